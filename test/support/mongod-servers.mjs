@@ -1,0 +1,151 @@
+// Starts MongoDB on free loopback ports. Plain JavaScript, so that the benchmarks can use it too.
+import { spawn, spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { MongoClient } from "mongodb";
+
+/**
+ * @typedef {object} Member
+ * @property {string} host `127.0.0.1:PORT`
+ * @property {import("node:child_process").ChildProcess} process
+ * @property {MongoClient} client A direct connection to this one server.
+ * @property {() => Promise<void>} stop
+ *
+ * @typedef {object} Mongo
+ * @property {string} uri A connection string without a database.
+ * @property {MongoClient} client
+ * @property {Member[]} members The first one starts as the primary.
+ * @property {() => import("mongodb").Db} freshDatabase An empty database, so that tests can share the server.
+ * @property {() => Promise<void>} stop
+ */
+
+const release = "8.0";
+
+/** @returns {string | undefined} `MONGOD`, else the one on `PATH`, else conda-forge's, fetched once into a cache. */
+export function findMongod() {
+  if (process.env.MONGOD) return process.env.MONGOD;
+  if (spawnSync("mongod", ["--version"]).status === 0) return "mongod";
+
+  const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "harness-engine");
+  const installed = join(cache, `mongodb-${release}`);
+  const binary = join(installed, "bin", "mongod");
+  if (existsSync(binary)) return binary;
+
+  // Test files load in parallel: each installs apart, and the first to finish publishes its copy with a link.
+  mkdirSync(cache, { recursive: true });
+  const prefix = `${installed}-${randomUUID()}`;
+  const options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix];
+  const fetched = spawnSync("micromamba", ["create", ...options, `mongodb=${release}`]).status === 0;
+  try {
+    if (fetched) symlinkSync(prefix, installed);
+  } catch {
+    rmSync(prefix, { recursive: true, force: true });
+  }
+  return existsSync(binary) ? binary : undefined;
+}
+
+/**
+ * @param {"standalone" | "replica-set" | "three-members"} [topology] `replica-set` has one member.
+ * @param {{ cacheGigabytes?: number }} [options]
+ * @returns {Promise<Mongo>}
+ */
+export async function startMongo(topology = "replica-set", { cacheGigabytes = 0.25 } = {}) {
+  const replicated = topology !== "standalone";
+  const flags = ["--wiredTigerCacheSizeGB", String(cacheGigabytes), ...(replicated ? ["--replSet", "rs0"] : [])];
+  const count = topology === "three-members" ? 3 : 1;
+  const members = await Promise.all(Array.from({ length: count }, () => startMember(flags)));
+  if (replicated) await initiate(members);
+
+  const uri = `mongodb://${members.map(({ host }) => host).join(",")}/${replicated ? "?replicaSet=rs0" : ""}`;
+  const client = await MongoClient.connect(uri);
+  return {
+    uri,
+    client,
+    members,
+    freshDatabase: () => client.db(`test_${randomUUID().slice(0, 8)}`),
+    async stop() {
+      await client.close();
+      await Promise.all(members.map((member) => member.stop()));
+    },
+  };
+}
+
+/** @type {(members: Member[]) => Promise<void>} */
+async function initiate(members) {
+  const admins = members.map(({ client }) => client.db("admin"));
+  await admins[0].command({
+    replSetInitiate: {
+      _id: "rs0",
+      members: members.map(({ host }, index) => ({ _id: index, host })),
+      // A loaded machine must not cause an election that no test asked for.
+      settings: { electionTimeoutMillis: 60_000, heartbeatIntervalMillis: 200 },
+    },
+  });
+  for (const admin of admins.slice(1)) await until(async () => (await admin.command({ hello: 1 })).secondary);
+  await until(async () => {
+    const { isWritablePrimary, secondary } = await admins[0].command({ hello: 1 });
+    // Refused while an election is already under way, which serves as well.
+    if (secondary) await admins[0].command({ replSetStepUp: 1 }).catch(() => {});
+    return isWritablePrimary;
+  });
+}
+
+/** @type {(flags: string[], attemptsLeft?: number) => Promise<Member>} */
+async function startMember(flags, attemptsLeft = 3) {
+  const directory = mkdtempSync(join(tmpdir(), "mongod-"));
+  const log = join(directory, "mongod.log");
+  const port = await freePort();
+  const child = spawn(
+    findMongod() ?? "mongod",
+    [
+      ...["--dbpath", directory, "--logpath", log, "--bind_ip", "127.0.0.1", "--port", String(port), "--nounixsocket"],
+      ...["--setParameter", "enableTestCommands=1", "--setParameter", "diagnosticDataCollectionEnabled=false"],
+      ...flags,
+    ],
+    { stdio: "ignore" },
+  );
+  await once(child, "spawn");
+  const exited = once(child, "exit");
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+
+  const host = `127.0.0.1:${port}`;
+  const client = new MongoClient(`mongodb://${host}/?directConnection=true`);
+  const stop = async () => {
+    await client.close();
+    kill();
+    process.off("exit", kill);
+    await exited;
+    rmSync(directory, { recursive: true, force: true });
+  };
+
+  const readLog = () => (existsSync(log) ? readFileSync(log, "utf8") : "");
+  const ended = () => child.exitCode !== null || child.signalCode !== null;
+  await until(() => ended() || readLog().includes("Waiting for connections"));
+  if (!ended()) return { host, process: child, client, stop };
+
+  const lastLines = readLog().slice(-2000);
+  await stop();
+  // Another process can take the port between our finding it free and mongod binding it.
+  if (attemptsLeft > 1) return startMember(flags, attemptsLeft - 1);
+  throw new Error(`mongod did not start:\n${lastLines}`);
+}
+
+/** @returns {Promise<number>} */
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  await once(server.close(), "close");
+  return port;
+}
+
+/** @type {(condition: () => unknown) => Promise<void>} */
+async function until(condition) {
+  while (!(await condition())) await sleep(50);
+}
