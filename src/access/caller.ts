@@ -1,0 +1,20 @@
+import type { JsonObject } from "../conversations/messages.ts";
+
+/** Who is calling. Plain data, so that a run can carry it to another replica. */
+export interface Caller {
+  /** Decides ownership. */
+  subject: string;
+  kind: "user" | "service_account";
+  /** Came with the service token: a gateway that has made the agent checks itself. */
+  viaGateway: boolean;
+  /** Verified, unlike anything in `profile`. */
+  email?: string;
+  groups: string[];
+  /** The OAuth client that the bearer was issued to. */
+  clientId?: string;
+  /** Display fields for prompts and the `user_info` tool. Holds no credential and decides nothing. */
+  profile: JsonObject;
+  /** The caller's own OIDC bearer, for the services that act on it. Never log it or store it unsealed. */
+  token?: string;
+  traceparent?: string;
+}

@@ -1,0 +1,19 @@
+import { EngineError } from "../common/errors.ts";
+import { type CachedReader, createCachedReader } from "../store/cached-reader.ts";
+import type { Store, StoredDocument } from "../store/store.ts";
+import { type Agent, parseStoredAgent } from "./agent.ts";
+
+export const AGENTS_COLLECTION = "dynamic_agents";
+
+export type AgentReader = CachedReader<Agent>;
+
+function parse(document: StoredDocument): Agent {
+  const result = parseStoredAgent(document);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
+  throw new EngineError(422, `Stored agent '${document._id}' is invalid. ${faults}`, { code: "agent_invalid" });
+}
+
+export function createAgentReader(store: Store): AgentReader {
+  return createCachedReader(store.collection(AGENTS_COLLECTION), parse);
+}

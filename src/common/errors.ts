@@ -1,0 +1,30 @@
+export interface ErrorDetails {
+  /** Stable and machine-readable, such as `harness_session_conflict`. */
+  code?: string;
+  /** Why access was refused, and what the caller can do about it. The two come together. */
+  reason?: string;
+  action?: string;
+  retryAfterSeconds?: number;
+  /** Structured facts for the client, such as a validation report. */
+  data?: Record<string, unknown>;
+  cause?: unknown;
+}
+
+/** A failure whose message is safe to show to a client. Any other error goes only to the log. */
+export class EngineError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly details: ErrorDetails = {},
+  ) {
+    super(message, { cause: details.cause });
+  }
+
+  get code(): string | undefined {
+    return this.details.code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,65 @@
+// What is said in a conversation, in the one form that every harness and every model provider is mapped to.
+
+export type JsonObject = Record<string, unknown>;
+
+export interface Attachment {
+  name?: string;
+  mimeType: string;
+  /** Where the engine keeps the bytes. The transcript holds only this. */
+  key?: string;
+  /** A reference that is handed to the provider as it is. */
+  uri?: string;
+  /** The bytes in base64, present only on the way to a provider. */
+  data?: string;
+}
+
+export interface UserMessage {
+  role: "user";
+  text: string;
+  attachments?: Attachment[];
+}
+
+export interface ToolCall {
+  /** The provider's id, unless the conversation already had a call with that id. */
+  id: string;
+  name: string;
+  args: JsonObject;
+  /** What the model sent, if that was no JSON object. `args` is then empty, and the call never runs. */
+  malformedArgs?: string;
+}
+
+/** Reasoning in a provider's own form. It goes back only to the provider that signed it. */
+export interface SignedReasoning {
+  provider: string;
+  blocks: unknown[];
+}
+
+export interface AssistantMessage {
+  role: "assistant";
+  text: string;
+  calls?: ToolCall[];
+  reasoning?: SignedReasoning;
+}
+
+export interface ToolResult {
+  text: string;
+  isError?: boolean;
+}
+
+export interface ToolMessage extends ToolResult {
+  role: "tool";
+  callId: string;
+  name: string;
+}
+
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export interface ToolDescriptor {
+  name: string;
+  description: string;
+  /** JSON Schema of the arguments. Keep the same object from turn to turn: what is derived from it is cached by it. */
+  inputSchema: JsonObject;
+}
+
+/** The ids of the `task` calls that lead to a subagent. The top-level agent's is empty. */
+export type Namespace = readonly string[];

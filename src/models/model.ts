@@ -1,0 +1,57 @@
+// A model call, as the rest of the engine sees it.
+import type { AssistantMessage, Message, ToolDescriptor } from "../conversations/messages.ts";
+
+export interface ModelChoice {
+  provider: string;
+  id: string;
+}
+
+export interface ModelOptions {
+  temperature?: number;
+  maxOutputTokens?: number;
+  /** Asks for reasoning, on models that offer it. */
+  reasoningEffort?: "low" | "medium" | "high";
+}
+
+export interface ModelRequest {
+  model: ModelChoice;
+  system: string;
+  /** Every call has its result. Two user messages may follow each other, and a text may be empty. */
+  messages: readonly Message[];
+  tools: readonly ToolDescriptor[];
+  options?: ModelOptions;
+  signal: AbortSignal;
+}
+
+/** Takes output as it arrives. This is the per-token path: nothing on it awaits, stores or passes through an SDK. */
+export interface DeltaSink {
+  text(delta: string): void;
+  reasoning(delta: string): void;
+}
+
+/** A count that the provider did not report is absent, not zero. */
+export interface Usage {
+  /** Includes the cached ones. */
+  input_tokens?: number;
+  output_tokens?: number;
+  cached_input_tokens?: number;
+}
+
+export interface ModelReply {
+  /** Its text is exactly what the sink was given. */
+  message: AssistantMessage;
+  usage: Usage;
+  /** The model that answered, which after a fallback is not the one asked for. */
+  model: ModelChoice;
+}
+
+/** Rejects with the signal's reason when aborted, and never resolves with a reply that was cut short. */
+export type ModelCall = (request: ModelRequest, sink: DeltaSink) => Promise<ModelReply>;
+
+export interface ModelGateway {
+  /** Fills blanks from the deployment's defaults. Throws an `EngineError` 503 `model_misconfigured` if it cannot run. */
+  resolve(choice: ModelChoice): ModelChoice;
+  /** One attempt. Retries are a policy. */
+  call: ModelCall;
+  close(): Promise<void>;
+}

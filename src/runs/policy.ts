@@ -1,0 +1,51 @@
+import type { JsonObject, ToolResult } from "../conversations/messages.ts";
+import type { DeltaSink, ModelCall, ModelReply, ModelRequest } from "../models/model.ts";
+import type { CallContext, Tool } from "../tools/tool.ts";
+import type { Scope } from "./scope.ts";
+
+export interface ToolInvocation {
+  tool: Tool;
+  args: JsonObject;
+  context: CallContext;
+}
+
+export type ToolRun = (invocation: ToolInvocation) => Promise<ToolResult>;
+
+/**
+ * Wraps one scope's model calls and tool calls, on every harness alike: retries, limits, condensed history. Throwing a
+ * `RunFailure` fails the run. A tool policy never sees a delegation.
+ */
+export interface Policy {
+  /** Rewrites what the user said before it is stored. */
+  userText?(text: string): string;
+  model?(request: ModelRequest, sink: DeltaSink, next: ModelCall): Promise<ModelReply>;
+  tool?(invocation: ToolInvocation, next: ToolRun): Promise<ToolResult>;
+}
+
+/** Gives the policies of a scope, outermost first. */
+export type PolicySource = (scope: Scope) => Policy[];
+
+/** Ends the run as failed, with a code and a message that the client may see. */
+export class RunFailure extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function wrapModel(policies: readonly Policy[], call: ModelCall): ModelCall {
+  return policies.reduceRight<ModelCall>(
+    (next, { model }) => (model ? (request, sink) => model(request, sink, next) : next),
+    call,
+  );
+}
+
+export function wrapTools(policies: readonly Policy[]): ToolRun {
+  return policies.reduceRight<ToolRun>(
+    (next, { tool }) => (tool ? (invocation) => tool(invocation, next) : next),
+    ({ tool, args, context }) => tool.run(args, context),
+  );
+}

@@ -1,0 +1,32 @@
+import type { Caller } from "../access/caller.ts";
+import type { Agent } from "../agents/agent.ts";
+import type { JsonObject, Namespace } from "../conversations/messages.ts";
+import type { Usage } from "../models/model.ts";
+
+/** Small JSON values that are stored with the transcript, by key. The last one written counts. */
+export interface Notes {
+  get(key: string): unknown;
+  set(key: string, value: unknown): void;
+}
+
+/** One agent's part in a run: the top-level agent's, or a subagent's. Tool sources and policies are set up with it. */
+export interface Scope {
+  /** With the request's override applied, and its model resolved. */
+  agent: Agent;
+  /** The scope that delegated to this one. */
+  parent?: Scope;
+  namespace: Namespace;
+  caller: Caller;
+  runId: string;
+  conversationId: string;
+  /** The conversation exists for this run only, so nothing of the one that the client named may be read or kept. */
+  throwaway: boolean;
+  clientContext?: JsonObject;
+  notes: Notes;
+  /** Aborts when the run stops, for any reason. */
+  signal: AbortSignal;
+  /** Sends the client a warning. */
+  warn(message: string): void;
+  /** Counts a model call that is not a step of the agent, such as one that summarizes. */
+  addUsage(usage: Usage): void;
+}

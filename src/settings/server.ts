@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { flag, integer, json, seconds, text } from "./fields.ts";
+
+const logLevel = text
+  .transform((level) => level.toLowerCase().replace("warning", "warn").replace("critical", "fatal"))
+  .pipe(z.enum(["trace", "debug", "info", "warn", "error", "fatal", "silent"]));
+
+export const serverSettings = {
+  HOST: text.default("0.0.0.0").describe("Address that `serve` listens on. `dev` always uses loopback."),
+  PORT: integer(0, 65_535).default(8001).describe("Port to listen on."),
+  LOG_LEVEL: logLevel.prefault("info").describe("The least severe level that is logged."),
+  CORS_ORIGINS: json(z.array(z.string()))
+    .optional()
+    .describe("JSON list of origins that browsers may call from. `*` never admits cookies."),
+  HARNESS_ENGINE_MAX_BODY_BYTES: integer(1024)
+    .default(64 * 1024 * 1024)
+    .describe("The largest request body."),
+  HARNESS_ENGINE_SECRET: text.min(32).optional().describe("Seals what replicas pass to each other through the store."),
+};
+
+export const storeSettings = {
+  MONGODB_URI: text.optional().describe("MongoDB connection string. Without it, data is kept in SQLite."),
+  MONGODB_DATABASE: text.default("caipe").describe("MongoDB database."),
+  DYNAMIC_AGENTS_COLLECTION: text.default("dynamic_agents").describe("MongoDB collection of agents."),
+  MCP_SERVERS_COLLECTION: text.default("mcp_servers").describe("MongoDB collection of MCP servers."),
+  HARNESS_ENGINE_DATA_DIR: text.optional().describe("Folder of the SQLite store. `dev` uses `.harness-engine`."),
+  HARNESS_ENGINE_STORE_PATIENCE_SECONDS: seconds(0.1)
+    .default(30)
+    .describe("How long a run waits for a store that is out of reach."),
+};
+
+export const runSettings = {
+  AGENT_RUNTIME_MAX_CACHE_SIZE: integer(1).default(1000).describe("Live runs per replica."),
+  HARNESS_ENGINE_MAX_RUNS_PER_CALLER: integer(1).default(200).describe("Live runs of one caller, per replica."),
+  HARNESS_ENGINE_TURN_WAIT_SECONDS: seconds(0)
+    .default(300)
+    .describe("How long a chat message waits for the turn before it to end."),
+  HARNESS_ENGINE_LONG_POLL_SECONDS: seconds(0.1, 30).default(15).describe("Time between heartbeats on a stream."),
+  INVOKE_PERSIST_HISTORY: flag.default(false).describe("Run `invoke` on the named conversation, not a throwaway one."),
+};

@@ -1,0 +1,22 @@
+import { z } from "zod";
+import { runSettings, serverSettings, storeSettings } from "./server.ts";
+
+/** Every setting, by the name of its environment variable. */
+export const settingsSchema = z.object({
+  ...serverSettings,
+  ...storeSettings,
+  ...runSettings,
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The settings cannot work. The message names each variable at fault, and never its value. */
+export class SettingsError extends Error {}
+
+export function parseSettings(environment: Environment): Settings {
+  const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
+  const result = settingsSchema.safeParse(Object.fromEntries(given));
+  if (result.success) return result.data;
+  throw new SettingsError(result.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("\n"));
+}

@@ -1,0 +1,44 @@
+import { LRUCache } from "lru-cache";
+import type { Collection, StoredDocument } from "./store.ts";
+
+/** Short enough that an edit by another writer shows within a second. */
+const FRESH_MILLISECONDS = 800;
+
+export interface CachedReader<Value> {
+  /** While a document is unchanged this gives the same object, so that what is derived from it can be cached by it. */
+  get(id: string): Promise<Value | undefined>;
+  forget(id: string): void;
+}
+
+interface Reading<Value> {
+  readAt: number;
+  source: string;
+  value: Value;
+}
+
+/** Reads documents that every turn needs and that others may edit. That one is missing is never cached. */
+export function createCachedReader<Value>(
+  collection: Collection<StoredDocument>,
+  parse: (document: StoredDocument) => Value,
+): CachedReader<Value> {
+  const readings = new LRUCache<string, Reading<Value>>({ max: 5000 });
+  let forgottenAt = 0;
+  return {
+    async get(id) {
+      const readAt = performance.now();
+      const last = readings.get(id);
+      if (last && readAt - last.readAt < FRESH_MILLISECONDS) return last.value;
+      const document = await collection.get(id);
+      if (!document) return undefined;
+      const source = JSON.stringify(document);
+      const value = last?.source === source ? last.value : parse(document);
+      // A read that began before one of our own writes may have missed it.
+      if (readAt > forgottenAt) readings.set(id, { readAt, source, value });
+      return value;
+    },
+    forget(id) {
+      forgottenAt = performance.now();
+      readings.delete(id);
+    },
+  };
+}

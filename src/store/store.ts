@@ -1,0 +1,81 @@
+// The store port: collections of documents, with only what MongoDB does atomically in one document.
+
+/** JSON, except that a top-level field may also hold a `Date` or bytes. A field set to `undefined` is absent. */
+export interface StoredDocument {
+  _id: string;
+}
+
+export type Scalar = string | number | boolean | Date;
+
+export interface Comparison {
+  $in?: readonly Scalar[];
+  /** Like `$ne`, also matches where the field is absent. */
+  $nin?: readonly Scalar[];
+  $ne?: Scalar;
+  $gt?: Scalar;
+  $gte?: Scalar;
+  $lt?: Scalar;
+  $lte?: Scalar;
+  /** A null counts as absent. */
+  $exists?: boolean;
+  /** The field is a list that holds one of these. */
+  $hasAny?: readonly string[];
+  /** The field is text that contains this, whatever the letter case. */
+  $includes?: string;
+}
+
+type Field<Document> = (keyof Document & string) | `${keyof Document & string}.${string}`;
+
+/** Conditions that must all hold. An `undefined` one is refused, since ignoring it would widen the match. */
+export type Where<Document> = { [Name in Field<Document>]?: Scalar | Comparison } & {
+  $or?: readonly Where<Document>[];
+  $and?: readonly Where<Document>[];
+};
+
+export interface Query<Document> {
+  where: Where<Document>;
+  sort?: { [Name in Field<Document>]?: 1 | -1 };
+  skip?: number;
+  limit?: number;
+  /** Returns only these top-level fields, and `_id`. */
+  fields?: readonly (keyof Document & string)[];
+}
+
+/** A write resolves once it would survive a power cut. One that rejects may still have been applied. */
+export interface Collection<Document extends StoredDocument> {
+  get(id: string): Promise<Document | undefined>;
+  find(query: Query<Document>): Promise<Document[]>;
+  count(where: Where<Document>): Promise<number>;
+  /** Resolves to false, and changes nothing, if the id or a unique key is taken. */
+  insert(document: Document): Promise<boolean>;
+  /** Inserts or replaces. */
+  put(document: Document): Promise<void>;
+  /**
+   * Sets top-level fields, and removes those given as `undefined`. Resolves to the number of documents matched, so
+   * with an `_id` and an expected value in `where` this is a compare-and-set.
+   */
+  update(where: Where<Document>, changes: Partial<Omit<Document, "_id">>): Promise<number>;
+  /** Resolves to the number of documents deleted. */
+  delete(where: Where<Document>): Promise<number>;
+}
+
+export interface Store {
+  /** True if no other engine can be using this store, so every run found open at start has lost its owner. */
+  readonly exclusive: boolean;
+  /** The engine's own collections begin `harness_`. Their indexes are the files in `migrations/`. */
+  collection<Document extends StoredDocument>(name: string): Collection<Document>;
+  ping(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The store did not answer, and may well do so if asked again. */
+export class StoreUnavailableError extends Error {
+  constructor(cause: unknown) {
+    super("The database is not answering", { cause });
+  }
+}
+
+export function isComparison(field: string, condition: unknown): condition is Comparison {
+  if (condition === undefined) throw new TypeError(`The condition on ${field} is undefined`);
+  return typeof condition === "object" && !(condition instanceof Date);
+}

@@ -1,0 +1,51 @@
+// What a source of tools gives the broker.
+import type { Agent, DecisionKind } from "../agents/agent.ts";
+import type { JsonObject, ToolDescriptor, ToolResult } from "../conversations/messages.ts";
+import type { Scope } from "../runs/scope.ts";
+
+export interface CallContext {
+  callId: string;
+  signal: AbortSignal;
+  /** Runs `agent` on `prompt` under this call's namespace, or carries on where it paused, and gives its answer. */
+  delegate(agent: Agent, prompt: string): Promise<string>;
+}
+
+export interface Tool extends ToolDescriptor {
+  /** How `interrupt_on` names it. A `*` under `builtin` covers only tools with `wildcard` set. */
+  origin: { server: string; name: string; wildcard: boolean };
+  /** It declares itself read-only or idempotent, so a call with an unknown outcome may be made again. */
+  repeatable?: boolean;
+  /** `form` asks the user for the values of its `fields` argument. `delegation` only calls `delegate`. */
+  kind?: "form" | "delegation";
+  /** The decisions to offer where this call needs one whatever `interrupt_on` says. */
+  gate?(args: JsonObject): readonly DecisionKind[] | undefined;
+  /**
+   * Called at most once per call, with arguments that fit the schema. A result is an answer, even an error. A
+   * rejection means that the outcome is unknown; only an `EngineError`'s message reaches the model and the client.
+   */
+  run(args: JsonObject, context: CallContext): Promise<ToolResult>;
+}
+
+export interface ToolSet {
+  tools: Tool[];
+  /** For the client, at the start of a turn of the top-level agent. */
+  warnings?: string[];
+  /** A section to append to the system prompt. */
+  guidance?: string;
+  /** What could not be loaded and why, a line each, for the model. */
+  unavailable?: string[];
+}
+
+/** Called for each scope of each run, so it must be cheap when warm. One broken server or skill is only a warning. */
+export type ToolSource = (scope: Scope) => ToolSet | Promise<ToolSet>;
+
+/** Clients take a result for a failure by this prefix. */
+export function failure(reason: string): ToolResult {
+  return { text: `ERROR: ${reason}`, isError: true };
+}
+
+export function toolFailure(name: string, reason: string): ToolResult {
+  return failure(
+    `Tool '${name}' failed: ${reason}\nYou can retry with different arguments or try a different approach.`,
+  );
+}
