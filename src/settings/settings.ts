@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { accessSettings } from "./access.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -6,6 +7,7 @@ export const settingsSchema = z.object({
   ...serverSettings,
   ...storeSettings,
   ...runSettings,
+  ...accessSettings,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -1,0 +1,53 @@
+// Who owns a conversation, and who else may take part in it.
+import { EngineError } from "../common/errors.ts";
+import type { Store } from "../store/store.ts";
+import type { Access } from "./access.ts";
+import type { Authorizer } from "./authorizers/authorizer.ts";
+import { RESOURCES } from "./resources.ts";
+
+/** The owner of old history that names none. No subject is blank. */
+export const NOBODY = "";
+/** Marks an owner known only by email. No subject begins with a space. */
+const BY_EMAIL = " ";
+const GROUP_CLIENT_TYPES = ["slack", "webex"];
+
+interface ConversationDocument {
+  _id: string;
+  owner_subject?: string;
+  owner_id?: string;
+  client_type?: string;
+  metadata?: { client_type?: string };
+}
+
+function ownerOf(document: ConversationDocument): string {
+  return document.owner_subject || (document.owner_id ? BY_EMAIL + document.owner_id.toLowerCase() : NOBODY);
+}
+
+export function createConversationGuard(
+  store: Store,
+  authorizer: Authorizer,
+  botClients: readonly string[],
+): Access["requireConversation"] {
+  const conversations = store.collection<ConversationDocument>(RESOURCES.conversation.collection);
+
+  return async (caller, claim, action) => {
+    const isCaller = (owner: string): boolean =>
+      owner === caller.subject || (caller.email !== undefined && owner === BY_EMAIL + caller.email);
+    if (claim.owner !== undefined && isCaller(claim.owner)) return claim.owner;
+
+    const document = await conversations.get(claim.conversationId);
+    const owner = claim.owner ?? (document ? ownerOf(document) : caller.subject);
+    if (isCaller(owner)) return caller.subject;
+
+    // Anyone can make a document for an id that has none. It must not open history that someone else began.
+    const isForeign = document?.owner_subject && document.owner_subject !== owner && !owner.startsWith(BY_EMAIL);
+    if (!isForeign) {
+      const isGroupThread = GROUP_CLIENT_TYPES.includes(document?.client_type ?? document?.metadata?.client_type ?? "");
+      if (isGroupThread && botClients.includes(caller.clientId ?? "")) return owner;
+      const shared = { ...document, _id: claim.conversationId, owner_id: undefined };
+      if ((await authorizer.allows(caller, action, "conversation", [shared]))[0]) return owner;
+    }
+    if (await authorizer.isAdmin(caller)) return owner;
+    throw new EngineError(403, "Access denied", { code: `conversation#${action}` });
+  };
+}

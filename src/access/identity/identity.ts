@@ -1,0 +1,54 @@
+import { hash } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import { EngineError } from "../../common/errors.ts";
+import type { Log } from "../../common/log.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { Identity } from "../access.ts";
+import type { DecisionService } from "../authorizers/decision-service.ts";
+import type { Caller } from "../caller.ts";
+import { invalidBearer, notSignedIn } from "../refusals.ts";
+import { createBearerVerifier } from "./bearers.ts";
+import { issuerOf } from "./issuer.ts";
+import { withUserContext } from "./user-context.ts";
+
+const TRACEPARENT = /^00-[0-9a-f]{32}-[0-9a-f]{16}-0[01]$/;
+const SUBJECT_HEADER = "x-harness-engine-subject";
+
+export interface IdentityParts {
+  settings: Settings;
+  log: Log;
+  decisionService: DecisionService | undefined;
+}
+
+function gatewayCaller(headers: IncomingHttpHeaders): Caller {
+  const subject = headers[SUBJECT_HEADER]?.toString().trim();
+  if (!subject) throw new EngineError(401, "Missing caller subject");
+  return { subject, kind: "user", viaGateway: true, groups: [], profile: { sub: subject } };
+}
+
+export function createIdentity({ settings, log, decisionService }: IdentityParts): Identity {
+  const issuer = issuerOf(settings);
+  const verifyBearer = issuer && createBearerVerifier(issuer, settings, log);
+  const serviceToken = settings.HARNESS_ENGINE_INTERNAL_TOKEN;
+  // Digests are compared, so the time taken says nothing of the token.
+  const serviceDigest = serviceToken && hash("sha256", serviceToken);
+  const isServiceToken = (token: string): boolean =>
+    token.length === serviceToken?.length && hash("sha256", token) === serviceDigest;
+
+  async function authenticate(headers: IncomingHttpHeaders): Promise<Caller> {
+    const token = /^Bearer +(.+)/i.exec(headers.authorization ?? "")?.[1];
+    if (token && isServiceToken(token)) return gatewayCaller(headers);
+    if (token?.includes(".") && verifyBearer) return verifyBearer(token);
+    if (SUBJECT_HEADER in headers) throw new EngineError(401, "Invalid internal service credential");
+    throw token ? invalidBearer() : notSignedIn(settings.DA_REQUIRE_BEARER);
+  }
+
+  return {
+    async identify({ headers }) {
+      const trace = headers.traceparent?.toString().toLowerCase();
+      const caller = { ...(await authenticate(headers)), traceparent: trace?.match(TRACEPARENT)?.[0] };
+      const context = headers["x-user-context"]?.toString();
+      return decisionService && caller.token && context ? withUserContext(caller, context, decisionService) : caller;
+    },
+  };
+}

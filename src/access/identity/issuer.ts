@@ -1,0 +1,21 @@
+import type { Settings } from "../../settings/settings.ts";
+
+export interface Issuer {
+  id: string;
+  audiences: string[];
+  /** Undefined if it has to be discovered. */
+  keysUrl: string | undefined;
+}
+
+/** The identity provider that the settings name, under either family of variables. */
+export function issuerOf(settings: Settings): Issuer | undefined {
+  const realm = settings.KEYCLOAK_URL && `${settings.KEYCLOAK_URL}/realms/${settings.KEYCLOAK_REALM}`;
+  const id = settings.OIDC_ISSUER ?? settings.KEYCLOAK_ISSUER ?? realm;
+  if (!id) return undefined;
+  return {
+    id,
+    audiences: settings.KEYCLOAK_AUDIENCE ?? settings.OIDC_AUDIENCE,
+    keysUrl:
+      settings.KEYCLOAK_JWKS_URL ?? settings.OIDC_JWKS_URL ?? (realm && `${realm}/protocol/openid-connect/certs`),
+  };
+}

@@ -1,0 +1,35 @@
+// `X-User-Context` is unsigned. It gives display fields, and each claim to more is put to the decision service.
+import { z } from "zod";
+import { EngineError } from "../../common/errors.ts";
+import type { JsonObject } from "../../conversations/messages.ts";
+import { type DecisionService, PLAIN_ID } from "../authorizers/decision-service.ts";
+import type { Caller } from "../caller.ts";
+import { invalidRequest } from "../refusals.ts";
+
+const userContextSchema = z.looseObject({
+  email: z.string(),
+  name: z.string().nullable().default(null),
+  sub: z.string().nullish(),
+  groups: z.array(z.string()).default([]),
+  is_admin: z.boolean().default(false),
+});
+
+function decode(header: string): z.output<typeof userContextSchema> {
+  try {
+    return userContextSchema.parse(JSON.parse(Buffer.from(header, "base64").toString()));
+  } catch {
+    throw new EngineError(400, "Malformed X-User-Context header");
+  }
+}
+
+export async function withUserContext(bearer: Caller, header: string, service: DecisionService): Promise<Caller> {
+  const { raw_claims: _claims, access_token: _token, obo_jwt: _delegatedToken, ...shown } = decode(header);
+  let caller = bearer;
+  if (bearer.kind === "service_account" && shown.sub && shown.sub !== bearer.subject) {
+    if (!PLAIN_ID.test(shown.sub)) throw invalidRequest("Invalid delegated subject", "invalid_delegated_subject");
+    caller = { ...bearer, subject: shown.sub, kind: "user", email: undefined, groups: [] };
+  }
+  // The service refuses outright to answer for a subject that the bearer may not act as.
+  const isAdmin = (caller !== bearer || shown.is_admin) && (await service.isAdmin(caller));
+  return { ...caller, profile: { ...(shown as JsonObject), sub: caller.subject, is_admin: shown.is_admin && isAdmin } };
+}

@@ -1,0 +1,25 @@
+import { commaList, flag, seconds, text, url } from "./fields.ts";
+
+export const accessSettings = {
+  HARNESS_ENGINE_INTERNAL_TOKEN: text
+    .min(16)
+    .optional()
+    .describe("Bearer token of a trusted gateway, which names the caller in `X-Harness-Engine-Subject`."),
+  OIDC_ISSUER: text.optional().describe("The `iss` of the bearer tokens to accept."),
+  OIDC_JWKS_URL: url.optional().describe("Where the issuer's keys are. Without it, they are found by discovery."),
+  OIDC_AUDIENCE: commaList.prefault("caipe-platform,agentgateway").describe("A token must name one of these."),
+  KEYCLOAK_URL: url.optional().describe("A Keycloak server, from which the issuer and its keys follow."),
+  KEYCLOAK_REALM: text.default("caipe").describe("The realm at `KEYCLOAK_URL`."),
+  KEYCLOAK_ISSUER: text.optional().describe("Used if `OIDC_ISSUER` is not set."),
+  KEYCLOAK_JWKS_URL: url.optional().describe("Used in place of `OIDC_JWKS_URL`."),
+  KEYCLOAK_AUDIENCE: commaList.optional().describe("Used in place of `OIDC_AUDIENCE`."),
+  JWKS_TTL_SECONDS: seconds(1).default(600).describe("How long the issuer's keys are kept before they are read again."),
+  DA_REQUIRE_BEARER: flag.default(false).describe("Puts the 401 for a missing token at the top of the body."),
+  HARNESS_ENGINE_GROUPS_CLAIM: text.default("groups").describe("The claim that lists a user's groups."),
+  HARNESS_ENGINE_ADMIN_GROUPS: commaList.default([]).describe("Members of these groups are admins."),
+  HARNESS_ENGINE_BOT_CLIENTS: commaList
+    .prefault("caipe-slack-bot,caipe-webex-bot")
+    .describe("OAuth clients whose tokens may take part in Slack and Webex threads."),
+  AUTHZ_SERVICE_URL: url.optional().describe("CAIPE's decision service. When set, it decides who may do what."),
+  CAIPE_ORG_KEY: text.default("caipe").describe("The organization that admins manage."),
+};
