@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
+import { mcpSettings } from "./mcp.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -7,6 +8,7 @@ export const settingsSchema = z.object({
   ...serverSettings,
   ...storeSettings,
   ...runSettings,
+  ...mcpSettings,
   ...accessSettings,
 });
 

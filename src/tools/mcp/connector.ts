@@ -1,0 +1,101 @@
+// Lists and calls the tools of MCP servers, over pooled sessions.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { LRUCache } from "lru-cache";
+import { digest } from "../../common/hash.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { type ServerFault, toFault } from "./faults.ts";
+import { fetchTools, type Listing, toListing } from "./listing.ts";
+import { SessionPool } from "./session-pool.ts";
+import type { Target } from "./target.ts";
+
+/** A list older than this is still used, while a new one is fetched for later turns. */
+const FRESH_MILLISECONDS = 60_000;
+const RETRY_PAUSES_MILLISECONDS = [250, 500];
+/** How long a turn waits for a server that failed last time, so that one that hangs does not hold up every turn. */
+const SECOND_CHANCE_MILLISECONDS = 1000;
+
+interface Known {
+  listing?: Listing;
+  listedAt: number;
+  fault?: ServerFault;
+  loading?: Promise<Listing>;
+}
+
+export class Connector {
+  readonly #known = new LRUCache<string, Known>({ max: 10_000, ttl: 15 * 60_000, updateAgeOnGet: true });
+  /** By content, so that callers who see the same tools share the descriptors, and all that is derived from them. */
+  readonly #listings = new LRUCache<string, Listing>({ max: 500 });
+  readonly #sessions: SessionPool;
+  readonly #processes: SessionPool;
+  readonly #connectMilliseconds: number;
+
+  constructor(settings: Settings) {
+    this.#connectMilliseconds = settings.HARNESS_ENGINE_MCP_CONNECT_SECONDS * 1000;
+    const options = {
+      connectMilliseconds: this.#connectMilliseconds,
+      onToolsChanged: (target: Target) => this.forget(target),
+    };
+    this.#sessions = new SessionPool({ ...options, capacity: settings.HARNESS_ENGINE_MCP_MAX_SESSIONS });
+    this.#processes = new SessionPool({ ...options, capacity: settings.HARNESS_ENGINE_MCP_MAX_PROCESSES });
+  }
+
+  use<Value>(target: Target, work: (client: Client) => Promise<Value>): Promise<Value> {
+    return (target.isProcess ? this.#processes : this.#sessions).use(target, work);
+  }
+
+  /** The target's tools, from the cache if they are there. Rejects with a `ServerFault`. */
+  async list(target: Target): Promise<Listing> {
+    const known = this.#known.get(target.key) ?? { listedAt: 0 };
+    if (known.listing && performance.now() - known.listedAt < FRESH_MILLISECONDS) return known.listing;
+    this.#known.set(target.key, known);
+    known.loading ??= this.#refresh(target, known);
+    const { listing, loading, fault } = known;
+    loading.catch(() => {});
+    if (listing) return listing;
+    if (!fault) return loading;
+    const patience = sleep(SECOND_CHANCE_MILLISECONDS, undefined, { ref: false });
+    return Promise.race([loading, patience.then(() => Promise.reject(fault))]);
+  }
+
+  /** Asks the server now. Rejects with a `ServerFault`. */
+  async fetchListing(target: Target, pauses: readonly number[] = []): Promise<Listing> {
+    const deadline = performance.now() + this.#connectMilliseconds;
+    for (let attempt = 0; ; attempt += 1) {
+      try {
+        const tools = await this.use(target, (client) => fetchTools(client, deadline));
+        const content = digest(tools);
+        const listing = this.#listings.get(content) ?? toListing(tools);
+        this.#listings.set(content, listing);
+        return listing;
+      } catch (error) {
+        const fault = toFault(error);
+        const pause = pauses[attempt];
+        if (!fault.traits.transient || pause === undefined || performance.now() + pause > deadline) throw fault;
+        await sleep(pause * (1 + Math.random() / 10));
+      }
+    }
+  }
+
+  forget(target: Target): void {
+    const known = this.#known.get(target.key);
+    if (known) known.listing = undefined;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#sessions.close(), this.#processes.close()]);
+  }
+
+  async #refresh(target: Target, known: Known): Promise<Listing> {
+    try {
+      const listing = await this.fetchListing(target, RETRY_PAUSES_MILLISECONDS);
+      Object.assign(known, { listing, listedAt: performance.now(), fault: undefined });
+      return listing;
+    } catch (fault) {
+      Object.assign(known, { listing: undefined, fault });
+      throw fault;
+    } finally {
+      known.loading = undefined;
+    }
+  }
+}

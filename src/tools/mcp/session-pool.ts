@@ -1,0 +1,112 @@
+// Open sessions with MCP servers: one for each server, set of credentials and subject.
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import { ServerFault, toFault } from "./faults.ts";
+import type { Target } from "./target.ts";
+
+const IDLE_MILLISECONDS = 5 * 60_000;
+
+export interface PoolOptions {
+  capacity: number;
+  connectMilliseconds: number;
+  onToolsChanged(target: Target): void;
+}
+
+interface Session {
+  key: string;
+  client: Client;
+  connected: Promise<void>;
+  users: number;
+  idleTimer: NodeJS.Timeout;
+}
+
+export class SessionPool {
+  /** Least recently used first. */
+  readonly #sessions = new Map<string, Session>();
+  readonly #closing = new Set<Promise<void>>();
+  /** Without one, each client builds its own. */
+  readonly #validator = new AjvJsonSchemaValidator();
+  #closed = false;
+
+  constructor(private readonly options: PoolOptions) {}
+
+  /** Runs `work` a second time only if the server refused the first for a session that it has forgotten. */
+  async use<Value>(target: Target, work: (client: Client) => Promise<Value>): Promise<Value> {
+    try {
+      return await this.#useOnce(target, work);
+    } catch (error) {
+      if (error instanceof ServerFault && error.traits.sessionLost) return this.#useOnce(target, work);
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const session of this.#sessions.values()) this.#end(session);
+    await Promise.all(this.#closing);
+  }
+
+  async #useOnce<Value>(target: Target, work: (client: Client) => Promise<Value>): Promise<Value> {
+    const key = `${target.key}:${target.subject}`;
+    const session = this.#sessions.get(key) ?? this.#open(key, target);
+    this.#sessions.delete(key);
+    this.#sessions.set(key, session);
+    session.users += 1;
+    try {
+      await session.connected;
+      return await work(session.client);
+    } catch (error) {
+      if (error instanceof ServerFault && error.traits.sessionLost) this.#retire(session);
+      throw error;
+    } finally {
+      session.users -= 1;
+      if (this.#sessions.get(key) === session) session.idleTimer.refresh();
+      else if (session.users === 0) this.#end(session);
+    }
+  }
+
+  #open(key: string, target: Target): Session {
+    if (this.#closed) throw new ServerFault("The engine is stopping", { undelivered: true });
+    if (this.#sessions.size >= this.options.capacity) this.#makeRoom();
+    const client = new Client({ name: "harness-engine", version: "1" }, { jsonSchemaValidator: this.#validator });
+    const session: Session = {
+      key,
+      client,
+      users: 0,
+      connected: client
+        .connect(target.createTransport(), { timeout: this.options.connectMilliseconds })
+        .catch((cause) => {
+          this.#retire(session);
+          const fault = toFault(cause);
+          throw new ServerFault(fault.message, { transient: fault.traits.transient, undelivered: true, cause });
+        }),
+      idleTimer: setTimeout(() => session.users === 0 && this.#end(session), IDLE_MILLISECONDS).unref(),
+    };
+    client.onclose = () => this.#retire(session);
+    client.fallbackNotificationHandler = async ({ method }) => {
+      if (method === "notifications/tools/list_changed") this.options.onToolsChanged(target);
+    };
+    return session;
+  }
+
+  #makeRoom(): void {
+    for (const session of this.#sessions.values()) {
+      if (session.users > 0) continue;
+      this.#end(session);
+      return;
+    }
+    throw new ServerFault("Too many MCP sessions are busy", { transient: true, undelivered: true });
+  }
+
+  /** Gives the session no new work. Its last user ends it, so calls in flight keep their chance of an answer. */
+  #retire(session: Session): void {
+    clearTimeout(session.idleTimer);
+    if (this.#sessions.get(session.key) === session) this.#sessions.delete(session.key);
+  }
+
+  #end(session: Session): void {
+    this.#retire(session);
+    const closing = session.client.close().finally(() => this.#closing.delete(closing));
+    this.#closing.add(closing);
+  }
+}
