@@ -43,9 +43,11 @@ export interface ModelReply {
   usage: Usage;
   /** The model that answered, which after a fallback is not the one asked for. */
   model: ModelChoice;
+  /** The provider ended the reply early, at the model's output limit or by a content filter. */
+  truncated?: boolean;
 }
 
-/** Rejects with the signal's reason when aborted, and never resolves with a reply that was cut short. */
+/** Rejects with the signal's reason when aborted, and with a `ProviderError` if the provider fails or breaks off. */
 export type ModelCall = (request: ModelRequest, sink: DeltaSink) => Promise<ModelReply>;
 
 export interface ModelGateway {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
 import { mcpSettings } from "./mcp.ts";
+import { modelSettings } from "./models.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -8,6 +9,7 @@ export const settingsSchema = z.object({
   ...serverSettings,
   ...storeSettings,
   ...runSettings,
+  ...modelSettings,
   ...mcpSettings,
   ...accessSettings,
 });

@@ -1,0 +1,25 @@
+import type { Settings } from "../settings/settings.ts";
+import type { ModelChoice } from "./model.ts";
+import { SCRIPTED_MODEL } from "./scripted.ts";
+
+/** The model of the starter agent: that of `LLM_PROVIDER`, else of the first provider that is set up. */
+export function defaultModel(settings: Settings): ModelChoice {
+  const openAiUrl = settings.OPENAI_BASE_URL ?? settings.OPENAI_ENDPOINT;
+  const candidates = [
+    {
+      provider: "openai",
+      ready: settings.OPENAI_API_KEY ?? openAiUrl,
+      // A server that needs no key is most often Ollama.
+      id: settings.OPENAI_MODEL_NAME ?? (settings.OPENAI_API_KEY ? "gpt-5.4-mini" : "llama3.2"),
+    },
+    {
+      provider: "anthropic-claude",
+      ready: settings.ANTHROPIC_API_KEY ?? settings.ANTHROPIC_BASE_URL,
+      id: settings.ANTHROPIC_MODEL_NAME ?? "claude-sonnet-4-6",
+    },
+  ];
+  const named = settings.LLM_PROVIDER;
+  const chosen = candidates.find(({ provider, ready }) => (named ? provider === named : ready));
+  if (chosen) return { provider: chosen.provider, id: chosen.id };
+  return named ? { provider: named, id: "" } : SCRIPTED_MODEL;
+}

@@ -1,0 +1,131 @@
+// Anthropic's Messages API.
+import type { Attachment, JsonObject, Message } from "../../conversations/messages.ts";
+import type { WireFormat } from "../provider.ts";
+import { type ErrorEvent, streamedError } from "../provider-error.ts";
+import type { OpenCall } from "../reply-builder.ts";
+import { claudeOutputOptions } from "../traits.ts";
+import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { alternatingTurns } from "./turns.ts";
+
+type Counts = Partial<
+  Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
+>;
+
+interface Thinking {
+  type: "thinking";
+  thinking: string;
+  signature: string;
+}
+
+type Block =
+  | Thinking
+  | { type: "text"; text: string }
+  | { type: "tool_use"; id: string; name: string }
+  | { type: "redacted_thinking"; data: string };
+
+type Delta =
+  | { type: "text_delta"; text: string }
+  | { type: "input_json_delta"; partial_json: string }
+  | { type: "thinking_delta"; thinking: string }
+  | { type: "signature_delta"; signature: string };
+
+type StreamEvent =
+  | { type: "message_start"; message: { usage?: Counts } }
+  | { type: "content_block_start"; index: number; content_block: Block }
+  | { type: "content_block_delta"; index: number; delta: Delta }
+  | { type: "message_delta"; delta: { stop_reason?: string | null }; usage?: Counts }
+  | { type: "message_stop" }
+  | { type: "error"; error: ErrorEvent };
+
+const CACHE = { type: "ephemeral" };
+const EARLY_STOPS = ["max_tokens", "model_context_window_exceeded", "refusal"];
+
+const encodeTools = toolEncoder(({ name, description, inputSchema }) =>
+  JSON.stringify({ name, description, input_schema: inputSchema }),
+);
+
+function encodeAttachment({ mimeType, data, uri, name }: Attachment): JsonObject {
+  const source = data === undefined ? { type: "url", url: uri } : { type: "base64", media_type: mimeType, data };
+  return mimeType.startsWith("image/") ? { type: "image", source } : { type: "document", source, title: name };
+}
+
+function encodeMessage(message: Message): JsonObject[] {
+  const { role, text } = message;
+  if (role === "tool") {
+    return [{ type: "tool_result", tool_use_id: message.callId, content: text, is_error: message.isError }];
+  }
+  if (role === "user") return [...(message.attachments?.map(encodeAttachment) ?? []), { type: "text", text }];
+  return [
+    ...((message.reasoning?.blocks ?? []) as JsonObject[]),
+    ...(text ? [{ type: "text", text }] : []),
+    ...(message.calls ?? []).map(({ id, name, args }) => ({ type: "tool_use", id, name, input: args })),
+  ];
+}
+
+export const anthropicMessages: WireFormat = {
+  encode({ model, system, messages, tools, options }) {
+    const turns = alternatingTurns(messages, encodeMessage);
+    // Two cache marks: tools and prompt, which conversations share, and the history, which the next call extends.
+    const last = turns.at(-1)?.content.at(-1);
+    if (last) last.cache_control = CACHE;
+    const body = {
+      model: model.id,
+      stream: true,
+      ...claudeOutputOptions(model.id, options),
+      system: system ? [{ type: "text", text: system, cache_control: CACHE }] : undefined,
+      messages: turns,
+    };
+    return bodyWithTools(body, encodeTools(tools));
+  },
+
+  reader(reply) {
+    const calls = new Map<number, OpenCall>();
+    let thinking: Thinking | undefined;
+
+    function readUsage(counts: Counts = {}): void {
+      const { input_tokens: input, output_tokens: output, cache_read_input_tokens: cached } = counts;
+      if (input != null) reply.usage.input_tokens = input + (cached ?? 0) + (counts.cache_creation_input_tokens ?? 0);
+      if (cached != null) reply.usage.cached_input_tokens = cached;
+      if (output != null) reply.usage.output_tokens = output;
+    }
+
+    function openBlock(index: number, block: Block): void {
+      if (block.type === "text") reply.text(block.text);
+      else if (block.type === "tool_use") calls.set(index, reply.openCall(block.id, block.name));
+      else if (block.type === "thinking") thinking = { type: "thinking", thinking: "", signature: "" };
+      else if (block.type === "redacted_thinking") {
+        reply.count(block.data);
+        reply.signedBlocks.push(block);
+      }
+    }
+
+    function readDelta(index: number, delta: Delta): void {
+      if (delta.type === "text_delta") reply.text(delta.text);
+      else if (delta.type === "input_json_delta") {
+        const call = calls.get(index);
+        if (call) reply.callArguments(call, delta.partial_json);
+      } else if (delta.type === "thinking_delta" && thinking) {
+        reply.reasoning(delta.thinking);
+        thinking.thinking += delta.thinking;
+      } else if (delta.type === "signature_delta" && thinking) {
+        // Thinking that was cut off has no signature, and would be refused if it were sent back.
+        if (!thinking.signature) reply.signedBlocks.push(thinking);
+        reply.count(delta.signature);
+        thinking.signature += delta.signature;
+      }
+    }
+
+    return (data) => {
+      const event: StreamEvent = JSON.parse(data);
+      if (event.type === "content_block_delta") readDelta(event.index, event.delta);
+      else if (event.type === "content_block_start") openBlock(event.index, event.content_block);
+      else if (event.type === "message_start") readUsage(event.message.usage);
+      else if (event.type === "error") throw streamedError(event.error);
+      else if (event.type === "message_delta") {
+        readUsage(event.usage);
+        if (event.delta.stop_reason) reply.finish(EARLY_STOPS.includes(event.delta.stop_reason));
+      }
+      return event.type === "message_stop";
+    };
+  },
+};

@@ -1,0 +1,94 @@
+import { randomUUID } from "node:crypto";
+import type { AssistantMessage, JsonObject, ToolCall } from "../conversations/messages.ts";
+import type { DeltaSink, ModelReply, ModelRequest, Usage } from "./model.ts";
+import { ProviderError } from "./provider-error.ts";
+import { wireToolName } from "./wire-names.ts";
+
+/** A tool call whose arguments are still arriving. */
+export interface OpenCall {
+  id: string;
+  name: string;
+  json: string;
+}
+
+function parseArguments(json: string): JsonObject | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gathers one reply from a provider's stream, and passes its deltas on. */
+export class ReplyBuilder {
+  usage: Usage = {};
+  /** Reasoning in the provider's own form, to be sent back with this message. */
+  readonly signedBlocks: unknown[] = [];
+  readonly #calls: OpenCall[] = [];
+  #text = "";
+  #ending: "complete" | "truncated" | undefined;
+
+  constructor(
+    private readonly request: ModelRequest,
+    private readonly sink: DeltaSink,
+    private charactersLeft: number,
+  ) {}
+
+  text(delta: string): void {
+    if (!delta) return;
+    this.count(delta);
+    this.#text += delta;
+    this.sink.text(delta);
+  }
+
+  reasoning(delta: string): void {
+    if (!delta) return;
+    this.count(delta);
+    this.sink.reasoning(delta);
+  }
+
+  openCall(id: string | null | undefined, name: string): OpenCall {
+    const call = { id: id || `call_${randomUUID().replaceAll("-", "")}`, name, json: "" };
+    this.count(call.id + name);
+    this.#calls.push(call);
+    return call;
+  }
+
+  callArguments(call: OpenCall, delta: string): void {
+    this.count(delta);
+    call.json += delta;
+  }
+
+  /** Charges output that is kept against the limit on a reply's size. */
+  count(output: string): void {
+    this.charactersLeft -= output.length;
+    if (this.charactersLeft < 0) {
+      throw new ProviderError("permanent", "The reply is longer than HARNESS_ENGINE_MAX_REPLY_CHARACTERS");
+    }
+  }
+
+  /** The provider said that the reply is over. The first word on how it ended counts. */
+  finish(truncated: boolean): void {
+    this.#ending ??= truncated ? "truncated" : "complete";
+  }
+
+  build(): ModelReply {
+    if (!this.#ending) throw new ProviderError("transient", "The stream ended before the reply did");
+    const { model } = this.request;
+    const message: AssistantMessage = { role: "assistant", text: this.#text };
+    if (this.#calls.length > 0) message.calls = this.#calls.map((call) => this.#closeCall(call));
+    if (this.signedBlocks.length > 0) message.reasoning = { provider: model.provider, blocks: this.signedBlocks };
+    const reply: ModelReply = { message, usage: this.usage, model };
+    if (this.#ending === "truncated") reply.truncated = true;
+    return reply;
+  }
+
+  #closeCall({ id, name: wireName, json }: OpenCall): ToolCall {
+    const name = this.request.tools.find((tool) => wireToolName(tool.name) === wireName)?.name ?? wireName;
+    // Providers send nothing for a call without arguments, but so does a reply that was cut off just there.
+    const whole = json.trim() || (this.#ending === "complete" ? "{}" : "{");
+    const args = parseArguments(whole);
+    return args ? { id, name, args } : { id, name, args: {}, malformedArgs: whole };
+  }
+}

@@ -1,0 +1,65 @@
+import type { JsonObject } from "../conversations/messages.ts";
+
+const SCHEMA_MAPS = ["properties", "patternProperties", "$defs", "definitions"];
+const SUBSCHEMAS = ["items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not"];
+
+function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const objects = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+const requiredOf = ({ required }: JsonObject): unknown[] => (Array.isArray(required) ? required : []);
+
+/** Mends what schemas in the wild often have and providers refuse, which would fail the call for every tool. */
+function mend(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(mend);
+  if (!isObject(schema)) return schema;
+  const { $schema: _dialect, ...mended } = schema;
+  for (const key of SUBSCHEMAS) if (key in mended) mended[key] = mend(mended[key]);
+  for (const key of SCHEMA_MAPS) {
+    const map = mended[key];
+    if (isObject(map)) mended[key] = Object.fromEntries(Object.entries(map).map(([name, item]) => [name, mend(item)]));
+    else delete mended[key];
+  }
+  if (Array.isArray(mended.items)) mended.items = { anyOf: mended.items };
+  if ([mended.type].flat().includes("array")) mended.items ??= {};
+  if (!Array.isArray(mended.required)) delete mended.required;
+  return mended;
+}
+
+/** Follows a reference into the root schema's own definitions. */
+function dereference(schema: JsonObject, root: JsonObject): JsonObject {
+  const [, section = "", name = ""] = /^#\/(\$defs|definitions)\/(.+)$/.exec(String(schema.$ref)) ?? [];
+  const target = isObject(root[section]) ? root[section][name] : undefined;
+  const { $ref: _reference, ...siblings } = schema;
+  return isObject(target) ? { ...target, ...siblings } : schema;
+}
+
+/** One object with the properties of every branch, which requires only what each valid value has. */
+function flatten(root: JsonObject): JsonObject {
+  const { allOf, anyOf, oneOf, not: _not, enum: _enum, required: _required, ...rest } = dereference(root, root);
+  const branches = (list: unknown): JsonObject[] => objects(list).map((branch) => dereference(branch, root));
+  const always = [dereference(root, root), ...branches(allOf)];
+  const choices = [branches(anyOf), branches(oneOf)];
+
+  const variants = new Map<string, Map<string, unknown>>();
+  for (const { properties } of [...always, ...choices.flat()]) {
+    for (const [name, schema] of Object.entries(properties ?? {})) {
+      variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(schema), schema));
+    }
+  }
+  const properties = [...variants].map(([name, schemas]) => {
+    const distinct = [...schemas.values()];
+    return [name, distinct.length === 1 ? distinct[0] : { anyOf: distinct }];
+  });
+  const inEveryBranch = choices.flatMap((choice) =>
+    requiredOf(choice[0] ?? {}).filter((name) => choice.every((branch) => requiredOf(branch).includes(name))),
+  );
+  const required = [...new Set([...always.flatMap(requiredOf), ...inEveryBranch])];
+  return { ...rest, type: "object", properties: Object.fromEntries(properties), ...(required.length && { required }) };
+}
+
+/** The schema as providers take it. It may allow more than the original, against which arguments are checked. */
+export function acceptableSchema(schema: JsonObject): JsonObject {
+  return flatten(mend(schema) as JsonObject);
+}
