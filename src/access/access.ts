@@ -1,6 +1,9 @@
 // What the rest of the engine asks about callers. Every refusal is an `EngineError`, and every doubt is a refusal.
 import type { IncomingHttpHeaders } from "node:http";
+import type { Query, StoredDocument } from "../store/store.ts";
 import type { Caller } from "./caller.ts";
+import type { Action, ResourceType } from "./resources.ts";
+import type { Team } from "./teams.ts";
 
 export interface Identity {
   identify(request: { method: string; headers: IncomingHttpHeaders }): Promise<Caller>;
@@ -14,10 +17,35 @@ export interface ConversationClaim {
   owner: string | undefined;
 }
 
+/** `before` is the document as it was read from the store. Leave it out to create, and `after` to delete. */
+export type Change<Document> = { before?: Document; after: Document } | { before: Document; after?: undefined };
+
 export interface Access {
+  /** True behind CAIPE's decision service, which owns the grants. `save` then refuses what a console would send. */
+  readonly readOnly: boolean;
   /** Comes before the agent is looked up. An agent that does not exist may pass, and is then a 404. */
   requireAgent(caller: Caller, agentId: string, action: AgentAction): Promise<void>;
   /** Resolves to the owner: the stored one, or the caller if the conversation is new. */
   requireConversation(caller: Caller, claim: ConversationClaim, action: "read" | "write"): Promise<string>;
   isAdmin(caller: Caller): Promise<boolean>;
+
+  /** One answer for each document, in order, from as few questions to the authorizer as it allows. */
+  allows(caller: Caller, action: Action, type: ResourceType, documents: readonly StoredDocument[]): Promise<boolean[]>;
+  /** Refuses with 403 `<type>#<action>`. */
+  require(caller: Caller, action: Action, type: ResourceType, document: StoredDocument): Promise<void>;
+  /** A page of the documents that the caller may act on. Admins get them all, except for others' conversations. */
+  list<Document extends StoredDocument>(
+    caller: Caller,
+    action: Action,
+    type: ResourceType,
+    query: Query<Document>,
+  ): Promise<{ items: Document[]; total: number }>;
+  /**
+   * The one way to create, delete, or change who is let into a guarded document. It checks no permission.
+   * Resolves to false, and changes nothing, if the id is taken or the stored `version` or `updated_at` is no longer
+   * that of `before`, so `after` must move one of them on.
+   */
+  save<Document extends StoredDocument>(caller: Caller, type: ResourceType, change: Change<Document>): Promise<boolean>;
+  /** Every team that the caller can name, by name, with their role in it. */
+  teams(caller: Caller): Promise<Team[]>;
 }

@@ -7,6 +7,10 @@ export interface Caller {
   kind: "user" | "service_account";
   /** Came with the service token: a gateway that has made the agent checks itself. */
   viaGateway: boolean;
+  /** Set when the caller did not show a token of their own. */
+  via?: "session" | "api_key" | "delegation";
+  /** Made an admin by `harness-engine users`. Ask `Access.isAdmin`, which knows the other ways too. */
+  localAdmin?: boolean;
   /** Verified, unlike anything in `profile`. */
   email?: string;
   groups: string[];

@@ -1,16 +1,19 @@
 import type { AgentReader } from "../agents/agent-reader.ts";
 import type { Log } from "../common/log.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { Store } from "../store/store.ts";
-import type { Access, Identity } from "./access.ts";
-import type { Authorizer } from "./authorizers/authorizer.ts";
+import type { Store, StoredDocument } from "../store/store.ts";
+import type { Access, Change, Identity } from "./access.ts";
 import { createBuiltInAuthorizer } from "./authorizers/built-in.ts";
 import { createDecisionService, PLAIN_ID } from "./authorizers/decision-service.ts";
 import { createConversationGuard } from "./conversations.ts";
+import { createDocumentGuard, swap } from "./documents.ts";
 import { createIdentity } from "./identity/identity.ts";
 import { issuerOf } from "./identity/issuer.ts";
-import { denied, invalidRequest } from "./refusals.ts";
+import { createOpenFga } from "./openfga/openfga.ts";
+import { sameTuples, type Tuple, tuplesOf } from "./openfga/tuples.ts";
+import { denied, invalidRequest, managedElsewhere } from "./refusals.ts";
 import { RESOURCES } from "./resources.ts";
+import { createTeams } from "./teams.ts";
 
 export interface AccessParts {
   store: Store;
@@ -31,34 +34,59 @@ export function canAuthenticate(settings: Settings): boolean {
 }
 
 export function createAccess({ store, agents, settings, log }: AccessParts): AccessControl {
-  const service = settings.AUTHZ_SERVICE_URL
-    ? createDecisionService(settings.AUTHZ_SERVICE_URL, settings.CAIPE_ORG_KEY, log)
+  const { AUTHZ_SERVICE_URL: serviceUrl, OPENFGA_HTTP: openFgaUrl, CAIPE_ORG_KEY: organization } = settings;
+  const teams = createTeams(store);
+  const builtIn = createBuiltInAuthorizer(teams, settings.HARNESS_ENGINE_ADMIN_GROUPS);
+  const service = serviceUrl
+    ? createDecisionService({ url: serviceUrl, organization, engineToken: undefined, builtIn, log })
     : undefined;
-  const authorizer: Authorizer = service
-    ? {
-        isAdmin: service.isAdmin,
-        allows: (caller, action, type, documents) =>
-          Promise.all(documents.map(({ _id }) => service.decide(caller, action, type, _id))),
-      }
-    : createBuiltInAuthorizer(store, settings);
+  const openFga =
+    openFgaUrl && !service ? createOpenFga({ url: openFgaUrl, store, teams, builtIn, settings, log }) : undefined;
+  const authorizer = service ?? openFga ?? builtIn;
+  const { allows, list } = createDocumentGuard(store, authorizer, teams);
   const storedAgents = store.collection(RESOURCES.agent.collection);
 
-  const requireAgent: Access["requireAgent"] = async (caller, id, action) => {
-    if (!PLAIN_ID.test(id)) throw invalidRequest("Invalid agent identifier", "invalid_agent_id");
-    if (caller.viaGateway) return;
-    // The reader is cached but refuses an invalid agent, which its owner must still be able to read and mend.
-    const reader = action === "use" || action === "schedule" ? agents : storedAgents;
-    const agent = service ? { _id: id } : await reader.get(id);
-    if (agent && !(await authorizer.allows(caller, action, "agent", [agent]))[0]) throw denied("agent", action);
+  const access: Access = {
+    readOnly: service !== undefined,
+    allows,
+    list,
+    teams: teams.list,
+    isAdmin: authorizer.isAdmin,
+    requireConversation: createConversationGuard(store, authorizer, settings.HARNESS_ENGINE_BOT_CLIENTS),
+
+    async requireAgent(caller, id, action) {
+      if (!PLAIN_ID.test(id)) throw invalidRequest("Invalid agent identifier", "invalid_agent_id");
+      if (caller.viaGateway) return;
+      // The reader is cached but refuses an invalid agent, which its owner must still be able to read and mend.
+      const reader = action === "use" || action === "schedule" ? agents : storedAgents;
+      const agent = service ? { _id: id } : await reader.get(id);
+      if (!agent || (await authorizer.allows(caller, action, "agent", [agent]))[0]) return;
+      throw denied("agent", action, "Permission denied");
+    },
+
+    async require(caller, action, type, document) {
+      if ((await allows(caller, action, type, [document]))[0]) return;
+      throw denied(type, action, "You do not have permission to access this resource.");
+    },
+
+    async save(caller, type, change) {
+      // A conversation that is not shared needs no tuple, and a gateway writes the tuples of what it saves.
+      if (service && !caller.viaGateway) {
+        const tuples = (document?: StoredDocument): Tuple[] => tuplesOf(type, document, organization);
+        if (type !== "conversation" || !sameTuples(tuples(change.before), tuples(change.after)))
+          throw managedElsewhere();
+      }
+      const write = (step: Change<StoredDocument>): Promise<boolean> =>
+        swap(store.collection(RESOURCES[type].collection), step).finally(() => {
+          if (type === "agent") agents.forget((step.after ?? step.before)._id);
+        });
+      return openFga ? openFga.save(type, change, write) : write(change);
+    },
   };
 
   return {
     identity: createIdentity({ settings, log, decisionService: service }),
-    access: {
-      requireAgent,
-      requireConversation: createConversationGuard(store, authorizer, settings.HARNESS_ENGINE_BOT_CLIENTS),
-      isAdmin: authorizer.isAdmin,
-    },
-    close: async () => service?.close(),
+    access,
+    close: async () => (service ?? openFga)?.close(),
   };
 }

@@ -15,7 +15,7 @@ export function invalidRequest(message: string, code: string): EngineError {
   return new EngineError(400, message, { code, reason: "invalid_request", action: "fix_request" });
 }
 
-export function denied(type: string, action: string, message = "Permission denied"): EngineError {
+export function denied(type: string, action: string, message: string): EngineError {
   return new EngineError(403, message, { code: `${type}#${action}`, reason: "pdp_denied", action: "contact_admin" });
 }
 
@@ -31,6 +31,11 @@ export function authorizerUnavailable(): EngineError {
     "Authorization service is temporarily unavailable. Please try again in a moment.",
     details,
   );
+}
+
+export function managedElsewhere(): EngineError {
+  const details = { code: "READ_ONLY", reason: "read_only", action: "contact_admin" };
+  return new EngineError(403, "CAIPE manages access in this deployment, so make this change in CAIPE.", details);
 }
 
 export function issuerUnavailable(): EngineError {

@@ -1,13 +1,15 @@
 // What can be guarded, and whom its document lets in. The built-in rules, the narrowing of lists and the tuples in
 // OpenFGA all follow from this one table.
 import { AGENTS_COLLECTION } from "../agents/agent-reader.ts";
-import type { StoredDocument } from "../store/store.ts";
+import type { Comparison, StoredDocument, Where } from "../store/store.ts";
+import type { Caller } from "./caller.ts";
+import type { Memberships } from "./teams.ts";
 
 export type ResourceType = "agent" | "mcp_server" | "llm_model" | "skill" | "conversation";
 export type Action = "read" | "use" | "schedule" | "write" | "share" | "manage" | "delete";
 
-/** Stands for the text that a field must hold, or, as `null`, for its absence. */
-export type Condition = Readonly<Record<string, readonly string[] | null>>;
+/** By field: the values that it may hold, or `null` if it must be absent. */
+type Condition = Readonly<Record<string, readonly (string | boolean)[] | null>>;
 
 export interface Grant {
   /** The relation in OpenFGA, which gives the actions that `ACTIONS` lists for it. */
@@ -19,11 +21,11 @@ export interface Grant {
   when?: Condition;
 }
 
-export type Relation = "owner" | "manager" | "writer" | "user" | "reader";
+type Relation = "owner" | "manager" | "writer" | "user" | "reader";
 
 const EVERY_ACTION = ["read", "use", "schedule", "write", "share", "manage", "delete"] as const;
 
-export const ACTIONS: Record<Relation, readonly Action[]> = {
+const ACTIONS: Record<Relation, readonly Action[]> = {
   owner: EVERY_ACTION,
   manager: EVERY_ACTION,
   writer: ["read", "use", "schedule", "write"],
@@ -31,7 +33,7 @@ export const ACTIONS: Record<Relation, readonly Action[]> = {
   reader: ["read"],
 };
 
-const OWNER: Grant[] = [
+export const OWNER: Grant[] = [
   { relation: "owner", holder: "subject", field: "owner_subject" },
   { relation: "owner", holder: "email", field: "owner_id", when: { owner_subject: null } },
 ];
@@ -46,12 +48,16 @@ const BY_VISIBILITY: Grant[] = [
 
 export const RESOURCES: Record<ResourceType, { collection: string; grants: readonly Grant[] }> = {
   agent: { collection: AGENTS_COLLECTION, grants: BY_VISIBILITY },
-  skill: { collection: "agent_skills", grants: BY_VISIBILITY },
+  skill: {
+    collection: "agent_skills",
+    grants: [...BY_VISIBILITY, { relation: "user", holder: "everyone", when: { is_system: [true] } }],
+  },
   mcp_server: {
     collection: "mcp_servers",
     grants: [
       ...OWNER,
       GLOBAL,
+      { relation: "user", holder: "everyone", when: { config_driven: [true] } },
       { relation: "user", holder: "team", field: "owner_team_slug" },
       { relation: "manager", holder: "team_admin", field: "owner_team_slug" },
     ],
@@ -87,4 +93,47 @@ export function holdersOf(grant: Grant, document: StoredDocument): string[] {
 
 export function grantsFor(type: ResourceType, action: Action): Grant[] {
   return RESOURCES[type].grants.filter((grant) => ACTIONS[grant.relation].includes(action));
+}
+
+/** The names under which a caller can hold a grant of this kind. */
+function namesOf(caller: Caller, teams: Memberships, holder: Grant["holder"]): string[] {
+  switch (holder) {
+    case "everyone":
+      return ["*"];
+    case "subject":
+      return [caller.subject];
+    case "email":
+      return caller.email ? [caller.email] : [];
+    case "team":
+      return [...teams.keys()];
+    case "team_admin":
+      return [...teams.keys()].filter((slug) => teams.get(slug) === "admin");
+  }
+}
+
+export function holdsAny(
+  grants: readonly Grant[],
+  document: StoredDocument,
+  caller: Caller,
+  teams: Memberships = new Map(),
+): boolean {
+  return grants.some((grant) => {
+    const names = namesOf(caller, teams, grant.holder);
+    return holdersOf(grant, document).some((holder) => names.includes(holder));
+  });
+}
+
+/** The documents for which `holdsAny` is true, as a query. */
+export function whereHeld(grants: readonly Grant[], caller: Caller, teams: Memberships): Where<StoredDocument> {
+  const branches = grants.flatMap(({ holder, field, list, when = {} }) => {
+    const names = namesOf(caller, teams, holder);
+    if (names.length === 0) return [];
+    const conditions = Object.entries(when).map(([name, wanted]): [string, Comparison] => [
+      name,
+      wanted ? { $in: wanted } : { $exists: false },
+    ]);
+    if (field) conditions.push([field, list ? { $hasAny: names } : { $in: names }]);
+    return [Object.fromEntries(conditions)];
+  });
+  return { $or: branches };
 }

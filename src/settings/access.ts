@@ -21,5 +21,10 @@ export const accessSettings = {
     .prefault("caipe-slack-bot,caipe-webex-bot")
     .describe("OAuth clients whose tokens may take part in Slack and Webex threads."),
   AUTHZ_SERVICE_URL: url.optional().describe("CAIPE's decision service. When set, it decides who may do what."),
+  OPENFGA_HTTP: url.optional().describe("An OpenFGA server, which decides if there is no decision service."),
+  HARNESS_ENGINE_OPENFGA_STORE: text
+    .default("harness-engine")
+    .describe("The name of the engine's own store in OpenFGA. The engine creates it and writes its model."),
+  HARNESS_ENGINE_OPENFGA_TOKEN: text.optional().describe("OpenFGA's preshared key, if it asks for one."),
   CAIPE_ORG_KEY: text.default("caipe").describe("The organization that admins manage."),
 };

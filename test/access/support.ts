@@ -1,13 +1,16 @@
+import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { OpenFgaClient } from "@openfga/sdk";
+import { afterAll, beforeAll, onTestFinished } from "vitest";
 import type { Caller } from "../../src/access/caller.ts";
 import { createAccess } from "../../src/access/create-access.ts";
 import { createAgentReader } from "../../src/agents/agent-reader.ts";
 import { createLog } from "../../src/common/log.ts";
 import { parseSettings } from "../../src/settings/settings.ts";
 import { SqliteStore } from "../../src/store/sqlite/sqlite-store.ts";
+import { startOpenFga } from "../support/openfga.ts";
 
 export function openStore() {
   const directory = mkdtempSync(join(tmpdir(), "access-"));
@@ -43,4 +46,24 @@ export function user(name: string, more: Partial<Caller> = {}): Caller {
 export function agent(id: string, more = {}) {
   const model = { id: "model", provider: "openai" };
   return { _id: id, name: id, system_prompt: "Help.", model, owner_id: "alice@example.com", ...more };
+}
+
+/** OpenFGA for a test file: the server at `OPENFGA_HTTP` if that is set, else the stand-in. */
+export function useOpenFga() {
+  let standIn;
+  beforeAll(async () => {
+    if (!process.env.OPENFGA_HTTP) standIn = await startOpenFga();
+  });
+  afterAll(() => standIn?.close());
+
+  /** The settings for a store of this test's own, and a client that reaches it once the engine has made it. */
+  return () => {
+    const [apiUrl, name] = [process.env.OPENFGA_HTTP || standIn.url, `test-${randomUUID()}`];
+    const client = async () => {
+      const [store] = (await new OpenFgaClient({ apiUrl }).listStores({ name })).stores;
+      return store && new OpenFgaClient({ apiUrl, storeId: store.id });
+    };
+    onTestFinished(async () => void (await (await client())?.deleteStore()));
+    return { env: { OPENFGA_HTTP: apiUrl, HARNESS_ENGINE_OPENFGA_STORE: name }, client };
+  };
 }

@@ -1,34 +1,51 @@
 // CAIPE's decision service. Every answer is asked for afresh, so a revoked grant stops working at once.
 import { Pool } from "undici";
+import { chunksOf } from "../../common/chunks.ts";
 import type { Log } from "../../common/log.ts";
 import type { Caller } from "../caller.ts";
 import { authorizerUnavailable, invalidBearer, rejectedUpstream } from "../refusals.ts";
 import type { Action } from "../resources.ts";
+import type { Authorizer } from "./authorizer.ts";
 
 const TIMEOUT_MILLISECONDS = 5000;
+const MAX_BATCH = 200;
 
-/** The ids of agents and subjects that the service takes. */
-export const PLAIN_ID = /^[A-Za-z0-9._-]+$/;
+/** The ids that the service takes. */
+export const PLAIN_ID = /^[A-Za-z0-9._-]{1,256}$/;
 
-export interface DecisionService {
-  decide(caller: Caller, action: Action, type: string, id: string): Promise<boolean>;
-  isAdmin(caller: Caller): Promise<boolean>;
-  close(): Promise<void>;
+interface Answer {
+  decision?: unknown;
+  results?: { id: string; decision: unknown }[];
+  degraded?: boolean;
 }
 
-export function createDecisionService(baseUrl: string, organization: string, log: Log): DecisionService {
-  const { origin, pathname: path } = new URL(`${baseUrl}/api/authz/v1/decisions`);
+export interface DecisionServiceParts {
+  url: string;
+  organization: string;
+  /** Stands in for the token of a caller who has none. */
+  engineToken: (() => Promise<string>) | undefined;
+  /** Decides on MCP servers and models, which the service takes no questions about. */
+  builtIn: Authorizer;
+  log: Log;
+}
+
+export function createDecisionService(parts: DecisionServiceParts): Authorizer & { close(): Promise<void> } {
+  const { organization, engineToken, builtIn, log } = parts;
+  const { origin, pathname } = new URL(`${parts.url}/api/authz/v1/decisions`);
   const pool = new Pool(origin, {
     connectTimeout: TIMEOUT_MILLISECONDS,
     headersTimeout: TIMEOUT_MILLISECONDS,
     bodyTimeout: TIMEOUT_MILLISECONDS,
   });
 
-  async function ask(caller: Caller, question: object): Promise<{ decision?: unknown } | null> {
+  async function ask(caller: Caller, path: string, question: object): Promise<Answer> {
+    // The service answers only to a bearer, and the gateway's token is never forwarded.
+    const token = caller.token ?? (caller.viaGateway ? undefined : await engineToken?.());
+    if (!token) return {};
     if (!PLAIN_ID.test(caller.subject)) throw invalidBearer("Bearer token subject could not be verified");
     const headers = {
       "content-type": "application/json",
-      authorization: `Bearer ${caller.token}`,
+      authorization: `Bearer ${token}`,
       traceparent: caller.traceparent,
     };
     const body = JSON.stringify({ subject: { type: caller.kind, id: caller.subject }, ...question });
@@ -36,8 +53,9 @@ export function createDecisionService(baseUrl: string, organization: string, log
     try {
       const response = await pool.request({ method: "POST", path, headers, body });
       status = response.statusCode;
-      if (status === 200) return (await response.body.json()) as object | null;
-      await response.body.dump();
+      const text = await response.body.text();
+      const answer: Answer | undefined = status === 200 ? JSON.parse(text) : undefined;
+      if (answer && !answer.degraded) return answer;
       log.warn({ status }, "The decision service gave no decision");
     } catch (error) {
       log.error({ err: error }, "The decision service could not be asked");
@@ -45,13 +63,40 @@ export function createDecisionService(baseUrl: string, organization: string, log
     throw status && status >= 400 && status < 500 ? rejectedUpstream(status) : authorizerUnavailable();
   }
 
-  const decide: DecisionService["decide"] = async (caller, action, type, id) =>
-    // The service answers only to a bearer, and the gateway's token is never forwarded.
-    caller.token !== undefined && (await ask(caller, { resource: { type, id }, action }))?.decision === "ALLOW";
+  async function decide(caller: Caller, action: Action, type: string, id: string): Promise<boolean> {
+    return PLAIN_ID.test(id) && (await ask(caller, pathname, { resource: { type, id }, action })).decision === "ALLOW";
+  }
+
+  async function decideMany(caller: Caller, action: Action, type: string, ids: string[]): Promise<boolean[]> {
+    const allowed = new Set<string>();
+    for (const batch of chunksOf(
+      ids.filter((id) => PLAIN_ID.test(id)),
+      MAX_BATCH,
+    )) {
+      const { results = [] } = await ask(caller, `${pathname}/batch`, { resource_type: type, action, ids: batch });
+      for (const { id, decision } of results) if (decision === "ALLOW") allowed.add(id);
+    }
+    return ids.map((id) => allowed.has(id));
+  }
+
+  const isAdmin = (caller: Caller): Promise<boolean> => decide(caller, "manage", "organization", organization);
 
   return {
-    decide,
-    isAdmin: (caller) => decide(caller, "manage", "organization", organization),
+    followsDocuments: false,
+    isAdmin,
+    async allows(caller, action, type, documents) {
+      if (type === "mcp_server" || type === "llm_model") {
+        return builtIn.allows({ ...caller, localAdmin: await isAdmin(caller) }, action, type, documents);
+      }
+      // CAIPE knows a skill by its `id`, where it has one.
+      const ids = documents.map((document) =>
+        String(type === "skill" && "id" in document ? document.id : document._id),
+      );
+      const [only] = ids;
+      return only && ids.length === 1
+        ? [await decide(caller, action, type, only)]
+        : decideMany(caller, action, type, ids);
+    },
     close: () => pool.destroy(),
   };
 }

@@ -4,7 +4,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Identity } from "../access.ts";
-import type { DecisionService } from "../authorizers/decision-service.ts";
+import type { Authorizer } from "../authorizers/authorizer.ts";
 import type { Caller } from "../caller.ts";
 import { invalidBearer, notSignedIn } from "../refusals.ts";
 import { createBearerVerifier } from "./bearers.ts";
@@ -17,7 +17,7 @@ const SUBJECT_HEADER = "x-harness-engine-subject";
 export interface IdentityParts {
   settings: Settings;
   log: Log;
-  decisionService: DecisionService | undefined;
+  decisionService: Authorizer | undefined;
 }
 
 function gatewayCaller(headers: IncomingHttpHeaders): Caller {

@@ -2,7 +2,8 @@
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
 import type { JsonObject } from "../../conversations/messages.ts";
-import { type DecisionService, PLAIN_ID } from "../authorizers/decision-service.ts";
+import type { Authorizer } from "../authorizers/authorizer.ts";
+import { PLAIN_ID } from "../authorizers/decision-service.ts";
 import type { Caller } from "../caller.ts";
 import { invalidRequest } from "../refusals.ts";
 
@@ -22,12 +23,12 @@ function decode(header: string): z.output<typeof userContextSchema> {
   }
 }
 
-export async function withUserContext(bearer: Caller, header: string, service: DecisionService): Promise<Caller> {
+export async function withUserContext(bearer: Caller, header: string, service: Authorizer): Promise<Caller> {
   const { raw_claims: _claims, access_token: _token, obo_jwt: _delegatedToken, ...shown } = decode(header);
   let caller = bearer;
   if (bearer.kind === "service_account" && shown.sub && shown.sub !== bearer.subject) {
     if (!PLAIN_ID.test(shown.sub)) throw invalidRequest("Invalid delegated subject", "invalid_delegated_subject");
-    caller = { ...bearer, subject: shown.sub, kind: "user", email: undefined, groups: [] };
+    caller = { ...bearer, subject: shown.sub, kind: "user", via: "delegation", email: undefined, groups: [] };
   }
   // The service refuses outright to answer for a subject that the bearer may not act as.
   const isAdmin = (caller !== bearer || shown.is_admin) && (await service.isAdmin(caller));

@@ -1,0 +1,85 @@
+// The engine's store in OpenFGA, through the SDK. Needs OpenFGA 1.10, for writes that may be repeated.
+import { readFile } from "node:fs/promises";
+import {
+  type ClientBatchCheckItem,
+  ClientWriteRequestOnDuplicateWrites,
+  ClientWriteRequestOnMissingDeletes,
+  ConsistencyPreference,
+  CredentialsMethod,
+  OpenFgaClient,
+} from "@openfga/sdk";
+import { transformer } from "@openfga/syntax-transformer";
+import { chunksOf } from "../../common/chunks.ts";
+import type { Tuple } from "./tuples.ts";
+
+const MODEL_FILE = new URL("../../../openfga/model.fga", import.meta.url);
+const MAX_TUPLES_PER_WRITE = 100;
+// OpenFGA's cache would let a revoked grant work a while longer.
+const FRESH = { consistency: ConsistencyPreference.HigherConsistency };
+const REPEATABLE = {
+  conflict: {
+    onDuplicateWrites: ClientWriteRequestOnDuplicateWrites.Ignore,
+    onMissingDeletes: ClientWriteRequestOnMissingDeletes.Ignore,
+  },
+};
+
+export interface Connection {
+  storeId: string;
+  check(checks: ClientBatchCheckItem[]): Promise<boolean[]>;
+  read(filter: { user?: string; object: string }): Promise<Tuple[]>;
+  /** Not atomic past 100 tuples, so it revokes first. */
+  change(revoke: Tuple[], grant: Tuple[]): Promise<void>;
+}
+
+/** Names are not unique, so replicas that each create the store at once agree on the oldest. */
+async function findStore(client: OpenFgaClient, name: string): Promise<string | undefined> {
+  const { stores } = await client.listStores({ name, pageSize: 100 });
+  return stores
+    .filter((store) => store.name === name)
+    .map((store) => store.id)
+    .sort()[0];
+}
+
+export async function connect(apiUrl: string, storeName: string, token: string | undefined): Promise<Connection> {
+  const client = new OpenFgaClient({
+    apiUrl,
+    credentials: token ? { method: CredentialsMethod.ApiToken, config: { token } } : undefined,
+    baseOptions: { timeout: 5000 },
+    retryParams: { maxRetry: 1, minWaitInMs: 50 },
+  });
+  let storeId = await findStore(client, storeName);
+  if (!storeId) {
+    const created = await client.createStore({ name: storeName });
+    storeId = (await findStore(client, storeName)) ?? created.id;
+  }
+  client.storeId = storeId;
+  // Each replica decides by the model that it shipped with, whatever another release has written since.
+  const model = transformer.transformDSLToJSONObject(await readFile(MODEL_FILE, "utf8"));
+  client.authorizationModelId = (await client.writeAuthorizationModel(model)).authorization_model_id;
+
+  return {
+    storeId,
+    async check(checks) {
+      const numbered = checks.map((check, at) => ({ ...check, correlationId: String(at) }));
+      const { result } = await client.batchCheck({ checks: numbered }, FRESH);
+      const failed = result.find(({ error }) => error);
+      if (failed) throw new Error(`A check failed: ${failed.error?.message}`);
+      const allowed = new Set(result.filter((answer) => answer.allowed).map((answer) => answer.correlationId));
+      return numbered.map(({ correlationId }) => allowed.has(correlationId));
+    },
+    async read(filter) {
+      const found: Tuple[] = [];
+      let continuationToken: string | undefined;
+      do {
+        const page = await client.read(filter, { ...FRESH, pageSize: 100, continuationToken });
+        found.push(...page.tuples.map(({ key: { user, relation, object } }) => ({ user, relation, object })));
+        continuationToken = page.continuation_token;
+      } while (continuationToken);
+      return found;
+    },
+    async change(revoke, grant) {
+      for (const deletes of chunksOf(revoke, MAX_TUPLES_PER_WRITE)) await client.write({ deletes }, REPEATABLE);
+      for (const writes of chunksOf(grant, MAX_TUPLES_PER_WRITE)) await client.write({ writes }, REPEATABLE);
+    },
+  };
+}
