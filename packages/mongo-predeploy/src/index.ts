@@ -1,1 +1,17 @@
-export {};
+export { type CommandLineDefaults, runCommandLine } from "./cli/main.ts";
+export type { ScriptContext, Walk } from "./data/scripts.ts";
+export { MigrationFailure, Refusal } from "./errors.ts";
+export { init, newMigration } from "./files/authoring.ts";
+export type { Definition, IndexDefinition } from "./files/definition.ts";
+export { loadMigrations, lock, type Migration, verify } from "./files/migrations.ts";
+export { ConfirmationRequired } from "./run/consent.ts";
+export type { Progress, RunOptions } from "./run/context.ts";
+export type { StepResult } from "./run/perform.ts";
+export { type Plan, type PlannedStep, type PlanOptions, plan } from "./run/plan.ts";
+export { formatPlan } from "./run/plan-text.ts";
+export { applyIndexMigrations, baseline, down, type RunResult, restore, sweep, up } from "./run/runner.ts";
+export { type Status, status } from "./run/status.ts";
+export { createSchemaGate, type GateOptions, type SchemaGate, type SchemaHealth } from "./service/gate.ts";
+export { assertNoStartupIndexes, type StartupIndexOptions } from "./service/startup-indexes.ts";
+export { registerWriter, type WriterEntry, type WriterOptions } from "./service/writers.ts";
+export { type Binding, type BindOptions, bind, type ExpectedBinding, rebind } from "./state/binding.ts";

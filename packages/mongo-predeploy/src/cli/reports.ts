@@ -1,0 +1,52 @@
+import { count } from "../format.ts";
+import type { RunResult } from "../run/runner.ts";
+import type { MigrationStatus, Status } from "../run/status.ts";
+import { describeWriters } from "../service/writers.ts";
+import { type Binding, describePlace } from "../state/binding.ts";
+
+/** What a command has to say: `value` under `--json`, else `text`. */
+export interface Report {
+  value: unknown;
+  text: string;
+  exitCode?: number;
+}
+
+export function runReport(result: RunResult): Report {
+  const { version, pending, steps } = result;
+  const skipped = steps.reduce((sum, step) => sum + (step.skipped ?? 0), 0);
+  const sentences = [
+    steps.length === 0 && "Nothing to do.",
+    skipped > 0 && `${count(skipped, "document")} could not be restored.`,
+    `The database is at version ${version}${pending.length > 0 ? `, with ${pending.length} pending` : ""}.`,
+  ];
+  return { value: result, text: sentences.filter(Boolean).join(" ") };
+}
+
+export function bindingReport(binding: Binding): Report {
+  return { value: binding, text: `Bound to ${describeBinding(binding)}.` };
+}
+
+export function statusReport(status: Status): Report {
+  const { database, version, pending, migrations, binding, clusterFingerprint, lease, writers, warnings } = status;
+  const width = Math.max(0, ...migrations.map(({ id }) => id.length));
+  const lines = [
+    `Database  ${database}, at version ${version} with ${pending.length} pending`,
+    `Cluster   ${clusterFingerprint ?? "unavailable"}`,
+    `Binding   ${binding ? describeBinding(binding) : "none"}`,
+    `Lease     ${lease ? `held by ${lease.holder.actor} on ${lease.holder.host} until ${lease.expiresAt.toISOString()}` : "free"}`,
+    `Writers   ${describeWriters(writers) || "none"}`,
+    "",
+    ...migrations.map((migration) => `${migration.id.padEnd(width)}  ${describeMigration(migration)}`),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+  ];
+  return { value: status, text: lines.join("\n") };
+}
+
+function describeBinding(binding: Binding): string {
+  return `${describePlace(binding)}, epoch ${binding.bindingEpoch}`;
+}
+
+function describeMigration({ status, outcome, appliedAt, error, known }: MigrationStatus): string {
+  const details = status === "applied" ? [outcome !== "applied" && outcome, appliedAt?.toISOString()] : [error];
+  return [status, ...details, !known && "not in this folder"].filter(Boolean).join(", ");
+}

@@ -1,0 +1,52 @@
+import { MongoClient, type MongoClientOptions } from "mongodb";
+import { type Hello, hello } from "../state/cluster.ts";
+
+const sampleMilliseconds = 1000;
+
+/** What is needed to reach a member the way that the main client does. `hello` needs no login. */
+const transportOptions = [
+  ...["tls", "ca", "cert", "key", "pfx", "passphrase", "crl", "secureContext", "servername", "checkServerIdentity"],
+  ...["rejectUnauthorized", "tlsCAFile", "tlsCertificateKeyFile", "tlsCRLFile", "family", "lookup"],
+  ...["proxyHost", "proxyPort", "proxyUsername", "proxyPassword"],
+];
+
+/**
+ * Watches how far the slowest secondary is behind. It asks each member, since the primary's own figure is the
+ * majority's, which hides one stalled secondary of two, and `replSetGetStatus` needs more than `readWrite`.
+ */
+export class LagWatch {
+  /** Zero until there is a reading. A member that does not answer is down, not behind. */
+  milliseconds = 0;
+  readonly #members: MongoClient[];
+  #timer?: NodeJS.Timeout;
+  #newestWrite = 0;
+
+  constructor(client: MongoClient, { hosts = [], passives = [] }: Hello) {
+    // Through a direct connection, such as a forwarded port, the members' own names lead nowhere.
+    const addresses = client.options.directConnection ? [] : [...hosts, ...passives];
+    const transport: MongoClientOptions = Object.fromEntries(
+      Object.entries(client.options).filter(([name]) => transportOptions.includes(name)),
+    );
+    const options = { ...transport, directConnection: true, timeoutMS: 2000, serverSelectionTimeoutMS: 2000 };
+    this.#members = addresses.length < 2 ? [] : addresses.map((host) => new MongoClient(`mongodb://${host}`, options));
+    this.#schedule();
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer);
+    await Promise.all(this.#members.splice(0).map((member) => member.close()));
+  }
+
+  #schedule(): void {
+    if (this.#members.length > 0) this.#timer = setTimeout(() => this.#sample(), sampleMilliseconds).unref();
+  }
+
+  async #sample(): Promise<void> {
+    const answers = await Promise.all(this.#members.map((member) => hello(member.db()).catch(() => undefined)));
+    const writes = answers.flatMap((answer) => answer?.lastWrite?.lastWriteDate.getTime() ?? []);
+    // Against the previous sample, or the first write after an idle spell would look like lag.
+    this.milliseconds = Math.max(0, this.#newestWrite - Math.min(...writes));
+    this.#newestWrite = Math.max(0, ...writes);
+    this.#schedule();
+  }
+}

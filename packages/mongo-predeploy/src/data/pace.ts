@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { duration } from "../format.ts";
+import type { Run } from "../run/context.ts";
+import { LagWatch } from "./lag.ts";
+
+const firstSize = 500;
+const largestSize = 10_000;
+/** A write to a document in the current batch waits for the batch, so this bounds what the service can feel. */
+const targetMilliseconds = 50;
+const restShare = 0.05;
+const toleratedLagMilliseconds = 2000;
+const longestRestMilliseconds = 5000;
+
+/** Sizes the batches and rests between them. */
+export class Pace {
+  size: number;
+  readonly #run: Run;
+  readonly #lag: LagWatch;
+  #startedAt = performance.now();
+  #lagging = false;
+
+  constructor(run: Run) {
+    this.#run = run;
+    this.#lag = new LagWatch(run.store.db.client, run.server);
+    this.size = run.batchSize ?? firstSize;
+  }
+
+  /** After a conflict with another writer, or a batch too large for the server. */
+  shrink(): void {
+    this.size = Math.ceil(this.size / 2);
+  }
+
+  /** `workMilliseconds` leaves out the round trips and the commit, which a smaller batch would not shorten. */
+  async rest(workMilliseconds: number): Promise<void> {
+    const factor = Math.min(2, Math.max(0.5, targetMilliseconds / Math.max(1, workMilliseconds)));
+    this.size = Math.min(Math.ceil(this.size * factor), this.#run.batchSize ?? largestSize);
+
+    const lag = this.#lag.milliseconds;
+    const lagging = lag >= toleratedLagMilliseconds;
+    if (lagging !== this.#lagging) {
+      this.#run.log(lagging ? `A secondary is ${duration(lag)} behind; slowing down.` : "The secondaries caught up.");
+    }
+    this.#lagging = lagging;
+
+    const rest = lagging ? lag / 2 : (performance.now() - this.#startedAt) * restShare;
+    await sleep(Math.min(rest, longestRestMilliseconds), undefined, { signal: this.#run.signal });
+    this.#startedAt = performance.now();
+  }
+
+  close(): Promise<void> {
+    return this.#lag.close();
+  }
+}

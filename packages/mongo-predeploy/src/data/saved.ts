@@ -1,0 +1,86 @@
+// A lossy step keeps each document's exact bytes in the database, since a Job's disk does not last.
+import { Binary, type ClientSession, type Collection, type Document } from "mongodb";
+import { idBytesOf } from "../documents.ts";
+import { sha256 } from "../files/checksum.ts";
+import type { Journal } from "../run/journal.ts";
+import type { Fence } from "../state/lease.ts";
+import type { SavedDocument, Store } from "../state/store.ts";
+import { findRaw } from "./ranges.ts";
+
+/** How much of a batch is held in memory at once. */
+export const batchBytes = 4 * 1024 * 1024;
+/** A document may be 16 MB, and so may the entry that has to hold it and more. */
+const entryBytes = 12 * 1024 * 1024;
+const mostWalks = 999_999_999;
+
+/** The SHA-256 of each document, by `keyOf`. */
+export type Fingerprints = Map<string, string>;
+
+export function keyOf(document: Uint8Array): string {
+  return sha256(idBytesOf(document)).slice(0, 32);
+}
+
+export async function fingerprintsOf(
+  collection: Collection,
+  filter: Document,
+  session: ClientSession,
+): Promise<Fingerprints> {
+  const fingerprints: Fingerprints = new Map();
+  for await (const document of findRaw(collection, filter, session))
+    fingerprints.set(keyOf(document), sha256(document));
+  return fingerprints;
+}
+
+export async function saveDocuments(
+  { saved }: Store,
+  { session }: Fence,
+  { id: migration, work }: Journal,
+  collection: string,
+  documents: Uint8Array[],
+  after: Fingerprints,
+): Promise<void> {
+  const entries = documents.flatMap((document): SavedDocument[] => {
+    const key = keyOf(document);
+    // A script's later walks sort first, so that a restore undoes them first.
+    const _id = `${work.run}/${mostWalks - work.walks}/${key}`;
+    const entry = { _id, migration, collection, after: after.get(key) ?? null };
+    if (document.length <= entryBytes) return [{ ...entry, before: new Binary(document) }];
+    const continuedIn = `rest/${_id}`;
+    return [
+      { ...entry, before: new Binary(document.subarray(0, entryBytes)), continuedIn },
+      { ...entry, before: new Binary(document.subarray(entryBytes)), _id: continuedIn },
+    ];
+  });
+  const upserts = entries.map((entry) => ({
+    replaceOne: { filter: { _id: entry._id }, replacement: entry, upsert: true },
+  }));
+  await saved.bulkWrite(upserts, { session });
+}
+
+export interface Saved {
+  entryId: string;
+  collection: string;
+  before: Uint8Array;
+  after: string | null;
+}
+
+/** A query for the entries of one run, from the start or past one of them. */
+export function entriesOfRun(run: string, afterEntry = `${run}/`): Document {
+  return { _id: { $gt: afterEntry, $lt: `${run}0` } };
+}
+
+/** The next saved documents of a run. They all come from one walk, so no document is among them twice. */
+export async function readSaved({ saved }: Store, run: string, limit: number, afterEntry?: string): Promise<Saved[]> {
+  const walkOf = (entryId: string): string | undefined => entryId.split("/")[1];
+  const batch: Saved[] = [];
+  let bytes = 0;
+  for await (const entry of saved.find(entriesOfRun(run, afterEntry), { sort: { _id: 1 }, limit })) {
+    bytes += entry.before.length();
+    const [first] = batch;
+    if (first && (bytes > batchBytes || walkOf(first.entryId) !== walkOf(entry._id))) break;
+    const rest = entry.continuedIn ? await saved.findOne({ _id: entry.continuedIn }) : null;
+    const before = rest ? Buffer.concat([entry.before.value(), rest.before.value()]) : entry.before.value();
+    batch.push({ entryId: entry._id, collection: entry.collection, before, after: entry.after });
+  }
+  return batch;
+}

@@ -1,0 +1,53 @@
+// What can be told of an update by reading it.
+import type { Document } from "mongodb";
+import { entriesOf, type OrderedDocument } from "../documents.ts";
+
+export type Update = OrderedDocument | OrderedDocument[];
+export type UpdateForDocument = (document: Document) => Update | Promise<Update>;
+
+const removing = ["$unset", "$rename", "$pull", "$pullAll", "$pop"];
+const overwriting = ["$set", "$inc", "$mul", "$min", "$max", "$currentDate", "$bit"];
+export const updateOperators = [...overwriting, "$push", "$addToSet", ...removing];
+
+const settingStages = ["$set", "$addFields"];
+const reshapingStages = ["$project", "$replaceRoot", "$replaceWith"];
+
+/** The operator, stage or expression by which an update can remove data, if it has one. */
+export function removalIn(update: unknown): string | undefined {
+  if (!Array.isArray(update)) {
+    const operators = entriesOf(update);
+    const pushes = operators.flatMap(([operator, fields]) => (operator === "$push" ? entriesOf(fields) : []));
+    if (pushes.some(([, value]) => entriesOf(value).some(([key]) => key === "$slice"))) return "$slice";
+    return operators.find(([operator]) => removing.includes(operator))?.[0];
+  }
+  const stage = update.flatMap(entriesOf).find(([name]) => name === "$unset" || reshapingStages.includes(name));
+  return stage?.[0] ?? removingExpressionIn(update);
+}
+
+function removingExpressionIn(expression: unknown): string | undefined {
+  if (expression === "$$REMOVE") return expression;
+  if (Array.isArray(expression)) return expression.map(removingExpressionIn).find(Boolean);
+  return entriesOf(expression)
+    .filter(([key]) => key !== "$literal")
+    .map(([key, operand]) => (key === "$unsetField" ? key : removingExpressionIn(operand)))
+    .find(Boolean);
+}
+
+/** The fields whose values an update may remove or overwrite, or `undefined` where that may be any of them. */
+export function fieldsAtRisk(update: Update): string[] | undefined {
+  const paths: unknown[] = [];
+  const namesIn = (fields: unknown): string[] => entriesOf(fields).map(([name]) => name);
+  if (Array.isArray(update)) {
+    for (const [stage, operand] of update.flatMap(entriesOf)) {
+      if (reshapingStages.includes(stage)) return undefined;
+      paths.push(...(settingStages.includes(stage) ? namesIn(operand) : [operand].flat()));
+    }
+  } else {
+    for (const [operator, fields] of entriesOf(update)) {
+      if (operator === "$rename") paths.push(...entriesOf(fields).flat());
+      else if (overwriting.includes(operator) || removalIn({ [operator]: fields })) paths.push(...namesIn(fields));
+    }
+  }
+  // A query reaches into arrays by itself, so the positional parts fall away.
+  return paths.map((path) => String(path).replace(/\.\$(\[\w*\])?(?=\.|$)/g, ""));
+}

@@ -1,0 +1,173 @@
+// What a migration file may say. The JSON Schema for editors is made from this.
+import { z } from "zod";
+import { removalIn, type UpdateForDocument, updateOperators } from "../data/updates.ts";
+import { entriesOf, isDocument, type OrderedDocument, plainNumber } from "../documents.ts";
+
+const document = z.custom<OrderedDocument>(isDocument, "expected an object").meta({ type: "object" });
+const number = z.preprocess(plainNumber, z.number());
+const wholeNumber = z.preprocess(plainNumber, z.int().min(0));
+const isFilled = (value: OrderedDocument): boolean => entriesOf(value).length > 0;
+
+const collection = z
+  .string()
+  .regex(/^(?!system\.)[^$\s](?:[^$]*[^$\s])?$/, "expected the name of a collection")
+  .describe("The collection to change.");
+
+const filter = document
+  .refine(isFilled, "is empty, so a document would still match after its change")
+  .describe("Matches the documents that still need the change, and none that have had it.");
+
+const update = z
+  .custom<OrderedDocument | OrderedDocument[]>()
+  .superRefine((value, context) => {
+    const problem = problemInUpdate(value);
+    if (problem) context.addIssue(problem);
+  })
+  .meta({
+    description: "Update operators, or an aggregation pipeline.",
+    anyOf: [
+      { type: "object", propertyNames: { enum: updateOperators } },
+      { type: "array", items: { type: "object" } },
+    ],
+  });
+
+function problemInUpdate(value: unknown): string | undefined {
+  if (Array.isArray(value) && value.length > 0 && value.every(isDocument)) return undefined;
+  if (!isDocument(value) || !isFilled(value)) return 'expected operators such as { "$set": { ... } }, or a pipeline';
+  const unknown = entriesOf(value).find(([operator]) => !updateOperators.includes(operator));
+  return unknown && `unknown update operator "${unknown[0]}"`;
+}
+
+const addingUpdate = update.superRefine((value, context) => {
+  const removal = removalIn(value);
+  if (removal) context.addIssue(`${removal} removes data, and this step may only add; use a "compensate" migration`);
+});
+
+const arrayFilters = z.array(document).optional().describe("Conditions for each $[name] in the update.");
+
+const indexTypes: unknown[] = ["text", "2d", "2dsphere", "hashed"];
+
+const indexKey = document
+  .refine(isFilled, "names no field")
+  .superRefine((key, context) => {
+    for (const [field, value] of entriesOf(key)) {
+      const direction = plainNumber(value);
+      if ((typeof direction === "number" && direction !== 0) || indexTypes.includes(value)) continue;
+      context.addIssue({ code: "custom", path: [field], message: `expected 1, -1 or one of ${indexTypes.join(", ")}` });
+    }
+  })
+  .meta({ type: "object", description: "The indexed fields, in order." });
+
+const collation = z.strictObject({
+  locale: z.string(),
+  caseLevel: z.boolean().optional(),
+  caseFirst: z.enum(["upper", "lower", "off"]).optional(),
+  strength: z.preprocess(plainNumber, z.int().min(1).max(5)).optional(),
+  numericOrdering: z.boolean().optional(),
+  alternate: z.enum(["non-ignorable", "shifted"]).optional(),
+  maxVariable: z.enum(["punct", "space"]).optional(),
+  normalization: z.boolean().optional(),
+  backwards: z.boolean().optional(),
+});
+
+const indexOptions = z
+  .strictObject({
+    unique: z.boolean(),
+    sparse: z.boolean(),
+    hidden: z.boolean(),
+    partialFilterExpression: document,
+    expireAfterSeconds: wholeNumber,
+    collation,
+    weights: document,
+    default_language: z.string(),
+    language_override: z.string(),
+    wildcardProjection: document,
+    bits: wholeNumber,
+    min: number,
+    max: number,
+  })
+  .partial();
+
+const common = {
+  $schema: z.string().optional(),
+  description: z.string().optional().describe("Why the migration exists. Not part of its checksum."),
+  requiresBinding: z.boolean().optional().describe("Run only on a database that is bound as expected."),
+  supersedes: z.array(z.string()).optional().describe("Earlier migrations to skip where they are not applied."),
+};
+
+const index = {
+  ...common,
+  collection,
+  name: z
+    .string()
+    .regex(/^(?!(\*|_id_)$)./, 'expected a name other than "*" and "_id_"')
+    .describe("The index's name."),
+  key: indexKey,
+  options: indexOptions.optional(),
+};
+
+const fieldPath = z
+  .string()
+  .regex(/^(?!_id(\.|$))[^.$][^.]*((\.\$\[\])*\.[^.$][^.]*)*$/, 'expected a path such as "a.b" or "items.$[].b"');
+
+export const definitionSchema = z.discriminatedUnion("kind", [
+  z.strictObject({ kind: z.literal("createIndex"), ...index }),
+  z.strictObject({ kind: z.literal("dropIndex"), ...index }),
+  z
+    .strictObject({
+      kind: z.literal("backfill"),
+      ...common,
+      collection,
+      filter,
+      update: addingUpdate,
+      arrayFilters,
+      down: z.strictObject({ filter, update, arrayFilters }).optional().describe("The change that undoes this one."),
+      irreversible: z.string().min(1).optional().describe("Why there is no down."),
+    })
+    .refine(({ down, irreversible }) => !(down && irreversible), 'has both "down" and "irreversible"'),
+  z.strictObject({
+    kind: z.literal("unsetFields"),
+    ...common,
+    collection,
+    fields: z.array(fieldPath).min(1).describe("What down removes. $[] stands for every element of an array."),
+    up: z.strictObject({ filter, update: addingUpdate, arrayFilters }).optional().describe("A backfill to run on up."),
+  }),
+  z
+    .strictObject({
+      kind: z.literal("compensate"),
+      ...common,
+      collection,
+      filter: document.describe("Matches the documents to change or delete."),
+      update: update.optional(),
+      arrayFilters,
+      delete: z.literal(true).optional(),
+    })
+    .refine((step) => !step.update !== !step.delete, 'needs either "update" or "delete": true')
+    .refine((step) => step.update || !step.arrayFilters, '"arrayFilters" needs an "update"')
+    .refine((step) => step.delete || isFilled(step.filter), 'an "update" needs a "filter" that is not empty'),
+  z.strictObject({
+    kind: z.literal("script"),
+    ...common,
+    module: z.string().describe("A JavaScript file in this folder that exports up, and perhaps down."),
+  }),
+]);
+
+/** What a script may ask of the walker. */
+export const walkSchema = z.strictObject({
+  collection,
+  filter,
+  update: z.union([z.custom<UpdateForDocument>((value) => typeof value === "function"), update]),
+  arrayFilters,
+});
+
+export type Definition = z.output<typeof definitionSchema>;
+export type IndexDefinition = Extract<Definition, { kind: "createIndex" | "dropIndex" }>;
+
+export function isIndexDefinition(definition: Definition): definition is IndexDefinition {
+  return definition.kind === "createIndex" || definition.kind === "dropIndex";
+}
+
+export function jsonSchema(): object {
+  const schema = z.toJSONSchema(definitionSchema, { io: "input", unrepresentable: "any", target: "draft-7" });
+  return { ...schema, title: "A mongo-predeploy migration" };
+}

@@ -1,0 +1,124 @@
+// What has to be true before a step may take data away.
+import { setTimeout as sleep } from "node:timers/promises";
+import { Refusal } from "../errors.ts";
+import { count } from "../format.ts";
+import { describeWriters, hasEverHadWriters, liveWriters } from "../service/writers.ts";
+import { readRecords } from "../state/store.ts";
+import type { Run } from "./context.ts";
+import { type Plan, planOf } from "./plan.ts";
+import { formatPlan } from "./plan-text.ts";
+import { isLossy, type Step } from "./steps.ts";
+import { type Count, countOf, countsIn, keyOf, type Situation } from "./token.ts";
+
+/** The run would lose data, and has no token for that. `plan.confirm` is the one that it needs. */
+export class ConfirmationRequired extends Refusal {
+  override name = "ConfirmationRequired";
+  readonly plan: Plan;
+
+  constructor(reason: string, plan: Plan) {
+    super(`${reason}\n\n${formatPlan(plan)}`);
+    this.plan = plan;
+  }
+}
+
+/** By step key: how many documents the step may change, those of earlier attempts included. */
+type Allowances = Record<string, Count>;
+
+export class Consent {
+  readonly #run: Run;
+  readonly #situation: Situation;
+  #allowances: Allowances = {};
+
+  constructor(run: Run, situation: Situation) {
+    this.#run = run;
+    this.#situation = situation;
+  }
+
+  /** Before the first step: checks the token, waits for the writers to leave, and records the token. */
+  async obtain(): Promise<void> {
+    const { store, confirm: token, by, lease } = this.#run;
+    const lossy = this.#situation.steps.filter(isLossy);
+    this.#allowances = (await this.#confirmed(lossy)) ?? {};
+    let losesData = false;
+    for (const step of lossy) losesData = (await this.#recount(step, this.#situation.steps)) !== 0 || losesData;
+    if (losesData) await waitForWriters(this.#run, "must know");
+    if (Object.keys(this.#allowances).length === 0) return;
+
+    const confirmation = { token, allowances: this.#allowances, at: new Date(), by };
+    await lease.fenced(({ session }) =>
+      store.metadata.replaceOne({ _id: "confirmation" }, confirmation, { upsert: true, session }),
+    );
+  }
+
+  /** Just before a lossy step. Returns whether it has anything to change. */
+  async renew(step: Step): Promise<boolean> {
+    const { steps } = this.#situation;
+    const remaining = steps.slice(steps.indexOf(step));
+    if ((await this.#recount(step, remaining)) === 0) return false;
+    if (await waitForWriters(this.#run, "must know")) await this.#recount(step, remaining);
+    return true;
+  }
+
+  async #confirmed(lossy: Step[]): Promise<Allowances | undefined> {
+    const { store, confirm } = this.#run;
+    const token = confirm?.trim();
+    if (!token || lossy.length === 0) return undefined;
+    const keys = lossy.map((step) => keyOf(this.#situation, step));
+
+    const accepted = await store.metadata.findOne({ _id: "confirmation", token: confirm });
+    if (accepted && keys.every((key) => key in accepted.allowances)) return accepted.allowances;
+
+    const counts = countsIn(this.#situation, token);
+    if (!counts) return undefined;
+    return Object.fromEntries(
+      lossy.map((step, index) => {
+        const confirmed = counts[index] ?? null;
+        return [keys[index], confirmed === null ? null : confirmed + changedSoFar(step)];
+      }),
+    );
+  }
+
+  async #recount(step: Step, remaining: Step[]): Promise<Count> {
+    const { store, confirm } = this.#run;
+    const matching = await countOf(store, step);
+    const allowed = this.#allowances[keyOf(this.#situation, step)];
+    if (matching === 0 || allowed === null) return matching;
+    const inAll = (matching ?? 0) + changedSoFar(step);
+    if (allowed !== undefined && inAll * 10 < allowed * 11) return matching;
+
+    const { id } = step.migration;
+    const unconfirmed = confirm
+      ? "The token was made for another database, other steps or an earlier state."
+      : "This run would lose data, and needs to be confirmed.";
+    const reason =
+      allowed === undefined
+        ? unconfirmed
+        : `${id} now takes from ${count(inAll, "document")}, but the token confirmed ${allowed}.`;
+    const situation = { ...this.#situation, steps: remaining, records: await readRecords(store) };
+    throw new ConfirmationRequired(reason, await planOf(situation));
+  }
+}
+
+function changedSoFar({ action, record }: Step): number {
+  return record?.work?.action === action ? record.work.changed : 0;
+}
+
+/** Returns whether there was anyone to wait for. An empty list proves nothing if no service has ever used it. */
+export async function waitForWriters(run: Run, certainty: "must know" | "if known"): Promise<boolean> {
+  const { store, skipWriterCheck, writerWaitSeconds = 300, signal, log } = run;
+  if (skipWriterCheck) return false;
+  if (certainty === "must know" && !(await hasEverHadWriters(store))) {
+    throw new Refusal(
+      "No service has ever entered this database's writers' list, so there is no telling whether one is writing. " +
+        "Stop the services, then pass --skip-writer-check.",
+    );
+  }
+  const deadline = Date.now() + writerWaitSeconds * 1000;
+  for (let waited = false; ; waited = true) {
+    const writers = describeWriters(await liveWriters(store));
+    if (!writers) return waited;
+    if (Date.now() >= deadline) throw new Refusal(`Still writing after ${writerWaitSeconds} s: ${writers}.`);
+    if (!waited) log(`Waiting for writers to leave: ${writers}.`);
+    await sleep(250, undefined, { signal });
+  }
+}

@@ -1,0 +1,107 @@
+// Takes one step, and records how it went.
+import { type Restored, restoreDocuments } from "../data/restore.ts";
+import { runScript } from "../data/scripts.ts";
+import { walk } from "../data/walker.ts";
+import { isFailover, MigrationFailure, messageOf } from "../errors.ts";
+import { isIndexDefinition } from "../files/definition.ts";
+import { count, duration } from "../format.ts";
+import { IndexOperations, indexRecordOf } from "../indexes/operations.ts";
+import { describeCollection, ensureCollection } from "../state/collections.ts";
+import { LeaseLost } from "../state/lease.ts";
+import type { Action, Outcome } from "../state/store.ts";
+import { type Consent, waitForWriters } from "./consent.ts";
+import type { Run } from "./context.ts";
+import { Journal } from "./journal.ts";
+import { changeOf, isKept, isLossy, type Step } from "./steps.ts";
+import { countOf } from "./token.ts";
+
+export interface StepResult extends Partial<Restored> {
+  id: string;
+  action: Action;
+  outcome?: Outcome;
+  durationMs: number;
+}
+
+type Effect = Omit<StepResult, "id" | "action" | "durationMs">;
+
+export async function perform(run: Run, consent: Consent, step: Step): Promise<StepResult> {
+  const { action, migration } = step;
+  const hasWork = !isLossy(step) || (await consent.renew(step));
+  if (hasWork && isLossy(step)) await ensureCollection(run.store.db, run.store.saved.collectionName);
+  if (action === "restore") await waitForWriters(run, "if known");
+
+  const journal = new Journal(run, step);
+  run.log(`${migration.id}: ${action}`);
+  await journal.begin();
+  try {
+    const effect = await effectOf(run, journal, step, hasWork);
+    const { durationMs } = await journal.finish(effect.outcome, effect.documents);
+    const size = effect.documents === undefined ? "" : `, ${count(effect.documents, "document")}`;
+    run.log(`${migration.id}: ${effect.outcome ?? endings[action]}${size}, ${duration(durationMs)}`);
+    return { id: migration.id, action, ...effect, durationMs };
+  } catch (error) {
+    if (error instanceof LeaseLost || isFailover(error) || run.signal.aborted) throw error;
+    // If this finds the lease gone, the error came from the takeover and is not the migration's.
+    await journal.fail(error).catch((second) => {
+      if (second instanceof LeaseLost) throw second;
+    });
+    throw new MigrationFailure(`${migration.id} failed: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+const endings: Partial<Record<Action, string>> = {
+  down: "rolled back",
+  supersede: "superseded",
+  sweep: "swept",
+  restore: "restored",
+};
+
+async function effectOf(run: Run, journal: Journal, step: Step, hasWork: boolean): Promise<Effect> {
+  const { action, migration, record } = step;
+  const { definition } = migration;
+  const outcome = action === "up" ? "applied" : undefined;
+
+  if (action === "supersede") return {};
+  if (isKept(step)) return { outcome: "kept" };
+  if (action === "baseline") {
+    if (isIndexDefinition(definition)) await journal.noteIndex(indexRecordOf(definition));
+    return { outcome: "adopted" };
+  }
+  if (action === "restore") {
+    // An unfinished step has to start over, since documents behind its checkpoint are about to need it again.
+    const restart = { walks: 0, checkpoint: null, scanned: 0, changed: 0 };
+    if (record?.work) await journal.note({ work: { ...record.work, ...restart } });
+    return restoreDocuments(run, journal, record?.savedRun ?? "");
+  }
+
+  if (isIndexDefinition(definition)) {
+    const index = new IndexOperations(run, journal, definition);
+    const creates = definition.kind === "createIndex";
+    if (action === "up") return { outcome: await (creates ? index.create() : index.drop()) };
+    await (creates ? index.undoCreate() : index.undoDrop());
+    return {};
+  }
+  if (definition.kind === "script") {
+    await runScript(run, journal, migration, action === "up" ? "up" : "down");
+    return { outcome, documents: journal.work.changed };
+  }
+
+  const change = changeOf(step);
+  if (!change) return { outcome: "noop" };
+  if (isLossy(step)) await journal.markLossy(change.collection);
+  if (!(await describeCollection(run.store.db, change.collection))) {
+    run.log(`${migration.id}: there is no collection named ${change.collection}, so there is nothing to change.`);
+  } else if (hasWork && journal.work.walks === 0) {
+    await walk(run, journal, change, isLossy(step));
+  }
+  if (isLossy(step)) await requireNoneLeft(run, journal, step);
+  return { outcome, documents: journal.work.changed };
+}
+
+/** With the writers gone, nothing may match once the walk is over. If something does, the next run starts over. */
+async function requireNoneLeft(run: Run, journal: Journal, step: Step): Promise<void> {
+  const left = await countOf(run.store, step);
+  if (!left) return;
+  await journal.note({ work: { ...journal.work, walks: 0 } });
+  throw new Error(`${count(left, "document")} came to match while it ran, so something is still writing.`);
+}

@@ -1,0 +1,141 @@
+// One runner at a time. Every time here is the server's, so no runner's clock matters.
+import { randomUUID } from "node:crypto";
+import type { ClientSession, Document } from "mongodb";
+import { hasCode, ignoring, ServerCode } from "../errors.ts";
+import type { Actor, Store } from "./store.ts";
+
+/** Another runner may have taken over. Whoever catches this reads the state again. */
+export class LeaseLost extends Error {
+  override name = "LeaseLost";
+}
+
+export interface LeaseHolder {
+  holder: Actor;
+  expiresAt: Date;
+}
+
+/** What a write needs in order to count only while the lease is held. */
+export interface Fence {
+  session: ClientSession;
+  /** Whether the writes commit together. They do not on a standalone server. */
+  atomic: boolean;
+  /** Narrows a write's filter, so that without a transaction it matches nothing once the lease has run out. */
+  guard(filter: object): Document;
+}
+
+export interface LeaseTerms {
+  seconds: number;
+  holder: Actor;
+  transactions: boolean;
+}
+
+const _id = "lease";
+const isExpired = { $lte: [{ $ifNull: ["$expiresAt", new Date(0)] }, "$$NOW"] };
+
+export function readLeaseHolder({ lock }: Store): Promise<LeaseHolder | null> {
+  const projection = { _id: 0, holder: 1, expiresAt: 1 };
+  return lock.findOne<LeaseHolder>({ _id, $expr: { $not: [isExpired] } }, { projection });
+}
+
+export class Lease {
+  readonly #store: Store;
+  readonly #terms: LeaseTerms;
+  readonly #owner = randomUUID();
+  #held?: { token: number; session: ClientSession; heartbeat: NodeJS.Timeout };
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(store: Store, terms: LeaseTerms) {
+    this.#store = store;
+    this.#terms = terms;
+  }
+
+  /** Takes the lease if it is free, has run out, or is still ours from before a failover. */
+  async tryAcquire(): Promise<boolean> {
+    const { db, lock } = this.#store;
+    const isFree = { $or: [isExpired, { $eq: ["$owner", this.#owner] }] };
+    const projection = { session: 1, isFree };
+    const current = await lock.findOne({ _id }, { projection });
+    if (current && !current.isFree) return false;
+    // A killed or frozen runner can leave a batch open, which would block us and the service for up to a minute.
+    if (current?.session) {
+      await db
+        .admin()
+        .command({ killSessions: [current.session] })
+        .catch(() => {}); // Not every host allows it, and the server ends the batch by itself in the end.
+    }
+
+    const session = db.client.startSession();
+    const ours = {
+      _id,
+      owner: this.#owner,
+      token: { $add: [{ $ifNull: ["$token", 0] }, 1] },
+      holder: { $literal: this.#terms.holder },
+      session: { $literal: session.id },
+      expiresAt: this.#expiry(),
+    };
+    const takeIfFree = [{ $replaceWith: { $cond: [isFree, ours, "$$ROOT"] } }];
+    const lease = await lock
+      .findOneAndUpdate({ _id }, takeIfFree, { upsert: true, returnDocument: "after" })
+      .catch(ignoring(ServerCode.duplicateKey));
+    if (lease?.owner !== this.#owner) {
+      await session.endSession();
+      return false;
+    }
+    // A failed renewal needs no handling: the next fenced write finds out whether the lease is gone.
+    const heartbeat = setInterval(() => this.renew().catch(() => {}), (this.#terms.seconds * 1000) / 4);
+    this.#held = { token: lease.token, session, heartbeat };
+    return true;
+  }
+
+  /** Extends the lease and returns when it now ends. Throws `LeaseLost` if it is no longer ours. */
+  async renew(session?: ClientSession): Promise<Date> {
+    // The counter makes this a real write even within one millisecond, and only a write conflicts with a takeover.
+    const renewal = { expiresAt: this.#expiry(), renewals: { $add: [{ $ifNull: ["$renewals", 0] }, 1] } };
+    const ours = { _id, owner: this.#owner, token: this.#held?.token ?? 0 };
+    const lease = await this.#store.lock.findOneAndUpdate(ours, [{ $set: renewal }], {
+      session,
+      returnDocument: "after",
+    });
+    if (!lease) throw new LeaseLost();
+    return lease.expiresAt;
+  }
+
+  /** Runs writes that must not land after a takeover. A transaction that conflicts calls `work` again. */
+  fenced<Result>(work: (fence: Fence) => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(async () => {
+      const session = this.#held?.session;
+      if (!session) throw new LeaseLost();
+      if (!this.#terms.transactions) {
+        const inTime = { $expr: { $lt: ["$$NOW", await this.renew()] } };
+        return work({ session, atomic: false, guard: (filter) => ({ $and: [filter, inTime] }) });
+      }
+      return session.withTransaction(
+        async () => {
+          await this.renew(session);
+          return work({ session, atomic: true, guard: (filter) => filter });
+        },
+        { readPreference: "primary", readConcern: { level: "local" }, writeConcern: { w: "majority" } },
+      );
+    });
+    this.#queue = result.catch(() => {});
+    return result.catch((error) => {
+      throw hasCode(error, ServerCode.interrupted) ? new LeaseLost() : error;
+    });
+  }
+
+  /** Ends the lease without deleting it, so that tokens only rise. If this fails, it runs out by itself. */
+  async release(): Promise<void> {
+    await this.#queue;
+    const held = this.#held;
+    if (!held) return;
+    this.#held = undefined;
+    clearInterval(held.heartbeat);
+    await held.session.endSession();
+    const ended = [{ $set: { expiresAt: "$$NOW" } }, { $unset: ["owner", "session"] }];
+    await this.#store.lock.updateOne({ _id, owner: this.#owner, token: held.token }, ended).catch(() => {});
+  }
+
+  #expiry(): Document {
+    return { $add: ["$$NOW", Math.round(this.#terms.seconds * 1000)] };
+  }
+}
