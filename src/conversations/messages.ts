@@ -17,6 +17,8 @@ export interface UserMessage {
   role: "user";
   text: string;
   attachments?: Attachment[];
+  /** Written by the engine for the model, not by the user. */
+  synthetic?: boolean;
 }
 
 export interface ToolCall {
@@ -39,6 +41,8 @@ export interface AssistantMessage {
   text: string;
   calls?: ToolCall[];
   reasoning?: SignedReasoning;
+  /** The run stopped while the model was still writing this. */
+  cutShort?: boolean;
 }
 
 export interface ToolResult {

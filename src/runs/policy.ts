@@ -1,3 +1,4 @@
+import { EngineError } from "../common/errors.ts";
 import type { JsonObject, ToolResult } from "../conversations/messages.ts";
 import type { DeltaSink, ModelCall, ModelReply, ModelRequest } from "../models/model.ts";
 import type { CallContext, Tool } from "../tools/tool.ts";
@@ -26,13 +27,9 @@ export interface Policy {
 export type PolicySource = (scope: Scope) => Policy[];
 
 /** Ends the run as failed, with a code and a message that the client may see. */
-export class RunFailure extends Error {
-  constructor(
-    readonly code: string,
-    message: string,
-    options?: ErrorOptions,
-  ) {
-    super(message, options);
+export class RunFailure extends EngineError {
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    super(422, message, { code, cause: options?.cause });
   }
 }
 

@@ -36,5 +36,11 @@ export const runSettings = {
     .default(300)
     .describe("How long a chat message waits for the turn before it to end."),
   HARNESS_ENGINE_LONG_POLL_SECONDS: seconds(0.1, 30).default(15).describe("Time between heartbeats on a stream."),
+  HARNESS_ENGINE_MAX_RUN_SECONDS: seconds(1)
+    .default(28_800)
+    .describe("The longest that a run may take. An agent's `limits` can only shorten it."),
+  HARNESS_ENGINE_DRAIN_SECONDS: seconds(0)
+    .default(25)
+    .describe("How long a replica that is told to stop waits for its runs to reach their next step."),
   INVOKE_PERSIST_HISTORY: flag.default(false).describe("Run `invoke` on the named conversation, not a throwaway one."),
 };

@@ -39,6 +39,8 @@ export interface Query<Document> {
   limit?: number;
   /** Returns only these top-level fields, and `_id`. */
   fields?: readonly (keyof Document & string)[];
+  /** Leaves out these top-level fields. Ignored beside `fields`. */
+  without?: readonly string[];
 }
 
 /** A write resolves once it would survive a power cut. One that rejects may still have been applied. */

@@ -34,6 +34,8 @@ export interface ToolSet {
   guidance?: string;
   /** What could not be loaded and why, a line each, for the model. */
   unavailable?: string[];
+  /** These tools stop working without `caller.token`, so the run may move to another replica only together with it. */
+  needsCallerToken?: boolean;
 }
 
 /** Called for each scope of each run, so it must be cheap when warm. One broken server or skill is only a warning. */

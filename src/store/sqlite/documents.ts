@@ -1,4 +1,5 @@
 // A document as the JSON text of a row. Dates and bytes are wrapped, in a form that sorts as they do.
+import type { Query } from "../store.ts";
 
 interface Wrapped {
   $date?: string;
@@ -16,11 +17,11 @@ export function encodeDocument(document: object): string {
   return JSON.stringify(fields);
 }
 
-export function decodeDocument<Document>(text: string, only?: readonly string[]): Document {
+export function decodeDocument<Document>(text: string, { fields, without }: Query<Document>): Document {
   const stored: Record<string, Wrapped | null> = JSON.parse(text);
   const document: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(stored)) {
-    if (only && name !== "_id" && !only.includes(name)) continue;
+    if (fields ? name !== "_id" && !(fields as readonly string[]).includes(name) : without?.includes(name)) continue;
     if (typeof value?.$date === "string") document[name] = new Date(value.$date);
     else document[name] = typeof value?.$bytes === "string" ? Buffer.from(value.$bytes, "base64") : value;
   }

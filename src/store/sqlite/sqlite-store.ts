@@ -58,7 +58,7 @@ export class SqliteStore implements Store {
     const select = (query: Query<Document>): Document[] => {
       const parameters: Parameter[] = [];
       const rows = this.#statements.memo(selectSql(table, query, parameters)).all(...parameters);
-      return rows.map((row: { document: string }) => decodeDocument(row.document, query.fields));
+      return rows.map((row: { document: string }) => decodeDocument(row.document, query));
     };
     const insert = (document: Document, onConflict: string): number =>
       run(`INSERT INTO ${table} VALUES (?, ?) ON CONFLICT ${onConflict}`, document._id, encodeDocument(document));

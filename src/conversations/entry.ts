@@ -1,0 +1,57 @@
+// A journal entry: the one kind of document that a conversation is stored as.
+import { digest } from "../common/hash.ts";
+import type { Usage } from "../models/model.ts";
+
+export const JOURNAL_COLLECTION = "harness_journal";
+
+export interface RunEnd {
+  status: "completed" | "failed" | "cancelled" | "paused";
+  error_code?: string;
+  usage?: Usage;
+}
+
+/**
+ * Entries are numbered densely within their conversation, and whoever inserts the next number has won. That one rule
+ * takes the lease, spends an approval, fences a frozen owner and releases the lease together with the outcome.
+ */
+export interface Entry {
+  /** See `entryId`. */
+  _id: string;
+  /** The replica that wrote it, which holds the lease unless this entry ends or parks the run. */
+  by: string;
+  /** JSON: a list of `Fact`. Kept as text, so that no database has a say in what a key or a string may be. */
+  facts?: string;
+  /** JSON: the run's events, packed. They expire sooner than the facts. */
+  events?: string;
+  /** The sequence of the run's last event so far. An entry that belongs to no run has none. */
+  last?: number;
+  /** Set on the entry that opens a run, which is also that run's record. */
+  run_id?: string;
+  parked?: boolean;
+  ended?: RunEnd;
+}
+
+/** Where an entry stands: its conversation's key, and its number there, from 1. */
+export interface Position {
+  key: string;
+  number: number;
+}
+
+/** A conversation is bound per agent. Its key is short, since it begins the id of every entry. */
+export function conversationKey(agentId: string, conversationId: string): string {
+  return digest([agentId, conversationId], "base64url").slice(0, 22);
+}
+
+/** Sorts by conversation, then by number. */
+export function entryId(key: string, number: number): string {
+  return `${key}.${number.toString(36).padStart(6, "0")}`;
+}
+
+export function positionOf(id: string): Position {
+  return { key: id.slice(0, -7), number: Number.parseInt(id.slice(-6), 36) };
+}
+
+/** The ids of a conversation's entries from one number to another, both included. */
+export function entryRange(key: string, from: number, to = 36 ** 6 - 1): { $gte: string; $lte: string } {
+  return { $gte: entryId(key, from), $lte: entryId(key, to) };
+}

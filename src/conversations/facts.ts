@@ -1,0 +1,33 @@
+// What a conversation's journal records. Its whole state is these, folded in order.
+import type { HarnessSelection } from "../agents/agent.ts";
+import type { ModelChoice } from "../models/model.ts";
+import type { Interrupt } from "./interrupt.ts";
+import type { JsonObject, Message, Namespace } from "./messages.ts";
+
+export interface Binding {
+  owner: string;
+  /** Rises with each clear. */
+  epoch: number;
+  /** What the conversation runs on. A clear drops it, and the next turn takes the agent's. */
+  pin?: { harness: HarnessSelection; model: ModelChoice };
+}
+
+/** A person's answer for one gated call. `args` replaces the call's own. */
+export type Verdict = { outcome: "approved"; args?: JsonObject } | { outcome: "rejected" | "dismissed" };
+
+/** A fact with no namespace is the top-level agent's. Call ids are unique in a conversation, so they need none. */
+export type TranscriptFact =
+  | { kind: "message"; message: Message; namespace?: Namespace }
+  | { kind: "note"; key: string; value: unknown; namespace?: Namespace }
+  | { kind: "decided"; callId: string; verdict: Verdict }
+  | { kind: "started"; callId: string; delegation?: boolean };
+
+export type Fact =
+  | TranscriptFact
+  | { kind: "bound"; binding: Binding }
+  | { kind: "paused"; interrupt: Interrupt }
+  | { kind: "cleared"; binding: Binding };
+
+export function said(namespace: Namespace, message: Message): TranscriptFact {
+  return namespace.length ? { kind: "message", message, namespace } : { kind: "message", message };
+}

@@ -1,0 +1,99 @@
+import { randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { withPatience } from "../store/patience.ts";
+import type { Collection, Query, Store } from "../store/store.ts";
+import { advance, type Conversation, emptyConversation } from "./conversation.ts";
+import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position } from "./entry.ts";
+import { JournalWatcher } from "./journal-watcher.ts";
+
+const STATE_FIELDS = ["by", "facts", "last", "run_id", "parked", "ended"] as const;
+const PAGE_ENTRIES = 500;
+
+/** Reads conversations from the store and appends to them. */
+export class Journal {
+  /** Names this process, in the entries that it writes and in its heartbeat. */
+  readonly replica: string = randomBytes(9).toString("base64url");
+  readonly #entries: Collection<Entry>;
+  readonly #watcher: JournalWatcher;
+  readonly #folded = new LRUCache<string, Conversation>({
+    maxSize: 32_000_000,
+    sizeCalculation: ({ size }) => size + 2000,
+    ttl: 600_000,
+  });
+  /** Ids that this replica is inserting, so that it can tell its own entry from a rival's after a lost answer. */
+  readonly #inserting = new Map<string, Promise<unknown>>();
+
+  constructor(
+    store: Store,
+    private readonly patienceSeconds: number,
+  ) {
+    this.#entries = store.collection(JOURNAL_COLLECTION);
+    this.#watcher = new JournalWatcher(this.#entries, patienceSeconds);
+  }
+
+  /** Always asks the store, but only for what follows the last reading. */
+  async load(key: string): Promise<Conversation> {
+    let conversation = this.#folded.get(key) ?? emptyConversation(key);
+    for (let more = true; more; ) {
+      const where = { _id: entryRange(key, conversation.head) };
+      const entries = await this.find({ where, sort: { _id: 1 }, limit: PAGE_ENTRIES, fields: STATE_FIELDS });
+      more = entries.length === PAGE_ENTRIES;
+      // The entry that the last reading ended on comes again, as proof that the conversation was not deleted since.
+      const known = conversation.head > 0 ? entries.shift() : undefined;
+      if (
+        conversation.head > 0 &&
+        (known?._id !== entryId(key, conversation.head) || known.by !== conversation.headBy)
+      ) {
+        conversation = emptyConversation(key);
+        more = true;
+      } else conversation = advance(conversation, entries);
+    }
+    if (conversation.head > 0) this.#folded.set(key, conversation);
+    else this.#folded.delete(key);
+    return conversation;
+  }
+
+  find(query: Query<Entry>): Promise<Entry[]> {
+    return withPatience(this.patienceSeconds, () => this.#entries.find(query));
+  }
+
+  /** Appends after `head`. Resolves to false if someone else got there first, and rejects if that cannot be known. */
+  async append(head: Position, content: Omit<Entry, "_id" | "by">): Promise<boolean> {
+    const entry: Entry = { _id: entryId(head.key, head.number + 1), by: this.replica, ...content };
+    while (this.#inserting.has(entry._id)) await this.#inserting.get(entry._id);
+    const inserting = withPatience(this.patienceSeconds, async (isRepeat) => {
+      if (await this.#entries.insert(entry)) return true;
+      const stored = isRepeat ? await this.#entries.get(entry._id) : undefined;
+      return stored?.by === entry.by && stored.facts === entry.facts && stored.events === entry.events;
+    });
+    const leave = (): boolean => this.#inserting.delete(entry._id);
+    this.#inserting.set(entry._id, inserting.then(leave, leave));
+    const won = await inserting;
+    if (won) this.#watcher.notice(entry);
+    return won;
+  }
+
+  /** Waits for the entries after `head`. Resolves to none if `signal` aborts first. */
+  next(head: Position, signal?: AbortSignal): Promise<Entry[]> {
+    return this.#watcher.next(head, signal);
+  }
+
+  /** Waits for the entry that ends or parks the run which is live at `head`, or for `signal`. */
+  async runEnded({ key, number }: Position, signal?: AbortSignal): Promise<void> {
+    for (let seen = number; !signal?.aborted; ) {
+      const entries = await this.next({ key, number: seen }, signal);
+      if (entries.some(({ ended, parked }) => ended ?? parked)) return;
+      seen += entries.length;
+    }
+  }
+
+  /** Removes what was said up to `head`. The bare entries stay, as they are what fences an owner that wakes up late. */
+  async erase({ key, number }: Position): Promise<void> {
+    this.#folded.delete(key);
+    await this.#entries.update({ _id: entryRange(key, 1, number) }, { facts: undefined, events: undefined });
+  }
+}
+
+export function headOf({ key, head }: Conversation): Position {
+  return { key, number: head };
+}

@@ -1,0 +1,124 @@
+import { said, type TranscriptFact, type Verdict } from "./facts.ts";
+import type { Message, Namespace, ToolCall, ToolResult } from "./messages.ts";
+
+/** A call that has no result yet. */
+export interface OpenCall {
+  call: ToolCall;
+  namespace: Namespace;
+  verdict?: Verdict;
+  /** Recorded as started, so it may have had its effect. */
+  started?: boolean;
+  /** It only runs a subagent, and can be re-entered. */
+  delegation?: boolean;
+}
+
+interface Thread {
+  messages: Message[];
+  notes: Map<string, unknown>;
+}
+
+const TOP_LEVEL = "";
+
+export const UNKNOWN_OUTCOME: ToolResult = {
+  text: "ERROR: This call was interrupted after it started. Its outcome is unknown: it may or may not have taken effect. Check before making it again.",
+  isError: true,
+};
+
+const NEVER_STARTED: ToolResult = { text: "ERROR: This call was cancelled before it started.", isError: true };
+
+export function resultFact({ call, namespace }: OpenCall, result: ToolResult): TranscriptFact {
+  return said(namespace, { role: "tool", callId: call.id, name: call.name, ...result });
+}
+
+/** What each agent of a conversation has said, and which of their calls are still open. */
+export class Transcript {
+  /** By the id of the call that delegated. A subagent's is dropped once that call has its result. */
+  readonly #threads: Map<string, Thread>;
+  readonly #open: Map<string, OpenCall>;
+  readonly #callIds: Set<string>;
+
+  constructor(source?: Transcript) {
+    this.#open = new Map(source ? source.#open : []);
+    this.#callIds = new Set(source ? source.#callIds : []);
+    this.#threads = new Map();
+    for (const [key, { messages, notes }] of source ? source.#threads : []) {
+      this.#threads.set(key, { messages: [...messages], notes: new Map(notes) });
+    }
+  }
+
+  messages(namespace: Namespace = []): readonly Message[] {
+    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL)?.messages ?? [];
+  }
+
+  note(namespace: Namespace, key: string): unknown {
+    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL)?.notes.get(key);
+  }
+
+  /** In the model's order. With no namespace, those of every agent. */
+  openCalls(namespace?: Namespace): OpenCall[] {
+    const all = [...this.#open.values()];
+    return namespace ? all.filter((open) => open.namespace.at(-1) === namespace.at(-1)) : all;
+  }
+
+  /** The results that leave no call open, since no provider takes a history with one. */
+  closingFacts(): TranscriptFact[] {
+    // A subagent's calls came after the call that delegated to it, and must close before it.
+    const innermostFirst = this.openCalls().sort((a, b) => b.namespace.length - a.namespace.length);
+    return innermostFirst.map((open) => resultFact(open, open.started ? UNKNOWN_OUTCOME : NEVER_STARTED));
+  }
+
+  /** Some providers number their calls from zero in every reply, and a call's id is how it is known to have run. */
+  withUniqueIds(calls: readonly ToolCall[]): ToolCall[] {
+    const taken = new Set<string>();
+    return calls.map((call) => {
+      let id = call.id;
+      for (let serial = this.#callIds.size; !id || this.#callIds.has(id) || taken.has(id); serial++) {
+        id = `${call.id || "call"}_${serial}`;
+      }
+      taken.add(id);
+      return { ...call, id };
+    });
+  }
+
+  apply(fact: TranscriptFact): void {
+    if (fact.kind === "message") this.#add(fact.namespace ?? [], fact.message);
+    else if (fact.kind === "note") this.#thread(fact.namespace ?? []).notes.set(fact.key, fact.value);
+    else {
+      const open = this.#open.get(fact.callId);
+      if (!open) return;
+      if (fact.kind === "decided") this.#decide(open, fact.verdict);
+      else this.#open.set(fact.callId, { ...open, started: true, delegation: fact.delegation });
+    }
+  }
+
+  #thread(namespace: Namespace): Thread {
+    const key = namespace.at(-1) ?? TOP_LEVEL;
+    const thread = this.#threads.get(key) ?? { messages: [], notes: new Map() };
+    this.#threads.set(key, thread);
+    return thread;
+  }
+
+  #add(namespace: Namespace, message: Message): void {
+    this.#thread(namespace).messages.push(message);
+    if (message.role === "tool") {
+      this.#open.delete(message.callId);
+      this.#threads.delete(message.callId);
+    } else if (message.role === "assistant") {
+      for (const call of message.calls ?? []) {
+        this.#open.set(call.id, { call, namespace });
+        this.#callIds.add(call.id);
+      }
+    }
+  }
+
+  /** The model is shown an edited call as it ran. Messages are shared between copies, so this one is replaced. */
+  #decide(open: OpenCall, verdict: Verdict): void {
+    const call = verdict.outcome === "approved" && verdict.args ? { ...open.call, args: verdict.args } : open.call;
+    this.#open.set(call.id, { ...open, call, verdict });
+    const { messages } = this.#thread(open.namespace);
+    const index = messages.findLastIndex((message) => message.role === "assistant");
+    const message = messages[index];
+    if (message?.role !== "assistant") return;
+    messages[index] = { ...message, calls: message.calls?.map((other) => (other.id === call.id ? call : other)) };
+  }
+}

@@ -1,0 +1,193 @@
+// Every turn enters here, whatever route it came by.
+import { randomBytes, randomUUID } from "node:crypto";
+import type { Caller } from "../access/caller.ts";
+import type { Agent } from "../agents/agent.ts";
+import { EngineError } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
+import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
+import { conversationKey, entryId } from "../conversations/entry.ts";
+import type { Binding, TranscriptFact } from "../conversations/facts.ts";
+import type { TurnContext } from "../conversations/interrupt.ts";
+import type { UserMessage } from "../conversations/messages.ts";
+import { type Answer, verdictFacts } from "../tools/gates.ts";
+import { AgentLoop } from "./agent-loop.ts";
+import { effectiveAgent, requireAgent } from "./effective-agent.ts";
+import type { LiveRuns } from "./live-runs.ts";
+import { bindingId, type RunRecord } from "./records.ts";
+import { Run } from "./run.ts";
+import type { RunServices } from "./services.ts";
+import { TurnQueue } from "./turn-queue.ts";
+
+export type Command =
+  | { kind: "start"; message: UserMessage }
+  | { kind: "resume"; interruptId?: string; answer: Answer }
+  | { kind: "continue"; runId: string };
+
+export interface RunRequest {
+  caller: Caller;
+  agentId: string;
+  conversationId: string;
+  command: Command;
+  turn: TurnContext;
+  clientRequestId?: string;
+  /** Whether to wait for a turn that is running, rather than be refused. */
+  queue?: boolean;
+  /** Runs on a new conversation that nothing else can reach, and leaves the named one alone. */
+  throwaway?: boolean;
+  /** Started by a schedule, not by a person. */
+  autonomous?: boolean;
+}
+
+export interface Admitted {
+  record: RunRecord;
+  /** False if the request repeats one that was admitted before. */
+  created: boolean;
+}
+
+export function sessionConflict(message: string): EngineError {
+  return new EngineError(409, message, { code: "harness_session_conflict" });
+}
+
+/** What makes two requests the same one, if anything does. */
+function idempotencyKey({ command, clientRequestId }: RunRequest): unknown[] | undefined {
+  if (clientRequestId) return ["request", clientRequestId];
+  if (command.kind === "continue") return ["continue", command.runId];
+  return command.kind === "resume" && command.interruptId ? ["resume", command.interruptId] : undefined;
+}
+
+/** What the command does to the conversation as it stands, short of the user's message. */
+function commandFacts({ interrupt, latestRun, transcript }: Conversation, command: Command): TranscriptFact[] {
+  if (command.kind === "start") return transcript.closingFacts();
+  if (command.kind === "resume") {
+    if (!interrupt) throw sessionConflict("This conversation is not waiting for input");
+    if (interrupt.id !== command.interruptId) throw sessionConflict("This conversation waits on another interrupt");
+    return verdictFacts(interrupt, command.answer);
+  }
+  const status = latestRun?.ended?.status;
+  if (latestRun?.id !== command.runId) throw sessionConflict("The conversation has moved on since this run");
+  if (status !== "failed" && status !== "cancelled") throw sessionConflict(`A ${status} run cannot be continued`);
+  return [];
+}
+
+export class Admission {
+  readonly #queue: TurnQueue;
+
+  constructor(
+    private readonly services: RunServices,
+    private readonly live: LiveRuns,
+  ) {
+    this.#queue = new TurnQueue(services.journal);
+  }
+
+  /** Resolves once the run is stored and at work. */
+  async admit(request: RunRequest): Promise<Admitted> {
+    const { access, journal, settings } = this.services;
+    const { caller, agentId, conversationId, throwaway } = request;
+    const key = conversationKey(agentId, throwaway ? randomUUID() : conversationId);
+    await access.requireAgent(caller, agentId, "use");
+    if (request.autonomous) await access.requireAgent(caller, agentId, "schedule");
+    const [agent, first] = await Promise.all([requireAgent(this.services, agentId), journal.load(key)]);
+    // A resume that names no interrupt answers the one that is pending now, and never a later one.
+    const command: Command =
+      request.command.kind === "resume"
+        ? { ...request.command, interruptId: request.command.interruptId ?? first.interrupt?.id }
+        : request.command;
+
+    const place = request.queue ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
+    try {
+      for (let conversation = first; ; conversation = await journal.load(key)) {
+        const claim = { conversationId, owner: conversation.binding?.owner };
+        const owner = throwaway ? caller.subject : await access.requireConversation(caller, claim, "write");
+        const runId = this.#runId(request, conversation);
+        if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
+        if (liveRunOf(conversation) || place?.isBehindOthers()) {
+          if (await place?.wait(conversation)) continue;
+          throw sessionConflict("Another turn is running in this conversation");
+        }
+        const record = await this.#open({ request, command, agent, conversation, owner, runId });
+        if (record) return { record, created: true };
+      }
+    } finally {
+      place?.leave();
+    }
+  }
+
+  #runId(request: RunRequest, { key, binding }: Conversation): string {
+    const sameness = idempotencyKey(request);
+    if (!sameness) return `run-${randomBytes(16).toString("hex")}`;
+    return `run-${digest([key, binding?.epoch ?? 0, request.caller.subject, sameness]).slice(0, 32)}`;
+  }
+
+  async #repeat(request: RunRequest, runId: string): Promise<Admitted> {
+    const record = await this.services.records.require(runId, request.caller.subject);
+    if (record.input_digest === inputDigest(request)) return { record, created: false };
+    const what = request.clientRequestId ? "client_request_id was already used" : "interrupt was already answered";
+    throw sessionConflict(`This ${what} with other input`);
+  }
+
+  /** Resolves to undefined if another writer got to the conversation first. */
+  async #open({
+    request,
+    command,
+    agent: stored,
+    conversation,
+    owner,
+    runId,
+  }: Opening): Promise<RunRecord | undefined> {
+    const { caller } = request;
+    const { key, head, interrupt, latestRun } = conversation;
+    const facts = commandFacts(conversation, command);
+    const turn = command.kind === "resume" ? resumedTurn(interrupt?.turn, request.turn) : request.turn;
+    const agent = await effectiveAgent(this.services, stored, { caller, turn, pin: conversation.binding?.pin });
+    const epoch = conversation.binding?.epoch ?? 0;
+    const binding: Binding = { owner, epoch, pin: { harness: agent.harness, model: agent.model } };
+    const record: RunRecord = {
+      _id: entryId(key, head + 1),
+      run_id: runId,
+      owner_subject: caller.subject,
+      agent_id: agent._id,
+      agent_version: agent.version,
+      conversation_id: request.conversationId,
+      epoch,
+      harness_id: agent.harness.id,
+      profile_id: agent.harness.profile_id,
+      client_request_id: request.clientRequestId,
+      input_digest: idempotencyKey(request) && inputDigest(request),
+      traceparent: caller.traceparent,
+      throwaway: request.throwaway || undefined,
+      created_at: new Date(),
+      holder: this.services.journal.replica,
+    };
+
+    const run = new Run(this.services, { record, agent, caller, turn, conversation, entrance: command.kind });
+    const loop = new AgentLoop(run);
+    const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
+    if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.log.add([{ kind: "bound", binding }]);
+    run.record(facts, [{ type: "run.started", data: started }]);
+    if (command.kind === "start") loop.ask(command.message);
+    if (!(await this.live.launch(run, loop, record))) return undefined;
+    if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);
+    return record;
+  }
+}
+
+interface Opening {
+  request: RunRequest;
+  command: Command;
+  agent: Agent;
+  conversation: Conversation;
+  owner: string;
+  runId: string;
+}
+
+function inputDigest({ command, turn }: RunRequest): string {
+  return digest([command, turn], "base64url");
+}
+
+function resumedTurn(paused: TurnContext | undefined, given: TurnContext): TurnContext {
+  return {
+    context: given.context ?? paused?.context,
+    clientContext: paused?.clientContext ?? given.clientContext,
+    override: given.override ?? paused?.override,
+  };
+}

@@ -1,0 +1,104 @@
+import type { Agent } from "../agents/agent.ts";
+import { said } from "../conversations/facts.ts";
+import type { Namespace, UserMessage } from "../conversations/messages.ts";
+import { Broker } from "../tools/broker.ts";
+import type { Tool } from "../tools/tool.ts";
+import { type Policy, wrapModel, wrapTools } from "./policy.ts";
+import type { Run } from "./run.ts";
+import type { Scope } from "./scope.ts";
+import { systemPrompt } from "./system-prompt.ts";
+import { driveTurn, finalText } from "./turn.ts";
+
+const CARRY_ON: UserMessage = {
+  role: "user",
+  text: "Your last reply was cut off. Continue exactly where it stopped, without repeating any of it.",
+  synthetic: true,
+};
+
+function createScope(run: Run, agent: Agent, namespace: Namespace, parent: Scope | undefined): Scope {
+  const { record, caller, turn } = run.plan;
+  return {
+    agent,
+    parent,
+    namespace,
+    caller,
+    runId: record.run_id,
+    conversationId: record.conversation_id,
+    throwaway: record.throwaway ?? false,
+    clientContext: turn.clientContext,
+    signal: run.signal,
+    notes: {
+      get: (key) => run.transcript.note(namespace, key),
+      set: (key, value) => run.record([{ kind: "note", key, value, namespace }]),
+    },
+    warn(message) {
+      run.record([], [{ type: "warning", data: { message, namespace } }]);
+      void run.log.flush();
+    },
+    addUsage: (usage) => run.addUsage(usage),
+  };
+}
+
+/**
+ * One agent's work in a run. It starts from wherever its transcript stands, so a new turn, a resumed one, one taken
+ * over from another replica and a subagent are all this one loop.
+ */
+export class AgentLoop {
+  readonly #scope: Scope;
+  readonly #policies: Policy[];
+
+  constructor(
+    private readonly run: Run,
+    agent: Agent = run.plan.agent,
+    namespace: Namespace = [],
+    parent?: Scope,
+  ) {
+    this.#scope = createScope(run, agent, namespace, parent);
+    this.#policies = run.services.policySources.flatMap((source) => source(this.#scope));
+  }
+
+  /** Records what the agent is asked. */
+  ask(message: UserMessage): void {
+    const text = this.#policies.reduce((given, policy) => policy.userText?.(given) ?? given, message.text);
+    this.run.record([said(this.#scope.namespace, { ...message, text })]);
+  }
+
+  /** Works until the agent has answered, and gives the answer. */
+  async work(): Promise<string> {
+    const { run } = this;
+    const scope = this.#scope;
+    const { harnesses, toolSources, models } = run.services;
+    const [harness, toolSets] = await Promise.all([
+      harnesses.require(scope.agent.harness.id),
+      Promise.all(toolSources.map((source) => source(scope))),
+    ]);
+    if (toolSets.some((set) => set.needsCallerToken)) run.needsCallerToken = true;
+    if (!scope.parent && run.plan.entrance === "start") {
+      for (const warning of toolSets.flatMap((set) => set.warnings ?? [])) scope.warn(warning);
+    }
+    const tools = firstOfEachName(toolSets.flatMap((set) => set.tools));
+    const broker = new Broker(run, scope, tools, wrapTools(this.#policies), this.#delegate);
+    await broker.carryOn(run.plan.entrance === "resume");
+
+    const last = run.transcript.messages(scope.namespace).at(-1);
+    if (last?.role === "assistant" && last.cutShort) run.record([said(scope.namespace, CARRY_ON)]);
+    const answered = finalText(run.transcript.messages(scope.namespace));
+    if (answered !== undefined) return answered;
+
+    const system = systemPrompt(scope, toolSets, scope.parent ? undefined : run.plan.turn.context);
+    return driveTurn(harness, { run, scope, broker, system, tools, callModel: wrapModel(this.#policies, models.call) });
+  }
+
+  readonly #delegate = (agent: Agent, prompt: string, callId: string): Promise<string> => {
+    const namespace = [...this.#scope.namespace, callId];
+    const model = this.run.services.models.resolve(agent.model);
+    const loop = new AgentLoop(this.run, { ...agent, model }, namespace, this.#scope);
+    if (this.run.transcript.messages(namespace).length === 0) loop.ask({ role: "user", text: prompt });
+    return loop.work();
+  };
+}
+
+function firstOfEachName(tools: readonly Tool[]): Tool[] {
+  const names = new Set<string>();
+  return tools.filter(({ name }) => !names.has(name) && names.add(name));
+}

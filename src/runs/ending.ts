@@ -1,0 +1,82 @@
+// How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
+import { EngineError } from "../common/errors.ts";
+import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
+import type { RunEnd } from "../conversations/entry.ts";
+import { type Fact, said, type TranscriptFact } from "../conversations/facts.ts";
+import { viewInterrupt } from "../conversations/interrupt.ts";
+import { headOf } from "../conversations/journal.ts";
+import { resultFact, UNKNOWN_OUTCOME } from "../conversations/transcript.ts";
+import { completedEvent } from "../tools/broker.ts";
+import { HARNESS_FAILED, type NewEvent } from "./events.ts";
+import { sealHandover } from "./handover.ts";
+import { PARKED } from "./records.ts";
+import type { Outcome, Run } from "./run.ts";
+import { MAX_UNSTORED_EVENTS, RunLog } from "./run-log.ts";
+import type { RunServices } from "./services.ts";
+
+type Ending = Exclude<Outcome, { status: "parked" }>;
+
+function failureData(error: unknown): { code: string; message: string } {
+  if (error instanceof EngineError && error.code) return { code: error.code, message: error.message };
+  return { code: "provider_error", message: HARNESS_FAILED };
+}
+
+function closingEvents(ending: Ending): NewEvent[] {
+  if (ending.status === "failed") return [{ type: "run.failed", data: failureData(ending.error) }];
+  if (ending.status !== "paused") return [{ type: `run.${ending.status}`, data: {} }];
+  return [
+    { type: "interrupt.requested", data: viewInterrupt(ending.interrupt) },
+    { type: "run.paused", data: { interrupt_id: ending.interrupt.id } },
+  ];
+}
+
+async function close(log: RunLog, ending: Ending, facts: Fact[], usage?: RunEnd["usage"]): Promise<RunEnd> {
+  const code = ending.status === "failed" ? failureData(ending.error).code : undefined;
+  const ended = { status: ending.status, error_code: code, usage };
+  log.add(facts, closingEvents(ending));
+  await log.flush({ ended });
+  return ended;
+}
+
+/** What agents that are still at work had written when the run stopped. */
+function unfinishedText({ unfinished, transcript }: Run): TranscriptFact[] {
+  return [...unfinished]
+    .filter(({ namespace, text }) => text && transcript.messages(namespace).length > 0)
+    .map(({ namespace, text }) => said(namespace, { role: "assistant", text, cutShort: true }));
+}
+
+/** Stores the end of a run that this replica holds. */
+export function endRun(run: Run, ending: Ending): Promise<RunEnd> {
+  const facts: Fact[] =
+    ending.status === "paused"
+      ? [{ kind: "paused", interrupt: ending.interrupt }]
+      : [...unfinishedText(run), ...run.transcript.closingFacts()];
+  return close(run.log, ending, facts, run.spent.usage);
+}
+
+/** Leaves a run for another replica. A tool that was cut off is closed as unknown; a subagent will be re-entered. */
+export async function parkRun(run: Run): Promise<void> {
+  const { records, settings } = run.services;
+  const where = { _id: run.plan.record._id };
+  run.log.add(unfinishedText(run));
+  for (const open of run.transcript.openCalls().filter(({ started, delegation }) => started && !delegation)) {
+    run.log.add([resultFact(open, UNKNOWN_OUTCOME)], [completedEvent(open, UNKNOWN_OUTCOME)]);
+  }
+  await records.update(where, { handover: await sealHandover(run, settings.HARNESS_ENGINE_SECRET) });
+  await run.log.flush({ parked: true });
+  await records.update({ ...where, holder: run.services.journal.replica }, { holder: PARKED });
+}
+
+/**
+ * Ends the live run of a conversation from outside: one that is parked, or whose owner is gone. Rejects with
+ * `LeaseLost` if the conversation has moved on.
+ */
+export async function endAbsentRun(services: RunServices, conversation: Conversation, ending: Ending): Promise<void> {
+  const live = liveRunOf(conversation);
+  if (!live) return;
+  // A lost owner may have sent events that it never stored, and no sequence may stand for two events.
+  const lastSequence = live.lastSequence + (live.parked ? 0 : MAX_UNSTORED_EVENTS);
+  const log = new RunLog(services.journal, headOf(conversation), lastSequence, () => {});
+  const ended = await close(log, ending, conversation.transcript.closingFacts());
+  await services.records.settle(live.recordId, ended, log.sendable, log.head.number);
+}

@@ -1,0 +1,52 @@
+// The one vocabulary of a run's events, and their stored form.
+import type { InterruptView } from "../conversations/interrupt.ts";
+import type { JsonObject, Namespace } from "../conversations/messages.ts";
+import type { ModelChoice, Usage } from "../models/model.ts";
+
+interface EventData {
+  "run.started": { harness_id: string; agent_version: number; binding_id: string };
+  "content.delta": { text: string; namespace: Namespace };
+  "reasoning.delta": { text: string; namespace: Namespace };
+  /** Ends each model call. */
+  "usage.updated": { usage: Usage; model: ModelChoice; duration_ms: number; namespace: Namespace };
+  "tool.started": { tool_call_id: string; tool_name: string; arguments: JsonObject; namespace: Namespace };
+  "tool.completed": { tool_call_id: string; result: string; is_error: boolean; namespace: Namespace };
+  warning: { message: string; namespace: Namespace };
+  "interrupt.requested": InterruptView;
+  "run.completed": Record<string, never>;
+  "run.paused": { interrupt_id: string };
+  "run.cancelled": Record<string, never>;
+  "run.failed": { code: string; message: string };
+}
+
+export type EventType = keyof EventData;
+export type DeltaType = "content.delta" | "reasoning.delta";
+export type NewEvent = { [Type in EventType]: { type: Type; data: EventData[Type] } }[EventType];
+/** `at` is in Unix milliseconds. */
+export type RunEvent = NewEvent & { sequence: number; at: number };
+
+/** Deltas that follow each other share one item and one time, so a token costs little more than its text. */
+export type PackedEvent = [type: EventType, at: number, data: object] | PackedDeltas;
+export type PackedDeltas = [type: DeltaType, at: number, namespace: Namespace, texts: string[]];
+
+export const HARNESS_FAILED = "Harness execution failed; inspect the correlated server trace";
+
+export const DURABILITY_UNCERTAIN = {
+  code: "thread_durability_uncertain",
+  message: "The run was interrupted, and its last step may not have been stored. Nothing was repeated.",
+} as const;
+
+export function isTerminal({ type }: NewEvent): boolean {
+  return type !== "run.started" && type.startsWith("run.");
+}
+
+/** `last` is the sequence of the last event in `stored`. */
+export function unpackEvents(stored: string, last: number): RunEvent[] {
+  const events = (JSON.parse(stored) as PackedEvent[]).flatMap(([type, at, data, texts]) =>
+    texts
+      ? texts.map((text) => ({ sequence: 0, type, data: { text, namespace: data }, at }))
+      : [{ sequence: 0, type, data, at }],
+  );
+  for (const [index, event] of events.entries()) event.sequence = last - events.length + 1 + index;
+  return events as RunEvent[];
+}

@@ -1,0 +1,143 @@
+import { EngineError } from "../common/errors.ts";
+import { withPatience } from "../store/patience.ts";
+import type { AgentLoop } from "./agent-loop.ts";
+import { endRun, parkRun } from "./ending.ts";
+import { RunFailure } from "./policy.ts";
+import type { RunRecord } from "./records.ts";
+import { type Run, Suspended } from "./run.ts";
+import { LeaseLost } from "./run-log.ts";
+import type { RunServices } from "./services.ts";
+
+export interface LiveRun {
+  run: Run;
+  /** Settles when this replica is done with the run. It never rejects. */
+  released: Promise<void>;
+}
+
+export function atCapacity(retryAfterSeconds = 5): EngineError {
+  const message = "This agent is at capacity right now. Please try again in a moment.";
+  return new EngineError(503, message, { code: "agent_busy", retryAfterSeconds });
+}
+
+/** The runs that this replica holds, from their first write to their last. */
+export class LiveRuns {
+  /** Runs whose last write has an unknown outcome. Recovery closes them once the store answers again. */
+  readonly doubtful = new Map<string, RunRecord>();
+  draining = false;
+
+  readonly #runs = new Map<string, LiveRun>();
+  /** These count runs that are still making their first write, too. */
+  readonly #countBySubject = new Map<string, number>();
+  readonly #tasks = new Set<Promise<unknown>>();
+  #count = 0;
+
+  constructor(private readonly services: RunServices) {}
+
+  get size(): number {
+    return this.#runs.size;
+  }
+
+  get(runId: string): LiveRun | undefined {
+    return this.#runs.get(runId);
+  }
+
+  all(): Run[] {
+    return [...this.#runs.values()].map(({ run }) => run);
+  }
+
+  hasRoomFor(subject: string): boolean {
+    const { AGENT_RUNTIME_MAX_CACHE_SIZE: total, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: each } = this.services.settings;
+    return !this.draining && this.#count < total && (this.#countBySubject.get(subject) ?? 0) < each;
+  }
+
+  /**
+   * Takes the lease by storing what `run` has recorded, with `fields`, and sets it to work. Resolves to false if
+   * another writer got to the conversation first.
+   */
+  launch(run: Run, loop: AgentLoop, fields: Partial<RunRecord>): Promise<boolean> {
+    const { record } = run.plan;
+    if (!this.hasRoomFor(record.owner_subject)) throw atCapacity();
+    this.#countIn(record.owner_subject, 1);
+    return this.#track(
+      run.log.flush(fields).then(
+        () => {
+          if (this.draining) run.park();
+          this.#runs.set(record.run_id, { run, released: this.#track(this.#drive(run, loop)) });
+          return true;
+        },
+        (error: unknown) => {
+          this.#countIn(record.owner_subject, -1);
+          if (error instanceof LeaseLost) return false;
+          this.doubtful.set(record._id, record);
+          throw error;
+        },
+      ),
+    );
+  }
+
+  /** Stores the text that runs have streamed, all in one tick so that they share a write, and stops overdue ones. */
+  tick(): void {
+    const now = Date.now();
+    for (const { run } of this.#runs.values()) {
+      if (run.stopped) continue;
+      void run.log.flush();
+      run.enforceDeadline(now);
+    }
+  }
+
+  /** Parks each run at its next step, and after `seconds` wherever it is. */
+  async drain(seconds: number): Promise<void> {
+    this.draining = true;
+    for (const run of this.all()) run.park();
+    const deadline = setTimeout(() => {
+      const error = new RunFailure("server_shutdown", "The server stopped before this run could finish");
+      for (const run of this.all()) {
+        if (run.canMove) run.stop({ status: "parked" });
+        else run.stop({ status: "failed", error });
+      }
+    }, seconds * 1000);
+    while (this.#tasks.size > 0) await Promise.allSettled(this.#tasks);
+    clearTimeout(deadline);
+  }
+
+  #countIn(subject: string, change: number): void {
+    this.#count += change;
+    const count = (this.#countBySubject.get(subject) ?? 0) + change;
+    if (count > 0) this.#countBySubject.set(subject, count);
+    else this.#countBySubject.delete(subject);
+  }
+
+  #track<Result>(task: Promise<Result>): Promise<Result> {
+    const forget = (): boolean => this.#tasks.delete(task);
+    this.#tasks.add(task);
+    task.then(forget, forget);
+    return task;
+  }
+
+  async #drive(run: Run, loop: AgentLoop): Promise<void> {
+    const { log, records, settings } = this.services;
+    const { record } = run.plan;
+    loop.work().then(
+      () => run.stop({ status: "completed" }),
+      (error: unknown) => (error instanceof Suspended ? run.stopSuspended() : run.stop({ status: "failed", error })),
+    );
+    const outcome = await run.outcome;
+    this.#countIn(record.owner_subject, -1);
+    if (outcome.status === "failed" && !run.log.failure) {
+      log.error({ err: outcome.error, run: record.run_id, agent: record.agent_id }, "A run failed");
+    }
+    try {
+      if (outcome.status === "parked") return await parkRun(run);
+      const ended = await endRun(run, outcome);
+      await withPatience(settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS, () =>
+        records.settle(record._id, ended, run.log.sendable, run.log.head.number),
+      );
+    } catch (error) {
+      log.error({ err: error, run: record.run_id }, "A run could not be stored");
+      run.log.fail(error as Error);
+      if (!(error instanceof LeaseLost)) this.doubtful.set(record._id, record);
+    } finally {
+      this.#runs.delete(record.run_id);
+    }
+  }
+}

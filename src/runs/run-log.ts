@@ -1,0 +1,191 @@
+import { type Deferred, deferred } from "../common/deferred.ts";
+import type { Entry, Position } from "../conversations/entry.ts";
+import type { Fact } from "../conversations/facts.ts";
+import type { Journal } from "../conversations/journal.ts";
+import type { Namespace } from "../conversations/messages.ts";
+import type { DeltaType, NewEvent, PackedDeltas, PackedEvent, RunEvent } from "./events.ts";
+
+/** Events that may be sent ahead of the store. Recovery numbers its closing event above them. */
+export const MAX_UNSTORED_EVENTS = 1000;
+/** Stored events that stay in memory. A reader further behind is fed from the store. */
+const KEPT_EVENTS = 2000;
+/** An entry is closed at this many characters, which keeps it far below the size limit of a document. */
+const ENTRY_CHARACTERS = 500_000;
+
+/** Another replica has written to the conversation, so this one may do nothing more for the run. */
+export class LeaseLost extends Error {}
+
+/** The next entry, while it fills. */
+interface Draft {
+  facts: string[];
+  events: PackedEvent[];
+  size: number;
+  last: number;
+  /** The first of its events that must be stored before it is sent. */
+  heldFrom?: number;
+  fields?: Partial<Entry>;
+  /** It is to be written as soon as the write before it ends. */
+  wanted?: boolean;
+  stored: Deferred<void>;
+}
+
+/** The writing end of a run: numbers its events, stores them with its facts, and says which may be sent. */
+export class RunLog {
+  /** Why nothing more can be stored. */
+  failure: Error | undefined;
+  /** The run has ended or parked, and all of it is stored. */
+  closed = false;
+  parked = false;
+  /** The last entry stored. */
+  head: Position;
+
+  readonly #listeners = new Set<() => void>();
+  #recent: RunEvent[] = [];
+  #sequence: number;
+  #storedSequence: number;
+  /** Drafts that are no longer filling, oldest first. The first is being written. */
+  readonly #queue: Draft[] = [];
+  #draft: Draft | undefined;
+  #announcing = false;
+
+  constructor(
+    private readonly journal: Journal,
+    head: Position,
+    lastSequence: number,
+    private readonly onFailure: (error: Error) => void,
+  ) {
+    this.head = head;
+    this.#sequence = lastSequence;
+    this.#storedSequence = lastSequence;
+  }
+
+  /** The sequence of the last event that may be sent. */
+  get sendable(): number {
+    const held = this.#queue.find((draft) => draft.heldFrom)?.heldFrom ?? this.#draft?.heldFrom;
+    return Math.min(held ? held - 1 : this.#sequence, this.#storedSequence + MAX_UNSTORED_EVENTS);
+  }
+
+  /** What may be sent after `cursor`, or undefined if that is no longer in memory. */
+  eventsAfter(cursor: number): RunEvent[] | undefined {
+    const forgotten = this.#sequence - this.#recent.length;
+    if (cursor < forgotten) return undefined;
+    return this.#recent.slice(cursor - forgotten, Math.max(this.sendable - forgotten, 0));
+  }
+
+  /** Calls `listener` whenever more may be sent, or the log closes or fails. Returns a function that stops it. */
+  listen(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** The per-token path. A delta is sent at once, and stored with whatever is stored next. */
+  addDelta(type: DeltaType, namespace: Namespace, text: string): void {
+    const draft = this.#filling();
+    let group = draft.events.at(-1) as PackedDeltas | undefined;
+    if (group?.[0] !== type || group[2] !== namespace) {
+      group = [type, Date.now(), namespace, []];
+      draft.events.push(group);
+    }
+    group[3].push(text);
+    draft.size += text.length;
+    draft.last = ++this.#sequence;
+    this.#recent.push({ sequence: draft.last, type, data: { text, namespace }, at: group[1] });
+    if (draft.last % (MAX_UNSTORED_EVENTS / 2) === 0) void this.flush();
+    this.#announce();
+  }
+
+  /** Adds facts and events that are stored together. Such events are sent only once `flush` has stored them. */
+  add(facts: readonly Fact[], events: readonly NewEvent[] = []): void {
+    if (this.#draft && this.#draft.size > ENTRY_CHARACTERS) this.#seal();
+    const draft = this.#filling();
+    for (const fact of facts) {
+      const text = JSON.stringify(fact);
+      draft.facts.push(text);
+      draft.size += text.length;
+    }
+    const at = Date.now();
+    for (const event of events) {
+      draft.last = ++this.#sequence;
+      draft.heldFrom ??= draft.last;
+      draft.events.push([event.type, at, event.data]);
+      this.#recent.push({ ...event, sequence: draft.last, at });
+    }
+  }
+
+  /** Stores all that was added, with `fields` on its entry. Rejects with `failure`; a caller need not await it. */
+  flush(fields?: Partial<Entry>): Promise<void> {
+    if (fields) this.#filling().fields = fields;
+    const draft = this.#draft ?? this.#queue.at(-1);
+    if (!draft) return Promise.resolve();
+    // One write is in flight at a time, and what is added meanwhile shares the next.
+    draft.wanted = true;
+    if (this.failure) draft.stored.reject(this.failure);
+    else if (this.#queue.length === 0) this.#seal();
+    return draft.stored.promise;
+  }
+
+  /** Gives up on storing anything more, and tells the readers. */
+  fail(error: Error): void {
+    if (this.failure || this.closed) return;
+    this.failure = error;
+    for (const draft of [...this.#queue, this.#draft]) draft?.stored.reject(error);
+    this.onFailure(error);
+    this.#announce();
+  }
+
+  #filling(): Draft {
+    this.#draft ??= { facts: [], events: [], size: 0, last: this.#sequence, stored: deferred() };
+    return this.#draft;
+  }
+
+  #seal(): void {
+    if (!this.#draft || this.failure) return;
+    const idle = this.#queue.push(this.#draft) === 1;
+    this.#draft = undefined;
+    if (idle) void this.#write();
+  }
+
+  async #write(): Promise<void> {
+    try {
+      for (let draft = this.#queue[0]; draft; draft = this.#queue[0]) {
+        const won = await this.journal.append(this.head, {
+          facts: draft.facts.length > 0 ? `[${draft.facts.join(",")}]` : undefined,
+          events: JSON.stringify(draft.events),
+          last: draft.last,
+          ...draft.fields,
+        });
+        if (!won) throw new LeaseLost("Another replica has taken over this conversation");
+        this.#stored(draft);
+      }
+    } catch (error) {
+      this.fail(error as Error);
+    }
+  }
+
+  #stored(draft: Draft): void {
+    this.#queue.shift();
+    this.head = { key: this.head.key, number: this.head.number + 1 };
+    this.#storedSequence = draft.last;
+    this.parked = draft.fields?.parked ?? false;
+    this.closed = this.parked || draft.fields?.ended !== undefined;
+    const surplus = this.#recent.length - (this.#sequence - draft.last) - KEPT_EVENTS;
+    if (surplus > KEPT_EVENTS) this.#recent = this.#recent.slice(surplus);
+    draft.stored.resolve();
+    this.#announce();
+    if (this.#queue.length > 0 || !this.#draft?.wanted) return;
+    this.#queue.push(this.#draft);
+    this.#draft = undefined;
+  }
+
+  /** Once per tick, so that tokens which arrived together leave together. */
+  #announce(): void {
+    if (this.#announcing) return;
+    this.#announcing = true;
+    process.nextTick(this.#callListeners);
+  }
+
+  readonly #callListeners = (): void => {
+    this.#announcing = false;
+    for (const listener of this.#listeners) listener();
+  };
+}

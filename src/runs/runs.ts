@@ -1,0 +1,134 @@
+import type { Caller } from "../access/caller.ts";
+import { repeat } from "../common/repeat.ts";
+import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
+import { conversationKey, positionOf } from "../conversations/entry.ts";
+import type { Binding, Fact } from "../conversations/facts.ts";
+import { headOf } from "../conversations/journal.ts";
+import { Admission, type Admitted, type RunRequest } from "./admission.ts";
+import { endAbsentRun } from "./ending.ts";
+import { follow, type Reader } from "./follow.ts";
+import { LiveRuns } from "./live-runs.ts";
+import { BEAT_MILLISECONDS, Liveness } from "./liveness.ts";
+import type { Progress, RunRecord } from "./records.ts";
+import { Recovery } from "./recovery.ts";
+import { LeaseLost } from "./run-log.ts";
+import type { RunServices } from "./services.ts";
+
+const TEXT_FLUSH_MILLISECONDS = 500;
+const CANCEL_POLL_MILLISECONDS = 200;
+
+/** Everything that can be done with runs, on whichever replica they are. */
+export class Runs {
+  readonly live: LiveRuns;
+  readonly #admission: Admission;
+  readonly #liveness: Liveness;
+  #background: (() => Promise<void>)[] = [];
+
+  constructor(private readonly services: RunServices) {
+    this.live = new LiveRuns(services);
+    this.#admission = new Admission(services, this.live);
+    this.#liveness = new Liveness(services.store, services.journal.replica);
+  }
+
+  /** Starts the background work. On a store that is ours alone, what a crash left open is closed before this resolves. */
+  async start(): Promise<void> {
+    const { log, store } = this.services;
+    const recovery = new Recovery(this.services, this.live, this.#liveness);
+    if (store.exclusive) await recovery.round();
+    this.#background = [
+      repeat(BEAT_MILLISECONDS, log, () => this.#liveness.beat()),
+      repeat(BEAT_MILLISECONDS, log, () => recovery.round()),
+      repeat(TEXT_FLUSH_MILLISECONDS, log, async () => this.live.tick()),
+      repeat(CANCEL_POLL_MILLISECONDS, log, () => this.#noticeCancels()),
+    ];
+  }
+
+  /** Hands every run over, then stops the background work. */
+  async stop(): Promise<void> {
+    await this.live.drain(this.services.settings.HARNESS_ENGINE_DRAIN_SECONDS);
+    await Promise.all(this.#background.map((stop) => stop()));
+    await this.#liveness.leave();
+  }
+
+  admit(request: RunRequest): Promise<Admitted> {
+    return this.#admission.admit(request);
+  }
+
+  follow(record: RunRecord, after: number, reader: Reader): Promise<void> {
+    return follow(this.services.journal, this.live, record, after, reader);
+  }
+
+  async progress(record: RunRecord): Promise<Progress> {
+    const log = this.live.get(record.run_id)?.run.log;
+    return log && !log.closed && !log.failure ? { lastSequence: log.sendable } : this.services.records.progress(record);
+  }
+
+  /** A conversation that the caller may read or write. */
+  async conversation(
+    caller: Caller,
+    agentId: string,
+    conversationId: string,
+    action: "read" | "write",
+  ): Promise<Conversation> {
+    const conversation = await this.services.journal.load(conversationKey(agentId, conversationId));
+    const claim = { conversationId, owner: conversation.binding?.owner };
+    await this.services.access.requireConversation(caller, claim, action);
+    return conversation;
+  }
+
+  /** Stops a run, and resolves once its conversation is free: to true if the run ended as cancelled just now. */
+  async cancel(recordId: string): Promise<boolean> {
+    const { journal, records } = this.services;
+    for (let wasLive = false; ; wasLive = true) {
+      const conversation = await journal.load(positionOf(recordId).key);
+      const current = liveRunOf(conversation);
+      if (current?.recordId !== recordId) {
+        return wasLive && (await records.lastEntry(recordId))?.ended?.status === "cancelled";
+      }
+      const held = this.live.get(current.id);
+      if (held) {
+        held.run.stop({ status: "cancelled" });
+        await held.released;
+      } else if (current.parked) {
+        await endAbsentRun(this.services, conversation, { status: "cancelled" }).catch((error: unknown) => {
+          if (!(error instanceof LeaseLost)) throw error;
+        });
+      } else {
+        await records.update({ _id: recordId }, { cancel_requested: true });
+        await journal.runEnded(headOf(conversation));
+      }
+    }
+  }
+
+  /** Cancels what is running and erases what was said. Resolves to the binding that it closed, if one was open. */
+  async clear(key: string): Promise<Binding | undefined> {
+    const { journal, records } = this.services;
+    for (;;) {
+      const conversation = await journal.load(key);
+      const { binding, latestRun, interrupt, head } = conversation;
+      if (!binding?.pin) {
+        // A crash may have come between the last clear and its erasing.
+        if (head > 1) await journal.erase({ key, number: head - 1 });
+        return undefined;
+      }
+      if (latestRun && !latestRun.ended) {
+        await this.cancel(latestRun.recordId);
+        continue;
+      }
+      const cleared: Fact = { kind: "cleared", binding: { owner: binding.owner, epoch: binding.epoch + 1 } };
+      if (!(await journal.append(headOf(conversation), { facts: JSON.stringify([cleared]) }))) continue;
+      await journal.erase(headOf(conversation));
+      if (interrupt && latestRun) await records.supersede(latestRun.recordId);
+      return binding;
+    }
+  }
+
+  async #noticeCancels(): Promise<void> {
+    const { records, journal } = this.services;
+    if (this.live.size === 0) return;
+    const where = { holder: journal.replica, cancel_requested: true };
+    for (const { run_id } of await records.find({ where, fields: ["run_id"] })) {
+      this.live.get(run_id)?.run.stop({ status: "cancelled" });
+    }
+  }
+}

@@ -1,0 +1,17 @@
+import type { ToolSet } from "../tools/tool.ts";
+import type { Scope } from "./scope.ts";
+
+const CONTEXT_TAG = "client-system-context";
+const CONTEXT_TAGS = new RegExp(`<(?=\\s*/?\\s*${CONTEXT_TAG})`, "gi");
+
+/** The agent's prompt, then what its tools add, then the request's context, which cannot close its own wrapper. */
+export function systemPrompt(scope: Scope, toolSets: readonly ToolSet[], context: string | undefined): string {
+  const unavailable = toolSets.flatMap((set) => set.unavailable ?? []).map((line) => `- ${line}`);
+  const sections = [
+    scope.agent.system_prompt,
+    ...toolSets.map((set) => set.guidance),
+    unavailable.length > 0 && `## Warning: Unavailable Resources\n\n${unavailable.join("\n")}`,
+    context && `<${CONTEXT_TAG}>\n${context.replace(CONTEXT_TAGS, "&lt;")}\n</${CONTEXT_TAG}>`,
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,151 @@
+// The engine's side of the harness contract. The engine decides how a turn ended, whatever the harness makes of it.
+import { deferred } from "../common/deferred.ts";
+import { digest } from "../common/hash.ts";
+import { said } from "../conversations/facts.ts";
+import type { AssistantMessage, Message, ToolDescriptor } from "../conversations/messages.ts";
+import type { Harness, Turn } from "../harnesses/contract.ts";
+import type { DeltaSink, ModelCall, ModelReply } from "../models/model.ts";
+import type { Broker } from "../tools/broker.ts";
+import { RunFailure } from "./policy.ts";
+import type { Run } from "./run.ts";
+import type { Scope } from "./scope.ts";
+
+const MAX_STATE_CHARACTERS = 64 * 1024;
+
+export interface TurnParts {
+  run: Run;
+  scope: Scope;
+  broker: Broker;
+  system: string;
+  tools: readonly ToolDescriptor[];
+  callModel: ModelCall;
+}
+
+/** The agent's answer, if its last message calls no tool. */
+export function finalText(messages: readonly Message[]): string | undefined {
+  const last = messages.at(-1);
+  return last?.role === "assistant" && !last.calls?.length ? last.text : undefined;
+}
+
+function breach(what: string): RunFailure {
+  return new RunFailure("harness_event_invalid", `The harness broke its contract: it ${what}`);
+}
+
+/** One model call: streams it to the log, records its message, and hands the message's calls to the broker. */
+async function step(
+  { run, scope, broker }: TurnParts,
+  signal: AbortSignal,
+  produce: (sink: DeltaSink) => Promise<ModelReply>,
+): Promise<AssistantMessage> {
+  const { namespace } = scope;
+  await broker.finished();
+  run.checkpoint();
+  const began = performance.now();
+  const written = { namespace, text: "" };
+  const isOpen = (): boolean => !signal.aborted && !run.stopped && run.unfinished.has(written);
+  run.unfinished.add(written);
+  const { message, usage, model } = await produce({
+    text(delta) {
+      if (!delta || !isOpen()) return;
+      written.text += delta;
+      run.log.addDelta("content.delta", namespace, delta);
+    },
+    reasoning(delta) {
+      if (delta && isOpen()) run.log.addDelta("reasoning.delta", namespace, delta);
+    },
+  });
+  signal.throwIfAborted();
+  run.unfinished.delete(written);
+  run.addUsage(usage);
+  const calls = message.calls?.length ? run.transcript.withUniqueIds(message.calls) : undefined;
+  const stored = { ...message, calls };
+  const data = { usage, model, duration_ms: Math.round(performance.now() - began), namespace };
+  run.record([said(namespace, stored)], [{ type: "usage.updated", data }]);
+  if (calls) await broker.begin();
+  // The top-level agent's answer is stored a moment later, in one write with the end of the run.
+  else if (scope.parent) void run.log.flush();
+  return stored;
+}
+
+/** Lets `harness` drive until the agent has answered, and gives the answer. */
+export async function driveTurn(harness: Harness, parts: TurnParts): Promise<string> {
+  const { run, scope, broker, system, tools, callModel } = parts;
+  const { agent, namespace, notes } = scope;
+  const messages = (): readonly Message[] => run.transcript.messages(namespace);
+  const stateKey = `harness:${harness.id}`;
+  const controller = new AbortController();
+  const { signal } = controller;
+  const ended = deferred();
+  let over = false;
+  let stepping = false;
+
+  function end(reason: unknown): void {
+    ended.reject(reason);
+    controller.abort(reason);
+  }
+
+  /** Whatever goes wrong on the engine's side ends the turn, even if the harness would swallow it. */
+  async function guarded<Result>(action: () => Promise<Result>): Promise<Result> {
+    if (over) throw breach("went on after its turn");
+    signal.throwIfAborted();
+    try {
+      return await action();
+    } catch (error) {
+      end(error);
+      throw error;
+    }
+  }
+
+  function takeStep(produce: (sink: DeltaSink) => Promise<ModelReply>): Promise<AssistantMessage> {
+    return guarded(async () => {
+      if (stepping) throw breach("made two model calls at once");
+      if (finalText(messages()) !== undefined) throw breach("called the model after its answer");
+      stepping = true;
+      const message = await step(parts, signal, produce);
+      stepping = false;
+      return message;
+    });
+  }
+
+  const turn: Turn = {
+    sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace]),
+    system,
+    history: [...messages()],
+    tools,
+    model: agent.model,
+    profileId: agent.harness.profile_id,
+    options: agent.harness.options,
+    state: notes.get(stateKey),
+    signal,
+    callModel: ({ system, options }) =>
+      takeStep((sink) => callModel({ model: agent.model, system, messages: messages(), tools, options, signal }, sink)),
+    reportModel: (produce) => takeStep(async (sink) => ({ usage: {}, ...(await produce(sink)), model: agent.model })),
+    toolResult: (callId) =>
+      guarded(() => broker.result(callId) ?? Promise.reject(breach("asked for a call that the model did not make"))),
+    saveState(state) {
+      if (over || signal.aborted) return;
+      if (JSON.stringify(state ?? null).length > MAX_STATE_CHARACTERS) end(breach("saved more than 64 KiB of state"));
+      else notes.set(stateKey, state);
+    },
+  };
+
+  const onStop = (): void => end(run.signal.reason);
+  run.signal.throwIfAborted();
+  run.signal.addEventListener("abort", onStop);
+  try {
+    await Promise.race([ended.promise, harness.drive(turn)]);
+    signal.throwIfAborted();
+    const answer = finalText(messages());
+    if (answer === undefined) throw breach("stopped before the agent had answered");
+    return answer;
+  } catch (error) {
+    end(error);
+    if (signal.reason instanceof RunFailure) run.stop({ status: "failed", error: signal.reason });
+    // Calls that have started run to their end, so that a pause or a fault beside them loses no result.
+    await broker.finished();
+    throw signal.reason;
+  } finally {
+    over = true;
+    run.signal.removeEventListener("abort", onStop);
+  }
+}

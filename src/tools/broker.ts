@@ -1,0 +1,152 @@
+import type { Agent } from "../agents/agent.ts";
+import { EngineError } from "../common/errors.ts";
+import type { GatedCall } from "../conversations/interrupt.ts";
+import type { ToolCall, ToolResult } from "../conversations/messages.ts";
+import { type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../conversations/transcript.ts";
+import type { NewEvent } from "../runs/events.ts";
+import { RunFailure, type ToolRun } from "../runs/policy.ts";
+import { type Run, Suspended } from "../runs/run.ts";
+import type { Scope } from "../runs/scope.ts";
+import { argumentFault } from "./arguments.ts";
+import { gateOf } from "./gates.ts";
+import { type Tool, toolFailure } from "./tool.ts";
+
+/** A call either runs on a tool, or has its result already. */
+type Plan = { open: OpenCall } & ({ tool: Tool; result?: undefined } | { tool?: undefined; result: ToolResult });
+
+const DISMISSED: ToolResult = { text: "User dismissed the input form without providing values." };
+
+function startedEvent({ call, namespace }: OpenCall): NewEvent {
+  const data = { tool_call_id: call.id, tool_name: call.name, arguments: call.args, namespace };
+  return { type: "tool.started", data };
+}
+
+export function completedEvent({ call, namespace }: OpenCall, { text, isError = false }: ToolResult): NewEvent {
+  return { type: "tool.completed", data: { tool_call_id: call.id, result: text, is_error: isError, namespace } };
+}
+
+/** Runs one scope's tool calls: only those in a stored message, each recorded before it starts, and each once. */
+export class Broker {
+  readonly #tools: ReadonlyMap<string, Tool>;
+  /** The calls of the latest message. */
+  #results = new Map<string, Promise<ToolResult>>();
+
+  constructor(
+    private readonly run: Run,
+    private readonly scope: Scope,
+    tools: readonly Tool[],
+    private readonly runTool: ToolRun,
+    private readonly delegate: (agent: Agent, prompt: string, callId: string) => Promise<string>,
+  ) {
+    this.#tools = new Map(tools.map((tool) => [tool.name, tool]));
+  }
+
+  result(callId: string): Promise<ToolResult> | undefined {
+    return this.#results.get(callId);
+  }
+
+  /** Waits until no call is running, then rejects if any of them did. */
+  async finished(): Promise<void> {
+    for (const outcome of await Promise.allSettled(this.#results.values())) {
+      if (outcome.status === "rejected") throw outcome.reason;
+    }
+  }
+
+  /** Takes the calls of a message that was just recorded. If one needs a decision, none starts. */
+  async begin(): Promise<void> {
+    const plans = this.#plans();
+    this.run.record(
+      [],
+      plans.map(({ open }) => startedEvent(open)),
+    );
+    this.run.countToolCalls(plans.length);
+    this.#gate(plans);
+    this.run.checkpoint();
+    await this.#start(plans);
+  }
+
+  /** Takes the calls that a pause or another replica left open. After a pause, clients expect each start again. */
+  async carryOn(announce: boolean): Promise<void> {
+    const plans = this.#plans();
+    if (plans.length === 0) return;
+    this.#gate(plans);
+    const starting = plans.filter(({ open }) => announce && !open.started && open.verdict?.outcome !== "rejected");
+    this.run.record(
+      [],
+      starting.map(({ open }) => startedEvent(open)),
+    );
+    await this.#start(plans);
+    await this.finished();
+  }
+
+  #plans(): Plan[] {
+    return this.run.transcript.openCalls(this.scope.namespace).map((open): Plan => {
+      const { call, verdict, started } = open;
+      const tool = this.#tools.get(call.name);
+      if (started) return tool?.kind === "delegation" ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
+      if (verdict?.outcome === "dismissed") return { open, result: DISMISSED };
+      if (verdict?.outcome === "rejected") {
+        return { open, result: { text: `User rejected the tool call for \`${call.name}\` with id ${call.id}` } };
+      }
+      if (!tool) return { open, result: this.#unknownTool(call) };
+      const fault = call.malformedArgs ? "arguments must be a JSON object" : argumentFault(tool.inputSchema, call.args);
+      return fault ? { open, result: toolFailure(call.name, fault) } : { open, tool };
+    });
+  }
+
+  #unknownTool({ name }: ToolCall): ToolResult {
+    const offered = [...this.#tools.keys()].join(", ");
+    return { text: `Error: ${name} is not a valid tool, try one of [${offered}].`, isError: true };
+  }
+
+  /** A form is asked on its own, and approvals of the same message after it. */
+  #gate(plans: readonly Plan[]): void {
+    const waiting: GatedCall[] = [];
+    for (const { open, tool } of plans) {
+      const allowed = tool && !open.verdict && !open.started && gateOf(this.scope.agent, tool, open.call.args);
+      if (!allowed) continue;
+      const gated = { ...open.call, allowed, inputSchema: tool.inputSchema };
+      if (tool.kind === "form") this.run.pause("form_input", this.scope.namespace, [gated]);
+      waiting.push(gated);
+    }
+    if (waiting.length > 0) this.run.pause("tool_approval", this.scope.namespace, waiting);
+  }
+
+  async #start(plans: readonly Plan[]): Promise<void> {
+    for (const { open, tool } of plans) {
+      if (!tool || open.started) continue;
+      this.run.record([{ kind: "started", callId: open.call.id, delegation: tool.kind === "delegation" || undefined }]);
+    }
+    // Winning this write is the proof that the lease is still ours.
+    await this.run.log.flush();
+    this.scope.signal.throwIfAborted();
+    this.#results = new Map(plans.map((plan) => [plan.open.call.id, this.#settle(plan)]));
+    // Whoever awaits a result, or `finished`, is told of a rejection.
+    for (const result of this.#results.values()) result.catch(() => {});
+  }
+
+  async #settle({ open, tool, result: known }: Plan): Promise<ToolResult> {
+    const result = known ?? (await this.#execute(tool, open.call));
+    const events = open.verdict?.outcome === "rejected" ? [] : [completedEvent(open, result)];
+    this.run.record([resultFact(open, result)], events);
+    void this.run.log.flush();
+    return result;
+  }
+
+  async #execute(tool: Tool, { id, name, args }: ToolCall): Promise<ToolResult> {
+    const { signal } = this.scope;
+    const context = {
+      callId: id,
+      signal,
+      delegate: (agent: Agent, prompt: string) => this.delegate(agent, prompt, id),
+    };
+    try {
+      return await (tool.kind === "delegation" ? tool.run(args, context) : this.runTool({ tool, args, context }));
+    } catch (error) {
+      if (error instanceof RunFailure) this.run.stop({ status: "failed", error });
+      if (error instanceof Suspended || signal.aborted) throw error;
+      this.run.services.log.warn({ err: error, run: this.scope.runId, tool: name }, "A tool call failed");
+      return toolFailure(name, error instanceof EngineError ? error.message : "its outcome is unknown");
+    }
+  }
+}

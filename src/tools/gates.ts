@@ -1,0 +1,83 @@
+// Which calls wait for a person, and what that person may answer.
+import { z } from "zod";
+import { type Agent, DECISIONS, type DecisionKind } from "../agents/agent.ts";
+import { EngineError } from "../common/errors.ts";
+import type { TranscriptFact, Verdict } from "../conversations/facts.ts";
+import type { GatedCall, Interrupt } from "../conversations/interrupt.ts";
+import type { JsonObject } from "../conversations/messages.ts";
+import { argumentFault } from "./arguments.ts";
+import type { Tool } from "./tool.ts";
+
+/** The decisions to offer for a call, or undefined if it needs none. */
+export function gateOf(agent: Agent, tool: Tool, args: JsonObject): readonly DecisionKind[] | undefined {
+  const { server, name, wildcard } = tool.origin;
+  const rules = Object.entries(agent.interrupt_on[server] ?? {});
+  const named = rules.find(([key]) => key === name)?.[1];
+  // The last rule that fits counts, but a `*` never lifts a gate that names the tool.
+  const last = rules.findLast(([key]) => key === name || (key === "*" && wildcard))?.[1];
+  // A form that nobody is asked to fill is of no use, so it pauses unless a rule says not to.
+  const rule = (last || named) ?? last ?? tool.kind === "form";
+  if (!rule) return tool.gate?.(args);
+  return rule === true ? DECISIONS : rule.allowed_decisions;
+}
+
+const jsonObject = z.record(z.string(), z.unknown());
+const decisionSchema = z.object({
+  decision: z.enum(DECISIONS),
+  tool_name: z.string().nullish(),
+  edited_args: jsonObject.nullish(),
+});
+
+export const answerSchema = decisionSchema.partial().extend({
+  type: z.enum(["form_input", "tool_approval"]).default("form_input"),
+  decisions: z.array(decisionSchema).optional(),
+  values: jsonObject.optional(),
+  dismissed: z.boolean().optional(),
+});
+
+export type Answer = z.output<typeof answerSchema>;
+
+function refuse(message: string): never {
+  throw new EngineError(422, message, { code: "invalid_decision" });
+}
+
+function fillForm({ args }: GatedCall, { values, dismissed }: Answer): Verdict {
+  if (dismissed) return { outcome: "dismissed" };
+  if (!values) refuse("A form needs `values`, or `dismissed: true`");
+  const fields = (Array.isArray(args.fields) ? args.fields : []).map((field: JsonObject | null) => {
+    const name = String(field?.field_name);
+    // Only the user gives a value. One that the model wrote into its own form is dropped.
+    return { ...field, value: Object.hasOwn(values, name) ? values[name] : undefined };
+  });
+  return { outcome: "approved", args: { ...args, fields } };
+}
+
+function decide(call: GatedCall, { decision, tool_name, edited_args }: z.output<typeof decisionSchema>): Verdict {
+  if (!call.allowed.includes(decision)) {
+    refuse(`The decision '${decision}' is not allowed for ${call.name}. Allowed: ${call.allowed.join(", ")}`);
+  }
+  if (tool_name && tool_name !== call.name) refuse(`A decision names ${tool_name}, but that call is to ${call.name}`);
+  if (decision !== "edit") return { outcome: decision === "approve" ? "approved" : "rejected" };
+  if (!edited_args) refuse("An edit needs `edited_args`");
+  const fault = argumentFault(call.inputSchema, edited_args);
+  if (fault) refuse(`The edit does not fit ${call.name}: ${fault}`);
+  return { outcome: "approved", args: edited_args };
+}
+
+function decideAll(calls: readonly GatedCall[], { decisions, decision, tool_name, edited_args }: Answer): Verdict[] {
+  if (!decisions === !decision) refuse("An approval needs either `decision` or `decisions`");
+  if (decision === "edit" && calls.length > 1) refuse("To edit one of several calls, send `decisions`");
+  if (decisions && decisions.length !== calls.length) {
+    refuse(`${calls.length} calls are waiting, but ${decisions.length} decisions were sent`);
+  }
+  return calls.map((call, index) =>
+    decide(call, decisions?.[index] ?? { decision: decision as DecisionKind, tool_name, edited_args }),
+  );
+}
+
+/** The facts that spend `interrupt`. Anything but an explicit, allowed decision for each call is refused. */
+export function verdictFacts({ type, calls }: Interrupt, answer: Answer): TranscriptFact[] {
+  if (answer.type !== type) refuse(`The conversation waits for a ${type}, not a ${answer.type}`);
+  const verdicts = type === "form_input" ? calls.map((call) => fillForm(call, answer)) : decideAll(calls, answer);
+  return calls.map((call, index) => ({ kind: "decided", callId: call.id, verdict: verdicts[index] as Verdict }));
+}
