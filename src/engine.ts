@@ -1,0 +1,61 @@
+// The composition root: the one place that knows which parts there are, and wires them together.
+import type { Identity } from "./access/access.ts";
+import { createAccess } from "./access/create-access.ts";
+import { createAgentReader } from "./agents/agent-reader.ts";
+import type { Log } from "./common/log.ts";
+import { Journal } from "./conversations/journal.ts";
+import { Harnesses } from "./harnesses/harnesses.ts";
+import { createModelGateway } from "./models/gateway.ts";
+import { RunRecords } from "./runs/records.ts";
+import { Runs } from "./runs/runs.ts";
+import type { RunServices } from "./runs/services.ts";
+import type { Settings } from "./settings/settings.ts";
+import type { Store } from "./store/store.ts";
+import { createMcpSource } from "./tools/mcp/source.ts";
+
+export interface Engine extends RunServices {
+  identity: Identity;
+  runs: Runs;
+  /** Why this replica should get no traffic, if it should not. */
+  unreadiness(): Promise<string | undefined>;
+  /** Releases connections and child processes. Runs are handed over first, by `runs.stop`. */
+  close(): Promise<void>;
+}
+
+export function createEngine(settings: Settings, store: Store, log: Log): Engine {
+  const agents = createAgentReader(store);
+  const accessControl = createAccess({ store, agents, settings, log });
+  const models = createModelGateway(settings, log);
+  const mcp = createMcpSource({ store, settings, log });
+
+  const services: RunServices = {
+    settings,
+    log,
+    store,
+    agents,
+    models,
+    access: accessControl.access,
+    journal: new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS),
+    records: new RunRecords(store),
+    harnesses: new Harnesses(),
+    toolSources: [mcp.source],
+    policySources: [],
+  };
+  const runs = new Runs(services);
+
+  return {
+    ...services,
+    identity: accessControl.identity,
+    runs,
+    async unreadiness() {
+      if (runs.live.draining) return "Shutting down";
+      return store.ping().then(
+        () => undefined,
+        () => "MongoDB not connected",
+      );
+    },
+    async close() {
+      await Promise.all([mcp.close(), models.close(), accessControl.close()]);
+    },
+  };
+}

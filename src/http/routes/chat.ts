@@ -1,0 +1,68 @@
+import type { FastifyReply } from "fastify";
+import { EngineError } from "../../common/errors.ts";
+import { liveRunOf } from "../../conversations/conversation.ts";
+import type { Engine } from "../../engine.ts";
+import type { RunRequest } from "../../runs/admission.ts";
+import { requireAgent } from "../../runs/effective-agent.ts";
+import { RunFailure } from "../../runs/policy.ts";
+import { type Answer, answerSchema } from "../../tools/gates.ts";
+import type { App } from "../app.ts";
+import { createChatAguiEncoder } from "../streams/chat-agui.ts";
+import { encodeCustom } from "../streams/custom.ts";
+import type { Encoder } from "../streams/frames.ts";
+import { invalidJson, parseRequest } from "../validation.ts";
+import { type ChatTurn, chatRequest, chatStart, chatTarget, chatTurn, resumeRequest } from "./chat-schemas.ts";
+
+/** Chat clients expect these as the stream's only frame, and would hide the message of an HTTP error. */
+function failsInStream(error: unknown): boolean {
+  return error instanceof RunFailure || (error instanceof EngineError && error.code === "model_misconfigured");
+}
+
+function parseAnswer(resumeData: string): Answer {
+  const location = ["body", "resume_data"];
+  let answer: unknown;
+  try {
+    answer = JSON.parse(resumeData);
+  } catch {
+    throw invalidJson(location);
+  }
+  return parseRequest(answerSchema, answer, location);
+}
+
+export function chatRoutes(app: App, engine: Engine): void {
+  const { runs, log } = engine;
+
+  async function stream(reply: FastifyReply, body: ChatTurn, request: RunRequest): Promise<void> {
+    const encoder = (runId: string): Encoder =>
+      body.protocol === "agui" ? createChatAguiEncoder(runId, body.conversation_id) : encodeCustom;
+    const admitted = await runs.admit(request).catch((error: unknown) => {
+      if (!failsInStream(error)) throw error;
+      return app.streams.send(reply, encoder(""), () => Promise.reject(error));
+    });
+    if (!admitted) return;
+    const { record } = admitted;
+    reply.header("x-harness-run-id", record.run_id).header("x-harness-id", record.harness_id);
+    await app.streams.send(reply, encoder(record.run_id), (reader) => runs.follow(record, 0, reader));
+    // Dropping the stream is how CAIPE stops a workflow step.
+    if (body.workflow_config_id && reply.raw.destroyed) {
+      await runs.cancel(record._id).catch((error: unknown) => log.error({ err: error }, "A workflow step ran on"));
+    }
+  }
+
+  app.post("/api/v1/chat/stream/start", { schema: { body: chatRequest } }, ({ body, caller }, reply) =>
+    stream(reply, body, { caller, ...chatStart(body) }),
+  );
+
+  app.post("/api/v1/chat/stream/resume", { schema: { body: resumeRequest } }, async ({ body, caller }, reply) => {
+    const answer = parseAnswer(body.resume_data);
+    const command = { kind: "resume", interruptId: body.interrupt_id ?? undefined, answer } as const;
+    return stream(reply, body, { caller, ...chatTurn(body), command });
+  });
+
+  app.post("/api/v1/chat/stream/cancel", { schema: { body: chatTarget } }, async ({ body, caller }) => {
+    await requireAgent(engine, body.agent_id);
+    const live = liveRunOf(await runs.conversation(caller, body.agent_id, body.conversation_id, "write"));
+    const cancelled = live !== undefined && (await runs.cancel(live.recordId));
+    return { success: true, cancelled, run_id: live?.id ?? null, ...body };
+  });
+}

@@ -1,0 +1,15 @@
+import type { Engine } from "../../engine.ts";
+import type { App } from "../app.ts";
+import { chatRoutes } from "./chat.ts";
+import { healthRoutes } from "./health.ts";
+import { invokeRoutes } from "./invoke.ts";
+import { runRoutes } from "./runs.ts";
+import { sessionRoutes } from "./sessions.ts";
+
+export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
+  healthRoutes,
+  chatRoutes,
+  invokeRoutes,
+  runRoutes,
+  sessionRoutes,
+];

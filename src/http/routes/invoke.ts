@@ -1,0 +1,42 @@
+import { EngineError } from "../../common/errors.ts";
+import type { Engine } from "../../engine.ts";
+import { foldRun } from "../../runs/fold.ts";
+import { RunFailure } from "../../runs/policy.ts";
+import type { App } from "../app.ts";
+import { withStatus } from "../errors.ts";
+import { chatFailure } from "../streams/frames.ts";
+import { chatRequest, chatStart } from "./chat-schemas.ts";
+
+const NEEDS_A_PERSON =
+  "Agent requires human interaction which is not supported via the invoke endpoint. Use the streaming chat endpoint " +
+  "or consider disabling tool approvals and the user input tool for this agent.";
+
+/** A refusal of the turn itself has this route's own failure body. One of the caller or the request does not. */
+function isAboutTheTurn(error: unknown): error is EngineError {
+  return error instanceof RunFailure || (error instanceof EngineError && error.status === 503 && !error.details.reason);
+}
+
+export function invokeRoutes(app: App, { runs, settings }: Engine): void {
+  app.post("/api/v1/chat/invoke", { schema: { body: chatRequest } }, async ({ body, caller }, reply) => {
+    const about = { agent_id: body.agent_id, conversation_id: body.conversation_id, trace_id: body.trace_id ?? null };
+    const throwaway = !settings.INVOKE_PERSIST_HISTORY && body.client_context?.source !== "scheduler";
+    try {
+      const { record } = await runs.admit({ caller, ...chatStart(body), throwaway });
+      const { content, earlier, ending } = await foldRun(runs, record);
+      const answer = (status: number, fields: object): object =>
+        reply.code(status).send({ success: status === 200, ...fields, ...about, run_id: record.run_id });
+      if (ending.type === "run.completed") return answer(200, { content, thinking: earlier || null });
+      if (ending.type === "interrupt.requested") {
+        return answer(400, { error: NEEDS_A_PERSON, interrupt_type: ending.data.interrupt_type });
+      }
+      if (ending.type === "run.cancelled") {
+        return answer(409, { error: "The run was cancelled", code: "harness_run_cancelled" });
+      }
+      const { code, message } = ending.data;
+      return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(message), code });
+    } catch (error) {
+      if (!isAboutTheTurn(error)) throw error;
+      return withStatus(reply, error).send({ success: false, error: error.message, code: error.code, ...about });
+    }
+  });
+}

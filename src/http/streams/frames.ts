@@ -1,0 +1,34 @@
+// What every encoder shares.
+import { HARNESS_FAILED, type RunEvent } from "../../runs/events.ts";
+
+/** Turns one event into any number of frames. An encoder serves one response, and may keep state. */
+export type Encoder = (event: RunEvent) => string;
+
+const SHOWN_CODE_POINTS = 2000;
+
+/** An event with sequence 0 is not in the log, so its frame has no id to resume from. */
+export function frame(sequence: number, name: string, data: object): string {
+  return `${sequence ? `id: ${sequence}\n` : ""}event: ${name}\ndata: ${JSON.stringify(data)}\n\n`;
+}
+
+export const encodeRunEvent: Encoder = ({ sequence, type, data }) => frame(sequence, type, data);
+
+/** A tool's result as chat clients are shown it. The model gets all of it. */
+export function shorten(result: string): string {
+  if (result.length <= SHOWN_CODE_POINTS) return result;
+  const codePoints = [...result];
+  const omitted = codePoints.length - SHOWN_CODE_POINTS;
+  return omitted > 0 ? `${codePoints.slice(0, SHOWN_CODE_POINTS).join("")}...[${omitted} chars]` : result;
+}
+
+/** A failure's message in the words that chat clients know. */
+export function chatFailure(message: string): string {
+  return message === HARNESS_FAILED ? "Agent execution failed. Check server logs for details." : message;
+}
+
+/** The part of an interrupt that both chat protocols send. One call is described by the top-level keys alone. */
+export function interruptPayload(data: Extract<RunEvent, { type: "interrupt.requested" }>["data"]): object {
+  if (data.interrupt_type === "form_input") return { prompt: data.prompt, fields: data.fields, agent: data.agent };
+  const { tool_name, tool_args, allowed_decisions, agent, tool_approvals } = data;
+  return { tool_name, tool_args, allowed_decisions, agent, ...(tool_approvals.length > 1 && { tool_approvals }) };
+}

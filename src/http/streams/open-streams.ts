@@ -1,0 +1,69 @@
+import { once } from "node:events";
+import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { FastifyReply } from "fastify";
+import type { EngineError } from "../../common/errors.ts";
+import type { Reader } from "../../runs/follow.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { Encoder } from "./frames.ts";
+
+const HEADERS = {
+  "content-type": "text/event-stream; charset=utf-8",
+  "cache-control": "no-cache, no-transform",
+  connection: "keep-alive",
+  "x-accel-buffering": "no",
+};
+
+/** Time for the last frames of finished runs to leave, even when shutdown waits for nothing else. */
+const FLUSH_MILLISECONDS = 200;
+
+/** The server-sent event streams that this replica is feeding. */
+export class OpenStreams {
+  readonly #responses = new Set<ServerResponse>();
+  readonly #heartbeat: NodeJS.Timeout;
+
+  constructor(settings: Settings) {
+    this.#heartbeat = setInterval(() => {
+      for (const response of this.#responses) if (!response.writableNeedDrain) response.write(": keepalive\n\n");
+    }, settings.HARNESS_ENGINE_LONG_POLL_SECONDS * 1000).unref();
+  }
+
+  /** Answers with what `feed` delivers. If that rejects with an `EngineError`, the last frame says so. */
+  async send(reply: FastifyReply, encode: Encoder, feed: (reader: Reader) => Promise<void>): Promise<void> {
+    const response = reply.hijack().raw;
+    if (response.destroyed) return;
+    const gone = new AbortController();
+    const onClose = (): void => gone.abort();
+    const { signal } = gone;
+    response.on("close", onClose).writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS });
+    response.flushHeaders();
+    this.#responses.add(response);
+    try {
+      await feed({
+        signal,
+        deliver(events) {
+          let frames = "";
+          for (const event of events) frames += encode(event);
+          if (!frames || response.write(frames)) return undefined;
+          return once(response, "drain", { signal }).then(ignore, ignore);
+        },
+      });
+    } catch (error) {
+      const { code = "stream_failed", message } = error as EngineError;
+      response.write(encode({ sequence: 0, at: Date.now(), type: "run.failed", data: { code, message } }));
+    } finally {
+      this.#responses.delete(response);
+      response.off("close", onClose).end();
+    }
+  }
+
+  /** Feeds open streams for up to `milliseconds`, then resets the rest, so that no client takes one for complete. */
+  async close(milliseconds: number): Promise<void> {
+    const deadline = Date.now() + Math.max(milliseconds, FLUSH_MILLISECONDS);
+    while (this.#responses.size > 0 && Date.now() < deadline) await sleep(20);
+    clearInterval(this.#heartbeat);
+    for (const response of this.#responses) response.destroy();
+  }
+}
+
+function ignore(): void {}

@@ -1,0 +1,41 @@
+// The life of a serving process, from opening the store to handing its runs over.
+import type { AddressInfo } from "node:net";
+import { DEFAULT_HARNESS } from "./agents/agent.ts";
+import { createLog } from "./common/log.ts";
+import { createEngine, type Engine } from "./engine.ts";
+import { createServer } from "./http/server.ts";
+import type { Settings } from "./settings/settings.ts";
+import { openStore } from "./store/open-store.ts";
+
+export interface Service {
+  engine: Engine;
+  port: number;
+  stop(): Promise<void>;
+}
+
+export async function startService(settings: Settings): Promise<Service> {
+  const store = await openStore(settings);
+  const engine = createEngine(settings, store, createLog(settings.LOG_LEVEL));
+  const app = await createServer(engine);
+
+  async function stop(): Promise<void> {
+    const deadline = Date.now() + settings.HARNESS_ENGINE_DRAIN_SECONDS * 1000;
+    await engine.runs.stop();
+    // Attached clients are fed from the replica that took their run over. With SQLite there is none until we leave.
+    await app.streams.close(store.exclusive ? 0 : deadline - Date.now());
+    await app.close();
+    await engine.close();
+    await store.close();
+  }
+
+  try {
+    // The first turn should not pay for loading the default SDK.
+    await engine.harnesses.require(DEFAULT_HARNESS);
+    await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
+    await engine.runs.start();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { engine, port: (app.server.address() as AddressInfo).port, stop };
+}

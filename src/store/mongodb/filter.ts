@@ -1,0 +1,32 @@
+// The port's conditions as MongoDB filters.
+import { type Document, ObjectId } from "mongodb";
+import { type Comparison, isComparison, type Scalar } from "../store.ts";
+
+function operators({ $exists, $hasAny, $includes, ...native }: Comparison): Document {
+  return {
+    ...native,
+    ...($exists !== undefined && ($exists ? { $exists, $not: { $type: "null" } } : { $eq: null })),
+    ...($hasAny && { $in: $hasAny }),
+    ...($includes !== undefined && { $regex: $includes.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("\0", "\\x00"), $options: "i" }),
+  };
+}
+
+/** CAIPE gives some of its documents an ObjectId, which the port knows as text. */
+function eitherForm(ids: readonly Scalar[]): (Scalar | ObjectId)[] {
+  return ids.flatMap((id) => (typeof id === "string" && /^[0-9a-f]{24}$/.test(id) ? [id, new ObjectId(id)] : [id]));
+}
+
+export function toFilter(where: object, shared: boolean): Document {
+  const filter: Document = {};
+  for (const [field, condition] of Object.entries(where)) {
+    if (field === "$or" || field === "$and") {
+      const parts = (condition as object[]).map((part) => toFilter(part, shared));
+      if (parts.length > 0) filter[field] = parts;
+      else if (field === "$or") filter.$nor = [{}];
+    } else if (isComparison(field, condition)) {
+      filter[field] = operators(condition);
+      if (shared && field === "_id" && condition.$in) filter._id.$in = eitherForm(condition.$in);
+    } else filter[field] = shared && field === "_id" ? { $in: eitherForm([condition]) } : condition;
+  }
+  return filter;
+}
