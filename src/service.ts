@@ -31,8 +31,8 @@ export async function startService(settings: Settings): Promise<Service> {
   try {
     // The first turn should not pay for loading the default SDK.
     await engine.harnesses.require(DEFAULT_HARNESS);
-    await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
     await engine.runs.start();
+    await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
   } catch (error) {
     await stop();
     throw error;

@@ -6,7 +6,12 @@ import type { Runs } from "./runs.ts";
 const PAGE_EVENTS = 10_000;
 
 /** The events after `after`. If there are none yet, waits up to `waitSeconds` for the first. */
-export async function pollEvents(runs: Runs, record: RunRecord, after: number, waitSeconds: number): Promise<RunEvent[]> {
+export async function pollEvents(
+  runs: Runs,
+  record: RunRecord,
+  after: number,
+  waitSeconds: number,
+): Promise<RunEvent[]> {
   const events: RunEvent[] = [];
   const enough = new AbortController();
   let timer: NodeJS.Timeout | undefined;

@@ -5,7 +5,10 @@ import type { Store } from "./store.ts";
 export async function openStore(settings: Settings, { beside = false } = {}): Promise<Store> {
   if (settings.MONGODB_URI) {
     const { MongoStore } = await import("./mongodb/mongo-store.ts");
-    const renamed = { dynamic_agents: settings.DYNAMIC_AGENTS_COLLECTION, mcp_servers: settings.MCP_SERVERS_COLLECTION };
+    const renamed = {
+      dynamic_agents: settings.DYNAMIC_AGENTS_COLLECTION,
+      mcp_servers: settings.MCP_SERVERS_COLLECTION,
+    };
     return new MongoStore(settings.MONGODB_URI, settings.MONGODB_DATABASE, renamed);
   }
   if (!settings.HARNESS_ENGINE_DATA_DIR) {

@@ -30,8 +30,10 @@ export const createRunRequest = runTarget
     for (const [command, fields] of Object.entries(NEEDED)) {
       for (const field of fields) {
         const [path, input] = [[field], body[field]];
-        if (command === body.command && !input) context.addIssue({ code: "invalid_type", expected: "nonoptional", path, input });
-        if (command !== body.command && input) context.addIssue({ code: "custom", path, message: `Only for the command '${command}'` });
+        if (command === body.command && !input)
+          context.addIssue({ code: "invalid_type", expected: "nonoptional", path, input });
+        if (command !== body.command && input)
+          context.addIssue({ code: "custom", path, message: `Only for the command '${command}'` });
       }
     }
   });

@@ -7,13 +7,18 @@ function operators({ $exists, $hasAny, $includes, ...native }: Comparison): Docu
     ...native,
     ...($exists !== undefined && ($exists ? { $exists, $not: { $type: "null" } } : { $eq: null })),
     ...($hasAny && { $in: $hasAny }),
-    ...($includes !== undefined && { $regex: $includes.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("\0", "\\x00"), $options: "i" }),
+    ...($includes !== undefined && {
+      $regex: $includes.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("\0", "\\x00"),
+      $options: "i",
+    }),
   };
 }
 
 /** CAIPE gives some of its documents an ObjectId, which the port knows as text. */
 function eitherForm(ids: readonly Scalar[]): (Scalar | ObjectId)[] {
-  return ids.flatMap((id) => (typeof id === "string" && /^[0-9a-f]{24}$/.test(id) ? [id, new ObjectId(id)] : [id]));
+  return ids.flatMap<Scalar | ObjectId>((id) =>
+    typeof id === "string" && /^[0-9a-f]{24}$/.test(id) ? [id, new ObjectId(id)] : [id],
+  );
 }
 
 export function toFilter(where: object, shared: boolean): Document {

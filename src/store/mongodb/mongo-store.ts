@@ -8,6 +8,7 @@ import {
   MongoNetworkError,
   MongoServerSelectionError,
   MongoWriteConcernError,
+  ReadConcern,
 } from "mongodb";
 import { createBatcher } from "../batcher.ts";
 import { type Collection, type Query, type Store, type StoredDocument, StoreUnavailableError } from "../store.ts";
@@ -19,7 +20,8 @@ const PASSING_CODES = new Set([6, 7, 50, 64, 89, 91, 134, 189, 262, 9001, 10107,
 
 function translate(error: unknown): Error {
   // A failed bulk write hides what kind of failure it was.
-  const cause = error instanceof MongoBulkWriteError && error.errorResponse instanceof Error ? error.errorResponse : error;
+  const cause =
+    error instanceof MongoBulkWriteError && error.errorResponse instanceof Error ? error.errorResponse : error;
   const passing =
     cause instanceof MongoNetworkError ||
     cause instanceof MongoServerSelectionError ||
@@ -86,7 +88,7 @@ export class MongoStore implements Store {
     // Set here, so that no connection string can weaken them: nothing is sent or read that an election could undo.
     this.database = this.client.db(databaseName, {
       writeConcern: { w: "majority", journal: true, wtimeoutMS: 10_000 },
-      readConcern: { level: "majority" },
+      readConcern: new ReadConcern("majority"),
       readPreference: "primary",
     });
   }
