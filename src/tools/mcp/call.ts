@@ -1,6 +1,7 @@
 // One call of one MCP tool, and what its outcome means for the broker.
 import { ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
+import { abortable } from "../../common/abortable.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { JsonObject, ToolResult } from "../../conversations/messages.ts";
 import { type Tool, toolFailure } from "../tool.ts";
@@ -31,25 +32,24 @@ export interface Calling {
 }
 
 async function request(calling: Calling, name: string, args: JsonObject, signal: AbortSignal): Promise<CallResult> {
+  signal.throwIfAborted();
   // The SDK never lets go of a signal, and would tell the server to cancel calls that ended long ago.
   const call = new AbortController();
-  const abort = (): void => call.abort("The run was stopped");
-  signal.throwIfAborted();
-  signal.addEventListener("abort", abort);
+  const options = { signal: call.signal, timeout: calling.timeoutMilliseconds };
+  const answer = calling.connector.use(calling.target, async (client) => {
+    try {
+      return await client.request({ method: "tools/call", params: { name, arguments: args } }, resultSchema, options);
+    } catch (error) {
+      // The SDK reports its own timeout and a closed connection in the same class as the server's errors.
+      const isAnswer = error instanceof McpError && error.code !== ErrorCode.RequestTimeout && client.transport;
+      if (!isAnswer) throw error;
+      return { isError: true, content: [{ text: error.message }] };
+    }
+  });
   try {
-    return await calling.connector.use(calling.target, async (client) => {
-      const options = { signal: call.signal, timeout: calling.timeoutMilliseconds };
-      try {
-        return await client.request({ method: "tools/call", params: { name, arguments: args } }, resultSchema, options);
-      } catch (error) {
-        // The SDK reports its own timeout and a closed connection in the same class as the server's errors.
-        const isAnswer = error instanceof McpError && error.code !== ErrorCode.RequestTimeout && client.transport;
-        if (!isAnswer) throw error;
-        return { isError: true, content: [{ text: error.message }] };
-      }
-    });
+    return await abortable(answer, signal);
   } finally {
-    signal.removeEventListener("abort", abort);
+    if (signal.aborted) call.abort("The run was stopped");
   }
 }
 
@@ -63,17 +63,18 @@ export function createTool(listed: ListedTool, calling: Calling): Tool {
     async run(args, { signal }): Promise<ToolResult> {
       try {
         const result = await request(calling, listed.name, args, signal);
-        const text = target.secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), flatten(result));
+        const text = target.redact(flatten(result));
         return result.isError ? toolFailure(name, text) : { text };
       } catch (error) {
         signal.throwIfAborted();
         const fault = toFault(error);
+        const { answered, undelivered, transient } = fault.traits;
         // The next turn then finds out whether the server is still there, and warns if it is not.
-        connector.forget(target);
+        if (!answered) connector.forget(target);
         // A rejection invites a retry, but also says that a tool with effects may have run.
-        const worthRetrying = listed.repeatable && fault.traits.transient;
-        if (fault.traits.undelivered && !worthRetrying) return toolFailure(name, fault.message);
-        throw new EngineError(502, fault.message, { cause: fault });
+        if (answered || (undelivered && !(listed.repeatable && transient))) return toolFailure(name, fault.message);
+        const caution = listed.repeatable ? "" : ". The call may have taken effect, so check before you repeat it.";
+        throw new EngineError(502, fault.message + caution);
       }
     },
   };

@@ -14,9 +14,11 @@ const FRESH_MILLISECONDS = 60_000;
 const RETRY_PAUSES_MILLISECONDS = [250, 500];
 /** How long a turn waits for a server that failed last time, so that one that hangs does not hold up every turn. */
 const SECOND_CHANCE_MILLISECONDS = 1000;
+const MAX_CACHED_CHARACTERS = 64 * 1024 * 1024;
 
 interface Known {
-  listing?: Listing;
+  /** The digest of the list. */
+  content?: string;
   listedAt: number;
   fault?: ServerFault;
   loading?: Promise<Listing>;
@@ -25,7 +27,10 @@ interface Known {
 export class Connector {
   readonly #known = new LRUCache<string, Known>({ max: 10_000, ttl: 15 * 60_000, updateAgeOnGet: true });
   /** By content, so that callers who see the same tools share the descriptors, and all that is derived from them. */
-  readonly #listings = new LRUCache<string, Listing>({ max: 500 });
+  readonly #listings = new LRUCache<string, Listing>({
+    maxSize: MAX_CACHED_CHARACTERS,
+    sizeCalculation: ({ size }) => size + 1000,
+  });
   readonly #sessions: SessionPool;
   readonly #processes: SessionPool;
   readonly #connectMilliseconds: number;
@@ -47,10 +52,11 @@ export class Connector {
   /** The target's tools, from the cache if they are there. Rejects with a `ServerFault`. */
   async list(target: Target): Promise<Listing> {
     const known = this.#known.get(target.key) ?? { listedAt: 0 };
-    if (known.listing && performance.now() - known.listedAt < FRESH_MILLISECONDS) return known.listing;
+    const listing = known.content && this.#listings.get(known.content);
+    if (listing && performance.now() - known.listedAt < FRESH_MILLISECONDS) return listing;
     this.#known.set(target.key, known);
     known.loading ??= this.#refresh(target, known);
-    const { listing, loading, fault } = known;
+    const { loading, fault } = known;
     loading.catch(() => {});
     if (listing) return listing;
     if (!fault) return loading;
@@ -59,15 +65,15 @@ export class Connector {
   }
 
   /** Asks the server now. Rejects with a `ServerFault`. */
-  async fetchListing(target: Target, pauses: readonly number[] = []): Promise<Listing> {
+  async fetchListing(target: Target, pauses: readonly number[] = []): Promise<{ content: string; listing: Listing }> {
     const deadline = performance.now() + this.#connectMilliseconds;
     for (let attempt = 0; ; attempt += 1) {
       try {
-        const tools = await this.use(target, (client) => fetchTools(client, deadline));
+        const { tools, size } = await this.use(target, (client) => fetchTools(client, deadline));
         const content = digest(tools);
-        const listing = this.#listings.get(content) ?? toListing(tools);
+        const listing = this.#listings.get(content) ?? toListing(tools, size);
         this.#listings.set(content, listing);
-        return listing;
+        return { content, listing };
       } catch (error) {
         const fault = toFault(error);
         const pause = pauses[attempt];
@@ -79,7 +85,7 @@ export class Connector {
 
   forget(target: Target): void {
     const known = this.#known.get(target.key);
-    if (known) known.listing = undefined;
+    if (known) known.content = undefined;
   }
 
   async close(): Promise<void> {
@@ -88,11 +94,11 @@ export class Connector {
 
   async #refresh(target: Target, known: Known): Promise<Listing> {
     try {
-      const listing = await this.fetchListing(target, RETRY_PAUSES_MILLISECONDS);
-      Object.assign(known, { listing, listedAt: performance.now(), fault: undefined });
+      const { content, listing } = await this.fetchListing(target, RETRY_PAUSES_MILLISECONDS);
+      Object.assign(known, { content, listedAt: performance.now(), fault: undefined });
       return listing;
     } catch (fault) {
-      Object.assign(known, { listing: undefined, fault });
+      Object.assign(known, { content: undefined, fault });
       throw fault;
     } finally {
       known.loading = undefined;

@@ -1,7 +1,7 @@
 // HTTP requests to one MCP server, as both network transports make them.
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dispatcher } from "undici";
-import { ServerFault } from "./faults.ts";
+import { tooLargeFault } from "./faults.ts";
 
 export interface Endpoint {
   url: URL;
@@ -47,19 +47,15 @@ export function isEventStream(answer: Answer): boolean {
   return /^text\/event-stream/i.test(String(answer.headers["content-type"]));
 }
 
-function tooLarge(limit: number): ServerFault {
-  return new ServerFault(`The server's answer is larger than ${limit} bytes`);
-}
-
-export async function readJson({ body }: Answer, limit: number): Promise<unknown> {
+export async function readText({ body }: Answer, limit: number): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of body) {
     size += chunk.length;
-    if (size > limit) throw tooLarge(limit);
+    if (size > limit) throw tooLargeFault(limit);
     chunks.push(chunk);
   }
-  return JSON.parse(Buffer.concat(chunks).toString());
+  return Buffer.concat(chunks).toString();
 }
 
 export async function readEvents(
@@ -72,7 +68,7 @@ export async function readEvents(
   const parser = createParser({
     onRetry: handlers.onRetry,
     onEvent(event) {
-      if (event.data.length > limit) throw tooLarge(limit);
+      if (event.data.length > limit) throw tooLargeFault(limit);
       pendingBytes = 0;
       handlers.onEvent(event);
     },
@@ -80,6 +76,6 @@ export async function readEvents(
   for await (const chunk of body) {
     pendingBytes += chunk.length;
     parser.feed(decoder.decode(chunk, { stream: true }));
-    if (pendingBytes > limit) throw tooLarge(limit);
+    if (pendingBytes > limit) throw tooLargeFault(limit);
   }
 }

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/sdk/types.js";
-import { type Answer, discard, type Endpoint, exchange, isEventStream, readEvents, readJson } from "./endpoint.ts";
+import { type Answer, discard, type Endpoint, exchange, isEventStream, readEvents, readText } from "./endpoint.ts";
 import { droppedFault, statusFault } from "./faults.ts";
 
 /** How long a server may take over what nobody waits for: an acknowledgement, or the end of a stream. */
@@ -46,9 +46,12 @@ export class HttpTransport implements Transport {
   async #post(message: JSONRPCMessage, signal: AbortSignal): Promise<Answer> {
     const headers = { ...POST_HEADERS, ...this.#sessionHeaders };
     const answer = await exchange(this.endpoint, { method: "POST", headers, body: JSON.stringify(message), signal });
-    if (answer.statusCode >= 300) {
-      discard(answer);
-      throw statusFault(answer.statusCode, "mcp-session-id" in headers);
+    const status = answer.statusCode;
+    if (status >= 300) {
+      const explanation = await readText(answer, 4096).catch(() => "");
+      // For a session that they do not know, servers should answer 404. Those modelled on the SDK's examples say 400.
+      const unknown = status === 404 || (status === 400 && /session.?id|not initialized/i.test(explanation));
+      throw statusFault(status, unknown && "mcp-session-id" in headers);
     }
     const sessionId = answer.headers["mcp-session-id"];
     if (sessionId) this.#sessionHeaders["mcp-session-id"] = String(sessionId);
@@ -61,7 +64,7 @@ export class HttpTransport implements Transport {
     try {
       const answer = await this.#post(message, request.signal);
       if (isEventStream(answer)) await this.#follow(id, answer, request);
-      else this.#receive(await readJson(answer, this.endpoint.maxMessageBytes));
+      else this.#receive(JSON.parse(await readText(answer, this.endpoint.maxMessageBytes)));
       if (this.#unanswered.has(id)) throw droppedFault();
     } finally {
       this.#unanswered.delete(id);
@@ -92,8 +95,8 @@ export class HttpTransport implements Transport {
       await sleep(pause, undefined, { signal });
       const headers = { ...this.#sessionHeaders, accept: "text/event-stream", "last-event-id": lastEventId };
       // The request was delivered, so however this fails, the fault must not say otherwise.
-      answer = await exchange(this.endpoint, { method: "GET", headers, signal }).catch((error) => {
-        throw droppedFault(error);
+      answer = await exchange(this.endpoint, { method: "GET", headers, signal }).catch(() => {
+        throw droppedFault();
       });
       if (!isEventStream(answer)) return discard(answer);
     }

@@ -1,63 +1,76 @@
 // Asks a server for its tools. A tool that cannot be offered to a model is left out, and the rest still work.
 import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { z } from "zod";
-import type { JsonObject } from "../../conversations/messages.ts";
+import { messageOf } from "../../common/errors.ts";
+import type { ToolDescriptor } from "../../conversations/messages.ts";
 import { ServerFault } from "./faults.ts";
+import { toInputSchema } from "./input-schema.ts";
 
 const MAX_TOOLS = 1000;
+const MAX_TOOL_CHARACTERS = 256 * 1024;
+const MAX_LIST_CHARACTERS = 8 * 1024 * 1024;
 
-export interface ListedTool {
-  name: string;
-  description: string;
-  inputSchema: JsonObject;
+export interface ListedTool extends ToolDescriptor {
   repeatable: boolean;
 }
 
 export interface Listing {
   tools: ListedTool[];
   broken: { name: string; reason: string }[];
+  /** The characters that the server sent. */
+  size: number;
 }
 
-const pageSchema = z.object({ tools: z.array(z.looseObject({ name: z.string() })), nextCursor: z.string().nullish() });
+const pageSchema = z.object({
+  tools: z.array(z.looseObject({ name: z.string().catch("") })),
+  nextCursor: z.string().nullish(),
+});
 
 const toolSchema = z.object({
-  name: z.string().min(1),
+  name: z.string().min(1).max(256),
   description: z.string().nullish(),
-  inputSchema: z.record(z.string(), z.unknown()),
+  inputSchema: z.record(z.string(), z.unknown()).nullish(),
   annotations: z.object({ readOnlyHint: z.unknown(), idempotentHint: z.unknown() }).partial().nullish(),
 });
 
 export type RawTool = z.output<typeof pageSchema>["tools"][number];
 
-export async function fetchTools(client: Client, deadline: number): Promise<RawTool[]> {
+export async function fetchTools(client: Client, deadline: number): Promise<{ tools: RawTool[]; size: number }> {
   const tools: RawTool[] = [];
+  let size = 0;
   let cursor: string | null | undefined;
   do {
-    const timeout = Math.max(1, deadline - performance.now());
-    const page = await client.request({ method: "tools/list", params: cursor ? { cursor } : {} }, pageSchema, {
-      timeout,
-    });
+    const request = { method: "tools/list", params: cursor ? { cursor } : {} };
+    const page = await client.request(request, pageSchema, { timeout: Math.max(1, deadline - performance.now()) });
+    size += JSON.stringify(page.tools).length;
     if (tools.length + page.tools.length > MAX_TOOLS) throw new ServerFault(`The server has over ${MAX_TOOLS} tools`);
+    if (size > MAX_LIST_CHARACTERS) throw new ServerFault("The server's list of tools is larger than 8 MiB");
     tools.push(...page.tools);
     cursor = page.tools.length > 0 ? page.nextCursor : undefined;
   } while (cursor);
-  return tools;
+  return { tools, size };
 }
 
-export function toListing(rawTools: readonly RawTool[]): Listing {
-  const listing: Listing = { tools: [], broken: [] };
+function toTool(raw: RawTool): ListedTool {
+  if (JSON.stringify(raw).length > MAX_TOOL_CHARACTERS) throw new Error("its definition is larger than 256 KiB");
+  const { data, error } = toolSchema.safeParse(raw);
+  if (error) throw new Error(error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; "));
+  return {
+    name: data.name,
+    description: data.description ?? "",
+    inputSchema: toInputSchema(data.inputSchema ?? {}),
+    repeatable: data.annotations?.readOnlyHint === true || data.annotations?.idempotentHint === true,
+  };
+}
+
+export function toListing(rawTools: readonly RawTool[], size: number): Listing {
+  const listing: Listing = { tools: [], broken: [], size };
   for (const raw of new Map(rawTools.map((tool) => [tool.name, tool])).values()) {
-    const { data, error } = toolSchema.safeParse(raw);
-    if (error) {
-      listing.broken.push({ name: raw.name, reason: z.prettifyError(error) });
-      continue;
+    try {
+      listing.tools.push(toTool(raw));
+    } catch (error) {
+      listing.broken.push({ name: raw.name.slice(0, 256), reason: messageOf(error).slice(0, 256) });
     }
-    listing.tools.push({
-      name: data.name,
-      description: data.description ?? "",
-      inputSchema: data.inputSchema,
-      repeatable: data.annotations?.readOnlyHint === true || data.annotations?.idempotentHint === true,
-    });
   }
   return listing;
 }

@@ -3,21 +3,80 @@ import { z } from "zod";
 
 export const SERVERS_COLLECTION = "mcp_servers";
 
-export const mcpServerSchema = z.object({
-  _id: z.string(),
-  name: z.string(),
-  description: z.string().default(""),
-  transport: z.enum(["stdio", "sse", "http"]),
-  endpoint: z.string().optional(),
-  command: z.string().optional(),
-  args: z.array(z.string()).default([]),
-  env: z.record(z.string(), z.string()).default({}),
-  enabled: z.boolean().default(true),
-  updated_at: z.coerce.date().optional(),
+const credentialSourceSchema = z.object({
+  kind: z.enum(["secret_ref", "provider_connection", "caller_token"]),
+  target: z.enum(["env", "header"]),
+  name: z.string().trim().min(1),
+  secret_ref: z.string().nullish(),
+  provider: z.string().nullish(),
+  provider_connection_id: z.string().nullish(),
+  fallback_env: z.string().nullish(),
+  fallback_client_credentials: z.boolean().nullish(),
 });
 
-export type McpServer = z.output<typeof mcpServerSchema>;
+const headersSchema = z.record(
+  z
+    .string()
+    .trim()
+    .regex(/^[\w!#$%&'*+.^`|~-]+$/, "Expected a header name"),
+  z
+    .string()
+    .trim()
+    .regex(/^[\t\x20-\x7e]*$/, "Expected one line of ASCII"),
+);
 
+export const mcpServerSchema = z
+  .object({
+    _id: z.string(),
+    name: z.string(),
+    description: z.string().default(""),
+    transport: z.enum(["stdio", "sse", "http"]),
+    endpoint: z.string().trim().optional(),
+    command: z.string().trim().optional(),
+    args: z.array(z.string()).default([]),
+    /** In these two, `${NAME}` stands for a variable of the engine's that the operator allows. */
+    env: z.record(z.string(), z.string()).default({}),
+    headers: headersSchema.default({}),
+    /** Absent differs from empty: a few well-known ids then have a default. */
+    credential_sources: z.array(credentialSourceSchema).optional(),
+    /** Its endpoint was not chosen by an admin, so every connection to it must be to a public address. */
+    public_only: z.boolean().default(false),
+    enabled: z.boolean().default(true),
+    config_driven: z.boolean().default(false),
+    updated_at: z.coerce.date().optional(),
+  })
+  .superRefine(({ transport, command, endpoint }, context) => {
+    const refuse = (field: string, message: string): void =>
+      context.addIssue({ code: "custom", path: [field], message });
+    if (transport === "stdio") {
+      if (!command) refuse("command", "'command' is required for stdio transport");
+    } else if (!endpoint) refuse("endpoint", "'endpoint' is required for sse/http transport");
+    else if (!/^https?:$/.test(URL.parse(endpoint)?.protocol ?? "")) {
+      refuse("endpoint", "'endpoint' must be a URL that starts with http:// or https://");
+    }
+  });
+
+export type McpServer = z.output<typeof mcpServerSchema>;
+export type CredentialSource = z.output<typeof credentialSourceSchema>;
+
+/** A null stands for a value that is not set, except that it turns the default credential sources off. */
 export function parseStoredServer(document: object): z.ZodSafeParseResult<McpServer> {
-  return mcpServerSchema.safeParse(Object.fromEntries(Object.entries(document).filter(([, value]) => value != null)));
+  const fields = Object.fromEntries(Object.entries(document).filter(([, value]) => value != null));
+  if ("credential_sources" in document && document.credential_sources === null) fields.credential_sources = [];
+  return mcpServerSchema.safeParse(fields);
+}
+
+const PROVIDER_TOKEN = { kind: "provider_connection", target: "header", name: "X-CAIPE-Provider-Token" } as const;
+
+const DEFAULT_SOURCES = new Map<string, CredentialSource[]>([
+  ["github", [{ ...PROVIDER_TOKEN, provider: "github", fallback_env: "GITHUB_PERSONAL_ACCESS_TOKEN" }]],
+  ["gitlab", [{ ...PROVIDER_TOKEN, provider: "gitlab", fallback_env: "GITLAB_PERSONAL_ACCESS_TOKEN" }]],
+  ["jira", [{ ...PROVIDER_TOKEN, provider: "atlassian" }]],
+  ["pagerduty", [{ ...PROVIDER_TOKEN, provider: "pagerduty" }]],
+  ["webex_meetings", [{ ...PROVIDER_TOKEN, provider: "webex" }]],
+  ["knowledge-base", [{ ...PROVIDER_TOKEN, kind: "caller_token", fallback_client_credentials: true }]],
+]);
+
+export function credentialSourcesOf(server: McpServer): CredentialSource[] {
+  return server.credential_sources ?? DEFAULT_SOURCES.get(server._id) ?? [];
 }

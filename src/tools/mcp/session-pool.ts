@@ -1,6 +1,7 @@
 // Open sessions with MCP servers: one for each server, set of credentials and subject.
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import { abortable } from "../../common/abortable.ts";
 import { ServerFault, toFault } from "./faults.ts";
 import type { Target } from "./target.ts";
 
@@ -18,6 +19,8 @@ interface Session {
   connected: Promise<void>;
   users: number;
   idleTimer: NodeJS.Timeout;
+  /** Why the transport gave up. The SDK tells the requests in flight only that it closed. */
+  fault?: ServerFault;
 }
 
 export class SessionPool {
@@ -30,12 +33,15 @@ export class SessionPool {
 
   constructor(private readonly options: PoolOptions) {}
 
-  /** Runs `work` a second time only if the server refused the first for a session that it has forgotten. */
+  /**
+   * Runs `work` a second time only if the server refused the first for a session that it has forgotten. Rejects with a
+   * `ServerFault`.
+   */
   async use<Value>(target: Target, work: (client: Client) => Promise<Value>): Promise<Value> {
     try {
       return await this.#useOnce(target, work);
     } catch (error) {
-      if (error instanceof ServerFault && error.traits.sessionLost) return this.#useOnce(target, work);
+      if (toFault(error).traits.sessionLost) return this.#useOnce(target, work);
       throw error;
     }
   }
@@ -47,17 +53,22 @@ export class SessionPool {
   }
 
   async #useOnce<Value>(target: Target, work: (client: Client) => Promise<Value>): Promise<Value> {
-    const key = `${target.key}:${target.subject}`;
-    const session = this.#sessions.get(key) ?? this.#open(key, target);
+    const key = target.sessionKey;
+    const session = this.#sessions.get(key) ?? this.#open(target);
     this.#sessions.delete(key);
     this.#sessions.set(key, session);
     session.users += 1;
+    let connected = false;
     try {
       await session.connected;
+      connected = true;
       return await work(session.client);
     } catch (error) {
-      if (error instanceof ServerFault && error.traits.sessionLost) this.#retire(session);
-      throw error;
+      const fault = error instanceof ServerFault ? error : (session.fault ?? toFault(error));
+      if (!connected || fault.traits.sessionLost) this.#retire(session);
+      throw connected
+        ? fault
+        : new ServerFault(fault.message, { transient: fault.traits.transient, undelivered: true });
     } finally {
       session.users -= 1;
       if (this.#sessions.get(key) === session) session.idleTimer.refresh();
@@ -65,26 +76,25 @@ export class SessionPool {
     }
   }
 
-  #open(key: string, target: Target): Session {
+  #open(target: Target): Session {
+    const { capacity, connectMilliseconds: timeout, onToolsChanged } = this.options;
     if (this.#closed) throw new ServerFault("The engine is stopping", { undelivered: true });
-    if (this.#sessions.size >= this.options.capacity) this.#makeRoom();
+    if (this.#sessions.size >= capacity) this.#makeRoom();
     const client = new Client({ name: "harness-engine", version: "1" }, { jsonSchemaValidator: this.#validator });
-    const session: Session = {
-      key,
-      client,
-      users: 0,
-      connected: client
-        .connect(target.createTransport(), { timeout: this.options.connectMilliseconds })
-        .catch((cause) => {
-          this.#retire(session);
-          const fault = toFault(cause);
-          throw new ServerFault(fault.message, { transient: fault.traits.transient, undelivered: true, cause });
-        }),
-      idleTimer: setTimeout(() => session.users === 0 && this.#end(session), IDLE_MILLISECONDS).unref(),
+    const transport = target.createTransport();
+    transport.onerror = (error) => {
+      session.fault = toFault(error);
     };
     client.onclose = () => this.#retire(session);
     client.fallbackNotificationHandler = async ({ method }) => {
-      if (method === "notifications/tools/list_changed") this.options.onToolsChanged(target);
+      if (method === "notifications/tools/list_changed") onToolsChanged(target);
+    };
+    const session: Session = {
+      key: target.sessionKey,
+      client,
+      users: 0,
+      connected: abortable(client.connect(transport, { timeout }), AbortSignal.timeout(Math.ceil(timeout))),
+      idleTimer: setTimeout(() => session.users === 0 && this.#end(session), IDLE_MILLISECONDS).unref(),
     };
     return session;
   }

@@ -1,92 +1,135 @@
 // The tools of the MCP servers that an agent names.
 import { LRUCache } from "lru-cache";
-import { Agent as HttpAgent } from "undici";
-import { digest } from "../../common/hash.ts";
+import type { Caller } from "../../access/caller.ts";
+import { abortable } from "../../common/abortable.ts";
 import type { Log } from "../../common/log.ts";
 import type { Scope } from "../../runs/scope.ts";
-import type { Settings } from "../../settings/settings.ts";
+import type { Environment, Settings } from "../../settings/settings.ts";
 import { createCachedReader } from "../../store/cached-reader.ts";
-import type { Store } from "../../store/store.ts";
+import type { Store, StoredDocument } from "../../store/store.ts";
 import type { Tool, ToolSet, ToolSource } from "../tool.ts";
 import { createTool } from "./call.ts";
 import { Connector } from "./connector.ts";
 import { ServerFault, toFault } from "./faults.ts";
-import { HttpTransport } from "./http-transport.ts";
 import type { Listing } from "./listing.ts";
+import { createRagPins } from "./rag-pins.ts";
 import { type McpServer, parseStoredServer, SERVERS_COLLECTION } from "./server.ts";
-import type { Target } from "./target.ts";
+import { type Target, TargetResolver } from "./target.ts";
+
+export interface McpParts {
+  store: Store;
+  settings: Settings;
+  log: Log;
+  /** Where the variables that the operator allows are read. */
+  environment?: Environment;
+}
+
+export type ProbeOutcome = { listing: Listing; error?: undefined } | { listing?: undefined; error: string };
 
 export interface McpSource {
   source: ToolSource;
+  /** Asks a stored server for its tools now, as this caller. */
+  probe(document: StoredDocument, caller: Caller): Promise<ProbeOutcome>;
+  /** For whoever saves a server, so that this replica sees the edit at once. */
+  forget(serverId: string): void;
   close(): Promise<void>;
 }
 
-export function createMcpSource({ store, settings, log }: { store: Store; settings: Settings; log: Log }): McpSource {
-  const servers = createCachedReader(store.collection(SERVERS_COLLECTION), parseStoredServer);
+/** Gives nothing for a server that is turned off, whatever else is wrong with it. */
+function readServer(document: StoredDocument): McpServer | ServerFault | undefined {
+  if ("enabled" in document && document.enabled === false) return undefined;
+  const { data, error } = parseStoredServer(document);
+  const faults = error?.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
+  return data ?? new ServerFault(`The stored server is invalid. ${faults}`);
+}
+
+function warningOf(id: string, { traits }: ServerFault): string {
+  if (traits.advice) return traits.advice;
+  if (traits.transient) return `MCP server '${id}' is starting up and not ready yet — it will be retried.`;
+  return `MCP server '${id}' is unavailable. Tools from this server will not work.`;
+}
+
+/** Clients get an account to connect first, then servers that are down, then those that are starting. */
+function urgency({ traits }: ServerFault): number {
+  return traits.advice ? 0 : 1 + Number(traits.transient === true);
+}
+
+export function createMcpSource({ store, settings, log, environment = process.env }: McpParts): McpSource {
+  const servers = createCachedReader(store.collection(SERVERS_COLLECTION), readServer);
+  const targets = new TargetResolver(settings, environment, log);
   const connector = new Connector(settings);
-  const dispatcher = new HttpAgent({ headersTimeout: 0, bodyTimeout: 0 });
-  const bound = new LRUCache<string, { listing: Listing; tools: Tool[] }>({ max: 5000 });
+  const pinToSources = createRagPins(store);
+  const bound = new WeakMap<Listing, LRUCache<string, Tool[]>>();
 
-  function targetOf(server: McpServer, subject: string): Target {
-    const url = URL.parse(server.endpoint ?? "");
-    if (!url || server.transport !== "http") throw new ServerFault("endpoint: Expected an HTTP URL");
-    const maxMessageBytes = settings.HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES;
-    return {
-      serverId: server._id,
-      key: digest([server]),
-      subject,
-      isProcess: false,
-      secrets: [],
-      createTransport: () => new HttpTransport({ url, dispatcher, headers: () => ({}), maxMessageBytes }),
-    };
-  }
-
-  async function toolsOf(target: Target): Promise<Tool[]> {
-    const listing = await connector.list(target);
-    const key = `${target.key}:${target.subject}`;
-    const last = bound.get(key);
-    if (last?.listing === listing) return last.tools;
+  /** The same objects from turn to turn, for as long as the list and the credentials stay the same. */
+  function bind(listing: Listing, target: Target): Tool[] {
+    const bySession = bound.get(listing) ?? new LRUCache<string, Tool[]>({ max: 200 });
+    bound.set(listing, bySession);
     const calling = { connector, target, timeoutMilliseconds: settings.HARNESS_ENGINE_MCP_CALL_SECONDS * 1000 };
-    const tools = listing.tools.map((listed) => createTool(listed, calling));
-    bound.set(key, { listing, tools });
+    const tools = bySession.get(target.sessionKey) ?? listing.tools.map((listed) => createTool(listed, calling));
+    bySession.set(target.sessionKey, tools);
     return tools;
   }
 
-  async function load(scope: Scope, id: string, allowed: boolean | string[]): Promise<ToolSet> {
-    const stored = allowed ? await servers.get(id) : undefined;
-    if (!stored || stored.data?.enabled === false) return { tools: [] };
-    try {
-      if (stored.error) throw new ServerFault("The stored server is invalid");
-      const tools = await toolsOf(targetOf(stored.data, scope.caller.subject));
-      const names = Array.isArray(allowed) ? allowed : [];
-      return { tools: names.length === 0 ? tools : tools.filter((tool) => names.includes(tool.origin.name)) };
-    } catch (error) {
-      const fault = toFault(error);
-      log.warn({ server: id, reason: fault.message }, "An MCP server is unavailable");
-      const state = fault.traits.transient
-        ? "is starting up and not ready yet — it will be retried."
-        : "is unavailable. Tools from this server will not work.";
-      return {
-        tools: [],
-        warnings: [`MCP server '${id}' ${state}`],
-        unavailable: [`MCP server ${id}: ${fault.message}`],
-      };
-    }
+  async function toolsOf(server: McpServer, names: readonly string[], { agent, caller }: Scope): Promise<ToolSet> {
+    const target = await targets.resolve(server, caller, agent._id);
+    const listing = await connector.list(target);
+    const isAllowed = (name: string): boolean => names.length === 0 || names.includes(name);
+    const tools = bind(listing, target).filter((tool) => isAllowed(tool.origin.name));
+    const broken = listing.broken.filter(({ name }) => isAllowed(name));
+    const reasons = broken.slice(0, 5).map(({ name, reason }) => `'${name}' (${reason})`);
+    const warning = `MCP server '${server._id}' has ${broken.length} tool(s) that cannot be used: ${reasons.join(", ")}`;
+    return {
+      tools: settings.RAG_MCP_SERVER_IDS.includes(server._id) ? pinToSources(tools, agent) : tools,
+      warnings: broken.length > 0 ? [warning] : [],
+      needsCallerToken: target.usesCallerToken,
+    };
+  }
+
+  async function load(scope: Scope): Promise<ToolSet> {
+    const failures: { id: string; order: number; fault: ServerFault }[] = [];
+    const loading = Object.entries(scope.agent.allowed_tools).map(async ([id, allowed], order) => {
+      const server = allowed && (await servers.get(id));
+      try {
+        if (server instanceof ServerFault) throw server;
+        return server ? [await toolsOf(server, allowed === true ? [] : allowed, scope)] : [];
+      } catch (error) {
+        const fault = toFault(error);
+        log.warn({ server: id, reason: fault.message }, "An MCP server is unavailable");
+        failures.push({ id, order, fault });
+        return [];
+      }
+    });
+    const sets = (await Promise.all(loading)).flat();
+    failures.sort((one, other) => urgency(one.fault) - urgency(other.fault) || one.order - other.order);
+    return {
+      tools: sets.flatMap((set) => set.tools),
+      warnings: [
+        ...failures.map(({ id, fault }) => warningOf(id, fault)),
+        ...sets.flatMap((set) => set.warnings ?? []),
+      ],
+      unavailable: failures.map(({ id, fault }) => `MCP server ${id}: ${fault.message}`),
+      needsCallerToken: sets.some((set) => set.needsCallerToken),
+    };
   }
 
   return {
-    async source(scope) {
-      const entries = Object.entries(scope.agent.allowed_tools);
-      const sets = await Promise.all(entries.map(([id, allowed]) => load(scope, id, allowed)));
-      return {
-        tools: sets.flatMap((set) => set.tools),
-        warnings: sets.flatMap((set) => set.warnings ?? []),
-        unavailable: sets.flatMap((set) => set.unavailable ?? []),
-      };
+    source: (scope) =>
+      Object.keys(scope.agent.allowed_tools).length === 0 ? { tools: [] } : abortable(load(scope), scope.signal),
+    async probe(document, caller) {
+      const server = readServer(document);
+      if (!server) return { error: "Server is disabled" };
+      if (server instanceof ServerFault) return { error: `Failed to probe MCP server: ${server.message}` };
+      try {
+        return await connector.fetchListing(await targets.resolve(server, caller, undefined));
+      } catch (error) {
+        return { error: `Failed to connect to MCP server: ${toFault(error).message}` };
+      }
     },
+    forget: servers.forget,
     async close() {
       await connector.close();
-      await dispatcher.destroy();
+      await targets.close();
     },
   };
 }

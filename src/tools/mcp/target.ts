@@ -1,14 +1,155 @@
+// Decides where a server is reached for a caller, and what it is told about them.
+import { createHmac } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { unescape as percentDecode } from "node:querystring";
+import { createSecureContext } from "node:tls";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { type buildConnector, Agent as HttpAgent } from "undici";
+import type { Caller } from "../../access/caller.ts";
+import { digest } from "../../common/hash.ts";
+import type { Log } from "../../common/log.ts";
+import { publicConnector } from "../../common/public-address.ts";
+import type { Environment, Settings } from "../../settings/settings.ts";
+import { CredentialResolver, type Credentials } from "./credentials.ts";
+import { HttpTransport } from "./http-transport.ts";
+import type { McpServer } from "./server.ts";
+import { SseTransport } from "./sse-transport.ts";
+import { StdioTransport } from "./stdio-transport.ts";
 
-/** A server as one caller reaches it: where it is, and with which credentials. */
+/** A server as one caller reaches it. */
 export interface Target {
   serverId: string;
   /** The same for two targets only if the server cannot tell them apart. */
   key: string;
-  /** Sessions are never shared between subjects, since a server may keep state in one. */
-  subject: string;
+  /** Adds the subject: users never share a session, since a server may keep state in one. */
+  sessionKey: string;
   isProcess: boolean;
-  /** The credentials in use, which are cut out of whatever the server says. */
-  secrets: readonly string[];
+  usesCallerToken: boolean;
+  /** Cuts the credentials in use out of what the server says. */
+  redact(text: string): string;
   createTransport(): Transport;
+}
+
+const INHERITED_VARIABLES = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
+/** Cutting out anything shorter would garble ordinary text. */
+const SHORTEST_SECRET = 8;
+
+function redactor(secrets: readonly string[]): (text: string) => string {
+  return (text) =>
+    secrets
+      .map((secret) => secret.replace(/^(bearer|basic|token) +/i, ""))
+      .filter((secret) => secret.length >= SHORTEST_SECRET)
+      .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
+}
+
+function signAgent(agentId: string, secret: string): Record<string, string> {
+  const now = Math.floor(Date.now() / 1000);
+  const context = Buffer.from(JSON.stringify({ agent_id: agentId, exp: now + 300, iat: now })).toString("base64url");
+  const signature = createHmac("sha256", secret).update(context).digest("hex");
+  return { "x-caipe-agent-context": context, "x-caipe-agent-context-signature": signature };
+}
+
+function tlsOptions(settings: Settings, log: Log): buildConnector.BuildOptions {
+  const file = settings.CUSTOM_CA_BUNDLE ?? settings.REQUESTS_CA_BUNDLE ?? settings.SSL_CERT_FILE;
+  if (file && existsSync(file)) return { secureContext: createSecureContext({ ca: readFileSync(file) }) };
+  // These names are shared with other programs, and often come with an image that had the file.
+  if (file)
+    log.warn({ file }, "The CA file does not exist, so MCP servers are checked against the built-in authorities");
+  if (!settings.SSL_VERIFY) log.warn("SSL_VERIFY is off, so the certificates of MCP servers are not checked");
+  return { rejectUnauthorized: settings.SSL_VERIFY };
+}
+
+export class TargetResolver {
+  readonly #credentials: CredentialResolver;
+  readonly #anywhere: HttpAgent;
+  readonly #publicOnly: HttpAgent;
+  readonly #gateway: string | undefined;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly environment: Environment,
+    private readonly log: Log,
+  ) {
+    this.#credentials = new CredentialResolver(settings, environment, log);
+    this.#gateway = (settings.AGENT_GATEWAY_URL ?? settings.AGENTGATEWAY_URL)?.replace(/\/mcp$/, "");
+    const tls = tlsOptions(settings, log);
+    // Requests have deadlines of their own, and a long call is silent.
+    const patient = { headersTimeout: 0, bodyTimeout: 0 };
+    this.#anywhere = new HttpAgent({ ...patient, connect: tls });
+    this.#publicOnly = new HttpAgent({ ...patient, connect: publicConnector(tls) });
+  }
+
+  /** A probe has no agent. Rejects with a `ServerFault`. */
+  async resolve(server: McpServer, caller: Caller, agentId: string | undefined): Promise<Target> {
+    const credentials = await this.#credentials.resolve(server, caller, agentId === undefined);
+    const { identity, createTransport } =
+      server.transport === "stdio"
+        ? this.#process(server, credentials)
+        : this.#network(server, credentials, caller, agentId);
+    const key = digest([server, identity]);
+    return {
+      serverId: server._id,
+      key,
+      sessionKey: `${key}:${caller.subject}`,
+      isProcess: server.transport === "stdio",
+      usesCallerToken: credentials.usesCallerToken,
+      redact: redactor(credentials.secrets),
+      createTransport,
+    };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#anywhere.destroy(), this.#publicOnly.destroy()]);
+  }
+
+  #process(server: McpServer, { env, secrets }: Credentials): { identity: unknown; createTransport(): Transport } {
+    const createTransport = (): Transport =>
+      new StdioTransport({
+        command: server.command as string,
+        args: server.args,
+        env: { ...Object.fromEntries(INHERITED_VARIABLES.map((name) => [name, this.environment[name]])), ...env },
+        maxMessageBytes: this.settings.HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES,
+        onCrash: (lastWords) =>
+          this.log.warn({ server: server._id, stderr: redactor(secrets)(lastWords) }, "An MCP server's process ended"),
+      });
+    return { identity: env, createTransport };
+  }
+
+  #network(
+    server: McpServer,
+    credentials: Credentials,
+    caller: Caller,
+    agentId: string | undefined,
+  ): { identity: unknown; createTransport(): Transport } {
+    const { settings } = this;
+    const gateway = this.#gateway;
+    const stored = new URL(server.endpoint as string);
+    const viaGateway =
+      gateway !== undefined &&
+      ((agentId !== undefined && settings.AGENT_GATEWAY_URL !== undefined) ||
+        stored.origin === new URL(gateway).origin);
+    const url = viaGateway ? new URL(`${gateway}/mcp/${encodeURIComponent(server._id)}`) : stored;
+    const { headers, secrets } = credentials;
+    if (viaGateway && caller.token) {
+      headers.authorization ??= `Bearer ${caller.token}`;
+      secrets.push(caller.token);
+      credentials.usesCallerToken = true;
+    } else if (url.username) {
+      const login = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
+      headers.authorization ??= `Basic ${login}`;
+      secrets.push(login);
+    }
+    // A server beside the gateway could present the signature there as its own.
+    const secret = viaGateway || !gateway ? settings.CAIPE_AGENT_CONTEXT_HMAC_SECRET : undefined;
+    const endpoint = {
+      url,
+      dispatcher: server.public_only && !viaGateway ? this.#publicOnly : this.#anywhere,
+      headers: () => (secret && agentId !== undefined ? { ...headers, ...signAgent(agentId, secret) } : headers),
+      maxMessageBytes: settings.HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES,
+    };
+    return {
+      identity: [url, headers, secret && agentId],
+      createTransport: () => (server.transport === "sse" ? new SseTransport(endpoint) : new HttpTransport(endpoint)),
+    };
+  }
 }

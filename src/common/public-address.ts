@@ -1,0 +1,35 @@
+// Keeps requests that users direct away from the engine's own network.
+import { lookup } from "node:dns";
+import { isIP, type LookupFunction } from "node:net";
+import ipaddr from "ipaddr.js";
+import { buildConnector } from "undici";
+
+/** Nothing was sent. */
+export class NonPublicAddressError extends Error {
+  constructor(host: string) {
+    super(`${host} is not a public address`);
+  }
+}
+
+/** An IPv4 address written as IPv6 counts as itself. Ranges that tunnel to one, such as NAT64, are not public. */
+export function isPublicAddress(address: string): boolean {
+  const parsed = ipaddr.process(address);
+  return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")));
+}
+
+const publicLookup: LookupFunction = (host, options, callback) =>
+  lookup(host, options, (error, found, family) => {
+    if (error) return callback(error, found, family);
+    const addresses = typeof found === "string" ? [found] : found.map(({ address }) => address);
+    callback(addresses.every(isPublicAddress) ? null : new NonPublicAddressError(host), found, family);
+  });
+
+/** For an undici dispatcher. It checks the very address that it connects to, so a name cannot change in between. */
+export function publicConnector(options: buildConnector.BuildOptions = {}): buildConnector.connector {
+  const connect = buildConnector({ ...options, lookup: publicLookup });
+  return (target, callback) => {
+    const { hostname } = target;
+    if (!isIP(hostname) || isPublicAddress(hostname)) return connect(target, callback);
+    queueMicrotask(() => callback(new NonPublicAddressError(hostname), null));
+  };
+}

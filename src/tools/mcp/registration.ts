@@ -1,0 +1,59 @@
+// The rules for saving an MCP server: what only an admin may do, and what is never read back.
+import { isIP } from "node:net";
+import { isDeepStrictEqual } from "node:util";
+import { EngineError } from "../../common/errors.ts";
+import { isPublicAddress } from "../../common/public-address.ts";
+import { credentialSourcesOf, type McpServer } from "./server.ts";
+
+/** What readers see in place of a value in `headers` or `env`. Saving it keeps the stored value. */
+export const HIDDEN = "********";
+
+type Values = Readonly<Record<string, string>>;
+
+function mapValues(values: Values | null | undefined, change: (value: string, name: string) => string): Values {
+  return Object.fromEntries(Object.entries(values ?? {}).map(([name, value]) => [name, change(value, name)]));
+}
+
+/** A stored server as clients may see it. */
+export function withoutSecrets<Server extends { headers?: Values | null; env?: Values | null }>(
+  server: Server,
+): Server {
+  return { ...server, headers: mapValues(server.headers, () => HIDDEN), env: mapValues(server.env, () => HIDDEN) };
+}
+
+/** Goes by the spelling alone. What a name resolves to can change, so `public_only` checks that at each connection. */
+function looksPublic(endpoint: string): boolean {
+  const host = new URL(endpoint).hostname.replace(/^\[|[\].]$/g, "");
+  if (isIP(host)) return isPublicAddress(host);
+  return host.includes(".") && !/\.(localhost|local|internal|svc|home\.arpa)$/.test(host);
+}
+
+function isMoved(next: McpServer, previous: McpServer | undefined): boolean {
+  const place = (server: McpServer): unknown[] => [server.transport, server.endpoint, server.command, server.args];
+  return !previous || !isDeepStrictEqual(place(next), place(previous));
+}
+
+/** What in this change only an admin may do, if anything. `previous` is absent for a new server. */
+export function needsAdmin(next: McpServer, previous?: McpServer): string | undefined {
+  const credentials = [credentialSourcesOf(next), next.headers, next.env];
+  const before = previous ? [credentialSourcesOf(previous), previous.headers, previous.env] : [[], {}, {}];
+  if (!isDeepStrictEqual(credentials, before)) return "set a server's credential sources, headers or variables";
+  if (!isMoved(next, previous)) return undefined;
+  if (next.transport === "stdio") return "register a stdio server";
+  if (credentials.some((given) => Object.keys(given).length > 0)) return "move a server that has credentials";
+  return looksPublic(next.endpoint as string) ? undefined : "register an endpoint that is not public";
+}
+
+/** The server to store for what a caller sent, or a refusal. */
+export function admitServer(sent: McpServer, previous: McpServer | undefined, isAdmin: boolean): McpServer {
+  const reveal = (field: "headers" | "env"): Values =>
+    mapValues(sent[field], (value, name) => {
+      const kept = value === HIDDEN ? previous?.[field][name] : value;
+      if (kept === undefined) throw new EngineError(400, `${field}.${name} has no stored value to keep`);
+      return kept;
+    });
+  const next = { ...sent, headers: reveal("headers"), env: reveal("env") };
+  const reserved = isAdmin ? undefined : needsAdmin(next, previous);
+  if (reserved) throw new EngineError(403, `Only an admin may ${reserved}`, { code: "admin_required" });
+  return { ...next, public_only: previous && !isMoved(next, previous) ? previous.public_only : !isAdmin };
+}

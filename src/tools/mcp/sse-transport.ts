@@ -1,0 +1,68 @@
+// The older HTTP with SSE transport: answers arrive on one long stream, and the session ends with it.
+import { setMaxListeners } from "node:events";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { discard, type Endpoint, exchange, isEventStream, readEvents } from "./endpoint.ts";
+import { droppedFault, ServerFault, statusFault } from "./faults.ts";
+
+export class SseTransport implements Transport {
+  onmessage?: (message: JSONRPCMessage) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  readonly #lifetime = new AbortController();
+  #postUrl: URL | undefined;
+
+  constructor(private readonly endpoint: Endpoint) {
+    // Each request in flight listens to it.
+    setMaxListeners(0, this.#lifetime.signal);
+  }
+
+  async start(): Promise<void> {
+    const { endpoint } = this;
+    const headers = { accept: "text/event-stream" };
+    const answer = await exchange(endpoint, { method: "GET", headers, signal: this.#lifetime.signal });
+    if (answer.statusCode !== 200 || !isEventStream(answer)) {
+      discard(answer);
+      throw answer.statusCode === 200
+        ? new ServerFault("The endpoint is no event stream")
+        : statusFault(answer.statusCode);
+    }
+    await new Promise<void>((resolve, reject) => {
+      readEvents(answer, endpoint.maxMessageBytes, {
+        onEvent: ({ event = "message", data }) => {
+          if (event === "message" && data) this.onmessage?.(JSON.parse(data));
+          if (event !== "endpoint") return;
+          const url = new URL(data, endpoint.url);
+          if (url.origin !== endpoint.url.origin)
+            throw new ServerFault("The server asks for messages at another origin");
+          this.#postUrl = url;
+          resolve();
+        },
+      })
+        .then(droppedFault, (error: Error) => error)
+        .then((error) => {
+          reject(error);
+          this.onerror?.(error);
+          return this.close();
+        });
+    });
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    const answer = await exchange(this.endpoint, {
+      method: "POST",
+      url: this.#postUrl,
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(message),
+      signal: this.#lifetime.signal,
+    });
+    discard(answer);
+    if (answer.statusCode >= 300) throw statusFault(answer.statusCode, answer.statusCode === 404);
+  }
+
+  async close(): Promise<void> {
+    if (this.#lifetime.signal.aborted) return;
+    this.#lifetime.abort();
+    this.onclose?.();
+  }
+}
