@@ -50,7 +50,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     async unreadiness() {
       if (runs.live.draining) return "Shutting down";
       return store.ping().then(
-        () => undefined,
+        () => store.schemaFault(),
         () => "MongoDB not connected",
       );
     },

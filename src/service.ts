@@ -14,8 +14,9 @@ export interface Service {
 }
 
 export async function startService(settings: Settings): Promise<Service> {
-  const store = await openStore(settings);
-  const engine = createEngine(settings, store, createLog(settings.LOG_LEVEL));
+  const log = createLog(settings.LOG_LEVEL);
+  const store = await openStore(settings, { log });
+  const engine = createEngine(settings, store, log);
   const app = await createServer(engine);
 
   async function stop(): Promise<void> {

@@ -12,4 +12,5 @@ export class UsageError extends Error {}
 export const COMMANDS: Record<string, Command> = {
   dev: { summary: "Run everything on this machine, with a starter agent", load: () => import("./commands/dev.ts") },
   serve: { summary: "Run the server in production", load: () => import("./commands/serve.ts") },
+  migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
 };

@@ -24,6 +24,9 @@ export const storeSettings = {
   DYNAMIC_AGENTS_COLLECTION: text.default("dynamic_agents").describe("MongoDB collection of agents."),
   MCP_SERVERS_COLLECTION: text.default("mcp_servers").describe("MongoDB collection of MCP servers."),
   HARNESS_ENGINE_DATA_DIR: text.optional().describe("Folder of the SQLite store. `dev` uses `.harness-engine`."),
+  HARNESS_ENGINE_MIGRATIONS_PRE_DEPLOY: flag
+    .default(false)
+    .describe("A job migrates before each release, so `serve` only checks the schema."),
   HARNESS_ENGINE_STORE_PATIENCE_SECONDS: seconds(0.1)
     .default(30)
     .describe("How long a run waits for a store that is out of reach."),

@@ -67,6 +67,8 @@ export interface Store {
   /** The engine's own collections begin `harness_`. Their indexes are the files in `migrations/`. */
   collection<Document extends StoredDocument>(name: string): Collection<Document>;
   ping(): Promise<void>;
+  /** Why the schema is not yet the one that this release needs, if it is not. */
+  schemaFault(): Promise<string | undefined>;
   close(): Promise<void>;
 }
 

@@ -43,7 +43,7 @@ export async function startStack(given: Environment = {}) {
     ...given,
   };
   /** For a test to put documents in and look at them, as another writer would. */
-  const store = await openStore(parseSettings(env), { beside: true });
+  const store = await openStore(parseSettings(env));
   const running = new Set<() => Promise<void>>();
 
   function connect(port: number, stop: () => Promise<void>) {

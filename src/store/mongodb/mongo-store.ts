@@ -10,9 +10,11 @@ import {
   MongoWriteConcernError,
   ReadConcern,
 } from "mongodb";
+import type { Log } from "../../common/log.ts";
 import { createBatcher } from "../batcher.ts";
 import { type Collection, type Query, type Store, type StoredDocument, StoreUnavailableError } from "../store.ts";
 import { toFilter } from "./filter.ts";
+import { type SchemaWatch, watchSchema } from "./schema.ts";
 
 const DUPLICATE_KEY = 11000;
 /** The server's codes for a time-out, a shutdown, or a member that is no longer, or not yet, the primary. */
@@ -71,6 +73,7 @@ export class MongoStore implements Store {
   readonly client: MongoClient;
   readonly database: Db;
   readonly #inserters = new Map<string, (document: Document) => Promise<boolean>>();
+  #schema: SchemaWatch | undefined;
 
   /** Connects on first use. `renamed` maps the port's name for a collection to the deployment's. */
   constructor(
@@ -135,7 +138,17 @@ export class MongoStore implements Store {
     await this.database.command({ ping: 1 }).catch(rethrow);
   }
 
-  close(): Promise<void> {
-    return this.client.close();
+  /** Makes this a serving replica's store. See `watchSchema`. */
+  serve(migratedBeforeDeploy: boolean, log: Log): void {
+    this.#schema = watchSchema(this.database, migratedBeforeDeploy, log);
+  }
+
+  async schemaFault(): Promise<string | undefined> {
+    return this.#schema?.fault();
+  }
+
+  async close(): Promise<void> {
+    await this.#schema?.close();
+    await this.client.close();
   }
 }

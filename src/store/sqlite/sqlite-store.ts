@@ -89,6 +89,9 @@ export class SqliteStore implements Store {
     this.#statements.memo("PRAGMA user_version").get();
   }
 
+  /** The file was migrated when it was opened. */
+  async schemaFault(): Promise<undefined> {}
+
   async close(): Promise<void> {
     // Writes that are already waiting go first.
     await new Promise(setImmediate);

@@ -1,0 +1,13 @@
+import { runCommandLine } from "#mongo-predeploy";
+import { storeSettings } from "../../settings/server.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { MIGRATIONS_DIRECTORY, MIGRATIONS_PREFIX } from "../../store/migration-files.ts";
+
+export function run(args: string[], environment: Environment): Promise<number> {
+  return runCommandLine(args, environment, {
+    program: "harness-engine migrate",
+    dir: MIGRATIONS_DIRECTORY,
+    prefix: MIGRATIONS_PREFIX,
+    database: storeSettings.MONGODB_DATABASE.parse(undefined),
+  });
+}
