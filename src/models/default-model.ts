@@ -1,6 +1,6 @@
 import type { Settings } from "../settings/settings.ts";
 import type { ModelChoice } from "./model.ts";
-import { SCRIPTED_MODEL } from "./scripted.ts";
+import { SCRIPTED_MODEL } from "./providers/scripted.ts";
 
 /** The model of the starter agent: that of `LLM_PROVIDER`, else of the first provider that is set up. */
 export function defaultModel(settings: Settings): ModelChoice {
@@ -17,9 +17,19 @@ export function defaultModel(settings: Settings): ModelChoice {
       ready: settings.ANTHROPIC_API_KEY ?? settings.ANTHROPIC_BASE_URL,
       id: settings.ANTHROPIC_MODEL_NAME ?? "claude-sonnet-4-6",
     },
+    {
+      provider: "azure-openai",
+      ready: settings.AZURE_OPENAI_API_KEY && settings.AZURE_OPENAI_DEPLOYMENT,
+      id: settings.AZURE_OPENAI_DEPLOYMENT,
+    },
+    { provider: "google-gemini", ready: settings.GOOGLE_API_KEY, id: settings.GOOGLE_GEMINI_MODEL_NAME },
+    { provider: "groq", ready: settings.GROQ_API_KEY, id: settings.GROQ_MODEL_NAME ?? "openai/gpt-oss-120b" },
+    // Cloud credentials are often set for other reasons, so these two count only once a model is named.
+    { provider: "aws-bedrock", ready: settings.AWS_BEDROCK_MODEL_ID, id: settings.AWS_BEDROCK_MODEL_ID },
+    { provider: "gcp-vertexai", ready: settings.VERTEXAI_MODEL_NAME, id: settings.VERTEXAI_MODEL_NAME },
   ];
   const named = settings.LLM_PROVIDER;
   const chosen = candidates.find(({ provider, ready }) => (named ? provider === named : ready));
-  if (chosen) return { provider: chosen.provider, id: chosen.id };
+  if (chosen) return { provider: chosen.provider, id: chosen.id ?? "" };
   return named ? { provider: named, id: "" } : SCRIPTED_MODEL;
 }

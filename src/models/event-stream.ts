@@ -2,13 +2,22 @@ import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../common/errors.ts";
+import type { ProviderRequest, WireFormat } from "./provider.ts";
 import { ProviderError, refusal } from "./provider-error.ts";
+import type { ReplyBuilder } from "./reply-builder.ts";
 
 export interface Endpoint {
   origin: string;
   path: string;
   headers: Record<string, string>;
 }
+
+export type Post = (
+  format: WireFormat,
+  target: Endpoint,
+  request: ProviderRequest,
+  reply: ReplyBuilder,
+) => Promise<void>;
 
 const MAX_EVENT_CHARACTERS = 32 * 1024 * 1024;
 const MAX_REFUSAL_CHARACTERS = 16 * 1024;

@@ -1,5 +1,9 @@
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { startModelServer } from "../../test/support/model-server.ts";
+import { SIGNATURE } from "../../test/support/model-server/format.ts";
+import { GOOGLE_TOKEN, startModelServer } from "../../test/support/model-server.ts";
 import { createLog } from "../common/log.ts";
 import { parseSettings } from "../settings/settings.ts";
 import { defaultModel } from "./default-model.ts";
@@ -15,7 +19,27 @@ function open(env) {
   return gateways.at(-1);
 }
 
-const shared = open(server.env);
+/** Workload credentials, which Google's library exchanges for a token at the stand-in. */
+async function vertexSettings() {
+  const folder = await mkdtemp(join(tmpdir(), "vertex-"));
+  afterAll(() => rm(folder, { recursive: true }));
+  const [file, credentials] = [join(folder, "token"), join(folder, "credentials.json")];
+  const account = {
+    type: "external_account",
+    audience: "test",
+    subject_token_type: "urn:ietf:params:oauth:token-type:jwt",
+    token_url: `${server.url}/google/token`,
+    credential_source: { file },
+  };
+  await Promise.all([writeFile(file, "dummy"), writeFile(credentials, JSON.stringify(account))]);
+  return {
+    GOOGLE_CLOUD_PROJECT: "demo",
+    GOOGLE_APPLICATION_CREDENTIALS: credentials,
+    GOOGLE_VERTEX_BASE_URL: server.url,
+  };
+}
+
+const shared = open({ ...server.env, ...(await vertexSettings()) });
 const user = (text) => ({ role: "user", text });
 const tool = (name, inputSchema = { type: "object" }) => ({ name, description: "A tool.", inputSchema });
 
@@ -27,9 +51,37 @@ function ask(model, request = {}, gateway = shared) {
 }
 
 describe.each([
-  { provider: "openai", id: "gpt-4.1" },
-  { provider: "anthropic-claude", id: "claude-sonnet-4-5" },
-])("$provider $id", (model) => {
+  ["openai", "gpt-4.1", "/v1/chat/completions", { authorization: "Bearer dummy-openai-key" }],
+  ["openai", "gpt-5.4", "/v1/responses", { authorization: "Bearer dummy-openai-key" }],
+  [
+    "azure-openai",
+    "my gpt",
+    "/openai/deployments/my%20gpt/chat/completions?api-version=2025-04-01-preview",
+    { "api-key": "dummy-azure-key" },
+  ],
+  ["anthropic-claude", "claude-sonnet-4-5", "/v1/messages", { "x-api-key": "dummy-anthropic-key" }],
+  [
+    "aws-bedrock",
+    "us.anthropic.claude-sonnet-4-5-v1:0",
+    "/model/us.anthropic.claude-sonnet-4-5-v1%3A0/converse-stream",
+    { authorization: expect.stringContaining("Credential=dummy-aws-key/") },
+  ],
+  [
+    "google-gemini",
+    "gemini-3-pro",
+    "/v1beta/models/gemini-3-pro:streamGenerateContent?alt=sse",
+    { "x-goog-api-key": "dummy-google-key" },
+  ],
+  [
+    "gcp-vertexai",
+    "gemini-2.5-pro",
+    "/v1/projects/demo/locations/us-central1/publishers/google/models/gemini-2.5-pro:streamGenerateContent?alt=sse",
+    { authorization: `Bearer ${GOOGLE_TOKEN}` },
+  ],
+  ["groq", "qwen/qwen3-32b", "/openai/v1/chat/completions", { authorization: "Bearer dummy-groq-key" }],
+])("%s %s", (provider, id, url, headers) => {
+  const model = { provider, id };
+
   test("streams text and reasoning, and gives calls and usage", async () => {
     const calls = [
       { id: "c1", name: "find", args: { q: "é\n" } },
@@ -48,6 +100,40 @@ describe.each([
     ]);
   });
 
+  test("calls the provider's address with its credentials", async () => {
+    server.script({ chunks: ["Hi"] });
+    await ask(model);
+    expect(server.requests[0].wire).toMatchObject({ url, headers });
+  });
+
+  test("sends the files that the provider reads, and tells the model of the rest", async () => {
+    server.script({ chunks: ["Seen."] });
+    const pdf = { name: "Q3  report (é).pdf", mimeType: "application/pdf", data: "JVBE" };
+    const attachments = [
+      { mimeType: "image/png", data: "iVBO" },
+      pdf,
+      pdf,
+      { mimeType: "image/png", uri: "s3://bucket/theirs.png" },
+    ];
+    await ask(model, { messages: [{ ...user("Look"), attachments }] });
+    const [{ text, files }] = server.requests[0].messages;
+    expect(files).toEqual(provider === "groq" ? ["image/png"] : ["image/png", pdf.mimeType, pdf.mimeType]);
+    expect(text).toContain("attached a image/png file, which you cannot read");
+  });
+
+  test("takes a history of calls that another model made, also with no tools on offer", async () => {
+    server.reply = { chunks: ["Fine."] };
+    const calls = [{ id: "a", name: "find", args: {} }];
+    const messages = [
+      user("Hi"),
+      { role: "assistant", text: "", calls },
+      { role: "tool", callId: "a", name: "find", text: "Found" },
+      user("So?"),
+    ];
+    for (const tools of [[{ ...tool("find"), description: "" }], []]) await ask(model, { messages, tools });
+    for (const request of server.requests) expect(request.messages[2].text).toContain("Found");
+  });
+
   test("maps odd tool names, call ids and schemas to what the provider takes, and back", async () => {
     const names = ["files.read", "files/read", "1password_get", "x".repeat(90), "検索"];
     const tools = names.map((name) => tool(name, { oneOf: [{ properties: { list: { type: "array" } } }] }));
@@ -59,8 +145,10 @@ describe.each([
     expect(message.calls.map(({ name }) => name)).toEqual(names);
 
     const results = message.calls.map(({ id, name }) => ({ role: "tool", callId: id, name, text: "", isError: true }));
-    await ask(model, { tools, messages: [user("Hi"), message, ...results] });
+    await ask(model, { tools, messages: [user("Hi"), message, ...results.toReversed()] });
     expect(server.requests[1].messages[1].calls.map(({ name }) => name)).toEqual(server.requests[0].tools);
+    const signs = !url.includes("chat/completions");
+    expect(JSON.stringify(server.requests[1].wire.body).includes(SIGNATURE)).toBe(signs);
   });
 
   test("takes blank messages, broken surrogates and another provider's reasoning", async () => {
@@ -89,7 +177,7 @@ describe.each([
   });
 
   test.each([
-    [{ status: 400 }, { kind: "permanent" }],
+    [{ status: 400 }, { kind: "invalid_request" }],
     [{ status: 401 }, { kind: "permanent" }],
     [{ status: 400, error: "prompt is too long: 210000 tokens" }, { kind: "context_overflow" }],
     [{ status: 429, error: "insufficient_quota" }, { kind: "permanent" }],
@@ -121,6 +209,42 @@ describe.each([
 });
 
 const openai = { provider: "openai", id: "m" };
+
+test("marks the prompt and the history for caching where the provider needs marks", async () => {
+  server.reply = { chunks: ["Hi"] };
+  await ask({ provider: "anthropic-claude", id: "claude-sonnet-4-5" });
+  await ask({ provider: "aws-bedrock", id: "anthropic.claude-sonnet-4-5" });
+  await ask({ provider: "aws-bedrock", id: "meta.llama3" });
+  const [anthropic, claude, llama] = server.requests.map(({ wire }) => wire.body);
+  const mark = { cache_control: { type: "ephemeral" } };
+  expect(anthropic).toMatchObject({ system: [mark], messages: [{ content: [mark] }] });
+  const point = [{ text: expect.any(String) }, { cachePoint: { type: "default" } }];
+  expect(claude).toMatchObject({ system: point, messages: [{ content: point }] });
+  expect(JSON.stringify(llama)).not.toContain("cachePoint");
+});
+
+test.each([
+  ["anthropic-claude", "claude-3-5-haiku-20241022", { max_tokens: 8192, temperature: 0 }],
+  ["anthropic-claude", "claude-sonnet-4-20250514", { thinking: { type: "enabled", budget_tokens: 1024 } }],
+  ["anthropic-claude", "claude-opus-4-7", { thinking: { type: "adaptive" }, output_config: { effort: "low" } }],
+  ["aws-bedrock", "anthropic.claude-opus-4-5", { additionalModelRequestFields: { thinking: { type: "enabled" } } }],
+  ["openai", "o3", { reasoning_effort: "low" }],
+  ["openai", "gpt-5", { reasoning: { effort: "low" }, store: false }],
+  ["google-gemini", "gemini-2.5-flash", { generationConfig: { thinkingConfig: { thinkingBudget: 1024 } } }],
+  ["google-gemini", "gemini-3-pro", { generationConfig: { thinkingConfig: { thinkingLevel: "LOW" } } }],
+])("asks %s %s for reasoning in its own terms", async (provider, id, body) => {
+  server.script({ chunks: ["Hi"] });
+  await ask({ provider, id }, { options: { reasoningEffort: "low" } });
+  expect(server.requests[0].wire.body).toMatchObject(body);
+});
+
+test("knows for how long a provider throttles a model", async () => {
+  const model = { provider: "openai", id: "busy" };
+  server.script({ status: 429, retryAfter: new Date(Date.now() + 3_600_000).toUTCString() });
+  await expect(ask(model)).rejects.toMatchObject({ kind: "throttled" });
+  expect(shared.throttledSeconds(model)).toBeGreaterThan(3400);
+  expect(shared.throttledSeconds({ ...model, id: "calm" })).toBe(0);
+});
 
 test("a model that hangs times out", async () => {
   server.script({ chunks: ["One"], holdAfter: 0 });

@@ -1,15 +1,18 @@
 // The one way to a model, for every harness and policy.
-import { Agent } from "undici";
+import { LRUCache } from "lru-cache";
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
+import type { Attachment } from "../conversations/messages.ts";
 import type { Settings } from "../settings/settings.ts";
+import { modelAccepts, providerReads } from "./files.ts";
 import type { ModelChoice, ModelGateway, ModelRequest } from "./model.ts";
 import { prepareMessages, sayable } from "./prepare.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
-import { createProviders } from "./providers.ts";
+import { createProviders } from "./providers/providers.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
-import { takesTemperature } from "./traits.ts";
+import { capabilitiesOf, takesTemperature } from "./traits.ts";
 
 const NO_PROVIDER =
   "Agent has no LLM provider configured and no deployment default (LLM_PROVIDER) is set. Open Admin UI → Custom " +
@@ -29,31 +32,45 @@ function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderEr
   return new ProviderError(error.kind, message, error.retryAfterMs);
 }
 
+function createDispatcher({ HARNESS_ENGINE_MODEL_IDLE_SECONDS: idle, HTTPS_PROXY, NO_PROXY }: Settings): Dispatcher {
+  const idleMs = Math.ceil(idle * 1000);
+  const options = { headersTimeout: idleMs, bodyTimeout: idleMs, keepAliveTimeout: 30_000 };
+  if (!HTTPS_PROXY) return new Agent(options);
+  return new EnvHttpProxyAgent({ ...options, httpProxy: "", httpsProxy: HTTPS_PROXY, noProxy: NO_PROXY ?? "" });
+}
+
 export function createModelGateway(settings: Settings, log: Log): ModelGateway {
-  const idleMs = Math.ceil(settings.HARNESS_ENGINE_MODEL_IDLE_SECONDS * 1000);
-  const dispatcher = new Agent({ headersTimeout: idleMs, bodyTimeout: idleMs, keepAliveTimeout: 30_000 });
+  const dispatcher = createDispatcher(settings);
   const providers = createProviders(settings, dispatcher);
+  /** An entry lives for as long as the provider asked to be left alone. */
+  const throttled = new LRUCache<string, true>({ max: 1000 });
+  const keyOf = ({ provider, id }: ModelChoice): string => `${provider} ${id}`;
 
   function providerOf(model: ModelChoice): Provider {
     const provider = providers.get(model.provider);
-    if (!provider)
-      throw cannotInitialize(model, `Unsupported provider. Use one of: ${[...providers.keys()].join(", ")}`);
-    if (provider.missing) throw cannotInitialize(model, `${provider.missing} is not set`);
-    return provider;
+    if (provider && !provider.fault) return provider;
+    throw cannotInitialize(
+      model,
+      provider?.fault ?? `Unsupported provider. Use one of: ${[...providers.keys()].join(", ")}`,
+    );
   }
 
-  function prepare(
-    { model, system, messages, tools, options, signal }: ModelRequest,
-    provider: Provider,
-  ): ProviderRequest {
-    const temperature = takesTemperature(model.id) ? (options?.temperature ?? provider.temperature) : undefined;
+  function prepare(request: ModelRequest, provider: Provider): ProviderRequest {
+    const { model, options = {} } = request;
+    const capabilities = capabilitiesOf(settings, model.id);
+    const reads = (file: Attachment): boolean =>
+      providerReads(provider.files, file) && modelAccepts(capabilities, file);
     return {
       model,
-      system: sayable(system),
-      messages: prepareMessages(messages, model),
-      tools,
-      options: { ...options, temperature },
-      signal,
+      system: sayable(request.system),
+      messages: prepareMessages(request.messages, model.provider, reads),
+      tools: request.tools,
+      options: {
+        temperature: takesTemperature(model.id) ? (options.temperature ?? provider.temperature) : undefined,
+        maxOutputTokens: options.maxOutputTokens ?? capabilities.max_output_tokens,
+        reasoningEffort: options.reasoningEffort,
+      },
+      signal: request.signal,
     };
   }
 
@@ -69,20 +86,24 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
     },
 
     async call(request, sink) {
-      const provider = providerOf(request.model);
+      const { model, signal } = request;
+      const provider = providerOf(model);
       const reply = new ReplyBuilder(request, sink, settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS);
       try {
         await provider.stream(prepare(request, provider), reply);
         return reply.build();
       } catch (error) {
-        request.signal.throwIfAborted();
+        signal.throwIfAborted();
         if (!(error instanceof ProviderError)) throw error;
         const failure = withoutSecrets(error, provider);
-        log.warn({ model: request.model, kind: failure.kind, reason: failure.message }, "A model call failed");
+        if (failure.retryAfterMs) throttled.set(keyOf(model), true, { ttl: Math.ceil(failure.retryAfterMs) });
+        log.warn({ model, kind: failure.kind, reason: failure.message }, "A model call failed");
         throw failure;
       }
     },
 
+    readsFile: (model, file) => providerReads(providerOf(model).files, file),
+    throttledSeconds: (model) => Math.max(0, Math.ceil(throttled.getRemainingTTL(keyOf(model)) / 1000)),
     close: () => dispatcher.destroy(),
   };
 }

@@ -1,5 +1,5 @@
 // A model call, as the rest of the engine sees it.
-import type { AssistantMessage, Message, ToolDescriptor } from "../conversations/messages.ts";
+import type { AssistantMessage, Attachment, Message, ToolDescriptor } from "../conversations/messages.ts";
 
 export interface ModelChoice {
   provider: string;
@@ -55,5 +55,9 @@ export interface ModelGateway {
   resolve(choice: ModelChoice): ModelChoice;
   /** One attempt. Retries are a policy. */
   call: ModelCall;
+  /** Whether the provider reads this file, which is not text. */
+  readsFile(model: ModelChoice, file: Attachment): boolean;
+  /** For how much longer the provider has asked not to be called for this model. Zero if it has not. */
+  throttledSeconds(model: ModelChoice): number;
   close(): Promise<void>;
 }

@@ -1,12 +1,27 @@
 /// <reference lib="es2024.string" />
 // Turns the transcript into messages that no provider refuses.
-import type { AssistantMessage, Message } from "../conversations/messages.ts";
-import type { ModelChoice } from "./model.ts";
+import type { AssistantMessage, Attachment, Message, ToolMessage, UserMessage } from "../conversations/messages.ts";
+import { unreadNote } from "./files.ts";
 import { wireCallId, wireToolName } from "./wire-names.ts";
+
+type Reads = (file: Attachment) => boolean;
 
 /** Several providers refuse text that is blank, or that holds half of a surrogate pair. */
 export function sayable(text: string, ifBlank = ""): string {
   return /\S/.test(text) ? text.toWellFormed() : ifBlank;
+}
+
+/** The model may have changed since a file was attached. */
+function prepareUser({ text, attachments = [] }: UserMessage, reads: Reads): UserMessage {
+  const read = attachments.filter((file) => (file.data || file.uri) && reads(file));
+  const notes = attachments
+    .filter((file) => !read.includes(file))
+    .map((file) => unreadNote(file, "you do not take its type"));
+  return {
+    role: "user",
+    text: sayable(text + notes.join(""), "(no text)"),
+    attachments: read.length ? read : undefined,
+  };
 }
 
 function prepareAssistant({ text, calls, reasoning }: AssistantMessage, provider: string): AssistantMessage {
@@ -20,19 +35,28 @@ function prepareAssistant({ text, calls, reasoning }: AssistantMessage, provider
   };
 }
 
-export function prepareMessages(messages: readonly Message[], model: ModelChoice): Message[] {
+function prepareResult({ callId, name, text, isError }: ToolMessage): ToolMessage {
+  return {
+    role: "tool",
+    callId: wireCallId(callId),
+    name: wireToolName(name),
+    text: sayable(text, "(no output)"),
+    isError,
+  };
+}
+
+export function prepareMessages(messages: readonly Message[], provider: string, reads: Reads): Message[] {
   const prepared: Message[] = [];
+  // Results are stored as they finish. Gemini pairs them with their calls by position, so they go in the calls' order.
+  const placeOfResult = new Map<string, number>();
   for (const message of messages) {
-    if (message.role === "user") {
-      const attachments = message.attachments?.length ? message.attachments : undefined;
-      prepared.push({ role: "user", text: sayable(message.text, "(no text)"), attachments });
-    } else if (message.role === "tool") {
-      const { callId, name, text, isError } = message;
-      const output = sayable(text, "(no output)");
-      prepared.push({ role: "tool", callId: wireCallId(callId), name: wireToolName(name), text: output, isError });
-    } else {
-      const assistant = prepareAssistant(message, model.provider);
+    if (message.role === "user") prepared.push(prepareUser(message, reads));
+    else if (message.role === "tool")
+      prepared[placeOfResult.get(message.callId) ?? prepared.length] = prepareResult(message);
+    else {
+      const assistant = prepareAssistant(message, provider);
       if (assistant.text || assistant.calls) prepared.push(assistant);
+      for (const [index, { id }] of (message.calls ?? []).entries()) placeOfResult.set(id, prepared.length + index);
     }
   }
   return prepared;

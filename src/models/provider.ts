@@ -1,4 +1,5 @@
 // What the gateway asks of a provider.
+import type { Settings } from "../settings/settings.ts";
 import type { ModelOptions, ModelRequest } from "./model.ts";
 import type { ReplyBuilder } from "./reply-builder.ts";
 
@@ -7,11 +8,18 @@ export interface ProviderRequest extends ModelRequest {
   options: ModelOptions;
 }
 
+export interface FileTypes {
+  inline: readonly string[];
+  linked: readonly string[];
+}
+
 export interface Provider {
   defaultModel?: string;
   temperature?: number;
-  /** A setting that it needs and lacks. */
-  missing?: string;
+  /** Why it cannot run, such as a setting that it lacks. */
+  fault?: string;
+  /** The media types that it reads, as bytes and from an address. Text needs no support: it joins the message. */
+  files: FileTypes;
   /** Values that must not reach the log, should the provider quote them. */
   secrets: (string | undefined)[];
   /** Writes the model's output to `reply`, and marks that finished when the provider says so. */
@@ -23,4 +31,9 @@ export interface WireFormat {
   encode(request: ProviderRequest): string;
   /** Gives the reader of one response. It takes each event's data, and returns true after the last. */
   reader(reply: ReplyBuilder): (data: string) => boolean;
+}
+
+/** The fault of a provider that needs this setting, if it is not set. */
+export function unset(settings: Settings, name: keyof Settings): string | undefined {
+  return settings[name] === undefined ? `${name} is not set` : undefined;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
 import { mcpSettings } from "./mcp.ts";
-import { modelSettings } from "./models.ts";
+import { attachmentSettings, modelSettings } from "./models.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -10,6 +10,7 @@ export const settingsSchema = z.object({
   ...storeSettings,
   ...runSettings,
   ...modelSettings,
+  ...attachmentSettings,
   ...mcpSettings,
   ...accessSettings,
 });

@@ -1,6 +1,9 @@
 // The stand-in is only worth testing against if each provider's own client takes it for the real thing.
+// Bedrock's is not here, because the gateway itself calls Bedrock through it.
 import Anthropic from "@anthropic-ai/sdk";
-import OpenAI from "openai";
+import { GoogleGenAI } from "@google/genai";
+import Groq from "groq-sdk";
+import OpenAI, { AzureOpenAI } from "openai";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { startModelServer } from "./model-server.ts";
 
@@ -39,6 +42,55 @@ test("Anthropic's client reads messages, streamed and whole", async () => {
     stop_reason: "tool_use",
   });
   expect((await anthropic.messages.create(request)).content).toEqual(content);
+});
+
+test("OpenAI's client reads the Responses API", async () => {
+  server.reply = reply;
+  const response = await openai.responses.stream({ model: "m", input: [...hello] }).finalResponse();
+  expect(response.output).toMatchObject([
+    { type: "reasoning", summary: [{ text: "Hm." }] },
+    { type: "message", content: [{ text: "Hello" }] },
+    { type: "function_call", call_id: "c1", arguments: '{"q":"x"}' },
+  ]);
+});
+
+test.each([
+  [
+    "/openai/deployments/m/chat/completions?api-version=v",
+    () => new AzureOpenAI({ baseURL: `${server.url}/openai`, apiKey: "dummy", apiVersion: "v" }),
+  ],
+  ["/openai/v1/chat/completions", () => new Groq({ baseURL: server.url, apiKey: "dummy" })],
+])("the clients of Azure and Groq read %s", async (url, client) => {
+  server.reply = reply;
+  let text = "";
+  for await (const chunk of await client().chat.completions.create({
+    model: "m",
+    messages: [...hello],
+    stream: true,
+  })) {
+    text += chunk.choices[0]?.delta.content ?? "";
+  }
+  expect([text, server.requests[0].wire.url]).toEqual(["Hello", url]);
+});
+
+test.each([
+  [false, "/v1beta/models/m:streamGenerateContent?alt=sse"],
+  [true, "/v1beta1/publishers/google/models/m:streamGenerateContent?alt=sse"],
+])("Google's client reads generateContent (Vertex AI: %s)", async (vertexai, url) => {
+  server.reply = reply;
+  const google = new GoogleGenAI({ vertexai, apiKey: "dummy", httpOptions: { baseUrl: server.url } });
+  const tools = [
+    { functionDeclarations: [{ name: "find", parametersJsonSchema: { type: "object", properties: {} } }] },
+  ];
+  const request = { model: "m", contents: "Hi", config: { systemInstruction: "Be brief.", tools } };
+  const parts = [];
+  for await (const chunk of await google.models.generateContentStream(request))
+    parts.push(...chunk.candidates[0].content.parts);
+  expect(parts).toMatchObject([{ thought: true }, { text: "Hel" }, { text: "lo" }, { functionCall: reply.calls[0] }]);
+  expect(server.requests).toEqual([
+    { model: "m", system: "Be brief.", messages: [{ role: "user", text: "Hi" }], tools: ["find"] },
+  ]);
+  expect(server.requests[0].wire.url).toBe(url);
 });
 
 test.each([

@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { anthropicMessages } from "./model-server/anthropic-messages.ts";
+import { bedrockConverse } from "./model-server/bedrock-converse.ts";
 import { chatCompletions } from "./model-server/chat-completions.ts";
 import {
   type Digest,
@@ -15,6 +16,8 @@ import {
   type SeenMessage,
   type Wire,
 } from "./model-server/format.ts";
+import { gemini } from "./model-server/gemini.ts";
+import { openAiResponses } from "./model-server/openai-responses.ts";
 
 export interface ScriptedReply {
   chunks?: string[];
@@ -62,7 +65,10 @@ export interface ModelServer {
   close(): Promise<void>;
 }
 
-const FORMATS = [chatCompletions, anthropicMessages];
+const FORMATS = [chatCompletions, openAiResponses, anthropicMessages, gemini, bedrockConverse];
+
+/** What `/google/token` gives in exchange for workload credentials. */
+export const GOOGLE_TOKEN = "dummy-google-token";
 
 function checkSchema(name: string, schema: Wire): void {
   if (typeof schema !== "object" || schema === null) return;
@@ -104,6 +110,8 @@ function sendJson(response: ServerResponse, status: number, body: object): void 
 
 function sendError(response: ServerResponse, status: number, message: string): void {
   const type = status < 500 ? "invalid_request_error" : "api_error";
+  const exception = { 400: "ValidationException", 429: "ThrottlingException", 503: "ServiceUnavailableException" };
+  response.setHeader("x-amzn-errortype", exception[status] ?? "UnknownError");
   sendJson(response, status, { type: "error", message, error: { type, message } });
 }
 
@@ -134,6 +142,7 @@ export async function startModelServer(): Promise<ModelServer> {
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const url = request.url ?? "";
     const format = FORMATS.find(({ path }) => path.test(url.split("?")[0] ?? ""));
+    if (url === "/google/token") return sendJson(response, 200, { access_token: GOOGLE_TOKEN, expires_in: 3600 });
     if (!format) return sendError(response, 404, "No such route");
     const body: Wire = await json(request);
     const digest = format.digest(body, request);
@@ -178,6 +187,18 @@ export async function startModelServer(): Promise<ModelServer> {
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: "dummy-anthropic-key",
       ANTHROPIC_MODEL_NAME: "test-model",
+      AZURE_OPENAI_ENDPOINT: url,
+      AZURE_OPENAI_API_KEY: "dummy-azure-key",
+      AWS_ENDPOINT_URL_BEDROCK_RUNTIME: url,
+      AWS_REGION: "us-east-1",
+      AWS_ACCESS_KEY_ID: "dummy-aws-key",
+      AWS_SECRET_ACCESS_KEY: "dummy-aws-secret",
+      AWS_EC2_METADATA_DISABLED: "true",
+      GOOGLE_GEMINI_BASE_URL: url,
+      GOOGLE_API_KEY: "dummy-google-key",
+      GROQ_BASE_URL: url,
+      GROQ_API_KEY: "dummy-groq-key",
+      HARNESS_ENGINE_MODEL_RETRY_SECONDS: "0.001",
     },
     script: (...replies) => void queue.push(...replies),
     reply: undefined,

@@ -1,11 +1,12 @@
 // Anthropic's Messages API.
 import type { Attachment, JsonObject, Message } from "../../conversations/messages.ts";
+import { fileKind } from "../files.ts";
 import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../provider-error.ts";
 import type { OpenCall } from "../reply-builder.ts";
 import { claudeOutputOptions } from "../traits.ts";
 import { bodyWithTools, toolEncoder } from "./tool-list.ts";
-import { alternatingTurns } from "./turns.ts";
+import { joinTurns, userOrAssistant } from "./turns.ts";
 
 type Counts = Partial<
   Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
@@ -44,9 +45,10 @@ const encodeTools = toolEncoder(({ name, description, inputSchema }) =>
   JSON.stringify({ name, description, input_schema: inputSchema }),
 );
 
-function encodeAttachment({ mimeType, data, uri, name }: Attachment): JsonObject {
+function encodeAttachment(file: Attachment): JsonObject {
+  const { mimeType, data, uri } = file;
   const source = data === undefined ? { type: "url", url: uri } : { type: "base64", media_type: mimeType, data };
-  return mimeType.startsWith("image/") ? { type: "image", source } : { type: "document", source, title: name };
+  return { type: fileKind(file), source };
 }
 
 function encodeMessage(message: Message): JsonObject[] {
@@ -64,7 +66,7 @@ function encodeMessage(message: Message): JsonObject[] {
 
 export const anthropicMessages: WireFormat = {
   encode({ model, system, messages, tools, options }) {
-    const turns = alternatingTurns(messages, encodeMessage);
+    const turns = joinTurns(messages, userOrAssistant, encodeMessage);
     // Two cache marks: tools and prompt, which conversations share, and the history, which the next call extends.
     const last = turns.at(-1)?.content.at(-1);
     if (last) last.cache_control = CACHE;

@@ -1,5 +1,6 @@
 // OpenAI's chat completions, which Azure, Groq, Ollama and most model proxies also speak.
 import type { Attachment, Message } from "../../conversations/messages.ts";
+import { fileKind } from "../files.ts";
 import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../provider-error.ts";
 import type { OpenCall } from "../reply-builder.ts";
@@ -43,7 +44,7 @@ export function attachmentUrl({ mimeType, data, uri }: Attachment): string | und
 
 function encodeAttachment(attachment: Attachment): object {
   const url = attachmentUrl(attachment);
-  return attachment.mimeType.startsWith("image/")
+  return fileKind(attachment) === "image"
     ? { type: "image_url", image_url: { url } }
     : { type: "file", file: { filename: attachment.name ?? "document.pdf", file_data: url } };
 }

@@ -1,18 +1,24 @@
 import type { Message } from "../../conversations/messages.ts";
 
-export interface Turn<Part> {
-  role: "user" | "assistant";
+export interface Turn<Role, Part> {
+  role: Role;
   content: Part[];
 }
 
-/** For APIs in which user and assistant strictly alternate, and tool results are the user's. */
-export function alternatingTurns<Part>(
+/** In most APIs, tool results are the user's. */
+export function userOrAssistant({ role }: Message): "user" | "assistant" {
+  return role === "assistant" ? role : "user";
+}
+
+/** Joins neighbouring messages of one role, for APIs in which roles must alternate. */
+export function joinTurns<Role, Part>(
   messages: readonly Message[],
+  roleOf: (message: Message) => Role,
   encode: (message: Message) => Part[],
-): Turn<Part>[] {
-  const turns: Turn<Part>[] = [];
+): Turn<Role, Part>[] {
+  const turns: Turn<Role, Part>[] = [];
   for (const message of messages) {
-    const role = message.role === "assistant" ? "assistant" : "user";
+    const role = roleOf(message);
     const last = turns.at(-1);
     if (last?.role === role) last.content.push(...encode(message));
     else turns.push({ role, content: encode(message) });

@@ -1,9 +1,9 @@
 // A stand-in for a model, so that the engine, its demos and its examples run with no key and no network.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Message, ToolDescriptor } from "../conversations/messages.ts";
-import type { ModelChoice } from "./model.ts";
-import type { Provider } from "./provider.ts";
-import { wireToolName } from "./wire-names.ts";
+import type { Message, ToolDescriptor } from "../../conversations/messages.ts";
+import type { ModelChoice } from "../model.ts";
+import type { Provider } from "../provider.ts";
+import { wireToolName } from "../wire-names.ts";
 
 export const SCRIPTED_MODEL: ModelChoice = { provider: "scripted", id: "scripted-demo" };
 
@@ -53,6 +53,7 @@ function script(messages: readonly Message[], tools: readonly ToolDescriptor[]):
 
 export const scriptedProvider: Provider = {
   defaultModel: SCRIPTED_MODEL.id,
+  files: { inline: [], linked: [] },
   secrets: [],
   async stream({ messages, tools, signal }, reply) {
     const { text, calls = [] } = script(messages, tools);

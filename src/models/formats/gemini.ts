@@ -1,0 +1,113 @@
+// Google's generateContent, on the Gemini API and on Vertex AI.
+import type { Attachment, JsonObject, Message } from "../../conversations/messages.ts";
+import type { ModelOptions } from "../model.ts";
+import type { WireFormat } from "../provider.ts";
+import { type ErrorEvent, ProviderError, streamedError } from "../provider-error.ts";
+import { isGemini3OrLater, THINKING_BUDGETS } from "../traits.ts";
+import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { joinTurns } from "./turns.ts";
+
+interface Part {
+  text?: string;
+  thought?: boolean;
+  thoughtSignature?: string;
+  functionCall?: { id?: string; name: string; args?: JsonObject };
+}
+
+interface Chunk {
+  candidates?: { content?: { parts?: Part[] }; finishReason?: string }[];
+  promptFeedback?: { blockReason?: string };
+  usageMetadata?: Partial<
+    Record<"promptTokenCount" | "candidatesTokenCount" | "thoughtsTokenCount" | "cachedContentTokenCount", number>
+  >;
+  error?: ErrorEvent;
+}
+
+/** Gemini 3 refuses a call without a signature. This is Google's word for one that another model made. */
+const UNSIGNED = "skip_thought_signature_validator";
+const BOTCHED_CALLS = ["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"];
+
+const encodeTools = toolEncoder(({ name, description, inputSchema }) =>
+  JSON.stringify({ name, description, parametersJsonSchema: inputSchema }),
+);
+
+function encodeAttachment({ mimeType, data, uri }: Attachment): object {
+  return data === undefined ? { fileData: { mimeType, fileUri: uri } } : { inlineData: { mimeType, data } };
+}
+
+function encodeMessage(message: Message, unsigned: string | undefined): object[] {
+  const { role, text } = message;
+  if (role === "user") return [...(message.attachments?.map(encodeAttachment) ?? []), { text }];
+  if (role === "tool") {
+    return [
+      { functionResponse: { name: message.name, response: message.isError ? { error: text } : { output: text } } },
+    ];
+  }
+  const calls = (message.calls ?? []).map(({ name, args }, index) => ({
+    functionCall: { name, args },
+    thoughtSignature: index === 0 ? (message.reasoning?.blocks[0] ?? unsigned) : undefined,
+  }));
+  return text ? [{ text }, ...calls] : calls;
+}
+
+function thinkingConfig(id: string, { reasoningEffort: effort }: ModelOptions): object | undefined {
+  if (!effort) return undefined;
+  const depth = isGemini3OrLater(id)
+    ? { thinkingLevel: effort.toUpperCase() }
+    : { thinkingBudget: THINKING_BUDGETS[effort] };
+  return { includeThoughts: true, ...depth };
+}
+
+export const gemini: WireFormat = {
+  encode({ model, system, messages, tools, options }) {
+    const unsigned = isGemini3OrLater(model.id) ? UNSIGNED : undefined;
+    // Results travel as the user's, but in a turn that holds nothing else.
+    const turns = joinTurns(
+      messages,
+      ({ role }) => role,
+      (message) => encodeMessage(message, unsigned),
+    );
+    const body = {
+      systemInstruction: system ? { parts: [{ text: system }] } : undefined,
+      contents: turns.map(({ role, content }) => ({ role: role === "assistant" ? "model" : "user", parts: content })),
+      generationConfig: {
+        temperature: options.temperature,
+        maxOutputTokens: options.maxOutputTokens,
+        thinkingConfig: thinkingConfig(model.id, options),
+      },
+    };
+    return bodyWithTools(body, tools.length > 0 ? [`{"functionDeclarations":[${encodeTools(tools).join()}]}`] : []);
+  },
+
+  reader(reply) {
+    function readPart({ text = "", thought, thoughtSignature, functionCall: call }: Part): void {
+      if (thought) reply.reasoning(text);
+      else reply.text(text);
+      if (!call) return;
+      reply.callArguments(reply.openCall(call.id, call.name), JSON.stringify(call.args ?? {}));
+      if (!thoughtSignature) return;
+      reply.count(thoughtSignature);
+      reply.signedBlocks.push(thoughtSignature);
+    }
+
+    return (data) => {
+      const { candidates, usageMetadata: usage, promptFeedback, error }: Chunk = JSON.parse(data);
+      if (error) throw streamedError(error);
+      if (promptFeedback?.blockReason) {
+        throw new ProviderError("invalid_request", `The prompt was blocked: ${promptFeedback.blockReason}`);
+      }
+      const { content, finishReason } = candidates?.[0] ?? {};
+      content?.parts?.forEach(readPart);
+      if (finishReason && BOTCHED_CALLS.includes(finishReason)) throw new ProviderError("transient", finishReason);
+      if (finishReason) reply.finish(finishReason !== "STOP");
+      if (usage?.promptTokenCount !== undefined) {
+        reply.usage = {
+          input_tokens: usage.promptTokenCount,
+          output_tokens: (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0),
+          cached_input_tokens: usage.cachedContentTokenCount,
+        };
+      }
+      return false;
+    };
+  },
+};

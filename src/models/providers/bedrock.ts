@@ -1,0 +1,98 @@
+// Bedrock is reached through its SDK, which signs requests, finds credentials and reads the binary stream.
+import type { Dispatcher } from "undici";
+import { awsCredentials } from "../../common/aws.ts";
+import { lazy } from "../../common/lazy.ts";
+import { missingPackage } from "../../common/optional-package.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { connectionFailure } from "../event-stream.ts";
+import { IMAGES, OFFICE_DOCUMENTS, PDF } from "../files.ts";
+import { converseReader, encodeConverse } from "../formats/bedrock-converse.ts";
+import type { Provider } from "../provider.ts";
+import { ProviderError, refusal } from "../provider-error.ts";
+import { claudeVersion } from "../traits.ts";
+
+interface SignedRequest {
+  method: string;
+  protocol: string;
+  hostname: string;
+  port?: number;
+  path: string;
+  headers: Record<string, string>;
+  body: string | Uint8Array;
+}
+
+interface SdkError extends Error {
+  code?: string;
+  $fault?: "client" | "server";
+  $response?: { statusCode: number; headers: Record<string, string> };
+}
+
+/** An exception inside a stream has no status of its own. */
+const STATUS_OF_EXCEPTION: Record<string, number> = {
+  ThrottlingException: 429,
+  ModelStreamErrorException: 500,
+  ValidationException: 400,
+};
+
+function failureOf(error: SdkError): ProviderError {
+  const { name, message, code, $fault, $response } = error;
+  if (code) return connectionFailure(error);
+  if (!$fault && !$response) return new ProviderError("permanent", `${name}: ${message}`);
+  const status = STATUS_OF_EXCEPTION[name] ?? ($fault === "server" ? 500 : ($response?.statusCode ?? 400));
+  return refusal(status, `${name}: ${message}`, $response?.headers);
+}
+
+/** Sends the SDK's requests through the gateway's connections, with their pooling, time-outs and proxy. */
+function requestHandler(dispatcher: Dispatcher, idleSeconds: number | undefined): object {
+  const idleMs = idleSeconds && Math.ceil(idleSeconds * 1000);
+  return {
+    async handle(
+      { protocol, hostname, port, method, path, headers, body }: SignedRequest,
+      options: { abortSignal?: AbortSignal },
+    ) {
+      const origin = `${protocol}//${hostname}${port ? `:${port}` : ""}`;
+      const limits = { signal: options.abortSignal, headersTimeout: idleMs, bodyTimeout: idleMs };
+      return { response: await dispatcher.request({ origin, method, path, headers, body, ...limits }) };
+    },
+  };
+}
+
+export function bedrock(settings: Settings, dispatcher: Dispatcher): Provider {
+  const connect = lazy(async () => {
+    const sdk = await import("@aws-sdk/client-bedrock-runtime");
+    const client = new sdk.BedrockRuntimeClient({
+      region: settings.AWS_REGION,
+      endpoint: settings.AWS_ENDPOINT_URL_BEDROCK_RUNTIME,
+      credentials: awsCredentials(settings),
+      maxAttempts: 1,
+      requestHandler: requestHandler(dispatcher, settings.AWS_BEDROCK_READ_TIMEOUT),
+    });
+    return { client, Command: sdk.ConverseStreamCommand };
+  });
+  const caches = (id: string): boolean =>
+    settings.AWS_BEDROCK_ENABLE_PROMPT_CACHE ?? ((claudeVersion(id) ?? 0) >= 3.7 || id.includes("amazon.nova"));
+
+  return {
+    defaultModel: settings.AWS_BEDROCK_MODEL_ID,
+    temperature: settings.BEDROCK_TEMPERATURE,
+    fault: missingPackage("@aws-sdk/client-bedrock-runtime"),
+    files: { inline: [...IMAGES, PDF, ...Object.keys(OFFICE_DOCUMENTS)], linked: [] },
+    secrets: [settings.AWS_ACCESS_KEY_ID, settings.AWS_SECRET_ACCESS_KEY, settings.AWS_SESSION_TOKEN],
+    async stream(request, reply) {
+      const { client, Command } = await connect();
+      const read = converseReader(reply);
+      const command = new Command(encodeConverse(request, caches(request.model.id)));
+      // The SDK leaves the response open when its reader stops early.
+      const abandon = new AbortController();
+      try {
+        const { stream = [] } = await client.send(command, {
+          abortSignal: AbortSignal.any([request.signal, abandon.signal]),
+        });
+        for await (const event of stream) read(event);
+      } catch (error) {
+        abandon.abort();
+        throw error instanceof ProviderError ? error : failureOf(error as SdkError);
+      }
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import { messageOf } from "../../common/errors.ts";
+import { lazy } from "../../common/lazy.ts";
+import { missingPackage } from "../../common/optional-package.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { endpoint, type Post } from "../event-stream.ts";
+import { IMAGES, PDF } from "../files.ts";
+import { gemini } from "../formats/gemini.ts";
+import { type Provider, unset } from "../provider.ts";
+import { ProviderError } from "../provider-error.ts";
+
+const FILE_TYPES = [...IMAGES.filter((type) => type !== "image/gif"), PDF];
+const files = { inline: FILE_TYPES, linked: FILE_TYPES };
+
+function modelPath(id: string): string {
+  return `models/${encodeURIComponent(id.replace(/^models\//, ""))}:streamGenerateContent?alt=sse`;
+}
+
+export function geminiApi(settings: Settings, post: Post): Provider {
+  const { GOOGLE_API_KEY: key, GOOGLE_GEMINI_BASE_URL: baseUrl } = settings;
+  return {
+    defaultModel: settings.GOOGLE_GEMINI_MODEL_NAME,
+    temperature: settings.GOOGLE_TEMPERATURE,
+    fault: unset(settings, "GOOGLE_API_KEY"),
+    files,
+    secrets: [key],
+    stream: (request, reply) =>
+      post(
+        gemini,
+        endpoint(`${baseUrl}/v1beta/${modelPath(request.model.id)}`, { "x-goog-api-key": key }),
+        request,
+        reply,
+      ),
+  };
+}
+
+function vertexOrigin(location: string): string {
+  if (location === "global") return "https://aiplatform.googleapis.com";
+  const isMultiRegion = location === "us" || location === "eu";
+  return isMultiRegion
+    ? `https://aiplatform.${location}.rep.googleapis.com`
+    : `https://${location}-aiplatform.googleapis.com`;
+}
+
+/** The library's errors carry the request that failed, credentials included, so only their message is kept. */
+function signInFailure(error: Error & { status?: number; config?: unknown }): never {
+  const mayPass = error.config !== undefined && (error.status ?? 500) >= 429;
+  throw new ProviderError(mayPass ? "transient" : "permanent", `Signing in to Google failed: ${messageOf(error)}`);
+}
+
+export function vertexAi(settings: Settings, post: Post): Provider {
+  const { GOOGLE_CLOUD_PROJECT: projectId, GOOGLE_CLOUD_LOCATION: location } = settings;
+  const origin = settings.GOOGLE_VERTEX_BASE_URL ?? vertexOrigin(location);
+  const baseUrl = `${origin}/v1/projects/${projectId}/locations/${location}/publishers/google`;
+  const auth = lazy(async () => {
+    const { GoogleAuth } = await import("google-auth-library");
+    const scopes = "https://www.googleapis.com/auth/cloud-platform";
+    return new GoogleAuth({ projectId, scopes, keyFile: settings.GOOGLE_APPLICATION_CREDENTIALS });
+  });
+  const secrets: Provider["secrets"] = [];
+  return {
+    defaultModel: settings.VERTEXAI_MODEL_NAME,
+    temperature: settings.VERTEXAI_TEMPERATURE,
+    fault: unset(settings, "GOOGLE_CLOUD_PROJECT") ?? missingPackage("google-auth-library"),
+    files,
+    secrets,
+    async stream(request, reply) {
+      const headers = Object.fromEntries(await (await auth()).getRequestHeaders().catch(signInFailure));
+      secrets[0] = headers.authorization?.replace("Bearer ", "");
+      await post(gemini, endpoint(`${baseUrl}/${modelPath(request.model.id)}`, headers), request, reply);
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import {
+  demand,
+  type Format,
+  fileOf,
+  halves,
+  namedFrame,
+  type SeenMessage,
+  SIGNATURE,
+  seen,
+  textOf,
+  USAGE,
+  type Wire,
+} from "./format.ts";
+
+const usage = {
+  input_tokens: USAGE.input,
+  input_tokens_details: { cached_tokens: USAGE.cached },
+  output_tokens: USAGE.output,
+  total_tokens: USAGE.input + USAGE.output,
+};
+
+function digestInput(input: Wire[]): SeenMessage[] {
+  const messages: SeenMessage[] = [];
+  for (const item of input) {
+    if (item.type === "reasoning") {
+      demand(item.encrypted_content === SIGNATURE && item.summary, "reasoning that cannot be decrypted");
+    } else if (item.type === "function_call_output") {
+      messages.push({ role: "tool", text: item.output, callId: item.call_id });
+    } else if (item.type === "function_call") {
+      const last = messages.at(-1)?.role === "assistant" ? messages.pop() : undefined;
+      const call = { id: item.call_id, name: item.name, args: JSON.parse(item.arguments) };
+      messages.push(seen("assistant", last?.text ?? "", { calls: [...(last?.calls ?? []), call] }));
+    } else {
+      const parts = Array.isArray(item.content) ? item.content.filter(({ type }: Wire) => type !== "input_text") : [];
+      const files = parts.map((part: Wire) => fileOf(part.image_url ?? part.file_data ?? part.file_url));
+      messages.push(seen(item.role, textOf(item.content), { files }));
+    }
+  }
+  return messages;
+}
+
+export const openAiResponses: Format = {
+  name: "openai-responses",
+  path: /\/responses$/,
+
+  digest(body) {
+    demand(!/^(o\d|gpt-5)/.test(body.model) || body.temperature === undefined, "this model takes no temperature");
+    return {
+      model: body.model,
+      system: body.instructions ?? "",
+      messages: digestInput(body.input),
+      tools: (body.tools ?? []).map(({ name, parameters }: Wire) => ({ name, schema: parameters })),
+    };
+  },
+
+  frames({ model, chunks, reasoning, calls, truncated }) {
+    const output: object[] = [];
+    /** The frames of one output item: as it opens, what fills it, and as it is when done. */
+    function item(empty: Wire, filled: object, events: [type: string, data: object][]) {
+      const place = { output_index: output.length, item_id: empty.id };
+      output.push({ ...empty, ...filled });
+      return [
+        namedFrame("response.output_item.added", { ...place, item: empty }),
+        ...events.map(([type, data]) => namedFrame(`response.${type}`, { ...place, ...data })),
+        namedFrame("response.output_item.done", { ...place, item: output.at(-1) }),
+      ];
+    }
+    const summary = (text: string) => ({ type: "summary_text", text });
+    const thinking = reasoning.length
+      ? item(
+          { id: "rs_1", type: "reasoning", summary: [] },
+          { summary: [summary(reasoning.join(""))], encrypted_content: SIGNATURE },
+          [
+            ["reasoning_summary_part.added", { summary_index: 0, part: summary("") }],
+            ...reasoning.map((delta): [string, object] => [
+              "reasoning_summary_text.delta",
+              { summary_index: 0, delta },
+            ]),
+          ],
+        )
+      : [];
+    const part = (text: string) => ({ type: "output_text", text, annotations: [] });
+    const text = chunks.length
+      ? item({ id: "msg_1", type: "message", role: "assistant", content: [] }, { content: [part(chunks.join(""))] }, [
+          ["content_part.added", { content_index: 0, part: part("") }],
+          ...chunks.map((delta): [string, object] => ["output_text.delta", { content_index: 0, delta }]),
+        ])
+      : [];
+    const called = calls.flatMap(({ id, name, json }, index) =>
+      item(
+        { id: `fc_${index}`, type: "function_call", call_id: id, name, arguments: "" },
+        { arguments: json },
+        halves(json).map((delta) => ["function_call_arguments.delta", { delta }]),
+      ),
+    );
+    const status = truncated ? "incomplete" : "completed";
+    const response = { id: "resp_1", object: "response", model, status: "in_progress", output: [] };
+    return {
+      head: [namedFrame("response.created", { response }), ...thinking, ...text.slice(0, 2)],
+      text: text.slice(2, -1),
+      tail: [
+        ...text.slice(-1),
+        ...called,
+        namedFrame(`response.${status}`, { response: { ...response, status, output, usage } }),
+      ],
+    };
+  },
+
+  errorFrame: () => namedFrame("error", { code: "server_error", message: "The server had an error.", param: null }),
+};
