@@ -11,11 +11,12 @@ import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
 import type { Settings } from "./settings/settings.ts";
 import type { Store } from "./store/store.ts";
-import { createMcpSource } from "./tools/mcp/source.ts";
+import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 
 export interface Engine extends RunServices {
   identity: Identity;
   runs: Runs;
+  mcp: McpSource;
   /** Why this replica should get no traffic, if it should not. */
   unreadiness(): Promise<string | undefined>;
   /** Releases connections and child processes. Runs are handed over first, by `runs.stop`. */
@@ -47,6 +48,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     ...services,
     identity: accessControl.identity,
     runs,
+    mcp,
     async unreadiness() {
       if (runs.live.draining) return "Shutting down";
       return store.ping().then(

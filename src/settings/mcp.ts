@@ -1,4 +1,5 @@
 import { commaList, flag, integer, seconds, text, url } from "./fields.ts";
+import type { Environment } from "./settings.ts";
 
 export const mcpSettings = {
   HARNESS_ENGINE_MCP_CONNECT_SECONDS: seconds(0.1, 3600)
@@ -34,3 +35,19 @@ export const mcpSettings = {
     .prefault("knowledge-base")
     .describe("The MCP servers whose searches are confined to an agent's data sources."),
 };
+
+const INHERITED_VARIABLES = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
+
+/** All of the engine's environment that MCP servers can be given. */
+export interface McpEnvironment {
+  /** What every `stdio` server starts with. */
+  inherited: Environment;
+  /** What a server's document may ask for by name. */
+  allowed: Environment;
+}
+
+export function mcpEnvironment(environment: Environment, allowedNames: readonly string[]): McpEnvironment {
+  const pick = (names: readonly string[]): Environment =>
+    Object.fromEntries(names.map((name) => [name, environment[name]?.trim()]));
+  return { inherited: pick(INHERITED_VARIABLES), allowed: pick(allowedNames) };
+}

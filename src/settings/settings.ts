@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
-import { mcpSettings } from "./mcp.ts";
+import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
@@ -15,7 +15,7 @@ export const settingsSchema = z.object({
   ...accessSettings,
 });
 
-export type Settings = z.output<typeof settingsSchema>;
+export type Settings = z.output<typeof settingsSchema> & { mcpEnvironment: McpEnvironment };
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The settings cannot work. The message names each variable at fault, and never its value. */
@@ -24,6 +24,9 @@ export class SettingsError extends Error {}
 export function parseSettings(environment: Environment): Settings {
   const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
   const result = settingsSchema.safeParse(Object.fromEntries(given));
-  if (result.success) return result.data;
+  if (result.success) {
+    const allowed = result.data.HARNESS_ENGINE_MCP_ALLOWED_VARIABLES;
+    return { ...result.data, mcpEnvironment: mcpEnvironment(environment, allowed) };
+  }
   throw new SettingsError(result.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("\n"));
 }

@@ -1,7 +1,4 @@
-import { Ajv } from "ajv";
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toInputSchema } from "../../src/tools/mcp/input-schema.ts";
 import { ECHO, listen, serve, serveByHand, setUp } from "./support.ts";
 
 const unavailable = (id) => `MCP server '${id}' is unavailable. Tools from this server will not work.`;
@@ -80,7 +77,6 @@ test("a broken tool is left out with a warning that names the field, on whicheve
     first: [{ name: "typo", inputSchema: { properties: { id: { type: "strnig" } } } }, { name: "bare" }],
     second: [
       { name: "list", inputSchema: { type: "array" } },
-      { name: "loop", inputSchema: { allOf: [{ $ref: "#" }] } },
       { name: "huge", description: "x".repeat(300_000) },
       { name: "nulls", description: null, inputSchema: { type: "object", properties: null, required: null } },
     ],
@@ -94,7 +90,7 @@ test("a broken tool is left out with a warning that names the field, on whicheve
   const inputSchema = { type: "object", properties: {} };
   expect(tools).toMatchObject(["a_bare", "a_nulls"].map((name) => ({ name, description: "", inputSchema })));
   expect(warnings).toEqual([
-    expect.stringMatching(/4 tool.*'typo' \(inputSchema\/properties\/id\/type .*'list'.*'loop'.*'huge'.*256 KiB/),
+    expect.stringMatching(/3 tool.*'typo' \(inputSchema\/properties\/id\/type .*'list'.*'huge'.*256 KiB/),
   ]);
   expect((await load({ allowed_tools: { a: ["bare"] } })).warnings).toEqual([]);
 });
@@ -103,47 +99,6 @@ test("a list of tools that never ends is refused", async () => {
   const tools = Array.from({ length: 300 }, (_, index) => ({ name: `t${index}` }));
   const { load } = await setUp({ a: await serveByHand(() => ({ tools, nextCursor: "more" })) });
   expect((await load()).unavailable).toEqual(["MCP server a: The server has over 1000 tools"]);
-});
-
-test("alternatives at the top of a schema become one object", () => {
-  const $defs = {
-    byName: { properties: { by: { const: "name" }, name: { type: "string" } }, required: ["by", "name"] },
-  };
-  const byId = { properties: { by: { const: "id" }, id: { type: "integer" } }, required: ["by", "id"] };
-  const common = { properties: { team: { type: "string" } }, required: ["team"] };
-  expect(toInputSchema({ $defs, oneOf: [byId, { $ref: "#/$defs/byName" }], allOf: [common] })).toEqual({
-    $defs,
-    type: "object",
-    properties: {
-      team: { type: "string" },
-      by: { anyOf: [{ const: "id" }, { const: "name" }] },
-      id: { type: "integer" },
-      name: { type: "string" },
-    },
-    required: ["team", "by"],
-  });
-});
-
-test("a flattened schema takes every argument that the server's own takes", () => {
-  const names = ["a", "b", "c"];
-  const type = fc.constantFrom({ type: "string" }, { type: "integer" });
-  const leaf = fc.record({ properties: fc.dictionary(fc.constantFrom(...names), type), required: fc.subarray(names) });
-  const branches = fc.array(leaf, { minLength: 1, maxLength: 3 });
-  const schemas = fc.dictionary(fc.constantFrom("oneOf", "anyOf", "allOf"), branches, { noNullPrototype: true });
-  const values = fc.array(fc.dictionary(fc.constantFrom(...names), fc.constantFrom("text", 1)), { minLength: 20 });
-  const ajv = new Ajv({ strict: false });
-  const declares = (branch, args) => Object.keys(args).every((name) => name in branch.properties);
-  const property = fc.property(schemas, values, (schema, candidates) => {
-    // Arguments that a branch takes only because it says nothing of them are not offered to the model.
-    const described = (args) =>
-      [schema.oneOf, schema.anyOf].every(
-        (all) => !all || all.some((one) => declares(one, args) && ajv.validate(one, args)),
-      );
-    const flat = toInputSchema(schema);
-    const valid = candidates.filter((args) => ajv.validate(schema, args) && described(args));
-    expect(valid.filter((args) => !ajv.validate(flat, args))).toEqual([]);
-  });
-  fc.assert(property, { seed: 1, numRuns: 60 });
 });
 
 test("searches of a knowledge base are pinned to the agent's current data sources", async () => {

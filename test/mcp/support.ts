@@ -58,7 +58,7 @@ export async function setUp(servers, environment = {}) {
   const store = new SqliteStore(temporaryFolder());
   const logged: string[] = [];
   const log = pino({}, { write: (line) => logged.push(line) });
-  const mcp = createMcpSource({ store, settings: parseSettings(environment), log, environment });
+  const mcp = createMcpSource({ store, settings: parseSettings(environment), log });
   onTestFinished(() => mcp.close().then(() => store.close()));
   const documents = store.collection("mcp_servers");
   const save = (_id, server) =>

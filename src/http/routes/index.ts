@@ -3,6 +3,7 @@ import type { App } from "../app.ts";
 import { chatRoutes } from "./chat.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
+import { mcpProbeRoutes } from "./mcp-probe.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 
@@ -12,4 +13,5 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   invokeRoutes,
   runRoutes,
   sessionRoutes,
+  mcpProbeRoutes,
 ];

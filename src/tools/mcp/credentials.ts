@@ -6,7 +6,7 @@ import type { Caller } from "../../access/caller.ts";
 import { clientCredentialsToken } from "../../common/client-credentials.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
-import type { Environment, Settings } from "../../settings/settings.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { ServerFault } from "./faults.ts";
 import { type CredentialSource, credentialSourcesOf, type McpServer } from "./server.ts";
 
@@ -48,7 +48,6 @@ export class CredentialResolver {
 
   constructor(
     private readonly settings: Settings,
-    private readonly environment: Environment,
     private readonly log: Log,
   ) {
     this.#serviceToken = serviceTokenOf(settings);
@@ -96,7 +95,8 @@ export class CredentialResolver {
   }
 
   #variable(name: string): string | undefined {
-    if (this.settings.HARNESS_ENGINE_MCP_ALLOWED_VARIABLES.includes(name)) return this.environment[name]?.trim();
+    const { allowed } = this.settings.mcpEnvironment;
+    if (Object.hasOwn(allowed, name)) return allowed[name];
     throw new ServerFault(`The variable ${name} is not in HARNESS_ENGINE_MCP_ALLOWED_VARIABLES`);
   }
 

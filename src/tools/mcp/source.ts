@@ -4,7 +4,7 @@ import type { Caller } from "../../access/caller.ts";
 import { abortable } from "../../common/abortable.ts";
 import type { Log } from "../../common/log.ts";
 import type { Scope } from "../../runs/scope.ts";
-import type { Environment, Settings } from "../../settings/settings.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { createCachedReader } from "../../store/cached-reader.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
 import type { Tool, ToolSet, ToolSource } from "../tool.ts";
@@ -20,8 +20,6 @@ export interface McpParts {
   store: Store;
   settings: Settings;
   log: Log;
-  /** Where the variables that the operator allows are read. */
-  environment?: Environment;
 }
 
 export type ProbeOutcome = { listing: Listing; error?: undefined } | { listing?: undefined; error: string };
@@ -54,9 +52,9 @@ function urgency({ traits }: ServerFault): number {
   return traits.advice ? 0 : 1 + Number(traits.transient === true);
 }
 
-export function createMcpSource({ store, settings, log, environment = process.env }: McpParts): McpSource {
+export function createMcpSource({ store, settings, log }: McpParts): McpSource {
   const servers = createCachedReader(store.collection(SERVERS_COLLECTION), readServer);
-  const targets = new TargetResolver(settings, environment, log);
+  const targets = new TargetResolver(settings, log);
   const connector = new Connector(settings);
   const pinToSources = createRagPins(store);
   const bound = new WeakMap<Listing, LRUCache<string, Tool[]>>();

@@ -9,7 +9,7 @@ import type { Caller } from "../../access/caller.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
 import { publicConnector } from "../../common/public-address.ts";
-import type { Environment, Settings } from "../../settings/settings.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { CredentialResolver, type Credentials } from "./credentials.ts";
 import { HttpTransport } from "./http-transport.ts";
 import type { McpServer } from "./server.ts";
@@ -30,7 +30,6 @@ export interface Target {
   createTransport(): Transport;
 }
 
-const INHERITED_VARIABLES = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 /** Cutting out anything shorter would garble ordinary text. */
 const SHORTEST_SECRET = 8;
 
@@ -67,10 +66,9 @@ export class TargetResolver {
 
   constructor(
     private readonly settings: Settings,
-    private readonly environment: Environment,
     private readonly log: Log,
   ) {
-    this.#credentials = new CredentialResolver(settings, environment, log);
+    this.#credentials = new CredentialResolver(settings, log);
     this.#gateway = (settings.AGENT_GATEWAY_URL ?? settings.AGENTGATEWAY_URL)?.replace(/\/mcp$/, "");
     const tls = tlsOptions(settings, log);
     // Requests have deadlines of their own, and a long call is silent.
@@ -107,7 +105,7 @@ export class TargetResolver {
       new StdioTransport({
         command: server.command as string,
         args: server.args,
-        env: { ...Object.fromEntries(INHERITED_VARIABLES.map((name) => [name, this.environment[name]])), ...env },
+        env: { ...this.settings.mcpEnvironment.inherited, ...env },
         maxMessageBytes: this.settings.HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES,
         onCrash: (lastWords) =>
           this.log.warn({ server: server._id, stderr: redactor(secrets)(lastWords) }, "An MCP server's process ended"),

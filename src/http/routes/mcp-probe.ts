@@ -1,0 +1,24 @@
+import { z } from "zod";
+import { EngineError } from "../../common/errors.ts";
+import type { Engine } from "../../engine.ts";
+import { SERVERS_COLLECTION } from "../../tools/mcp/server.ts";
+import type { App } from "../app.ts";
+
+export function mcpProbeRoutes(app: App, { access, mcp, store }: Engine): void {
+  const servers = store.collection(SERVERS_COLLECTION);
+  const schema = { params: z.object({ server_id: z.string() }) };
+
+  app.post("/api/v1/mcp-servers/:server_id/probe", { schema }, async ({ params: { server_id }, caller }) => {
+    const server = await servers.get(server_id);
+    if (!server) throw new EngineError(404, "MCP server not found");
+    await access.require(caller, "read", "mcp_server", server);
+    const { listing, error = null } = await mcp.probe(server, caller);
+    const tools = listing?.tools.map(({ name, description }) => ({
+      name,
+      namespaced_name: `${server_id}_${name}`,
+      description,
+    }));
+    const unusable = listing?.broken.length ? listing.broken : undefined;
+    return { server_id, success: !error, tools: tools ?? null, error, unusable_tools: unusable };
+  });
+}
