@@ -4,6 +4,8 @@ import { createAccess } from "./access/create-access.ts";
 import { createAgentReader } from "./agents/agent-reader.ts";
 import type { Log } from "./common/log.ts";
 import { Journal } from "./conversations/journal.ts";
+import { Files } from "./files/files.ts";
+import { NamespaceGuard } from "./files/namespace-guard.ts";
 import { Harnesses } from "./harnesses/harnesses.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { RunRecords } from "./runs/records.ts";
@@ -17,6 +19,7 @@ export interface Engine extends RunServices {
   identity: Identity;
   runs: Runs;
   mcp: McpSource;
+  namespaceGuard: NamespaceGuard;
   /** Why this replica should get no traffic, if it should not. */
   unreadiness(): Promise<string | undefined>;
   /** Releases connections and child processes. Runs are handed over first, by `runs.stop`. */
@@ -28,6 +31,9 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const accessControl = createAccess({ store, agents, settings, log });
   const models = createModelGateway(settings, log);
   const mcp = createMcpSource({ store, settings, log });
+  const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
+  const files = new Files(store, settings);
+  const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
 
   const services: RunServices = {
     settings,
@@ -36,7 +42,8 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     agents,
     models,
     access: accessControl.access,
-    journal: new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS),
+    journal,
+    files,
     records: new RunRecords(store),
     harnesses: new Harnesses(),
     toolSources: [mcp.source],
@@ -49,6 +56,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     identity: accessControl.identity,
     runs,
     mcp,
+    namespaceGuard,
     async unreadiness() {
       if (runs.live.draining) return "Shutting down";
       return store.ping().then(

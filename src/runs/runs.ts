@@ -4,6 +4,7 @@ import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
 import { conversationKey, positionOf } from "../conversations/entry.ts";
 import type { Binding, Fact } from "../conversations/facts.ts";
 import { headOf } from "../conversations/journal.ts";
+import { historyNamespace } from "../files/namespace.ts";
 import { Admission, type Admitted, type RunRequest } from "./admission.ts";
 import { endAbsentRun } from "./ending.ts";
 import { follow, type Reader } from "./follow.ts";
@@ -102,7 +103,7 @@ export class Runs {
 
   /** Cancels what is running and erases what was said. Resolves to the binding that it closed, if one was open. */
   async clear(key: string): Promise<Binding | undefined> {
-    const { journal, records } = this.services;
+    const { journal, records, files } = this.services;
     for (;;) {
       const conversation = await journal.load(key);
       const { binding, latestRun, interrupt, head } = conversation;
@@ -115,6 +116,7 @@ export class Runs {
         await this.cancel(latestRun.recordId);
         continue;
       }
+      await files.deleteNamespace(historyNamespace(key));
       const cleared: Fact = { kind: "cleared", binding: { owner: binding.owner, epoch: binding.epoch + 1 } };
       if (!(await journal.append(headOf(conversation), { facts: JSON.stringify([cleared]) }))) continue;
       await journal.erase(headOf(conversation));

@@ -2,6 +2,7 @@ import type { Access } from "../access/access.ts";
 import type { AgentReader } from "../agents/agent-reader.ts";
 import type { Log } from "../common/log.ts";
 import type { Journal } from "../conversations/journal.ts";
+import type { Files } from "../files/files.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { ModelGateway } from "../models/model.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -17,6 +18,7 @@ export interface RunServices {
   store: Store;
   journal: Journal;
   records: RunRecords;
+  files: Files;
   access: Access;
   agents: AgentReader;
   models: ModelGateway;

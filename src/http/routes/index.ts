@@ -1,6 +1,7 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
 import { chatRoutes } from "./chat.ts";
+import { fileRoutes } from "./files.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
 import { mcpProbeRoutes } from "./mcp-probe.ts";
@@ -14,4 +15,5 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   runRoutes,
   sessionRoutes,
   mcpProbeRoutes,
+  fileRoutes,
 ];

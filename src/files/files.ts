@@ -1,0 +1,173 @@
+// Text files in the store. A file is one document, so replacing it is atomic however large its content is.
+import { randomBytes } from "node:crypto";
+import { EngineError } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Collection, Store, Where } from "../store/store.ts";
+import type { FileNamespace } from "./namespace.ts";
+import { Pieces, under } from "./pieces.ts";
+
+export const MAX_PATH_CHARACTERS = 1024;
+const INLINE_BYTES = 16 * 1024;
+const DELETE_PAGE = 200;
+
+interface FileDocument {
+  /** The digests of its namespace and of its path. */
+  _id: string;
+  path: string;
+  /** New with each write. */
+  version: string;
+  size: number;
+  /** The content, unless it is in pieces. */
+  bytes?: Buffer;
+  modified_at: Date;
+  expires_at?: Date;
+}
+
+export interface FileEntry {
+  path: string;
+  /** In bytes of UTF-8. */
+  size: number;
+}
+
+export interface StoredFile {
+  content: string;
+  version: string;
+}
+
+export interface WriteOptions {
+  expiresAt?: Date;
+  /** Writes only over this version, or with `null` only where there is no file. */
+  over?: string | null;
+}
+
+type Head = Pick<FileDocument, "_id" | "version" | "size" | "expires_at">;
+const HEAD_FIELDS = ["version", "size", "expires_at"] as const;
+
+const shortDigest = (parts: readonly string[]): string => digest(parts, "base64url").slice(0, 22);
+const fileId = (namespace: FileNamespace, path: string): string => `${shortDigest(namespace)}.${shortDigest([path])}`;
+const piecesId = ({ _id, version }: Head): string => `${_id}.${version}`;
+/** A file is gone from the moment it expires, whenever the sweep comes. */
+const isLive = ({ expires_at }: Head): boolean => !expires_at || expires_at.getTime() > Date.now();
+
+/** Checks no permission: `NamespaceGuard` does. */
+export class Files {
+  readonly #files: Collection<FileDocument>;
+  readonly #pieces: Pieces;
+
+  constructor(
+    store: Store,
+    private readonly settings: Pick<Settings, "HARNESS_ENGINE_MAX_FILE_BYTES" | "HARNESS_ENGINE_MAX_FILES">,
+  ) {
+    this.#files = store.collection("harness_files");
+    this.#pieces = new Pieces(store);
+  }
+
+  /** Newest first. */
+  async list(namespace: FileNamespace, limit?: number): Promise<FileEntry[]> {
+    const where = {
+      _id: under(shortDigest(namespace)),
+      $or: [{ expires_at: { $exists: false } }, { expires_at: { $gt: new Date() } }],
+    };
+    const found = await this.#files.find({ where, sort: { modified_at: -1 }, limit, fields: ["path", "size"] });
+    return found.map(({ path, size }) => ({ path, size }));
+  }
+
+  async read(namespace: FileNamespace, path: string): Promise<StoredFile | undefined> {
+    for (let incomplete: string | undefined; ; ) {
+      const file = await this.#files.get(fileId(namespace, path));
+      if (!file || !isLive(file)) return undefined;
+      if (file.version === incomplete) throw new Error(`File ${file._id} has lost some of its pieces`);
+      const bytes = file.bytes ?? (await this.#pieces.read(piecesId(file)));
+      if (bytes.length === file.size) return { content: bytes.toString(), version: file.version };
+      // It was replaced while we read it.
+      incomplete = file.version;
+    }
+  }
+
+  /** Resolves to false, and changes nothing, if `over` does not hold. */
+  async write(namespace: FileNamespace, path: string, content: string, options: WriteOptions = {}): Promise<boolean> {
+    const bytes = this.#encode(path, content);
+    const _id = fileId(namespace, path);
+    const fields = {
+      path,
+      version: randomBytes(9).toString("base64url"),
+      size: bytes.length,
+      bytes: bytes.length <= INLINE_BYTES ? bytes : undefined,
+      modified_at: new Date(),
+      expires_at: options.expiresAt,
+    };
+    const file = { _id, ...fields };
+    for (let isFirstTry = true; ; isFirstTry = false) {
+      const old = await this.#head(_id);
+      if (options.over !== undefined && options.over !== (old && isLive(old) ? old.version : null)) {
+        if (!isFirstTry) await this.#deletePieces(file);
+        return false;
+      }
+      if (isFirstTry && !old) await this.#requireRoom(namespace);
+      if (isFirstTry && !fields.bytes) await this.#pieces.write(piecesId(file), bytes);
+      if (!(await (old ? this.#files.update({ _id, version: old.version }, fields) : this.#files.insert(file))))
+        continue;
+      if (old) await this.#deletePieces(old);
+      return true;
+    }
+  }
+
+  /** Resolves to false if there was no such file. */
+  async delete(namespace: FileNamespace, path: string): Promise<boolean> {
+    return (await this.#deleteAll({ _id: fileId(namespace, path) })) > 0;
+  }
+
+  /** Resolves to the number of files that it held. */
+  deleteNamespace(namespace: FileNamespace): Promise<number> {
+    return this.#deleteAll({ _id: under(shortDigest(namespace)) });
+  }
+
+  /** Frees the space of expired files, and of writes that a crash cut short. Several replicas may do so at once. */
+  async sweep(now: Date = new Date()): Promise<void> {
+    await this.#deleteAll({ expires_at: { $lte: now } });
+    await this.#pieces.sweep(now, async (id) => {
+      const file = await this.#head(id.slice(0, id.lastIndexOf(".")));
+      return file !== undefined && piecesId(file) === id;
+    });
+  }
+
+  #encode(path: string, content: string): Buffer {
+    const limit = this.settings.HARNESS_ENGINE_MAX_FILE_BYTES;
+    if (path.length > MAX_PATH_CHARACTERS) {
+      throw new EngineError(422, `A path may have at most ${MAX_PATH_CHARACTERS} characters`);
+    }
+    if (Buffer.byteLength(content) > limit) throw new EngineError(413, `A file may have at most ${limit} bytes`);
+    return Buffer.from(content);
+  }
+
+  async #requireRoom(namespace: FileNamespace): Promise<void> {
+    const limit = this.settings.HARNESS_ENGINE_MAX_FILES;
+    if ((await this.#files.count({ _id: under(shortDigest(namespace)) })) < limit) return;
+    throw new EngineError(413, `A namespace may have at most ${limit} files`);
+  }
+
+  async #head(_id: string): Promise<Head | undefined> {
+    return (await this.#files.find({ where: { _id }, fields: HEAD_FIELDS }))[0];
+  }
+
+  async #deletePieces(file: Head): Promise<void> {
+    if (file.size > INLINE_BYTES) await this.#pieces.delete(piecesId(file));
+  }
+
+  /** Resolves to how many of them had not expired. */
+  async #deleteAll(where: Where<FileDocument>): Promise<number> {
+    let live = 0;
+    for (let more = true; more; ) {
+      const page = await this.#files.find({ where, fields: HEAD_FIELDS, limit: DELETE_PAGE });
+      if (page.length === 0) break;
+      // By version, so that a file which is written meanwhile is not deleted without its pieces.
+      const _id = { $in: page.map((file) => file._id) };
+      const deleted = await this.#files.delete({ _id, version: { $in: page.map((file) => file.version) } });
+      for (const file of page) await this.#deletePieces(file);
+      live += Math.min(deleted, page.filter(isLive).length);
+      more = page.length === DELETE_PAGE;
+    }
+    return live;
+  }
+}

@@ -1,0 +1,122 @@
+// Who may reach a namespace. Anyone can make a conversation or an agent that names one, so the order here matters.
+import { isDeepStrictEqual as isSame } from "node:util";
+import type { Access, ConversationClaim } from "../access/access.ts";
+import type { Caller } from "../access/caller.ts";
+import { RESOURCES } from "../access/resources.ts";
+import { EngineError } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
+import { conversationKey } from "../conversations/entry.ts";
+import type { Journal } from "../conversations/journal.ts";
+import type { Collection, Store, StoredDocument } from "../store/store.ts";
+import type { Files } from "./files.ts";
+import { conversationNamespace, type PublicNamespace } from "./namespace.ts";
+
+/** `create` may add a file, and so takes a namespace that is nobody's yet. `delete` takes none. */
+export type FileAction = "read" | "create" | "delete";
+/** What let the caller in. A namespace that is `nobody`'s holds no file. */
+export type Basis = "workflow" | "conversation" | "agent" | "writer" | "admin" | "nobody";
+
+interface WorkflowRun {
+  _id: string;
+  workflow_config_id: string;
+  owner_subject?: { id: string } | null;
+  shared_with?: string | null;
+}
+
+interface StoringAgent {
+  _id: string;
+  owner_id: string;
+  backend: { config: { fs_namespace: unknown } };
+}
+
+/** Made by the first write to a namespace that is no conversation's or workflow run's, and never changed. */
+interface Claim {
+  _id: string;
+  subject: string;
+  /** The agents that stored the namespace then. One that names it later counts only if it has one of `owners`. */
+  agents: string[];
+  owners: string[];
+}
+
+export interface GuardParts {
+  store: Store;
+  access: Access;
+  journal: Journal;
+  files: Files;
+}
+
+export const filesDenied = (): EngineError => new EngineError(403, "Access denied", { code: "files_denied" });
+
+export class NamespaceGuard {
+  readonly #claims: Collection<Claim>;
+  readonly #workflowRuns: Collection<WorkflowRun>;
+  readonly #agents: Collection<StoringAgent>;
+  readonly #conversations: Collection<StoredDocument>;
+
+  constructor(private readonly parts: GuardParts) {
+    const { store } = parts;
+    this.#claims = store.collection("harness_file_claims");
+    this.#workflowRuns = store.collection("workflow_runs");
+    this.#agents = store.collection(RESOURCES.agent.collection);
+    this.#conversations = store.collection(RESOURCES.conversation.collection);
+  }
+
+  /** Refuses with 403. */
+  async require(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<Basis> {
+    const basis = await this.#basis(caller, namespace, action);
+    if (basis) return basis;
+    if (await this.parts.access.isAdmin(caller)) return "admin";
+    throw filesDenied();
+  }
+
+  async #basis(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<Basis | undefined> {
+    const { access, files } = this.parts;
+    const _id = digest(namespace, "base64url");
+    const [run, claim] = await Promise.all([this.#workflowRuns.get(namespace[1]), this.#claims.get(_id)]);
+
+    if (run?.workflow_config_id === namespace[0] && run.owner_subject) {
+      const isShown = action === "read" && run.shared_with === "workspace";
+      return run.owner_subject.id === caller.subject || isShown ? "workflow" : undefined;
+    }
+
+    const conversation = await this.#conversation(namespace);
+    if (conversation) {
+      const asking = access.requireConversation(caller, conversation, action === "read" ? "read" : "write");
+      // A conversation that someone begins under a name which is taken has no say over the files.
+      const owner = await (claim ? asking.catch(() => undefined) : asking);
+      if (!claim || owner === claim.subject) return "conversation";
+    }
+
+    const storing = await this.#agentsStoring(namespace);
+    const keepers = storing.filter(
+      (agent) => !claim || claim.agents.includes(agent._id) || claim.owners.includes(agent.owner_id),
+    );
+    const usesAgent = (await access.allows(caller, "use", "agent", keepers)).includes(true);
+    if (claim) return usesAgent ? "agent" : claim.subject === caller.subject && !keepers.length ? "writer" : undefined;
+
+    // Files that have outlived their conversation or workflow run are not for the next comer.
+    const isFree = storing.length === 0 && (await files.list(namespace, 1)).length === 0;
+    if (!usesAgent && !isFree) return undefined;
+    if (action !== "create") return usesAgent ? "agent" : "nobody";
+    const owners = usesAgent ? storing.map((agent) => agent.owner_id) : caller.email ? [caller.email] : [];
+    await this.#claims.insert({ _id, subject: caller.subject, agents: storing.map((agent) => agent._id), owners });
+    // Someone else may have been first.
+    return this.#basis(caller, namespace, action);
+  }
+
+  async #conversation(namespace: PublicNamespace): Promise<ConversationClaim | undefined> {
+    const [agentId, conversationId] = namespace;
+    if (!isSame(namespace, conversationNamespace(agentId, conversationId))) return undefined;
+    const { binding } = await this.parts.journal.load(conversationKey(agentId, conversationId));
+    const exists =
+      binding ??
+      ((await this.#conversations.count({ _id: conversationId })) && (await this.#agents.count({ _id: agentId })));
+    return exists ? { conversationId, owner: binding?.owner } : undefined;
+  }
+
+  async #agentsStoring(namespace: PublicNamespace): Promise<StoringAgent[]> {
+    const where = { "backend.config.fs_namespace": { $hasAny: [namespace[1]] } };
+    const found = await this.#agents.find({ where, without: ["system_prompt"] });
+    return found.filter((agent) => isSame(agent.backend.config.fs_namespace, namespace));
+  }
+}

@@ -1,0 +1,59 @@
+// Content that is too large for its file's own document. Once written, it never changes.
+import type { Collection, Store } from "../store/store.ts";
+
+const PIECE_BYTES = 1024 * 1024;
+/** Longer than any write takes, so that content on its way in is not taken for an orphan. */
+const FIRST_CHECK_MILLISECONDS = 3_600_000;
+const RECHECK_MILLISECONDS = 86_400_000;
+const SWEEP_PAGE = 200;
+
+/** A piece has `bytes`. The marker that comes before a content's pieces, and goes after them, has `check_at`. */
+interface Piece {
+  _id: string;
+  bytes?: Buffer;
+  check_at?: Date;
+}
+
+/** The ids that begin with `prefix` and a dot. */
+export function under(prefix: string): { $gt: string; $lt: string } {
+  return { $gt: `${prefix}.`, $lt: `${prefix}/` };
+}
+
+export class Pieces {
+  readonly #pieces: Collection<Piece>;
+
+  constructor(store: Store) {
+    this.#pieces = store.collection("harness_file_pieces");
+  }
+
+  async write(id: string, content: Buffer): Promise<void> {
+    await this.#pieces.put({ _id: id, check_at: new Date(Date.now() + FIRST_CHECK_MILLISECONDS) });
+    // One at a time, so that the small writes of other runs get in between.
+    for (let number = 0; number * PIECE_BYTES < content.length; number++) {
+      const bytes = content.subarray(number * PIECE_BYTES, (number + 1) * PIECE_BYTES);
+      await this.#pieces.put({ _id: `${id}.${String(number).padStart(4, "0")}`, bytes });
+    }
+  }
+
+  /** Shorter than it was written if it is being deleted. */
+  async read(id: string): Promise<Buffer> {
+    const pieces = await this.#pieces.find({ where: { _id: under(id) }, sort: { _id: 1 } });
+    return Buffer.concat(pieces.map(({ bytes }) => bytes as Buffer));
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.#pieces.delete({ _id: under(id) });
+    await this.#pieces.delete({ _id: id });
+  }
+
+  /** Deletes what a crash in the middle of a write or a delete left behind. */
+  async sweep(now: Date, isInUse: (id: string) => Promise<boolean>): Promise<void> {
+    const nextCheck = { check_at: new Date(now.getTime() + RECHECK_MILLISECONDS) };
+    for (let more = true; more; ) {
+      const due = await this.#pieces.find({ where: { check_at: { $lte: now } }, limit: SWEEP_PAGE });
+      for (const { _id } of due)
+        await ((await isInUse(_id)) ? this.#pieces.update({ _id }, nextCheck) : this.delete(_id));
+      more = due.length === SWEEP_PAGE;
+    }
+  }
+}

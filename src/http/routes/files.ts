@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { EngineError } from "../../common/errors.ts";
+import type { Engine } from "../../engine.ts";
+import type { PublicNamespace } from "../../files/namespace.ts";
+import { type App, success } from "../app.ts";
+
+const MAX_LISTED = 1000;
+
+const inNamespace = z.object({ fs_namespace: z.string().describe("A JSON array of three strings.") });
+const atPath = inNamespace.extend({ path: z.string() });
+const newFile = z.object({ fs_namespace: z.array(z.string()), path: z.string(), content: z.string() });
+
+function checkNamespace(value: unknown): PublicNamespace {
+  if (!Array.isArray(value) || value.length !== 3) {
+    throw new EngineError(400, "fs_namespace must be an array of exactly 3 strings");
+  }
+  if (value.every((part) => typeof part === "string")) return value as [string, string, string];
+  throw new EngineError(400, "fs_namespace elements must all be strings");
+}
+
+function parseNamespace(text: string): PublicNamespace {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw new EngineError(400, "fs_namespace must be a valid JSON array");
+  }
+  return checkNamespace(value);
+}
+
+const notFound = (): EngineError => new EngineError(404, "File not found");
+const envelope = (data: object): object => ({ ...success(data), error: null });
+
+export function fileRoutes(app: App, { files, namespaceGuard: guard }: Engine): void {
+  app.get("/api/v1/files/list", { schema: { querystring: inNamespace } }, async ({ query, caller }) => {
+    const namespace = parseNamespace(query.fs_namespace);
+    await guard.require(caller, namespace, "read");
+    const newest = await files.list(namespace, MAX_LISTED);
+    return { fs_namespace: namespace, files: newest.map(({ path }) => path).sort() };
+  });
+
+  app.get("/api/v1/files/content", { schema: { querystring: atPath } }, async ({ query, caller }) => {
+    const namespace = parseNamespace(query.fs_namespace);
+    await guard.require(caller, namespace, "read");
+    const file = await files.read(namespace, query.path);
+    if (!file) throw notFound();
+    return { fs_namespace: namespace, path: query.path, content: file.content };
+  });
+
+  app.put("/api/v1/files/content", { schema: { body: newFile } }, async ({ body, caller }) => {
+    const namespace = checkNamespace(body.fs_namespace);
+    await guard.require(caller, namespace, "create");
+    await files.write(namespace, body.path, body.content);
+    return envelope({ path: body.path });
+  });
+
+  app.delete("/api/v1/files/content", { schema: { querystring: atPath } }, async ({ query, caller }) => {
+    const namespace = parseNamespace(query.fs_namespace);
+    await guard.require(caller, namespace, "delete");
+    if (!(await files.delete(namespace, query.path))) throw notFound();
+    return envelope({ deleted: query.path });
+  });
+
+  app.delete("/api/v1/files/namespace", { schema: { querystring: inNamespace } }, async ({ query, caller }) => {
+    const namespace = parseNamespace(query.fs_namespace);
+    await guard.require(caller, namespace, "delete");
+    return envelope({ namespace, deleted_count: await files.deleteNamespace(namespace) });
+  });
+}

@@ -1,0 +1,17 @@
+import { z } from "zod";
+import { integer } from "./fields.ts";
+
+export const fileSettings = {
+  DEFAULT_RUNTIME_BACKEND: z
+    .enum(["store", "state", "sandbox"])
+    .default("store")
+    .describe("`backend.type` of an agent that sets none."),
+  DEFAULT_FS_TTL_SECONDS: integer(0)
+    .default(21_600)
+    .describe("How long a file lasts after an agent last wrote it, unless the agent says otherwise. 0 is forever."),
+  MAX_FS_TTL_SECONDS: integer(0).default(0).describe("The longest that any agent may keep a file. 0 is no cap."),
+  HARNESS_ENGINE_MAX_FILE_BYTES: integer(1024, 256 * 1024 * 1024)
+    .default(64 * 1024 * 1024)
+    .describe("The largest file."),
+  HARNESS_ENGINE_MAX_FILES: integer(1).default(10_000).describe("Files in one namespace."),
+};
