@@ -2,12 +2,22 @@ import Fastify, { type HTTPMethods } from "fastify";
 import { EngineError } from "../common/errors.ts";
 import type { Engine } from "../engine.ts";
 import type { App } from "./app.ts";
+import { allowOrigins } from "./cors.ts";
 import { publicError, sendError } from "./errors.ts";
+import { describeRoutes } from "./openapi/document.ts";
 import { ROUTES } from "./routes/index.ts";
 import { OpenStreams } from "./streams/open-streams.ts";
 import { compileValidator } from "./validation.ts";
 
-const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "DELETE"];
+const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+/** These answer whatever credential comes with them. */
+const PROBES = new Set<unknown>(["/health", "/healthz", "/readyz", "/metrics"]);
+
+/** Even on a route that needs no caller, clients learn from a 401 that they must sign in again. */
+function refuseBadBearer(error: unknown): void {
+  if (error instanceof EngineError && error.code === "bearer_invalid") throw error;
+}
 
 export async function createServer(engine: Engine): Promise<App> {
   const { settings, identity, log } = engine;
@@ -26,15 +36,22 @@ export async function createServer(engine: Engine): Promise<App> {
     body ? parseJson(request, body, done) : done(null, undefined),
   );
 
+  if (settings.CORS_ORIGINS?.length) await allowOrigins(app, settings.CORS_ORIGINS);
   app.addHook("onRequest", async (request) => {
-    if (!request.is404 && !request.routeOptions.config.public) request.caller = await identity.identify(request);
+    if (request.is404) return;
+    const { config, url } = request.routeOptions;
+    if (!config.public) request.caller = await identity.identify(request);
+    else if (request.headers.authorization && !PROBES.has(url)) await identity.identify(request).catch(refuseBadBearer);
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, publicError(error, log)));
-  app.setNotFoundHandler((request) => {
-    const known = METHODS.some((method) => app.findRoute({ method, url: request.url }));
-    throw known ? new EngineError(405, "Method Not Allowed") : new EngineError(404, "Not Found");
+  app.setNotFoundHandler(({ url }, reply) => {
+    const allowed = METHODS.filter((method) => app.findRoute({ method, url }));
+    if (allowed.length === 0) throw new EngineError(404, "Not Found");
+    reply.header("allow", allowed.join(", "));
+    throw new EngineError(405, "Method Not Allowed");
   });
 
+  await describeRoutes(app);
   for (const addRoutes of ROUTES) await addRoutes(app, engine);
   return app;
 }

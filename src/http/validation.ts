@@ -1,12 +1,16 @@
 // Requests are parsed by Zod, and refused in the 422 format that existing clients know.
-import type { z } from "zod";
+import { z } from "zod";
 
-interface Fault {
-  type: string;
-  loc: PropertyKey[];
-  msg: string;
-  input: unknown;
-}
+const faultSchema = z.object({
+  type: z.string(),
+  loc: z.array(z.union([z.string(), z.int()])),
+  msg: z.string(),
+  input: z.unknown(),
+});
+
+export const invalidRequestSchema = z.object({ detail: z.array(faultSchema) }).describe("The request is malformed");
+
+type Fault = Omit<z.output<typeof faultSchema>, "loc"> & { loc: PropertyKey[] };
 
 const MAX_FAULTS = 50;
 const LOCATIONS: Record<string, string> = { querystring: "query", params: "path", headers: "header" };

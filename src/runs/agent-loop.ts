@@ -77,6 +77,7 @@ export class AgentLoop {
       for (const warning of toolSets.flatMap((set) => set.warnings ?? [])) scope.warn(warning);
     }
     const tools = firstOfEachName(toolSets.flatMap((set) => set.tools));
+    run.toolCount ??= tools.length;
     const broker = new Broker(run, scope, tools, wrapTools(this.#policies), this.#delegate);
     await broker.carryOn(run.plan.entrance === "resume");
 

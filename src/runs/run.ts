@@ -52,6 +52,8 @@ export class Run {
   readonly unfinished = new Set<{ namespace: Namespace; text: string }>();
   /** Its tools act with the caller's own token. */
   needsCallerToken = false;
+  /** How many tools the top-level agent has, once they are loaded. */
+  toolCount: number | undefined;
 
   readonly #controller = new AbortController();
   readonly #outcome = deferred<Outcome>();

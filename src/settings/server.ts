@@ -34,6 +34,7 @@ export const storeSettings = {
 
 export const runSettings = {
   AGENT_RUNTIME_MAX_CACHE_SIZE: integer(1).default(1000).describe("Live runs per replica."),
+  AGENT_RUNTIME_TTL_SECONDS: integer(0).default(60).describe("Only reported by `/debug`: no runtime outlives its run."),
   HARNESS_ENGINE_MAX_RUNS_PER_CALLER: integer(1).default(200).describe("Live runs of one caller, per replica."),
   HARNESS_ENGINE_TURN_WAIT_SECONDS: seconds(0)
     .default(300)

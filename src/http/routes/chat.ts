@@ -7,6 +7,7 @@ import { requireAgent } from "../../runs/effective-agent.ts";
 import { RunFailure } from "../../runs/policy.ts";
 import { type Answer, answerSchema } from "../../tools/gates.ts";
 import type { App } from "../app.ts";
+import { EVENT_STREAM } from "../responses.ts";
 import { createChatAguiEncoder } from "../streams/chat-agui.ts";
 import { encodeCustom } from "../streams/custom.ts";
 import type { Encoder } from "../streams/frames.ts";
@@ -49,20 +50,34 @@ export function chatRoutes(app: App, engine: Engine): void {
     }
   }
 
-  app.post("/api/v1/chat/stream/start", { schema: { body: chatRequest } }, ({ body, caller }, reply) =>
-    stream(reply, body, { caller, ...chatStart(body) }),
+  app.post(
+    "/api/v1/chat/stream/start",
+    { schema: { summary: "Send a message", body: chatRequest, response: EVENT_STREAM } },
+    ({ body, caller }, reply) => stream(reply, body, { caller, ...chatStart(body) }),
   );
 
-  app.post("/api/v1/chat/stream/resume", { schema: { body: resumeRequest } }, async ({ body, caller }, reply) => {
-    const answer = parseAnswer(body.resume_data);
-    const command = { kind: "resume", interruptId: body.interrupt_id ?? undefined, answer } as const;
-    return stream(reply, body, { caller, ...chatTurn(body), command });
-  });
+  app.post(
+    "/api/v1/chat/stream/resume",
+    { schema: { summary: "Answer a form or an approval", body: resumeRequest, response: EVENT_STREAM } },
+    async ({ body, caller }, reply) => {
+      const answer = parseAnswer(body.resume_data);
+      const command = { kind: "resume", interruptId: body.interrupt_id ?? undefined, answer } as const;
+      return stream(reply, body, { caller, ...chatTurn(body), command });
+    },
+  );
 
   app.post("/api/v1/chat/stream/cancel", { schema: { body: chatTarget } }, async ({ body, caller }) => {
     await requireAgent(engine, body.agent_id);
     const live = liveRunOf(await runs.conversation(caller, body.agent_id, body.conversation_id, "write"));
     const cancelled = live !== undefined && (await runs.cancel(live.recordId));
     return { success: true, cancelled, run_id: live?.id ?? null, ...body };
+  });
+
+  // Each turn sets itself up anew, so all that a restart can drop is this replica's lists of tools.
+  app.post("/api/v1/chat/restart-runtime", { schema: { body: chatTarget } }, async ({ body, caller }) => {
+    const agent = await requireAgent(engine, body.agent_id);
+    const { latestRun } = await runs.conversation(caller, agent._id, body.conversation_id, "write");
+    if (latestRun) await engine.mcp.refresh(agent, caller);
+    return { success: true, invalidated: latestRun !== undefined, ...body };
   });
 }

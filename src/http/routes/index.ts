@@ -1,6 +1,9 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
 import { chatRoutes } from "./chat.ts";
+import { conversationRoutes } from "./conversations.ts";
+import { diagnosticRoutes } from "./diagnostics.ts";
+import { docsRoutes } from "./docs.ts";
 import { fileRoutes } from "./files.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
@@ -10,8 +13,11 @@ import { sessionRoutes } from "./sessions.ts";
 
 export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
+  diagnosticRoutes,
+  docsRoutes,
   chatRoutes,
   invokeRoutes,
+  conversationRoutes,
   runRoutes,
   sessionRoutes,
   mcpProbeRoutes,

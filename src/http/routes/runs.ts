@@ -5,6 +5,7 @@ import { pollEvents } from "../../runs/poll.ts";
 import type { RunRecord } from "../../runs/records.ts";
 import { type RunView, viewEvent, viewRun } from "../../runs/views.ts";
 import { type App, success } from "../app.ts";
+import { ACCEPTED, EVENT_STREAM } from "../responses.ts";
 import { encodeRunEvent } from "../streams/frames.ts";
 import { parseRequest } from "../validation.ts";
 import { chatTurn } from "./chat-schemas.ts";
@@ -17,11 +18,15 @@ export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1
     created ? viewRun(record, { lastSequence: 0 }) : view(record);
   const oneRun = { schema: { params: runParameters } };
 
-  app.post(`${prefix}/runs`, { schema: { body: createRunRequest } }, async ({ body, caller }, reply) => {
-    const clientRequestId = body.client_request_id ?? undefined;
-    const admitted = await runs.admit({ caller, ...chatTurn(body), command: commandOf(body), clientRequestId });
-    return reply.code(202).send(success(await viewAdmitted(admitted)));
-  });
+  app.post(
+    `${prefix}/runs`,
+    { schema: { body: createRunRequest, response: ACCEPTED } },
+    async ({ body, caller }, reply) => {
+      const clientRequestId = body.client_request_id ?? undefined;
+      const admitted = await runs.admit({ caller, ...chatTurn(body), command: commandOf(body), clientRequestId });
+      return reply.code(202).send(success(await viewAdmitted(admitted)));
+    },
+  );
 
   app.get(`${prefix}/runs/:run_id`, oneRun, async ({ params, caller }) =>
     success(await view(await records.require(params.run_id, caller.subject))),
@@ -33,12 +38,16 @@ export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1
     return success(await view(record));
   });
 
-  app.post(`${prefix}/runs/:run_id/continue`, oneRun, async ({ params, caller }, reply) => {
-    const { run_id: runId, agent_id, conversation_id } = await records.require(params.run_id, caller.subject);
-    const command = { kind: "continue", runId } as const;
-    const admitted = await runs.admit({ caller, ...chatTurn({ agent_id, conversation_id }), command });
-    return reply.code(202).send(success(await viewAdmitted(admitted)));
-  });
+  app.post(
+    `${prefix}/runs/:run_id/continue`,
+    { schema: { params: runParameters, response: ACCEPTED } },
+    async ({ params, caller }, reply) => {
+      const { run_id: runId, agent_id, conversation_id } = await records.require(params.run_id, caller.subject);
+      const command = { kind: "continue", runId } as const;
+      const admitted = await runs.admit({ caller, ...chatTurn({ agent_id, conversation_id }), command });
+      return reply.code(202).send(success(await viewAdmitted(admitted)));
+    },
+  );
 
   app.get(
     `${prefix}/runs/:run_id/events`,
@@ -58,7 +67,7 @@ export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1
 
   app.get(
     `${prefix}/runs/:run_id/events/stream`,
-    { schema: { params: runParameters, querystring: streamQuery } },
+    { schema: { params: runParameters, querystring: streamQuery, response: EVENT_STREAM } },
     async ({ params, query, headers, caller }, reply) => {
       const resumeFrom = headers["last-event-id"];
       const after = resumeFrom ? parseRequest(cursor, resumeFrom, ["header", "last-event-id"]) : query.after;

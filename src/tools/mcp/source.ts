@@ -1,6 +1,7 @@
 // The tools of the MCP servers that an agent names.
 import { LRUCache } from "lru-cache";
 import type { Caller } from "../../access/caller.ts";
+import type { Agent } from "../../agents/agent.ts";
 import { abortable } from "../../common/abortable.ts";
 import type { Log } from "../../common/log.ts";
 import type { Scope } from "../../runs/scope.ts";
@@ -30,6 +31,8 @@ export interface McpSource {
   probe(document: StoredDocument, caller: Caller): Promise<ProbeOutcome>;
   /** For whoever saves a server, so that this replica sees the edit at once. */
   forget(serverId: string): void;
+  /** Makes the next turn of this caller ask the agent's servers for their tools again. */
+  refresh(agent: Agent, caller: Caller): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -125,6 +128,16 @@ export function createMcpSource({ store, settings, log }: McpParts): McpSource {
       }
     },
     forget: servers.forget,
+    async refresh(agent, caller) {
+      const refreshing = Object.keys(agent.allowed_tools).map(async (id) => {
+        servers.forget(id);
+        const server = await servers.get(id);
+        if (server && !(server instanceof ServerFault))
+          connector.forget(await targets.resolve(server, caller, agent._id));
+      });
+      // A server that cannot be reached is the next turn's to report.
+      await Promise.allSettled(refreshing);
+    },
     async close() {
       await connector.close();
       await targets.close();

@@ -1,0 +1,67 @@
+// The OpenAPI document, made from the Zod schemas that the routes parse their requests with.
+import swagger from "@fastify/swagger";
+import type { FastifySchema, RouteOptions } from "fastify";
+import { z } from "zod";
+import { VERSION } from "../../common/version.ts";
+import type { App } from "../app.ts";
+import { invalidRequestSchema } from "../validation.ts";
+
+const REQUEST_PARTS = ["params", "querystring", "headers", "body"] as const;
+
+const SECURITY_SCHEMES = {
+  bearer: { type: "http", scheme: "bearer", description: "An OIDC token, an API key or the service token." },
+  subject: {
+    type: "apiKey",
+    in: "header",
+    name: "x-harness-engine-subject",
+    description: "Beside the service token: the user that the gateway acts for.",
+  },
+} as const;
+
+const ANY_CALLER: Record<string, string[]>[] = [{ bearer: [] }, { bearer: [], subject: [] }];
+
+function toJsonSchema(schema: z.ZodType, io: "input" | "output"): object {
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: "any" });
+  return rest;
+}
+
+/** A response that is not JSON is given as OpenAPI has it. */
+function describeResponse(response: unknown): unknown {
+  if (!(response instanceof z.ZodType)) return response;
+  const content = { "application/json": { schema: toJsonSchema(response, "output") } };
+  return { description: response.description ?? "Success", content };
+}
+
+function describeRoute(given: FastifySchema, { method, url, config }: RouteOptions): FastifySchema {
+  const request = REQUEST_PARTS.flatMap((part) =>
+    given[part] instanceof z.ZodType ? [[part, toJsonSchema(given[part], "input")]] : [],
+  );
+  const responses = {
+    ...(given.response ?? { 200: z.looseObject({}) }),
+    ...(request.length > 0 && { 422: invalidRequestSchema }),
+  };
+  const path = url.replace(/^\/api\/v1/, "").match(/[a-z0-9]+/gi) ?? [];
+  return {
+    operationId: [String(method).toLowerCase(), ...path].join("_"),
+    tags: [url.match(/^\/api\/(?:v1\/)?([\w-]+)/)?.[1] ?? "service"],
+    security: config?.public ? [] : ANY_CALLER,
+    ...given,
+    ...Object.fromEntries(request),
+    response: Object.fromEntries(Object.entries(responses).map(([status, body]) => [status, describeResponse(body)])),
+  };
+}
+
+/** Comes before the routes. The document itself is made when it is first asked for. */
+export async function describeRoutes(app: App): Promise<void> {
+  // A response schema only documents. Checking each answer against it would cost every request.
+  app.setSerializerCompiler(() => (body) => JSON.stringify(body));
+  await app.register(swagger, {
+    convertConstToEnum: false,
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Harness Engine", version: VERSION },
+      components: { securitySchemes: SECURITY_SCHEMES },
+    },
+    transform: ({ schema = {}, url, route }) => ({ url, schema: describeRoute(schema, route) }),
+  });
+}

@@ -1,0 +1,139 @@
+// The conversation routes that CAIPE's clients know.
+import { z } from "zod";
+import type { Caller } from "../../access/caller.ts";
+import { RESOURCES } from "../../access/resources.ts";
+import type { Agent } from "../../agents/agent.ts";
+import { EngineError } from "../../common/errors.ts";
+import { type Interrupt, viewInterrupt } from "../../conversations/interrupt.ts";
+import type { Engine } from "../../engine.ts";
+import { agentsOfConversation, type Cleared, clearConversation } from "../../runs/clearing.ts";
+import { requireAgent } from "../../runs/effective-agent.ts";
+import type { App } from "../app.ts";
+import { envelopeSchema } from "../responses.ts";
+import { chatTarget } from "./chat-schemas.ts";
+
+interface ConversationDocument {
+  _id: string;
+  agent_id?: string;
+  participants?: { type: string; id: string }[];
+  updated_at?: Date;
+}
+
+const params = chatTarget.pick({ conversation_id: true });
+const querystring = chatTarget.pick({ agent_id: true });
+const jsonObject = z.looseObject({});
+
+const interruptStateSchema = chatTarget.extend({
+  has_pending_interrupt: z.boolean(),
+  interrupt_data: z
+    .object({
+      type: z.enum(["form_input", "tool_approval"]),
+      interrupt_id: z.string(),
+      prompt: z.string(),
+      fields: z.array(jsonObject),
+      tool_name: z.string().nullable(),
+      tool_args: jsonObject.nullable(),
+      allowed_decisions: z.array(z.string()).nullable(),
+      tool_approvals: z.array(jsonObject).nullable(),
+    })
+    .nullable(),
+});
+
+/** Clients expect the keys of both kinds of interrupt on either. */
+function interruptData(interrupt: Interrupt): object {
+  const { interrupt_type: type, agent: _agent, namespace: _namespace, ...view } = viewInterrupt(interrupt);
+  const approval = { tool_name: null, tool_args: null, allowed_decisions: null, tool_approvals: null };
+  return { type, prompt: "", fields: [], ...approval, ...view };
+}
+
+function newDocument(id: string, agent: Agent, caller: Caller): ConversationDocument & Record<string, unknown> {
+  const now = new Date();
+  return {
+    _id: id,
+    agent_id: agent._id,
+    title: `Chat with ${agent.name}`,
+    owner_id: caller.email ?? caller.subject,
+    owner_subject: caller.subject,
+    created_at: now,
+    updated_at: now,
+    metadata: { client_type: "api", agent_name: agent.name, total_messages: 0 },
+    sharing: { is_public: false, shared_with: [], shared_with_teams: [], share_link_enabled: false },
+    tags: [],
+    is_archived: false,
+    is_pinned: false,
+  };
+}
+
+export function conversationRoutes(app: App, engine: Engine): void {
+  const { runs, access } = engine;
+  const documents = engine.store.collection<ConversationDocument>(RESOURCES.conversation.collection);
+  const path = "/api/v1/conversations/:conversation_id";
+
+  app.get(
+    `${path}/interrupt-state`,
+    {
+      schema: {
+        summary: "The form or approval that is pending",
+        params,
+        querystring,
+        response: { 200: interruptStateSchema },
+      },
+    },
+    async ({ params, query, caller }) => {
+      await requireAgent(engine, query.agent_id);
+      const { interrupt } = await runs.conversation(caller, query.agent_id, params.conversation_id, "read");
+      const data = interrupt ? interruptData(interrupt) : null;
+      return { ...params, ...query, has_pending_interrupt: data !== null, interrupt_data: data };
+    },
+  );
+
+  app.post(
+    `${path}/metadata`,
+    { schema: { summary: "List a conversation in CAIPE's sidebar", params, querystring } },
+    async ({ params: { conversation_id: id }, query, caller }) => {
+      const agent = await requireAgent(engine, query.agent_id);
+      const { binding } = await runs.conversation(caller, agent._id, id, "write");
+      // The document is shared by all agents, so it may be someone else's though this agent's conversation is not.
+      await access.requireConversation(caller, { conversationId: id, owner: undefined }, "write");
+      const existed = (await documents.update({ _id: id }, { agent_id: agent._id, updated_at: new Date() })) > 0;
+      // It names an owner, so a guest of the conversation does not make it.
+      const isOwner = (binding?.owner ?? caller.subject) === caller.subject;
+      const created =
+        !existed && isOwner && (await access.save(caller, "conversation", { after: newDocument(id, agent, caller) }));
+      return { success: true, conversation_id: id, created };
+    },
+  );
+
+  app.post(
+    `${path}/clear`,
+    {
+      schema: {
+        summary: "Erase a conversation's history and files (admins)",
+        params,
+        response: { 200: envelopeSchema },
+      },
+    },
+    async ({ params: { conversation_id: id }, caller }) => {
+      if (!(await access.isAdmin(caller))) throw new EngineError(403, "Admin access required");
+      const document = await documents.get(id);
+      if (!document) throw new EngineError(404, "Conversation not found");
+      const participants = (document.participants ?? []).filter(({ type }) => type === "agent").map(({ id }) => id);
+      const results: Cleared[] = [];
+      for (const agentId of new Set([
+        document.agent_id ?? "",
+        ...participants,
+        ...(await agentsOfConversation(engine, id)),
+      ])) {
+        results.push(await clearConversation(engine, agentId, id));
+      }
+      const total = (what: "checkpoints" | "writes" | "files"): number =>
+        results.reduce((sum, result) => sum + result[what], 0);
+      const counts = {
+        checkpoints_deleted: total("checkpoints"),
+        writes_deleted: total("writes"),
+        files_deleted: total("files"),
+      };
+      return { success: true, data: { conversation_id: id, ...counts }, error: null };
+    },
+  );
+}
