@@ -30,6 +30,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const agents = createAgentReader(store);
   const accessControl = createAccess({ store, agents, settings, log });
   const models = createModelGateway(settings, log);
+  const harnesses = new Harnesses(settings, log);
   const mcp = createMcpSource({ store, settings, log });
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
   const files = new Files(store, settings);
@@ -45,7 +46,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     journal,
     files,
     records: new RunRecords(store),
-    harnesses: new Harnesses(),
+    harnesses,
     toolSources: [mcp.source],
     policySources: [],
   };
@@ -60,12 +61,12 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     async unreadiness() {
       if (runs.live.draining) return "Shutting down";
       return store.ping().then(
-        () => store.schemaFault(),
+        async () => (await store.schemaFault()) ?? harnesses.unreadiness(),
         () => "MongoDB not connected",
       );
     },
     async close() {
-      await Promise.all([mcp.close(), models.close(), accessControl.close()]);
+      await Promise.all([harnesses.close(), mcp.close(), models.close(), accessControl.close()]);
     },
   };
 }

@@ -1,6 +1,5 @@
 // The life of a serving process, from opening the store to handing its runs over.
 import type { AddressInfo } from "node:net";
-import { DEFAULT_HARNESS } from "./agents/agent.ts";
 import { createLog } from "./common/log.ts";
 import { createEngine, type Engine } from "./engine.ts";
 import { createServer } from "./http/server.ts";
@@ -30,8 +29,9 @@ export async function startService(settings: Settings): Promise<Service> {
   }
 
   try {
+    await engine.harnesses.addModules();
     // The first turn should not pay for loading the default SDK.
-    await engine.harnesses.require(DEFAULT_HARNESS);
+    await engine.harnesses.unreadiness();
     await engine.runs.start();
     await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
   } catch (error) {

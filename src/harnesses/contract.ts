@@ -1,8 +1,14 @@
 // What an adapter implements, and all that it may import of the engine.
+import { z } from "zod";
+import { lazy } from "../common/lazy.ts";
 import type { AssistantMessage, JsonObject, Message, ToolDescriptor, ToolResult } from "../conversations/messages.ts";
 import type { DeltaSink, ModelChoice, ModelOptions, Usage } from "../models/model.ts";
+import type { DeclaredCapabilities } from "./capabilities.ts";
 
 export type * from "../conversations/messages.ts";
+export type { DeclaredCapabilities, DeltaSink, ModelChoice, ModelOptions, Usage };
+
+export const CONTRACT_VERSION = 1;
 
 /** How a harness shapes a model call. The messages are always the engine's transcript, which no SDK can mangle. */
 export interface ModelStep {
@@ -11,11 +17,18 @@ export interface ModelStep {
   options?: ModelOptions;
 }
 
+export interface ReportedReply {
+  /** Its text is exactly what the sink was given. */
+  message: AssistantMessage;
+  usage?: Usage;
+}
+
 /**
  * One stretch of an agent's loop. It ends with a message that calls no tool, or when `signal` aborts: the run paused,
  * failed or was cancelled. After that every method rejects, and what `drive` then does or throws is ignored.
+ * All that goes in and out is plain JSON, so a turn can be served from another process.
  */
-export interface Turn {
+export interface Turn<Options = JsonObject> {
   /** Opaque. The same for every turn of one caller in one conversation, until that is cleared. */
   readonly sessionId: string;
   readonly system: string;
@@ -23,9 +36,10 @@ export interface Turn {
   readonly history: readonly Message[];
   readonly tools: readonly ToolDescriptor[];
   readonly model: ModelChoice;
-  /** The agent's `harness.profile_id` and `harness.options`. */
-  readonly profileId: string | undefined;
-  readonly options: JsonObject;
+  /** One of the harness's `profiles`. */
+  readonly profileId: string;
+  /** The agent's `harness.options`, as the harness's schema parsed them. */
+  readonly options: Options;
   /** What this harness last saved in this conversation. */
   readonly state: unknown;
   readonly signal: AbortSignal;
@@ -38,15 +52,127 @@ export interface Turn {
   /** The result of a call of the last message. Asking twice does not run it twice. */
   toolResult(callId: string): Promise<ToolResult>;
   /** In place of `callModel`, for a harness that calls a model of its own: `produce` streams and returns its reply. */
-  reportModel(
-    produce: (sink: DeltaSink) => Promise<{ message: AssistantMessage; usage?: Usage }>,
-  ): Promise<AssistantMessage>;
-  /** Keeps a small JSON value for this harness's next turn in the conversation. */
+  reportModel(produce: (sink: DeltaSink) => Promise<ReportedReply>): Promise<AssistantMessage>;
+  /** Keeps a JSON value of up to 64 KiB for this harness's next turn in the conversation. */
   saveState(state: unknown): void;
+  /** Fails the run as `run_limit_exceeded`, because the SDK stopped at the limit that this option of the agent sets. */
+  stopAtLimit(option: string): void;
 }
 
-export interface Harness {
-  readonly id: string;
+/** Settings that an operator has named, and that an agent picks by `harness.profile_id`. */
+export interface Profile {
+  display_name?: string;
+  description?: string;
+  /** The id of the model for agents that name none. */
+  model?: string;
+}
+
+/** What a harness may judge of an agent. Its options have passed the schema, and its profile exists. */
+export interface AgentOutline<Options = JsonObject> {
+  model: ModelChoice;
+  profileId: string;
+  options: Options;
+}
+
+export interface AgentProblem {
+  /** In the agent's document, such as `harness.options.max_turns`. */
+  path: string;
+  message: string;
+}
+
+export interface Driver<Options = JsonObject> {
   /** Runs the SDK's loop. One harness drives many turns at once. */
-  drive(turn: Turn): Promise<void>;
+  drive(turn: Turn<Options>): Promise<void>;
+  /** Releases connections and child processes when the engine stops. */
+  close?(): Promise<void>;
+}
+
+export interface HarnessDefinition<Options = JsonObject> extends Driver<Options> {
+  id: string;
+  displayName: string;
+  description: string;
+  /** The adapter's own. Certification lapses when it changes. */
+  version: string;
+  contractVersions?: number[];
+  /** The npm packages of its SDK. Certification lapses when the version of one changes. */
+  packages?: string[];
+  /** The model providers that it works with: all, unless given. None means that it calls a model of its own. */
+  providers?: string[];
+  /** Its loop runs in a provider's service, not where the adapter does. */
+  providerManaged?: boolean;
+  /** Live runs per replica, unless the operator sets a limit. For a harness whose turns are heavy. */
+  defaultLimit?: number;
+  /** What an agent may put in `harness.options`. Unknown keys are refused. */
+  options?: z.ZodType<Options> & Pick<z.ZodObject, "shape">;
+  /** By id: one named `default`, unless given. With none, the harness is `misconfigured`. */
+  profiles?: Record<string, Profile>;
+  /** Where it differs from what the engine gives every harness. */
+  capabilities?: DeclaredCapabilities;
+
+  /** Loads the SDK. Awaited once, before the first turn. */
+  load?(): Promise<unknown>;
+  /** Rejects if turns could not run now. The reason goes only to the log. It calls no model. */
+  health?(): Promise<void>;
+  /** Why it could not run this agent, beyond what the fields above say. It has no side effects. */
+  check?(agent: AgentOutline<Options>): AgentProblem[];
+}
+
+type Defaulted = "contractVersions" | "packages" | "profiles" | "capabilities" | "check";
+
+export type Harness = Omit<HarnessDefinition, Defaulted | "options"> &
+  Required<Pick<HarnessDefinition, Defaulted>> & { options: z.ZodObject };
+
+const identitySchema = z.object({
+  id: z.string().regex(/^[a-z][a-z0-9_]{1,63}$/),
+  displayName: z.string().min(1).max(128),
+  description: z.string().max(2000),
+  version: z.string().min(1).max(64),
+  drive: z.function(),
+});
+
+export function defineHarness<Options = Record<string, never>>(definition: HarnessDefinition<Options>): Harness {
+  const { error } = identitySchema.safeParse(definition);
+  if (error) throw new TypeError(`Not a harness definition:\n${z.prettifyError(error)}`);
+  return {
+    contractVersions: [CONTRACT_VERSION],
+    packages: [],
+    profiles: { default: {} },
+    capabilities: {},
+    check: () => [],
+    ...(definition as HarnessDefinition),
+    options: z.strictObject(definition.options?.shape ?? {}),
+  };
+}
+
+/** For a harness whose SDK is imported on first use, so that its descriptor can be read without it. */
+export function onFirstUse<Options>(
+  create: () => Promise<Driver<Options>>,
+): Required<Pick<HarnessDefinition<Options>, "load" | "drive" | "close">> {
+  let driver: Driver<Options> | undefined;
+  const load = lazy(async () => {
+    driver = await create();
+    return driver;
+  });
+  return {
+    load,
+    drive: async (turn) => (driver ?? (await load())).drive(turn),
+    close: async () => driver?.close?.(),
+  };
+}
+
+/** Options that any harness on `callModel` can offer. Spread them into its schema. */
+export const samplingOptions = {
+  temperature: z.number().min(0).max(2).optional().describe("Sampling temperature, on models that take one."),
+  max_output_tokens: z.int().min(1).max(1_000_000).optional().describe("The longest reply of one model call."),
+  reasoning_effort: z.enum(["low", "medium", "high"]).optional().describe("Asks for reasoning, on models that can."),
+};
+
+export function modelOptions(options: z.output<z.ZodObject<typeof samplingOptions>>): ModelOptions {
+  const { temperature, max_output_tokens: maxOutputTokens, reasoning_effort: reasoningEffort } = options;
+  return { temperature, maxOutputTokens, reasoningEffort };
+}
+
+/** The user's latest words. `callModel` sends the whole transcript itself, so an SDK needs no more to start from. */
+export function promptOf({ history }: Pick<Turn, "history">): string {
+  return history.findLast(({ role }) => role === "user")?.text || "(no text)";
 }

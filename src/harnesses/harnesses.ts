@@ -1,19 +1,130 @@
-import { EngineError } from "../common/errors.ts";
-import type { Harness } from "./contract.ts";
+import { existsSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+import { type Agent, DEFAULT_HARNESS } from "../agents/agent.ts";
+import { EngineError, messageOf } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
+import type { Log } from "../common/log.ts";
+import type { ModelChoice, ModelGateway } from "../models/model.ts";
+import { type Settings, SettingsError } from "../settings/settings.ts";
+import { builtInHarnesses } from "./built-in.ts";
+import { type Pass, passOf, readPasses, SHIPPED_PASSES } from "./certification.ts";
+import { CONTRACT_VERSION, defineHarness, type Harness } from "./contract.ts";
+import { type Descriptor, InstalledHarness } from "./installed.ts";
 
-const LOADERS: Record<string, () => Promise<Harness>> = {
-  deepagents: async () => (await import("./deepagents/adapter.ts")).createDeepAgentsHarness(),
-};
+export interface Catalog {
+  contract_version: number;
+  /** Changes whenever anything in `harnesses` does. */
+  catalog_revision: string;
+  harnesses: Descriptor[];
+}
 
-/** The harnesses that this engine can run. Each SDK is loaded on first use. */
+/** The harnesses that this engine knows, whether or not they can run. Each SDK is loaded on first use. */
 export class Harnesses {
-  readonly #loaded = new Map<string, Promise<Harness>>();
+  readonly #installed = new Map<string, InstalledHarness>();
+  readonly #passes: Pass[];
 
+  constructor(
+    private readonly settings: Settings,
+    private readonly log: Log,
+  ) {
+    this.#passes = [...readPasses(SHIPPED_PASSES), ...operatorPasses(settings.HARNESS_ENGINE_CERTIFICATIONS)];
+    for (const harness of builtInHarnesses(settings)) this.add(harness);
+  }
+
+  /** Imports the operator's modules. One that is broken costs only itself. */
+  async addModules(): Promise<void> {
+    let complete = true;
+    for (const name of this.settings.HARNESS_ENGINE_HARNESS_MODULES) {
+      try {
+        const url = existsSync(name) ? pathToFileURL(name).href : import.meta.resolve(name);
+        this.add(defineHarness((await import(url)).default), url);
+      } catch (error) {
+        complete = false;
+        this.log.error({ err: error, module: name }, "A module of HARNESS_ENGINE_HARNESS_MODULES gave no harness");
+      }
+    }
+    if (complete) this.#refuseUnknownNames();
+  }
+
+  /** `importer` is the module from which its packages are looked for. */
+  add(harness: Harness, importer = import.meta.url): void {
+    const { id } = harness;
+    const { settings } = this;
+    if (this.#installed.has(id)) throw new Error(`There is already a harness '${id}'`);
+    const pass = passOf(harness, importer);
+    const isAllowed = settings.HARNESS_ENGINE_ENABLED_HARNESSES?.includes(id) ?? true;
+    const installation = {
+      enabled: isAllowed && !settings.HARNESS_ENGINE_DISABLED_HARNESSES.includes(id),
+      limit:
+        settings.HARNESS_ENGINE_HARNESS_LIMITS[id] ?? harness.defaultLimit ?? settings.AGENT_RUNTIME_MAX_CACHE_SIZE,
+      pass,
+      certified: this.#passes.some(({ evidence_id }) => evidence_id === pass.evidence_id),
+    };
+    this.#installed.set(id, new InstalledHarness(harness, installation, this.log));
+  }
+
+  find(id: string): InstalledHarness | undefined {
+    return this.#installed.get(id);
+  }
+
+  get(id: string): InstalledHarness {
+    const installed = this.find(id);
+    if (!installed) throw new EngineError(503, `Unknown harness '${id}'`, { code: "harness_unknown" });
+    return installed;
+  }
+
+  /** Refuses with `harness_unknown`, `harness_disabled`, `harness_contract_incompatible` or `harness_unavailable`. */
   async require(id: string): Promise<Harness> {
-    const load = Object.hasOwn(LOADERS, id) ? LOADERS[id] : undefined;
-    if (!load) throw new EngineError(503, `Unknown harness '${id}'`, { code: "harness_unknown" });
-    const harness = this.#loaded.get(id) ?? load();
-    this.#loaded.set(id, harness);
-    return harness;
+    return this.get(id).require();
+  }
+
+  /** Why the default harness cannot run, if it cannot. No other harness bears on readiness. */
+  unreadiness(): Promise<string | undefined> {
+    return this.require(DEFAULT_HARNESS).then(() => undefined, messageOf);
+  }
+
+  /** The model that an agent runs on: blanks are filled from its harness's profile, then from the deployment. */
+  resolveModel({ harness: selection, model }: Pick<Agent, "harness" | "model">, models: ModelGateway): ModelChoice {
+    const installed = this.get(selection.id);
+    const { id, providers, profiles } = installed.harness;
+    const profileId = installed.profileId(selection.profile_id) ?? "";
+    if (providers?.length === 0) return { provider: id, id: profileId };
+    return models.resolve({
+      provider: model.provider.trim() || (providers?.[0] ?? ""),
+      id: model.id.trim() || (profiles[profileId]?.model ?? ""),
+    });
+  }
+
+  async catalog(): Promise<Catalog> {
+    const ids = [...this.#installed.keys()].sort();
+    const harnesses = await Promise.all(ids.map((id) => this.get(id).describe()));
+    return { contract_version: CONTRACT_VERSION, catalog_revision: `sha256:${digest(harnesses)}`, harnesses };
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#installed.values()].map(async ({ harness }) => harness.close?.()));
+  }
+
+  /** A misspelt name would leave a harness running that was meant to be off. */
+  #refuseUnknownNames(): void {
+    const { settings } = this;
+    const named = {
+      HARNESS_ENGINE_ENABLED_HARNESSES: settings.HARNESS_ENGINE_ENABLED_HARNESSES,
+      HARNESS_ENGINE_DISABLED_HARNESSES: settings.HARNESS_ENGINE_DISABLED_HARNESSES,
+      HARNESS_ENGINE_HARNESS_LIMITS: Object.keys(settings.HARNESS_ENGINE_HARNESS_LIMITS),
+    };
+    const known = [...this.#installed.keys()];
+    for (const [setting, ids] of Object.entries(named)) {
+      const unknown = ids?.find((id) => !known.includes(id));
+      if (unknown) throw new SettingsError(`${setting}: '${unknown}' is not one of ${known.join(", ")}`);
+    }
+  }
+}
+
+function operatorPasses(path: string | undefined): Pass[] {
+  try {
+    return path ? readPasses(path) : [];
+  } catch (error) {
+    throw new SettingsError(`HARNESS_ENGINE_CERTIFICATIONS: ${messageOf(error)}`);
   }
 }

@@ -92,7 +92,7 @@ export class AgentLoop {
 
   readonly #delegate = (agent: Agent, prompt: string, callId: string): Promise<string> => {
     const namespace = [...this.#scope.namespace, callId];
-    const model = this.run.services.models.resolve(agent.model);
+    const model = this.run.services.harnesses.resolveModel(agent, this.run.services.models);
     const loop = new AgentLoop(this.run, { ...agent, model }, namespace, this.#scope);
     if (this.run.transcript.messages(namespace).length === 0) loop.ask({ role: "user", text: prompt });
     return loop.work();

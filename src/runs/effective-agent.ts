@@ -22,5 +22,5 @@ export async function effectiveAgent(services: RunServices, stored: Agent, { pin
   if (!stored.enabled) throw new EngineError(409, "Agent has no runnable harness version", { code: "agent_disabled" });
   const harness = pin?.harness ?? stored.harness;
   await services.harnesses.require(harness.id);
-  return { ...stored, harness, model: services.models.resolve(stored.model) };
+  return { ...stored, harness, model: services.harnesses.resolveModel({ ...stored, harness }, services.models) };
 }

@@ -113,8 +113,8 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
     history: [...messages()],
     tools,
     model: agent.model,
-    profileId: agent.harness.profile_id,
-    options: agent.harness.options,
+    profileId: run.services.harnesses.get(harness.id).profileId(agent.harness.profile_id) ?? "",
+    options: harness.options.parse(agent.harness.options),
     state: notes.get(stateKey),
     signal,
     callModel: ({ system, options }) =>
@@ -127,6 +127,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
       if (JSON.stringify(state ?? null).length > MAX_STATE_CHARACTERS) end(breach("saved more than 64 KiB of state"));
       else notes.set(stateKey, state);
     },
+    stopAtLimit: (option) => end(new RunFailure("run_limit_exceeded", `The run reached the agent's ${option}`)),
   };
 
   const onStop = (): void => end(run.signal.reason);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
 import { fileSettings } from "./files.ts";
+import { harnessSettings } from "./harnesses.ts";
 import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
@@ -12,6 +13,7 @@ export const settingsSchema = z.object({
   ...runSettings,
   ...modelSettings,
   ...attachmentSettings,
+  ...harnessSettings,
   ...mcpSettings,
   ...fileSettings,
   ...accessSettings,

@@ -5,6 +5,7 @@ import { conversationRoutes } from "./conversations.ts";
 import { diagnosticRoutes } from "./diagnostics.ts";
 import { docsRoutes } from "./docs.ts";
 import { fileRoutes } from "./files.ts";
+import { harnessRoutes } from "./harnesses.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
 import { mcpProbeRoutes } from "./mcp-probe.ts";
@@ -15,6 +16,7 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
   diagnosticRoutes,
   docsRoutes,
+  harnessRoutes,
   chatRoutes,
   invokeRoutes,
   conversationRoutes,

@@ -4,7 +4,8 @@ import type { ChatResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { BASE_AGENT_PROMPT, createDeepAgent } from "deepagents";
 import { createMiddleware } from "langchain";
-import type { Harness, Message, Turn } from "../contract.ts";
+import { type AssistantMessage, type Driver, modelOptions, promptOf, type Turn } from "../contract.ts";
+import type { DeepAgentsOptions } from "./harness.ts";
 
 /** The SDK's own versions of what the engine does for every harness. An empty middleware of the same name replaces one. */
 const REPLACED = [
@@ -16,13 +17,11 @@ const REPLACED = [
   "UnsupportedContentMiddleware",
 ];
 
-function turnOf({ configurable }: RunnableConfig = {}): Turn {
-  return (configurable as { turn(): Turn }).turn();
+function turnOf({ configurable }: RunnableConfig = {}): Turn<DeepAgentsOptions> {
+  return (configurable as { turn(): Turn<DeepAgentsOptions> }).turn();
 }
 
-function toLangChain(message: Message): BaseMessage {
-  if (message.role === "user") return new HumanMessage(message.text);
-  if (message.role === "tool") return new ToolMessage({ content: message.text, tool_call_id: message.callId });
+function toLangChain(message: AssistantMessage): AIMessage {
   const calls = message.calls?.map(({ id, name, args }) => ({ type: "tool_call" as const, id, name, args }));
   return new AIMessage({ content: message.text, tool_calls: calls });
 }
@@ -40,7 +39,8 @@ class EngineModel extends BaseChatModel {
   override async invoke(messages: BaseMessage[], config?: RunnableConfig): Promise<never> {
     const turn = turnOf(config);
     const guidance = messages.filter((message) => message.type === "system").map((message) => message.text);
-    return toLangChain(await turn.callModel({ system: [turn.system, ...guidance].join("\n\n") })) as never;
+    const system = [turn.system, ...guidance].join("\n\n");
+    return toLangChain(await turn.callModel({ system, options: modelOptions(turn.options) })) as never;
   }
 
   /** `invoke` answers without it, which skips LangChain's caching and callback machinery. */
@@ -59,18 +59,15 @@ const brokerMiddleware = createMiddleware({
 });
 
 /** The graph is compiled once. Each turn reaches its own model and tools through the config of its invocation. */
-export function createDeepAgentsHarness(): Harness {
+export function createDriver(): Driver<DeepAgentsOptions> {
   const agent = createDeepAgent({
     model: new EngineModel({}),
     systemPrompt: BASE_AGENT_PROMPT,
     middleware: [...REPLACED.map((name) => createMiddleware({ name })), brokerMiddleware],
   });
   return {
-    id: "deepagents",
     async drive(turn) {
-      // The model gets the engine's transcript, so the graph needs only the turn at hand.
-      const messages = turn.history.slice(turn.history.findLastIndex(({ role }) => role === "user")).map(toLangChain);
-      await agent.invoke({ messages }, { configurable: { turn: () => turn } });
+      await agent.invoke({ messages: [new HumanMessage(promptOf(turn))] }, { configurable: { turn: () => turn } });
     },
   };
 }

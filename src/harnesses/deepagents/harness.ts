@@ -1,0 +1,17 @@
+import { z } from "zod";
+import { defineHarness, type Harness, onFirstUse, samplingOptions } from "../contract.ts";
+
+const options = z.object(samplingOptions);
+export type DeepAgentsOptions = z.output<typeof options>;
+
+export function deepAgentsHarness(): Harness {
+  return defineHarness({
+    id: "deepagents",
+    displayName: "Deep Agents",
+    description: "LangChain's Deep Agents on LangGraph. The default.",
+    version: "1.0.0",
+    packages: ["deepagents"],
+    options,
+    ...onFirstUse(async () => (await import("./driver.ts")).createDriver()),
+  });
+}

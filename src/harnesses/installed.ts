@@ -1,0 +1,242 @@
+import { z } from "zod";
+import { EngineError } from "../common/errors.ts";
+import { lazy } from "../common/lazy.ts";
+import type { Log } from "../common/log.ts";
+import { type Capabilities, effectiveCapabilities } from "./capabilities.ts";
+import type { Pass } from "./certification.ts";
+import { CONTRACT_VERSION, type Harness } from "./contract.ts";
+
+const HEALTH_KEPT_MS = 15_000;
+const HEALTH_PATIENCE_MS = 5000;
+
+export type Availability = "available" | "disabled" | "dependency_missing" | "misconfigured" | "unhealthy";
+export type Certification = "certified" | "experimental" | "blocked";
+
+/** A harness as the catalog lists it. It holds no secret and no raw error. */
+export interface Descriptor {
+  id: string;
+  display_name: string;
+  description: string;
+  adapter_version: string;
+  sdk_versions: Pass["packages"];
+  contract_version: number;
+  contract_versions: number[];
+  execution_mode: "in_process" | "provider_managed" | "sandbox_pod";
+  sandbox_profile: string | null;
+  enabled: boolean;
+  availability: Availability;
+  certification: Certification;
+  evidence_id: string | null;
+  operator_action: string | null;
+  /** Null means any provider. Empty means that it calls a model of its own, and ignores the agent's. */
+  model_providers: string[] | null;
+  configuration_schema: object;
+  options_schema: object;
+  ui_schema: object;
+  profiles: { id: string; harness_id: string; display_name: string; description: string; available: boolean }[];
+  capabilities: Capabilities;
+}
+
+export interface HealthReport {
+  id: string;
+  availability: Availability;
+  certification: Certification;
+  checked_at: string;
+  checks: { name: string; status: "pass" | "fail" | "skipped" }[];
+  capacity: { active: number; limit: number; pending_initializations: number };
+}
+
+/** What this deployment has made of a harness. */
+export interface Installation {
+  enabled: boolean;
+  limit: number;
+  pass: Pass;
+  certified: boolean;
+}
+
+/** One harness on this replica: whether it can run, and how busy it is. */
+export class InstalledHarness {
+  readonly capabilities: Capabilities;
+  /** Live runs, and subagents that work for a run on another harness. */
+  active = 0;
+
+  readonly #missing: string[];
+  readonly #optionsSchema: object;
+  readonly #load = lazy(async () => this.harness.load?.());
+  #initializing = 0;
+  #healthy = true;
+  #loadFailed = false;
+  #checkedAt = 0;
+  #checking: Promise<void> | undefined;
+
+  constructor(
+    readonly harness: Harness,
+    readonly installation: Installation,
+    private readonly log: Log,
+  ) {
+    this.capabilities = effectiveCapabilities(harness.capabilities);
+    this.#missing = harness.packages.filter((name) => !installation.pass.packages[name]);
+    this.#optionsSchema = z.toJSONSchema(harness.options, { io: "input" });
+  }
+
+  get certification(): Certification {
+    if (!this.harness.contractVersions.includes(CONTRACT_VERSION)) return "blocked";
+    return this.installation.certified ? "certified" : "experimental";
+  }
+
+  get hasRoom(): boolean {
+    return this.active < this.installation.limit;
+  }
+
+  /** The profile that an agent gets by naming `id`. One that names none gets `default`, or else the only one. */
+  profileId(id: string | undefined): string | undefined {
+    const ids = Object.keys(this.harness.profiles);
+    const wanted = id ?? (ids.length === 1 ? ids[0] : "default");
+    return ids.find((known) => known === wanted);
+  }
+
+  /** Resolves once its SDK is loaded, if it may run. */
+  async require(): Promise<Harness> {
+    const { id } = this.harness;
+    // A turn does not wait for the check of a harness that was well when last seen.
+    const checked = this.#check(HEALTH_KEPT_MS);
+    if (!this.#healthy || this.#checkedAt === 0) await checked;
+    if (this.#availability() === "available") await this.#initialize();
+    const availability = this.#availability();
+    if (availability === "disabled") throw refusal("harness_disabled", `The harness '${id}' is disabled`);
+    if (this.certification === "blocked") {
+      throw refusal("harness_contract_incompatible", `The harness '${id}' was written for another engine version`);
+    }
+    if (availability === "available") return this.harness;
+    throw refusal("harness_unavailable", `The harness '${id}' is unavailable. ${this.#operatorAction()}`);
+  }
+
+  async describe(): Promise<Descriptor> {
+    await this.#check(HEALTH_KEPT_MS);
+    const { harness, installation, certification } = this;
+    const availability = this.#availability();
+    return {
+      id: harness.id,
+      display_name: harness.displayName,
+      description: harness.description,
+      adapter_version: harness.version,
+      sdk_versions: installation.pass.packages,
+      contract_version: CONTRACT_VERSION,
+      contract_versions: harness.contractVersions,
+      execution_mode: harness.providerManaged ? "provider_managed" : "in_process",
+      sandbox_profile: null,
+      enabled: installation.enabled,
+      availability,
+      certification,
+      evidence_id: certification === "certified" ? installation.pass.evidence_id : null,
+      operator_action: this.#operatorAction(),
+      model_providers: harness.providers ?? null,
+      configuration_schema: this.#optionsSchema,
+      options_schema: this.#optionsSchema,
+      ui_schema: { "ui:order": Object.keys(harness.options.shape) },
+      profiles: Object.entries(harness.profiles).map(([id, { display_name = id, description = "" }]) => ({
+        id,
+        harness_id: harness.id,
+        display_name,
+        description,
+        available: availability === "available",
+      })),
+      capabilities: this.capabilities,
+    };
+  }
+
+  async health(): Promise<HealthReport> {
+    await this.#check(0);
+    const status = (passes: boolean): "pass" | "fail" => (passes ? "pass" : "fail");
+    return {
+      id: this.harness.id,
+      availability: this.#availability(),
+      certification: this.certification,
+      checked_at: new Date().toISOString(),
+      checks: [
+        { name: "dependency", status: status(this.#missing.length === 0) },
+        { name: "configuration", status: status(this.#isConfigured()) },
+        { name: "provider", status: this.#obstacle() ? "skipped" : status(this.#healthy) },
+      ],
+      capacity: { active: this.active, limit: this.installation.limit, pending_initializations: this.#initializing },
+    };
+  }
+
+  #isConfigured(): boolean {
+    return Object.keys(this.harness.profiles).length > 0 && this.certification !== "blocked";
+  }
+
+  /** What only an operator, and a restart, can change. */
+  #obstacle(): Availability | undefined {
+    if (!this.installation.enabled) return "disabled";
+    if (this.#missing.length > 0) return "dependency_missing";
+    return this.#isConfigured() ? undefined : "misconfigured";
+  }
+
+  #availability(): Availability {
+    return this.#obstacle() ?? (this.#healthy ? "available" : "unhealthy");
+  }
+
+  #operatorAction(): string | null {
+    return {
+      available: null,
+      disabled: "Enable it in the engine's settings.",
+      dependency_missing: `Install its SDK and restart the engine: npm install ${this.#missing.join(" ")}`,
+      misconfigured:
+        this.certification === "blocked"
+          ? `Install an adapter for contract version ${CONTRACT_VERSION}.`
+          : "Add a profile for it to the engine's settings.",
+      unhealthy: "Its health check fails. The engine's log says why.",
+    }[this.#availability()];
+  }
+
+  async #initialize(): Promise<void> {
+    this.#initializing++;
+    try {
+      await this.#load();
+    } catch (error) {
+      this.#loadFailed = true;
+      this.#fellSick(error);
+    } finally {
+      this.#initializing--;
+    }
+  }
+
+  #fellSick(error: unknown): void {
+    if (this.#healthy) this.log.error({ err: error, harness: this.harness.id }, "A harness is unhealthy");
+    this.#healthy = false;
+  }
+
+  /** Never rejects. Callers that come together share one check. */
+  #check(maxAgeMs: number): Promise<void> | undefined {
+    if (this.#obstacle() || Date.now() - this.#checkedAt < maxAgeMs) return undefined;
+    this.#checking ??= withinPatience(this.#probe())
+      .then(
+        () => {
+          this.#healthy = true;
+        },
+        (error: unknown) => this.#fellSick(error),
+      )
+      .finally(() => {
+        this.#checkedAt = Date.now();
+        this.#checking = undefined;
+      });
+    return this.#checking;
+  }
+
+  async #probe(): Promise<void> {
+    if (this.#loadFailed) await this.#load();
+    await this.harness.health?.();
+  }
+}
+
+function refusal(code: string, message: string): EngineError {
+  return new EngineError(503, message, { code });
+}
+
+function withinPatience(check: Promise<void>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error("The health check did not answer")), HEALTH_PATIENCE_MS).unref();
+    check.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { defineHarness, type Harness, onFirstUse, samplingOptions } from "../contract.ts";
+
+const options = z.object({
+  ...samplingOptions,
+  max_turns: z.int().min(1).max(1000).optional().describe("Model calls before the loop gives up."),
+});
+export type OpenAiAgentsOptions = z.output<typeof options>;
+
+export function openAiAgentsHarness(): Harness {
+  return defineHarness({
+    id: "openai_agents",
+    displayName: "OpenAI Agents SDK",
+    description: "OpenAI's agent runner, on any model provider.",
+    version: "1.0.0",
+    packages: ["@openai/agents-core"],
+    options,
+    ...onFirstUse(() => import("./driver.ts")),
+  });
+}

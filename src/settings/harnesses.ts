@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { agentCoreProfileSchema } from "../harnesses/agentcore/harness.ts";
+import { claudeProfileSchema } from "../harnesses/claude/harness.ts";
+import { commaList, integer, json, text, url } from "./fields.ts";
+
+const profileId = z.string().regex(/^[A-Za-z0-9_.-]{1,64}$/);
+
+export const harnessSettings = {
+  HARNESS_ENGINE_ENABLED_HARNESSES: commaList.optional().describe("The only harnesses that may run. All, if unset."),
+  HARNESS_ENGINE_DISABLED_HARNESSES: commaList.default([]).describe("Harnesses that may not run."),
+  HARNESS_ENGINE_HARNESS_LIMITS: json(z.record(z.string(), z.int().min(1)))
+    .default({})
+    .describe('JSON map of live runs per replica, by harness: `{"claude_agent_sdk": 8}`.'),
+  HARNESS_ENGINE_HARNESS_MODULES: commaList
+    .default([])
+    .describe("Packages or files whose default export is a harness."),
+  HARNESS_ENGINE_CERTIFICATIONS: text
+    .optional()
+    .describe("File of passes that `conformance --record` wrote, which count beside those that the engine ships."),
+  HARNESS_ENGINE_CLAUDE_SDK_PROFILES_JSON: json(z.record(profileId, claudeProfileSchema))
+    .optional()
+    .describe("JSON map of Claude Agent SDK profiles, in place of the built-in `default`."),
+  HARNESS_ENGINE_CLAUDE_SDK_WARM_CHILDREN: integer(0, 1000)
+    .default(4)
+    .describe("Idle Claude processes kept for a conversation's next turn."),
+  HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON: json(z.record(profileId, agentCoreProfileSchema))
+    .default({})
+    .describe("JSON map of AgentCore profiles."),
+  HARNESS_ENGINE_AGENTCORE_ENDPOINT_URL: url.optional().describe("AgentCore's address, in place of the region's."),
+};
