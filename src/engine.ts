@@ -2,12 +2,15 @@
 import type { Identity } from "./access/access.ts";
 import { createAccess } from "./access/create-access.ts";
 import { createAgentReader } from "./agents/agent-reader.ts";
+import { Attachments } from "./attachments/attachments.ts";
+import { attachmentSource } from "./attachments/policy.ts";
 import type { Log } from "./common/log.ts";
 import { Journal } from "./conversations/journal.ts";
 import { Files } from "./files/files.ts";
 import { NamespaceGuard } from "./files/namespace-guard.ts";
 import { Harnesses } from "./harnesses/harnesses.ts";
 import { createModelGateway } from "./models/gateway.ts";
+import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { RunRecords } from "./runs/records.ts";
 import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
@@ -31,6 +34,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const accessControl = createAccess({ store, agents, settings, log });
   const models = createModelGateway(settings, log);
   const harnesses = new Harnesses(settings, log);
+  const attachments = new Attachments(settings, store, log);
   const mcp = createMcpSource({ store, settings, log });
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
   const files = new Files(store, settings);
@@ -42,13 +46,18 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     store,
     agents,
     models,
+    attachments,
     access: accessControl.access,
     journal,
     files,
     records: new RunRecords(store),
     harnesses,
     toolSources: [mcp.source],
-    policySources: [],
+    policySources: [
+      middlewareSource(models, settings),
+      attachmentSource(attachments, settings),
+      contextWindowSource(models, settings),
+    ],
   };
   const runs = new Runs(services);
 

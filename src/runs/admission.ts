@@ -2,6 +2,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import type { Caller } from "../access/caller.ts";
 import type { Agent } from "../agents/agent.ts";
+import { type InputFile, screenFiles, withFiles } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
@@ -19,7 +20,7 @@ import type { RunServices } from "./services.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
 export type Command =
-  | { kind: "start"; message: UserMessage }
+  | { kind: "start"; message: UserMessage; files?: readonly InputFile[] | null }
   | { kind: "resume"; interruptId?: string; answer: Answer }
   | { kind: "continue"; runId: string };
 
@@ -159,12 +160,25 @@ export class Admission {
       holder: this.services.journal.replica,
     };
 
-    const run = new Run(this.services, { record, agent, caller, turn, conversation, entrance: command.kind });
+    const holder = { conversation: key, epoch };
+    const given = command.kind === "start" ? command.files : undefined;
+    const files = given?.length ? screenFiles(given, holder, agent.model, this.services) : undefined;
+    const run = new Run(this.services, {
+      record,
+      agent,
+      caller,
+      turn,
+      conversation,
+      entrance: command.kind,
+      droppedFiles: files?.dropped,
+    });
     const loop = new AgentLoop(run);
     const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.log.add([{ kind: "bound", binding }]);
     run.record(facts, [{ type: "run.started", data: started }]);
-    if (command.kind === "start") loop.ask(command.message);
+    if (command.kind === "start") loop.ask(files ? withFiles(command.message, files) : command.message);
+    // After the checks that can refuse a turn, so that a refused one leaves no files behind.
+    if (files && this.live.hasRoomFor(caller.subject)) await this.services.attachments.save(holder, files.kept);
     if (!(await this.live.launch(run, loop, record))) return undefined;
     if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);
     return record;

@@ -1,4 +1,5 @@
 import type { Agent } from "../agents/agent.ts";
+import { unreadWarning } from "../attachments/screening.ts";
 import { said } from "../conversations/facts.ts";
 import type { Namespace, UserMessage } from "../conversations/messages.ts";
 import { Broker } from "../tools/broker.ts";
@@ -75,6 +76,7 @@ export class AgentLoop {
     if (toolSets.some((set) => set.needsCallerToken)) run.needsCallerToken = true;
     if (!scope.parent && run.plan.entrance === "start") {
       for (const warning of toolSets.flatMap((set) => set.warnings ?? [])) scope.warn(warning);
+      for (const { attachment, why } of run.plan.droppedFiles ?? []) scope.warn(unreadWarning(attachment, why));
     }
     const tools = firstOfEachName(toolSets.flatMap((set) => set.tools));
     run.toolCount ??= tools.length;

@@ -14,9 +14,9 @@ export interface LiveRun {
   released: Promise<void>;
 }
 
-export function atCapacity(retryAfterSeconds = 5): EngineError {
+export function atCapacity(throttledSeconds = 0): EngineError {
   const message = "This agent is at capacity right now. Please try again in a moment.";
-  return new EngineError(503, message, { code: "agent_busy", retryAfterSeconds });
+  return new EngineError(503, message, { code: "agent_busy", retryAfterSeconds: Math.max(5, throttledSeconds) });
 }
 
 /** The runs that this replica holds, from their first write to their last. */
@@ -56,7 +56,9 @@ export class LiveRuns {
    */
   launch(run: Run, loop: AgentLoop, fields: Partial<RunRecord>): Promise<boolean> {
     const { record } = run.plan;
-    if (!this.hasRoomFor(record.owner_subject)) throw atCapacity();
+    if (!this.hasRoomFor(record.owner_subject)) {
+      throw atCapacity(this.services.models.throttledSeconds(run.plan.agent.model));
+    }
     this.#countIn(record.owner_subject, 1);
     return this.#track(
       run.log.flush(fields).then(

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Caller } from "../access/caller.ts";
 import type { Agent } from "../agents/agent.ts";
+import type { DroppedFile } from "../attachments/screening.ts";
 import { deferred } from "../common/deferred.ts";
 import type { Conversation } from "../conversations/conversation.ts";
 import type { TranscriptFact } from "../conversations/facts.ts";
@@ -41,6 +42,8 @@ export interface RunPlan {
   /** `adopt` carries on a run that another replica parked. */
   entrance: "start" | "resume" | "continue" | "adopt";
   spent?: Spent;
+  /** Files that came with the message, and that the model will not get. */
+  droppedFiles?: readonly DroppedFile[];
 }
 
 /** The state of a run that this replica holds, shared by the loops of its agent and subagents. */

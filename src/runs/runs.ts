@@ -103,13 +103,14 @@ export class Runs {
 
   /** Cancels what is running and erases what was said. Resolves to the binding that it closed, if one was open. */
   async clear(key: string): Promise<Binding | undefined> {
-    const { journal, records, files } = this.services;
+    const { journal, records, files, attachments } = this.services;
     for (;;) {
       const conversation = await journal.load(key);
       const { binding, latestRun, interrupt, head } = conversation;
       if (!binding?.pin) {
         // A crash may have come between the last clear and its erasing.
         if (head > 1) await journal.erase({ key, number: head - 1 });
+        if (binding) await attachments.forget(key, binding.epoch - 1);
         return undefined;
       }
       if (latestRun && !latestRun.ended) {
@@ -120,6 +121,7 @@ export class Runs {
       const cleared: Fact = { kind: "cleared", binding: { owner: binding.owner, epoch: binding.epoch + 1 } };
       if (!(await journal.append(headOf(conversation), { facts: JSON.stringify([cleared]) }))) continue;
       await journal.erase(headOf(conversation));
+      await attachments.forget(key, binding.epoch);
       if (interrupt && latestRun) await records.supersede(latestRun.recordId);
       return binding;
     }

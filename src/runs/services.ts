@@ -1,5 +1,6 @@
 import type { Access } from "../access/access.ts";
 import type { AgentReader } from "../agents/agent-reader.ts";
+import type { Attachments } from "../attachments/attachments.ts";
 import type { Log } from "../common/log.ts";
 import type { Journal } from "../conversations/journal.ts";
 import type { Files } from "../files/files.ts";
@@ -22,6 +23,7 @@ export interface RunServices {
   access: Access;
   agents: AgentReader;
   models: ModelGateway;
+  attachments: Attachments;
   harnesses: Harnesses;
   /** In order. Where two tools share a name, the first counts. */
   toolSources: readonly ToolSource[];

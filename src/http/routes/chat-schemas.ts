@@ -1,5 +1,6 @@
 // The bodies of the chat routes. Unknown keys are ignored, as existing clients send some.
 import { z } from "zod";
+import { inputFiles } from "../../attachments/screening.ts";
 import type { TurnContext } from "../../conversations/interrupt.ts";
 import type { RunRequest } from "../../runs/admission.ts";
 
@@ -24,6 +25,7 @@ const turnFields = {
 
 export const chatRequest = z.object({
   message: z.string().max(MAX_MESSAGE_CHARACTERS),
+  files: inputFiles,
   conversation_id: conversationId,
   agent_id: z.string(),
   autonomous: z.boolean().default(false),
@@ -50,6 +52,6 @@ export function chatTurn(body: ChatTurn): Pick<RunRequest, "agentId" | "conversa
 
 /** Old clients send bursts to one conversation, so a chat message waits for the turn before it. */
 export function chatStart(body: ChatRequest): Omit<RunRequest, "caller"> {
-  const message = { role: "user", text: body.message } as const;
-  return { ...chatTurn(body), command: { kind: "start", message }, autonomous: body.autonomous, queue: true };
+  const command = { kind: "start", message: { role: "user", text: body.message }, files: body.files } as const;
+  return { ...chatTurn(body), command, autonomous: body.autonomous, queue: true };
 }

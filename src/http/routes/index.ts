@@ -9,6 +9,7 @@ import { harnessRoutes } from "./harnesses.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
 import { mcpProbeRoutes } from "./mcp-probe.ts";
+import { modelRoutes } from "./models.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 
@@ -20,6 +21,7 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   chatRoutes,
   invokeRoutes,
   conversationRoutes,
+  modelRoutes,
   runRoutes,
   sessionRoutes,
   mcpProbeRoutes,

@@ -1,5 +1,6 @@
 // The bodies and queries of the runs API. An unknown key in a body is refused.
 import { z } from "zod";
+import { inputFiles } from "../../attachments/screening.ts";
 import type { Command } from "../../runs/admission.ts";
 import { answerSchema } from "../../tools/gates.ts";
 import { contextSchema, MAX_MESSAGE_CHARACTERS } from "./chat-schemas.ts";
@@ -19,6 +20,7 @@ export const createRunRequest = runTarget
   .extend({
     command: z.enum(["start", "resume"]).default("start"),
     message: z.string().min(1).max(MAX_MESSAGE_CHARACTERS).optional(),
+    files: inputFiles,
     context: contextSchema,
     client_request_id: z.string().min(1).max(128).nullish(),
     client_context: z.looseObject({ source: z.string() }).nullish(),
@@ -38,9 +40,14 @@ export const createRunRequest = runTarget
     }
   });
 
-export function commandOf({ message = "", interrupt_id, resume_data }: z.output<typeof createRunRequest>): Command {
+export function commandOf({
+  message = "",
+  files,
+  interrupt_id,
+  resume_data,
+}: z.output<typeof createRunRequest>): Command {
   if (resume_data) return { kind: "resume", interruptId: interrupt_id, answer: resume_data };
-  return { kind: "start", message: { role: "user", text: message } };
+  return { kind: "start", message: { role: "user", text: message }, files };
 }
 
 export const runParameters = z.object({ run_id: z.string() });

@@ -1,0 +1,92 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { EngineError } from "../common/errors.ts";
+import type { Log } from "../common/log.ts";
+import type { Attachment } from "../conversations/messages.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Collection, Store } from "../store/store.ts";
+import { type Backend, createBackend } from "./backends.ts";
+
+/** A conversation between two clears. */
+export interface Holder {
+  conversation: string;
+  epoch: number;
+}
+
+export interface KeptFile {
+  attachment: Attachment;
+  /** Absent for a file that is only an address. Text is UTF-8, however it was saved. */
+  bytes?: Buffer;
+}
+
+/** Says which conversation a file belongs to. It is written before the bytes and deleted after them. */
+interface AttachmentRecord {
+  /** The conversation's key, a slash, and the file's. */
+  _id: string;
+  key: string;
+  epoch: number;
+}
+
+/** Keys also come from imported histories, and must not lead out of the attachments' folder. */
+const WELL_FORMED_KEY = /^(?!.*\.\.)(.*\/)?[\da-f]{2}\/[\da-f]{64}$/;
+
+/** The files of conversations. The transcript holds only their keys. */
+export class Attachments {
+  readonly #backend: Backend;
+  readonly #records: Collection<AttachmentRecord>;
+  readonly #prefix: string[];
+  /** Every model call sends a conversation's files again. */
+  readonly #recent = new LRUCache<string, Buffer>({
+    maxSize: 64 * 1024 * 1024,
+    sizeCalculation: ({ length }) => length + 1000,
+    ttl: 600_000,
+  });
+
+  constructor(
+    settings: Settings,
+    store: Store,
+    private readonly log: Log,
+  ) {
+    this.#backend = createBackend(settings, store);
+    this.#records = store.collection("harness_attachments");
+    this.#prefix = settings.ATTACHMENT_S3_PREFIX.split("/").filter(Boolean);
+  }
+
+  /** No two holders share a key, so one's files can be deleted without asking who else has them. */
+  keyOf({ conversation, epoch }: Holder, bytes: Buffer): string {
+    const hash = createHash("sha256").update(`${conversation} ${epoch} `).update(bytes).digest("hex");
+    return [...this.#prefix, hash.slice(0, 2), hash].join("/");
+  }
+
+  async save({ conversation, epoch }: Holder, files: readonly KeptFile[]): Promise<void> {
+    const saving = files.map(async ({ attachment: { key }, bytes }) => {
+      if (!key || !bytes) return;
+      await this.#records.insert({ _id: `${conversation}/${key}`, key, epoch });
+      await this.#backend.put(key, bytes);
+      this.#recent.set(key, bytes);
+    });
+    await Promise.all(saving).catch((cause: unknown) => {
+      throw new EngineError(503, "The attached files could not be stored", { code: "attachments_unavailable", cause });
+    });
+  }
+
+  /** Resolves to undefined if the file is gone. */
+  async read(key: string): Promise<Buffer | undefined> {
+    if (!WELL_FORMED_KEY.test(key)) return undefined;
+    const bytes = this.#recent.get(key) ?? (await this.#backend.get(key));
+    this.#recent.set(key, bytes);
+    return bytes;
+  }
+
+  /** Deletes a conversation's files, up to and including an epoch. One that resists keeps its record for next time. */
+  async forget(conversation: string, lastEpoch = Number.MAX_SAFE_INTEGER): Promise<void> {
+    const where = { _id: { $gt: `${conversation}/`, $lt: `${conversation}0` }, epoch: { $lte: lastEpoch } };
+    for (const { _id, key } of await this.#records.find({ where })) {
+      this.#recent.delete(key);
+      await this.#backend.delete(key).then(
+        () => this.#records.delete({ _id }),
+        (error: unknown) => this.log.warn({ err: error, key }, "An attachment could not be deleted"),
+      );
+    }
+  }
+}

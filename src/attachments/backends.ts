@@ -1,0 +1,101 @@
+// Where the bytes of attached files are kept. A key never changes its content, so writing one twice is harmless.
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { awsCredentials } from "../common/aws.ts";
+import { lazy } from "../common/lazy.ts";
+import { missingPackage } from "../common/optional-package.ts";
+import { type Settings, SettingsError } from "../settings/settings.ts";
+import type { Store } from "../store/store.ts";
+
+export interface Backend {
+  put(key: string, bytes: Buffer): Promise<void>;
+  /** Resolves to undefined if there is no such file. */
+  get(key: string): Promise<Buffer | undefined>;
+  delete(key: string): Promise<void>;
+}
+
+interface Chunk {
+  _id: string;
+  /** The number of chunks in the file. */
+  of: number;
+  bytes: Uint8Array;
+}
+
+/** Well below MongoDB's limit of 16 MB on a document. */
+const CHUNK_BYTES = 4 * 1024 * 1024;
+
+function storeBackend(store: Store): Backend {
+  const chunks = store.collection<Chunk>("harness_attachment_chunks");
+  const range = (key: string) => ({ _id: { $gt: `${key}:`, $lt: `${key};` } });
+  return {
+    async put(key, bytes) {
+      const of = Math.max(1, Math.ceil(bytes.length / CHUNK_BYTES));
+      for (let index = 0; index < of; index++) {
+        const part = bytes.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES);
+        await chunks.insert({ _id: `${key}:${String(index).padStart(4, "0")}`, of, bytes: part });
+      }
+    },
+    async get(key) {
+      const found = await chunks.find({ where: range(key), sort: { _id: 1 } });
+      return found.length === found[0]?.of ? Buffer.concat(found.map(({ bytes }) => bytes)) : undefined;
+    },
+    delete: async (key) => void (await chunks.delete(range(key))),
+  };
+}
+
+function localBackend(root: string): Backend {
+  return {
+    async put(key, bytes) {
+      const path = join(root, key);
+      const partial = `${path}.${randomUUID()}`;
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(partial, bytes, { flush: true, mode: 0o600 });
+      await rename(partial, path);
+    },
+    get: (key) =>
+      readFile(join(root, key)).catch((error: NodeJS.ErrnoException) => {
+        if (error.code !== "ENOENT") throw error;
+        return undefined;
+      }),
+    delete: (key) => rm(join(root, key), { force: true }),
+  };
+}
+
+function s3Backend(settings: Settings): Backend {
+  const { ATTACHMENT_S3_BUCKET: Bucket, ATTACHMENT_S3_ENDPOINT_URL: endpoint } = settings;
+  const fault = Bucket ? missingPackage("@aws-sdk/client-s3") : "s3 needs ATTACHMENT_S3_BUCKET";
+  if (fault) throw new SettingsError(`ATTACHMENT_BACKEND: ${fault}`);
+  const connect = lazy(async () => {
+    const { S3 } = await import("@aws-sdk/client-s3");
+    return new S3({
+      region: settings.ATTACHMENT_S3_REGION,
+      credentials: awsCredentials(settings),
+      endpoint,
+      forcePathStyle: endpoint !== undefined,
+      requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+    });
+  });
+  return {
+    put: async (Key, Body) => void (await (await connect()).putObject({ Bucket, Key, Body })),
+    async get(Key) {
+      try {
+        const { Body } = await (await connect()).getObject({ Bucket, Key });
+        return Body && Buffer.from(await Body.transformToByteArray());
+      } catch (error) {
+        if ((error as Error).name !== "NoSuchKey") throw error;
+        return undefined;
+      }
+    },
+    delete: async (Key) => void (await (await connect()).deleteObject({ Bucket, Key })),
+  };
+}
+
+export function createBackend(settings: Settings, store: Store): Backend {
+  if (settings.ATTACHMENT_BACKEND === "s3") return s3Backend(settings);
+  const local = localBackend(settings.ATTACHMENT_LOCAL_PATH);
+  if (settings.ATTACHMENT_BACKEND === "local") return local;
+  const stored = storeBackend(store);
+  // With no backend set, Dynamic Agents used the local folder, and its conversations carry on here.
+  return { ...stored, get: async (key) => (await stored.get(key)) ?? local.get(key) };
+}

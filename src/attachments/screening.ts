@@ -1,0 +1,119 @@
+// Decides which of a message's files the model will get. One that fails a check is dropped, and the turn goes on.
+import { MIMEType } from "node:util";
+import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+import { z } from "zod";
+import type { Attachment, UserMessage } from "../conversations/messages.ts";
+import { fileKind, fileLabel, modelAccepts, unreadNote } from "../models/files.ts";
+import type { ModelChoice, ModelGateway } from "../models/model.ts";
+import { capabilitiesOf, claudeVersion } from "../models/traits.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Attachments, Holder, KeptFile } from "./attachments.ts";
+
+const inputFile = z
+  .object({
+    mime_type: z.string().max(255),
+    data: z
+      .string()
+      .refine((data) => !/[^\w+/=\s-]/.test(data), "Value error, 'data' must be base64, with no 'data:' prefix")
+      .nullish(),
+    uri: z.string().max(8192).nullish(),
+    name: z.string().max(1024).nullish(),
+  })
+  .refine(({ data, uri }) => data != null || uri, "Value error, InputFile requires either 'data' (base64) or 'uri'");
+
+export const inputFiles = z.array(inputFile).max(1000).nullish();
+export type InputFile = z.output<typeof inputFile>;
+
+export interface DroppedFile {
+  attachment: Attachment;
+  reason: "too_many_files" | "file_too_large" | "turn_too_large" | "unsupported_by_provider" | "not_accepted_by_model";
+  why: string;
+}
+
+export interface ScreenedFiles {
+  kept: KeptFile[];
+  dropped: DroppedFile[];
+}
+
+const TEXT_TYPES = ["text/plain", "text/markdown", "text/csv", "text/html"];
+const XML_TYPES = ["text/xml", "application/xml"];
+
+export function isText({ mimeType }: Attachment): boolean {
+  return TEXT_TYPES.includes(mimeType) || XML_TYPES.includes(mimeType);
+}
+
+export function unreadWarning(attachment: Attachment, why: string): string {
+  return `Attached ${fileLabel(attachment)} wasn't read: ${why} — answering from your text only.`;
+}
+
+function mediaType({ mime_type: given, name }: InputFile): { mimeType: string; charset?: string | null } {
+  try {
+    const { essence, params } = new MIMEType(given);
+    // Browsers on a Windows machine that has Excel give this type to CSV files.
+    const isCsv = essence === "application/vnd.ms-excel" && /\.csv$/i.test(name ?? "");
+    return { mimeType: isCsv ? "text/csv" : essence, charset: params.get("charset") };
+  } catch {
+    return { mimeType: given };
+  }
+}
+
+function megabytes(bytes: number): string {
+  return `${Number((bytes / 1024 / 1024).toFixed(1))}MB max`;
+}
+
+export function screenFiles(
+  files: readonly InputFile[],
+  holder: Holder,
+  model: ModelChoice,
+  { settings, models, attachments }: { settings: Settings; models: ModelGateway; attachments: Attachments },
+): ScreenedFiles {
+  const { MAX_INPUT_FILES: maxFiles, MAX_INPUT_FILE_BYTES: maxEach, MAX_INPUT_TURN_BYTES: maxTotal } = settings;
+  const kept: KeptFile[] = [];
+  const dropped: DroppedFile[] = [];
+  let total = 0;
+
+  function isSupported(attachment: Attachment): boolean {
+    if (!isText(attachment)) return models.readsFile(model, attachment);
+    return !attachment.uri && (TEXT_TYPES.includes(attachment.mimeType) || claudeVersion(model.id) !== undefined);
+  }
+
+  function fault(attachment: Attachment, size: number): [DroppedFile["reason"], string] | undefined {
+    if (maxFiles && kept.length >= maxFiles) return ["too_many_files", "too many files were attached this turn"];
+    if (maxEach && size > maxEach)
+      return ["file_too_large", `it exceeds the per-file size limit (${megabytes(maxEach)})`];
+    if (maxTotal && total + size > maxTotal) {
+      return ["turn_too_large", `the attachments exceed the per-message size limit (${megabytes(maxTotal)})`];
+    }
+    if (!isSupported({ mimeType: attachment.mimeType })) {
+      return ["unsupported_by_provider", `its file type (${attachment.mimeType}) isn't supported for model input`];
+    }
+    if (!isSupported(attachment))
+      return ["unsupported_by_provider", "the model's provider can't fetch it from that address"];
+    if (modelAccepts(capabilitiesOf(settings, model.id), attachment)) return undefined;
+    return ["not_accepted_by_model", `this agent's model (${model.id}) doesn't accept ${fileKind(attachment)} input`];
+  }
+
+  for (const file of files) {
+    const { mimeType, charset } = mediaType(file);
+    const uri = file.data ? undefined : file.uri || undefined;
+    const attachment: Attachment = { name: file.name || undefined, mimeType, uri };
+    let bytes = uri ? undefined : Buffer.from(file.data ?? "", "base64");
+    const [reason, why] = fault(attachment, bytes?.length ?? 0) ?? [];
+    if (reason && why) {
+      dropped.push({ attachment, reason, why });
+      continue;
+    }
+    total += bytes?.length ?? 0;
+    if (bytes && isText(attachment))
+      bytes = Buffer.from(legacyHookDecode(bytes, normalizeEncoding(charset ?? "") ?? "utf-8"));
+    kept.push({ attachment: { ...attachment, key: bytes && attachments.keyOf(holder, bytes) }, bytes });
+  }
+  return { kept, dropped };
+}
+
+/** The message as the transcript keeps it, which tells the model what was dropped. */
+export function withFiles(message: UserMessage, { kept, dropped }: ScreenedFiles): UserMessage {
+  const notes = dropped.map(({ attachment, why }) => unreadNote(attachment, why));
+  const attachments = kept.length > 0 ? kept.map(({ attachment }) => attachment) : undefined;
+  return { ...message, text: message.text + notes.join(""), attachments };
+}

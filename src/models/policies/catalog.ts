@@ -1,0 +1,38 @@
+import { z } from "zod";
+import { contextEditing } from "./context-editing.ts";
+import { modelCallLimit, toolCallLimit } from "./limits.ts";
+import type { Middleware } from "./middleware.ts";
+import { pii } from "./pii.ts";
+import { modelFallback, modelRetry, toolRetry } from "./retries.ts";
+import { toolSelector } from "./tool-selector.ts";
+
+export const MIDDLEWARE: readonly Middleware[] = [
+  modelRetry,
+  toolRetry,
+  modelCallLimit,
+  toolCallLimit,
+  contextEditing,
+  pii,
+  toolSelector,
+  modelFallback,
+];
+
+/** `number`, or the choices with `|` between them. */
+function describeParam(param: z.ZodDefault): string {
+  const inner = param.unwrap();
+  return inner instanceof z.ZodEnum ? inner.options.join("|") : "number";
+}
+
+/** The middleware as editors list it. */
+export function middlewareCatalog(): object[] {
+  return MIDDLEWARE.map(({ key, label, description, params, enabledByDefault, allowMultiple, takesModel }) => ({
+    key,
+    label,
+    description,
+    enabled_by_default: enabledByDefault ?? false,
+    allow_multiple: allowMultiple ?? false,
+    default_params: params.parse({}),
+    model_params: takesModel ?? false,
+    param_schema: Object.fromEntries(Object.entries(params.shape).map(([name, param]) => [name, describeParam(param)])),
+  }));
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { Agent } from "../../agents/agent.ts";
+import { type Policy, type PolicySource, RunFailure } from "../../runs/policy.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { ModelGateway } from "../model.ts";
+import { MIDDLEWARE } from "./catalog.ts";
+import type { PolicyContext } from "./middleware.ts";
+import { summarization } from "./summarization.ts";
+
+type Entries = NonNullable<Agent["features"]>["middleware"];
+type Configured = ((context: PolicyContext) => Policy)[];
+
+const DEFAULTS: Configured = MIDDLEWARE.filter((kind) => kind.enabledByDefault).map((kind) => kind.configure({}));
+const configured = new WeakMap<Entries, Configured>();
+
+/** A faulty entry fails the turn. To skip it would be to run without a limit or a redaction that someone asked for. */
+function configure(entries: Entries): Configured {
+  const seen = new Set<string>();
+  return entries.flatMap(({ type, enabled, params }, index) => {
+    const kind = MIDDLEWARE.find(({ key }) => key === type);
+    if (!kind || !enabled || (seen.has(type) && !kind.allowMultiple)) return [];
+    seen.add(type);
+    try {
+      // An emptied form field is stored as null or as blank text.
+      return [
+        kind.configure(
+          Object.fromEntries(Object.entries(params).filter(([, value]) => value !== null && value !== "")),
+        ),
+      ];
+    } catch (error) {
+      if (!(error instanceof z.ZodError)) throw error;
+      const faults = error.issues.map(
+        ({ path, message }) => `features.middleware.${index}.params.${path.join(".")}: ${message}`,
+      );
+      throw new RunFailure("agent_invalid", faults.join("; "));
+    }
+  });
+}
+
+function middlewareOf({ features }: Agent): Configured {
+  const entries = features?.middleware;
+  if (!entries?.length) return DEFAULTS;
+  const policies = configured.get(entries) ?? configure(entries);
+  configured.set(entries, policies);
+  return policies;
+}
+
+/** The policies that an agent lists in `features.middleware`, or else the default ones. */
+export function middlewareSource(models: ModelGateway, settings: Settings): PolicySource {
+  return (scope) => middlewareOf(scope.agent).map((create) => create({ scope, models, settings }));
+}
+
+/**
+ * What every agent has, whatever it lists. This goes innermost, where the model that will answer is known. Policies
+ * outside it may change messages, but not their number or order: the summary counts on both.
+ */
+export function contextWindowSource(models: ModelGateway, settings: Settings): PolicySource {
+  return (scope) => [
+    {
+      async model(request, sink, next) {
+        const reply = await next(request, sink);
+        if (reply.truncated)
+          scope.warn("The provider ended the model's reply early, at its output limit or by a content filter.");
+        return reply;
+      },
+    },
+    summarization({ scope, models, settings }),
+  ];
+}

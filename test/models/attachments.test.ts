@@ -1,0 +1,192 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, readdirSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { describeStores, startStack } from "../support/stack.ts";
+
+const MIB = 1024 * 1024;
+const file = (mime_type, content, name?) => ({ mime_type, data: Buffer.from(content).toString("base64"), name });
+const warnings = (stream) => stream.frames.filter(({ event }) => event === "warning").map(({ data }) => data.message);
+const notRead = (label, why) => `Attached ${label} wasn't read: ${why} — answering from your text only.`;
+
+/** A file outlives the engine that took it, reaches the model byte for byte, and goes when its conversation is cleared. */
+async function expectRoundTrip(stack, env, storedFiles) {
+  const image = file("image/png", randomBytes(5 * MIB));
+  const [target, other] = [await stack.addAgent(), await stack.addAgent()];
+  stack.model.reply = { chunks: ["Seen."] };
+  const first = await stack.start(env);
+  for (const each of [target, other]) await first.alice.chat({ ...each, message: "Look", files: [image] });
+  await first.stop();
+
+  const { alice } = await stack.start(env);
+  const sendsImage = async (each) => {
+    await alice.chat({ ...each, message: "Again" });
+    return JSON.stringify(stack.model.requests.at(-1).wire.body).includes(image.data);
+  };
+  expect(await sendsImage(target)).toBe(true);
+  expect(JSON.stringify(await stack.store.collection("harness_journal").find({ where: {} })).length).toBeLessThan(
+    100_000,
+  );
+  await alice.post("/api/v1/sessions/clear", target);
+  expect(await sendsImage(other)).toBe(true);
+  expect(await storedFiles()).toBeGreaterThan(0);
+  await alice.post("/api/v1/sessions/clear", other);
+  expect([await storedFiles(), await stack.store.collection("harness_attachments").count({})]).toEqual([0, 0]);
+}
+
+async function withStack(env, use) {
+  const stack = await startStack(env);
+  await use(stack).finally(() => stack.close());
+}
+
+describeStores("Attachments", (storeEnv) => {
+  test("are kept in the store by default", () =>
+    withStack(storeEnv(), (stack) =>
+      expectRoundTrip(stack, {}, () => stack.store.collection("harness_attachment_chunks").count({})),
+    ));
+});
+
+test("attachments can be kept in a folder", () =>
+  withStack({}, (stack) => {
+    const folder = join(stack.directory, "files");
+    const count = () =>
+      existsSync(folder)
+        ? readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile()).length
+        : 0;
+    return expectRoundTrip(stack, { ATTACHMENT_BACKEND: "local", ATTACHMENT_LOCAL_PATH: folder }, count);
+  }));
+
+test("attachments can be kept in S3", async () => {
+  const objects = new Map();
+  const s3 = createServer(async (request, response) => {
+    const [path] = request.url.split("?");
+    const body = await buffer(request);
+    const isSigned = request.headers.authorization?.includes("/us-west-2/s3/aws4_request");
+    if (!isSigned || !/^\/bucket\/attachments\/(\w\w)\/\1\w{62}$/.test(path)) return response.writeHead(403).end();
+    if (request.method === "PUT") objects.set(path, body);
+    else if (request.method === "DELETE") objects.delete(path);
+    else if (!objects.has(path)) return response.writeHead(404).end("<Error><Code>NoSuchKey</Code></Error>");
+    response.end(request.method === "GET" ? objects.get(path) : undefined);
+  });
+  await once(s3.listen(0, "127.0.0.1"), "listening");
+  const env = {
+    ATTACHMENT_BACKEND: "s3",
+    ATTACHMENT_S3_BUCKET: "bucket",
+    ATTACHMENT_S3_ENDPOINT_URL: `http://127.0.0.1:${s3.address().port}`,
+  };
+  await withStack({}, (stack) => expectRoundTrip(stack, env, () => objects.size));
+  s3.close().closeAllConnections();
+});
+
+describe("Attached files", () => {
+  let stack;
+  let alice;
+  beforeAll(async () => {
+    stack = await startStack({
+      MAX_INPUT_FILES: "3",
+      MAX_INPUT_FILE_BYTES: String(MIB),
+      MAX_INPUT_TURN_BYTES: String(1.5 * MIB),
+      MODEL_CAPABILITIES_JSON: '{"blind": {"accepts_images": false}, "blind-no-more": {}}',
+    });
+    ({ alice } = await stack.start({ ATTACHMENT_LOCAL_PATH: stack.directory }));
+    stack.model.reply = { chunks: ["Seen."] };
+  });
+  afterAll(() => stack.close());
+  afterEach(() => {
+    expect.soft(stack.model.refused).toEqual([]);
+    stack.model.reset();
+    stack.model.reply = { chunks: ["Seen."] };
+  });
+
+  const sent = () => stack.model.requests.at(-1).messages;
+  async function conversation(id = "example-model") {
+    const target = await stack.addAgent({ model: { provider: "openai", id } });
+    return (...files) => alice.chat({ ...target, message: "Look", files });
+  }
+
+  const csv = "name,city\nZoë,Köln";
+  test.each([
+    ["a BOM", file("text/csv", `\ufeff${csv}`, "a.csv")],
+    ["UTF-16", file("text/csv", Buffer.from(`\ufeff${csv}`, "utf16le"), "a.csv")],
+    ["a type in capitals, with a charset", file("Text/CSV; charset=utf-8", csv, "a.csv")],
+    ["another charset", file("text/csv;charset=windows-1252", Buffer.from(csv, "latin1"), "a.csv")],
+    ["the type that Windows gives it", file("application/vnd.ms-excel", csv, "a.csv")],
+  ])("text with %s reads like clean text", async (_, saved) => {
+    expect(warnings(await (await conversation())(saved))).toEqual([]);
+    expect(sent()).toEqual([
+      { role: "user", text: `Look\n\n[The user attached 'a.csv':]\n${csv}\n[End of the file.]` },
+    ]);
+  });
+
+  test("that fail a check are dropped with a warning, the model is told, and the turn goes on", async () => {
+    const pdf = (size, name) => file("application/pdf", Buffer.alloc(size), name);
+    const say = await conversation("blind-1");
+    const stream = await say(
+      pdf(MIB + 1, "huge.pdf"),
+      pdf(MIB, "a.pdf"),
+      pdf(MIB, "b.pdf"),
+      file("application/zip", "PK"),
+      { mime_type: "application/pdf", uri: "s3://bucket/theirs.pdf", name: "link" },
+      file("image/png", "png", "c.png"),
+      pdf(1, "d.pdf"),
+      pdf(2, "e.pdf"),
+      pdf(3, "f.pdf"),
+    );
+    expect(warnings(stream)).toEqual([
+      notRead("'huge.pdf'", "it exceeds the per-file size limit (1MB max)"),
+      notRead("'b.pdf'", "the attachments exceed the per-message size limit (1.5MB max)"),
+      notRead("a application/zip file", "its file type (application/zip) isn't supported for model input"),
+      notRead("'link'", "the model's provider can't fetch it from that address"),
+      notRead("'c.png'", "this agent's model (blind-1) doesn't accept image input"),
+      notRead("'f.pdf'", "too many files were attached this turn"),
+    ]);
+    expect(stream.text()).toBe("Seen.");
+    expect(sent()[0]).toEqual({
+      role: "user",
+      text: expect.stringContaining("'huge.pdf'"),
+      files: Array(3).fill("application/pdf"),
+    });
+  });
+
+  test("go by the longest prefix of a model's id, and an address is handed on", async () => {
+    const uri = "https://example.com/cat.png";
+    await (await conversation("blind-no-more-2"))({ mime_type: "image/png", uri });
+    expect(sent()[0].files).toEqual([uri]);
+  });
+
+  test.each([
+    [{ mime_type: "image/png" }, "requires either 'data' (base64) or 'uri'"],
+    [{ mime_type: "image/png", data: "data:image/png;base64,AAAA" }, "must be base64"],
+  ])("%o is refused", async (given, message) => {
+    const { status, body } = await (await conversation())(given);
+    expect([status, body.detail[0].msg]).toEqual([422, expect.stringContaining(message)]);
+  });
+
+  test("that the provider refuses are left out from then on, and earlier ones stay", async () => {
+    const say = await conversation();
+    stack.model.reply = ({ messages }) =>
+      messages.some(({ files }) => files?.includes("image/gif"))
+        ? { status: 400, error: "Invalid image" }
+        : { chunks: ["Seen."] };
+    await say(file("image/png", "fine"));
+    const stream = await say(file("image/gif", "damaged", "bad.gif"));
+    expect([stream.text(), warnings(stream)]).toEqual([
+      "Seen.",
+      [notRead("'bad.gif'", "the model's provider refused it")],
+    ]);
+    expect(warnings(await say())).toEqual([]);
+    expect(sent().flatMap(({ files }) => files ?? [])).toEqual(["image/png"]);
+    expect(stack.model.requests).toHaveLength(4);
+  });
+
+  test("make way for newer ones when one request cannot hold them all", async () => {
+    const say = await conversation();
+    await say(file("image/png", Buffer.alloc(MIB), "old.png"));
+    await say(file("image/jpeg", Buffer.alloc(MIB)));
+    expect(sent()).toMatchObject([{ text: expect.stringContaining("newer files") }, {}, { files: ["image/jpeg"] }]);
+    expect(sent()[0].files).toBeUndefined();
+  });
+});
