@@ -68,9 +68,9 @@ test("lists are checked in batches, and an outage is not an empty list", async (
   service.rules["agent-7"] = { use: 500 };
   await expect(access.list(bob, "use", "agent", { where: {} })).rejects.toMatchObject({ status: 503 });
 
-  const servers = [{ _id: "open", config_driven: true }, { _id: "closed" }];
+  const servers = [{ _id: "open" }, { _id: "closed", config_driven: true }];
+  service.rules.closed = { use: "DENY" };
   expect(await access.allows(bob, "use", "mcp_server", servers)).toEqual([true, false]);
-  expect(await access.allows(await signIn("admin"), "use", "mcp_server", servers)).toEqual([true, true]);
 });
 
 test("only a gateway saves agents, and a conversation may be made but not shared", async () => {

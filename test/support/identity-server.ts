@@ -9,7 +9,7 @@ import { z } from "zod";
 type Rule = "ALLOW" | "DENY" | number;
 
 const id = z.string().regex(/^[A-Za-z0-9._%+@-]{1,256}$/);
-const type = z.enum(["agent", "skill", "organization", "team", "conversation"]);
+const type = z.enum(["agent", "mcp_server", "skill", "organization", "team", "conversation"]);
 const common = { subject: z.strictObject({ type: z.enum(["user", "service_account"]), id }), action: z.string() };
 const QUESTIONS = {
   "/api/authz/v1/decisions": z.strictObject({ ...common, resource: z.strictObject({ type, id }) }),

@@ -24,7 +24,7 @@ export interface DecisionServiceParts {
   organization: string;
   /** Stands in for the token of a caller who has none. */
   engineToken: (() => Promise<string>) | undefined;
-  /** Decides on MCP servers and models, which the service takes no questions about. */
+  /** Decides on models, many of whose ids the service would not take. */
   builtIn: Authorizer;
   log: Log;
 }
@@ -85,7 +85,7 @@ export function createDecisionService(parts: DecisionServiceParts): Authorizer &
     followsDocuments: false,
     isAdmin,
     async allows(caller, action, type, documents) {
-      if (type === "mcp_server" || type === "llm_model") {
+      if (type === "llm_model") {
         return builtIn.allows({ ...caller, localAdmin: await isAdmin(caller) }, action, type, documents);
       }
       // CAIPE knows a skill by its `id`, where it has one.
