@@ -1,6 +1,6 @@
 // The composition root: the one place that knows which parts there are, and wires them together.
 import type { Identity } from "./access/access.ts";
-import { createAccess } from "./access/create-access.ts";
+import { createAccess, type SignIn } from "./access/create-access.ts";
 import { createAgentReader } from "./agents/agent-reader.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import { attachmentSource } from "./attachments/policy.ts";
@@ -20,6 +20,7 @@ import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 
 export interface Engine extends RunServices {
   identity: Identity;
+  signIn: SignIn;
   runs: Runs;
   mcp: McpSource;
   namespaceGuard: NamespaceGuard;
@@ -64,6 +65,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   return {
     ...services,
     identity: accessControl.identity,
+    signIn: accessControl.signIn,
     runs,
     mcp,
     namespaceGuard,

@@ -3,6 +3,9 @@ import type { Log } from "../common/log.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store, StoredDocument } from "../store/store.ts";
 import type { Access, Change, Identity } from "./access.ts";
+import { Accounts } from "./accounts/accounts.ts";
+import { type Cookies, createCookies } from "./accounts/cookies.ts";
+import { createOidcClient, type OidcClient } from "./accounts/oidc-client.ts";
 import { createBuiltInAuthorizer } from "./authorizers/built-in.ts";
 import { createDecisionService, PLAIN_ID } from "./authorizers/decision-service.ts";
 import { createConversationGuard } from "./conversations.ts";
@@ -22,23 +25,37 @@ export interface AccessParts {
   log: Log;
 }
 
+/** What the routes for signing in work with. */
+export interface SignIn {
+  accounts: Accounts;
+  cookies: Cookies;
+  /** Undefined unless the console has a client at the issuer. */
+  oidc: OidcClient | undefined;
+}
+
 export interface AccessControl {
   identity: Identity;
   access: Access;
+  signIn: SignIn;
   close(): Promise<void>;
 }
 
 /** False if the settings would turn every caller away. */
 export function canAuthenticate(settings: Settings): boolean {
-  return Boolean(issuerOf(settings) ?? settings.HARNESS_ENGINE_INTERNAL_TOKEN);
+  return Boolean(issuerOf(settings) ?? settings.HARNESS_ENGINE_INTERNAL_TOKEN ?? settings.HARNESS_ENGINE_PUBLIC_URL);
 }
 
 export function createAccess({ store, agents, settings, log }: AccessParts): AccessControl {
   const { AUTHZ_SERVICE_URL: serviceUrl, OPENFGA_HTTP: openFgaUrl, CAIPE_ORG_KEY: organization } = settings;
+  const signIn = {
+    accounts: new Accounts(store),
+    cookies: createCookies(settings),
+    oidc: createOidcClient(settings, log),
+  };
   const teams = createTeams(store);
   const builtIn = createBuiltInAuthorizer(teams, settings.HARNESS_ENGINE_ADMIN_GROUPS);
   const service = serviceUrl
-    ? createDecisionService({ url: serviceUrl, organization, engineToken: undefined, builtIn, log })
+    ? createDecisionService({ url: serviceUrl, organization, engineToken: signIn.oidc?.ownToken, builtIn, log })
     : undefined;
   const openFga =
     openFgaUrl && !service ? createOpenFga({ url: openFgaUrl, store, teams, builtIn, settings, log }) : undefined;
@@ -85,8 +102,9 @@ export function createAccess({ store, agents, settings, log }: AccessParts): Acc
   };
 
   return {
-    identity: createIdentity({ settings, log, decisionService: service }),
+    identity: createIdentity({ ...signIn, settings, log, decisionService: service }),
     access,
+    signIn,
     close: async () => (service ?? openFga)?.close(),
   };
 }

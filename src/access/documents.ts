@@ -61,7 +61,10 @@ export function createDocumentGuard(
     const held = unguarded ? {} : whereHeld(grantsFor(type, action), caller, await teams.membershipsOf(caller));
     const where = { $and: [query.where, held] } as Where<Document>;
     if (unguarded || authorizer.followsDocuments) {
-      const [items, total] = await Promise.all([documents.find({ ...query, where }), documents.count(where)]);
+      const [items, total] = await Promise.all([
+        documents.find({ ...query, where }),
+        documents.count(where, query.sort),
+      ]);
       return { items, total };
     }
 
@@ -72,7 +75,7 @@ export function createDocumentGuard(
       const answers = await allows(caller, action, type, found);
       return found.filter((_, at) => answers[at]);
     };
-    const candidates = await documents.count(where);
+    const candidates = await documents.count(where, query.sort);
     if (candidates > MAX_CHECKED && query.limit) return { items: await allowed(query), total: candidates };
     const all = await allowed({});
     return { items: all.slice(query.skip).slice(0, query.limit), total: all.length };

@@ -38,6 +38,11 @@ export function managedElsewhere(): EngineError {
   return new EngineError(403, "CAIPE manages access in this deployment, so make this change in CAIPE.", details);
 }
 
+export function crossSite(): EngineError {
+  const details = { code: "CROSS_SITE_REQUEST", reason: "cross_site", action: "fix_request" };
+  return new EngineError(403, "This request came from another site.", details);
+}
+
 export function issuerUnavailable(): EngineError {
   const details = { code: "issuer_unavailable", reason: "issuer_unavailable", action: "retry" };
   return new EngineError(503, "The identity provider is not answering. Please try again in a moment.", details);

@@ -1,6 +1,7 @@
 import Fastify, { type HTTPMethods } from "fastify";
 import { EngineError } from "../common/errors.ts";
 import type { Engine } from "../engine.ts";
+import { refuseOtherHosts } from "./allowed-hosts.ts";
 import type { App } from "./app.ts";
 import { allowOrigins } from "./cors.ts";
 import { publicError, sendError } from "./errors.ts";
@@ -36,6 +37,7 @@ export async function createServer(engine: Engine): Promise<App> {
     body ? parseJson(request, body, done) : done(null, undefined),
   );
 
+  refuseOtherHosts(app, settings);
   if (settings.CORS_ORIGINS?.length) await allowOrigins(app, settings.CORS_ORIGINS);
   app.addHook("onRequest", async (request) => {
     if (request.is404) return;

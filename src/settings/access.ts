@@ -15,6 +15,20 @@ export const accessSettings = {
   KEYCLOAK_AUDIENCE: commaList.optional().describe("Used in place of `OIDC_AUDIENCE`."),
   JWKS_TTL_SECONDS: seconds(1).default(600).describe("How long the issuer's keys are kept before they are read again."),
   DA_REQUIRE_BEARER: flag.default(false).describe("Puts the 401 for a missing token at the top of the body."),
+  HARNESS_ENGINE_PUBLIC_URL: url
+    .refine((value) => URL.parse(value)?.pathname === "/", "Expected no path")
+    .transform((value) => new URL(value).origin)
+    .optional()
+    .describe("Where browsers reach the engine. Sign-in leads there, and `https` makes its cookies secure."),
+  HARNESS_ENGINE_ALLOWED_HOSTS: commaList
+    .optional()
+    .describe("Host names to answer to, besides that of the public URL. By default any, and loopback for `dev`."),
+  HARNESS_ENGINE_OIDC_CLIENT_ID: text.optional().describe("The console's client at the issuer. Turns on sign-in."),
+  HARNESS_ENGINE_OIDC_CLIENT_SECRET: text.optional().describe("That client's secret, unless it is a public client."),
+  HARNESS_ENGINE_OIDC_SCOPES: text.default("openid email profile").describe("The scopes that sign-in asks for."),
+  HARNESS_ENGINE_SESSION_SECONDS: seconds(60)
+    .default(12 * 3600)
+    .describe("How long a sign-in through the issuer lasts, and with it the groups that it gave."),
   HARNESS_ENGINE_GROUPS_CLAIM: text.default("groups").describe("The claim that lists a user's groups."),
   HARNESS_ENGINE_ADMIN_GROUPS: commaList.default([]).describe("Members of these groups are admins."),
   HARNESS_ENGINE_BOT_CLIENTS: commaList

@@ -47,7 +47,8 @@ export interface Query<Document> {
 export interface Collection<Document extends StoredDocument> {
   get(id: string): Promise<Document | undefined>;
   find(query: Query<Document>): Promise<Document[]>;
-  count(where: Where<Document>): Promise<number>;
+  /** `along` changes only the speed: it names the order of an index that holds every field of `where`. */
+  count(where: Where<Document>, along?: Query<Document>["sort"]): Promise<number>;
   /** Resolves to false, and changes nothing, if the id or a unique key is taken. */
   insert(document: Document): Promise<boolean>;
   /** Inserts or replaces. */

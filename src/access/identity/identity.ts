@@ -4,6 +4,8 @@ import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Identity } from "../access.ts";
+import type { Accounts } from "../accounts/accounts.ts";
+import type { Cookies } from "../accounts/cookies.ts";
 import type { Authorizer } from "../authorizers/authorizer.ts";
 import type { Caller } from "../caller.ts";
 import { invalidBearer, notSignedIn } from "../refusals.ts";
@@ -17,6 +19,8 @@ const SUBJECT_HEADER = "x-harness-engine-subject";
 export interface IdentityParts {
   settings: Settings;
   log: Log;
+  accounts: Accounts;
+  cookies: Cookies;
   decisionService: Authorizer | undefined;
 }
 
@@ -26,7 +30,7 @@ function gatewayCaller(headers: IncomingHttpHeaders): Caller {
   return { subject, kind: "user", viaGateway: true, groups: [], profile: { sub: subject } };
 }
 
-export function createIdentity({ settings, log, decisionService }: IdentityParts): Identity {
+export function createIdentity({ settings, log, accounts, cookies, decisionService }: IdentityParts): Identity {
   const issuer = issuerOf(settings);
   const verifyBearer = issuer && createBearerVerifier(issuer, settings, log);
   const serviceToken = settings.HARNESS_ENGINE_INTERNAL_TOKEN;
@@ -35,18 +39,27 @@ export function createIdentity({ settings, log, decisionService }: IdentityParts
   const isServiceToken = (token: string): boolean =>
     token.length === serviceToken?.length && hash("sha256", token) === serviceDigest;
 
-  async function authenticate(headers: IncomingHttpHeaders): Promise<Caller> {
+  async function authenticate(method: string, headers: IncomingHttpHeaders): Promise<Caller> {
     const token = /^Bearer +(.+)/i.exec(headers.authorization ?? "")?.[1];
     if (token && isServiceToken(token)) return gatewayCaller(headers);
     if (token?.includes(".") && verifyBearer) return verifyBearer(token);
     if (SUBJECT_HEADER in headers) throw new EngineError(401, "Invalid internal service credential");
-    throw token ? invalidBearer() : notSignedIn(settings.DA_REQUIRE_BEARER);
+    if (token) {
+      const caller = await accounts.callerOf("api_key", token);
+      if (!caller) throw invalidBearer();
+      return caller;
+    }
+    const session = cookies.read(headers, "session");
+    const caller = session && (await accounts.callerOf("session", session));
+    if (!caller) throw notSignedIn(settings.DA_REQUIRE_BEARER);
+    cookies.requireOwnSite(method, headers);
+    return caller;
   }
 
   return {
-    async identify({ headers }) {
+    async identify({ method, headers }) {
       const trace = headers.traceparent?.toString().toLowerCase();
-      const caller = { ...(await authenticate(headers)), traceparent: trace?.match(TRACEPARENT)?.[0] };
+      const caller = { ...(await authenticate(method, headers)), traceparent: trace?.match(TRACEPARENT)?.[0] };
       const context = headers["x-user-context"]?.toString();
       return decisionService && caller.token && context ? withUserContext(caller, context, decisionService) : caller;
     },

@@ -1,6 +1,7 @@
 // Keeps tuples in step with documents. A note is stored before a document changes and removed once its tuples have
 // followed, so any replica can finish what a crash cut short.
 import { randomUUID } from "node:crypto";
+import { chunksOf } from "../../common/chunks.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
@@ -98,16 +99,16 @@ export class Ledger {
     if (await adopted.get(connection.storeId)) return;
     for (const type of Object.keys(RESOURCES) as ResourceType[]) {
       const documents = this.store.collection(RESOURCES[type].collection);
-      const pageAfter = (last: string) =>
-        documents.find({ where: { _id: { $gt: last } }, sort: { _id: 1 }, limit: ADOPTION_PAGE });
-      const tuplesIn = (page: StoredDocument[]): Tuple[] =>
-        page.flatMap((document) => tuplesOf(type, document, this.organization));
-      for (let page = await pageAfter(""); page.length > 0; page = await pageAfter(page.at(-1)?._id as string)) {
-        const written = without(tuplesIn(page), []);
+      const ids = (await documents.find({ where: {}, fields: [] })).map(({ _id }) => _id);
+      for (const page of chunksOf(ids, ADOPTION_PAGE)) {
+        const readWanted = async (): Promise<Tuple[]> =>
+          (await documents.find({ where: { _id: { $in: page } } })).flatMap((document) =>
+            tuplesOf(type, document, this.organization),
+          );
+        const written = without(await readWanted(), []);
         await connection.change([], written);
         // A replica that finished first may have saved one of these in the meantime.
-        const latest = await documents.find({ where: { _id: { $in: page.map(({ _id }) => _id) } } });
-        await connection.change(without(written, tuplesIn(latest)), []);
+        await connection.change(without(written, await readWanted()), []);
       }
     }
     await adopted.insert({ _id: connection.storeId });

@@ -1,5 +1,6 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
+import { apiKeyRoutes } from "./api-keys.ts";
 import { chatRoutes } from "./chat.ts";
 import { conversationRoutes } from "./conversations.ts";
 import { diagnosticRoutes } from "./diagnostics.ts";
@@ -12,12 +13,15 @@ import { mcpProbeRoutes } from "./mcp-probe.ts";
 import { modelRoutes } from "./models.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
+import { signInRoutes } from "./sign-in.ts";
 
 export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
   diagnosticRoutes,
   docsRoutes,
   harnessRoutes,
+  signInRoutes,
+  apiKeyRoutes,
   chatRoutes,
   invokeRoutes,
   conversationRoutes,

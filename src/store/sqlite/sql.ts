@@ -30,7 +30,8 @@ function compare(value: string, operator: keyof Comparison, operand: unknown, pa
     case "$nin":
       return `(${value} IS NULL OR ${value} NOT IN ${LIST})`;
     case "$hasAny":
-      return `EXISTS (SELECT 1 FROM json_each(${value}) WHERE value IN ${LIST})`;
+      // The range holds every list but the empty one, and unlike the search it can be answered by an index.
+      return `(${value} > '[' AND ${value} < '[]' AND EXISTS (SELECT 1 FROM json_each(${value}) WHERE value IN ${LIST}))`;
     case "$includes":
       return `includes_text(${value}, ?)`;
     default:
@@ -67,4 +68,10 @@ export function selectSql<Document>(table: string, query: Query<Document>, param
   const order = query.sort ? ` ORDER BY ${orderSql(query.sort)}` : "";
   parameters.push(query.limit ?? -1, query.skip ?? 0);
   return `SELECT document FROM ${table} WHERE ${where}${order} LIMIT ? OFFSET ?`;
+}
+
+/** Unless it is given an order, SQLite reads whole rows in preference to an index of expressions. */
+export function countSql<Document>(table: string, { where, sort }: Query<Document>, parameters: Parameter[]): string {
+  const order = sort ? ` ORDER BY ${orderSql(sort)} LIMIT -1` : "";
+  return `SELECT count(*) AS count FROM (SELECT 1 FROM ${table} WHERE ${whereSql(where, parameters)}${order})`;
 }

@@ -6,7 +6,7 @@ import { createBatcher } from "../batcher.ts";
 import type { Collection, Query, Store, StoredDocument, Where } from "../store.ts";
 import { decodeDocument, encodeDocument } from "./documents.ts";
 import { migrate, tableSql } from "./migrate.ts";
-import { type Parameter, quoteName, selectSql, whereSql } from "./sql.ts";
+import { countSql, type Parameter, quoteName, selectSql, whereSql } from "./sql.ts";
 
 /** The operating system drops this lock with the process, however that ends. */
 function lockFolder(directory: string): DatabaseSyncInstance {
@@ -67,9 +67,9 @@ export class SqliteStore implements Store {
     return {
       get: async (id) => select({ where: { _id: id } as Where<Document> })[0],
       find: async (query) => select(query),
-      count: async (where) => {
+      count: async (where, along) => {
         const parameters: Parameter[] = [];
-        const sql = `SELECT count(*) AS count FROM ${table} WHERE ${whereSql(where, parameters)}`;
+        const sql = countSql(table, { where, sort: along }, parameters);
         return this.#statements.memo(sql).get(...parameters).count;
       },
       insert: async (document) => (await this.#write(() => insert(document, "DO NOTHING"))) === 1,

@@ -1,0 +1,137 @@
+// Users that the engine keeps a record of, and the secrets that it has given them. Only a secret's digest is stored.
+import { randomBytes } from "node:crypto";
+import { digest } from "../../common/hash.ts";
+import { type CachedReader, createCachedReader } from "../../store/cached-reader.ts";
+import type { Collection, Store } from "../../store/store.ts";
+import type { Caller } from "../caller.ts";
+
+export const DAY_SECONDS = 86_400;
+export const SIGN_IN_LINK_PATH = "/api/auth/link";
+
+const PREFIXES = { link: "hel_", session: "hes_", api_key: "hek_" };
+type Kind = keyof typeof PREFIXES;
+
+export interface User {
+  /** The subject. */
+  _id: string;
+  kind: Caller["kind"];
+  email?: string;
+  name?: string;
+  groups: string[];
+  /** Added on the host. Anyone else is recorded as the issuer last described them. */
+  local?: boolean;
+  admin?: boolean;
+}
+
+export interface Credential {
+  _id: string;
+  kind: Kind;
+  subject: string;
+  name?: string;
+  /** The last few characters, by which its owner can tell it from others. */
+  ending: string;
+  created_at: Date;
+  expires_at: Date;
+}
+
+const idOf = (kind: Kind, secret: string): string => digest([kind, secret]);
+
+export class Accounts {
+  readonly #users: Collection<User>;
+  readonly #credentials: Collection<Credential>;
+  readonly #userReader: CachedReader<User>;
+  readonly #credentialReader: CachedReader<Credential>;
+
+  constructor(store: Store) {
+    this.#users = store.collection("harness_users");
+    this.#credentials = store.collection("harness_credentials");
+    this.#userReader = createCachedReader(this.#users, (document) => document as User);
+    this.#credentialReader = createCachedReader(this.#credentials, (document) => document as Credential);
+  }
+
+  users(): Promise<User[]> {
+    return this.#users.find({ where: {}, sort: { email: 1 } });
+  }
+
+  async saveUser(user: User): Promise<void> {
+    await this.#users.put(user);
+    this.#userReader.forget(user._id);
+  }
+
+  /** Records what the issuer has just said of a caller. */
+  remember({ subject, kind, email, groups, profile }: Caller): Promise<void> {
+    const name = typeof profile.name === "string" ? profile.name : undefined;
+    return this.saveUser({ _id: subject, kind, email, name, groups });
+  }
+
+  /** Secrets go first, or they would work again if the user were added back after a failure here. */
+  async removeUser(subject: string): Promise<void> {
+    await this.#credentials.delete({ subject });
+    await this.#users.delete({ _id: subject });
+    this.#userReader.forget(subject);
+  }
+
+  async issue(
+    kind: Kind,
+    subject: string,
+    seconds: number,
+    name?: string,
+  ): Promise<{ secret: string; credential: Credential }> {
+    const secret = PREFIXES[kind] + randomBytes(32).toString("base64url");
+    const now = new Date();
+    const expiry = new Date(now.getTime() + seconds * 1000);
+    const credential = {
+      _id: idOf(kind, secret),
+      kind,
+      subject,
+      name,
+      ending: secret.slice(-4),
+      created_at: now,
+      expires_at: expiry,
+    };
+    await Promise.all([this.#credentials.put(credential), this.#credentials.delete({ expires_at: { $lt: now } })]);
+    return { secret, credential };
+  }
+
+  /** A link that signs its user in once, within a day. */
+  async issueLink(origin: string, subject: string): Promise<string> {
+    return `${origin}${SIGN_IN_LINK_PATH}?token=${(await this.issue("link", subject, DAY_SECONDS)).secret}`;
+  }
+
+  /** Resolves to the link's subject for whoever is first to spend it. */
+  async spendLink(secret: string): Promise<string | undefined> {
+    const link = await this.#find("link", secret);
+    return link && (await this.revoke(link)) ? link.subject : undefined;
+  }
+
+  async callerOf(kind: "session" | "api_key", secret: string): Promise<Caller | undefined> {
+    const credential = await this.#find(kind, secret);
+    const user = credential && (await this.#userReader.get(credential.subject));
+    if (!user) return undefined;
+    const { _id: subject, email, name, groups } = user;
+    const profile = { sub: subject, email: email ?? null, name: name ?? null, groups };
+    return { subject, kind: user.kind, viaGateway: false, via: kind, localAdmin: user.admin, email, groups, profile };
+  }
+
+  apiKeysOf(subject: string): Promise<Credential[]> {
+    const where = { subject, kind: "api_key", expires_at: { $gt: new Date() } };
+    return this.#credentials.find({ where, sort: { created_at: -1 } });
+  }
+
+  async endSession(secret: string): Promise<void> {
+    const session = await this.#find("session", secret);
+    if (session) await this.revoke(session);
+  }
+
+  /** Resolves to false if that subject has no such credential. Other replicas stop taking it within a second. */
+  async revoke({ _id, kind, subject }: Pick<Credential, "_id" | "kind" | "subject">): Promise<boolean> {
+    const deleted = await this.#credentials.delete({ _id, kind, subject });
+    this.#credentialReader.forget(_id);
+    return deleted === 1;
+  }
+
+  async #find(kind: Kind, secret: string): Promise<Credential | undefined> {
+    const found = secret.startsWith(PREFIXES[kind]) ? await this.#credentialReader.get(idOf(kind, secret)) : undefined;
+    return found && found.expires_at.getTime() > Date.now() ? found : undefined;
+  }
+}
