@@ -9,6 +9,7 @@ import { Journal } from "./conversations/journal.ts";
 import { Files } from "./files/files.ts";
 import { NamespaceGuard } from "./files/namespace-guard.ts";
 import { Harnesses } from "./harnesses/harnesses.ts";
+import { Memories } from "./memory/memories.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { RunRecords } from "./runs/records.ts";
@@ -17,12 +18,14 @@ import type { RunServices } from "./runs/services.ts";
 import type { Settings } from "./settings/settings.ts";
 import type { Store } from "./store/store.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
+import { createMemorySource } from "./tools/memory/source.ts";
 
 export interface Engine extends RunServices {
   identity: Identity;
   signIn: SignIn;
   runs: Runs;
   mcp: McpSource;
+  memories: Memories;
   namespaceGuard: NamespaceGuard;
   /** Why this replica should get no traffic, if it should not. */
   unreadiness(): Promise<string | undefined>;
@@ -36,6 +39,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const models = createModelGateway(settings, log);
   const harnesses = new Harnesses(settings, log);
   const attachments = new Attachments(settings, store, log);
+  const memories = new Memories(store, settings, log);
   const mcp = createMcpSource({ store, settings, log });
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
   const files = new Files(store, settings);
@@ -53,7 +57,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     files,
     records: new RunRecords(store),
     harnesses,
-    toolSources: [mcp.source],
+    toolSources: [mcp.source, createMemorySource(memories, settings)],
     policySources: [
       middlewareSource(models, settings),
       attachmentSource(attachments, settings),
@@ -68,6 +72,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     signIn: accessControl.signIn,
     runs,
     mcp,
+    memories,
     namespaceGuard,
     async unreadiness() {
       if (runs.live.draining) return "Shutting down";
@@ -77,7 +82,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
       );
     },
     async close() {
-      await Promise.all([harnesses.close(), mcp.close(), models.close(), accessControl.close()]);
+      await Promise.all([harnesses.close(), mcp.close(), memories.close(), models.close(), accessControl.close()]);
     },
   };
 }

@@ -3,6 +3,7 @@ import { accessSettings } from "./access.ts";
 import { fileSettings } from "./files.ts";
 import { harnessSettings } from "./harnesses.ts";
 import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
+import { memorySettings } from "./memory.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
@@ -15,6 +16,7 @@ export const settingsSchema = z.object({
   ...attachmentSettings,
   ...harnessSettings,
   ...mcpSettings,
+  ...memorySettings,
   ...fileSettings,
   ...accessSettings,
 });

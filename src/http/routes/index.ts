@@ -10,6 +10,7 @@ import { harnessRoutes } from "./harnesses.ts";
 import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
 import { mcpProbeRoutes } from "./mcp-probe.ts";
+import { memoryRoutes } from "./memories.ts";
 import { modelRoutes } from "./models.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
@@ -29,5 +30,6 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   runRoutes,
   sessionRoutes,
   mcpProbeRoutes,
+  memoryRoutes,
   fileRoutes,
 ];
