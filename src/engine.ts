@@ -4,6 +4,8 @@ import { createAccess, type SignIn } from "./access/create-access.ts";
 import { createAgentReader } from "./agents/agent-reader.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import { attachmentSource } from "./attachments/policy.ts";
+import { DynamicAgents } from "./caipe/dynamic-agents.ts";
+import { FilesWithGridFs } from "./caipe/gridfs-files.ts";
 import type { Log } from "./common/log.ts";
 import { Journal } from "./conversations/journal.ts";
 import { Files } from "./files/files.ts";
@@ -42,7 +44,8 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const memories = new Memories(store, settings, log);
   const mcp = createMcpSource({ store, settings, log });
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
-  const files = new Files(store, settings);
+  const mayHoldOldData = settings.MONGODB_URI !== undefined;
+  const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
   const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
 
   const services: RunServices = {
@@ -58,6 +61,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     records: new RunRecords(store),
     harnesses,
     toolSources: [mcp.source, createMemorySource(memories, settings)],
+    predecessor: mayHoldOldData ? new DynamicAgents({ store, journal, attachments, settings }) : undefined,
     policySources: [
       middlewareSource(models, settings),
       attachmentSource(attachments, settings),

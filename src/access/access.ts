@@ -15,6 +15,8 @@ export interface ConversationClaim {
   conversationId: string;
   /** What `requireConversation` answered when the engine first bound the conversation, if it has. */
   owner: string | undefined;
+  /** Whose an unbound conversation is if no `conversations` document says. Left out, it is new, and the caller's. */
+  undocumentedOwner?: string;
 }
 
 /** `before` is the document as it was read from the store. Leave it out to create, and `after` to delete. */

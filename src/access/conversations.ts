@@ -19,8 +19,12 @@ interface ConversationDocument {
   metadata?: { client_type?: string };
 }
 
+export function ownerByEmail(email: string): string {
+  return BY_EMAIL + email.toLowerCase();
+}
+
 function ownerOf(document: ConversationDocument): string {
-  return document.owner_subject || (document.owner_id ? BY_EMAIL + document.owner_id.toLowerCase() : NOBODY);
+  return document.owner_subject || (document.owner_id ? ownerByEmail(document.owner_id) : NOBODY);
 }
 
 export function createConversationGuard(
@@ -36,7 +40,7 @@ export function createConversationGuard(
     if (claim.owner !== undefined && isCaller(claim.owner)) return claim.owner;
 
     const document = await conversations.get(claim.conversationId);
-    const owner = claim.owner ?? (document ? ownerOf(document) : caller.subject);
+    const owner = claim.owner ?? (document ? ownerOf(document) : (claim.undocumentedOwner ?? caller.subject));
     if (isCaller(owner)) return caller.subject;
 
     // Anyone can make a document for an id that has none. It must not open history that someone else began.

@@ -25,7 +25,8 @@ export type TranscriptFact =
 export type Fact =
   | TranscriptFact
   | { kind: "bound"; binding: Binding }
-  | { kind: "paused"; interrupt: Interrupt }
+  /** With no interrupt, the pending one was answered outside the engine. */
+  | { kind: "paused"; interrupt?: Interrupt }
   | { kind: "cleared"; binding: Binding };
 
 export function said(namespace: Namespace, message: Message): TranscriptFact {

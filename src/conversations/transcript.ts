@@ -24,7 +24,7 @@ export const UNKNOWN_OUTCOME: ToolResult = {
   isError: true,
 };
 
-const NEVER_STARTED: ToolResult = { text: "ERROR: This call was cancelled before it started.", isError: true };
+export const NEVER_STARTED: ToolResult = { text: "ERROR: This call was cancelled before it started.", isError: true };
 
 export function resultFact({ call, namespace }: OpenCall, result: ToolResult): TranscriptFact {
   return said(namespace, { role: "tool", callId: call.id, name: call.name, ...result });

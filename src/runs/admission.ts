@@ -5,7 +5,7 @@ import type { Agent } from "../agents/agent.ts";
 import { type InputFile, screenFiles, withFiles } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
-import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
+import { type Conversation, emptyConversation, liveRunOf } from "../conversations/conversation.ts";
 import { conversationKey, entryId } from "../conversations/entry.ts";
 import type { Binding, TranscriptFact } from "../conversations/facts.ts";
 import type { TurnContext } from "../conversations/interrupt.ts";
@@ -14,6 +14,7 @@ import { type Answer, verdictFacts } from "../tools/gates.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { effectiveAgent, requireAgent } from "./effective-agent.ts";
 import type { LiveRuns } from "./live-runs.ts";
+import { type Entered, enterConversation } from "./predecessor.ts";
 import { bindingId, type RunRecord } from "./records.ts";
 import { Run } from "./run.ts";
 import type { RunServices } from "./services.ts";
@@ -82,23 +83,28 @@ export class Admission {
 
   /** Resolves once the run is stored and at work. */
   async admit(request: RunRequest): Promise<Admitted> {
-    const { access, journal, settings } = this.services;
+    const { access, settings } = this.services;
     const { caller, agentId, conversationId, throwaway } = request;
     const key = conversationKey(agentId, throwaway ? randomUUID() : conversationId);
     await access.requireAgent(caller, agentId, "use");
     if (request.autonomous) await access.requireAgent(caller, agentId, "schedule");
-    const [agent, first] = await Promise.all([requireAgent(this.services, agentId), journal.load(key)]);
+    const agent = await requireAgent(this.services, agentId);
+    const visit = { caller, agentId, conversationId, autonomous: request.autonomous, override: request.turn.override };
+    const enter = async (): Promise<Entered> =>
+      throwaway
+        ? { conversation: emptyConversation(key), owner: caller.subject }
+        : enterConversation(this.services, visit, "write");
+    const first = await enter();
     // A resume that names no interrupt answers the one that is pending now, and never a later one.
     const command: Command =
       request.command.kind === "resume"
-        ? { ...request.command, interruptId: request.command.interruptId ?? first.interrupt?.id }
+        ? { ...request.command, interruptId: request.command.interruptId ?? first.conversation.interrupt?.id }
         : request.command;
 
     const place = request.queue ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
     try {
-      for (let conversation = first; ; conversation = await journal.load(key)) {
-        const claim = { conversationId, owner: conversation.binding?.owner };
-        const owner = throwaway ? caller.subject : await access.requireConversation(caller, claim, "write");
+      for (let entered = first; ; entered = await enter()) {
+        const { conversation, owner } = entered;
         const runId = this.#runId(request, conversation);
         if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
         if (liveRunOf(conversation) || place?.isBehindOthers()) {
@@ -179,6 +185,7 @@ export class Admission {
     if (command.kind === "start") loop.ask(files ? withFiles(command.message, files) : command.message);
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
     if (files && this.live.hasRoomFor(caller.subject)) await this.services.attachments.save(holder, files.kept);
+    if (interrupt) await this.services.predecessor?.withdrawInterrupt(conversation, request.conversationId);
     if (!(await this.live.launch(run, loop, record))) return undefined;
     if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);
     return record;

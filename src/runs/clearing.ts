@@ -4,13 +4,15 @@ import { AGENTS_COLLECTION } from "../agents/agent-reader.ts";
 import { chunksOf } from "../common/chunks.ts";
 import { conversationKey, entryId } from "../conversations/entry.ts";
 import type { Binding } from "../conversations/facts.ts";
+import { conversationNamespace } from "../files/namespace.ts";
+import { agentIfAny } from "./predecessor.ts";
 import type { Runs } from "./runs.ts";
 import type { RunServices } from "./services.ts";
 
 export interface Cleared {
   /** The binding that was open, if one was. */
   closed?: Binding;
-  /** Stored steps that were erased: the journal's entries and the previous service's checkpoints. */
+  /** The previous service's checkpoints, and one for the journal if it held anything. */
   checkpoints: number;
   writes: number;
   files: number;
@@ -18,12 +20,21 @@ export interface Cleared {
 
 /** Stops what is running, and removes the history and the default files. It checks no permission. */
 export async function clearConversation(
-  { runs }: RunServices & { runs: Runs },
+  services: RunServices & { runs: Runs },
   agentId: string,
   conversationId: string,
 ): Promise<Cleared> {
-  const closed = await runs.clear(conversationKey(agentId, conversationId));
-  return { closed, checkpoints: closed ? 1 : 0, writes: 0, files: 0 };
+  const { runs, journal, files, predecessor } = services;
+  const key = conversationKey(agentId, conversationId);
+  // First, or the next turn would bring the old history in again.
+  const old = await predecessor?.erase(await journal.load(key), conversationId, await agentIfAny(services, agentId));
+  const closed = await runs.clear(key);
+  return {
+    closed,
+    checkpoints: (old?.checkpoints ?? 0) + (closed ? 1 : 0),
+    writes: old?.writes ?? 0,
+    files: await files.deleteNamespace(conversationNamespace(agentId, conversationId)),
+  };
 }
 
 /** The stored agents that a conversation has been held with. A journal's first entry has a known id, so this needs no index. */

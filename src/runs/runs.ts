@@ -1,7 +1,7 @@
 import type { Caller } from "../access/caller.ts";
 import { repeat } from "../common/repeat.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
-import { conversationKey, positionOf } from "../conversations/entry.ts";
+import { positionOf } from "../conversations/entry.ts";
 import type { Binding, Fact } from "../conversations/facts.ts";
 import { headOf } from "../conversations/journal.ts";
 import { historyNamespace } from "../files/namespace.ts";
@@ -10,6 +10,7 @@ import { endAbsentRun } from "./ending.ts";
 import { follow, type Reader } from "./follow.ts";
 import { LiveRuns } from "./live-runs.ts";
 import { BEAT_MILLISECONDS, Liveness } from "./liveness.ts";
+import { enterConversation } from "./predecessor.ts";
 import type { Progress, RunRecord } from "./records.ts";
 import { Recovery } from "./recovery.ts";
 import { LeaseLost } from "./run-log.ts";
@@ -71,10 +72,7 @@ export class Runs {
     conversationId: string,
     action: "read" | "write",
   ): Promise<Conversation> {
-    const conversation = await this.services.journal.load(conversationKey(agentId, conversationId));
-    const claim = { conversationId, owner: conversation.binding?.owner };
-    await this.services.access.requireConversation(caller, claim, action);
-    return conversation;
+    return (await enterConversation(this.services, { caller, agentId, conversationId }, action)).conversation;
   }
 
   /** Stops a run, and resolves once its conversation is free: to true if the run ended as cancelled just now. */
@@ -106,8 +104,9 @@ export class Runs {
     const { journal, records, files, attachments } = this.services;
     for (;;) {
       const conversation = await journal.load(key);
-      const { binding, latestRun, interrupt, head } = conversation;
-      if (!binding?.pin) {
+      const { binding, latestRun, interrupt, head, transcript } = conversation;
+      // Imported history has no pin until its first turn here.
+      if (!binding || (!binding.pin && transcript.messages().length === 0)) {
         // A crash may have come between the last clear and its erasing.
         if (head > 1) await journal.erase({ key, number: head - 1 });
         if (binding) await attachments.forget(key, binding.epoch - 1);

@@ -10,6 +10,7 @@ import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolSource } from "../tools/tool.ts";
 import type { PolicySource } from "./policy.ts";
+import type { Predecessor } from "./predecessor.ts";
 import type { RunRecords } from "./records.ts";
 
 /** What running a turn needs of the rest of the engine. */
@@ -25,6 +26,8 @@ export interface RunServices {
   models: ModelGateway;
   attachments: Attachments;
   harnesses: Harnesses;
+  /** The service that this one replaces, if they can share a database. */
+  predecessor?: Predecessor;
   /** In order. Where two tools share a name, the first counts. */
   toolSources: readonly ToolSource[];
   /** Outermost first. */

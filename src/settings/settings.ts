@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { accessSettings } from "./access.ts";
+import { caipeSettings } from "./caipe.ts";
 import { fileSettings } from "./files.ts";
 import { harnessSettings } from "./harnesses.ts";
 import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
@@ -11,6 +12,7 @@ import { runSettings, serverSettings, storeSettings } from "./server.ts";
 export const settingsSchema = z.object({
   ...serverSettings,
   ...storeSettings,
+  ...caipeSettings,
   ...runSettings,
   ...modelSettings,
   ...attachmentSettings,

@@ -28,7 +28,9 @@ export async function withUserContext(bearer: Caller, header: string, service: A
   let caller = bearer;
   if (bearer.kind === "service_account" && shown.sub && shown.sub !== bearer.subject) {
     if (!PLAIN_ID.test(shown.sub)) throw invalidRequest("Invalid delegated subject", "invalid_delegated_subject");
-    caller = { ...bearer, subject: shown.sub, kind: "user", via: "delegation", email: undefined, groups: [] };
+    // An account that may act as any user is believed about the email, by which older conversations name their owner.
+    const user = { subject: shown.sub, email: shown.email.toLowerCase(), groups: [] };
+    caller = { ...bearer, ...user, kind: "user", via: "delegation" };
   }
   // The service refuses outright to answer for a subject that the bearer may not act as.
   const isAdmin = (caller !== bearer || shown.is_admin) && (await service.isAdmin(caller));

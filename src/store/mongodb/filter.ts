@@ -14,6 +14,9 @@ function operators({ $exists, $hasAny, $includes, ...native }: Comparison): Docu
   };
 }
 
+/** `files_id` is how a GridFS chunk names its file. */
+const ID_FIELDS = ["_id", "files_id"];
+
 /** CAIPE gives some of its documents an ObjectId, which the port knows as text. */
 function eitherForm(ids: readonly Scalar[]): (Scalar | ObjectId)[] {
   return ids.flatMap<Scalar | ObjectId>((id) =>
@@ -31,7 +34,7 @@ export function toFilter(where: object, shared: boolean): Document {
     } else if (isComparison(field, condition)) {
       filter[field] = operators(condition);
       if (shared && field === "_id" && condition.$in) filter._id.$in = eitherForm(condition.$in);
-    } else filter[field] = shared && field === "_id" ? { $in: eitherForm([condition]) } : condition;
+    } else filter[field] = shared && ID_FIELDS.includes(field) ? { $in: eitherForm([condition]) } : condition;
   }
   return filter;
 }
