@@ -22,7 +22,11 @@ export function defaultModel(settings: Settings): ModelChoice {
       ready: settings.AZURE_OPENAI_API_KEY && settings.AZURE_OPENAI_DEPLOYMENT,
       id: settings.AZURE_OPENAI_DEPLOYMENT,
     },
-    { provider: "google-gemini", ready: settings.GOOGLE_API_KEY, id: settings.GOOGLE_GEMINI_MODEL_NAME },
+    {
+      provider: "google-gemini",
+      ready: settings.GOOGLE_API_KEY,
+      id: settings.GOOGLE_GEMINI_MODEL_NAME ?? "gemini-flash-latest",
+    },
     { provider: "groq", ready: settings.GROQ_API_KEY, id: settings.GROQ_MODEL_NAME ?? "openai/gpt-oss-120b" },
     // Cloud credentials are often set for other reasons, so these two count only once a model is named.
     { provider: "aws-bedrock", ready: settings.AWS_BEDROCK_MODEL_ID, id: settings.AWS_BEDROCK_MODEL_ID },

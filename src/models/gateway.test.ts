@@ -1,7 +1,9 @@
+import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { SIGNATURE } from "../../test/support/model-server/format.ts";
 import { GOOGLE_TOKEN, startModelServer } from "../../test/support/model-server.ts";
 import { createLog } from "../common/log.ts";
@@ -267,6 +269,59 @@ test("a key that the provider quotes stays out of the error", async () => {
   const error = await ask(openai).catch((failure) => failure);
   expect(error.message).toContain("Incorrect key [redacted]");
   expect(error.stack).not.toContain(server.env.OPENAI_API_KEY);
+});
+
+test("a session token that Bedrock quotes stays out of the error", async () => {
+  server.script({ status: 403, error: "The canonical request was\nx-amz-security-token:from-the-chain\n" });
+  const error = await ask({ provider: "aws-bedrock", id: "m" }).catch((failure) => failure);
+  expect(error.message).toContain("x-amz-security-token:[redacted]");
+});
+
+async function listening(handler?) {
+  const other = createServer(handler);
+  await once(other.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => other.close().closeAllConnections());
+  return Object.assign(other, { host: `127.0.0.1:${other.address().port}` });
+}
+
+test("an https provider is reached through HTTPS_PROXY", async () => {
+  const [proxy, provider] = [await listening(), await listening()];
+  const tunnels = [];
+  proxy.on("connect", (request, socket) => tunnels.push(request.url) && socket.end("HTTP/1.1 403 No\r\n\r\n"));
+  const proxied = open({ OPENAI_BASE_URL: `https://${provider.host}`, HTTPS_PROXY: `http://${proxy.host}` });
+  await expect(ask(openai, {}, proxied)).rejects.toThrow("403");
+  expect(tunnels).toEqual([provider.host]);
+});
+
+/** What a server that only imitates OpenAI makes of a call, if this is its whole response. */
+async function imitation(body, type = "text/event-stream") {
+  const { host } = await listening((_, response) => response.writeHead(200, { "content-type": type }).end(body));
+  return ask(openai, {}, open({ OPENAI_BASE_URL: `http://${host}` }));
+}
+const chunks = (...deltas) =>
+  deltas.map((delta) => `data: ${JSON.stringify({ choices: [{ delta }] })}\r\n\r\n`).join("");
+
+test("reads calls that share an index or lack an id, between comments and with CRLF", async () => {
+  const call = (id, json) => ({ tool_calls: [{ index: 0, id, function: { name: "t", arguments: json } }] });
+  const { message, usage } = await imitation(
+    `: busy\r\n\r\n${chunks(call(null, '{"a":1}'), call("b", '{"b":2}'))}data: [DONE]\r\n\r\n`,
+  );
+  expect(message.calls).toMatchObject([
+    { id: expect.stringMatching(/^call_/), args: { a: 1 } },
+    { id: "b", args: { b: 2 } },
+  ]);
+  expect(usage).toEqual({});
+});
+
+test.each([
+  ["<html>Sign in</html>", "text/html", "answered 200: <html>Sign in"],
+  ["data: {oops\n\n", undefined, "Unreadable event"],
+  [chunks({ content: [{ type: "text" }] }), undefined, "not text"],
+])("%j is a lasting failure", async (body, type, reason) => {
+  await expect(imitation(body, type)).rejects.toMatchObject({
+    kind: "permanent",
+    message: expect.stringContaining(reason),
+  });
 });
 
 test("arguments that are no JSON object, or were cut off, are marked and not guessed", async () => {

@@ -62,6 +62,7 @@ export class ReplyBuilder {
 
   /** Charges output that is kept against the limit on a reply's size. */
   count(output: string): void {
+    if (typeof output !== "string") throw new ProviderError("permanent", "The provider sent output that is not text");
     this.charactersLeft -= output.length;
     if (this.charactersLeft < 0) {
       throw new ProviderError("permanent", "The reply is longer than HARNESS_ENGINE_MAX_REPLY_CHARACTERS");

@@ -39,7 +39,9 @@ function failureOf(error: SdkError): ProviderError {
   if (code) return connectionFailure(error);
   if (!$fault && !$response) return new ProviderError("permanent", `${name}: ${message}`);
   const status = STATUS_OF_EXCEPTION[name] ?? ($fault === "server" ? 500 : ($response?.statusCode ?? 400));
-  return refusal(status, `${name}: ${message}`, $response?.headers);
+  // AWS quotes the signed headers of a request whose signature it rejects.
+  const detail = message.replace(/(x-amz-security-token:)\S+/gi, "$1[redacted]");
+  return refusal(status, `${name}: ${detail}`, $response?.headers);
 }
 
 /** Sends the SDK's requests through the gateway's connections, with their pooling, time-outs and proxy. */

@@ -18,7 +18,7 @@ function modelPath(id: string): string {
 export function geminiApi(settings: Settings, post: Post): Provider {
   const { GOOGLE_API_KEY: key, GOOGLE_GEMINI_BASE_URL: baseUrl } = settings;
   return {
-    defaultModel: settings.GOOGLE_GEMINI_MODEL_NAME,
+    defaultModel: settings.GOOGLE_GEMINI_MODEL_NAME ?? "gemini-2.0-flash",
     temperature: settings.GOOGLE_TEMPERATURE,
     fault: unset(settings, "GOOGLE_API_KEY"),
     files,
