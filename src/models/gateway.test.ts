@@ -240,6 +240,15 @@ test.each([
   expect(server.requests[0].wire.body).toMatchObject(body);
 });
 
+test("a model that refuses a temperature is asked without one, from then on", async () => {
+  const refusal = { status: 400, error: "Unsupported value: 'temperature' does not support 0 with this model." };
+  server.script(refusal, { chunks: ["Hi"] }, refusal);
+  const model = { provider: "azure-openai", id: "production" };
+  expect((await ask(model)).message.text).toBe("Hi");
+  await expect(ask(model)).rejects.toMatchObject({ kind: "invalid_request" });
+  expect(server.requests.map(({ wire }) => wire.body.temperature)).toEqual([0, undefined, undefined]);
+});
+
 test("knows for how long a provider throttles a model", async () => {
   const model = { provider: "openai", id: "busy" };
   server.script({ status: 429, retryAfter: new Date(Date.now() + 3_600_000).toUTCString() });

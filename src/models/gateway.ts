@@ -6,7 +6,7 @@ import type { Log } from "../common/log.ts";
 import type { Attachment } from "../conversations/messages.ts";
 import type { Settings } from "../settings/settings.ts";
 import { modelAccepts, providerReads } from "./files.ts";
-import type { ModelChoice, ModelGateway, ModelRequest } from "./model.ts";
+import type { DeltaSink, ModelChoice, ModelGateway, ModelReply, ModelRequest } from "./model.ts";
 import { prepareMessages, sayable } from "./prepare.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
@@ -32,6 +32,10 @@ function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderEr
   return new ProviderError(error.kind, message, error.retryAfterMs);
 }
 
+function refusesTemperature({ kind, message }: ProviderError): boolean {
+  return kind === "invalid_request" && /temperature/i.test(message);
+}
+
 function createDispatcher({ HARNESS_ENGINE_MODEL_IDLE_SECONDS: idle, HTTPS_PROXY, NO_PROXY }: Settings): Dispatcher {
   const idleMs = Math.ceil(idle * 1000);
   const options = { headersTimeout: idleMs, bodyTimeout: idleMs, keepAliveTimeout: 30_000 };
@@ -44,6 +48,8 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
   const providers = createProviders(settings, dispatcher);
   /** An entry lives for as long as the provider asked to be left alone. */
   const throttled = new LRUCache<string, true>({ max: 1000 });
+  /** Models that refused a temperature, though nothing in their id said so: an Azure deployment can have any name. */
+  const fixedTemperature = new LRUCache<string, true>({ max: 1000 });
   const keyOf = ({ provider, id }: ModelChoice): string => `${provider} ${id}`;
 
   function providerOf(model: ModelChoice): Provider {
@@ -66,12 +72,37 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
       messages: prepareMessages(request.messages, model.provider, reads),
       tools: request.tools,
       options: {
-        temperature: takesTemperature(model.id) ? (options.temperature ?? provider.temperature) : undefined,
+        temperature:
+          takesTemperature(model.id) && !fixedTemperature.has(keyOf(model))
+            ? (options.temperature ?? provider.temperature)
+            : undefined,
         maxOutputTokens: options.maxOutputTokens ?? capabilities.max_output_tokens,
         reasoningEffort: options.reasoningEffort,
       },
       signal: request.signal,
     };
+  }
+
+  async function call(request: ModelRequest, sink: DeltaSink): Promise<ModelReply> {
+    const { model, signal } = request;
+    const provider = providerOf(model);
+    const prepared = prepare(request, provider);
+    const reply = new ReplyBuilder(request, sink, settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS);
+    try {
+      await provider.stream(prepared, reply);
+      return reply.build();
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof ProviderError)) throw error;
+      if (prepared.options.temperature !== undefined && reply.isEmpty && refusesTemperature(error)) {
+        fixedTemperature.set(keyOf(model), true);
+        return call(request, sink);
+      }
+      const failure = withoutSecrets(error, provider);
+      if (failure.retryAfterMs) throttled.set(keyOf(model), true, { ttl: Math.ceil(failure.retryAfterMs) });
+      log.warn({ model, kind: failure.kind, reason: failure.message }, "A model call failed");
+      throw failure;
+    }
   }
 
   return {
@@ -85,23 +116,7 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
       return model;
     },
 
-    async call(request, sink) {
-      const { model, signal } = request;
-      const provider = providerOf(model);
-      const reply = new ReplyBuilder(request, sink, settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS);
-      try {
-        await provider.stream(prepare(request, provider), reply);
-        return reply.build();
-      } catch (error) {
-        signal.throwIfAborted();
-        if (!(error instanceof ProviderError)) throw error;
-        const failure = withoutSecrets(error, provider);
-        if (failure.retryAfterMs) throttled.set(keyOf(model), true, { ttl: Math.ceil(failure.retryAfterMs) });
-        log.warn({ model, kind: failure.kind, reason: failure.message }, "A model call failed");
-        throw failure;
-      }
-    },
-
+    call,
     readsFile: (model, file) => providerReads(providerOf(model).files, file),
     throttledSeconds: (model) => Math.max(0, Math.ceil(throttled.getRemainingTTL(keyOf(model)) / 1000)),
     close: () => dispatcher.destroy(),

@@ -27,13 +27,18 @@ export class ReplyBuilder {
   readonly signedBlocks: unknown[] = [];
   readonly #calls: OpenCall[] = [];
   #text = "";
+  #characters = 0;
   #ending: "complete" | "truncated" | undefined;
 
   constructor(
     private readonly request: ModelRequest,
     private readonly sink: DeltaSink,
-    private charactersLeft: number,
+    private readonly maxCharacters: number,
   ) {}
+
+  get isEmpty(): boolean {
+    return this.#characters === 0;
+  }
 
   text(delta: string): void {
     if (!delta) return;
@@ -63,8 +68,8 @@ export class ReplyBuilder {
   /** Charges output that is kept against the limit on a reply's size. */
   count(output: string): void {
     if (typeof output !== "string") throw new ProviderError("permanent", "The provider sent output that is not text");
-    this.charactersLeft -= output.length;
-    if (this.charactersLeft < 0) {
+    this.#characters += output.length;
+    if (this.#characters > this.maxCharacters) {
       throw new ProviderError("permanent", "The reply is longer than HARNESS_ENGINE_MAX_REPLY_CHARACTERS");
     }
   }
