@@ -65,6 +65,8 @@ export async function startStack(given: Environment = {}) {
     store,
     env,
     directory,
+    /** Waits for a condition where `expect.poll` cannot: in a hook. */
+    until,
 
     /** An engine in this process. */
     async start(more: Environment = {}) {

@@ -4,52 +4,30 @@ import {
   MongoBulkWriteError,
   MongoClient,
   type Collection as MongoCollection,
-  MongoError,
-  MongoNetworkError,
-  MongoServerSelectionError,
-  MongoWriteConcernError,
   ReadConcern,
 } from "mongodb";
 import type { Log } from "../../common/log.ts";
 import { createBatcher } from "../batcher.ts";
 import { type Collection, type Query, type Store, type StoredDocument, StoreUnavailableError } from "../store.ts";
+import { ANSWER_MILLISECONDS, answered, isPassing } from "./faults.ts";
 import { toFilter } from "./filter.ts";
 import { type SchemaWatch, watchSchema } from "./schema.ts";
 
 const DUPLICATE_KEY = 11000;
-/** The server's codes for a time-out, a shutdown, or a member that is no longer, or not yet, the primary. */
-const PASSING_CODES = new Set([6, 7, 50, 64, 89, 91, 134, 189, 262, 9001, 10107, 11600, 11602, 13435, 13436]);
-
-function translate(error: unknown): Error {
-  // A failed bulk write hides what kind of failure it was.
-  const cause =
-    error instanceof MongoBulkWriteError && error.errorResponse instanceof Error ? error.errorResponse : error;
-  const passing =
-    cause instanceof MongoNetworkError ||
-    cause instanceof MongoServerSelectionError ||
-    cause instanceof MongoWriteConcernError ||
-    (cause instanceof MongoError &&
-      (PASSING_CODES.has(Number(cause.code)) || cause.hasErrorLabel("RetryableWriteError")));
-  return passing ? new StoreUnavailableError(error) : (error as Error);
-}
-
-function rethrow(error: unknown): never {
-  throw translate(error);
-}
 
 async function insertAll(collection: MongoCollection, documents: Document[]): Promise<(boolean | Error)[]> {
   try {
-    await collection.insertMany(documents, { ordered: false });
+    await answered(collection.insertMany(documents, { ordered: false }));
     return documents.map(() => true);
   } catch (error) {
     // Only where the server answered for each document, and made the others durable, is any of them known to be in.
-    if (!(error instanceof MongoBulkWriteError) || error.result.getWriteConcernError()) rethrow(error);
+    if (!(error instanceof MongoBulkWriteError) || error.result.getWriteConcernError()) throw error;
     const refusals = new Map(error.result.getWriteErrors().map((refusal) => [refusal.index, refusal]));
-    if (error.insertedCount + refusals.size !== documents.length) rethrow(error);
+    if (error.insertedCount + refusals.size !== documents.length) throw error;
     return documents.map((_, index) => {
       const refusal = refusals.get(index);
       if (!refusal || refusal.code === DUPLICATE_KEY) return !refusal;
-      return PASSING_CODES.has(refusal.code) ? new StoreUnavailableError(error) : new Error(refusal.errmsg);
+      return isPassing(refusal) ? new StoreUnavailableError(error) : new Error(refusal.errmsg);
     });
   }
 }
@@ -86,7 +64,7 @@ export class MongoStore implements Store {
       ignoreUndefined: true,
       promoteBuffers: true,
       serverSelectionTimeoutMS: 5000,
-      socketTimeoutMS: 20_000,
+      socketTimeoutMS: ANSWER_MILLISECONDS,
     });
     // Set here, so that no connection string can weaken them: nothing is sent or read that an election could undo.
     this.database = this.client.db(databaseName, {
@@ -109,7 +87,7 @@ export class MongoStore implements Store {
       const options = { sort: sort as Record<string, 1 | -1>, skip, limit, projection: projection(query) };
       // Without a batch size the server sends 101 documents and waits to be asked for more.
       const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 10_000 });
-      const documents: Document[] = await cursor.toArray().catch(rethrow);
+      const documents: Document[] = await answered(cursor.toArray());
       if (shared) for (const document of documents) document._id = String(document._id);
       return documents as Stored[];
     }
@@ -118,24 +96,24 @@ export class MongoStore implements Store {
       find,
       insert,
       get: async (id) => (await find({ where: { _id: id }, limit: 1 } as Query<Stored>))[0],
-      count: async (where) => collection.countDocuments(filter(where)).catch(rethrow),
+      count: async (where) => answered(collection.countDocuments(filter(where))),
       put: async (document) => {
-        await collection.replaceOne({ _id: document._id } as Document, document, { upsert: true }).catch(rethrow);
+        await answered(collection.replaceOne({ _id: document._id } as Document, document, { upsert: true }));
       },
       update: async (where, changes) => {
         // The driver retries a write to one document by itself, and the server sees that it is applied once.
         const method = typeof where._id === "string" ? "updateOne" : "updateMany";
-        return (await collection[method](filter(where), updateOf(changes)).catch(rethrow)).matchedCount;
+        return (await answered(collection[method](filter(where), updateOf(changes)))).matchedCount;
       },
       delete: async (where) => {
         const method = typeof where._id === "string" ? "deleteOne" : "deleteMany";
-        return (await collection[method](filter(where)).catch(rethrow)).deletedCount;
+        return (await answered(collection[method](filter(where)))).deletedCount;
       },
     };
   }
 
   async ping(): Promise<void> {
-    await this.database.command({ ping: 1 }).catch(rethrow);
+    await answered(this.database.command({ ping: 1 }));
   }
 
   /** Makes this a serving replica's store. See `watchSchema`. */
