@@ -35,7 +35,10 @@ export interface Access {
   allows(caller: Caller, action: Action, type: ResourceType, documents: readonly StoredDocument[]): Promise<boolean[]>;
   /** Refuses with 403 `<type>#<action>`. */
   require(caller: Caller, action: Action, type: ResourceType, document: StoredDocument): Promise<void>;
-  /** A page of the documents that the caller may act on. Admins get them all, except for others' conversations. */
+  /**
+   * A page of the documents that the caller may act on. Admins get them all, except for others' conversations.
+   * Agents are indexed for the orders `{ created_at: -1, _id: 1 }`, also with a search, and `{ name: 1, _id: 1 }`.
+   */
   list<Document extends StoredDocument>(
     caller: Caller,
     action: Action,

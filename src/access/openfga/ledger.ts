@@ -16,7 +16,7 @@ const REPAIR_AFTER_MILLISECONDS = 1000;
 const KEEP_MILLISECONDS = 60_000;
 const ADOPTION_PAGE = 500;
 
-export interface Note {
+interface Note {
   _id: string;
   type: ResourceType;
   document_id: string;

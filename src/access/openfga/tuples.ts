@@ -26,7 +26,7 @@ const USERS: Record<Grant["holder"], (name: string) => string> = {
   team_admin: (slug) => `${objectName("team", slug)}#admin`,
 };
 
-export const keyOf = ({ user, relation, object }: Tuple): string => `${user} ${relation} ${object}`;
+const keyOf = ({ user, relation, object }: Tuple): string => `${user} ${relation} ${object}`;
 
 /** The tuples of `all` that are not in `excluded`, each once. */
 export function without(all: readonly Tuple[], excluded: readonly Tuple[]): Tuple[] {

@@ -50,11 +50,13 @@ export function signInRoutes(app: App, { access, settings, signIn: { accounts, c
     return reply.header("set-cookie", cookies.header("session", secret, seconds)).redirect(path, 303);
   }
 
-  app.get("/api/auth/options", { config: PUBLIC }, async () =>
-    success({ oidc_url: oidc ? oidc.origin + START_PATH : null }),
+  app.get(
+    "/api/auth/options",
+    { config: PUBLIC, schema: { summary: "Where to sign in, if there is an issuer" } },
+    async () => success({ oidc_url: oidc ? oidc.origin + START_PATH : null }),
   );
 
-  app.get("/api/auth/me", async ({ caller }) =>
+  app.get("/api/auth/me", { schema: { summary: "Who is calling" } }, async ({ caller }) =>
     success({
       subject: caller.subject,
       email: caller.profile.email ?? null,
@@ -65,12 +67,16 @@ export function signInRoutes(app: App, { access, settings, signIn: { accounts, c
     }),
   );
 
-  app.post("/api/auth/sign-out", { config: PUBLIC }, async ({ method, headers }, reply) => {
-    cookies.requireOwnSite(method, headers);
-    await accounts.endSession(cookies.read(headers, "session") ?? "");
-    reply.header("set-cookie", cookies.header("session", "", 0));
-    return success({ signed_out: true });
-  });
+  app.post(
+    "/api/auth/sign-out",
+    { config: PUBLIC, schema: { summary: "End the session" } },
+    async ({ method, headers }, reply) => {
+      cookies.requireOwnSite(method, headers);
+      await accounts.endSession(cookies.read(headers, "session") ?? "");
+      reply.header("set-cookie", cookies.header("session", "", 0));
+      return success({ signed_out: true });
+    },
+  );
 
   const linkQuery = z.object({
     token: z
@@ -78,7 +84,8 @@ export function signInRoutes(app: App, { access, settings, signIn: { accounts, c
       .regex(/^[\w-]+$/)
       .catch(""),
   });
-  app.get(SIGN_IN_LINK_PATH, { ...visited, schema: { querystring: linkQuery } }, async ({ query, headers }, reply) => {
+  const linkSchema = { summary: "Sign in with a one-time link", querystring: linkQuery };
+  app.get(SIGN_IN_LINK_PATH, { ...visited, schema: linkSchema }, async ({ query, headers }, reply) => {
     // Otherwise another site could sign its visitors in to an account of its own, unnoticed.
     if (["cross-site", "same-site"].includes(String(headers["sec-fetch-site"]))) {
       const text = "Another site sent you to this sign-in link. Go on only if you asked for it.";
@@ -98,8 +105,8 @@ export function signInRoutes(app: App, { access, settings, signIn: { accounts, c
     return page(reply, error.status, error.message, "Try again", START_PATH);
   };
 
-  const startQuery = z.object({ return_to: returnPath });
-  app.get(START_PATH, { ...visited, schema: { querystring: startQuery } }, ({ query }, reply) =>
+  const startSchema = { summary: "Sign in at the issuer", querystring: z.object({ return_to: returnPath }) };
+  app.get(START_PATH, { ...visited, schema: startSchema }, ({ query }, reply) =>
     oidc.begin().then(
       ({ url, attempt }) => {
         const kept = JSON.stringify({ ...attempt, returnPath: query.return_to });
@@ -109,7 +116,7 @@ export function signInRoutes(app: App, { access, settings, signIn: { accounts, c
     ),
   );
 
-  app.get(CALLBACK_PATH, visited, async ({ url, headers }, reply) => {
+  app.get(CALLBACK_PATH, { ...visited, schema: { hide: true } }, async ({ url, headers }, reply) => {
     const attempt = attemptCookie.safeParse(cookies.read(headers, "sign_in")).data;
     if (!attempt) return page(reply, 401, "This sign-in took too long, or began elsewhere.", "Try again", START_PATH);
     try {
