@@ -9,7 +9,7 @@ const ALLOWED = {
 
 /** Only an origin that is listed by name may send cookies. */
 export async function allowOrigins(app: App, origins: readonly string[]): Promise<void> {
-  const named = new Set(origins.map((origin) => origin.trim().toLowerCase().replace(/\/+$/, "")));
+  const named = new Set(origins);
   const others = { ...ALLOWED, origin: named.delete("*") && "*" };
   const delegator = async ({ headers }: FastifyRequest): Promise<object> =>
     named.has(headers.origin ?? "") ? { ...ALLOWED, origin: true, credentials: true } : others;

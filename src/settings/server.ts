@@ -5,11 +5,13 @@ const logLevel = text
   .transform((level) => level.toLowerCase().replace("warning", "warn").replace("critical", "fatal"))
   .pipe(z.enum(["trace", "debug", "info", "warn", "error", "fatal", "silent"]));
 
+const origin = text.transform((value) => value.trim().toLowerCase().replace(/\/+$/, ""));
+
 export const serverSettings = {
   HOST: text.default("0.0.0.0").describe("Address that `serve` listens on. `dev` always uses loopback."),
   PORT: integer(0, 65_535).default(8001).describe("Port to listen on."),
   LOG_LEVEL: logLevel.prefault("info").describe("The least severe level that is logged."),
-  CORS_ORIGINS: json(z.array(z.string()))
+  CORS_ORIGINS: json(z.array(origin))
     .optional()
     .describe("JSON list of origins that browsers may call from. `*` never admits cookies."),
   HARNESS_ENGINE_MAX_BODY_BYTES: integer(1024)

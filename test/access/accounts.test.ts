@@ -13,7 +13,7 @@ describeStores("accounts", (storeEnv) => {
   let stack, replica;
   beforeAll(async () => {
     stack = await startStack(storeEnv());
-    replica = await stack.start();
+    replica = await stack.start({ CORS_ORIGINS: '["*", "https://Portal.example/"]' });
   });
   afterAll(() => stack.close());
 
@@ -50,12 +50,13 @@ describeStores("accounts", (storeEnv) => {
     expect(marked.text).not.toContain("<b>");
   });
 
-  test("a cookie counts for a write only from the engine's own pages", async () => {
+  test("a cookie counts for a write only from the engine's own pages, or an origin listed by name", async () => {
     const browser = await signedIn();
     const write = async (headers) =>
       (await browser.send(`${replica.url}${KEYS}/none`, { method: "DELETE", headers })).status;
     expect(await write({ "sec-fetch-site": "same-origin", origin: replica.url })).toBe(404);
     expect(await write({ origin: replica.url })).toBe(404);
+    expect(await write({ "sec-fetch-site": "same-site", origin: "https://portal.example" })).toBe(404);
     for (const headers of [{ "sec-fetch-site": "same-site" }, { origin: "http://127.0.0.1:1" }, { origin: "null" }]) {
       expect(await write(headers)).toBe(403);
       expect((await browser.send(`${replica.url}/api/auth/sign-out`, { method: "POST", headers })).status).toBe(403);
