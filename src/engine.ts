@@ -14,6 +14,7 @@ import { Harnesses } from "./harnesses/harnesses.ts";
 import { Memories } from "./memory/memories.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
+import { Observability } from "./observability/observability.ts";
 import { RunRecords } from "./runs/records.ts";
 import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
@@ -26,6 +27,7 @@ export interface Engine extends RunServices {
   identity: Identity;
   signIn: SignIn;
   runs: Runs;
+  observability: Observability;
   mcp: McpSource;
   memories: Memories;
   namespaceGuard: NamespaceGuard;
@@ -43,6 +45,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const mcp = createMcpSource({ store, settings, log });
+  const observability = new Observability();
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
@@ -61,20 +64,24 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     records: new RunRecords(store),
     harnesses,
     toolSources: [mcp.source, createMemorySource(memories, settings)],
+    observer: observability,
     predecessor: mayHoldOldData ? new DynamicAgents({ store, journal, attachments, settings }) : undefined,
     policySources: [
       middlewareSource(models, settings),
       attachmentSource(attachments, settings),
       contextWindowSource(models, settings),
+      observability.policies,
     ],
   };
   const runs = new Runs(services);
+  observability.metrics.watch(runs.live, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 
   return {
     ...services,
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     runs,
+    observability,
     mcp,
     memories,
     namespaceGuard,
@@ -86,6 +93,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
       );
     },
     async close() {
+      await observability.tracing?.close();
       await Promise.all([harnesses.close(), mcp.close(), memories.close(), models.close(), accessControl.close()]);
     },
   };

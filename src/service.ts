@@ -3,6 +3,7 @@ import type { AddressInfo } from "node:net";
 import { createLog } from "./common/log.ts";
 import { createEngine, type Engine } from "./engine.ts";
 import { createServer } from "./http/server.ts";
+import { secretsOf } from "./settings/secrets.ts";
 import type { Settings } from "./settings/settings.ts";
 import { openStore } from "./store/open-store.ts";
 
@@ -13,7 +14,7 @@ export interface Service {
 }
 
 export async function startService(settings: Settings): Promise<Service> {
-  const log = createLog(settings.LOG_LEVEL);
+  const log = createLog(settings.LOG_LEVEL, secretsOf(settings));
   const store = await openStore(settings, { log });
   const engine = createEngine(settings, store, log);
   const app = await createServer(engine);
@@ -29,6 +30,7 @@ export async function startService(settings: Settings): Promise<Service> {
   }
 
   try {
+    await engine.observability.start(settings, log);
     await engine.harnesses.addModules();
     // The first turn should not pay for loading the default SDK.
     await engine.harnesses.unreadiness();

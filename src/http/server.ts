@@ -5,6 +5,7 @@ import { refuseOtherHosts } from "./allowed-hosts.ts";
 import type { App } from "./app.ts";
 import { allowOrigins } from "./cors.ts";
 import { publicError, sendError } from "./errors.ts";
+import { observeRequests } from "./observe-requests.ts";
 import { describeRoutes } from "./openapi/document.ts";
 import { ROUTES } from "./routes/index.ts";
 import { OpenStreams } from "./streams/open-streams.ts";
@@ -21,13 +22,13 @@ function refuseBadBearer(error: unknown): void {
 }
 
 export async function createServer(engine: Engine): Promise<App> {
-  const { settings, identity, log } = engine;
+  const { settings, identity, log, observer } = engine;
   const app: App = Fastify({
     bodyLimit: settings.HARNESS_ENGINE_MAX_BODY_BYTES,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: 1024 },
   });
-  app.decorate("streams", new OpenStreams(settings));
+  app.decorate("streams", new OpenStreams(settings, observer));
   app.decorateRequest("caller");
   app.setValidatorCompiler(compileValidator);
 
@@ -37,13 +38,18 @@ export async function createServer(engine: Engine): Promise<App> {
     body ? parseJson(request, body, done) : done(null, undefined),
   );
 
+  observeRequests(app, engine.observability);
   refuseOtherHosts(app, settings);
   if (settings.CORS_ORIGINS?.length) await allowOrigins(app, settings.CORS_ORIGINS);
   app.addHook("onRequest", async (request) => {
     if (request.is404) return;
     const { config, url } = request.routeOptions;
-    if (!config.public) request.caller = await identity.identify(request);
-    else if (request.headers.authorization && !PROBES.has(url)) await identity.identify(request).catch(refuseBadBearer);
+    if (config.public) {
+      if (request.headers.authorization && !PROBES.has(url)) await identity.identify(request).catch(refuseBadBearer);
+      return;
+    }
+    const within = { caller: { traceparent: request.headers.traceparent?.toString() } };
+    request.caller = await observer.step("authn", within, () => identity.identify(request));
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, publicError(error, log)));
   app.setNotFoundHandler(({ url }, reply) => {

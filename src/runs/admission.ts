@@ -83,17 +83,19 @@ export class Admission {
 
   /** Resolves once the run is stored and at work. */
   async admit(request: RunRequest): Promise<Admitted> {
-    const { access, settings } = this.services;
+    const { access, settings, observer } = this.services;
     const { caller, agentId, conversationId, throwaway } = request;
     const key = conversationKey(agentId, throwaway ? randomUUID() : conversationId);
-    await access.requireAgent(caller, agentId, "use");
-    if (request.autonomous) await access.requireAgent(caller, agentId, "schedule");
+    await observer.step("authz.agent", request, async () => {
+      await access.requireAgent(caller, agentId, "use");
+      if (request.autonomous) await access.requireAgent(caller, agentId, "schedule");
+    });
     const agent = await requireAgent(this.services, agentId);
     const visit = { caller, agentId, conversationId, autonomous: request.autonomous, override: request.turn.override };
     const enter = async (): Promise<Entered> =>
       throwaway
         ? { conversation: emptyConversation(key), owner: caller.subject }
-        : enterConversation(this.services, visit, "write");
+        : observer.step("session.binding", request, () => enterConversation(this.services, visit, "write"));
     const first = await enter();
     // A resume that names no interrupt answers the one that is pending now, and never a later one.
     const command: Command =

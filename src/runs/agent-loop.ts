@@ -79,7 +79,7 @@ export class AgentLoop {
       for (const { attachment, why } of run.plan.droppedFiles ?? []) scope.warn(unreadWarning(attachment, why));
     }
     const tools = firstOfEachName(toolSets.flatMap((set) => set.tools));
-    run.toolCount ??= tools.length;
+    run.setUp ??= { at: Date.now(), tools: tools.length };
     const broker = new Broker(run, scope, tools, wrapTools(this.#policies), this.#delegate);
     await broker.carryOn(run.plan.entrance === "resume");
 
@@ -97,7 +97,7 @@ export class AgentLoop {
     const model = this.run.services.harnesses.resolveModel(agent, this.run.services.models);
     const loop = new AgentLoop(this.run, { ...agent, model }, namespace, this.#scope);
     if (this.run.transcript.messages(namespace).length === 0) loop.ask({ role: "user", text: prompt });
-    return loop.work();
+    return this.run.services.observer.step("subagent.run", loop.#scope, () => loop.work());
   };
 }
 

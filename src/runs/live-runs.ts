@@ -24,6 +24,8 @@ export class LiveRuns {
   /** Runs whose last write has an unknown outcome. Recovery closes them once the store answers again. */
   readonly doubtful = new Map<string, RunRecord>();
   draining = false;
+  /** How many turns have found no room. */
+  refused = 0;
 
   readonly #runs = new Map<string, LiveRun>();
   /** These count runs that are still making their first write, too. */
@@ -57,6 +59,7 @@ export class LiveRuns {
   launch(run: Run, loop: AgentLoop, fields: Partial<RunRecord>): Promise<boolean> {
     const { record } = run.plan;
     if (!this.hasRoomFor(record.owner_subject)) {
+      this.refused++;
       throw atCapacity(this.services.models.throttledSeconds(run.plan.agent.model));
     }
     this.#countIn(record.owner_subject, 1);
@@ -119,6 +122,7 @@ export class LiveRuns {
   async #drive(run: Run, loop: AgentLoop): Promise<void> {
     const { log, records, settings } = this.services;
     const { record } = run.plan;
+    const observeEnd = this.services.observer.run(run);
     loop.work().then(
       () => run.stop({ status: "completed" }),
       (error: unknown) => (error instanceof Suspended ? run.stopSuspended() : run.stop({ status: "failed", error })),
@@ -140,6 +144,7 @@ export class LiveRuns {
       if (!(error instanceof LeaseLost)) this.doubtful.set(record._id, record);
     } finally {
       this.#runs.delete(record.run_id);
+      observeEnd(run.log.failure ? { status: "failed", error: run.log.failure } : outcome);
     }
   }
 }

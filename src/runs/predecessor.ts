@@ -51,12 +51,12 @@ export async function enterConversation(
   visit: Visit,
   action: "read" | "write",
 ): Promise<Entered> {
-  const { journal, access, predecessor } = services;
+  const { journal, access, predecessor, observer } = services;
   const { caller, agentId, conversationId } = visit;
   const key = conversationKey(agentId, conversationId);
   const agent = predecessor && (await agentIfAny(services, agentId));
   for (;;) {
-    const conversation = await journal.load(key);
+    const conversation = await observer.step("thread_state.load", visit, () => journal.load(key));
     const backlog = liveRunOf(conversation) ? undefined : await predecessor?.backlog(conversation, visit, agent);
     const claim = { conversationId, owner: conversation.binding?.owner, undocumentedOwner: backlog?.undocumentedOwner };
     const owner = await access.requireConversation(caller, claim, action);

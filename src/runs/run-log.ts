@@ -49,7 +49,7 @@ export class RunLog {
   #announcing = false;
 
   constructor(
-    private readonly journal: Journal,
+    private readonly journal: Pick<Journal, "append">,
     head: Position,
     lastSequence: number,
     private readonly onFailure: (error: Error) => void,

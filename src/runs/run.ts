@@ -7,7 +7,7 @@ import { deferred } from "../common/deferred.ts";
 import type { Conversation } from "../conversations/conversation.ts";
 import type { TranscriptFact } from "../conversations/facts.ts";
 import type { GatedCall, Interrupt, TurnContext } from "../conversations/interrupt.ts";
-import { headOf } from "../conversations/journal.ts";
+import { headOf, type Journal } from "../conversations/journal.ts";
 import type { Namespace } from "../conversations/messages.ts";
 import { Transcript } from "../conversations/transcript.ts";
 import type { Usage } from "../models/model.ts";
@@ -55,8 +55,8 @@ export class Run {
   readonly unfinished = new Set<{ namespace: Namespace; text: string }>();
   /** Its tools act with the caller's own token. */
   needsCallerToken = false;
-  /** How many tools the top-level agent has, once they are loaded. */
-  toolCount: number | undefined;
+  /** When the top-level agent's tools were loaded, and how many they are. */
+  setUp: { at: number; tools: number } | undefined;
 
   readonly #controller = new AbortController();
   readonly #outcome = deferred<Outcome>();
@@ -71,7 +71,14 @@ export class Run {
     const { conversation, entrance } = plan;
     const lastSequence = entrance === "adopt" ? (conversation.latestRun?.lastSequence ?? 0) : 0;
     this.transcript = new Transcript(conversation.transcript);
-    this.log = new RunLog(services.journal, headOf(conversation), lastSequence, (error) =>
+    const within = { caller: plan.caller, runId: plan.record.run_id };
+    // An entry of text deltas alone is not a step.
+    const append: Journal["append"] = (head, content) => {
+      const work = (): Promise<boolean> => services.journal.append(head, content);
+      if (content.ended) return services.observer.step("thread_state.commit", within, work);
+      return content.facts ? services.observer.step("thread_state.write", within, work) : work();
+    };
+    this.log = new RunLog({ append }, headOf(conversation), lastSequence, (error) =>
       this.stop({ status: "failed", error }),
     );
     this.spent = plan.spent ?? { usage: {}, toolCalls: 0 };

@@ -9,6 +9,7 @@ import type { ModelGateway } from "../models/model.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolSource } from "../tools/tool.ts";
+import type { Observer } from "./observer.ts";
 import type { PolicySource } from "./policy.ts";
 import type { Predecessor } from "./predecessor.ts";
 import type { RunRecords } from "./records.ts";
@@ -26,6 +27,7 @@ export interface RunServices {
   models: ModelGateway;
   attachments: Attachments;
   harnesses: Harnesses;
+  observer: Observer;
   /** The service that this one replaces, if they can share a database. */
   predecessor?: Predecessor;
   /** In order. Where two tools share a name, the first counts. */

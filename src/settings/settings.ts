@@ -6,6 +6,7 @@ import { harnessSettings } from "./harnesses.ts";
 import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
 import { memorySettings } from "./memory.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
+import { observabilitySettings } from "./observability.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -21,6 +22,7 @@ export const settingsSchema = z.object({
   ...memorySettings,
   ...fileSettings,
   ...accessSettings,
+  ...observabilitySettings,
 });
 
 export type Settings = z.output<typeof settingsSchema> & { mcpEnvironment: McpEnvironment };

@@ -7,7 +7,7 @@ import { type App, PUBLIC } from "../app.ts";
 
 const megabytes = (bytes: number): number => Math.round((bytes / 2 ** 20) * 10) / 10;
 
-function viewRuntime({ plan: { agent, record }, toolCount }: Run, store: Engine["store"]): object {
+function viewRuntime({ plan: { agent, record }, setUp }: Run, store: Engine["store"]): object {
   return {
     agent_id: agent._id,
     agent_name: agent.name,
@@ -17,15 +17,15 @@ function viewRuntime({ plan: { agent, record }, toolCount }: Run, store: Engine[
     age_seconds: Math.round((Date.now() - record.created_at.getTime()) / 1000),
     idle_seconds: 0,
     is_streaming: true,
-    initialized: toolCount !== undefined,
+    initialized: setUp !== undefined,
     memory_proxies: {
-      tool_count: toolCount ?? 0,
+      tool_count: setUp?.tools ?? 0,
       mcp_server_count: Object.values(agent.allowed_tools).filter(Boolean).length,
       subagent_count: agent.subagents.length,
       skills_count: agent.skills.length,
       // Skills belong to the replica's cache, not to a run.
       skills_content_bytes: 0,
-      has_graph: toolCount !== undefined,
+      has_graph: setUp !== undefined,
       has_checkpointer: !record.throwaway,
       has_mongo_client: !store.exclusive,
     },

@@ -11,6 +11,7 @@ import { healthRoutes } from "./health.ts";
 import { invokeRoutes } from "./invoke.ts";
 import { mcpProbeRoutes } from "./mcp-probe.ts";
 import { memoryRoutes } from "./memories.ts";
+import { metricsRoutes } from "./metrics.ts";
 import { modelRoutes } from "./models.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
@@ -20,6 +21,7 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
   diagnosticRoutes,
   docsRoutes,
+  metricsRoutes,
   harnessRoutes,
   signInRoutes,
   apiKeyRoutes,

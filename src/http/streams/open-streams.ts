@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyReply } from "fastify";
 import type { EngineError } from "../../common/errors.ts";
 import type { Reader } from "../../runs/follow.ts";
+import type { Observer } from "../../runs/observer.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Encoder } from "./frames.ts";
 
@@ -22,7 +23,10 @@ export class OpenStreams {
   readonly #responses = new Set<ServerResponse>();
   readonly #heartbeat: NodeJS.Timeout;
 
-  constructor(settings: Settings) {
+  constructor(
+    settings: Settings,
+    private readonly observer: Observer,
+  ) {
     this.#heartbeat = setInterval(() => {
       for (const response of this.#responses) if (!response.writableNeedDrain) response.write(": keepalive\n\n");
     }, settings.HARNESS_ENGINE_LONG_POLL_SECONDS * 1000).unref();
@@ -38,16 +42,17 @@ export class OpenStreams {
     response.on("close", onClose).writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS });
     response.flushHeaders();
     this.#responses.add(response);
+    const reader: Reader = {
+      signal,
+      deliver(events) {
+        let frames = "";
+        for (const event of events) frames += encode(event);
+        if (!frames || response.write(frames)) return undefined;
+        return once(response, "drain", { signal }).then(ignore, ignore);
+      },
+    };
     try {
-      await feed({
-        signal,
-        deliver(events) {
-          let frames = "";
-          for (const event of events) frames += encode(event);
-          if (!frames || response.write(frames)) return undefined;
-          return once(response, "drain", { signal }).then(ignore, ignore);
-        },
-      });
+      await this.observer.step("stream.validate_and_encode", reply.request, () => feed(reader));
     } catch (error) {
       const { code = "stream_failed", message } = error as EngineError;
       response.write(encode({ sequence: 0, at: Date.now(), type: "run.failed", data: { code, message } }));

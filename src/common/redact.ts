@@ -1,0 +1,31 @@
+const REDACTED = "[redacted]";
+
+/** Anything shorter would match ordinary words. */
+const MIN_SECRET_CHARACTERS = 8;
+
+const CREDENTIAL_NAME =
+  /(?:authorization|cookie|api[-_]?key|token|secret|secret[-_]?(?:access[-_]?)?key|password|signature)/i.source;
+const IS_CREDENTIAL_NAME = new RegExp(`${CREDENTIAL_NAME}$`, "i");
+
+/** The first group of each is kept, and the rest is the credential. */
+const SHAPES = [
+  /(:\/\/)[^\s/@]+(?=@)/g,
+  /(\b(?:Bearer|Basic) +)[\w.~+/=-]{12,}/g,
+  new RegExp(String.raw`((?:${CREDENTIAL_NAME}|[?&]key)\\?["']? ?[:=] ?\\?["']?)(?!Bearer |Basic )[^\s"'\\,&]+`, "gi"),
+  /(^|[^\w-])eyJ[\w-]+\.[\w-]+\.[\w-]*/g,
+  /(^|[^\w-])(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|gsk_|AKIA|ASIA|AIza)[\w-]{16,}/g,
+];
+
+/** A reviver for `JSON.parse` that removes the given secrets, and whatever has the name or the shape of a credential. */
+export function createRedactor(secrets: readonly string[]): (key: string, value: unknown) => unknown {
+  const forms = secrets
+    .filter((secret) => secret.length >= MIN_SECRET_CHARACTERS)
+    .flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
+  const longestFirst = [...new Set(forms)].sort((one, other) => other.length - one.length);
+  return (key, value) => {
+    if (IS_CREDENTIAL_NAME.test(key)) return REDACTED;
+    if (typeof value !== "string") return value;
+    const withoutKnown = longestFirst.reduce((text, secret) => text.replaceAll(secret, REDACTED), value);
+    return SHAPES.reduce((text, shape) => text.replace(shape, `$1${REDACTED}`), withoutKnown);
+  };
+}

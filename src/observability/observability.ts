@@ -1,0 +1,31 @@
+import type { Log } from "../common/log.ts";
+import type { Observer } from "../runs/observer.ts";
+import type { PolicySource } from "../runs/policy.ts";
+import type { Settings } from "../settings/settings.ts";
+import { Metrics } from "./metrics.ts";
+import type { Tracing } from "./tracing.ts";
+
+/** Metrics, which are always on, and tracing, whose SDK is loaded only if it is asked for. */
+export class Observability implements Observer {
+  readonly metrics = new Metrics();
+  tracing: Tracing | undefined;
+
+  async start(settings: Settings, log: Log): Promise<void> {
+    if (settings.ENABLE_TRACING) this.tracing = new (await import("./tracing.ts")).Tracing(settings, log);
+  }
+
+  readonly step: Observer["step"] = (name, within, work) => this.tracing?.step(name, within, work) ?? work();
+
+  readonly run: Observer["run"] = (run) => {
+    const endings = [this.metrics.run(run), this.tracing?.run(run)];
+    return (outcome) => {
+      for (const end of endings) end?.(outcome);
+    };
+  };
+
+  /** To stand innermost, where each attempt of a call is seen. */
+  readonly policies: PolicySource = (scope) => [
+    this.metrics.policy(scope),
+    ...(this.tracing ? [this.tracing.policy(scope)] : []),
+  ];
+}

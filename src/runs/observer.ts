@@ -1,0 +1,27 @@
+// What the core tells metrics and tracing. Model and tool calls are seen by a policy, and no token is seen at all.
+import type { Caller } from "../access/caller.ts";
+import type { Namespace } from "../conversations/messages.ts";
+import type { Outcome, Run } from "./run.ts";
+
+export type StepName =
+  | "authn"
+  | "authz.agent"
+  | "session.binding"
+  | "thread_state.load"
+  | "thread_state.write"
+  | "thread_state.commit"
+  | "subagent.run"
+  | "stream.validate_and_encode";
+
+/** What a step is part of: a request, a run, or one agent's share of a run. A `Scope` is one. */
+export interface Within {
+  caller: Pick<Caller, "traceparent">;
+  runId?: string;
+  namespace?: Namespace;
+}
+
+export interface Observer {
+  step<Result>(name: StepName, within: Within, work: () => Promise<Result>): Promise<Result>;
+  /** This replica has taken up a run. The function that it gives is called once the outcome is stored. */
+  run(run: Run): (outcome: Outcome) => void;
+}
