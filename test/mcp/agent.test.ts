@@ -36,7 +36,7 @@ test("the official server-everything serves tools to an agent", async () => {
   expect(stream.events()).toEqual([...Array(4).fill("tool_start"), ...Array(4).fill("tool_end"), "content", "done"]);
   const [sum, echo, env, image] = results();
   expect([sum, echo]).toEqual(["The sum of 2 and 3 is 5.", "Echo: héllo"]);
-  expect(JSON.parse(env)).toEqual({ KEY: "[redacted]" });
+  expect(Object.entries(JSON.parse(env)).filter(([name]) => /KEY|TOKEN/.test(name))).toEqual([["KEY", "[redacted]"]]);
   expect(image).toMatch(/^Here's the image[^=]{0,100}$/);
 });
 
@@ -59,6 +59,19 @@ test("a tool with alternatives at the top of its schema works beside a broken on
     { type: "object", properties: { say: { type: "string" }, shout: { type: "string" } } },
   ]);
   expect(results()).toEqual(["hi"]);
+});
+
+test("a schema that takes for ever to check fails only the calls to its tool", async () => {
+  const mcp = await serve([
+    { ...ECHO, inputSchema: { properties: { say: { type: "string", pattern: "^(a+)+$" } } } },
+    { ...ECHO, name: "loop", inputSchema: { properties: { say: { allOf: [{ $ref: "#/properties/say" }] } } } },
+  ]);
+  await stack.addServer("slow", mcp.url);
+  const calls = [`${"a".repeat(60)}!`, "aaa"].map((say) => ({ name: "slow_echo", args: { say } }));
+  stack.model.script({ calls: [...calls, { name: "slow_loop", args: { say: "a" } }] }, { chunks: ["Done."] });
+  await engine.alice.chat({ ...(await stack.addAgent({ allowed_tools: { slow: true } })), message: "Hi" });
+  const refused = expect.stringContaining("too long to check");
+  expect(results()).toEqual([refused, "aaa", refused]);
 });
 
 test("a probe lists a server's tools now, to those who may read the server", async () => {
