@@ -12,7 +12,7 @@ import type { Target } from "./target.ts";
 /** A list older than this is still used, while a new one is fetched for later turns. */
 const FRESH_MILLISECONDS = 60_000;
 const RETRY_PAUSES_MILLISECONDS = [250, 500];
-/** How long a turn waits for a server that failed last time, so that one that hangs does not hold up every turn. */
+/** How long a turn waits for a server that hung last time, so that it does not hold up every turn. */
 const SECOND_CHANCE_MILLISECONDS = 1000;
 const MAX_CACHED_CHARACTERS = 64 * 1024 * 1024;
 
@@ -20,6 +20,7 @@ interface Known {
   /** The digest of the list. */
   content?: string;
   listedAt: number;
+  /** How the last attempt failed, if it also took long. */
   fault?: ServerFault;
   loading?: Promise<Listing>;
 }
@@ -93,12 +94,14 @@ export class Connector {
   }
 
   async #refresh(target: Target, known: Known): Promise<Listing> {
+    const startedAt = performance.now();
     try {
       const { content, listing } = await this.fetchListing(target, RETRY_PAUSES_MILLISECONDS);
       Object.assign(known, { content, listedAt: performance.now(), fault: undefined });
       return listing;
     } catch (fault) {
-      Object.assign(known, { content: undefined, fault });
+      const hung = performance.now() - startedAt > this.#connectMilliseconds / 2;
+      Object.assign(known, { content: undefined, fault: hung ? fault : undefined });
       throw fault;
     } finally {
       known.loading = undefined;

@@ -80,7 +80,7 @@ export class HttpTransport implements Transport {
     for (let answer = first; ; ) {
       await readEvents(answer, this.endpoint.maxMessageBytes, {
         onRetry: (milliseconds) => {
-          pause = milliseconds;
+          pause = Math.min(Math.max(milliseconds, 50), 30_000);
         },
         onEvent: ({ id: eventId, event = "message", data }) => {
           lastEventId = eventId || lastEventId;
