@@ -1,3 +1,4 @@
+import { awsCredentials } from "../common/aws.ts";
 import type { Settings } from "../settings/settings.ts";
 import { agentCoreHarness } from "./agentcore/harness.ts";
 import { claudeHarness } from "./claude/harness.ts";
@@ -19,6 +20,7 @@ export function builtInHarnesses(settings: Settings): Harness[] {
     agentCoreHarness({
       profiles: settings.HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON,
       endpoint: settings.HARNESS_ENGINE_AGENTCORE_ENDPOINT_URL,
+      credentials: awsCredentials(settings),
     }),
   ];
 }

@@ -2,10 +2,13 @@
 import { z } from "zod";
 import { lazy } from "../common/lazy.ts";
 import type { AssistantMessage, JsonObject, Message, ToolDescriptor, ToolResult } from "../conversations/messages.ts";
+import { joinTurns, userOrAssistant } from "../models/formats/turns.ts";
 import type { DeltaSink, ModelChoice, ModelOptions, Usage } from "../models/model.ts";
+import { prepareMessages } from "../models/prepare.ts";
 import type { DeclaredCapabilities } from "./capabilities.ts";
 
 export type * from "../conversations/messages.ts";
+export { wireToolName } from "../models/wire-names.ts";
 export type { DeclaredCapabilities, DeltaSink, ModelChoice, ModelOptions, Usage };
 
 export const CONTRACT_VERSION = 1;
@@ -17,9 +20,10 @@ export interface ModelStep {
   options?: ModelOptions;
 }
 
+/** The rest of a reply whose text went to the sink. */
 export interface ReportedReply {
-  /** Its text is exactly what the sink was given. */
-  message: AssistantMessage;
+  /** `json` is the arguments as the model wrote them. A name may be the tool's own or its `wireToolName`. */
+  calls?: { id: string; name: string; json: string }[];
   usage?: Usage;
 }
 
@@ -29,9 +33,13 @@ export interface ReportedReply {
  * All that goes in and out is plain JSON, so a turn can be served from another process.
  */
 export interface Turn<Options = JsonObject> {
+  readonly agentId: string;
+  readonly conversationId: string;
   /** Opaque. The same for every turn of one caller in one conversation, until that is cleared. */
   readonly sessionId: string;
   readonly system: string;
+  /** The user's latest words, never empty. `callModel` sends the whole transcript, so an SDK needs no more than this. */
+  readonly prompt: string;
   /** Ends in the user's message, or in tool results when the turn carries on after a pause. Every call has its result. */
   readonly history: readonly Message[];
   readonly tools: readonly ToolDescriptor[];
@@ -40,7 +48,7 @@ export interface Turn<Options = JsonObject> {
   readonly profileId: string;
   /** The agent's `harness.options`, as the harness's schema parsed them. */
   readonly options: Options;
-  /** What this harness last saved in this conversation. */
+  /** What this harness last saved in this conversation, or null. */
   readonly state: unknown;
   readonly signal: AbortSignal;
 
@@ -51,7 +59,7 @@ export interface Turn<Options = JsonObject> {
   callModel(step: ModelStep): Promise<AssistantMessage>;
   /** The result of a call of the last message. Asking twice does not run it twice. */
   toolResult(callId: string): Promise<ToolResult>;
-  /** In place of `callModel`, for a harness that calls a model of its own: `produce` streams and returns its reply. */
+  /** In place of `callModel`, for a harness that calls a model of its own: `produce` streams its reply. */
   reportModel(produce: (sink: DeltaSink) => Promise<ReportedReply>): Promise<AssistantMessage>;
   /** Keeps a JSON value of up to 64 KiB for this harness's next turn in the conversation. */
   saveState(state: unknown): void;
@@ -65,6 +73,8 @@ export interface Profile {
   description?: string;
   /** The id of the model for agents that name none. */
   model?: string;
+  /** Where an agent on this profile gets less than the harness declares. */
+  capabilities?: DeclaredCapabilities;
 }
 
 /** What a harness may judge of an agent. Its options have passed the schema, and its profile exists. */
@@ -145,10 +155,10 @@ export function defineHarness<Options = Record<string, never>>(definition: Harne
 }
 
 /** For a harness whose SDK is imported on first use, so that its descriptor can be read without it. */
-export function onFirstUse<Options>(
-  create: () => Promise<Driver<Options>>,
-): Required<Pick<HarnessDefinition<Options>, "load" | "drive" | "close">> {
-  let driver: Driver<Options> | undefined;
+export function onFirstUse<Loaded extends Driver<never>>(
+  create: () => Promise<Loaded>,
+): Pick<Loaded, "drive"> & { load(): Promise<Loaded>; close(): Promise<void> } {
+  let driver: Loaded | undefined;
   const load = lazy(async () => {
     driver = await create();
     return driver;
@@ -172,7 +182,17 @@ export function modelOptions(options: z.output<z.ZodObject<typeof samplingOption
   return { temperature, maxOutputTokens, reasoningEffort };
 }
 
-/** The user's latest words. `callModel` sends the whole transcript itself, so an SDK needs no more to start from. */
-export function promptOf({ history }: Pick<Turn, "history">): string {
-  return history.findLast(({ role }) => role === "user")?.text || "(no text)";
+/**
+ * History for a model that the harness calls itself: roles alternate, no text is blank, ids and names are ones that any
+ * provider takes, and a note stands for each attachment. `encode` gives the parts of one message.
+ */
+export function alternatingTurns<Part>(
+  history: readonly Message[],
+  encode: (message: Message) => Part[],
+): { role: "user" | "assistant"; content: Part[] }[] {
+  return joinTurns(
+    prepareMessages(history, "", () => false),
+    userOrAssistant,
+    encode,
+  );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
 import { lazy } from "../common/lazy.ts";
 import type { Log } from "../common/log.ts";
-import { type Capabilities, effectiveCapabilities } from "./capabilities.ts";
+import { type Capabilities, type DeclaredCapabilities, effectiveCapabilities } from "./capabilities.ts";
 import type { Pass } from "./certification.ts";
 import { CONTRACT_VERSION, type Harness } from "./contract.ts";
 
@@ -33,7 +33,14 @@ export interface Descriptor {
   configuration_schema: object;
   options_schema: object;
   ui_schema: object;
-  profiles: { id: string; harness_id: string; display_name: string; description: string; available: boolean }[];
+  profiles: {
+    id: string;
+    harness_id: string;
+    display_name: string;
+    description: string;
+    available: boolean;
+    capabilities: DeclaredCapabilities;
+  }[];
   capabilities: Capabilities;
 }
 
@@ -57,12 +64,12 @@ export interface Installation {
 /** One harness on this replica: whether it can run, and how busy it is. */
 export class InstalledHarness {
   readonly capabilities: Capabilities;
-  /** Live runs, and subagents that work for a run on another harness. */
-  active = 0;
 
   readonly #missing: string[];
   readonly #optionsSchema: object;
   readonly #load = lazy(async () => this.harness.load?.());
+  /** Live runs, and subagents that work for an agent on another harness. */
+  #active = 0;
   #initializing = 0;
   #healthy = true;
   #loadFailed = false;
@@ -85,7 +92,24 @@ export class InstalledHarness {
   }
 
   get hasRoom(): boolean {
-    return this.active < this.installation.limit;
+    return this.#active < this.installation.limit;
+  }
+
+  count(change: number): void {
+    this.#active += change;
+  }
+
+  /** Holds a place for the length of `work`. */
+  async occupy<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (!this.hasRoom) throw refusal("agent_busy", `The harness '${this.harness.id}' is at capacity`);
+    this.count(1);
+    return work().finally(() => this.count(-1));
+  }
+
+  /** What an agent that names `profileId` can count on. */
+  capabilitiesOf(profileId: string | undefined): Capabilities {
+    const narrowed = this.harness.profiles[this.profileId(profileId) ?? ""]?.capabilities;
+    return narrowed ? effectiveCapabilities({ ...this.harness.capabilities, ...narrowed }) : this.capabilities;
   }
 
   /** The profile that an agent gets by naming `id`. One that names none gets `default`, or else the only one. */
@@ -134,13 +158,16 @@ export class InstalledHarness {
       configuration_schema: this.#optionsSchema,
       options_schema: this.#optionsSchema,
       ui_schema: { "ui:order": Object.keys(harness.options.shape) },
-      profiles: Object.entries(harness.profiles).map(([id, { display_name = id, description = "" }]) => ({
-        id,
-        harness_id: harness.id,
-        display_name,
-        description,
-        available: availability === "available",
-      })),
+      profiles: Object.entries(harness.profiles).map(
+        ([id, { display_name = id, description = "", capabilities = {} }]) => ({
+          id,
+          harness_id: harness.id,
+          display_name,
+          description,
+          available: availability === "available",
+          capabilities,
+        }),
+      ),
       capabilities: this.capabilities,
     };
   }
@@ -158,7 +185,7 @@ export class InstalledHarness {
         { name: "configuration", status: status(this.#isConfigured()) },
         { name: "provider", status: this.#obstacle() ? "skipped" : status(this.#healthy) },
       ],
-      capacity: { active: this.active, limit: this.installation.limit, pending_initializations: this.#initializing },
+      capacity: { active: this.#active, limit: this.installation.limit, pending_initializations: this.#initializing },
     };
   }
 

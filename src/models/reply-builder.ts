@@ -31,7 +31,7 @@ export class ReplyBuilder {
   #ending: "complete" | "truncated" | undefined;
 
   constructor(
-    private readonly request: ModelRequest,
+    private readonly request: Pick<ModelRequest, "model" | "tools">,
     private readonly sink: DeltaSink,
     private readonly maxCharacters: number,
   ) {}

@@ -186,7 +186,7 @@ export class Admission {
     run.record(facts, [{ type: "run.started", data: started }]);
     if (command.kind === "start") loop.ask(files ? withFiles(command.message, files) : command.message);
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
-    if (files && this.live.hasRoomFor(caller.subject)) await this.services.attachments.save(holder, files.kept);
+    if (files && this.live.hasRoomFor(record)) await this.services.attachments.save(holder, files.kept);
     if (interrupt) await this.services.predecessor?.withdrawInterrupt(conversation, request.conversationId);
     if (!(await this.live.launch(run, loop, record))) return undefined;
     if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);

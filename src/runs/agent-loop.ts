@@ -32,8 +32,8 @@ function createScope(run: Run, agent: Agent, namespace: Namespace, parent: Scope
       get: (key) => run.transcript.note(namespace, key),
       set: (key, value) => run.record([{ kind: "note", key, value, namespace }]),
     },
-    warn(message) {
-      run.record([], [{ type: "warning", data: { message, namespace } }]);
+    warn(message, code) {
+      run.record([], [{ type: "warning", data: { message, code, namespace } }]);
       void run.log.flush();
     },
     addUsage: (usage) => run.addUsage(usage),
@@ -97,7 +97,9 @@ export class AgentLoop {
     const model = this.run.services.harnesses.resolveModel(agent, this.run.services.models);
     const loop = new AgentLoop(this.run, { ...agent, model }, namespace, this.#scope);
     if (this.run.transcript.messages(namespace).length === 0) loop.ask({ role: "user", text: prompt });
-    return this.run.services.observer.step("subagent.run", loop.#scope, () => loop.work());
+    const { observer, harnesses } = this.run.services;
+    const work = (): Promise<string> => observer.step("subagent.run", loop.#scope, () => loop.work());
+    return agent.harness.id === this.#scope.agent.harness.id ? work() : harnesses.get(agent.harness.id).occupy(work);
   };
 }
 

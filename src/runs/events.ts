@@ -11,7 +11,7 @@ interface EventData {
   "usage.updated": { usage: Usage; model: ModelChoice; duration_ms: number; namespace: Namespace };
   "tool.started": { tool_call_id: string; tool_name: string; arguments: JsonObject; namespace: Namespace };
   "tool.completed": { tool_call_id: string; result: string; is_error: boolean; namespace: Namespace };
-  warning: { message: string; namespace: Namespace };
+  warning: { message: string; code?: string; namespace: Namespace };
   "interrupt.requested": InterruptView;
   "run.completed": Record<string, never>;
   "run.paused": { interrupt_id: string };

@@ -47,7 +47,8 @@ export class LiveRuns {
     return [...this.#runs.values()].map(({ run }) => run);
   }
 
-  hasRoomFor(subject: string): boolean {
+  hasRoomFor({ owner_subject: subject, harness_id }: Pick<RunRecord, "owner_subject" | "harness_id">): boolean {
+    if (this.services.harnesses.find(harness_id)?.hasRoom === false) return false;
     const { AGENT_RUNTIME_MAX_CACHE_SIZE: total, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: each } = this.services.settings;
     return !this.draining && this.#count < total && (this.#countBySubject.get(subject) ?? 0) < each;
   }
@@ -58,11 +59,11 @@ export class LiveRuns {
    */
   launch(run: Run, loop: AgentLoop, fields: Partial<RunRecord>): Promise<boolean> {
     const { record } = run.plan;
-    if (!this.hasRoomFor(record.owner_subject)) {
+    if (!this.hasRoomFor(record)) {
       this.refused++;
       throw atCapacity(this.services.models.throttledSeconds(run.plan.agent.model));
     }
-    this.#countIn(record.owner_subject, 1);
+    this.#countIn(record, 1);
     return this.#track(
       run.log.flush(fields).then(
         () => {
@@ -71,7 +72,7 @@ export class LiveRuns {
           return true;
         },
         (error: unknown) => {
-          this.#countIn(record.owner_subject, -1);
+          this.#countIn(record, -1);
           if (error instanceof LeaseLost) return false;
           this.doubtful.set(record._id, record);
           throw error;
@@ -105,7 +106,8 @@ export class LiveRuns {
     clearTimeout(deadline);
   }
 
-  #countIn(subject: string, change: number): void {
+  #countIn({ owner_subject: subject, harness_id }: RunRecord, change: number): void {
+    this.services.harnesses.find(harness_id)?.count(change);
     this.#count += change;
     const count = (this.#countBySubject.get(subject) ?? 0) + change;
     if (count > 0) this.#countBySubject.set(subject, count);
@@ -128,7 +130,7 @@ export class LiveRuns {
       (error: unknown) => (error instanceof Suspended ? run.stopSuspended() : run.stop({ status: "failed", error })),
     );
     const outcome = await run.outcome;
-    this.#countIn(record.owner_subject, -1);
+    this.#countIn(record, -1);
     if (outcome.status === "failed" && !run.log.failure) {
       log.error({ err: outcome.error, run: record.run_id, agent: record.agent_id }, "A run failed");
     }

@@ -77,9 +77,9 @@ export class Recovery {
   }
 
   /** Resolves to false if the run has to stay parked. */
-  async #adopt({ _id, owner_subject }: RunRecord, conversation: Conversation): Promise<boolean> {
+  async #adopt({ _id, owner_subject, harness_id }: RunRecord, conversation: Conversation): Promise<boolean> {
     const { records, journal } = this.services;
-    if (!this.live.hasRoomFor(owner_subject)) return false;
+    if (!this.live.hasRoomFor({ owner_subject, harness_id })) return false;
     // Read again, now that the journal says parked: the hand-over is stored before that entry.
     const [record] = await records.find({ where: { _id } });
     if (!record?.handover) return false;

@@ -26,7 +26,7 @@ export interface Scope {
   /** Aborts when the run stops, for any reason. */
   signal: AbortSignal;
   /** Sends the client a warning. */
-  warn(message: string): void;
+  warn(message: string, code?: string): void;
   /** Counts a model call that is not a step of the agent, such as one that summarizes. */
   addUsage(usage: Usage): void;
 }

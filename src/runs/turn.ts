@@ -6,11 +6,12 @@ import type { AssistantMessage, Message, ToolDescriptor } from "../conversations
 import type { Harness, Turn } from "../harnesses/contract.ts";
 import type { DeltaSink, ModelCall, ModelReply } from "../models/model.ts";
 import type { Broker } from "../tools/broker.ts";
+import { breach, checkedReply, checkedStep, storableState } from "./harness-output.ts";
 import { RunFailure } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
 
-const MAX_STATE_CHARACTERS = 64 * 1024;
+const STATE_LOST = "The harness could not keep its own state. The conversation carries on from its history.";
 
 export interface TurnParts {
   run: Run;
@@ -25,10 +26,6 @@ export interface TurnParts {
 export function finalText(messages: readonly Message[]): string | undefined {
   const last = messages.at(-1);
   return last?.role === "assistant" && !last.calls?.length ? last.text : undefined;
-}
-
-function breach(what: string): RunFailure {
-  return new RunFailure("harness_event_invalid", `The harness broke its contract: it ${what}`);
 }
 
 /** One model call: streams it to the log, records its message, and hands the message's calls to the broker. */
@@ -80,20 +77,18 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
   let stepping = false;
 
   function end(reason: unknown): void {
+    if (over) return;
     ended.reject(reason);
     controller.abort(reason);
   }
 
   /** Whatever goes wrong on the engine's side ends the turn, even if the harness would swallow it. */
-  async function guarded<Result>(action: () => Promise<Result>): Promise<Result> {
-    if (over) throw breach("went on after its turn");
-    signal.throwIfAborted();
-    try {
-      return await action();
-    } catch (error) {
-      end(error);
-      throw error;
-    }
+  function guarded<Result>(action: () => Promise<Result>): Promise<Result> {
+    const refusal = signal.aborted ? signal.reason : over && breach("went on after its turn");
+    const result = refusal ? Promise.reject(refusal) : action();
+    // This also keeps a call that the harness never awaits from taking the process down.
+    result.catch(end);
+    return result;
   }
 
   function takeStep(produce: (sink: DeltaSink) => Promise<ModelReply>): Promise<AssistantMessage> {
@@ -103,29 +98,55 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
       stepping = true;
       const message = await step(parts, signal, produce);
       stepping = false;
-      return message;
+      return { role: "assistant", text: message.text, calls: message.calls && structuredClone(message.calls) };
     });
   }
 
+  const { harnesses, settings } = run.services;
+  const given = [...messages()];
+  let history: Message[] | undefined;
+  let descriptors: ToolDescriptor[] | undefined;
+  // A harness gets copies, so that it can neither change the transcript nor run a tool. Few ask for the large ones.
   const turn: Turn = {
+    agentId: agent._id,
+    conversationId: scope.conversationId,
     sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace]),
     system,
-    history: [...messages()],
-    tools,
-    model: agent.model,
-    profileId: run.services.harnesses.get(harness.id).profileId(agent.harness.profile_id) ?? "",
+    prompt: given.findLast(({ role }) => role === "user")?.text || "(no text)",
+    get history() {
+      history ??= structuredClone(given);
+      return history;
+    },
+    get tools() {
+      descriptors ??= structuredClone(
+        tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
+      );
+      return descriptors;
+    },
+    model: { ...agent.model },
+    profileId: harnesses.get(harness.id).profileId(agent.harness.profile_id) ?? "",
     options: harness.options.parse(agent.harness.options),
-    state: notes.get(stateKey),
+    state: storableState(notes.get(stateKey)),
     signal,
-    callModel: ({ system, options }) =>
-      takeStep((sink) => callModel({ model: agent.model, system, messages: messages(), tools, options, signal }, sink)),
-    reportModel: (produce) => takeStep(async (sink) => ({ usage: {}, ...(await produce(sink)), model: agent.model })),
+    callModel: (asked) =>
+      takeStep((sink) =>
+        callModel({ ...checkedStep(asked), model: agent.model, messages: messages(), tools, signal }, sink),
+      ),
+    reportModel(produce) {
+      const checks = { maxCharacters: settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS, onFault: end };
+      return takeStep((sink) => checkedReply(produce, { model: agent.model, tools }, sink, checks));
+    },
     toolResult: (callId) =>
-      guarded(() => broker.result(callId) ?? Promise.reject(breach("asked for a call that the model did not make"))),
+      guarded(async () => {
+        const result = broker.result(callId);
+        if (!result) throw breach("asked for a call that the model did not make");
+        return { ...(await result) };
+      }),
     saveState(state) {
       if (over || signal.aborted) return;
-      if (JSON.stringify(state ?? null).length > MAX_STATE_CHARACTERS) end(breach("saved more than 64 KiB of state"));
-      else notes.set(stateKey, state);
+      const storable = storableState(state);
+      if (storable === undefined) scope.warn(STATE_LOST, "harness_session_degraded");
+      notes.set(stateKey, storable ?? null);
     },
     stopAtLimit: (option) => end(new RunFailure("run_limit_exceeded", `The run reached the agent's ${option}`)),
   };

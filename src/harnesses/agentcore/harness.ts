@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineHarness, type Harness } from "../contract.ts";
+import { type DeclaredCapabilities, defineHarness, type Harness, onFirstUse } from "../contract.ts";
 
 export const agentCoreProfileSchema = z.object({
   arn: z.string().regex(/^arn:[^:]+:bedrock-agentcore:[^:]+:\d+:(harness|runtime)\/.+$/, "Expected an AgentCore ARN"),
@@ -8,14 +8,45 @@ export const agentCoreProfileSchema = z.object({
   display_name: z.string().max(128).optional(),
   description: z.string().max(2000).optional(),
 });
+export type AgentCoreProfile = z.output<typeof agentCoreProfileSchema>;
 
 export interface AgentCoreSettings {
-  profiles: Record<string, z.output<typeof agentCoreProfileSchema>>;
+  profiles: Record<string, AgentCoreProfile>;
   endpoint?: string;
+  /** Without them, the client follows AWS's own credential chain. */
+  credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
 }
 
-export function agentCoreHarness({ profiles }: AgentCoreSettings): Harness {
-  const takesOnlyText = { level: "unsupported", explanation: "AgentCore's messages hold only text." } as const;
+function unsupported(explanation: string, ...keys: (keyof DeclaredCapabilities)[]): DeclaredCapabilities {
+  return Object.fromEntries(keys.map((key) => [key, { level: "unsupported", explanation }]));
+}
+
+const OF_A_RUNTIME = {
+  ...unsupported("An AgentCore runtime answers with text alone.", "stream.reasoning", "stream.usage"),
+  ...unsupported(
+    "An AgentCore runtime cannot call the engine's tools.",
+    ...(["tool.mcp", "tool.builtin", "tool.caller_credentials", "tool.partial_availability"] as const),
+    ...(["tool.cancellation", "interrupt.form_input", "interrupt.tool_approval", "interrupt.multi_tool"] as const),
+    ...(["skills", "subagents", "subagents.mixed_harness", "memory.semantic", "memory.episodic_reference"] as const),
+    ...(["memory.procedural", "memory.user_scope", "memory.shared_policy", "runtime.eviction_recovery"] as const),
+  ),
+  ...unsupported(
+    "An AgentCore runtime keeps its own history, for as long as its session lives.",
+    "session.multi_turn",
+    "thread.eviction_restore",
+  ),
+};
+
+export function isRuntime({ arn }: AgentCoreProfile): boolean {
+  return arn.includes(":runtime/");
+}
+
+export function agentCoreHarness(settings: AgentCoreSettings): Harness {
+  const profiles = Object.entries(settings.profiles).map(([id, profile]) => [
+    id,
+    { ...profile, capabilities: isRuntime(profile) ? OF_A_RUNTIME : {} },
+  ]);
+  const driver = onFirstUse(async () => (await import("./driver.ts")).createDriver(settings));
   return defineHarness({
     id: "agentcore",
     displayName: "Amazon Bedrock AgentCore",
@@ -24,16 +55,15 @@ export function agentCoreHarness({ profiles }: AgentCoreSettings): Harness {
     packages: ["@aws-sdk/client-bedrock-agentcore"],
     providers: [],
     providerManaged: true,
-    profiles,
+    profiles: Object.fromEntries(profiles),
     capabilities: {
       "stream.text": { level: "native" },
       "stream.reasoning": { level: "native" },
       "stream.usage": { level: "native" },
-      "input.images": takesOnlyText,
-      "input.documents": takesOnlyText,
-      "middleware.portable": { level: "unsupported", explanation: "Its model calls do not pass through the engine." },
+      ...unsupported("AgentCore's messages hold only text.", "input.images", "input.documents"),
+      ...unsupported("Its model calls do not pass through the engine.", "middleware.portable"),
     },
-    health: () => Promise.reject(new Error("This harness has no driver")),
-    drive: () => Promise.reject(new Error("This harness has no driver")),
+    ...driver,
+    health: async () => (await driver.load()).findCredentials(),
   });
 }

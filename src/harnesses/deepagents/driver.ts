@@ -2,10 +2,12 @@ import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { BASE_AGENT_PROMPT, createDeepAgent } from "deepagents";
+import { createDeepAgent, getHarnessProfile } from "deepagents";
 import { createMiddleware } from "langchain";
-import { type AssistantMessage, type Driver, modelOptions, promptOf, type Turn } from "../contract.ts";
+import { type Driver, modelOptions, type Turn } from "../contract.ts";
 import type { DeepAgentsOptions } from "./harness.ts";
+
+type DeepTurn = Turn<DeepAgentsOptions>;
 
 /** The SDK's own versions of what the engine does for every harness. An empty middleware of the same name replaces one. */
 const REPLACED = [
@@ -17,17 +19,20 @@ const REPLACED = [
   "UnsupportedContentMiddleware",
 ];
 
-function turnOf({ configurable }: RunnableConfig = {}): Turn<DeepAgentsOptions> {
-  return (configurable as { turn(): Turn<DeepAgentsOptions> }).turn();
-}
+/** What the SDK's guidance tells a model to use. */
+const ASSUMED_TOOLS = ["read_file", "write_todos", "task"];
 
-function toLangChain(message: AssistantMessage): AIMessage {
-  const calls = message.calls?.map(({ id, name, args }) => ({ type: "tool_call" as const, id, name, args }));
-  return new AIMessage({ content: message.text, tool_calls: calls });
+function turnOf({ configurable }: RunnableConfig = {}): DeepTurn {
+  return (configurable as { turn(): DeepTurn }).turn();
 }
 
 /** Stands where a provider's model would, and hands the graph one finished message per call. */
 class EngineModel extends BaseChatModel {
+  /** The SDK looks its guidance up by `modelName`. */
+  constructor(readonly modelName: string | undefined) {
+    super({});
+  }
+
   _llmType(): string {
     return "harness-engine";
   }
@@ -40,7 +45,9 @@ class EngineModel extends BaseChatModel {
     const turn = turnOf(config);
     const guidance = messages.filter((message) => message.type === "system").map((message) => message.text);
     const system = [turn.system, ...guidance].join("\n\n");
-    return toLangChain(await turn.callModel({ system, options: modelOptions(turn.options) })) as never;
+    const { text, calls } = await turn.callModel({ system, options: modelOptions(turn.options) });
+    const toolCalls = calls?.map(({ id, name, args }) => ({ type: "tool_call" as const, id, name, args }));
+    return new AIMessage({ content: text, tool_calls: toolCalls }) as never;
   }
 
   /** `invoke` answers without it, which skips LangChain's caching and callback machinery. */
@@ -58,16 +65,27 @@ const brokerMiddleware = createMiddleware({
   },
 });
 
-/** The graph is compiled once. Each turn reaches its own model and tools through the config of its invocation. */
+/** The SDK's name for the turn's model, if it has guidance for that model which holds for the tools on offer. */
+function guidedModel(turn: DeepTurn): string | undefined {
+  const name = `${turn.model.provider.replace("-claude", "")}:${turn.model.id}`;
+  const holds = (): boolean => ASSUMED_TOOLS.every((assumed) => turn.tools.some((tool) => tool.name === assumed));
+  return getHarnessProfile(name) && holds() ? name : undefined;
+}
+
+/** A graph is compiled once. Each turn reaches its own model and tools through the config of its invocation. */
 export function createDriver(): Driver<DeepAgentsOptions> {
-  const agent = createDeepAgent({
-    model: new EngineModel({}),
-    systemPrompt: BASE_AGENT_PROMPT,
-    middleware: [...REPLACED.map((name) => createMiddleware({ name })), brokerMiddleware],
-  });
+  const compile = (modelName?: string) =>
+    createDeepAgent({
+      model: new EngineModel(modelName),
+      middleware: [...REPLACED.map((name) => createMiddleware({ name })), brokerMiddleware],
+    });
+  const graphs = new Map<string | undefined, ReturnType<typeof compile>>([[undefined, compile()]]);
   return {
     async drive(turn) {
-      await agent.invoke({ messages: [new HumanMessage(promptOf(turn))] }, { configurable: { turn: () => turn } });
+      const modelName = guidedModel(turn);
+      const graph = graphs.get(modelName) ?? compile(modelName);
+      graphs.set(modelName, graph);
+      await graph.invoke({ messages: [new HumanMessage(turn.prompt)] }, { configurable: { turn: () => turn } });
     },
   };
 }

@@ -9,7 +9,7 @@ import {
   tool,
   Usage,
 } from "@openai/agents-core";
-import { type AssistantMessage, type ModelOptions, promptOf, type Turn } from "../contract.ts";
+import type { AssistantMessage, ModelOptions, Turn } from "../contract.ts";
 import type { OpenAiAgentsOptions } from "./harness.ts";
 
 type OpenAiTurn = Turn<OpenAiAgentsOptions>;
@@ -64,7 +64,7 @@ export async function drive(turn: OpenAiTurn): Promise<void> {
   const agent = new Agent({ name: "agent", instructions: system, model, modelSettings, tools: [broker] });
   const runner = new Runner({ modelProvider: { getModel: () => model }, tracingDisabled: true });
   try {
-    await runner.run(agent, promptOf(turn), { context: turn, signal, maxTurns: options.max_turns ?? null });
+    await runner.run(agent, turn.prompt, { context: turn, signal, maxTurns: options.max_turns ?? null });
   } catch (error) {
     if (!(error instanceof MaxTurnsExceededError)) throw error;
     turn.stopAtLimit("max_turns");

@@ -10,7 +10,7 @@ import {
   TextBlock,
   ToolResultBlock,
 } from "@strands-agents/sdk";
-import { modelOptions, promptOf, type Turn } from "../contract.ts";
+import { modelOptions, type Turn } from "../contract.ts";
 import type { StrandsOptions } from "./harness.ts";
 
 /** Stands where a provider's model would, and hands the loop one finished message per call. */
@@ -58,6 +58,6 @@ export async function drive(turn: Turn<StrandsOptions>): Promise<void> {
     return { result: new ToolResultBlock({ toolUseId, status, content: [new TextBlock(text)] }) };
   });
   const limits = { turns: turn.options.max_turns };
-  const { stopReason } = await agent.invoke(promptOf(turn), { cancelSignal: turn.signal, limits });
+  const { stopReason } = await agent.invoke(turn.prompt, { cancelSignal: turn.signal, limits });
   if (stopReason === "limitTurns") turn.stopAtLimit("max_turns");
 }
