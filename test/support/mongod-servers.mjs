@@ -50,18 +50,27 @@ export function findMongod() {
 }
 
 /**
- * @param {"standalone" | "replica-set" | "three-members"} [topology] `replica-set` has one member.
- * @param {{ cacheGigabytes?: number }} [options]
+ * @param {"standalone" | "replica-set" | "three-members" | "sharded"} [topology] `replica-set` has one member, and
+ *   `sharded` is a mongos in front of the shards `config` and `second`.
+ * @param {{ cacheGigabytes?: number, flags?: string[] }} [options]
  * @returns {Promise<Mongo>}
  */
-export async function startMongo(topology = "replica-set", { cacheGigabytes = 0.25 } = {}) {
-  const replicated = topology !== "standalone";
-  const flags = ["--wiredTigerCacheSizeGB", String(cacheGigabytes), ...(replicated ? ["--replSet", "rs0"] : [])];
-  const count = topology === "three-members" ? 3 : 1;
-  const members = await Promise.all(Array.from({ length: count }, () => startMember(flags)));
-  if (replicated) await initiate(members);
+export async function startMongo(topology = "replica-set", { cacheGigabytes = 0.25, flags = [] } = {}) {
+  const common = ["--wiredTigerCacheSizeGB", String(cacheGigabytes), ...flags];
+  if (topology === "sharded") {
+    const members = await startCluster(common);
+    return connect(members, `mongodb://${members[0].host}/`);
+  }
+  if (topology === "standalone") {
+    const member = await startMember(common);
+    return connect([member], `mongodb://${member.host}/`);
+  }
+  const members = await startSet("rs0", topology === "three-members" ? 3 : 1, common);
+  return connect(members, `mongodb://${members.map(({ host }) => host).join(",")}/?replicaSet=rs0`);
+}
 
-  const uri = `mongodb://${members.map(({ host }) => host).join(",")}/${replicated ? "?replicaSet=rs0" : ""}`;
+/** @type {(members: Member[], uri: string) => Promise<Mongo>} */
+async function connect(members, uri) {
   const client = await MongoClient.connect(uri);
   return {
     uri,
@@ -75,12 +84,25 @@ export async function startMongo(topology = "replica-set", { cacheGigabytes = 0.
   };
 }
 
-/** @type {(members: Member[]) => Promise<void>} */
-async function initiate(members) {
+/** @type {(flags: string[]) => Promise<Member[]>} */
+async function startCluster(flags) {
+  const [[config], [second]] = await Promise.all([
+    startSet("config", 1, [...flags, "--configsvr"]),
+    startSet("second", 1, [...flags, "--shardsvr"]),
+  ]);
+  const router = await startMember(["--configdb", `config/${config.host}`], "mongos");
+  await router.client.db("admin").command({ transitionFromDedicatedConfigServer: 1 });
+  await router.client.db("admin").command({ addShard: `second/${second.host}` });
+  return [router, config, second];
+}
+
+/** @type {(name: string, size: number, flags: string[]) => Promise<Member[]>} */
+async function startSet(name, size, flags) {
+  const members = await Promise.all(Array.from({ length: size }, () => startMember([...flags, "--replSet", name])));
   const admins = members.map(({ client }) => client.db("admin"));
   await admins[0].command({
     replSetInitiate: {
-      _id: "rs0",
+      _id: name,
       members: members.map(({ host }, index) => ({ _id: index, host })),
       // A loaded machine must not cause an election that no test asked for.
       settings: { electionTimeoutMillis: 60_000, heartbeatIntervalMillis: 200 },
@@ -93,17 +115,19 @@ async function initiate(members) {
     if (secondary) await admins[0].command({ replSetStepUp: 1 }).catch(() => {});
     return isWritablePrimary;
   });
+  return members;
 }
 
-/** @type {(flags: string[], attemptsLeft?: number) => Promise<Member>} */
-async function startMember(flags, attemptsLeft = 3) {
+/** @type {(flags: string[], program?: "mongod" | "mongos", attemptsLeft?: number) => Promise<Member>} */
+async function startMember(flags, program = "mongod", attemptsLeft = 3) {
   const directory = mkdtempSync(join(tmpdir(), "mongod-"));
   const log = join(directory, "mongod.log");
   const port = await freePort();
   const child = spawn(
-    findMongod() ?? "mongod",
+    (findMongod() ?? "mongod").replace(/mongod(?=[^/]*$)/, program),
     [
-      ...["--dbpath", directory, "--logpath", log, "--bind_ip", "127.0.0.1", "--port", String(port), "--nounixsocket"],
+      ...(program === "mongod" ? ["--dbpath", directory] : []),
+      ...["--logpath", log, "--bind_ip", "127.0.0.1", "--port", String(port), "--nounixsocket"],
       ...["--setParameter", "enableTestCommands=1", "--setParameter", "diagnosticDataCollectionEnabled=false"],
       ...flags,
     ],
@@ -132,8 +156,8 @@ async function startMember(flags, attemptsLeft = 3) {
   const lastLines = readLog().slice(-2000);
   await stop();
   // Another process can take the port between our finding it free and mongod binding it.
-  if (attemptsLeft > 1) return startMember(flags, attemptsLeft - 1);
-  throw new Error(`mongod did not start:\n${lastLines}`);
+  if (attemptsLeft > 1) return startMember(flags, program, attemptsLeft - 1);
+  throw new Error(`${program} did not start:\n${lastLines}`);
 }
 
 /** @returns {Promise<number>} */

@@ -1,5 +1,6 @@
 // The driver's plain objects lose number types and move keys such as "2" to the front. These helpers lose neither.
-import { BSON, type Document } from "mongodb";
+import type { Document } from "mongodb";
+import { BSON } from "./dependencies.ts";
 
 /** A plain object, or a `Map` where an object would change the order of its keys. The driver sends both. */
 export type OrderedDocument = Record<string, unknown> | Map<string, unknown>;
@@ -45,7 +46,7 @@ class DistantDate extends Date {
   }
 }
 
-type Element = BSON.OnDemand["BSONElement"];
+type Element = typeof BSON.onDemand.BSONElement;
 
 /** Decodes BSON so that encoding it again gives the same bytes. Only long-deprecated types do not survive. */
 export function decodeExactly(bytes: Uint8Array): OrderedDocument {

@@ -1,4 +1,4 @@
-import { MongoNetworkError, MongoServerError } from "mongodb";
+import { MongoNetworkError, MongoServerError } from "./dependencies.ts";
 
 /** The run was turned down and nothing was applied. The command line exits 2. */
 export class Refusal extends Error {
@@ -25,7 +25,7 @@ export const ServerCode = {
 /** The host is unreachable, shutting down, or no longer the primary. */
 const failoverCodes = [6, 7, 89, 91, 189, 9001, 10107, 11600, 11602, 13435, 13436];
 
-export function hasCode(error: unknown, ...codes: number[]): error is MongoServerError {
+export function hasCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof MongoServerError && codes.includes(Number(error.code));
 }
 

@@ -1,3 +1,6 @@
+import type { Writer } from "./service/writers.ts";
+import type { Place } from "./state/binding.ts";
+
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
 }
@@ -10,4 +13,12 @@ export function duration(milliseconds: number): string {
 
 export function shorten(text: string): string {
   return text.length > 120 ? `${text.slice(0, 119)}…` : text;
+}
+
+export function describePlace({ environmentId, databaseName, clusterFingerprint }: Place): string {
+  return `'${environmentId}' (database '${databaseName}' on '${clusterFingerprint}')`;
+}
+
+export function describeWriters(list: Writer[]): string {
+  return list.map(({ service, host }) => `${service} on ${host}`).join(", ");
 }

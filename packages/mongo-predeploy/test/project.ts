@@ -66,7 +66,11 @@ export function project(mongo, files) {
     const names = (await db.listCollections().toArray()).map(({ name }) => name).sort();
     const kept = names.filter((name) => !except.includes(name)).map((name) => db.collection(name));
     return Promise.all(
-      kept.map(async (each) => [each.collectionName, await each.indexes(), await each.find().toArray()]),
+      kept.map(async (each) => [
+        each.collectionName,
+        await each.indexes(),
+        await each.find().sort({ _id: 1 }).toArray(),
+      ]),
     );
   }
 

@@ -5,11 +5,8 @@ import { messageOf } from "../errors.ts";
 import { readUsedFolder } from "../files/folder.ts";
 import { hasLockFile, verifyLockFile } from "../files/lock-file.ts";
 import { count } from "../format.ts";
-import { type RunOptions, untilAborted } from "../run/context.ts";
+import type { RunOptions } from "../run/context.ts";
 import type { RunResult } from "../run/runner.ts";
-import type { SchemaHealth } from "../service/gate.ts";
-import { registerWriter } from "../service/writers.ts";
-import { bind, rebind } from "../state/binding.ts";
 import { conflictsOf, pendingOf, versionOf } from "../state/records.ts";
 import { openStore, readRecords } from "../state/store.ts";
 import type { Arguments } from "./arguments.ts";
@@ -29,6 +26,8 @@ export interface Command {
   help: string;
   /** Ends in `...` if there may be several. */
   operand?: string;
+  /** Whether it has something to give back when it is stopped. Any other command is simply abandoned. */
+  windsDown?: true;
   run(invocation: Invocation): Promise<Report>;
 }
 
@@ -38,6 +37,7 @@ const library = (): Promise<typeof import("../index.ts")> => import("../index.ts
 export const commands: Record<string, Command> = {
   up: {
     help: "Apply what is pending",
+    windsDown: true,
     async run(invocation) {
       const options = optionsOf(invocation);
       const settled = await Promise.race([ifUpToDate(options), sleep(1000, undefined, { ref: false })]);
@@ -46,6 +46,7 @@ export const commands: Record<string, Command> = {
   },
   down: {
     help: "Undo every migration above --target",
+    windsDown: true,
     async run(invocation) {
       const target = invocation.args.wholeNumber("target", 0) ?? invocation.args.missing("target");
       return runReport(await (await library()).down({ ...optionsOf(invocation), target }));
@@ -66,13 +67,15 @@ export const commands: Record<string, Command> = {
     run: async (invocation) => statusReport(await (await library()).status(optionsOf(invocation))),
   },
   check: { help: "Exit 0 if the schema is ready for this release, else 1", run: check },
-  announce: { help: "Hold an entry in the writers' list until stopped", run: announce },
+  announce: { help: "Hold an entry in the writers' list until stopped", windsDown: true, run: announce },
   sweep: {
     help: "Run each backfill once more, after the rollout",
+    windsDown: true,
     run: async (invocation) => runReport(await (await library()).sweep(optionsOf(invocation))),
   },
   restore: {
     help: "Put back what a lossy step took",
+    windsDown: true,
     operand: "ID",
     async run(invocation) {
       const [id = ""] = invocation.args.operands;
@@ -81,13 +84,13 @@ export const commands: Record<string, Command> = {
   },
   bind: {
     help: "Bind the database to an environment and a cluster",
-    run: async (invocation) => bindingReport(await bind(optionsOf(invocation))),
+    run: async (invocation) => bindingReport(await (await library()).bind(optionsOf(invocation))),
   },
   rebind: {
     help: "Replace the binding that has --replace-epoch",
     async run(invocation) {
       const replaceEpoch = invocation.args.text("replace-epoch") ?? invocation.args.missing("replace-epoch");
-      return bindingReport(await rebind({ ...optionsOf(invocation), replaceEpoch }));
+      return bindingReport(await (await library()).rebind({ ...optionsOf(invocation), replaceEpoch }));
     },
   },
   init: {
@@ -100,6 +103,7 @@ export const commands: Record<string, Command> = {
   },
   baseline: {
     help: "Record migrations as applied without running them",
+    windsDown: true,
     operand: "ID...",
     async run(invocation) {
       return runReport(await (await library()).baseline({ ...optionsOf(invocation), ids: invocation.args.operands }));
@@ -172,7 +176,7 @@ async function check(invocation: Invocation): Promise<Report> {
   const deadline = Date.now() + (args.wholeNumber("wait", 0) ?? 0) * 1000;
   const gate = (await library()).createSchemaGate(optionsOf(invocation));
   for (let told = ""; ; await sleep(500, undefined, { signal })) {
-    const value: SchemaHealth = await untilAborted(signal, gate.check());
+    const value = await gate.check();
     if (value.status === "healthy") return { value, text: "The schema is ready." };
     const text = ["The schema is not ready:", ...value.problems].join("\n  ");
     if (Date.now() >= deadline) return { value, text, exitCode: 1 };
@@ -185,7 +189,7 @@ async function announce(invocation: Invocation): Promise<Report> {
   const { args, terminal, signal } = invocation;
   const service = args.text("service") ?? args.text("actor") ?? "service";
   const onError = (error: unknown): void => terminal.log(`The entry was not renewed: ${messageOf(error)}`);
-  const entry = await registerWriter({ ...optionsOf(invocation), service, onError });
+  const entry = await (await library()).registerWriter({ ...optionsOf(invocation), service, onError });
   terminal.log(`${service} is in the writers' list.`);
   // The entry's own timer lets a process end, and here there is nothing else to keep it alive.
   const keepAlive = setInterval(() => {}, 3_600_000);

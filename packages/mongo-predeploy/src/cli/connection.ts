@@ -1,4 +1,5 @@
-import { type Db, MongoClient } from "mongodb";
+import type { Db } from "mongodb";
+import { MongoClient } from "../dependencies.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import type { Environment } from "./arguments.ts";
 
@@ -7,8 +8,9 @@ export function openDatabase(env: Environment, usualDatabase: string | undefined
   const uri = env.MONGODB_URI?.trim();
   if (!uri) throw new Refusal("MONGODB_URI is not set.");
   // The driver would take a piece of such a password for the host, and print it or look it up.
-  if (/^[^/]*\/\/[^?@]*[/@][^?]*@/.test(uri)) {
-    throw new Refusal('MONGODB_URI is not valid: a "/" or "@" in the password must be percent-encoded.');
+  const withoutOptionValues = uri.replace(/([?&]\w+=)[^&]*/g, "$1");
+  if (/\/\/.*[/?@].*@/.test(withoutOptionValues)) {
+    throw new Refusal('MONGODB_URI is not valid: a "/", "?" or "@" in the password must be percent-encoded.');
   }
   try {
     const client = new MongoClient(uri, { appName: "mongo-predeploy" });

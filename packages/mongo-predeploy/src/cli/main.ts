@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { Db } from "mongodb";
 import { messageOf, Refusal } from "../errors.ts";
+import { untilAborted } from "../run/context.ts";
 import { Arguments, type Environment, type Flag, flags } from "./arguments.ts";
 import { commands, type Invocation } from "./commands.ts";
 import { openDatabase, redact } from "./connection.ts";
@@ -76,7 +77,7 @@ async function dispatch(program: string, invocation: Invocation): Promise<Report
   const { operand } = command;
   const fits = operand?.endsWith("...") ? operands.length > 0 : operands.length === (operand ? 1 : 0);
   if (!fits) throw new Refusal(`Usage: ${program} ${name} ${operand ? `${operand} ` : ""}[flags]`);
-  return command.run(invocation);
+  return command.windsDown ? command.run(invocation) : untilAborted(invocation.signal, command.run(invocation));
 }
 
 /** The plan that came with a request for confirmation, which may have stopped a run part-way. */

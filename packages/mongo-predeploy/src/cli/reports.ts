@@ -1,8 +1,7 @@
-import { count } from "../format.ts";
+import { count, describePlace, describeWriters } from "../format.ts";
 import type { RunResult } from "../run/runner.ts";
 import type { MigrationStatus, Status } from "../run/status.ts";
-import { describeWriters } from "../service/writers.ts";
-import { type Binding, describePlace } from "../state/binding.ts";
+import type { Binding } from "../state/binding.ts";
 
 /** What a command has to say: `value` under `--json`, else `text`. */
 export interface Report {

@@ -1,19 +1,21 @@
 // Changes the documents of one batch, and proves that none of them needs the change any more.
 import { type AnyBulkWriteOperation, BSON, type Collection, type Document } from "mongodb";
 import { idBytesOf, idOf, toExtendedJson } from "../documents.ts";
+import type { Run } from "../run/context.ts";
 import type { Journal } from "../run/journal.ts";
-import { collationOf } from "../state/collections.ts";
+import { isSharded } from "../state/cluster.ts";
 import type { Fence } from "../state/lease.ts";
 import type { Store } from "../state/store.ts";
 import type { Change, Edit } from "./change.ts";
 import { findRaw, type Range, rangeFilter } from "./ranges.ts";
-import { batchBytes, type Fingerprints, fingerprintsOf, saveDocuments } from "./saved.ts";
+import { Rehearsal } from "./rehearsal.ts";
+import { batchBytes, type Fingerprints, fingerprintsOf, keyOf, saveDocuments } from "./saved.ts";
 
 export interface Written {
   changed: number;
   /** How long the work on the documents took. */
   milliseconds: number;
-  /** Set where the batch was cut short to bound its memory. */
+  /** Set where the batch was cut short to bound its memory or its time. */
   stoppedAt?: Uint8Array;
 }
 
@@ -23,35 +25,48 @@ interface Batch {
   edits: Edit[] | "delete";
 }
 
+interface Reading extends Pick<Batch, "edits">, Pick<Written, "stoppedAt"> {
+  documents: Uint8Array[];
+}
+
+/** A slow function in a script must not hold a transaction open for long. */
+const longestReadMilliseconds = 1000;
+
 export class BatchWriter {
+  readonly rehearsal: Rehearsal;
   readonly #store: Store;
   readonly #journal: Journal;
   readonly #change: Change;
   readonly #lossy: boolean;
+  readonly #sharded: boolean;
   readonly #collection: Collection;
-  #rehearsed = false;
+  /** Mostly a fixed cost, which must not be taken for a reason to shrink the batches. */
+  #stagingMilliseconds = 0;
 
-  constructor(store: Store, journal: Journal, change: Change, lossy: boolean) {
+  constructor({ store, server }: Run, journal: Journal, change: Change, lossy: boolean) {
     this.#store = store;
     this.#journal = journal;
     this.#change = change;
     this.#lossy = lossy;
+    this.#sharded = isSharded(server);
     this.#collection = store.db.collection(change.collection);
+    this.rehearsal = new Rehearsal(store, this.#collection);
   }
 
   async write(fence: Fence, range: Range): Promise<Written> {
     const { how } = this.#change;
     const startedAt = performance.now();
+    this.#stagingMilliseconds = 0;
     const written =
       Array.isArray(how) && !this.#lossy
         ? await this.#writeUnread(fence, { scope: rangeFilter(range), edits: how })
         : await this.#readAndWrite(fence, range);
-    return { ...written, milliseconds: performance.now() - startedAt };
+    return { ...written, milliseconds: performance.now() - startedAt - this.#stagingMilliseconds };
   }
 
   /** The quick way, in which no document leaves the server. */
   async #writeUnread(fence: Fence, batch: Batch): Promise<{ changed: number }> {
-    if (!fence.atomic && !this.#rehearsed) {
+    if (!fence.atomic && !this.rehearsal.hasBegun) {
       if (!(await this.#firstInNeed(fence, this.#collection, batch))) return { changed: 0 };
       await this.#rehearse(fence, batch);
     }
@@ -59,13 +74,14 @@ export class BatchWriter {
   }
 
   async #readAndWrite(fence: Fence, range: Range): Promise<Omit<Written, "milliseconds">> {
-    const { documents, stoppedAt } = await this.#read(fence, range);
+    const { documents, edits, stoppedAt } = await this.#read(fence, range);
     if (documents.length === 0) return { changed: 0 };
-    const batch = { scope: { _id: { $in: documents.map(idOf) } } as Document, edits: await this.#editsFor(documents) };
+    const batch: Batch = { scope: { _id: { $in: documents.map(idOf) } }, edits };
     const save = (after: Fingerprints): Promise<void> =>
       saveDocuments(this.#store, fence, this.#journal, this.#change.collection, documents, after);
 
-    if (!fence.atomic && (this.#lossy || !this.#rehearsed)) {
+    if (this.#sharded) await this.#requireDistinctIds(fence, batch, documents);
+    if (!fence.atomic && (this.#lossy || !this.rehearsal.hasBegun)) {
       const expected = await this.#rehearse(fence, batch);
       if (this.#lossy) await save(expected);
     }
@@ -74,27 +90,28 @@ export class BatchWriter {
     return { changed: documents.length, stoppedAt };
   }
 
-  async #read({ session }: Fence, range: Range): Promise<{ documents: Uint8Array[]; stoppedAt?: Uint8Array }> {
-    const documents: Uint8Array[] = [];
+  async #read({ session }: Fence, range: Range): Promise<Reading> {
+    const { how, filter, arrayFilters } = this.#change;
+    const made: Edit[] = [];
+    const reading: Reading = { documents: [], edits: typeof how === "function" ? made : how };
+    const deadline = performance.now() + longestReadMilliseconds;
     let bytes = 0;
-    const matching = { $and: [rangeFilter(range), this.#change.filter] };
-    for await (const document of findRaw(this.#collection, matching, session)) {
-      documents.push(document);
+    for await (const document of findRaw(this.#collection, { $and: [rangeFilter(range), filter] }, session)) {
+      reading.documents.push(document);
+      if (typeof how === "function") {
+        const update = await how(BSON.deserialize(document));
+        made.push({ filter: { $and: [{ _id: { $eq: idOf(document) } }, filter] }, update, arrayFilters });
+      }
       bytes += document.length;
-      if (bytes >= batchBytes) return { documents, stoppedAt: idBytesOf(document) };
+      if (bytes >= batchBytes || performance.now() > deadline) return { ...reading, stoppedAt: idBytesOf(document) };
     }
-    return { documents };
+    return reading;
   }
 
-  async #editsFor(documents: Uint8Array[]): Promise<Batch["edits"]> {
-    const { how, filter, arrayFilters } = this.#change;
-    if (typeof how !== "function") return how;
-    const edits: Edit[] = [];
-    for (const document of documents) {
-      const update = await how(BSON.deserialize(document));
-      edits.push({ filter: { $and: [{ _id: { $eq: idOf(document) } }, filter] }, update, arrayFilters });
-    }
-    return edits;
+  /** Shards do not keep `_id` unique between them, and documents are saved and named by it. */
+  async #requireDistinctIds({ session }: Fence, { scope }: Batch, documents: Uint8Array[]): Promise<void> {
+    if ((await this.#collection.countDocuments(scope, { session })) === new Set(documents.map(keyOf)).size) return;
+    throw new Error(`documents on different shards of ${this.#change.collection} have the same _id.`);
   }
 
   async #apply(fence: Fence, batch: Batch): Promise<number> {
@@ -107,32 +124,21 @@ export class BatchWriter {
     return modifiedCount;
   }
 
-  /**
-   * A standalone server cannot take a batch back, so the batch is first tried on a copy.
-   * Returns what the documents will be.
-   */
+  /** Fails if the batch would, and returns what a lossy batch will make of the documents. */
   async #rehearse(fence: Fence, batch: Batch): Promise<Fingerprints> {
-    const { db, prefix } = this.#store;
     let outcome: Fingerprints = new Map();
     if (batch.edits !== "delete") {
-      const name = `${prefix}_migrations_rehearsal`;
-      const collation = await collationOf(db, this.#change.collection);
-      await db.dropCollection(name);
-      const copy = await db.createCollection(name, collation && { collation });
-      try {
-        const stages = [{ $match: { $and: [batch.scope, this.#change.filter] } }, { $out: name }];
-        await this.#collection.aggregate(stages, { hint: { _id: 1 }, session: fence.session }).toArray();
-        await this.#send(fence, copy, batch);
-        const left = await this.#firstInNeed(fence, copy, batch);
-        // This throws first if the lease ran out, in which case the guard held the statements back.
-        await this.#journal.write(fence, {});
-        if (left) throw this.#stillMatches(left);
-        if (this.#lossy) outcome = await fingerprintsOf(copy, {}, fence.session);
-      } finally {
-        await copy.drop();
+      const startedAt = performance.now();
+      const copies = await this.rehearsal.stage(fence, { $and: [batch.scope, this.#change.filter] });
+      this.#stagingMilliseconds += performance.now() - startedAt;
+      await this.#send(fence, copies, batch);
+      const left = await this.#firstInNeed(fence, copies, batch);
+      if (left) {
+        await this.#journal.write(fence, {}); // Throws if it was the guard that held the statements back.
+        throw this.#stillMatches(left);
       }
+      if (this.#lossy) outcome = await fingerprintsOf(copies, {}, fence.session);
     }
-    this.#rehearsed = true;
     await this.#journal.markTouched(fence, this.#lossy);
     return outcome;
   }

@@ -7,6 +7,10 @@ const firstSize = 500;
 const largestSize = 10_000;
 /** A write to a document in the current batch waits for the batch, so this bounds what the service can feel. */
 const targetMilliseconds = 50;
+/** Below this size a batch's time is mostly fixed costs, so only a very slow one is a reason to go lower. */
+const smallSize = 100;
+const smallTargetMilliseconds = 500;
+const roundTripsPerBatch = 8;
 const restShare = 0.05;
 const toleratedLagMilliseconds = 2000;
 const longestRestMilliseconds = 5000;
@@ -16,11 +20,19 @@ export class Pace {
   size: number;
   readonly #run: Run;
   readonly #lag: LagWatch;
+  readonly #networkMilliseconds: number;
   #startedAt = performance.now();
   #lagging = false;
 
-  constructor(run: Run) {
+  static async start(run: Run): Promise<Pace> {
+    const startedAt = performance.now();
+    await run.store.db.command({ ping: 1 });
+    return new Pace(run, performance.now() - startedAt);
+  }
+
+  private constructor(run: Run, roundTripMilliseconds: number) {
     this.#run = run;
+    this.#networkMilliseconds = roundTripMilliseconds * roundTripsPerBatch;
     this.#lag = new LagWatch(run.store.db.client, run.server);
     this.size = run.batchSize ?? firstSize;
   }
@@ -30,10 +42,13 @@ export class Pace {
     this.size = Math.ceil(this.size / 2);
   }
 
-  /** `workMilliseconds` leaves out the round trips and the commit, which a smaller batch would not shorten. */
+  /** `workMilliseconds` leaves out the commit, which a smaller batch would not shorten. */
   async rest(workMilliseconds: number): Promise<void> {
-    const factor = Math.min(2, Math.max(0.5, targetMilliseconds / Math.max(1, workMilliseconds)));
-    this.size = Math.min(Math.ceil(this.size * factor), this.#run.batchSize ?? largestSize);
+    const fitting = (target: number): number =>
+      (this.size * (target + this.#networkMilliseconds)) / Math.max(1, workMilliseconds);
+    const ideal = Math.max(fitting(targetMilliseconds), Math.min(smallSize, fitting(smallTargetMilliseconds)));
+    const step = Math.min(this.size * 2, Math.max(this.size / 2, ideal));
+    this.size = Math.min(Math.ceil(step), this.#run.batchSize ?? largestSize);
 
     const lag = this.#lag.milliseconds;
     const lagging = lag >= toleratedLagMilliseconds;

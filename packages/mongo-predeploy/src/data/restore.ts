@@ -28,7 +28,7 @@ class WriteRejected extends Error {}
 export async function restoreDocuments(run: Run, journal: Journal, savedRun: string): Promise<Restored> {
   const total = await run.store.saved.countDocuments(entriesOfRun(savedRun));
   const result: Restored = { documents: 0, skipped: 0, examples: [] };
-  const pace = new Pace(run);
+  const pace = await Pace.start(run);
   try {
     for (let last: string | undefined; ; ) {
       const batch = await readSaved(run.store, savedRun, pace.size, last);

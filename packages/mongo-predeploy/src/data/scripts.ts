@@ -4,7 +4,7 @@ import { z } from "zod";
 import { messageOf, Refusal } from "../errors.ts";
 import { walkSchema } from "../files/definition.ts";
 import type { Migration } from "../files/migrations.ts";
-import { type Run, untilAborted } from "../run/context.ts";
+import type { Run } from "../run/context.ts";
 import type { Journal } from "../run/journal.ts";
 import { type Change, editing } from "./change.ts";
 import { removalIn, type Update, type UpdateForDocument } from "./updates.ts";
@@ -62,7 +62,7 @@ export async function runScript(run: Run, journal: Journal, migration: Migration
       return queue;
     },
   };
-  await untilAborted(run.signal, Promise.resolve(script[direction]?.(context)));
+  await script[direction]?.(context);
   await queue;
 }
 

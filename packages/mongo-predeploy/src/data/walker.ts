@@ -14,8 +14,8 @@ import { byId, type Range, rangeFilter } from "./ranges.ts";
 export async function walk(run: Run, journal: Journal, change: Change, lossy: boolean): Promise<void> {
   const collection = run.store.db.collection(change.collection);
   const total = await collection.estimatedDocumentCount();
-  const writer = new BatchWriter(run.store, journal, change, lossy);
-  const pace = new Pace(run);
+  const writer = new BatchWriter(run, journal, change, lossy);
+  const pace = await Pace.start(run);
   let workMilliseconds = 0;
 
   async function batch(fence: Fence): Promise<Work> {
@@ -55,6 +55,8 @@ export async function walk(run: Run, journal: Journal, change: Change, lossy: bo
     }
   } finally {
     await pace.close();
+    // Under the lease, since after a takeover the scratch collection is the new runner's.
+    if (writer.rehearsal.hasBegun) await run.lease.fenced(() => writer.rehearsal.clear()).catch(() => {});
   }
 }
 

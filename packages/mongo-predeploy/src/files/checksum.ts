@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { BSON } from "mongodb";
+import { BSON } from "../dependencies.ts";
 import { entriesOf, isDocument } from "../documents.ts";
 
 export function sha256(content: string | Uint8Array): string {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import { BSON } from "mongodb";
+import type { Node, ParseError } from "jsonc-parser";
+import { BSON, getNodeValue, parseTree, printParseErrorCode } from "../dependencies.ts";
 import { documentOf } from "../documents.ts";
 import { messageOf, Refusal } from "../errors.ts";
 

@@ -1,8 +1,8 @@
 // What has to be true before a step may take data away.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../errors.ts";
-import { count } from "../format.ts";
-import { describeWriters, hasEverHadWriters, liveWriters } from "../service/writers.ts";
+import { count, describeWriters } from "../format.ts";
+import { hasEverHadWriters, liveWriters } from "../service/writers.ts";
 import { readRecords } from "../state/store.ts";
 import type { Run } from "./context.ts";
 import { type Plan, planOf } from "./plan.ts";

@@ -10,6 +10,10 @@ import { isKept, type Step } from "./steps.ts";
 
 type Fields = Partial<MigrationRecord>;
 
+export function workFromStart(): Omit<Work, "action" | "touched"> {
+  return { run: randomUUID(), walks: 0, checkpoint: null, scanned: 0, changed: 0 };
+}
+
 export class Journal {
   readonly id: string;
   work: Work;
@@ -26,9 +30,8 @@ export class Journal {
     this.#step = step;
     this.#lossyCollections = new Set(record?.lossy?.collections);
     this.index = record?.index ?? null;
-    const start = { action, run: randomUUID(), walks: 0, checkpoint: null, scanned: 0, changed: 0 };
     const unfinished = record?.checksum === migration.checksum && record.work?.action === action && record.work;
-    this.work = unfinished || { ...start, touched: record !== undefined && hasLeftTraces(record) };
+    this.work = unfinished || { ...workFromStart(), action, touched: record !== undefined && hasLeftTraces(record) };
   }
 
   /** Whether the step takes the migration from one state to another, rather than tending one that stays. */

@@ -11,7 +11,7 @@ import { LeaseLost } from "../state/lease.ts";
 import type { Action, Outcome } from "../state/store.ts";
 import { type Consent, waitForWriters } from "./consent.ts";
 import type { Run } from "./context.ts";
-import { Journal } from "./journal.ts";
+import { Journal, workFromStart } from "./journal.ts";
 import { changeOf, isKept, isLossy, type Step } from "./steps.ts";
 import { countOf } from "./token.ts";
 
@@ -27,7 +27,7 @@ type Effect = Omit<StepResult, "id" | "action" | "durationMs">;
 export async function perform(run: Run, consent: Consent, step: Step): Promise<StepResult> {
   const { action, migration } = step;
   const hasWork = !isLossy(step) || (await consent.renew(step));
-  if (hasWork && isLossy(step)) await ensureCollection(run.store.db, run.store.saved.collectionName);
+  if (hasWork && isLossy(step)) await ensureCollection(run.store.saved);
   if (action === "restore") await waitForWriters(run, "if known");
 
   const journal = new Journal(run, step);
@@ -69,8 +69,7 @@ async function effectOf(run: Run, journal: Journal, step: Step, hasWork: boolean
   }
   if (action === "restore") {
     // An unfinished step has to start over, since documents behind its checkpoint are about to need it again.
-    const restart = { walks: 0, checkpoint: null, scanned: 0, changed: 0 };
-    if (record?.work) await journal.note({ work: { ...record.work, ...restart } });
+    if (record?.work) await journal.note({ work: { ...record.work, ...workFromStart() } });
     return restoreDocuments(run, journal, record?.savedRun ?? "");
   }
 
@@ -91,17 +90,11 @@ async function effectOf(run: Run, journal: Journal, step: Step, hasWork: boolean
   if (isLossy(step)) await journal.markLossy(change.collection);
   if (!(await describeCollection(run.store.db, change.collection))) {
     run.log(`${migration.id}: there is no collection named ${change.collection}, so there is nothing to change.`);
-  } else if (hasWork && journal.work.walks === 0) {
+  } else if (isLossy(step) ? hasWork : journal.work.walks === 0) {
     await walk(run, journal, change, isLossy(step));
   }
-  if (isLossy(step)) await requireNoneLeft(run, journal, step);
+  // With the writers gone, nothing may match now. If something does, the next run walks again.
+  const left = isLossy(step) && (await countOf(run.store, step));
+  if (left) throw new Error(`${count(left, "document")} came to match while it ran, so something is still writing.`);
   return { outcome, documents: journal.work.changed };
-}
-
-/** With the writers gone, nothing may match once the walk is over. If something does, the next run starts over. */
-async function requireNoneLeft(run: Run, journal: Journal, step: Step): Promise<void> {
-  const left = await countOf(run.store, step);
-  if (!left) return;
-  await journal.note({ work: { ...journal.work, walks: 0 } });
-  throw new Error(`${count(left, "document")} came to match while it ran, so something is still writing.`);
 }

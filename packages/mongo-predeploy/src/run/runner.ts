@@ -9,7 +9,7 @@ import { Lease, LeaseLost, readLeaseHolder } from "../state/lease.ts";
 import { pendingOf, versionOf } from "../state/records.ts";
 import { openStore, type Records, readRecords } from "../state/store.ts";
 import { Consent } from "./consent.ts";
-import type { Run, RunOptions } from "./context.ts";
+import { type Run, type RunOptions, untilAborted } from "./context.ts";
 import { perform, type StepResult } from "./perform.ts";
 import { checkBinding, checkSteps } from "./preflight.ts";
 import {
@@ -22,6 +22,7 @@ import {
   sweepSteps,
   upSteps,
 } from "./steps.ts";
+import type { Situation } from "./token.ts";
 
 export interface RunResult {
   /** The database's version afterwards. */
@@ -73,28 +74,34 @@ async function execute(
   const { store, lease, signal } = run;
   const done: StepResult[] = [];
 
-  async function survey(): Promise<{ records: Records; steps: Step[] }> {
+  async function survey(): Promise<Situation> {
     const records = await readRecords(store);
     refuseConflicts(migrations, records);
-    return { records, steps: select(migrations, records) };
+    return { store, server: run.server, records, steps: select(migrations, records) };
   }
 
+  /** Refuses what it can before taking the lease, so that a run in the wrong place writes nothing at all. */
   async function attempt(): Promise<void> {
-    const { steps: expected } = await survey();
-    if (expected.length === 0) return;
-    await checkSteps(store, expected);
-    await checkBinding(store, expected, run.binding);
+    const expected = await untilAborted(signal, survey().then(vetted));
+    if (expected.steps.length === 0) return;
     if (!(await waitForLease(run, async () => (await survey()).steps.length > 0))) return;
+    await untilAborted(signal, takeSteps());
+  }
 
+  async function vetted(situation: Situation): Promise<Situation> {
+    await checkSteps(store, situation.steps);
+    await checkBinding(store, situation.steps, run.binding);
+    return situation;
+  }
+
+  async function takeSteps(): Promise<void> {
     // Only what is read under the lease can be acted on.
-    const { records, steps } = await survey();
-    if (keysOf(steps) !== keysOf(expected)) await checkSteps(store, steps);
-    await checkBinding(store, steps, run.binding);
-    for (const { collectionName } of [store.migrations, store.metadata])
-      await ensureCollection(store.db, collectionName);
-    const consent = new Consent(run, { store, server: run.server, records, steps });
+    const situation = await vetted(await survey());
+    await ensureCollection(store.migrations);
+    await ensureCollection(store.metadata);
+    const consent = new Consent(run, situation);
     await consent.obtain();
-    for (const step of steps) {
+    for (const step of situation.steps) {
       signal.throwIfAborted();
       done.push(await perform(run, consent, step));
     }
@@ -117,14 +124,10 @@ async function execute(
   }
 }
 
-function keysOf(steps: Step[]): string {
-  return steps.map(({ action, migration }) => `${action} ${migration.id}`).join();
-}
-
 async function startRun(options: RunOptions): Promise<Run> {
   const { leaseSeconds = 120, signal = new AbortController().signal, log = () => {}, onProgress = () => {} } = options;
   const store = openStore(options);
-  const server = await hello(store.db);
+  const server = await untilAborted(signal, hello(store.db));
   const by = actorOf(options.actor);
   const lease = new Lease(store, { seconds: leaseSeconds, holder: by, transactions: !isStandalone(server) });
   return { ...options, store, server, lease, by, signal, log, onProgress };

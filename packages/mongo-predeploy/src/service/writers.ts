@@ -73,7 +73,3 @@ export function liveWriters({ metadata }: Store): Promise<Writer[]> {
 export async function hasEverHadWriters({ metadata }: Store): Promise<boolean> {
   return (await metadata.findOne(everRegistered)) !== null;
 }
-
-export function describeWriters(list: Writer[]): string {
-  return list.map(({ service, host }) => `${service} on ${host}`).join(", ");
-}

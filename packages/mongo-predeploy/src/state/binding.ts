@@ -1,6 +1,7 @@
 // A database is bound, once, to an environment, a name and a cluster, so that a run can prove where it is.
 import { Binary, type Collection, UUID } from "mongodb";
 import { ignoring, Refusal, ServerCode } from "../errors.ts";
+import { describePlace } from "../format.ts";
 import { fingerprintOf, hello } from "./cluster.ts";
 import { actorOf, recordEvent } from "./events.ts";
 import { type Actor, type DatabaseOptions, openStore, type Store } from "./store.ts";
@@ -23,7 +24,7 @@ export interface BindOptions extends DatabaseOptions {
   actor?: string;
 }
 
-interface Place {
+export interface Place {
   environmentId: string;
   databaseName: string;
   clusterFingerprint: string;
@@ -160,10 +161,6 @@ async function newBinding(store: Store, { binding = {}, actor }: BindOptions): P
 function placeOf({ environment, database, cluster }: ExpectedBinding): Place | undefined {
   if (!environment || !database || !cluster) return undefined;
   return { environmentId: environment, databaseName: database, clusterFingerprint: cluster };
-}
-
-export function describePlace({ environmentId, databaseName, clusterFingerprint }: Place): string {
-  return `'${environmentId}' (database '${databaseName}' on '${clusterFingerprint}')`;
 }
 
 function bindingOf(stored: StoredBinding): Binding {

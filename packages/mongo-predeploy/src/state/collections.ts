@@ -1,4 +1,4 @@
-import type { CollationOptions, CollectionInfo, Db } from "mongodb";
+import type { CollationOptions, Collection, CollectionInfo, Db } from "mongodb";
 import { ignoring, ServerCode } from "../errors.ts";
 
 export function describeCollection(db: Db, name: string): Promise<CollectionInfo | null> {
@@ -11,7 +11,10 @@ export async function collationOf(db: Db, name: string): Promise<CollationOption
 }
 
 /** A transaction that spans shards cannot create a collection, so ours are made beforehand. */
-export async function ensureCollection(db: Db, name: string): Promise<void> {
-  if (!(await describeCollection(db, name)))
-    await db.createCollection(name).catch(ignoring(ServerCode.namespaceExists));
+export async function ensureCollection({
+  db,
+  collectionName,
+}: Pick<Collection, "db" | "collectionName">): Promise<void> {
+  if (await describeCollection(db, collectionName)) return;
+  await db.createCollection(collectionName).catch(ignoring(ServerCode.namespaceExists));
 }

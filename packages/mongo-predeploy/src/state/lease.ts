@@ -1,6 +1,6 @@
 // One runner at a time. Every time here is the server's, so no runner's clock matters.
 import { randomUUID } from "node:crypto";
-import type { ClientSession, Document } from "mongodb";
+import { type ClientSession, type Document, MongoError } from "mongodb";
 import { hasCode, ignoring, ServerCode } from "../errors.ts";
 import type { Actor, Store } from "./store.ts";
 
@@ -119,7 +119,9 @@ export class Lease {
     });
     this.#queue = result.catch(() => {});
     return result.catch((error) => {
-      throw hasCode(error, ServerCode.interrupted) ? new LeaseLost() : error;
+      // A takeover ends our session, and the driver gives up on a transaction that a frozen process left open.
+      const wasCutOff = error instanceof MongoError && error.hasErrorLabel("TransientTransactionError");
+      throw wasCutOff || hasCode(error, ServerCode.interrupted) ? new LeaseLost() : error;
     });
   }
 

@@ -1,4 +1,5 @@
-import { type Binary, type Collection, type Db, type Document, ReadConcern } from "mongodb";
+import type { Binary, Collection, Db, Document } from "mongodb";
+import { ReadConcern } from "../dependencies.ts";
 import { Refusal } from "../errors.ts";
 
 export const defaultPrefix = "predeploy";
@@ -32,7 +33,7 @@ export interface Work {
   action: Action;
   /** Names this step's saved documents, across retries. */
   run: string;
-  /** How many walks are finished. Only a script has more than one. */
+  /** How many walks are finished. A script may have several, and so may a lossy step that is run again. */
   walks: number;
   /** The last `_id` done, as the BSON of `{ _id }`, since an `_id` can itself be null. */
   checkpoint: Binary | null;

@@ -1,0 +1,75 @@
+// The same release, from start to rollback, where servers differ: behind a mongos, and with the least privileges.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { MongoClient } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
+import { startMongo } from "../../../test/support/mongod.ts";
+import { counting, describeMongo, expectEachVisitedOnce, folder, index, numbered, project } from "./project.ts";
+
+const files = { "0001_a": index("a", { a: 1 }), "0002_count": counting };
+
+async function releaseAndRollBack({ json, items, consent, bytes, indexNames }) {
+  await items.insertMany(numbered(400, (id) => ({ region: id % 2 })));
+  const original = await bytes();
+  await json("up --batch-size 150");
+  await json("sweep");
+  await json("check");
+  await expectEachVisitedOnce(items, 400);
+  const migrated = await bytes();
+
+  await json(`down --target 0 ${await consent(0)}`);
+  expect([await bytes(), await indexNames()]).toEqual([original, []]);
+  await json("restore 0002_count");
+  expect(await bytes()).toEqual(migrated);
+}
+
+async function start(topology, flags = []) {
+  const mongo = await startMongo(topology, { flags });
+  onTestFinished(mongo.stop);
+  return mongo;
+}
+
+describeMongo("other deployments", () => {
+  test("a collection on two shards migrates and rolls back, but cannot be bound", async () => {
+    const mongo = await start("sharded");
+    const sharded = project(mongo, files);
+    const { namespace } = sharded.items;
+    const admin = mongo.client.db("admin");
+    await admin.command({ enableSharding: sharded.db.databaseName, primaryShard: "config" });
+    await admin.command({ shardCollection: namespace, key: { region: 1 } });
+    await admin.command({ split: namespace, middle: { region: 1 } });
+    await admin.command({ moveChunk: namespace, find: { region: 1 }, to: "second" });
+
+    await releaseAndRollBack({ ...sharded, indexNames: async () => (await sharded.indexNames()).slice(1) });
+    expect((await sharded.json("status")).clusterFingerprint).toBeNull();
+    expect(await sharded.refused("bind")).toContain("A mongos has no cluster fingerprint");
+
+    await sharded.items.insertOne({ _id: 0, region: 1 });
+    sharded.write({ "0002_count": { kind: "compensate", collection: "items", filter: { _id: 0 }, delete: true } });
+    const { stderr } = await sharded.run(`up ${await sharded.consent()}`);
+    expect(stderr).toContain("documents on different shards of items have the same _id");
+    expect(await sharded.items.countDocuments({ _id: 0 })).toBe(2);
+  });
+
+  test.for(["replica-set", "standalone"])("the readWrite role is enough on a %s", async (topology) => {
+    const keyFile = join(folder().dir, "key");
+    writeFileSync(keyFile, "madeUpForThisTest", { mode: 0o600 });
+    const mongo = await start(topology, ["--keyFile", keyFile]);
+    const user = { createUser: "app", pwd: "p@ss/word", roles: [{ role: "readWrite", db: "shop" }] };
+    await mongo.client.db("admin").command({ createUser: "owner", pwd: "owner", roles: ["root"] });
+    const owner = new MongoClient(mongo.uri.replace("//", "//owner:owner@"));
+    await owner
+      .db("admin")
+      .command(user)
+      .finally(() => owner.close());
+
+    const uri = mongo.uri.replace("//", `//app:${encodeURIComponent(user.pwd)}@`);
+    const client = new MongoClient(uri);
+    onTestFinished(() => client.close());
+    const limited = project({ uri, freshDatabase: () => client.db("shop") }, files);
+    await releaseAndRollBack(limited);
+
+    const { code, stderr } = await limited.run("up", { MONGODB_URI: uri.replace("word", "wrong") });
+    expect([code, stderr]).toEqual([1, "Authentication failed.\n"]);
+  });
+});
