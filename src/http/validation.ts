@@ -6,6 +6,7 @@ const faultSchema = z.object({
   loc: z.array(z.union([z.string(), z.int()])),
   msg: z.string(),
   input: z.unknown(),
+  ctx: z.looseObject({}).optional(),
 });
 
 export const invalidRequestSchema = z.object({ detail: z.array(faultSchema) }).describe("The request is malformed");

@@ -66,18 +66,26 @@ export function chatRoutes(app: App, engine: Engine): void {
     },
   );
 
-  app.post("/api/v1/chat/stream/cancel", { schema: { body: chatTarget } }, async ({ body, caller }) => {
-    await requireAgent(engine, body.agent_id);
-    const live = liveRunOf(await runs.conversation(caller, body.agent_id, body.conversation_id, "write"));
-    const cancelled = live !== undefined && (await runs.cancel(live.recordId));
-    return { success: true, cancelled, run_id: live?.id ?? null, ...body };
-  });
+  app.post(
+    "/api/v1/chat/stream/cancel",
+    { schema: { summary: "Stop the running turn", body: chatTarget } },
+    async ({ body, caller }) => {
+      await requireAgent(engine, body.agent_id);
+      const live = liveRunOf(await runs.conversation(caller, body.agent_id, body.conversation_id, "write"));
+      const cancelled = live !== undefined && (await runs.cancel(live.recordId));
+      return { success: true, cancelled, run_id: live?.id ?? null, ...body };
+    },
+  );
 
   // Each turn sets itself up anew, so all that a restart can drop is this replica's lists of tools.
-  app.post("/api/v1/chat/restart-runtime", { schema: { body: chatTarget } }, async ({ body, caller }) => {
-    const agent = await requireAgent(engine, body.agent_id);
-    const { latestRun } = await runs.conversation(caller, agent._id, body.conversation_id, "write");
-    if (latestRun) await engine.mcp.refresh(agent, caller);
-    return { success: true, invalidated: latestRun !== undefined, ...body };
-  });
+  app.post(
+    "/api/v1/chat/restart-runtime",
+    { schema: { summary: "Fetch the tools again", body: chatTarget } },
+    async ({ body, caller }) => {
+      const agent = await requireAgent(engine, body.agent_id);
+      const { latestRun } = await runs.conversation(caller, agent._id, body.conversation_id, "write");
+      if (latestRun) await engine.mcp.refresh(agent, caller);
+      return { success: true, invalidated: latestRun !== undefined, ...body };
+    },
+  );
 }

@@ -3,12 +3,15 @@ import { EngineError } from "../../common/errors.ts";
 import type { Engine } from "../../engine.ts";
 import type { PublicNamespace } from "../../files/namespace.ts";
 import { type App, success } from "../app.ts";
+import { envelopeSchema } from "../responses.ts";
 
 const MAX_LISTED = 1000;
 
 const inNamespace = z.object({ fs_namespace: z.string().describe("A JSON array of three strings.") });
 const atPath = inNamespace.extend({ path: z.string() });
 const newFile = z.object({ fs_namespace: z.array(z.string()), path: z.string(), content: z.string() });
+
+const fileList = z.object({ fs_namespace: z.array(z.string()), files: z.array(z.string()) });
 
 function checkNamespace(value: unknown): PublicNamespace {
   if (!Array.isArray(value) || value.length !== 3) {
@@ -31,15 +34,23 @@ function parseNamespace(text: string): PublicNamespace {
 const notFound = (): EngineError => new EngineError(404, "File not found");
 const envelope = (data: object): object => ({ ...success(data), error: null });
 
+const SCHEMAS = {
+  list: { summary: "List the newest 1,000 files", querystring: inNamespace, response: { 200: fileList } },
+  read: { summary: "Read a file", querystring: atPath, response: { 200: newFile } },
+  write: { summary: "Write a file", body: newFile, response: { 200: envelopeSchema } },
+  delete: { summary: "Delete a file", querystring: atPath, response: { 200: envelopeSchema } },
+  deleteAll: { summary: "Delete a namespace's files", querystring: inNamespace, response: { 200: envelopeSchema } },
+};
+
 export function fileRoutes(app: App, { files, namespaceGuard: guard }: Engine): void {
-  app.get("/api/v1/files/list", { schema: { querystring: inNamespace } }, async ({ query, caller }) => {
+  app.get("/api/v1/files/list", { schema: SCHEMAS.list }, async ({ query, caller }) => {
     const namespace = parseNamespace(query.fs_namespace);
     await guard.require(caller, namespace, "read");
     const newest = await files.list(namespace, MAX_LISTED);
     return { fs_namespace: namespace, files: newest.map(({ path }) => path).sort() };
   });
 
-  app.get("/api/v1/files/content", { schema: { querystring: atPath } }, async ({ query, caller }) => {
+  app.get("/api/v1/files/content", { schema: SCHEMAS.read }, async ({ query, caller }) => {
     const namespace = parseNamespace(query.fs_namespace);
     await guard.require(caller, namespace, "read");
     const file = await files.read(namespace, query.path);
@@ -47,21 +58,21 @@ export function fileRoutes(app: App, { files, namespaceGuard: guard }: Engine): 
     return { fs_namespace: namespace, path: query.path, content: file.content };
   });
 
-  app.put("/api/v1/files/content", { schema: { body: newFile } }, async ({ body, caller }) => {
+  app.put("/api/v1/files/content", { schema: SCHEMAS.write }, async ({ body, caller }) => {
     const namespace = checkNamespace(body.fs_namespace);
     await guard.require(caller, namespace, "create");
     await files.write(namespace, body.path, body.content);
     return envelope({ path: body.path });
   });
 
-  app.delete("/api/v1/files/content", { schema: { querystring: atPath } }, async ({ query, caller }) => {
+  app.delete("/api/v1/files/content", { schema: SCHEMAS.delete }, async ({ query, caller }) => {
     const namespace = parseNamespace(query.fs_namespace);
     await guard.require(caller, namespace, "delete");
     if (!(await files.delete(namespace, query.path))) throw notFound();
     return envelope({ deleted: query.path });
   });
 
-  app.delete("/api/v1/files/namespace", { schema: { querystring: inNamespace } }, async ({ query, caller }) => {
+  app.delete("/api/v1/files/namespace", { schema: SCHEMAS.deleteAll }, async ({ query, caller }) => {
     const namespace = parseNamespace(query.fs_namespace);
     await guard.require(caller, namespace, "delete");
     return envelope({ namespace, deleted_count: await files.deleteNamespace(namespace) });

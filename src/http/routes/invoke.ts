@@ -17,26 +17,30 @@ function isAboutTheTurn(error: unknown): error is EngineError {
 }
 
 export function invokeRoutes(app: App, { runs, settings }: Engine): void {
-  app.post("/api/v1/chat/invoke", { schema: { body: chatRequest } }, async ({ body, caller }, reply) => {
-    const about = { agent_id: body.agent_id, conversation_id: body.conversation_id, trace_id: body.trace_id ?? null };
-    const throwaway = !settings.INVOKE_PERSIST_HISTORY && body.client_context?.source !== "scheduler";
-    try {
-      const { record } = await runs.admit({ caller, ...chatStart(body), throwaway });
-      const { content, earlier, ending } = await foldRun(runs, record);
-      const answer = (status: number, fields: object): object =>
-        reply.code(status).send({ success: status === 200, ...fields, ...about, run_id: record.run_id });
-      if (ending.type === "run.completed") return answer(200, { content, thinking: earlier || null });
-      if (ending.type === "interrupt.requested") {
-        return answer(400, { error: NEEDS_A_PERSON, interrupt_type: ending.data.interrupt_type });
+  app.post(
+    "/api/v1/chat/invoke",
+    { schema: { summary: "Send a message, and wait for the whole answer", body: chatRequest } },
+    async ({ body, caller }, reply) => {
+      const about = { agent_id: body.agent_id, conversation_id: body.conversation_id, trace_id: body.trace_id ?? null };
+      const throwaway = !settings.INVOKE_PERSIST_HISTORY && body.client_context?.source !== "scheduler";
+      try {
+        const { record } = await runs.admit({ caller, ...chatStart(body), throwaway });
+        const { content, earlier, ending } = await foldRun(runs, record);
+        const answer = (status: number, fields: object): object =>
+          reply.code(status).send({ success: status === 200, ...fields, ...about, run_id: record.run_id });
+        if (ending.type === "run.completed") return answer(200, { content, thinking: earlier || null });
+        if (ending.type === "interrupt.requested") {
+          return answer(400, { error: NEEDS_A_PERSON, interrupt_type: ending.data.interrupt_type });
+        }
+        if (ending.type === "run.cancelled") {
+          return answer(409, { error: "The run was cancelled", code: "harness_run_cancelled" });
+        }
+        const { code, message } = ending.data;
+        return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(message), code });
+      } catch (error) {
+        if (!isAboutTheTurn(error)) throw error;
+        return withStatus(reply, error).send({ success: false, error: error.message, code: error.code, ...about });
       }
-      if (ending.type === "run.cancelled") {
-        return answer(409, { error: "The run was cancelled", code: "harness_run_cancelled" });
-      }
-      const { code, message } = ending.data;
-      return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(message), code });
-    } catch (error) {
-      if (!isAboutTheTurn(error)) throw error;
-      return withStatus(reply, error).send({ success: false, error: error.message, code: error.code, ...about });
-    }
-  });
+    },
+  );
 }

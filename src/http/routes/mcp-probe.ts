@@ -4,9 +4,18 @@ import type { Engine } from "../../engine.ts";
 import { SERVERS_COLLECTION } from "../../tools/mcp/server.ts";
 import type { App } from "../app.ts";
 
+const probeResult = z.object({
+  server_id: z.string(),
+  success: z.boolean(),
+  tools: z.array(z.object({ name: z.string(), namespaced_name: z.string(), description: z.string() })).nullable(),
+  error: z.string().nullable(),
+  unusable_tools: z.array(z.object({ name: z.string(), reason: z.string() })).optional(),
+});
+
 export function mcpProbeRoutes(app: App, { access, mcp, store }: Engine): void {
   const servers = store.collection(SERVERS_COLLECTION);
-  const schema = { params: z.object({ server_id: z.string() }) };
+  const params = z.object({ server_id: z.string() });
+  const schema = { summary: "Ask an MCP server for its tools", params, response: { 200: probeResult } };
 
   app.post("/api/v1/mcp-servers/:server_id/probe", { schema }, async ({ params: { server_id }, caller }) => {
     const server = await servers.get(server_id);

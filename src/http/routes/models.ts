@@ -27,7 +27,9 @@ export function modelRoutes(app: App, { models, settings, log }: Engine): void {
   const catalog = success({ middleware: middlewareCatalog() });
   app.get("/api/v1/middleware", { config: PUBLIC }, async () => catalog);
 
-  app.post("/api/v1/assistant/suggest", { schema: { body: suggestRequest } }, async ({ body }, reply) => {
+  const response = { 200: z.object({ content: z.string() }) };
+  const schema = { summary: "Ask a model once, with no agent", body: suggestRequest, response };
+  app.post("/api/v1/assistant/suggest", { schema }, async ({ body }, reply) => {
     for (const field of ["system_prompt", "user_message"] as const) {
       if (body[field].length <= MAX_SUGGEST_CHARACTERS) continue;
       throw new EngineError(400, `${field} exceeds maximum length of ${MAX_SUGGEST_CHARACTERS} characters`);

@@ -1,0 +1,3 @@
+import base from "../vitest.config.ts";
+
+export default { test: { ...base.test, include: [".ci/*.test.ts"] } };
