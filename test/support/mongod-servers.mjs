@@ -1,13 +1,14 @@
 // Starts MongoDB on free loopback ports. Plain JavaScript, so that the benchmarks can use it too.
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
+import { findProgram } from "./programs.mjs";
 
 /**
  * @typedef {object} Member
@@ -24,29 +25,9 @@ import { MongoClient } from "mongodb";
  * @property {() => Promise<void>} stop
  */
 
-const release = "8.0";
-
 /** @returns {string | undefined} `MONGOD`, else the one on `PATH`, else conda-forge's, fetched once into a cache. */
 export function findMongod() {
-  if (process.env.MONGOD) return process.env.MONGOD;
-  if (spawnSync("mongod", ["--version"]).status === 0) return "mongod";
-
-  const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "harness-engine");
-  const installed = join(cache, `mongodb-${release}`);
-  const binary = join(installed, "bin", "mongod");
-  if (existsSync(binary)) return binary;
-
-  // Test files load in parallel: each installs apart, and the first to finish publishes its copy with a link.
-  mkdirSync(cache, { recursive: true });
-  const prefix = `${installed}-${randomUUID()}`;
-  const options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix];
-  const fetched = spawnSync("micromamba", ["create", ...options, `mongodb=${release}`]).status === 0;
-  try {
-    if (fetched) symlinkSync(prefix, installed);
-  } catch {
-    rmSync(prefix, { recursive: true, force: true });
-  }
-  return existsSync(binary) ? binary : undefined;
+  return process.env.MONGOD || findProgram("mongod");
 }
 
 /**
@@ -161,7 +142,7 @@ async function startMember(flags, program = "mongod", attemptsLeft = 3) {
 }
 
 /** @returns {Promise<number>} */
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());

@@ -1,0 +1,80 @@
+// Checks that imports point one way. Usage: node scripts/check-imports.mjs [ROOT]
+import { readdirSync, readFileSync } from "node:fs";
+import { join, posix, sep } from "node:path";
+import ts from "typescript";
+
+const EDGE = /^src\/(http\/|cli\/|(engine|service|index)\.ts$)/;
+const FOUNDATION = /^src\/(common|settings)\//;
+const ADAPTER = /^src\/harnesses\/(?!shared\/)[^/]+\//;
+const ADAPTER_SUPPORT = /^src\/harnesses\/(contract\.ts$|shared\/)/;
+const DRIVER = /^src\/store\/(mongodb|sqlite)\//;
+const DATABASE_CLIENT = /^(mongodb|bson|@photostructure\/sqlite|node:sqlite)(\/|$)/;
+const TOOL = "packages/mongo-predeploy/";
+
+/** @type {(path: string) => boolean} */
+const isOurs = (path) => /^(src|packages)\//.test(path);
+
+/**
+ * `from` is a path from the root. So is `to`, unless it is a package.
+ * @type {{ rule: string, breaks(from: string, to: string): boolean }[]}
+ */
+const RULES = [
+  {
+    rule: "Only the edges (http, cli, engine.ts, service.ts) import the edges",
+    breaks: (from, to) => EDGE.test(to) && !EDGE.test(from),
+  },
+  {
+    rule: "The store imports only common and settings",
+    breaks: (from, to) => from.startsWith("src/store/") && isOurs(to) && !/^src\/(store|common|settings)\//.test(to),
+  },
+  {
+    // An adapter declares the shape of its own profiles, and stands on nothing but the contract.
+    rule: "Common and settings import only each other, and settings an adapter's harness.ts",
+    breaks: (from, to) =>
+      FOUNDATION.test(from) &&
+      isOurs(to) &&
+      !FOUNDATION.test(to) &&
+      !(from.startsWith("src/settings/") && to === `${ADAPTER.exec(to)?.[0]}harness.ts`),
+  },
+  {
+    rule: "An adapter imports only the harness contract, the shared adapter helpers, its own folder and packages",
+    breaks(from, to) {
+      const folder = /^src\/harnesses\/[^/]+\//.exec(from)?.[0];
+      return folder !== undefined && isOurs(to) && !to.startsWith(folder) && !ADAPTER_SUPPORT.test(to);
+    },
+  },
+  {
+    rule: "Only the store's drivers know which database is in use",
+    breaks: (from, to) =>
+      from.startsWith("src/") &&
+      !DRIVER.test(from) &&
+      (DATABASE_CLIENT.test(to) || (DRIVER.test(to) && from !== "src/store/open-store.ts")),
+  },
+  {
+    rule: "The engine reaches mongo-predeploy only as #mongo-predeploy, from the store or the command line",
+    breaks: (from, to) =>
+      from.startsWith("src/") &&
+      (to.startsWith(TOOL) || (to === "#mongo-predeploy" && !/^src\/(store|cli)\//.test(from))),
+  },
+  {
+    rule: "mongo-predeploy imports nothing of the engine",
+    breaks: (from, to) =>
+      from.startsWith(TOOL) && !to.startsWith(TOOL) && (isOurs(to) || /^(#|harness-engine(\/|$))/.test(to)),
+  },
+];
+
+const root = process.argv[2] ?? join(import.meta.dirname, "..");
+const files = ["src", `${TOOL}src`]
+  .flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((name) => `${folder}/${name}`))
+  .map((path) => path.replaceAll(sep, "/"))
+  .filter((path) => path.endsWith(".ts") && !path.endsWith(".test.ts"));
+
+const faults = files.flatMap((from) =>
+  ts.preProcessFile(readFileSync(join(root, from), "utf8")).importedFiles.flatMap(({ fileName }) => {
+    const to = fileName.startsWith(".") ? posix.join(posix.dirname(from), fileName) : fileName;
+    return RULES.filter(({ breaks }) => breaks(from, to)).map(({ rule }) => `${from} imports ${to}. ${rule}.`);
+  }),
+);
+
+console.log(faults.join("\n") || `Imports point one way in ${files.length} files.`);
+process.exitCode = faults.length > 0 ? 1 : 0;

@@ -1,0 +1,14 @@
+import { describe, test } from "vitest";
+
+type Describe = (name: string, suite: () => void) => void;
+
+/** A `describe` for suites that need a program. Without it each is skipped by name, and fails under `CI=true`. */
+export function describeWith(program: string | undefined, missing: string): Describe {
+  if (program) return describe;
+  return (name) =>
+    test(name, ({ skip }) => {
+      if (process.env.CI === "true") throw new Error(missing);
+      process.stderr.write(`Skipped "${name}": ${missing}\n`);
+      skip(missing);
+    });
+}
