@@ -22,6 +22,7 @@ import type { Settings } from "./settings/settings.ts";
 import type { Store } from "./store/store.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
+import { createOwnTools } from "./tools/own-tools.ts";
 
 export interface Engine extends RunServices {
   identity: Identity;
@@ -50,6 +51,15 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
   const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
+  const own = createOwnTools({
+    settings,
+    log,
+    store,
+    access: accessControl.access,
+    agents,
+    files,
+    guard: namespaceGuard,
+  });
 
   const services: RunServices = {
     settings,
@@ -63,10 +73,11 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     files,
     records: new RunRecords(store),
     harnesses,
-    toolSources: [mcp.source, createMemorySource(memories, settings)],
     observer: observability,
+    toolSources: [...own.first, mcp.source, ...own.last, createMemorySource(memories, settings)],
     predecessor: mayHoldOldData ? new DynamicAgents({ store, journal, attachments, settings }) : undefined,
     policySources: [
+      own.largeResults,
       middlewareSource(models, settings),
       attachmentSource(attachments, settings),
       contextWindowSource(models, settings),
@@ -94,7 +105,14 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     },
     async close() {
       await observability.tracing?.close();
-      await Promise.all([harnesses.close(), mcp.close(), memories.close(), models.close(), accessControl.close()]);
+      await Promise.all([
+        harnesses.close(),
+        mcp.close(),
+        own.close(),
+        memories.close(),
+        models.close(),
+        accessControl.close(),
+      ]);
     },
   };
 }

@@ -61,9 +61,9 @@ export class Transcript {
   }
 
   /** The results that leave no call open, since no provider takes a history with one. */
-  closingFacts(): TranscriptFact[] {
+  closingFacts(namespace?: Namespace): TranscriptFact[] {
     // A subagent's calls came after the call that delegated to it, and must close before it.
-    const innermostFirst = this.openCalls().sort((a, b) => b.namespace.length - a.namespace.length);
+    const innermostFirst = this.openCalls(namespace).sort((a, b) => b.namespace.length - a.namespace.length);
     return innermostFirst.map((open) => resultFact(open, open.started ? UNKNOWN_OUTCOME : NEVER_STARTED));
   }
 

@@ -13,8 +13,6 @@ import { conversationNamespace, type PublicNamespace } from "./namespace.ts";
 
 /** `create` may add a file, and so takes a namespace that is nobody's yet. `delete` takes none. */
 export type FileAction = "read" | "create" | "delete";
-/** What let the caller in. A namespace that is `nobody`'s holds no file. */
-export type Basis = "workflow" | "conversation" | "agent" | "writer" | "admin" | "nobody";
 
 interface WorkflowRun {
   _id: string;
@@ -45,7 +43,7 @@ export interface GuardParts {
   files: Files;
 }
 
-export const filesDenied = (): EngineError => new EngineError(403, "Access denied", { code: "files_denied" });
+const claimId = (namespace: PublicNamespace): string => digest(namespace, "base64url");
 
 export class NamespaceGuard {
   readonly #claims: Collection<Claim>;
@@ -62,29 +60,29 @@ export class NamespaceGuard {
   }
 
   /** Refuses with 403. */
-  async require(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<Basis> {
-    const basis = await this.#basis(caller, namespace, action);
-    if (basis) return basis;
-    if (await this.parts.access.isAdmin(caller)) return "admin";
-    throw filesDenied();
+  async require(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<void> {
+    if ((await this.#allows(caller, namespace, action)) || (await this.parts.access.isAdmin(caller))) return;
+    throw new EngineError(403, "Access denied", { code: "files_denied" });
   }
 
-  async #basis(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<Basis | undefined> {
-    const { access, files } = this.parts;
-    const _id = digest(namespace, "base64url");
-    const [run, claim] = await Promise.all([this.#workflowRuns.get(namespace[1]), this.#claims.get(_id)]);
+  /** Whether a conversation's namespace was a workflow run's or another user's before the conversation began. */
+  async isTakenFromConversation(namespace: PublicNamespace): Promise<boolean> {
+    const [run, claim] = await Promise.all([this.#workflowRun(namespace), this.#claims.get(claimId(namespace))]);
+    return run !== undefined || (claim !== undefined && claim.subject !== (await this.#conversation(namespace))?.owner);
+  }
 
-    if (run?.workflow_config_id === namespace[0] && run.owner_subject) {
-      const isShown = action === "read" && run.shared_with === "workspace";
-      return run.owner_subject.id === caller.subject || isShown ? "workflow" : undefined;
-    }
+  async #allows(caller: Caller, namespace: PublicNamespace, action: FileAction): Promise<boolean> {
+    const { access, files } = this.parts;
+    const _id = claimId(namespace);
+    const [run, claim] = await Promise.all([this.#workflowRun(namespace), this.#claims.get(_id)]);
+    if (run) return run.owner_subject?.id === caller.subject || (action === "read" && run.shared_with === "workspace");
 
     const conversation = await this.#conversation(namespace);
     if (conversation) {
       const asking = access.requireConversation(caller, conversation, action === "read" ? "read" : "write");
       // A conversation that someone begins under a name which is taken has no say over the files.
       const owner = await (claim ? asking.catch(() => undefined) : asking);
-      if (!claim || owner === claim.subject) return "conversation";
+      if (!claim || owner === claim.subject) return true;
     }
 
     const storing = await this.#agentsStoring(namespace);
@@ -92,16 +90,23 @@ export class NamespaceGuard {
       (agent) => !claim || claim.agents.includes(agent._id) || claim.owners.includes(agent.owner_id),
     );
     const usesAgent = (await access.allows(caller, "use", "agent", keepers)).includes(true);
-    if (claim) return usesAgent ? "agent" : claim.subject === caller.subject && !keepers.length ? "writer" : undefined;
+    if (claim) return keepers.length > 0 ? usesAgent : claim.subject === caller.subject;
 
     // Files that have outlived their conversation or workflow run are not for the next comer.
-    const isFree = storing.length === 0 && (await files.list(namespace, 1)).length === 0;
-    if (!usesAgent && !isFree) return undefined;
-    if (action !== "create") return usesAgent ? "agent" : "nobody";
-    const owners = usesAgent ? storing.map((agent) => agent.owner_id) : caller.email ? [caller.email] : [];
-    await this.#claims.insert({ _id, subject: caller.subject, agents: storing.map((agent) => agent._id), owners });
-    // Someone else may have been first.
-    return this.#basis(caller, namespace, action);
+    const isAllowed = storing.length > 0 ? usesAgent : (await files.list(namespace, 1)).length === 0;
+    if (action !== "create") return isAllowed;
+    if (isAllowed) {
+      const owners = usesAgent ? storing.map((agent) => agent.owner_id) : caller.email ? [caller.email] : [];
+      await this.#claims.insert({ _id, subject: caller.subject, agents: storing.map((agent) => agent._id), owners });
+    }
+    // Another write may have come first.
+    return (await this.#claims.count({ _id })) > 0 && this.#allows(caller, namespace, action);
+  }
+
+  /** A run that CAIPE stored with no owner does not count, and its files go to their first writer. */
+  async #workflowRun([workflow_config_id, _id]: PublicNamespace): Promise<WorkflowRun | undefined> {
+    const where = { _id, workflow_config_id, owner_subject: { $exists: true } };
+    return (await this.#workflowRuns.find({ where, fields: ["owner_subject", "shared_with"] }))[0];
   }
 
   async #conversation(namespace: PublicNamespace): Promise<ConversationClaim | undefined> {

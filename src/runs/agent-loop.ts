@@ -25,6 +25,7 @@ function createScope(run: Run, agent: Agent, namespace: Namespace, parent: Scope
     caller,
     runId: record.run_id,
     conversationId: record.conversation_id,
+    conversationKey: run.plan.conversation.key,
     throwaway: record.throwaway ?? false,
     clientContext: turn.clientContext,
     signal: run.signal,

@@ -19,6 +19,8 @@ export interface Scope {
   caller: Caller;
   runId: string;
   conversationId: string;
+  /** Of the journal that the run writes to. */
+  conversationKey: string;
   /** The conversation exists for this run only, so nothing of the one that the client named may be read or kept. */
   throwaway: boolean;
   clientContext?: JsonObject;
@@ -29,4 +31,9 @@ export interface Scope {
   warn(message: string, code?: string): void;
   /** Counts a model call that is not a step of the agent, such as one that summarizes. */
   addUsage(usage: Usage): void;
+}
+
+/** The top-level agent's scope. */
+export function rootOf(scope: Scope): Scope {
+  return scope.parent ? rootOf(scope.parent) : scope;
 }

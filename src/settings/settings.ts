@@ -8,6 +8,7 @@ import { memorySettings } from "./memory.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { observabilitySettings } from "./observability.ts";
 import { runSettings, serverSettings, storeSettings } from "./server.ts";
+import { toolSettings } from "./tools.ts";
 
 /** Every setting, by the name of its environment variable. */
 export const settingsSchema = z.object({
@@ -21,6 +22,7 @@ export const settingsSchema = z.object({
   ...mcpSettings,
   ...memorySettings,
   ...fileSettings,
+  ...toolSettings,
   ...accessSettings,
   ...observabilitySettings,
 });

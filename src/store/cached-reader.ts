@@ -18,8 +18,8 @@ interface Reading<Value> {
 
 /** Reads documents that every turn needs and that others may edit. That one is missing is never cached. */
 export function createCachedReader<Value>(
-  collection: Collection<StoredDocument>,
-  parse: (document: StoredDocument) => Value,
+  collection: Pick<Collection<StoredDocument>, "get">,
+  parse: (document: StoredDocument, id: string) => Value,
 ): CachedReader<Value> {
   const readings = new LRUCache<string, Reading<Value>>({ max: 5000 });
   let forgottenAt = 0;
@@ -31,7 +31,7 @@ export function createCachedReader<Value>(
       const document = await collection.get(id);
       if (!document) return undefined;
       const source = JSON.stringify(document);
-      const value = last?.source === source ? last.value : parse(document);
+      const value = last?.source === source ? last.value : parse(document, id);
       // A read that began before one of our own writes may have missed it.
       if (readAt > forgottenAt) readings.set(id, { readAt, source, value });
       return value;

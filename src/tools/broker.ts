@@ -128,7 +128,9 @@ export class Broker {
   async #settle({ open, tool, result: known }: Plan): Promise<ToolResult> {
     const result = known ?? (await this.#execute(tool, open.call));
     const events = open.verdict?.outcome === "rejected" ? [] : [completedEvent(open, result)];
-    this.run.record([resultFact(open, result)], events);
+    // A subagent that cannot be re-entered leaves the calls that it paused on.
+    const abandoned = this.run.transcript.closingFacts([...open.namespace, open.call.id]);
+    this.run.record([...abandoned, resultFact(open, result)], events);
     void this.run.log.flush();
     return result;
   }
@@ -136,6 +138,7 @@ export class Broker {
   async #execute(tool: Tool, { id, name, args }: ToolCall): Promise<ToolResult> {
     const { signal } = this.scope;
     const context = {
+      scope: this.scope,
       callId: id,
       signal,
       delegate: (agent: Agent, prompt: string) => this.delegate(agent, prompt, id),

@@ -4,6 +4,7 @@ import type { JsonObject, ToolDescriptor, ToolResult } from "../conversations/me
 import type { Scope } from "../runs/scope.ts";
 
 export interface CallContext {
+  scope: Scope;
   callId: string;
   signal: AbortSignal;
   /** Runs `agent` on `prompt` under this call's namespace, or carries on where it paused, and gives its answer. */
@@ -40,6 +41,13 @@ export interface ToolSet {
 
 /** Called for each scope of each run, so it must be cheap when warm. One broken server or skill is only a warning. */
 export type ToolSource = (scope: Scope) => ToolSet | Promise<ToolSet>;
+
+export const NO_TOOLS: ToolSet = { tools: [] };
+
+/** Tells both the client and the model why something is missing. */
+export function unavailable(...reasons: string[]): ToolSet {
+  return { tools: [], warnings: reasons, unavailable: reasons };
+}
 
 /** Clients take a result for a failure by this prefix. */
 export function failure(reason: string): ToolResult {

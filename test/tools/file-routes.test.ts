@@ -1,19 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
+import { filesOf } from "./support.ts";
 
 const DAY = 86_400_000;
 const fresh = () => [uniqueId("scope"), uniqueId("run"), "filesystem"];
-
-function filesOf(client, namespace) {
-  const query = (path?) => new URLSearchParams({ fs_namespace: JSON.stringify(namespace), ...(path && { path }) });
-  return {
-    list: () => client.get(`/api/v1/files/list?${query()}`),
-    get: (path) => client.get(`/api/v1/files/content?${query(path)}`),
-    put: (path, content) => client.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path, content }),
-    delete: (path) => client.request("DELETE", `/api/v1/files/content?${query(path)}`),
-    clear: () => client.request("DELETE", `/api/v1/files/namespace?${query()}`),
-  };
-}
 
 /** The status of each of the five routes, reads first. */
 async function statuses(client, namespace) {

@@ -1,6 +1,7 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
 import { apiKeyRoutes } from "./api-keys.ts";
+import { builtinToolRoutes } from "./builtin-tools.ts";
 import { chatRoutes } from "./chat.ts";
 import { conversationRoutes } from "./conversations.ts";
 import { diagnosticRoutes } from "./diagnostics.ts";
@@ -34,4 +35,5 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   mcpProbeRoutes,
   memoryRoutes,
   fileRoutes,
+  builtinToolRoutes,
 ];

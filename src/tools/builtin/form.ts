@@ -1,0 +1,34 @@
+import { z } from "zod";
+import { defineTool, thought } from "../define.ts";
+import { failure } from "../tool.ts";
+
+const text = z.string().nullish();
+
+/** `value` is not offered to the model. The gate puts the user's answer there, as any JSON value. */
+const field = z.looseObject({
+  field_name: z.string().min(1),
+  field_label: text,
+  field_description: text,
+  field_type: z.enum(["text", "select", "multiselect", "boolean", "number", "url", "email"]).default("text"),
+  field_values: z.array(z.string()).nullish().describe("The choices of a select or multiselect."),
+  required: z.boolean().default(false),
+  default_value: text,
+  placeholder: text,
+});
+
+export const requestUserInput = defineTool({
+  name: "request_user_input",
+  description: "Shows the user a form, waits, and returns what they filled in.",
+  parameters: { prompt: z.string().describe("What you need, and why."), fields: z.array(field), thought },
+  kind: "form",
+  wildcard: true,
+  repeatable: true,
+  run({ fields }) {
+    const filled = fields.filter(({ value }) => value != null);
+    if (filled.length === 0) return "Waiting for user input";
+    const missing = fields.filter(({ required, value }) => required && value == null);
+    if (missing.length > 0)
+      return failure(`Missing required fields: ${missing.map(({ field_name }) => field_name).join(", ")}`);
+    return JSON.stringify(Object.fromEntries(filled.map(({ field_name, value }) => [field_name, value])));
+  },
+});

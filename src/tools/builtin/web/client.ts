@@ -1,0 +1,160 @@
+// Requests that a model directs. Each hop is checked by its name, and then by the address that is connected to.
+import { pipeline, type Readable } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
+import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
+import { Agent, type buildConnector, type Dispatcher, request } from "undici";
+import { NonPublicAddressError, publicConnector } from "../../../common/public-address.ts";
+import { isDomainAllowed } from "./domains.ts";
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = [301, 302, 303, 307, 308];
+/** Any other header may be a credential, and stays with the origin that it was written for. */
+const TRAVELLING_HEADERS = ["accept", "accept-language", "content-type", "range", "user-agent"];
+
+/** Its message is for the model. */
+export class WebError extends Error {}
+export class WebTimeout extends Error {}
+
+export interface Reach {
+  allowed_domains: string;
+  https_only: boolean;
+  allow_non_public_urls: boolean;
+}
+
+export interface WebRequest {
+  url: string;
+  method: string;
+  /** By lower-case name. */
+  headers: Record<string, string>;
+  body?: string;
+  followsRedirects: boolean;
+  /** Accepts any certificate. It has effect only beside `allow_non_public_urls`. */
+  insecure?: boolean;
+  timeoutSeconds: number;
+}
+
+export interface WebResponse {
+  url: string;
+  status: number;
+  headers: Dispatcher.ResponseData["headers"];
+  contentType: string;
+  text: string;
+}
+
+function checkUrl(text: string, base: URL | undefined, reach: Reach): URL {
+  const url = URL.parse(text, base?.href);
+  if (!url || !/^https?:$/.test(url.protocol)) throw new WebError("Invalid URL - must start with http:// or https://");
+  if (reach.https_only && url.protocol !== "https:") throw new WebError("Only https:// URLs are allowed");
+  if (isDomainAllowed(reach.allowed_domains, url.hostname)) return url;
+  throw new WebError(`Domain '${url.hostname}' is not allowed. Allowed patterns: ${reach.allowed_domains}`);
+}
+
+function redirected(sent: WebRequest, status: number, leavesOrigin: boolean): WebRequest {
+  const becomesGet = status === 303 ? sent.method !== "HEAD" : status <= 302 && sent.method === "POST";
+  const headers = Object.entries(sent.headers).filter(
+    ([name]) => (!leavesOrigin || TRAVELLING_HEADERS.includes(name)) && !(becomesGet && name === "content-type"),
+  );
+  return { ...sent, headers: Object.fromEntries(headers), ...(becomesGet && { method: "GET", body: undefined }) };
+}
+
+function basicAuthorization({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined;
+  return `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`;
+}
+
+/** Compression is never asked for, but some servers keep their files that way. */
+function uncompressed({ headers, body }: Dispatcher.ResponseData): Readable {
+  const encoding = String(headers["content-encoding"]).toLowerCase();
+  if (!["gzip", "deflate", "br"].includes(encoding)) return body;
+  return pipeline(body, encoding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
+}
+
+export class Web {
+  readonly #publicOnly: Agent;
+  readonly #anywhere = new Agent();
+  readonly #anywhereUnverified = new Agent({ connect: { rejectUnauthorized: false } });
+
+  constructor(
+    private readonly maxBytes: number,
+    connectPublicly: buildConnector.connector = publicConnector(),
+  ) {
+    this.#publicOnly = new Agent({ connect: connectPublicly });
+  }
+
+  /** Rejects with a `WebError` or a `WebTimeout`, unless `signal` aborts. */
+  async send(first: WebRequest, reach: Reach, signal: AbortSignal): Promise<WebResponse> {
+    const timeout = AbortSignal.timeout(Math.ceil(first.timeoutSeconds * 1000));
+    try {
+      return await this.#follow(first, reach, AbortSignal.any([signal, timeout]));
+    } catch (error) {
+      if (signal.aborted || error instanceof WebError) throw error;
+      if (timeout.aborted) throw new WebTimeout();
+      if (error instanceof NonPublicAddressError) {
+        throw new WebError(`URL host must resolve only to publicly routable IP addresses: ${error.message}`);
+      }
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new WebError(`Network error: ${message || code}`);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#publicOnly, this.#anywhere, this.#anywhereUnverified].map((agent) => agent.destroy()));
+  }
+
+  async #follow(first: WebRequest, reach: Reach, signal: AbortSignal): Promise<WebResponse> {
+    const anywhere = first.insecure ? this.#anywhereUnverified : this.#anywhere;
+    const dispatcher = reach.allow_non_public_urls ? anywhere : this.#publicOnly;
+    let url = checkUrl(first.url, undefined, reach);
+    for (let hop = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const { method, body } = hop;
+      const headers = {
+        accept: "*/*",
+        "user-agent": "harness-engine",
+        authorization: basicAuthorization(url),
+        ...hop.headers,
+      };
+      const response = await request(url, {
+        method,
+        headers,
+        body,
+        dispatcher,
+        signal,
+        headersTimeout: 0,
+        bodyTimeout: 0,
+      });
+      const { statusCode: status } = response;
+      const location = hop.followsRedirects && REDIRECTS.includes(status) && response.headers.location;
+      if (!location) {
+        const contentType = String(response.headers["content-type"] ?? "");
+        const bytes = method === "HEAD" ? Buffer.from(await response.body.bytes()) : await this.#read(response);
+        const charset = /charset="?([\w-]+)/i.exec(contentType)?.[1] ?? "";
+        const encoding = normalizeEncoding(charset) ?? "utf-8";
+        return {
+          url: url.href,
+          status,
+          headers: response.headers,
+          contentType,
+          text: legacyHookDecode(bytes, encoding),
+        };
+      }
+      await response.body.dump();
+      const next = checkUrl(String(location), url, reach);
+      hop = redirected(hop, status, next.origin !== url.origin);
+      url = next;
+    }
+    throw new WebError(`Too many redirects (>${MAX_REDIRECTS})`);
+  }
+
+  async #read(response: Dispatcher.ResponseData): Promise<Buffer> {
+    const declared = Number(response.headers["content-length"]) || 0;
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of uncompressed(response)) {
+      size += chunk.length;
+      if (Math.max(size, declared) > this.maxBytes)
+        throw new WebError(`The response is larger than ${this.maxBytes} bytes`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+}

@@ -1,0 +1,124 @@
+import { z } from "zod";
+import type { Pace } from "../../common/pace.ts";
+import type { FileEntry } from "../../files/files.ts";
+import { fileTool, lineBatches, Page } from "./file-tool.ts";
+import { globMatcher, MAX_PATTERN_CHARACTERS } from "./glob.ts";
+import { absolutePath, type Workspace } from "./workspace.ts";
+
+const SHOWN_LINE_CHARACTERS = 600;
+const pattern = z.string().max(MAX_PATTERN_CHARACTERS);
+
+/** The files below `path`, or the one at it, each with what its path adds to its folder's. */
+async function filesUnder(workspace: Workspace, path: string): Promise<(FileEntry & { relative: string })[]> {
+  const target = absolutePath(path);
+  const folder = target === "/" ? target : `${target}/`;
+  return (await workspace.list()).flatMap((file) => {
+    if (file.path === target) return { ...file, relative: target.slice(target.lastIndexOf("/") + 1) };
+    return file.path.startsWith(folder) ? { ...file, relative: file.path.slice(folder.length) } : [];
+  });
+}
+
+async function* pathsMatching(workspace: Workspace, path: string, glob: string, pace: Pace): AsyncGenerator<string> {
+  const isMatch = globMatcher(glob);
+  for (const file of await filesUnder(workspace, path)) {
+    if (isMatch(glob.startsWith("/") ? file.path : file.relative)) yield file.path;
+    await pace();
+  }
+}
+
+export const ls = fileTool({
+  name: "ls",
+  description: "Lists a folder.",
+  parameters: { path: z.string().default("/") },
+  repeatable: true,
+  async run({ path }, workspace) {
+    const rows = (await filesUnder(workspace, path)).map(({ path, relative, size }) => {
+      const slash = relative.indexOf("/");
+      return slash < 0 ? `${path} (${size} bytes)` : path.slice(0, path.length - relative.length + slash + 1);
+    });
+    const page = new Page();
+    for (const row of new Set(rows)) page.add(row);
+    return page.text(`No files in ${path}`);
+  },
+});
+
+export const glob = fileTool({
+  name: "glob",
+  description: "Finds files by a pattern such as `**/*.md`.",
+  parameters: { pattern, path: z.string().default("/") },
+  repeatable: true,
+  async run({ pattern, path }, workspace, pace) {
+    const page = new Page();
+    for await (const found of pathsMatching(workspace, path, pattern, pace)) page.add(found);
+    return page.text("No files found");
+  },
+});
+
+/** A short line whole. Of a long one, the surroundings of each match, with where `read_file` finds them. */
+function* excerpts(line: string, text: string): Generator<string> {
+  if (line.length <= SHOWN_LINE_CHARACTERS) return yield line;
+  for (let at = line.indexOf(text); at >= 0; ) {
+    const from = Math.max(at - SHOWN_LINE_CHARACTERS / 2, 0);
+    const to = from + SHOWN_LINE_CHARACTERS;
+    yield `[column ${from}] ${line.slice(from, to).toWellFormed()}`;
+    at = line.indexOf(text, to - text.length + 1);
+  }
+}
+
+async function* linesWith(content: string, text: string, pace: Pace): AsyncGenerator<[number, string][]> {
+  let number = 0;
+  for (const lines of lineBatches(content)) {
+    const found: [number, string][] = [];
+    for (const line of lines) {
+      number++;
+      if (line.includes(text)) found.push([number, line]);
+    }
+    yield found;
+    await pace();
+  }
+}
+
+async function addMatches(
+  page: Page,
+  path: string,
+  batches: ReturnType<typeof linesWith>,
+  text: string,
+): Promise<void> {
+  for await (const found of batches) {
+    for (const [number, line] of found) {
+      for (const excerpt of excerpts(line, text)) {
+        page.add(`${path}:${number}: ${excerpt}`);
+        if (page.isFull) return;
+      }
+    }
+  }
+}
+
+export const grep = fileTool({
+  name: "grep",
+  description: "Searches files for literal text, not a regular expression.",
+  parameters: {
+    pattern: pattern.min(1),
+    path: z.string().nullish().describe("A folder or a file."),
+    glob: pattern.nullish().describe("Only files like this, such as `*.json`."),
+    output_mode: z.enum(["files_with_matches", "content", "count"]).default("files_with_matches"),
+  },
+  repeatable: true,
+  async run({ pattern: text, path: folder, glob, output_mode }, workspace, pace) {
+    const page = new Page();
+    const anywhere = glob?.includes("/") ? glob : `**/${glob || "*"}`;
+    for await (const path of pathsMatching(workspace, folder ?? "/", anywhere, pace)) {
+      if (page.isFull) break;
+      const content = (await workspace.read(path))?.content;
+      if (!content?.includes(text)) continue;
+      if (output_mode === "files_with_matches") page.add(path);
+      else if (output_mode === "content") await addMatches(page, path, linesWith(content, text, pace), text);
+      else {
+        let count = 0;
+        for await (const found of linesWith(content, text, pace)) count += found.length;
+        page.add(`${path}: ${count}`);
+      }
+    }
+    return page.text("No matches found");
+  },
+});

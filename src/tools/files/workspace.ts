@@ -1,0 +1,137 @@
+// The one tree of files that an agent and its subagents see.
+import { posix } from "node:path";
+import { EngineError } from "../../common/errors.ts";
+import { lazy } from "../../common/lazy.ts";
+import type { FileEntry, Files } from "../../files/files.ts";
+import { conversationNamespace, type FileNamespace, historyNamespace } from "../../files/namespace.ts";
+import type { NamespaceGuard } from "../../files/namespace-guard.ts";
+import { rootOf, type Scope } from "../../runs/scope.ts";
+import type { Settings } from "../../settings/settings.ts";
+
+export const LARGE_RESULTS = "/large_tool_results/";
+const SKILLS = "/skills/";
+/** A century. Any longer counts as forever, as it may not fit a date. */
+const LONGEST_TTL_SECONDS = 100 * 365 * 86_400;
+
+export interface WorkspaceParts {
+  files: Files;
+  guard: NamespaceGuard;
+  settings: Settings;
+  /** The top-level agent's, by path. */
+  skillFiles(root: Scope): Promise<ReadonlyMap<string, string>>;
+}
+
+export interface OpenFile {
+  content: string;
+  /** Resolves to false, and changes nothing, if the file has changed since it was read. */
+  replace(content: string): Promise<boolean>;
+}
+
+interface Place {
+  namespace: FileNamespace;
+  /** Undefined for files that stay until they are deleted. */
+  ttlSeconds: number | undefined;
+}
+
+export const absolutePath = (path: string): string => posix.resolve("/", path);
+
+export function usesStore({ agent }: Scope, settings: Settings): boolean {
+  return (agent.backend?.type ?? settings.DEFAULT_RUNTIME_BACKEND) === "store";
+}
+
+function refuseSkillWrite(): never {
+  throw new EngineError(403, `${SKILLS} is read-only`);
+}
+
+/** Paths are as `absolutePath` gives them. It reads nothing until it is used. */
+export class Workspace {
+  readonly #history: Place;
+  /** Others may reach the namespace that the agent names, so this conversation's tool results are kept out of it. */
+  readonly #isShared: boolean;
+  readonly #home = lazy(() => this.#findHome());
+
+  constructor(
+    private readonly parts: WorkspaceParts,
+    private readonly root: Scope,
+  ) {
+    const ttlSeconds = root.throwaway ? parts.settings.HARNESS_ENGINE_MAX_RUN_SECONDS : undefined;
+    this.#history = { namespace: historyNamespace(root.conversationKey), ttlSeconds };
+    this.#isShared = root.agent.backend?.config?.fs_namespace !== undefined;
+  }
+
+  /** Sorted by path. */
+  async list(): Promise<FileEntry[]> {
+    const places = new Set([await this.#home(), ...(this.#isShared ? [this.#history] : [])]);
+    const sizes = new Map<string, number>();
+    for (const { namespace } of places) {
+      for (const { path: key, size } of await this.parts.files.list(namespace)) {
+        const path = key.startsWith("/") ? key : `/${key}`;
+        if (!path.startsWith(SKILLS)) sizes.set(path, size);
+      }
+    }
+    for (const [path, content] of await this.parts.skillFiles(this.root)) sizes.set(path, Buffer.byteLength(content));
+    return [...sizes].map(([path, size]) => ({ path, size })).sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  async read(path: string): Promise<OpenFile | undefined> {
+    if (path.startsWith(SKILLS)) {
+      const content = (await this.parts.skillFiles(this.root)).get(path);
+      return content === undefined ? undefined : { content, replace: refuseSkillWrite };
+    }
+    const { namespace } = await this.#placeOf(path);
+    // The files API takes any key, and CAIPE's workflows write theirs without the leading slash.
+    for (const key of [path, path.slice(1)]) {
+      const file = await this.parts.files.read(namespace, key);
+      if (file) return { content: file.content, replace: (content) => this.#write(key, content, file.version) };
+    }
+    return undefined;
+  }
+
+  /** Resolves to false if the path is taken. */
+  async create(path: string, content: string): Promise<boolean> {
+    if (path.startsWith(SKILLS)) refuseSkillWrite();
+    return !(await this.read(path)) && this.#write(path, content, null);
+  }
+
+  async overwrite(path: string, content: string): Promise<void> {
+    if (path.startsWith(SKILLS)) refuseSkillWrite();
+    await this.#write(path, content, undefined);
+  }
+
+  async #write(key: string, content: string, over: string | null | undefined): Promise<boolean> {
+    const { namespace, ttlSeconds } = await this.#placeOf(absolutePath(key));
+    const expiresAt = ttlSeconds ? new Date(Date.now() + ttlSeconds * 1000) : undefined;
+    return this.parts.files.write(namespace, key, content, { expiresAt, over });
+  }
+
+  #placeOf(path: string): Place | Promise<Place> {
+    return this.#isShared && path.startsWith(LARGE_RESULTS) ? this.#history : this.#home();
+  }
+
+  async #findHome(): Promise<Place> {
+    const { guard, settings } = this.parts;
+    const { agent, caller, conversationId, throwaway } = this.root;
+    if (throwaway || !usesStore(this.root, settings)) return this.#history;
+    const config = agent.backend?.config;
+    const namespace = config?.fs_namespace ?? conversationNamespace(agent._id, conversationId);
+    // The answer holds for the whole run, so even a read takes a namespace that is nobody's.
+    if (config?.fs_namespace) await guard.require(caller, namespace, "create");
+    // Admission has let the caller into the conversation, but anyone can begin one under any name.
+    else if (await guard.isTakenFromConversation(namespace)) return this.#history;
+    const wanted = config?.fs_ttl_seconds ?? settings.DEFAULT_FS_TTL_SECONDS;
+    const ttlSeconds = Math.min(wanted || Infinity, settings.MAX_FS_TTL_SECONDS || Infinity);
+    return { namespace, ttlSeconds: ttlSeconds > LONGEST_TTL_SECONDS ? undefined : ttlSeconds };
+  }
+}
+
+export type WorkspaceOf = (scope: Scope) => Workspace;
+
+export function createWorkspaces(parts: WorkspaceParts): WorkspaceOf {
+  const open = new WeakMap<Scope, Workspace>();
+  return (scope) => {
+    const root = rootOf(scope);
+    const workspace = open.get(root) ?? new Workspace(parts, root);
+    open.set(root, workspace);
+    return workspace;
+  };
+}

@@ -1,0 +1,66 @@
+import { z } from "zod";
+import type { Pace } from "../../common/pace.ts";
+import { fileTool, refuse, requireFile } from "./file-tool.ts";
+import { MAX_PATTERN_CHARACTERS } from "./glob.ts";
+import { absolutePath } from "./workspace.ts";
+
+const MAX_REPLACEMENTS = 100_000;
+const MAX_GROWTH_CHARACTERS = 64 * 1024 * 1024;
+
+export const writeFile = fileTool({
+  name: "write_file",
+  description: "Creates a file. To change one that exists, use edit_file.",
+  parameters: { file_path: z.string(), content: z.string() },
+  async run({ file_path, content }, workspace) {
+    const path = absolutePath(file_path);
+    if (path === "/") refuse("file_path must name a file");
+    if (await workspace.create(path, content)) return `Updated file ${path}`;
+    return refuse(`${path} already exists. Use edit_file to change it, or write to another path.`);
+  },
+});
+
+/** `content.split(part)`, up to `most` cuts. Searching for a long `part` whole can take quadratic time in one go. */
+async function split(content: string, part: string, most: number, pace: Pace): Promise<string[]> {
+  const opening = part.slice(0, MAX_PATTERN_CHARACTERS);
+  const between: string[] = [];
+  let kept = 0;
+  for (let at = content.indexOf(opening); at >= 0 && between.length < most; ) {
+    if (content.startsWith(part, at)) {
+      between.push(content.slice(kept, at));
+      kept = at + part.length;
+    }
+    await pace();
+    at = content.indexOf(opening, Math.max(kept, at + 1));
+  }
+  return [...between, content.slice(kept)];
+}
+
+const withCarriageReturns = (text: string): string => text.replace(/\r?\n/g, "\r\n");
+
+export const editFile = fileTool({
+  name: "edit_file",
+  description: "Replaces exact text in a file. `old_string` must occur once, unless `replace_all` is set.",
+  parameters: {
+    file_path: z.string(),
+    old_string: z.string().describe("Without the line numbers that read_file adds."),
+    new_string: z.string(),
+    replace_all: z.boolean().default(false),
+  },
+  async run({ file_path, old_string, new_string, replace_all }, workspace, pace) {
+    // The calls of one message run side by side, and several often edit one file.
+    for (;;) {
+      const { content, replace } = await requireFile(workspace, file_path);
+      if (!old_string && content) refuse("old_string is empty");
+      // `read_file` does not show carriage returns, so the model cannot know to send them.
+      const asInFile = content.includes("\r\n") && !/(?<!\r)\n/.test(content) ? withCarriageReturns : String;
+      const most = replace_all ? MAX_REPLACEMENTS + 1 : 2;
+      const between = old_string ? await split(content, asInFile(old_string), most, pace) : ["", ""];
+      const count = between.length - 1;
+      if (count === 0) refuse(`old_string was not found in ${file_path}`);
+      if (count > 1 && !replace_all) refuse("old_string occurs more than once. Quote more of it, or set replace_all.");
+      if (count > MAX_REPLACEMENTS) refuse(`One edit may make at most ${MAX_REPLACEMENTS} replacements`);
+      if (count * new_string.length > MAX_GROWTH_CHARACTERS) refuse("The edit would make the file too large");
+      if (await replace(between.join(asInFile(new_string)))) return `Replaced ${count} occurrence(s) in ${file_path}`;
+    }
+  },
+});

@@ -1,0 +1,59 @@
+// The tools that the engine itself provides.
+import type { Access } from "../access/access.ts";
+import type { AgentReader } from "../agents/agent-reader.ts";
+import type { Log } from "../common/log.ts";
+import type { Files } from "../files/files.ts";
+import type { NamespaceGuard } from "../files/namespace-guard.ts";
+import type { Policy, PolicySource } from "../runs/policy.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Store } from "../store/store.ts";
+import { createBuiltinSource } from "./builtin/source.ts";
+import { Web } from "./builtin/web/client.ts";
+import { createShrink } from "./files/large-results.ts";
+import { createFileSource } from "./files/source.ts";
+import { createWorkspaces } from "./files/workspace.ts";
+import { createSkills } from "./skills/source.ts";
+import { createSubagentSource } from "./subagents/source.ts";
+import { todoSource } from "./todos/source.ts";
+import type { ToolSource } from "./tool.ts";
+import { createWorkflowSource } from "./workflows/source.ts";
+
+export interface OwnToolParts {
+  settings: Settings;
+  log: Log;
+  store: Store;
+  access: Access;
+  agents: AgentReader;
+  files: Files;
+  guard: NamespaceGuard;
+}
+
+export interface OwnTools {
+  /** Those whose names clients act on. They go before any other source, so that no server's tool can take a name. */
+  first: ToolSource[];
+  /** Their warnings come after those of MCP servers. */
+  last: ToolSource[];
+  /** The outermost policy, so that it sees each result as it will be stored. */
+  largeResults: PolicySource;
+  close(): Promise<void>;
+}
+
+export function createOwnTools(parts: OwnToolParts): OwnTools {
+  const { settings, log } = parts;
+  const web = new Web(settings.HARNESS_ENGINE_MAX_FETCH_BYTES);
+  const skills = createSkills(parts);
+  const workspaceOf = createWorkspaces({ ...parts, skillFiles: skills.files });
+  const shrink = createShrink(workspaceOf, log);
+  const policies: Policy[] = [{ tool: async (invocation, next) => shrink(await next(invocation), invocation.context) }];
+  return {
+    first: [
+      todoSource,
+      createFileSource(workspaceOf, settings),
+      createSubagentSource({ ...parts, shrink }),
+      createBuiltinSource(web),
+    ],
+    last: [skills.source, createWorkflowSource(parts)],
+    largeResults: () => policies,
+    close: () => web.close(),
+  };
+}

@@ -1,0 +1,112 @@
+// Skills are served from their own documents. Nothing is copied to an agent's files.
+import type { Access } from "../../access/access.ts";
+import { RESOURCES } from "../../access/resources.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Log } from "../../common/log.ts";
+import { rootOf, type Scope } from "../../runs/scope.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { createCachedReader } from "../../store/cached-reader.ts";
+import type { Store, StoredDocument } from "../../store/store.ts";
+import { NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
+import { parseSkill, type Skill, type Unusable } from "./skill.ts";
+
+const HUB_SKILL_ID = /^hub-(.[^-]*)-(.*)$/s;
+const GUIDANCE =
+  "## Skills\n\nWhen a task fits one of these skills, first read its instructions with `read_file` (set `limit` to " +
+  "1000), and follow them. Files that they mention are in the same folder.\n\n";
+
+interface SkillDocument extends StoredDocument {
+  id?: string;
+  hub_id?: string;
+  skill_id?: string;
+}
+
+interface Loaded {
+  skills: Skill[];
+  /** What the client and the model are told of the others. */
+  failed?: { count: number; why: string };
+}
+
+export interface Skills {
+  source: ToolSource;
+  /** The files of the skills that a top-level agent has in this run, by path. */
+  files(root: Scope): Promise<ReadonlyMap<string, string>>;
+}
+
+export function createSkills(parts: { store: Store; access: Access; settings: Settings; log: Log }): Skills {
+  const { store, access, settings, log } = parts;
+  const own = store.collection<SkillDocument>(RESOURCES.skill.collection);
+  const hubs = store.collection<SkillDocument>("hub_skills");
+
+  async function find(id: string): Promise<SkillDocument | undefined> {
+    const [, hub_id, skill_id = ""] = HUB_SKILL_ID.exec(id) ?? [];
+    if (hub_id) return (await hubs.find({ where: { hub_id, skill_id }, limit: 1 }))[0];
+    return (await own.find({ where: { $or: [{ id }, { _id: id }] }, limit: 1 }))[0];
+  }
+
+  const reader = createCachedReader({ get: find }, (document, id) => {
+    const hubId = HUB_SKILL_ID.exec(id)?.[1];
+    return parseSkill(document, { id: hubId ? id : String((document as SkillDocument).id || id), hubId }, settings);
+  });
+
+  async function load({ agent, caller }: Scope): Promise<Loaded> {
+    const ids = [...new Set(agent.skills)];
+    const found: (Skill | Unusable)[] = (await Promise.all(ids.map(reader.get))).map((skill) => skill ?? {});
+    const guarded = found.filter((skill): skill is Skill => "document" in skill && !skill.fromHub);
+    const answers = await access.allows(
+      caller,
+      "use",
+      "skill",
+      guarded.map(({ document }) => document),
+    );
+    const denied = new Set<Skill | Unusable>(guarded.filter((_, at) => !answers[at]));
+
+    const skills: Skill[] = [];
+    const missing: string[] = [];
+    const reasons: string[] = [];
+    for (const [at, skill] of found.entries()) {
+      if (denied.has(skill)) reasons.push(`You may not use skill ${ids[at]}.`);
+      else if ("document" in skill) skills.push(skill);
+      else if (skill.fault) reasons.push(`Skill ${ids[at]} is invalid (${skill.fault}).`);
+      else missing.push(ids[at] as string);
+    }
+    const notFound =
+      settings.SKILL_SCANNER_GATE === "strict"
+        ? "Skills unavailable (not found in DB or blocked by scan gate under SKILL_SCANNER_GATE=strict)"
+        : "Skills not found";
+    if (missing.length > 0) reasons.push(`${notFound}: ${missing.join(", ")}`);
+    return reasons.length === 0
+      ? { skills }
+      : { skills, failed: { count: ids.length - skills.length, why: reasons.join(" ") } };
+  }
+
+  /** A run sees one version of its skills throughout. */
+  const runs = new WeakMap<Scope, Promise<Loaded>>();
+  function loaded(root: Scope): Promise<Loaded> {
+    const loading =
+      runs.get(root) ??
+      load(root).catch((error: unknown) => {
+        log.warn({ err: error, run: root.runId }, "Skills could not be loaded");
+        const cause = error instanceof EngineError ? error.message : "the database is not answering";
+        return { skills: [], failed: { count: root.agent.skills.length, why: `Skills loading failed: ${cause}` } };
+      });
+    runs.set(root, loading);
+    return loading;
+  }
+
+  async function toolSet(root: Scope): Promise<ToolSet> {
+    const { skills, failed } = await loaded(root);
+    return {
+      tools: [],
+      guidance: skills.length > 0 ? GUIDANCE + skills.map(({ listing }) => listing).join("\n") : undefined,
+      warnings: failed && [`${failed.count} skill(s) failed to load and will not be available. ${failed.why}`],
+      unavailable: failed && [failed.why],
+      needsCallerToken: settings.AUTHZ_SERVICE_URL !== undefined,
+    };
+  }
+
+  return {
+    source: (scope) => (scope.agent.skills.length === 0 ? NO_TOOLS : toolSet(rootOf(scope))),
+    files: async (root) => new Map((await loaded(root)).skills.flatMap(({ files }) => files)),
+  };
+}

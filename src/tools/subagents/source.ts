@@ -1,0 +1,89 @@
+// The `task` tool. The engine runs the subagent; this decides which agent that is, and whether the caller may use it.
+import { z } from "zod";
+import type { Access } from "../../access/access.ts";
+import type { Agent } from "../../agents/agent.ts";
+import type { AgentReader } from "../../agents/agent-reader.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Scope } from "../../runs/scope.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { defineTool } from "../define.ts";
+import type { Shrink } from "../files/large-results.ts";
+import { failure, NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
+
+const GENERAL_PURPOSE = "general-purpose";
+const GENERAL_PURPOSE_PROMPT =
+  "Another agent has given you a task. Carry it out with your tools. That agent sees only your last message, so " +
+  "put everything it needs there.";
+const GUIDANCE = `## Subagents
+
+Use \`task\` for work of many steps that can be done apart from this conversation. Its \`subagent_type\` is one of:
+
+- ${GENERAL_PURPOSE}: has the same tools as you.`;
+
+type Reference = Agent["subagents"][number];
+
+export interface SubagentParts {
+  agents: AgentReader;
+  access: Access;
+  settings: Settings;
+  shrink: Shrink;
+}
+
+const referencesOf = ({ _id, subagents }: Agent): Reference[] => subagents.filter(({ agent_id }) => agent_id !== _id);
+
+/** A subagent works on its parent's files and skills, and starts no workflow. */
+function asSubagent(agent: Agent): Agent {
+  const builtin_tools = agent.builtin_tools && { ...agent.builtin_tools, workflows: undefined };
+  return { ...agent, builtin_tools, skills: [] };
+}
+
+export function createSubagentSource({ agents, access, settings, shrink }: SubagentParts): ToolSource {
+  async function subagentOf({ agent: parent, caller }: Scope, type: string): Promise<Agent | undefined> {
+    if (referencesOf(parent).some(({ agent_id }) => agent_id === type)) {
+      // Asked again whenever the call is re-entered, since another person may have resumed the turn.
+      await access.requireAgent(caller, type, "use");
+      const agent = await agents.get(type);
+      return agent?.enabled ? asSubagent(agent) : undefined;
+    }
+    return type === GENERAL_PURPOSE
+      ? { ...parent, system_prompt: GENERAL_PURPOSE_PROMPT, features: undefined }
+      : undefined;
+  }
+
+  const task = defineTool({
+    name: "task",
+    description: "Has a subagent carry out a task, and returns its answer. Calls in one message run side by side.",
+    parameters: {
+      description: z.string().min(1).describe("All that the subagent will know: the task, and what to report."),
+      subagent_type: z.string(),
+    },
+    kind: "delegation",
+    async run({ description, subagent_type }, context) {
+      const agent = await subagentOf(context.scope, subagent_type);
+      if (!agent) return failure(`There is no subagent '${subagent_type}'. Use one that your instructions list.`);
+      // Tool policies do not see a delegation.
+      return shrink({ text: await context.delegate(agent, description) }, context);
+    },
+  });
+  const plain: ToolSet = { tools: [task], guidance: GUIDANCE };
+
+  async function withSubagents(references: Reference[]): Promise<ToolSet> {
+    const warnings: string[] = [];
+    const lines = await Promise.all(
+      references.map(async ({ agent_id, description }) => {
+        const agent = await agents.get(agent_id).catch((error: unknown) => {
+          if (!(error instanceof EngineError)) throw error;
+          warnings.push(`Subagent '${agent_id}' is unavailable. ${error.message}`);
+        });
+        return agent?.enabled ? `\n- ${agent_id}: ${description}` : "";
+      }),
+    );
+    const needsCallerToken = settings.AUTHZ_SERVICE_URL !== undefined;
+    return { tools: plain.tools, guidance: GUIDANCE + lines.join(""), warnings, needsCallerToken };
+  }
+
+  return ({ agent, parent }) => {
+    if (parent) return NO_TOOLS;
+    return agent.subagents.length === 0 ? plain : withSubagents(referencesOf(agent));
+  };
+}

@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { type Replica, type Stack, startStack } from "../support/stack.ts";
+
+type Environment = Record<string, string>;
+
+/** One engine for a suite, and ways to have its model call tools. */
+export function useEngine(environment: () => Environment | Promise<Environment> = () => ({})) {
+  const engine = {
+    stack: undefined as Stack,
+    replica: undefined as Replica,
+
+    /** Makes the calls in one message, and gives their results as the model gets them. */
+    async callAll(target, calls: [name: string, args: object][], client = engine.replica.alice) {
+      const { model } = engine.stack;
+      model.script({ calls: calls.map(([name, args]) => ({ name, args })) }, { chunks: ["Done."] });
+      const turn = await client.chat({ ...target, message: "Go." });
+      expect(turn.events().at(-1)).toBe("done");
+      const ids = turn.frames.filter(({ event }) => event === "tool_start").map(({ data }) => data.tool_call_id);
+      return ids.map((id) => model.requests.at(-1).messages.find(({ callId }) => callId === id).text);
+    },
+
+    call: async (target, name: string, args: object = {}, client?) =>
+      (await engine.callAll(target, [[name, args]], client))[0],
+
+    /** A turn that calls nothing: what the model was offered, and what the client was warned of. */
+    async greet(target, client = engine.replica.alice) {
+      engine.stack.model.script({ chunks: ["Hello."] });
+      const { frames } = await client.chat({ ...target, message: "Hello." });
+      expect(frames.at(-1).event).toBe("done");
+      const warnings = frames.filter(({ event }) => event === "warning").map(({ data }) => data.message);
+      return { ...engine.stack.model.requests.at(-1), warnings };
+    },
+  };
+  beforeAll(async () => {
+    engine.stack = await startStack(await environment());
+    engine.replica = await engine.stack.start();
+  });
+  afterAll(() => engine.stack.close());
+  afterEach(() => {
+    expect.soft(engine.stack.model.refused).toEqual([]);
+    engine.stack.model.reset();
+  });
+  return engine;
+}
+
+/** A server on loopback, for as long as the test file runs. */
+export async function serve(listener: RequestListener) {
+  const server = createServer(listener);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  afterAll(() => void server.close().closeAllConnections());
+  const { port } = server.address() as AddressInfo;
+  return { server, port, url: `http://127.0.0.1:${port}` };
+}
+
+export function filesOf(client, namespace) {
+  const query = (path?) => new URLSearchParams({ fs_namespace: JSON.stringify(namespace), ...(path && { path }) });
+  return {
+    list: () => client.get(`/api/v1/files/list?${query()}`),
+    get: (path) => client.get(`/api/v1/files/content?${query(path)}`),
+    put: (path, content) => client.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path, content }),
+    delete: (path) => client.request("DELETE", `/api/v1/files/content?${query(path)}`),
+    clear: () => client.request("DELETE", `/api/v1/files/namespace?${query()}`),
+  };
+}

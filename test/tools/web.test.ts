@@ -1,0 +1,185 @@
+// Every connection made here is to a server of this file, on loopback.
+import { text } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
+import { buildConnector } from "undici";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { publicConnector } from "../../src/common/public-address.ts";
+import { Web } from "../../src/tools/builtin/web/client.ts";
+import { curlTool } from "../../src/tools/builtin/web/curl.ts";
+import { isDomainAllowed } from "../../src/tools/builtin/web/domains.ts";
+import { fetchUrlTool } from "../../src/tools/builtin/web/fetch-url.ts";
+import { serve, useEngine } from "./support.ts";
+
+const PAGE = `<title>T</title><style>p{}</style><script>if (a<b) x("<p>")</script><!-- no -->
+  <p>Fish &amp; <b>chips</b>,\n  twice</p><pre>a\n  b</pre>`;
+
+let seen = [];
+const site = await serve(async (request, response) => {
+  const { pathname, searchParams } = new URL(request.url, "http://site");
+  const { method, url, headers } = request;
+  seen.push({ method, url, headers, body: await text(request) });
+  const send = (status, head, body?) => void response.writeHead(status, head).end(body);
+  if (pathname === "/page") send(200, { "content-type": "text/html" }, PAGE);
+  else if (pathname === "/latin")
+    send(200, { "content-type": 'text/plain; Charset="ISO-8859-1"' }, Buffer.from([0xe9, 0x80]));
+  else if (pathname === "/zeros")
+    send(200, { "content-encoding": "gzip" }, gzipSync("0".repeat(Number(searchParams.get("n")))));
+  else if (pathname === "/go")
+    send(Number(searchParams.get("status") ?? 302), { location: searchParams.get("to") ?? "/go" });
+  else if (pathname === "/missing") send(404, {}, "Nothing here");
+  else if (pathname === "/endless") response.write("x".repeat(200_000));
+  else if (pathname === "/silent") response.write("x");
+  else send(200, { "content-type": "text/plain" }, "ok");
+});
+let connections = 0;
+const internal = await serve((_, response) => response.end("internal"));
+internal.server.on("connection", () => connections++);
+
+/** Names under `.test` stand for public hosts, and lead to `site`. Every other host meets the real check. */
+const [plain, checked] = [buildConnector({}), publicConnector()];
+const web = new Web(100_000, (target, callback) =>
+  target.hostname.endsWith(".test")
+    ? plain({ ...target, hostname: "127.0.0.1", port: String(site.port) }, callback)
+    : checked(target, callback),
+);
+afterAll(() => web.close());
+beforeEach(() => {
+  seen = [];
+  connections = 0;
+});
+
+async function run(tool, args, config) {
+  const scope = { agent: { builtin_tools: { [tool.name]: { enabled: true, ...config } } } };
+  return (await tool.run(args, { scope, signal: new AbortController().signal })).text;
+}
+const fetchUrl = (url, args = {}, config = {}) => run(fetchUrlTool(web), { url, ...args }, config);
+const curl = (command, config = {}) => run(curlTool(web), { command }, { https_only: false, ...config });
+const NOT_PUBLIC = /^ERROR: URL host must resolve only to publicly routable IP addresses/;
+
+describe("fetch_url", () => {
+  test("gives a page's text, and other bodies as they are", async () => {
+    expect(await fetchUrl("http://a.test/go?to=/page")).toBe("T\nFish & chips, twice\na\n  b");
+    expect(await fetchUrl("http://a.test/page", { format: "raw" })).toBe(PAGE);
+    expect(await fetchUrl("http://a.test/latin")).toBe("é€");
+    expect(await fetchUrl("http://a.test/zeros?n=3")).toBe("000");
+  });
+
+  test.each([
+    ["ftp://a.test/", "Invalid URL - must start with http:// or https://"],
+    ["http://a.test/go?to=file:///notes.txt", "Invalid URL - must start with http:// or https://"],
+    ["http://b.test/", "Domain 'b.test' is not allowed. Allowed patterns: a.test"],
+    ["http://a.test/go?to=//b.test/", "Domain 'b.test' is not allowed. Allowed patterns: a.test"],
+    ["http://a.test/go", "Too many redirects (>10)"],
+    ["http://a.test/missing", "HTTP 404: Not Found"],
+    ["http://a.test/endless", "The response is larger than 100000 bytes"],
+    ["http://a.test/zeros?n=5000000", "The response is larger than 100000 bytes"],
+  ])("%s fails with %s", async (url, reason) => {
+    expect(await fetchUrl(url, {}, { allowed_domains: "a.test" })).toBe(`ERROR: ${reason}`);
+  });
+
+  test("gives up on a body that does not end", async () => {
+    expect(await fetchUrl("http://a.test/silent", { timeout: 0.05 })).toBe("ERROR: Request timeout after 0.05 seconds");
+  });
+});
+
+test.each(["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"])(
+  "neither tool connects to %s, directly or by a redirect",
+  async (host) => {
+    const url = `http://${host}:${internal.port}/`;
+    const by = `http://a.test/go?to=${encodeURIComponent(url)}`;
+    const results = [
+      fetchUrl(url, {}, { allow_non_public_urls: true }),
+      fetchUrl(by),
+      curl(`'${url}'`),
+      curl(`-L '${by}'`),
+    ];
+    for (const result of await Promise.all(results)) expect(result).toMatch(NOT_PUBLIC);
+    expect(connections).toBe(0);
+  },
+);
+
+test.each([
+  ["*.example.com", ["example.com", "a.b.example.com", "example.com."], ["badexample.com", "example.com.evil.test"]],
+  [" Example.COM , bücher.test,", ["example.com", "xn--bcher-kva.test"], ["www.example.com", ""]],
+  ["", [], ["example.com"]],
+])("the domains %j", (patterns, allowed, refused) => {
+  expect([...allowed, ...refused].filter((host) => isDomainAllowed(patterns, host))).toEqual(allowed);
+});
+
+describe("curl", () => {
+  test.each([
+    ["curl -sSL http://a.test/x", { method: "GET", url: "/x" }],
+    [
+      `curl -XPOST \\\n  -H 'Content-Type: application/json' -H "X-A: 1" -d '{"a": "é $HOME"}' http://a.test`,
+      { method: "POST", body: '{"a": "é $HOME"}', headers: { "content-type": "application/json", "x-a": "1" } },
+    ],
+    ["http://a.test -d a=1 --data-raw @b -d -c", { method: "POST", body: "a=1&@b&-c" }],
+    ["-G --data-urlencode 'q=a b&c' --url 'http://a.test/?x=1'", { method: "GET", url: "/?x=1&q=a%20b%26c", body: "" }],
+    ["--json {} -u me:pw http://a.test", { headers: { accept: "application/json", authorization: "Basic bWU6cHc=" } }],
+    ["http://me:p%77@a.test", { headers: { authorization: "Basic bWU6cHc=" } }],
+    ["-F a=1 http://a.test", { body: expect.stringContaining('name="a"\r\n\r\n1\r\n') }],
+    ["-I http://a.test", { method: "HEAD" }],
+    ["-L -d a=1 'http://a.test/go?to=/x'", { method: "GET", url: "/x", body: "" }],
+    ["-L -d a=1 'http://a.test/go?to=/x&status=307'", { method: "POST", url: "/x", body: "a=1" }],
+  ])("sends what `%s` says", async (command, request) => {
+    expect(await curl(command)).not.toMatch(/^ERROR/);
+    expect(seen.at(-1)).toMatchObject(request);
+  });
+
+  test.each([
+    ["http://a.test/missing", /^Nothing here$/],
+    ["-f http://a.test/missing", /^ERROR: The requested URL returned error: 404/],
+    ["-i http://a.test", /^HTTP\/1.1 200 OK\ncontent-type: text\/plain\n.*\n\nok$/s],
+    ["-o /dev/null -w '%{http_code}\\n' http://a.test/go", /^302\n$/],
+    ["-X DELETE http://a.test", /^⚠️ WARNING: This request used DELETE.*\n\nok$/],
+    ["-m 0.05 http://a.test/silent", /^ERROR: Command timed out after 0.05 seconds$/],
+  ])("shows what `%s` asks for", async (command, output) => {
+    expect(await curl(command)).toMatch(output);
+  });
+
+  test.each([
+    "-d @notes.txt",
+    "--data-urlencode a@notes.txt",
+    "-F a=@notes.txt",
+    "-H @notes.txt",
+    "-b notes.txt",
+    "-o notes.txt",
+    "-sO",
+    "-T notes.txt",
+    "-K notes.txt",
+    "--proxy=http://b.test",
+    "--constructor",
+    "-H 'Host: b.test'",
+    "http://b.test",
+    "| jq .",
+    "'open",
+    "-H",
+  ])("refuses `%s`, and sends nothing", async (rest) => {
+    expect(await curl(`curl http://a.test ${rest}`)).toMatch(/^ERROR: (?!Network)/);
+    expect(seen).toEqual([]);
+  });
+
+  test("keeps credentials from another origin that it is redirected to", async () => {
+    await curl("-L -u me:pw -H 'X-Api-Key: k' 'http://a.test/go?to=/go?to=//b.test/'");
+    expect(seen.map(({ headers }) => [headers.host, "authorization" in headers, "x-api-key" in headers])).toEqual([
+      ["a.test", true, true],
+      ["a.test", true, true],
+      ["b.test", false, false],
+    ]);
+  });
+});
+
+describe("In an agent", () => {
+  const engine = useEngine();
+
+  test("curl reaches plain HTTP and a non-public address only if each is allowed", async () => {
+    const tryWith = async (config) =>
+      engine.call(await engine.stack.addAgent({ builtin_tools: { curl: { enabled: true, ...config } } }), "curl", {
+        command: internal.url,
+      });
+    expect(await tryWith({ allow_non_public_urls: true })).toMatch(/^The URL scheme 'http:\/\/' is not supported\./);
+    expect(await tryWith({ https_only: false })).toMatch(NOT_PUBLIC);
+    expect(connections).toBe(0);
+    expect(await tryWith({ https_only: false, allow_non_public_urls: true })).toBe("internal");
+  });
+});
