@@ -2,6 +2,7 @@
 import type { Identity } from "./access/access.ts";
 import { createAccess, type SignIn } from "./access/create-access.ts";
 import { createAgentReader } from "./agents/agent-reader.ts";
+import { AgentEditor } from "./agents/editor.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import { attachmentSource } from "./attachments/policy.ts";
 import { DynamicAgents } from "./caipe/dynamic-agents.ts";
@@ -28,6 +29,7 @@ export interface Engine extends RunServices {
   identity: Identity;
   signIn: SignIn;
   runs: Runs;
+  editor: AgentEditor;
   observability: Observability;
   mcp: McpSource;
   memories: Memories;
@@ -92,6 +94,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     runs,
+    editor: new AgentEditor(services),
     observability,
     mcp,
     memories,

@@ -1,5 +1,6 @@
 // The one definition of an agent. It is also the stored document, which CAIPE reads and writes too.
 import { z } from "zod";
+import { blueprintNotesSchema, limitFields, memoryFields } from "./blueprint-schema.ts";
 
 export const DEFAULT_HARNESS = "deepagents";
 export const DECISIONS = ["approve", "edit", "reject"] as const;
@@ -22,13 +23,7 @@ export const harnessSelectionSchema = z.object({
 });
 
 export const memoryPolicySchema = z.object({
-  enabled: z.boolean().default(false),
-  read_scopes: z.array(z.enum(["user", "agent", "organization"])).default(["user"]),
-  write_scope: z.enum(["user", "agent"]).default("user"),
-  write_policy: z.enum(["disabled", "automatic_scoped", "approval_for_sensitive"]).default("approval_for_sensitive"),
-  kinds: z.array(z.enum(["semantic", "episodic_reference", "procedural"])).default(["semantic"]),
-  retrieval: z.enum(["startup_bounded", "on_demand"]).default("on_demand"),
-  max_results: z.int().min(1).max(50).default(10),
+  ...memoryFields,
   retention_policy: z.string().default("standard"),
   consolidation: z.literal("disabled").default("disabled"),
 });
@@ -61,6 +56,8 @@ export const agentSchema = z.object({
   name: z.string(),
   description: z.string().default(""),
   system_prompt: z.string(),
+  /** Each replaces its `{{name}}` in the prompt. */
+  prompt_variables: z.record(z.string(), z.string()).optional(),
   /** A blank means the deployment's default. */
   model: z.object({ id: z.string(), provider: z.string() }),
   harness: harnessSelectionSchema,
@@ -76,10 +73,8 @@ export const agentSchema = z.object({
   features: z.object({ middleware: z.array(middlewareSchema).default([]) }).optional(),
   backend: backendSchema.optional(),
   memory: memoryPolicySchema.optional(),
-  limits: z
-    .object({ max_run_seconds: z.int().min(1).max(28_800), max_tool_calls: z.int().min(0).max(1000) })
-    .partial()
-    .optional(),
+  limits: z.object(limitFields).partial().optional(),
+  blueprint: blueprintNotesSchema.optional(),
   ui: jsonObject.optional(),
   owner_id: z.string(),
   owner_subject: z.string().optional(),
@@ -98,13 +93,17 @@ export const agentSchema = z.object({
 export type Agent = z.output<typeof agentSchema>;
 export type HarnessSelection = Agent["harness"];
 
-/** Reads an agent as any writer may have stored it: with nulls, or with the older fields for model and harness. */
-export function parseStoredAgent(document: object): z.ZodSafeParseResult<Agent> {
+/** An agent as any writer may have stored it, without its nulls and with the older fields for model and harness read. */
+export function withCurrentFields(document: object): Record<string, unknown> {
   const fields = Object.fromEntries(Object.entries(document).filter(([, value]) => value != null));
   const olderHarness = String(fields.execution_harness_id ?? "").trim();
   fields.harness ??= { id: ["", "dynamic_agents"].includes(olderHarness) ? DEFAULT_HARNESS : olderHarness };
   if (fields.model_id !== undefined) {
     fields.model ??= { id: fields.model_id, provider: fields.model_provider ?? "unknown" };
   }
-  return agentSchema.safeParse(fields);
+  return fields;
+}
+
+export function parseStoredAgent(document: object): z.ZodSafeParseResult<Agent> {
+  return agentSchema.safeParse(withCurrentFields(document));
 }

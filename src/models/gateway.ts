@@ -7,6 +7,7 @@ import type { Attachment } from "../conversations/messages.ts";
 import type { Settings } from "../settings/settings.ts";
 import { modelAccepts, providerReads } from "./files.ts";
 import type { DeltaSink, ModelChoice, ModelGateway, ModelReply, ModelRequest } from "./model.ts";
+import { providerId } from "./model.ts";
 import { prepareMessages, sayable } from "./prepare.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
@@ -106,8 +107,10 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
   }
 
   return {
+    providers: [...providers.keys()],
+
     resolve(choice) {
-      const name = (choice.provider.trim() || settings.LLM_PROVIDER)?.toLowerCase().replaceAll("_", "-");
+      const name = providerId(choice.provider) || providerId(settings.LLM_PROVIDER ?? "");
       if (!name) throw misconfigured(NO_PROVIDER);
       const model = { provider: name, id: choice.id.trim() };
       const { defaultModel = "" } = providerOf(model);

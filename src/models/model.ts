@@ -6,6 +6,11 @@ export interface ModelChoice {
   id: string;
 }
 
+/** A provider's name as people write it, such as `Azure_OpenAI`, in the form that the engine knows it by. */
+export function providerId(name: string): string {
+  return name.trim().toLowerCase().replaceAll("_", "-");
+}
+
 export interface ModelOptions {
   temperature?: number;
   maxOutputTokens?: number;
@@ -51,6 +56,8 @@ export interface ModelReply {
 export type ModelCall = (request: ModelRequest, sink: DeltaSink) => Promise<ModelReply>;
 
 export interface ModelGateway {
+  /** The ids of all providers, set up or not. */
+  readonly providers: readonly string[];
   /** Fills blanks from the deployment's defaults. Throws an `EngineError` 503 `model_misconfigured` if it cannot run. */
   resolve(choice: ModelChoice): ModelChoice;
   /** One attempt. Retries are a policy. */

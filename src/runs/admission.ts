@@ -18,6 +18,7 @@ import { type Entered, enterConversation } from "./predecessor.ts";
 import { bindingId, type RunRecord } from "./records.ts";
 import { Run } from "./run.ts";
 import type { RunServices } from "./services.ts";
+import { leaveHarness } from "./turn.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
 export type Command =
@@ -145,11 +146,12 @@ export class Admission {
   }: Opening): Promise<RunRecord | undefined> {
     const { caller } = request;
     const { key, head, interrupt, latestRun } = conversation;
-    const facts = commandFacts(conversation, command);
     const turn = command.kind === "resume" ? resumedTurn(interrupt?.turn, request.turn) : request.turn;
-    const agent = await effectiveAgent(this.services, stored, { caller, turn, pin: conversation.binding?.pin });
+    const pinned = conversation.binding?.pin;
+    const { agent, pin } = await effectiveAgent(this.services, stored, { caller, turn, pin: pinned });
+    const facts = commandFacts(conversation, command);
     const epoch = conversation.binding?.epoch ?? 0;
-    const binding: Binding = { owner, epoch, pin: { harness: agent.harness, model: agent.model } };
+    const binding: Binding = { owner, epoch, pin };
     const record: RunRecord = {
       _id: entryId(key, head + 1),
       run_id: runId,
@@ -184,6 +186,7 @@ export class Admission {
     const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.log.add([{ kind: "bound", binding }]);
     run.record(facts, [{ type: "run.started", data: started }]);
+    if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
     if (command.kind === "start") loop.ask(files ? withFiles(command.message, files) : command.message);
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
     if (files && this.live.hasRoomFor(record)) await this.services.attachments.save(holder, files.kept);

@@ -4,6 +4,7 @@ import { said } from "../conversations/facts.ts";
 import type { Namespace, UserMessage } from "../conversations/messages.ts";
 import { Broker } from "../tools/broker.ts";
 import type { Tool } from "../tools/tool.ts";
+import { runnableAgent } from "./effective-agent.ts";
 import { type Policy, wrapModel, wrapTools } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
@@ -95,8 +96,7 @@ export class AgentLoop {
 
   readonly #delegate = (agent: Agent, prompt: string, callId: string): Promise<string> => {
     const namespace = [...this.#scope.namespace, callId];
-    const model = this.run.services.harnesses.resolveModel(agent, this.run.services.models);
-    const loop = new AgentLoop(this.run, { ...agent, model }, namespace, this.#scope);
+    const loop = new AgentLoop(this.run, runnableAgent(this.run.services, agent), namespace, this.#scope);
     if (this.run.transcript.messages(namespace).length === 0) loop.ask({ role: "user", text: prompt });
     const { observer, harnesses } = this.run.services;
     const work = (): Promise<string> => observer.step("subagent.run", loop.#scope, () => loop.work());

@@ -106,7 +106,8 @@ export class Recovery {
     try {
       const { caller, turn, spent } = await openHandover(handover, settings.HARNESS_ENGINE_SECRET);
       const stored = await requireAgent(this.services, record.agent_id);
-      const agent = await effectiveAgent(this.services, stored, { caller, turn, pin: conversation.binding?.pin });
+      const use = { caller, turn, pin: conversation.binding?.pin, midRun: true };
+      const { agent } = await effectiveAgent(this.services, stored, use);
       const run = new Run(this.services, { record, agent, caller, turn, conversation, spent, entrance: "adopt" });
       return { run, loop: new AgentLoop(run) };
     } catch (error) {

@@ -1,14 +1,26 @@
+import { TemplateError } from "../agents/jinja/syntax.ts";
+import { plainPrompt, renderPrompt } from "../agents/prompt.ts";
 import type { ToolSet } from "../tools/tool.ts";
+import { RunFailure } from "./policy.ts";
 import type { Scope } from "./scope.ts";
 
 const CONTEXT_TAG = "client-system-context";
 const CONTEXT_TAGS = new RegExp(`<(?=\\s*/?\\s*${CONTEXT_TAG})`, "gi");
 
+function ownPrompt({ agent, parent, caller, clientContext }: Scope): string {
+  try {
+    return parent ? plainPrompt(agent) : renderPrompt(agent, caller.profile, clientContext);
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    throw new RunFailure("prompt_template_invalid", `system_prompt: ${error.message}`);
+  }
+}
+
 /** The agent's prompt, then what its tools add, then the request's context, which cannot close its own wrapper. */
 export function systemPrompt(scope: Scope, toolSets: readonly ToolSet[], context: string | undefined): string {
   const unavailable = toolSets.flatMap((set) => set.unavailable ?? []).map((line) => `- ${line}`);
   const sections = [
-    scope.agent.system_prompt,
+    ownPrompt(scope),
     ...toolSets.map((set) => set.guidance),
     unavailable.length > 0 && `## Warning: Unavailable Resources\n\n${unavailable.join("\n")}`,
     context && `<${CONTEXT_TAG}>\n${context.replace(CONTEXT_TAGS, "&lt;")}\n</${CONTEXT_TAG}>`,

@@ -28,6 +28,17 @@ export function finalText(messages: readonly Message[]): string | undefined {
   return last?.role === "assistant" && !last.calls?.length ? last.text : undefined;
 }
 
+const stateKeyOf = (harnessId: string): string => `harness:${harnessId}`;
+
+/** A harness's own state does not move with a conversation, and would be stale if the conversation came back. */
+export function leaveHarness(run: Run, harnessId: string): void {
+  const key = stateKeyOf(harnessId);
+  if (run.transcript.note([], key) === undefined) return;
+  const message = `The conversation has left '${harnessId}' with its history and files, but without that harness's own state.`;
+  const data = { code: "harness_session_degraded", message, namespace: [] };
+  run.record([{ kind: "note", key, value: undefined }], [{ type: "warning", data }]);
+}
+
 /** One model call: streams it to the log, records its message, and hands the message's calls to the broker. */
 async function step(
   { run, scope, broker }: TurnParts,
@@ -69,7 +80,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
   const { run, scope, broker, system, tools, callModel } = parts;
   const { agent, namespace, notes } = scope;
   const messages = (): readonly Message[] => run.transcript.messages(namespace);
-  const stateKey = `harness:${harness.id}`;
+  const stateKey = stateKeyOf(harness.id);
   const controller = new AbortController();
   const { signal } = controller;
   const ended = deferred();

@@ -16,6 +16,8 @@ export interface Tool extends ToolDescriptor {
   origin: { server: string; name: string; wildcard: boolean };
   /** It declares itself read-only or idempotent, so a call with an unknown outcome may be made again. */
   repeatable?: boolean;
+  /** It declares that it destroys something. */
+  destructive?: boolean;
   /** `form` asks the user for the values of its `fields` argument. `delegation` only calls `delegate`. */
   kind?: "form" | "delegation";
   /** The decisions to offer where this call needs one whatever `interrupt_on` says. */

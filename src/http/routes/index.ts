@@ -1,5 +1,6 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
+import { agentProbeRoutes, agentRoutes } from "./agents.ts";
 import { apiKeyRoutes } from "./api-keys.ts";
 import { builtinToolRoutes } from "./builtin-tools.ts";
 import { chatRoutes } from "./chat.ts";
@@ -17,6 +18,7 @@ import { modelRoutes } from "./models.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { signInRoutes } from "./sign-in.ts";
+import { validationRoutes } from "./validation.ts";
 
 export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
@@ -24,6 +26,9 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   docsRoutes,
   metricsRoutes,
   harnessRoutes,
+  validationRoutes,
+  agentRoutes,
+  agentProbeRoutes,
   signInRoutes,
   apiKeyRoutes,
   chatRoutes,

@@ -35,8 +35,8 @@ export function invokeRoutes(app: App, { runs, settings }: Engine): void {
         if (ending.type === "run.cancelled") {
           return answer(409, { error: "The run was cancelled", code: "harness_run_cancelled" });
         }
-        const { code, message } = ending.data;
-        return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(message), code });
+        const { code } = ending.data;
+        return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(ending.data), code });
       } catch (error) {
         if (!isAboutTheTurn(error)) throw error;
         return withStatus(reply, error).send({ success: false, error: error.message, code: error.code, ...about });

@@ -73,7 +73,7 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
       case "run.cancelled":
         return finish({ outcome: "cancelled" });
       case "run.failed":
-        return send("RUN_ERROR", { message: chatFailure(data.message), code: data.code });
+        return send("RUN_ERROR", { message: chatFailure(data), code: data.code });
       default:
         return "";
     }

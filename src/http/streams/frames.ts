@@ -22,8 +22,9 @@ export function shorten(result: string): string {
 }
 
 /** A failure's message in the words that chat clients know. */
-export function chatFailure(message: string): string {
-  return message === HARNESS_FAILED ? "Agent execution failed. Check server logs for details." : message;
+export function chatFailure({ code, message }: { code: string; message: string }): string {
+  const isGeneric = message === HARNESS_FAILED || code === "prompt_template_invalid";
+  return isGeneric ? "Agent execution failed. Check server logs for details." : message;
 }
 
 /** The part of an interrupt that both chat protocols send. One call is described by the top-level keys alone. */

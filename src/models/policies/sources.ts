@@ -13,28 +13,40 @@ type Configured = ((context: PolicyContext) => Policy)[];
 const DEFAULTS: Configured = MIDDLEWARE.filter((kind) => kind.enabledByDefault).map((kind) => kind.configure({}));
 const configured = new WeakMap<Entries, Configured>();
 
-/** A faulty entry fails the turn. To skip it would be to run without a limit or a redaction that someone asked for. */
-function configure(entries: Entries): Configured {
+interface Fault {
+  path: (string | number)[];
+  message: string;
+}
+
+function read(entries: Entries): { policies: Configured; faults: Fault[] } {
   const seen = new Set<string>();
-  return entries.flatMap(({ type, enabled, params }, index) => {
+  const faults: Fault[] = [];
+  const policies = entries.flatMap(({ type, enabled, params }, index) => {
     const kind = MIDDLEWARE.find(({ key }) => key === type);
     if (!kind || !enabled || (seen.has(type) && !kind.allowMultiple)) return [];
     seen.add(type);
     try {
       // An emptied form field is stored as null or as blank text.
-      return [
-        kind.configure(
-          Object.fromEntries(Object.entries(params).filter(([, value]) => value !== null && value !== "")),
-        ),
-      ];
+      const given = Object.entries(params).filter(([, value]) => value !== null && value !== "");
+      return [kind.configure(Object.fromEntries(given))];
     } catch (error) {
       if (!(error instanceof z.ZodError)) throw error;
-      const faults = error.issues.map(
-        ({ path, message }) => `features.middleware.${index}.params.${path.join(".")}: ${message}`,
-      );
-      throw new RunFailure("agent_invalid", faults.join("; "));
+      for (const { path, message } of error.issues) {
+        faults.push({ path: ["features", "middleware", index, "params", ...path.map(String)], message });
+      }
+      return [];
     }
   });
+  return { policies, faults };
+}
+
+export const middlewareFaults = (entries: Entries): Fault[] => read(entries).faults;
+
+/** A faulty entry fails the turn. To skip it would be to run without a limit or a redaction that someone asked for. */
+function configure(entries: Entries): Configured {
+  const { policies, faults } = read(entries);
+  if (faults.length === 0) return policies;
+  throw new RunFailure("agent_invalid", faults.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "));
 }
 
 function middlewareOf({ features }: Agent): Configured {

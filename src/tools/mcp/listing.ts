@@ -12,6 +12,7 @@ const MAX_LIST_CHARACTERS = 8 * 1024 * 1024;
 
 export interface ListedTool extends ToolDescriptor {
   repeatable: boolean;
+  destructive: boolean;
 }
 
 export interface Listing {
@@ -30,7 +31,10 @@ const toolSchema = z.object({
   name: z.string().min(1).max(256),
   description: z.string().nullish(),
   inputSchema: z.record(z.string(), z.unknown()).nullish(),
-  annotations: z.object({ readOnlyHint: z.unknown(), idempotentHint: z.unknown() }).partial().nullish(),
+  annotations: z
+    .object({ readOnlyHint: z.unknown(), idempotentHint: z.unknown(), destructiveHint: z.unknown() })
+    .partial()
+    .nullish(),
 });
 
 export type RawTool = z.output<typeof pageSchema>["tools"][number];
@@ -60,6 +64,7 @@ function toTool(raw: RawTool): ListedTool {
     description: data.description ?? "",
     inputSchema: toInputSchema(data.inputSchema ?? {}),
     repeatable: data.annotations?.readOnlyHint === true || data.annotations?.idempotentHint === true,
+    destructive: data.annotations?.destructiveHint === true && data.annotations.readOnlyHint !== true,
   };
 }
 

@@ -1,0 +1,58 @@
+// A blueprint's `tools`, to and from an agent's `allowed_tools` and `interrupt_on`.
+import { isDeepStrictEqual } from "node:util";
+import type { Agent } from "./agent.ts";
+import type { Blueprint } from "./blueprint-schema.ts";
+import type { Draft } from "./validation/draft.ts";
+
+type Tools = Blueprint["tools"];
+type Allowed = Agent["allowed_tools"];
+type Rules = Agent["interrupt_on"][string];
+
+const serversOn = (allowed: Allowed): string[] => Object.keys(allowed).filter((id) => allowed[id]);
+const gatesAll = (rules: Rules | undefined): boolean =>
+  Boolean(rules?.["*"]) && Object.values(rules ?? {}).every(Boolean);
+
+function toolIdsOf(allowed: Allowed): string[] {
+  return Object.entries(allowed).flatMap(([server, names]) => {
+    if (!names) return [];
+    return names === true || names.length === 0 ? [`${server}.*`] : names.map((name) => `${server}.${name}`);
+  });
+}
+
+/** A `tool_id` is `<server>.<tool>`, or `<server>.*` or just `<server>` for all of a server's tools. */
+function allowedBy(bindings: Tools["bindings"], before: Allowed): Allowed {
+  const dotted = Object.keys(before).sort((one, other) => other.length - one.length);
+  const allowed = new Map<string, boolean | string[]>(Object.entries(before).filter(([, names]) => !names));
+  for (const { tool_id: id } of bindings) {
+    const server = dotted.find((known) => `${id}.`.startsWith(`${known}.`)) ?? (id.split(".")[0] as string);
+    const [name, names] = [id.slice(server.length + 1) || "*", allowed.get(server) || []];
+    allowed.set(server, name === "*" || names === true ? true : [...new Set([...names, name])]);
+  }
+  return Object.fromEntries(allowed);
+}
+
+export function viewTools({ allowed_tools: allowed = {}, interrupt_on: gates = {}, blueprint }: Draft): Tools {
+  const noted = blueprint?.tools;
+  const isCurrent = noted && isDeepStrictEqual(toolIdsOf(allowedBy(noted.bindings, allowed)), toolIdsOf(allowed));
+  const bindings = isCurrent ? noted.bindings : toolIdsOf(allowed).map((tool_id) => ({ tool_id, revision: null }));
+  const rules = serversOn(allowed).map((server) => gates[server]);
+  if (rules.length === 0) return { bindings, approval_policy: noted?.approval_policy ?? "sensitive_only" };
+  if (rules.every(gatesAll)) return { bindings, approval_policy: "always" };
+  const isNever = noted?.approval_policy === "never" && !rules.some((one) => Object.values(one ?? {}).some(Boolean));
+  return { bindings, approval_policy: isNever ? "never" : "sensitive_only" };
+}
+
+/** Rules that name a tool stay, unless the policy contradicts them. */
+export function toolFields({ bindings, approval_policy: policy }: Tools, before: Draft): Draft {
+  const allowed = allowedBy(bindings, before.allowed_tools ?? {});
+  const gates = new Map(Object.entries(before.interrupt_on ?? {}));
+  const wasAlways = viewTools(before).approval_policy === "always";
+  for (const server of serversOn(allowed)) {
+    const rules = Object.entries(gates.get(server) ?? {});
+    if (policy === "never") gates.delete(server);
+    else if (policy === "always")
+      gates.set(server, { "*": true, ...Object.fromEntries(rules.filter(([, rule]) => rule)) });
+    else if (wasAlways) gates.set(server, Object.fromEntries(rules.filter(([name]) => name !== "*")));
+  }
+  return { allowed_tools: allowed, interrupt_on: Object.fromEntries(gates) };
+}

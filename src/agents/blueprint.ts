@@ -1,0 +1,141 @@
+// The blueprint view of an agent, and the edit that a blueprint stands for.
+import { isDeepStrictEqual } from "node:util";
+import type { RunServices } from "../runs/services.ts";
+import type { StoredDocument } from "../store/store.ts";
+import { type Agent, DEFAULT_HARNESS, memoryPolicySchema, parseStoredAgent } from "./agent.ts";
+import { type Blueprint, blueprintSchema, LIMITS } from "./blueprint-schema.ts";
+import { toolFields, viewTools } from "./blueprint-tools.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { type Draft, readDraft, sizeFault } from "./validation/draft.ts";
+import type { Finding } from "./validation/findings.ts";
+import type { Edit } from "./validation/validator.ts";
+
+type Parts = Pick<RunServices, "harnesses" | "agents">;
+
+const { shape } = blueprintSchema;
+
+/** Of an agent that is stored with a fault, whatever can be read. */
+const readable = (stored: StoredDocument): Draft => parseStoredAgent(stored).data ?? readDraft({ ...stored }).draft;
+
+const modelOf = ({ id, provider }: Blueprint["model"]): Agent["model"] => ({ id: id ?? "", provider: provider ?? "" });
+
+function viewModel({ model = { id: "", provider: "" }, blueprint }: Draft): Blueprint["model"] {
+  if (blueprint?.model && isDeepStrictEqual(modelOf(blueprint.model), model)) return blueprint.model;
+  const policy = model.id || model.provider ? "configured" : "harness_default";
+  return { policy, id: model.id || null, provider: model.provider || null };
+}
+
+export function viewBlueprint({ harnesses }: Parts, stored: StoredDocument): Blueprint {
+  const agent = readable(stored);
+  const { id = DEFAULT_HARNESS, profile_id, options = {} } = agent.harness ?? {};
+  const { retention_policy, consolidation: _, ...memory } = agent.memory ?? memoryPolicySchema.parse({});
+  const notes = agent.blueprint ?? {};
+  return {
+    id: stored._id,
+    name: agent.name ?? "",
+    description: agent.description ?? "",
+    harness: { id, profile_id: profile_id ?? harnesses.find(id)?.profileId(undefined) ?? "default", options },
+    prompt: {
+      system: agent.system_prompt ?? "",
+      variables: agent.prompt_variables ?? {},
+      context_sources: notes.context_sources ?? [],
+    },
+    model: viewModel(agent),
+    tools: viewTools(agent),
+    thread: shape.thread.parse(notes.thread),
+    memory: { ...memory, retention_profile: retention_policy },
+    workspace: shape.workspace.parse(notes.workspace),
+    streaming: shape.streaming.parse(notes.streaming),
+    delegation: {
+      ...shape.delegation.parse(notes.delegation),
+      agents: (agent.subagents ?? []).map(({ agent_id }) => agent_id),
+    },
+    // A blueprint has no word for "no limit", so its highest stands for that.
+    limits: { ...LIMITS, ...agent.limits },
+  };
+}
+
+async function subagentOf({ agents }: Parts, id: string, before: Draft): Promise<Agent["subagents"][number]> {
+  const kept = before.subagents?.find(({ agent_id }) => agent_id === id);
+  if (kept) return kept;
+  // Validation reports one that is missing, and a run one that is broken.
+  const agent = await agents.get(id).catch(() => undefined);
+  return { agent_id: id, name: agent?.name ?? id, description: agent?.description || (agent?.name ?? id) };
+}
+
+/** Settings that are kept and shown again, but that change nothing here. */
+function idleSettings({ prompt, thread, delegation }: Blueprint): Finding[] {
+  const idle: [isSet: boolean, field: string, message: string][] = [
+    [prompt.context_sources.length > 0, "prompt.context_sources", "Not loaded. Send `context` with each run."],
+    [thread.persistence === "ephemeral", "thread.persistence", "Conversations are always stored."],
+    [thread.retention_profile !== "standard", "thread.retention_profile", "Retention is the deployment's setting."],
+    [
+      delegation.agents.length > 0 && delegation.max_depth !== 1,
+      "delegation.max_depth",
+      "Delegation is one level deep.",
+    ],
+  ];
+  return idle
+    .filter(([isSet]) => isSet)
+    .map(([, field, message]) => ({
+      code: "no_effect",
+      path: ["blueprint", ...field.split(".")],
+      message,
+      warning: true,
+    }));
+}
+
+/** Only the groups that differ from the stored agent's view are written, so all else about the agent stays. */
+export async function blueprintEdit(
+  parts: Parts,
+  blueprint: Blueprint,
+  stored: StoredDocument | undefined,
+): Promise<Edit> {
+  const before = stored ? readable(stored) : {};
+  const shown = stored && viewBlueprint(parts, stored);
+  const differs = (group: keyof Blueprint): boolean => !isDeepStrictEqual(blueprint[group], shown?.[group]);
+  const { name, description, harness, prompt, model, tools, thread, workspace, streaming, delegation } = blueprint;
+  const { retention_profile, ...memory } = blueprint.memory;
+  const hasVariables = !stored || before.prompt_variables || Object.keys(prompt.variables).length > 0;
+  const fields = {
+    name,
+    description,
+    system_prompt: prompt.system,
+    model: modelOf(model),
+    ...(hasVariables && { prompt_variables: prompt.variables }),
+    ...(differs("harness") && { harness: { ...before.harness, ...harness } }),
+    ...(differs("tools") && toolFields(tools, before)),
+    ...(differs("memory") && { memory: { ...memory, retention_policy: retention_profile } }),
+    ...(differs("limits") && { limits: blueprint.limits }),
+    subagents: await Promise.all(delegation.agents.map((id) => subagentOf(parts, id, before))),
+    blueprint: {
+      ...{ model, thread, workspace, streaming, delegation, context_sources: prompt.context_sources },
+      tools: differs("tools") ? tools : before.blueprint?.tools,
+    },
+  };
+  // Options that are too deep to hash are refused by validation.
+  const hashed = sizeFault(harness.options) ? undefined : fingerprint(blueprint);
+  return { fields, findings: idleSettings(blueprint), fingerprint: hashed };
+}
+
+const PATHS: [agentField: RegExp, blueprintField: string, capability: string][] = [
+  [/^harness\.profile_id/, "$&", "profile"],
+  [/^harness\.options.*/s, "harness.options", "configuration"],
+  [/^system_prompt/, "prompt.system", "prompt"],
+  [/^prompt_variables/, "prompt.variables", "prompt"],
+  [/^allowed_tools.*/s, "tools.bindings", "tools.broker"],
+  [/^interrupt_on.*/s, "tools.approval_policy", "human_input"],
+  [/^subagents.*/s, "delegation.agents", "multi_agent.delegation"],
+  [/^memory.*/s, "memory", "memory.long_term"],
+  [/^model\b.*/s, "$&", "model_provider"],
+  [/^blueprint\.(thread\.persistence)/, "$1", "thread.persistence"],
+  [/^blueprint\.(streaming\.replay)/, "$1", "stream.replay"],
+  [/^blueprint\.(workspace\.persistence)/, "$1", "sandbox.workspace"],
+  [/^blueprint\./, "", "configuration"],
+];
+
+/** Where a field of the agent stands in a blueprint, and the capability that a blueprint's report files it under. */
+export function blueprintPlace(fieldPath: string): { path: string; capability: string } {
+  const [field = "", place = "", capability = "configuration"] = PATHS.find(([field]) => field.test(fieldPath)) ?? [];
+  return { path: fieldPath.replace(field, place), capability };
+}

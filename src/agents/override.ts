@@ -1,0 +1,141 @@
+// A request may adjust its agent for one turn. It may not reach further than the agent does, or lift an approval.
+import { isDeepStrictEqual } from "node:util";
+import { EngineError } from "../common/errors.ts";
+import type { JsonObject } from "../conversations/messages.ts";
+import { ruleOf } from "../tools/gates.ts";
+import { type Agent, DECISIONS, parseStoredAgent } from "./agent.ts";
+import { addedReach } from "./reach.ts";
+import { schemaFindings, sizeFault } from "./validation/draft.ts";
+import type { Finding } from "./validation/findings.ts";
+import { addedTools } from "./validation/references.ts";
+import type { FieldPath } from "./validation/report.ts";
+import type { Edit } from "./validation/validator.ts";
+
+const OVERRIDABLE = [
+  "system_prompt",
+  "allowed_tools",
+  "model",
+  "builtin_tools",
+  "interrupt_on",
+  "subagents",
+  "skills",
+  "features",
+  "backend",
+];
+const MAX_RULES = 1000;
+
+const isObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+const own = <Value>(record: Record<string, Value> | undefined, key: string): Value | undefined =>
+  record && Object.hasOwn(record, key) ? record[key] : undefined;
+/** Existing clients know these messages, with their lists as Python prints them. */
+const listed = (names: string[]): string =>
+  `[${names
+    .toSorted()
+    .map((name) => `'${name}'`)
+    .join(", ")}]`;
+const forbidden = (path: FieldPath, what: string): Finding => ({
+  code: "override_forbidden",
+  path,
+  message: `config_override${what}`,
+});
+
+/** Objects merge. Anything else replaces. */
+function merge(base: unknown, override: unknown): unknown {
+  if (!isObject(base) || !isObject(override)) return override;
+  const merged = Object.entries(override).map(([key, value]) => [key, merge(own(base, key), value)]);
+  return { ...base, ...Object.fromEntries(merged) };
+}
+
+function serverFindings(base: Agent, agent: Agent): Finding[] {
+  return Object.entries(agent.allowed_tools).flatMap(([id, allowed]) => {
+    const [before, path] = [own(base.allowed_tools, id), ["allowed_tools", id]];
+    if (before === undefined) {
+      return [forbidden(path, `.allowed_tools adds server '${id}' which is not configured on the base agent`)];
+    }
+    if (allowed && !before) {
+      return [forbidden(path, `.allowed_tools enables server '${id}' which is disabled in the base agent config`)];
+    }
+    const added = addedTools(before, allowed);
+    if (added === true || added.length === 0) return [];
+    return [forbidden(path, `.allowed_tools['${id}'] includes tools not in base config: ${listed(added)}`)];
+  });
+}
+
+/** In an override, "all of a server's tools" means all that the agent has. */
+function withinBase(base: Agent, { allowed_tools: servers }: Agent): Agent["allowed_tools"] {
+  const narrowed = Object.entries(servers).map(([id, allowed]) => {
+    const before = own(base.allowed_tools, id) ?? false;
+    return [id, addedTools(before, allowed) === true ? before : allowed];
+  });
+  return Object.fromEntries(narrowed);
+}
+
+function builtinFindings(base: Agent, agent: Agent): Finding[] {
+  if (isDeepStrictEqual(base.builtin_tools, agent.builtin_tools)) return [];
+  return addedReach(base, agent).map((setting) =>
+    forbidden(
+      ["builtin_tools", ...setting.split(".")],
+      `.builtin_tools.${setting} reaches further than the base agent`,
+    ),
+  );
+}
+
+/** A gated tool stays gated, with no decision that the agent does not offer. */
+function approvalFindings(base: Agent, agent: Agent): Finding[] {
+  if (isDeepStrictEqual(base.interrupt_on, agent.interrupt_on)) return [];
+  const decisionsOf = (rule: ReturnType<typeof ruleOf>): readonly string[] | undefined =>
+    rule === true ? DECISIONS : rule ? rule.allowed_decisions : undefined;
+  return Object.entries(base.interrupt_on).flatMap(([server, rules]) => {
+    const names = Object.keys({ ...rules, ...own(agent.interrupt_on, server) });
+    if (names.length > MAX_RULES) return [forbidden(["interrupt_on", server], ".interrupt_on has too many rules")];
+    const isLifted = (name: string, wildcard: boolean): boolean => {
+      const [before, after] = [base, agent].map((one) => decisionsOf(ruleOf(one, { server, name, wildcard })));
+      return before !== undefined && !after?.every((decision) => before.includes(decision));
+    };
+    return names
+      .filter((name) => !(server === "builtin" && name === "request_user_input"))
+      .filter((name) => isLifted(name, true) || (server === "builtin" && isLifted(name, false)))
+      .map((name) =>
+        forbidden(["interrupt_on", server, name], `.interrupt_on lifts the approval of '${server}.${name}'`),
+      );
+  });
+}
+
+/** The agent with the override applied, if `findings` is empty. Who may use what it adds is not checked here. */
+function overridden(base: Agent, override: JsonObject): { agent: Agent; findings: Finding[] } {
+  const refused = (findings: Finding[]): { agent: Agent; findings: Finding[] } => ({ agent: base, findings });
+  const disallowed = Object.keys(override).filter((key) => !OVERRIDABLE.includes(key));
+  const message = ` contains disallowed fields: ${listed(disallowed.slice(0, 50))}`;
+  if (disallowed.length > 0) return refused(disallowed.map((key) => forbidden([key], message)));
+  const tooMuch = sizeFault(override);
+  if (tooMuch) return refused([forbidden([], `: ${tooMuch}`)]);
+
+  const { data: agent, error } = parseStoredAgent(merge(base, override) as object);
+  if (error) {
+    const invalid = schemaFindings(error, []);
+    return refused(
+      invalid.map((one) => ({ ...one, message: `config_override.${one.path.join(".")}: ${one.message}` })),
+    );
+  }
+  const findings = [...serverFindings(base, agent), ...builtinFindings(base, agent), ...approvalFindings(base, agent)];
+  return findings.length > 0
+    ? refused(findings)
+    : { agent: { ...agent, allowed_tools: withinBase(base, agent) }, findings };
+}
+
+export function applyOverride(base: Agent, override: JsonObject): Agent {
+  const {
+    agent,
+    findings: [first],
+  } = overridden(base, override);
+  if (first) throw new EngineError(400, first.message, { code: first.code });
+  return agent;
+}
+
+/** For a report on an override, with all its faults. */
+export function overrideEdit(base: Agent, override: JsonObject): Edit {
+  const { agent, findings } = overridden(base, override);
+  // An override is not saved, so the rule on what a global agent may delegate to does not apply.
+  return { fields: { ...agent, visibility: "private" }, findings };
+}

@@ -1,0 +1,56 @@
+// An agent's own prompt: its variables filled in, and then rendered as a template for the turn.
+import type { JsonObject } from "../conversations/messages.ts";
+import type { Agent } from "./agent.ts";
+import { quote, TemplateError } from "./jinja/syntax.ts";
+import { compileTemplate, type Template } from "./jinja/template.ts";
+import type { Mapping } from "./jinja/values.ts";
+
+type Prompted = Pick<Agent, "system_prompt" | "prompt_variables">;
+
+const MAX_FILLED_CHARACTERS = 1_000_000;
+const PLACEHOLDER = /\{\{([^{}]+)\}\}/g;
+
+/** Gives a function that replaces each `{{name}}` with its variable, written by `write`. */
+function filler(
+  { prompt_variables: variables = {} }: Prompted,
+  write: (value: string) => string,
+): (part: string) => string {
+  let added = 0;
+  return (part) =>
+    part.replace(PLACEHOLDER, (placeholder, name: string) => {
+      const value = Object.hasOwn(variables, name) ? variables[name] : undefined;
+      if (value === undefined) return placeholder;
+      added += value.length;
+      if (added > MAX_FILLED_CHARACTERS) throw new TemplateError("The variables add over 1,000,000 characters");
+      return write(value);
+    });
+}
+
+/** The prompt with its variables and nothing else. A subagent's is used this way. */
+export function plainPrompt(agent: Prompted): string {
+  return agent.prompt_variables ? filler(agent, String)(agent.system_prompt) : agent.system_prompt;
+}
+
+function compile(agent: Prompted): Template {
+  const { system_prompt: source, prompt_variables: variables } = agent;
+  if (!/\{[{%#]/.test(source)) return () => source;
+  const template = compileTemplate(source, filler(agent, quote));
+  if (!variables) return template;
+  // In a blueprint, a placeholder that names no variable stays as it was written.
+  const names = [...source.matchAll(/\{\{(\w+)\}\}/g)].map(([placeholder, name]) => [name, placeholder]);
+  const known = { ...Object.fromEntries(names), ...variables };
+  return (turn) => template({ ...known, ...turn });
+}
+
+const templates = new WeakMap<Prompted, Template>();
+
+/** Throws a `TemplateError` if the prompt is no template. An agent is the same object until it is edited. */
+export function templateOf(agent: Prompted): Template {
+  const template = templates.get(agent) ?? compile(agent);
+  templates.set(agent, template);
+  return template;
+}
+
+export function renderPrompt(agent: Prompted, user: JsonObject, clientContext: JsonObject = {}): string {
+  return templateOf(agent)({ user, client_context: clientContext } as Mapping);
+}

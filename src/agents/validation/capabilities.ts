@@ -1,0 +1,90 @@
+// Which field of an agent calls for which capability.
+import type { CapabilityKey } from "../../harnesses/capabilities.ts";
+import type { Outline } from "./draft.ts";
+import { removal, replacement } from "./findings.ts";
+import type { FieldPath, Fix } from "./report.ts";
+
+export interface Need {
+  name: CapabilityKey;
+  path: FieldPath;
+  isUsed(agent: Outline): unknown;
+  /** Left out where doing without it would make the agent less safe. */
+  fix?: Fix;
+}
+
+const anyOf = (values: object | undefined): boolean => Object.values(values ?? {}).some(Boolean);
+const isOn = (setting: unknown): boolean => Boolean(setting) && (setting as { enabled?: unknown }).enabled !== false;
+const FORM = ["builtin_tools", "request_user_input"];
+
+function memory(name: CapabilityKey, field: string, isUsed: (policy: NonNullable<Outline["memory"]>) => boolean): Need {
+  const fix = replacement(["memory", "enabled"], false, "Turn memory off");
+  return { name, path: ["memory", field], isUsed: (agent) => agent.memory?.enabled && isUsed(agent.memory), fix };
+}
+
+export const NEEDS: readonly Need[] = [
+  {
+    name: "tool.mcp",
+    path: ["allowed_tools"],
+    isUsed: (agent) => anyOf(agent.allowed_tools),
+    fix: replacement(["allowed_tools"], {}, "Remove all MCP tools"),
+  },
+  {
+    name: "tool.builtin",
+    path: ["builtin_tools"],
+    isUsed: (agent) => Object.values(agent.builtin_tools ?? {}).some(isOn),
+    fix: replacement(["builtin_tools"], null, "Remove all built-in tools"),
+  },
+  {
+    name: "interrupt.form_input",
+    path: FORM,
+    isUsed: (agent) => isOn(agent.builtin_tools?.request_user_input),
+    fix: removal(FORM, "Stop asking users to fill in forms"),
+  },
+  {
+    name: "interrupt.tool_approval",
+    path: ["interrupt_on"],
+    isUsed: (agent) =>
+      Object.values(agent.interrupt_on ?? {}).some((rules) => anyOf({ ...rules, request_user_input: false })),
+  },
+  {
+    name: "skills",
+    path: ["skills"],
+    isUsed: (agent) => agent.skills?.length,
+    fix: replacement(["skills"], [], "Remove all skills"),
+  },
+  {
+    name: "subagents",
+    path: ["subagents"],
+    isUsed: (agent) => agent.subagents?.length,
+    fix: replacement(["subagents"], [], "Remove all subagents"),
+  },
+  {
+    name: "middleware.portable",
+    path: ["features", "middleware"],
+    isUsed: (agent) => agent.features?.middleware.some(isOn),
+    fix: replacement(["features", "middleware"], [], "Remove all middleware, with its limits and redactions"),
+  },
+  ...(["semantic", "episodic_reference", "procedural"] as const).map((kind) =>
+    memory(`memory.${kind}`, "kinds", ({ kinds }) => kinds.includes(kind)),
+  ),
+  memory("memory.user_scope", "read_scopes", ({ read_scopes }) => read_scopes.includes("user")),
+  memory("memory.shared_policy", "read_scopes", (policy) =>
+    [...policy.read_scopes, policy.write_scope].some((scope) => scope !== "user"),
+  ),
+  {
+    name: "thread.durable_commit",
+    path: ["blueprint", "thread", "persistence"],
+    isUsed: ({ blueprint }) => blueprint?.thread?.persistence === "durable",
+  },
+  {
+    name: "stream.replay",
+    path: ["blueprint", "streaming", "replay"],
+    isUsed: ({ blueprint }) => blueprint?.streaming?.replay === "required",
+  },
+  {
+    name: "sandbox.workspace",
+    path: ["blueprint", "workspace", "persistence"],
+    isUsed: ({ blueprint }) => (blueprint?.workspace?.persistence ?? "none") !== "none",
+    fix: replacement(["blueprint", "workspace", "persistence"], "none", "Do without a workspace"),
+  },
+];

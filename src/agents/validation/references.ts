@@ -1,0 +1,115 @@
+// The servers, skills and subagents that an agent names. Whoever adds one must be allowed to use it.
+import type { Access } from "../../access/access.ts";
+import type { Caller } from "../../access/caller.ts";
+import { RESOURCES } from "../../access/resources.ts";
+import type { Store } from "../../store/store.ts";
+import type { Agent } from "../agent.ts";
+import type { Draft } from "./draft.ts";
+import { type Finding, removal } from "./findings.ts";
+import type { FieldPath } from "./report.ts";
+
+type Referring = Pick<Draft, "allowed_tools" | "skills" | "subagents" | "visibility">;
+type Kind = "mcp_server" | "skill" | "agent";
+
+interface Reference {
+  id: string;
+  path: FieldPath;
+  isAdded: boolean;
+}
+
+interface Referred {
+  _id: string;
+  /** Skills are also known by this. */
+  id?: string;
+  name?: string;
+  visibility?: string;
+}
+
+export interface ReferenceCheck {
+  caller: Caller;
+  /** The agent's own, unless it is new. */
+  id?: string;
+  before: Referring;
+  after: Referring;
+}
+
+const LABELS = { mcp_server: "MCP server", skill: "Skill", agent: "Subagent" };
+
+/** The tools that `after` allows and `before` does not, or `true` if that is all of a server's other tools. */
+export function addedTools(
+  before: Agent["allowed_tools"][string] | undefined,
+  after: boolean | string[],
+): string[] | true {
+  const isAll = (allowed: typeof before): boolean => allowed === true || (Array.isArray(allowed) && !allowed.length);
+  if (!after || isAll(before)) return [];
+  const had = new Set(Array.isArray(before) ? before : []);
+  return isAll(after) || (after as string[]).filter((name) => !had.has(name));
+}
+
+function referencesOf({ before, after }: ReferenceCheck): Record<Kind, Reference[]> {
+  const hadServers = new Map(Object.entries(before.allowed_tools ?? {}));
+  const hadSkills = new Set(before.skills);
+  const hadSubagents = new Set(before.subagents?.map(({ agent_id }) => agent_id));
+  return {
+    mcp_server: Object.entries(after.allowed_tools ?? {}).flatMap(([id, allowed]) => {
+      const added = addedTools(hadServers.get(id), allowed);
+      return allowed ? [{ id, path: ["allowed_tools", id], isAdded: added === true || added.length > 0 }] : [];
+    }),
+    // A hub's skills are open to everyone.
+    skill: (after.skills ?? []).flatMap((id, at) =>
+      id.startsWith("hub-") ? [] : [{ id, path: ["skills", at], isAdded: !hadSkills.has(id) }],
+    ),
+    agent: (after.subagents ?? []).map(({ agent_id: id }, at) => ({
+      id,
+      path: ["subagents", at],
+      isAdded: !hadSubagents.has(id),
+    })),
+  };
+}
+
+export function isRefusal({ code }: Pick<Finding, "code">): boolean {
+  return code.endsWith("#use");
+}
+
+export async function referenceFindings(
+  { store, access }: { store: Store; access: Access },
+  check: ReferenceCheck,
+): Promise<Finding[]> {
+  const { caller, before, after } = check;
+
+  async function ofKind(kind: Kind, references: Reference[]): Promise<Finding[]> {
+    if (references.length === 0) return [];
+    const named = { $in: references.map(({ id }) => id) };
+    const where = kind === "skill" ? { $or: [{ _id: named }, { id: named }] } : { _id: named };
+    const without = ["system_prompt", "skill_content", "skill_template", "ancillary_files"];
+    const found = await store.collection<Referred>(RESOURCES[kind].collection).find({ where, without });
+    const matching = ({ id }: Reference): Referred[] => found.filter((one) => one._id === id || one.id === id);
+    const added = references.filter(({ isAdded }) => isAdded).flatMap(matching);
+    const answers = await access.allows(caller, "use", kind, added);
+    const refused = new Set(added.filter((_, at) => !answers[at]));
+    // Whatever is later stored under a missing id would be usable with no check, so only those who may use all can wait for it.
+    const isMissing = references.some((reference) => matching(reference).length === 0);
+    const mayWait = isMissing && kind !== "agent" && (caller.viaGateway || (await access.isAdmin(caller)));
+
+    return references.flatMap((reference) => {
+      const { id, path, isAdded } = reference;
+      const about = `${LABELS[kind]} "${id}"`;
+      const finding = (code: string, message: string, warning?: boolean): Finding[] => [
+        { code, path, message, warning, fix: removal(path, `Remove ${about}`) },
+      ];
+      const [document] = matching(reference);
+      if (kind === "agent" && id === check.id)
+        return finding("invalid_field", "An agent cannot be its own subagent.", !isAdded);
+      if (!document) return finding("not_found", `${about} not found`, !isAdded || mayWait);
+      if (matching(reference).some((one) => refused.has(one)))
+        return finding(`${kind}#use`, `You may not use ${about}.`);
+      const { name, visibility = "private" } = document;
+      if (kind !== "agent" || after.visibility !== "global" || visibility === "global") return [];
+      const message = `Global agents can only use global subagents. "${name}" is ${visibility}.`;
+      return finding("subagent_not_global", message, !isAdded && before.visibility === "global");
+    });
+  }
+
+  const kinds = Object.entries(referencesOf(check)) as [Kind, Reference[]][];
+  return (await Promise.all(kinds.map(([kind, references]) => ofKind(kind, references)))).flat();
+}

@@ -1,0 +1,222 @@
+// The report on a draft, for an editor and before every save. It calls no model or tool and writes nothing.
+import { randomUUID } from "node:crypto";
+import type { Caller } from "../../access/caller.ts";
+import { RESOURCES } from "../../access/resources.ts";
+import { messageOf } from "../../common/errors.ts";
+import type { JsonObject } from "../../conversations/messages.ts";
+import { isSupplied } from "../../harnesses/capabilities.ts";
+import type { Descriptor } from "../../harnesses/installed.ts";
+import { defaultModel } from "../../models/default-model.ts";
+import type { ModelChoice } from "../../models/model.ts";
+import type { RunServices } from "../../runs/services.ts";
+import type { StoredDocument } from "../../store/store.ts";
+import { withCurrentFields } from "../agent.ts";
+import { fingerprint } from "../fingerprint.ts";
+import { canTransfer } from "../pinning.ts";
+import { NEEDS } from "./capabilities.ts";
+import { type Draft, type Outline, readDraft } from "./draft.ts";
+import { fieldFindings } from "./fields.ts";
+import { type Finding, replacement, stepOf } from "./findings.ts";
+import { harnessFindings, WRONG_PROVIDER } from "./harness.ts";
+import { checkOptions } from "./options.ts";
+import { referenceFindings } from "./references.ts";
+import type { CapabilityUse, ConversationImpact, Issue, Report } from "./report.ts";
+
+export type ValidatorParts = Pick<RunServices, "store" | "access" | "harnesses" | "models" | "records" | "settings">;
+
+export interface Edit {
+  /** Each replaces that field of the stored agent. A null clears it. */
+  fields: JsonObject;
+  /** Where the fields were made from another form, such as a blueprint: its own faults and its fingerprint. */
+  findings?: Finding[];
+  fingerprint?: string;
+}
+
+export interface Proposal extends Edit {
+  caller: Caller;
+  /** The agent as it is stored, unless it is new. */
+  stored?: StoredDocument;
+}
+
+const MAX_ISSUES = 200;
+const HARNESS_ID = ["harness", "id"];
+
+/** The stored agent with the fields laid over it. An older name for the harness or the model counts too. */
+function proposed({ stored, fields }: Proposal): JsonObject {
+  const base: JsonObject = stored ? { ...stored } : { visibility: fields.owner_team_slug ? "team" : "private" };
+  if (fields.model_id != null) delete base.model;
+  const harnessOf = (agent: JsonObject): string => fingerprint(withCurrentFields({ ...agent, harness: null }).harness);
+  const isMoved = "execution_harness_id" in fields && harnessOf(fields) !== harnessOf(base);
+  if (isMoved) delete base.harness;
+  return { ...base, ...fields };
+}
+
+function availabilityFindings({ availability, certification, operator_action }: Descriptor): Finding[] {
+  const refusal = (code: string, state: string): Finding[] => [
+    { code, path: HARNESS_ID, message: `This harness is ${state}. ${operator_action}` },
+  ];
+  if (availability === "disabled") return refusal("harness_disabled", "disabled");
+  if (certification === "blocked") return refusal("harness_contract_incompatible", "for another engine version");
+  if (availability !== "available") return refusal("harness_unavailable", "unavailable");
+  if (certification === "certified") return [];
+  const message = "This harness has no recorded pass of the conformance kit.";
+  return [{ code: "harness_experimental", path: HARNESS_ID, message, warning: true }];
+}
+
+/** Why the deployment cannot call the agent's model, if it cannot. */
+function modelFault(
+  { harnesses, models }: ValidatorParts,
+  { harness }: Outline,
+  model: ModelChoice,
+): string | undefined {
+  try {
+    harnesses.resolveModel({ harness, model }, models);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** The first model that the harness takes and the deployment can call: a listed one, or else a default. */
+async function compatibleModel(
+  parts: ValidatorParts,
+  agent: Outline,
+  providers: readonly string[],
+): Promise<ModelChoice> {
+  const listed = await parts.store
+    .collection<{ _id: string; name: string; provider: string }>(RESOURCES.llm_model.collection)
+    .find({ where: { provider: { $in: providers } }, sort: { name: 1, _id: 1 }, fields: ["provider"], limit: 100 });
+  const candidates = [
+    ...listed.map(({ _id, provider }) => ({ provider, id: _id })),
+    defaultModel(parts.settings),
+    ...providers.map((provider) => ({ provider, id: "" })),
+  ].filter(({ provider }) => providers.includes(provider));
+  return candidates.find((model) => !modelFault(parts, agent, model)) ?? (candidates[0] as ModelChoice);
+}
+
+async function selectionFindings(parts: ValidatorParts, agent: Outline, descriptor?: Descriptor): Promise<Finding[]> {
+  if (!descriptor) {
+    const unknown = { code: "harness_unknown", path: HARNESS_ID, message: "Unknown harness" };
+    return [unknown, ...checkOptions(agent.harness.options, undefined).findings];
+  }
+  const found = harnessFindings(agent, parts.harnesses.get(descriptor.id), parts.models.providers);
+  const findings = [...availabilityFindings(descriptor), ...found.filter((finding) => finding !== WRONG_PROVIDER)];
+  if (found.includes(WRONG_PROVIDER)) {
+    const model = await compatibleModel(parts, agent, descriptor.model_providers ?? parts.models.providers);
+    const fix = replacement(["model"], model, `Use ${model.id || "the default model"} of ${model.provider}`);
+    return [...findings, { ...WRONG_PROVIDER, fix: { ...fix, id: "select-compatible-model" } }];
+  }
+  // An operator may add the provider's key later.
+  const message = agent.model && modelFault(parts, agent, agent.model);
+  return message ? [...findings, { code: "model_misconfigured", path: ["model"], message, warning: true }] : findings;
+}
+
+function capabilityUses(
+  agent: Outline,
+  descriptor: Descriptor,
+  providers: readonly string[],
+  findings: Finding[],
+): CapabilityUse[] {
+  const allowed = descriptor.model_providers ?? providers;
+  const isWrong = findings.some(({ path }) => path === WRONG_PROVIDER.path);
+  const usual = allowed.length > 0 ? "The engine calls the model." : "The harness calls a model of its own.";
+  const model: CapabilityUse = {
+    name: "model_provider",
+    required: allowed.length > 0,
+    level: isWrong ? "unsupported" : allowed.length > 0 ? "emulated" : "native",
+    field_path: "model.provider",
+    step_id: "basic",
+    severity: isWrong ? "error" : "info",
+    constraints: { allowed_provider_ids: allowed },
+    message: isWrong ? WRONG_PROVIDER.message : usual,
+  };
+  const uses = NEEDS.filter(({ path, isUsed }) => path[0] !== "blueprint" || isUsed(agent)).map(
+    ({ name, path, isUsed }): CapabilityUse => {
+      const capability = descriptor.capabilities[name];
+      const { level, constraints, explanation: message } = capability;
+      const [required, field] = [Boolean(isUsed(agent)), path.join(".")];
+      const severity = required && !isSupplied(capability) ? "error" : "info";
+      return { name, required, level, field_path: field, step_id: stepOf(field), severity, constraints, message };
+    },
+  );
+  return [model, ...uses];
+}
+
+async function conversationImpact(
+  { records, harnesses }: ValidatorParts,
+  stored: StoredDocument | undefined,
+  before: Draft,
+  { harness }: Draft,
+): Promise<ConversationImpact> {
+  const [from, to] = [before.harness?.id, harness?.id];
+  const where = stored && { agent_id: stored._id, throwaway: { $exists: false } };
+  return {
+    has_existing_bindings: where !== undefined && (await records.find({ where, limit: 1 })).length > 0,
+    existing_policy: harness?.conversation_policy ?? "pin",
+    new_conversations_use_selected_harness: true,
+    certified_transfer_paths: from && to && from !== to && canTransfer(harnesses, from, to) ? [{ from, to }] : [],
+  };
+}
+
+function transferFindings(before: Draft, after: Draft, impact: ConversationImpact): Finding[] {
+  const isMoved = impact.has_existing_bindings && before.harness?.id !== after.harness?.id;
+  if (!isMoved || impact.existing_policy !== "certified_transfer" || impact.certified_transfer_paths.length) return [];
+  const message = "Conversations move only between certified harnesses, so these stay where they are.";
+  return [{ code: "transfer_not_certified", path: ["harness", "conversation_policy"], message, warning: true }];
+}
+
+function toIssue({ code, path, message, fix }: Finding): Issue {
+  const field = path.join(".");
+  return { code, field_path: field, step_id: stepOf(field), message, fix_id: fix?.id };
+}
+
+export interface Validation {
+  report: Report;
+  /** The fields that could be read, with their defaults. */
+  draft: Draft;
+  /** The same of the stored agent. */
+  before: Draft;
+}
+
+export async function validate(parts: ValidatorParts, proposal: Proposal): Promise<Validation> {
+  const { caller, stored, fields } = proposal;
+  const { draft, findings: faults } = readDraft(proposed(proposal));
+  const before = stored ? readDraft({ ...stored }).draft : {};
+  const agent = draft.harness && (draft as Outline);
+  const catalog = await parts.harnesses.catalog();
+  const descriptor = catalog.harnesses.find(({ id }) => id === agent?.harness.id);
+  const [selection, references, impact] = await Promise.all([
+    agent ? selectionFindings(parts, agent, descriptor) : [],
+    referenceFindings(parts, { caller, id: stored?._id, before, after: draft }),
+    conversationImpact(parts, stored, before, draft),
+  ]);
+  const findings = [
+    ...(proposal.findings ?? []),
+    ...faults,
+    ...selection,
+    ...fieldFindings(draft, parts.settings),
+    ...references,
+    ...transferFindings(before, draft, impact),
+  ];
+  // A harness can be asked about before the rest of the agent is written.
+  const isSelectionAlone = !stored && Object.keys(fields).join() === "harness";
+  const errors = findings
+    .filter(({ warning, code }) => !warning && !(isSelectionAlone && code === "missing_field"))
+    .slice(0, MAX_ISSUES);
+  const warnings = findings.filter(({ warning }) => warning).slice(0, MAX_ISSUES);
+  const fixes = new Map([...errors, ...warnings].flatMap(({ fix }) => (fix ? [[fix.id, fix]] : [])));
+  const report: Report = {
+    request_id: `validation-${randomUUID()}`,
+    valid: errors.length === 0,
+    harness_id: agent?.harness.id ?? null,
+    certification: descriptor?.certification ?? "blocked",
+    catalog_revision: catalog.catalog_revision,
+    config_fingerprint: proposal.fingerprint ?? fingerprint(draft),
+    capabilities: agent && descriptor ? capabilityUses(agent, descriptor, parts.models.providers, selection) : [],
+    errors: errors.map(toIssue),
+    warnings: warnings.map(toIssue),
+    allowed_fixes: [...fixes.values()],
+    conversation_impact: impact,
+  };
+  return { report, draft, before };
+}

@@ -1,0 +1,96 @@
+// Every state of an agent that has been saved or shown, under a number that never stands for another.
+import { digest } from "../common/hash.ts";
+import type { Collection, Store, StoredDocument } from "../store/store.ts";
+import { fingerprint } from "./fingerprint.ts";
+
+export interface AgentDocument extends StoredDocument {
+  version?: number;
+  created_at?: Date | string;
+  updated_at?: Date | string;
+  [field: string]: unknown;
+}
+
+/** Absent from a version that another writer made. */
+export interface Provenance {
+  saved_by?: string;
+  config_fingerprint?: string;
+  catalog_revision?: string;
+}
+
+export interface Version extends Provenance {
+  version: number;
+  created_at: Date;
+  /** Its dates are ISO text. */
+  document: AgentDocument;
+}
+
+interface VersionRecord extends Provenance {
+  _id: string;
+  version: number;
+  created_at: Date;
+  content: string;
+  /** JSON. */
+  document: string;
+}
+
+/** An agent that is deleted and made again under its id does not inherit versions. */
+const prefixOf = ({ _id, created_at }: AgentDocument): string =>
+  `${_id}/${digest([Number(new Date(created_at ?? 0))]).slice(0, 12)}/`;
+const idOf = (document: AgentDocument, version: number): string =>
+  prefixOf(document) + String(version).padStart(10, "0");
+const startingWith = (prefix: string): { $gte: string; $lt: string } => ({ $gte: prefix, $lt: `${prefix}~` });
+const contentOf = ({ version: _version, updated_at: _time, ...content }: AgentDocument): string => fingerprint(content);
+
+function toVersion({ _id, content: _content, document, ...version }: VersionRecord): Version {
+  return { ...version, document: JSON.parse(document) };
+}
+
+export class Versions {
+  readonly #records: Collection<VersionRecord>;
+
+  constructor(store: Store) {
+    this.#records = store.collection("harness_agent_versions");
+  }
+
+  async add(document: AgentDocument, version: number, provenance: Provenance = {}): Promise<Version> {
+    const record = {
+      _id: idOf(document, version),
+      version,
+      created_at: new Date(),
+      ...provenance,
+      content: contentOf(document),
+      document: JSON.stringify(document),
+    };
+    await this.#records.insert(record);
+    return toVersion(record);
+  }
+
+  async get(document: AgentDocument, version: number): Promise<Version | undefined> {
+    const record = await this.#records.get(idOf(document, version));
+    return record && toVersion(record);
+  }
+
+  /** Newest first. */
+  async list(document: AgentDocument, page: { skip?: number; limit: number }): Promise<Version[]> {
+    return (await this.#find(document, page)).map(toVersion);
+  }
+
+  /**
+   * The version that `document` is. CAIPE edits agents without numbering them, and a save may be cut off before its
+   * version is stored, so one that is not on record is added now. Undefined if `isStored` finds it already replaced.
+   */
+  async current(document: AgentDocument, isStored: () => Promise<boolean>): Promise<Version | undefined> {
+    const [latest] = await this.#find(document, { limit: 1 });
+    const numbered = Number.isSafeInteger(document.version) ? Number(document.version) : 1;
+    if (latest?.content === contentOf(document) && latest.version >= numbered) return toVersion(latest);
+    return (await isStored()) ? this.add(document, Math.max(numbered, (latest?.version ?? 0) + 1)) : undefined;
+  }
+
+  async deleteAll(agentId: string): Promise<void> {
+    await this.#records.delete({ _id: startingWith(`${agentId}/`) });
+  }
+
+  #find(document: AgentDocument, page: { skip?: number; limit: number }): Promise<VersionRecord[]> {
+    return this.#records.find({ where: { _id: startingWith(prefixOf(document)) }, sort: { _id: -1 }, ...page });
+  }
+}
