@@ -6,7 +6,7 @@ import { type Agent, DEFAULT_HARNESS, memoryPolicySchema, parseStoredAgent } fro
 import { type Blueprint, blueprintSchema, LIMITS } from "./blueprint-schema.ts";
 import { toolFields, viewTools } from "./blueprint-tools.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { type Draft, readDraft, sizeFault } from "./validation/draft.ts";
+import { type Draft, readDraft, storageFault } from "./validation/draft.ts";
 import type { Finding } from "./validation/findings.ts";
 import type { Edit } from "./validation/validator.ts";
 
@@ -114,7 +114,7 @@ export async function blueprintEdit(
     },
   };
   // Options that are too deep to hash are refused by validation.
-  const hashed = sizeFault(harness.options) ? undefined : fingerprint(blueprint);
+  const hashed = storageFault(harness.options) ? undefined : fingerprint(blueprint);
   return { fields, findings: idleSettings(blueprint), fingerprint: hashed };
 }
 

@@ -1,11 +1,10 @@
 // A request may adjust its agent for one turn. It may not reach further than the agent does, or lift an approval.
-import { isDeepStrictEqual } from "node:util";
 import { EngineError } from "../common/errors.ts";
 import type { JsonObject } from "../conversations/messages.ts";
-import { ruleOf } from "../tools/gates.ts";
+import { type Rule, ruleOf } from "../tools/gates.ts";
 import { type Agent, DECISIONS, parseStoredAgent } from "./agent.ts";
 import { addedReach } from "./reach.ts";
-import { schemaFindings, sizeFault } from "./validation/draft.ts";
+import { schemaFindings, storageFault } from "./validation/draft.ts";
 import type { Finding } from "./validation/findings.ts";
 import { addedTools } from "./validation/references.ts";
 import type { FieldPath } from "./validation/report.ts";
@@ -22,7 +21,6 @@ const OVERRIDABLE = [
   "features",
   "backend",
 ];
-const MAX_RULES = 1000;
 
 const isObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -72,7 +70,6 @@ function withinBase(base: Agent, { allowed_tools: servers }: Agent): Agent["allo
 }
 
 function builtinFindings(base: Agent, agent: Agent): Finding[] {
-  if (isDeepStrictEqual(base.builtin_tools, agent.builtin_tools)) return [];
   return addedReach(base, agent).map((setting) =>
     forbidden(
       ["builtin_tools", ...setting.split(".")],
@@ -81,19 +78,33 @@ function builtinFindings(base: Agent, agent: Agent): Finding[] {
   );
 }
 
-/** A gated tool stays gated, with no decision that the agent does not offer. */
+/** The decisions that a server's rules offer for a tool. Only two rules bear on each, so many rules cost no more. */
+function decisionsBy(
+  rules: Record<string, Rule> = {},
+): (name: string, wildcard: boolean) => readonly string[] | undefined {
+  const places = new Map(Object.keys(rules).map((name, at) => [name, at]));
+  return (name, wildcard) => {
+    const names = [name, "*"].filter((key) => places.has(key));
+    names.sort((one, other) => Number(places.get(one)) - Number(places.get(other)));
+    const rule = ruleOf(
+      names.map((key) => [key, rules[key] as Rule]),
+      name,
+      wildcard,
+    );
+    return rule === true ? DECISIONS : rule ? rule.allowed_decisions : undefined;
+  };
+}
+
+/** A gated tool stays gated, with no decision that the agent does not offer. A form is not an approval. */
 function approvalFindings(base: Agent, agent: Agent): Finding[] {
-  if (isDeepStrictEqual(base.interrupt_on, agent.interrupt_on)) return [];
-  const decisionsOf = (rule: ReturnType<typeof ruleOf>): readonly string[] | undefined =>
-    rule === true ? DECISIONS : rule ? rule.allowed_decisions : undefined;
   return Object.entries(base.interrupt_on).flatMap(([server, rules]) => {
-    const names = Object.keys({ ...rules, ...own(agent.interrupt_on, server) });
-    if (names.length > MAX_RULES) return [forbidden(["interrupt_on", server], ".interrupt_on has too many rules")];
+    const newRules = own(agent.interrupt_on, server);
+    const [before, after] = [decisionsBy(rules), decisionsBy(newRules)];
     const isLifted = (name: string, wildcard: boolean): boolean => {
-      const [before, after] = [base, agent].map((one) => decisionsOf(ruleOf(one, { server, name, wildcard })));
-      return before !== undefined && !after?.every((decision) => before.includes(decision));
+      const offered = before(name, wildcard);
+      return offered !== undefined && !after(name, wildcard)?.every((decision) => offered.includes(decision));
     };
-    return names
+    return Object.keys({ ...rules, ...newRules })
       .filter((name) => !(server === "builtin" && name === "request_user_input"))
       .filter((name) => isLifted(name, true) || (server === "builtin" && isLifted(name, false)))
       .map((name) =>
@@ -108,7 +119,7 @@ function overridden(base: Agent, override: JsonObject): { agent: Agent; findings
   const disallowed = Object.keys(override).filter((key) => !OVERRIDABLE.includes(key));
   const message = ` contains disallowed fields: ${listed(disallowed.slice(0, 50))}`;
   if (disallowed.length > 0) return refused(disallowed.map((key) => forbidden([key], message)));
-  const tooMuch = sizeFault(override);
+  const tooMuch = storageFault(override);
   if (tooMuch) return refused([forbidden([], `: ${tooMuch}`)]);
 
   const { data: agent, error } = parseStoredAgent(merge(base, override) as object);

@@ -8,12 +8,10 @@ import type { JsonObject } from "../conversations/messages.ts";
 import { argumentFault } from "./arguments.ts";
 import type { Tool } from "./tool.ts";
 
-/** What the agent's `interrupt_on` says about a tool, if anything. */
-export function ruleOf(
-  agent: Agent,
-  { server, name, wildcard }: Tool["origin"],
-): Agent["interrupt_on"][string][string] | undefined {
-  const rules = Object.entries(agent.interrupt_on[server] ?? {});
+export type Rule = Agent["interrupt_on"][string][string];
+
+/** What a server's rules in `interrupt_on` say about one of its tools, if anything. */
+export function ruleOf(rules: [name: string, rule: Rule][], name: string, wildcard: boolean): Rule | undefined {
   const named = rules.find(([key]) => key === name)?.[1];
   // The last rule that fits counts, but a `*` never lifts a gate that names the tool.
   const last = rules.findLast(([key]) => key === name || (key === "*" && wildcard))?.[1];
@@ -22,9 +20,11 @@ export function ruleOf(
 
 /** The decisions to offer for a call, or undefined if it needs none. */
 export function gateOf(agent: Agent, tool: Tool, args: JsonObject): readonly DecisionKind[] | undefined {
+  const { server, name, wildcard } = tool.origin;
+  const rules = Object.entries(agent.interrupt_on[server] ?? {});
   const isSensitive = tool.destructive && agent.blueprint?.tools?.approval_policy === "sensitive_only";
   // A form that nobody is asked to fill is of no use, so it pauses unless a rule says not to.
-  const rule = (ruleOf(agent, tool.origin) ?? tool.kind === "form") || isSensitive;
+  const rule = (ruleOf(rules, name, wildcard) ?? tool.kind === "form") || isSensitive;
   if (!rule) return tool.gate?.(args);
   return rule === true ? DECISIONS : rule.allowed_decisions;
 }

@@ -81,10 +81,10 @@ describe("config_override", () => {
     [{ allowed_tools: { tickets: ["purge", "close"] } }, "not in base config: ['purge']"],
     [{ builtin_tools: { fetch_url: { enabled: true } } }, "builtin_tools.fetch_url reaches further"],
     [{ builtin_tools: { curl: { allowed_domains: "a.example.com, badexample.com" } } }, "curl.allowed_domains"],
-    [{ builtin_tools: { curl: { allowed_domains: null } } }, "curl.allowed_domains"],
+    [{ builtin_tools: { curl: { allowed_domains: "other.test/.example.com" } } }, "curl.allowed_domains"],
+    [{ builtin_tools: { curl: { allowed_domains: "*" } } }, "curl.allowed_domains"],
     [{ builtin_tools: { curl: { https_only: false } } }, "curl.https_only"],
     [{ builtin_tools: { curl: { allow_non_public_urls: true } } }, "curl.allow_non_public_urls"],
-    [{ builtin_tools: { curl: { allow_non_public_urls: "yes" } } }, "builtin_tools.curl"],
     [{ builtin_tools: { workflows: ["deploy", "wipe"] } }, "builtin_tools.workflows"],
     [{ interrupt_on: null }, "lifts the approval of 'tickets.*'"],
     [{ interrupt_on: { tickets: { close: false } } }, "lifts the approval of 'tickets.close'"],
@@ -182,6 +182,50 @@ describe("pinning", () => {
     expect(ranOn(await world.alice.resume(target, APPROVE))).toBe("strands done");
     expect(world.mcp.calls.map(({ name }) => name)).toEqual(["close"]);
     expect(world.lastRequest().messages.at(-1).text).toBe("Closed.");
+  });
+
+  test("one conversation moves through all four local harnesses, with its history and its files", async () => {
+    const target = await world.stack.addAgent({ ...TICKETS, model: ANTHROPIC });
+    const using = (name, args) => ({ calls: [{ name, args }] });
+    const steps = {
+      deepagents: using("write_file", { file_path: "/note.txt", content: "Kept." }),
+      strands: call("lookup"),
+      openai_agents: call("lookup"),
+      claude_agent_sdk: using("read_file", { file_path: "/note.txt" }),
+    };
+    for (const [id, step] of Object.entries(steps)) {
+      await moveTo(target, id, "certified_transfer");
+      expect(ranOn(await world.say({ ...target, message: `On ${id}.` }, step))).toBe(`${id} done`);
+    }
+    const results = ["Updated file /note.txt", "It is open.", "It is open.", expect.stringContaining("Kept.")];
+    const history = Object.entries(steps).flatMap(([id, { calls }], at) => [
+      { role: "user", text: `On ${id}.` },
+      { role: "assistant", calls },
+      { role: "tool", text: results[at] },
+      { role: "assistant", text: "Done." },
+    ]);
+    expect(world.lastRequest().messages).toMatchObject(history.slice(0, -1));
+    expect(world.mcp.calls).toHaveLength(2);
+  });
+
+  test("a subagent runs on its own harness, with its prompt as written, and only if that harness can run it", async () => {
+    const helper = await world.stack.addAgent({ harness: { id: "stateful" }, system_prompt: "{{ user.name }} {%" });
+    const subagents = [{ agent_id: helper.agent_id, name: "helper", description: "Helps." }];
+    const target = await world.stack.addAgent({ harness: { id: "strands" }, subagents });
+    const task = { calls: [{ name: "task", args: { subagent_type: helper.agent_id, description: "Help." } }] };
+    states.length = 0;
+    expect(ranOn(await world.say(target, task, { chunks: ["Helped."] }))).toBe("strands done");
+    expect([states.length, world.lastRequest().messages.at(-1).text]).toEqual([1, "Helped."]);
+    expect(world.model.requests[1].system).toMatch(/^\{\{ user.name \}\} \{%/);
+
+    for (const [id, reason] of [
+      ["retired", "Unknown harness 'retired'"],
+      ["picky", "model.provider"],
+    ]) {
+      await moveTo(helper, id, "pin");
+      expect(ranOn(await world.say(target, task))).toBe("strands done");
+      expect(world.lastRequest().messages.at(-1).text).toContain(reason);
+    }
   });
 
   test("a harness's own state stays behind, and is gone if the conversation comes back", async () => {

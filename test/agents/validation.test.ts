@@ -32,6 +32,7 @@ const world = useEngine({
       options: z.object({ depth: z.int().max(9).optional(), notes: z.record(z.string(), z.string()).optional() }),
       check: ({ options }) => (options.depth > 5 ? [{ path: "harness.options.depth", message: "Too deep." }] : []),
     }),
+    harness("insular", { capabilities: { "subagents.mixed_harness": unsupported } }),
     harness("missing", { packages: ["no-such-sdk"] }),
     harness("future", { contractVersions: [2] }),
     harness("lazy", { drive: async () => {} }),
@@ -65,6 +66,8 @@ describe("validation", () => {
       model: OPENAI,
       allowed_tools: { tickets: true },
       skills: ["hub-a-b"],
+      builtin_tools: { curl: { enabled: true, https_only: "no" } },
+      ui: { "a\0": 1 },
       harness: {
         id: "bare",
         contract_version: 2,
@@ -88,9 +91,11 @@ describe("validation", () => {
       "basic harness.image invalid_field",
       "basic model.provider harness_capability_unsupported",
       "basic name invalid_field",
+      "basic ui invalid_field",
       "instructions system_prompt prompt_template_invalid",
       "skills skills harness_capability_unsupported",
       "tools allowed_tools harness_capability_unsupported",
+      "tools builtin_tools.curl.https_only invalid_field",
     ]);
     expect(report).toMatchObject({ valid: false, harness_id: "bare", certification: "experimental" });
     expect(report.capabilities[0]).toMatchObject({
@@ -122,6 +127,13 @@ describe("validation", () => {
       valid: true,
       warnings: [{ code: "model_misconfigured" }],
     });
+  });
+
+  test("a harness that cannot delegate to another takes only subagents of its own", async () => {
+    const helpers = await Promise.all([{ harness: { id: "insular" } }, {}].map(world.stack.addAgent));
+    const subagents = helpers.map(({ agent_id }) => ({ agent_id, name: "a", description: "b" }));
+    const { errors } = await reportOn({ ...FIELDS, harness: { id: "insular" }, subagents });
+    expect(placesOf(errors)).toEqual(["advanced subagents.1 harness_capability_unsupported"]);
   });
 
   test("the fingerprint follows what a draft means, and the revision follows the catalog", async () => {

@@ -1,5 +1,6 @@
 // Which field of an agent calls for which capability.
 import type { CapabilityKey } from "../../harnesses/capabilities.ts";
+import { type Builtins, builtinsOf } from "../../tools/builtin/catalog.ts";
 import type { Outline } from "./draft.ts";
 import { removal, replacement } from "./findings.ts";
 import type { FieldPath, Fix } from "./report.ts";
@@ -13,7 +14,7 @@ export interface Need {
 }
 
 const anyOf = (values: object | undefined): boolean => Object.values(values ?? {}).some(Boolean);
-const isOn = (setting: unknown): boolean => Boolean(setting) && (setting as { enabled?: unknown }).enabled !== false;
+const builtins = ({ builtin_tools = {} }: Outline): Builtins["enabled"] => builtinsOf(builtin_tools).enabled;
 const FORM = ["builtin_tools", "request_user_input"];
 
 function memory(name: CapabilityKey, field: string, isUsed: (policy: NonNullable<Outline["memory"]>) => boolean): Need {
@@ -31,13 +32,13 @@ export const NEEDS: readonly Need[] = [
   {
     name: "tool.builtin",
     path: ["builtin_tools"],
-    isUsed: (agent) => Object.values(agent.builtin_tools ?? {}).some(isOn),
+    isUsed: (agent) => builtins(agent).size,
     fix: replacement(["builtin_tools"], null, "Remove all built-in tools"),
   },
   {
     name: "interrupt.form_input",
     path: FORM,
-    isUsed: (agent) => isOn(agent.builtin_tools?.request_user_input),
+    isUsed: (agent) => builtins(agent).has("request_user_input"),
     fix: removal(FORM, "Stop asking users to fill in forms"),
   },
   {
@@ -61,7 +62,7 @@ export const NEEDS: readonly Need[] = [
   {
     name: "middleware.portable",
     path: ["features", "middleware"],
-    isUsed: (agent) => agent.features?.middleware.some(isOn),
+    isUsed: (agent) => agent.features?.middleware.some(({ enabled }) => enabled),
     fix: replacement(["features", "middleware"], [], "Remove all middleware, with its limits and redactions"),
   },
   ...(["semantic", "episodic_reference", "procedural"] as const).map((kind) =>

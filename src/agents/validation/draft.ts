@@ -55,15 +55,20 @@ export const DRAFT_FIELDS = Object.keys(draftSchema.shape) as (keyof Draft)[];
 /** What the checks of a harness read. A stored agent and a draft are both one. */
 export type Outline = Draft & Pick<Agent, "harness">;
 
-function isShallow(value: unknown, depth = MAX_DEPTH): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return depth > 0 && Object.values(value).every((part) => isShallow(part, depth - 1));
+function shapeFault(value: unknown, depth: number): string | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  if (depth === MAX_DEPTH) return `Nested more than ${MAX_DEPTH} deep.`;
+  for (const [key, part] of Object.entries(value)) {
+    const fault = key.includes("\0") ? "A key holds a NUL character." : shapeFault(part, depth + 1);
+    if (fault) return fault;
+  }
+  return undefined;
 }
 
-/** Why a value is too much to store or to check, if it is. */
-export function sizeFault(value: unknown): string | undefined {
-  if (!isShallow(value)) return `Nested more than ${MAX_DEPTH} deep.`;
-  return JSON.stringify(value ?? null).length > MAX_CHARACTERS ? "Longer than 1,000,000 characters." : undefined;
+/** Why a value cannot be stored, or is too much to check, if so. */
+export function storageFault(value: unknown): string | undefined {
+  const isLong = (): boolean => JSON.stringify(value ?? null).length > MAX_CHARACTERS;
+  return shapeFault(value, 0) ?? (isLong() ? "Longer than 1,000,000 characters." : undefined);
 }
 
 export function schemaFindings(error: z.ZodError, at: FieldPath, code = "invalid_field"): Finding[] {
@@ -81,7 +86,7 @@ export function schemaFindings(error: z.ZodError, at: FieldPath, code = "invalid
 
 function readField(name: keyof Draft, given: unknown): { value?: unknown; findings: Finding[] } {
   const schema: z.ZodType = draftSchema.shape[name];
-  const fault = sizeFault(given);
+  const fault = storageFault(given);
   if (fault) return { findings: [{ code: "invalid_field", path: [name], message: fault }] };
   const { data, error } = schema.safeParse(given);
   if (!error) return { value: data, findings: [] };

@@ -2,6 +2,7 @@
 import { MIDDLEWARE } from "../../models/policies/catalog.ts";
 import { middlewareFaults } from "../../models/policies/sources.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { builtinsOf } from "../../tools/builtin/catalog.ts";
 import { TemplateError } from "../jinja/syntax.ts";
 import { templateOf } from "../prompt.ts";
 import type { Draft } from "./draft.ts";
@@ -37,6 +38,16 @@ function middlewareFindings({ features }: Draft): Finding[] {
   return [...invalid, ...unknown];
 }
 
+/** There is no fix: the default of a setting such as `allowed_domains` may allow more than was meant. */
+function builtinFindings({ builtin_tools = {} }: Draft): Finding[] {
+  const { faults } = builtinsOf(builtin_tools);
+  return faults.map(({ field, message }) => ({
+    code: "invalid_field",
+    path: field.split("."),
+    message: `${message}.`,
+  }));
+}
+
 function memoryFindings({ memory }: Draft, settings: Settings): Finding[] {
   if (!memory?.enabled || memory.write_policy === "disabled") return [];
   const refused = (field: string, usual: string, message: string): Finding => {
@@ -52,5 +63,10 @@ function memoryFindings({ memory }: Draft, settings: Settings): Finding[] {
 }
 
 export function fieldFindings(draft: Draft, settings: Settings): Finding[] {
-  return [...promptFindings(draft), ...middlewareFindings(draft), ...memoryFindings(draft, settings)];
+  return [
+    ...promptFindings(draft),
+    ...builtinFindings(draft),
+    ...middlewareFindings(draft),
+    ...memoryFindings(draft, settings),
+  ];
 }

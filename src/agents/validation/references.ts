@@ -3,9 +3,11 @@ import type { Access } from "../../access/access.ts";
 import type { Caller } from "../../access/caller.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import type { Store } from "../../store/store.ts";
-import type { Agent } from "../agent.ts";
+import { HUB_SKILL_ID } from "../../tools/skills/source.ts";
+import { type Agent, parseStoredAgent } from "../agent.ts";
 import type { Draft } from "./draft.ts";
 import { type Finding, removal } from "./findings.ts";
+import { UNSUPPORTED } from "./harness.ts";
 import type { FieldPath } from "./report.ts";
 
 type Referring = Pick<Draft, "allowed_tools" | "skills" | "subagents" | "visibility">;
@@ -31,6 +33,8 @@ export interface ReferenceCheck {
   id?: string;
   before: Referring;
   after: Referring;
+  /** The harness that subagents must run on, if the agent's cannot delegate to another. */
+  onlyHarness?: string;
 }
 
 const LABELS = { mcp_server: "MCP server", skill: "Skill", agent: "Subagent" };
@@ -57,7 +61,7 @@ function referencesOf({ before, after }: ReferenceCheck): Record<Kind, Reference
     }),
     // A hub's skills are open to everyone.
     skill: (after.skills ?? []).flatMap((id, at) =>
-      id.startsWith("hub-") ? [] : [{ id, path: ["skills", at], isAdded: !hadSkills.has(id) }],
+      HUB_SKILL_ID.test(id) ? [] : [{ id, path: ["skills", at], isAdded: !hadSkills.has(id) }],
     ),
     agent: (after.subagents ?? []).map(({ agent_id: id }, at) => ({
       id,
@@ -103,6 +107,10 @@ export async function referenceFindings(
       if (!document) return finding("not_found", `${about} not found`, !isAdded || mayWait);
       if (matching(reference).some((one) => refused.has(one)))
         return finding(`${kind}#use`, `You may not use ${about}.`);
+      const harnessId = kind === "agent" && parseStoredAgent({ ...document, system_prompt: "" }).data?.harness.id;
+      if (check.onlyHarness && harnessId && harnessId !== check.onlyHarness) {
+        return finding(UNSUPPORTED, `${about} runs on another harness, which the selected one cannot delegate to.`);
+      }
       const { name, visibility = "private" } = document;
       if (kind !== "agent" || after.visibility !== "global" || visibility === "global") return [];
       const message = `Global agents can only use global subagents. "${name}" is ${visibility}.`;

@@ -185,9 +185,11 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
   const agent = draft.harness && (draft as Outline);
   const catalog = await parts.harnesses.catalog();
   const descriptor = catalog.harnesses.find(({ id }) => id === agent?.harness.id);
+  const onlyHarness =
+    descriptor && !isSupplied(descriptor.capabilities["subagents.mixed_harness"]) ? descriptor.id : undefined;
   const [selection, references, impact] = await Promise.all([
     agent ? selectionFindings(parts, agent, descriptor) : [],
-    referenceFindings(parts, { caller, id: stored?._id, before, after: draft }),
+    referenceFindings(parts, { caller, id: stored?._id, before, after: draft, onlyHarness }),
     conversationImpact(parts, stored, before, draft),
   ]);
   const findings = [

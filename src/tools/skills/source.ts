@@ -10,7 +10,7 @@ import type { Store, StoredDocument } from "../../store/store.ts";
 import { NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
 import { parseSkill, type Skill, type Unusable } from "./skill.ts";
 
-const HUB_SKILL_ID = /^hub-(.[^-]*)-(.*)$/s;
+export const HUB_SKILL_ID = /^hub-(.[^-]*)-(.*)$/s;
 const GUIDANCE =
   "## Skills\n\nWhen a task fits one of these skills, first read its instructions with `read_file` (set `limit` to " +
   "1000), and follow them. Files that they mention are in the same folder.\n\n";
