@@ -3,7 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import ts from "typescript";
 
-const EDGE = /^src\/(http\/|cli\/|(engine|service|index)\.ts$)/;
+const EDGE = /^src\/(http\/|cli\/|client\/|(engine|service|index)\.ts$)/;
+const CLIENT = /^src\/client\//;
 const FOUNDATION = /^src\/(common|settings)\//;
 const ADAPTER = /^src\/harnesses\/(?!shared\/)[^/]+\//;
 const ADAPTER_SUPPORT = /^src\/harnesses\/(contract\.ts$|shared\/)/;
@@ -20,8 +21,13 @@ const isOurs = (path) => /^(src|packages)\//.test(path);
  */
 const RULES = [
   {
-    rule: "Only the edges (http, cli, engine.ts, service.ts) import the edges",
+    rule: "Only the edges (http, cli, client, engine.ts, service.ts) import the edges",
     breaks: (from, to) => EDGE.test(to) && !EDGE.test(from),
+  },
+  {
+    rule: "The client runs in browsers, and takes only types from the server, through its types.ts",
+    breaks: (from, to) =>
+      CLIENT.test(from) && from !== "src/client/types.ts" && !CLIENT.test(to) && to !== "eventsource-parser",
   },
   {
     rule: "The store imports only common and settings",

@@ -1,0 +1,87 @@
+// The typed client, for Node.js and browsers.
+import { Runs } from "./runs.ts";
+import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
+import type * as Api from "./types.ts";
+
+export { ApiError } from "./errors.ts";
+export { type FollowOptions, isEnding } from "./follow.ts";
+export type { Outcome } from "./runs.ts";
+export type { ClientOptions, RequestOptions } from "./transport.ts";
+export type * from "./types.ts";
+
+export type Client = ReturnType<typeof createClient>;
+
+type Search = Api.PageQuery & { search?: string };
+type Deleted = { deleted: string };
+
+const AGENTS = "/api/dynamic-agents";
+const CONVERSATIONS = "/api/chat/conversations";
+
+/** The five calls that MCP servers, models and skills share. */
+function registry<Fields, View>({ request }: Transport, at: string) {
+  return {
+    list: (query?: Search) => request<Api.Page<View>>("GET", at, { query }),
+    get: (id: string) => request<View>("GET", at, { query: { id } }),
+    create: (body: Fields) => request<View>("POST", at, { body }),
+    /** Changes the fields that it names. A null clears one. */
+    update: (id: string, body: { [Field in keyof Fields]?: Fields[Field] | null } & Api.Revision) =>
+      request<View>("PUT", at, { query: { id }, body }),
+    delete: (id: string) => request<Deleted>("DELETE", at, { query: { id } }),
+  };
+}
+
+function agents({ request }: Transport) {
+  const at = (id: string): string => AGENTS + path`/agents/${id}`;
+  return {
+    list: (query?: Search & { enabled_only?: boolean }) => request<Api.Page<Api.AgentView>>("GET", AGENTS, { query }),
+    get: (id: string) => request<Api.AgentView>("GET", at(id)),
+    create: (body: Api.SaveAgent) => request<Api.AgentView>("POST", AGENTS, { body }),
+    /** Changes the fields that it names. A null clears one. */
+    update: (id: string, body: Api.SaveAgent) => request<Api.AgentView>("PUT", AGENTS, { query: { id }, body }),
+    delete: (id: string) => request<Deleted>("DELETE", AGENTS, { query: { id } }),
+    validate: (body: Api.ValidateAgent, signal?: AbortSignal) =>
+      request<Api.Report>("POST", `${AGENTS}/harnesses/validate`, { body, signal }),
+    versions: (id: string, query?: Api.PageQuery) =>
+      request<Api.Page<Api.AgentVersion>>("GET", `${at(id)}/versions`, { query }),
+  };
+}
+
+function conversations({ request }: Transport) {
+  const at = (id: string): string => CONVERSATIONS + path`/${id}`;
+  return {
+    list: (query?: Search & { agent_id?: string; archived?: boolean }) =>
+      request<Api.Page<Api.ConversationView>>("GET", CONVERSATIONS, { query }),
+    get: (id: string) => request<Api.ConversationView>("GET", at(id)),
+    /** A run needs none of these. One gives a conversation its title and its place in the console's list. */
+    create: (body: Api.NewConversation) =>
+      request<{ conversation: Api.ConversationView; created: boolean }>("POST", CONVERSATIONS, { body }),
+    update: (id: string, body: Api.ConversationPatch) => request<Api.ConversationView>("PUT", at(id), { body }),
+    delete: (id: string) => request<Deleted>("DELETE", at(id)),
+    history: (id: string, query?: { before?: string; limit?: number; agent_id?: string }) =>
+      request<Api.History>("GET", `${at(id)}/history`, { query }),
+    sharing: (id: string) => request<Api.Sharing>("GET", `${at(id)}/share`),
+    share: (id: string, body: Api.Sharing) => request<Api.Sharing>("PUT", `${at(id)}/share`, { body }),
+  };
+}
+
+export function createClient(options: ClientOptions = {}) {
+  const transport = createTransport(options);
+  const { request } = transport;
+  return {
+    runs: new Runs(transport),
+    agents: agents(transport),
+    conversations: conversations(transport),
+    mcpServers: {
+      ...registry<Api.ServerFields, Api.ServerView>(transport, "/api/mcp-servers"),
+      probe: (id: string) => request<Api.Probe>("POST", "/api/mcp-servers/probe", { query: { id } }),
+    },
+    models: registry<Api.ModelFields, Api.ModelView>(transport, "/api/llm-models"),
+    skills: registry<Api.SkillFields, Api.SkillView>(transport, "/api/skills"),
+    /** The approvals and forms that wait for the caller. */
+    approvals: (query?: Api.PageQuery) =>
+      request<Api.Page<Api.Approval>>("GET", "/api/harness-engine/approvals", { query }),
+    harnesses: () => request<Api.Catalog>("GET", `${AGENTS}/harnesses`),
+    /** For any other route. */
+    request,
+  };
+}

@@ -1,0 +1,88 @@
+import { type ApiError, isOutage } from "./errors.ts";
+import { type FollowOptions, followRun } from "./follow.ts";
+import { Patience } from "./retry.ts";
+import { path, type Transport } from "./transport.ts";
+import type { InterruptView, ResumeRun, RunEvent, RunList, RunQuery, RunView, StartRun } from "./types.ts";
+
+const RUNS = "/api/harness-engine/runs";
+const RESEND_SECONDS = 3;
+
+export interface Outcome {
+  status: "completed" | "paused" | "cancelled" | "failed";
+  /** What the agent said after its last tool call. */
+  text: string;
+  /** If paused: the approval or form to answer with `resume`. */
+  interrupt?: InterruptView;
+  error?: { code: string; message: string };
+}
+
+/** `randomUUID` is missing from pages that are served without TLS. */
+function randomId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+const pathOf = (runId: string): string => RUNS + path`/${runId}`;
+
+export class Runs {
+  constructor(private readonly transport: Transport) {}
+
+  /** Sends a message. Resolves once the run is stored and at work. */
+  start(run: StartRun, signal?: AbortSignal): Promise<RunView> {
+    const { conversation_id = randomId(), client_request_id } = run;
+    return this.#open(RUNS, { ...run, conversation_id, client_request_id: client_request_id ?? randomId() }, signal);
+  }
+
+  /** Answers the approval or form that a run paused on. The work goes on in a new run. */
+  resume(answer: ResumeRun, signal?: AbortSignal): Promise<RunView> {
+    return this.#open(RUNS, { ...answer, command: "resume" }, signal);
+  }
+
+  /** Carries on from the last stored step of a failed or cancelled run, in a new run. */
+  continue(runId: string, signal?: AbortSignal): Promise<RunView> {
+    return this.#open(`${pathOf(runId)}/continue`, undefined, signal);
+  }
+
+  get(runId: string): Promise<RunView> {
+    return this.transport.request("GET", pathOf(runId));
+  }
+
+  /** Resolves when the run has ended. */
+  cancel(runId: string): Promise<RunView> {
+    return this.transport.request("DELETE", pathOf(runId));
+  }
+
+  list(query?: RunQuery): Promise<RunList> {
+    return this.transport.request("GET", RUNS, { query });
+  }
+
+  /** Each event once and in order, up to the run's last. It rejoins by itself after a lost connection or a deploy. */
+  follow(runId: string, options?: FollowOptions): AsyncGenerator<RunEvent, void> {
+    return followRun(this.transport, pathOf(runId), options);
+  }
+
+  /** Follows a run to its end. */
+  async wait(runId: string, options?: Omit<FollowOptions, "after">): Promise<Outcome> {
+    const outcome: Outcome = { status: "completed", text: "" };
+    for await (const { type, data } of this.follow(runId, options)) {
+      if (type === "content.delta" && data.namespace.length === 0) outcome.text += data.text;
+      else if (type === "tool.started") outcome.text = "";
+      else if (type === "interrupt.requested") Object.assign(outcome, { status: "paused", interrupt: data });
+      else if (type === "run.failed") Object.assign(outcome, { status: "failed", error: data });
+      else if (type === "run.cancelled") outcome.status = "cancelled";
+    }
+    return outcome;
+  }
+
+  /** The engine knows each of these requests when it sees it again, so one whose answer was lost is safe to resend. */
+  async #open(path: string, body: object | undefined, signal?: AbortSignal): Promise<RunView> {
+    const patience = new Patience(RESEND_SECONDS, signal);
+    for (;;) {
+      try {
+        return await this.transport.request<RunView>("POST", path, { body, signal });
+      } catch (error) {
+        if (!isOutage(error)) throw error;
+        await patience.wait(error as ApiError);
+      }
+    }
+  }
+}

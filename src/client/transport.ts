@@ -1,0 +1,78 @@
+// Requests to one engine, as one caller.
+import { ApiError, errorOf } from "./errors.ts";
+
+export interface ClientOptions {
+  /** The engine's address. In a page that the engine serves, leave it out: the session cookie signs requests. */
+  url?: string;
+  /** An API key or an OIDC access token, or a function that gives a fresh one for each request. */
+  token?: string | (() => string | Promise<string>);
+  headers?: Record<string, string>;
+  /** `include` sends the session cookie from another origin, which `CORS_ORIGINS` must name. */
+  credentials?: "omit" | "same-origin" | "include";
+  fetch?: typeof fetch;
+}
+
+export interface RequestOptions {
+  /** Values that are undefined or null are left out. */
+  query?: object;
+  body?: unknown;
+  signal?: AbortSignal;
+}
+
+export type Method = "GET" | "POST" | "PUT" | "DELETE";
+
+export interface Transport {
+  /** Resolves when a successful response begins. */
+  send(method: Method, path: string, options?: RequestOptions): Promise<Response>;
+  /** Resolves to the answer's `data`, or to all of an answer that has no envelope. */
+  request<Data>(method: Method, path: string, options?: RequestOptions): Promise<Data>;
+}
+
+/** A template tag that keeps each value within its segment of a path. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+function search(query: object = {}): string {
+  const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs as [string, string][])}` : "";
+}
+
+export function createTransport({ url = "", token, headers, credentials, fetch: ownFetch }: ClientOptions): Transport {
+  const base = url.replace(/\/+$/, "");
+  const engine = base ? `the engine at ${base}` : "the engine";
+
+  async function send(method: Method, path: string, { query, body, signal }: RequestOptions = {}): Promise<Response> {
+    const bearer = typeof token === "function" ? await token() : token;
+    const init = {
+      method,
+      signal,
+      credentials,
+      body: JSON.stringify(body),
+      headers: {
+        ...(bearer && { authorization: `Bearer ${bearer}` }),
+        ...(body !== undefined && { "content-type": "application/json" }),
+        ...headers,
+      },
+    };
+    const response = await (ownFetch ?? fetch)(base + path + search(query), init).catch((cause: unknown) => {
+      signal?.throwIfAborted();
+      throw new ApiError(0, `Cannot reach ${engine}`, { code: "unreachable", cause });
+    });
+    if (!response.ok) throw await errorOf(response);
+    return response;
+  }
+
+  async function request<Data>(method: Method, path: string, options?: RequestOptions): Promise<Data> {
+    const response = await send(method, path, options);
+    const answer = await response.json().catch((cause: unknown) => {
+      options?.signal?.throwIfAborted();
+      const status = cause instanceof SyntaxError ? response.status : 0;
+      throw new ApiError(status, `Cannot read the answer of ${engine}`, { code: "unreadable", cause });
+    });
+    const { success, data } = Object(answer);
+    return success === true && data !== undefined ? data : (answer as Data);
+  }
+
+  return { send, request };
+}
