@@ -190,7 +190,7 @@ describeMongo("An existing database", () => {
     expect(history().at(-1)).toContain("dismissed");
   });
 
-  test.todo("an approval inside a subagent resumes that subagent", async () => {
+  test("an approval inside a subagent resumes that subagent", async () => {
     const helper = await stack.addAgent({
       allowed_tools: { tickets: true },
       interrupt_on: { tickets: { close: true } },
