@@ -8,6 +8,7 @@ import { attachmentSource } from "./attachments/policy.ts";
 import { DynamicAgents } from "./caipe/dynamic-agents.ts";
 import { FilesWithGridFs } from "./caipe/gridfs-files.ts";
 import type { Log } from "./common/log.ts";
+import { repeat } from "./common/repeat.ts";
 import { Journal } from "./conversations/journal.ts";
 import { Files } from "./files/files.ts";
 import { NamespaceGuard } from "./files/namespace-guard.ts";
@@ -24,6 +25,8 @@ import type { Store } from "./store/store.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
 import { createOwnTools } from "./tools/own-tools.ts";
+
+const FILE_SWEEP_MILLISECONDS = 60_000;
 
 export interface Engine extends RunServices {
   identity: Identity;
@@ -52,6 +55,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
   const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
+  const stopSweeping = repeat(FILE_SWEEP_MILLISECONDS, log, () => files.sweep());
   const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
   const own = createOwnTools({
     settings,
@@ -112,6 +116,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
         harnesses.close(),
         mcp.close(),
         own.close(),
+        stopSweeping(),
         memories.close(),
         models.close(),
         accessControl.close(),

@@ -78,8 +78,8 @@ export class Files {
       const file = await this.#files.get(fileId(namespace, path));
       if (!file || !isLive(file)) return undefined;
       if (file.version === incomplete) throw new Error(`File ${file._id} has lost some of its pieces`);
-      const bytes = file.bytes ?? (await this.#pieces.read(piecesId(file)));
-      if (bytes.length === file.size) return { content: bytes.toString(), version: file.version };
+      const bytes = file.bytes ?? (await this.#pieces.read(piecesId(file), file.size));
+      if (bytes) return { content: bytes.toString(), version: file.version };
       // It was replaced while we read it.
       incomplete = file.version;
     }

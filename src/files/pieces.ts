@@ -1,10 +1,12 @@
 // Content that is too large for its file's own document. Once written, it never changes.
+import { setImmediate } from "node:timers/promises";
 import type { Collection, Store } from "../store/store.ts";
 
 const PIECE_BYTES = 1024 * 1024;
 /** Longer than any write takes, so that content on its way in is not taken for an orphan. */
 const FIRST_CHECK_MILLISECONDS = 3_600_000;
 const RECHECK_MILLISECONDS = 86_400_000;
+const READ_PAGE = 4;
 const SWEEP_PAGE = 200;
 
 /** A piece has `bytes`. The marker that comes before a content's pieces, and goes after them, has `check_at`. */
@@ -19,6 +21,8 @@ export function under(prefix: string): { $gt: string; $lt: string } {
   return { $gt: `${prefix}.`, $lt: `${prefix}/` };
 }
 
+const pieceId = (id: string, number: number): string => `${id}.${String(number).padStart(4, "0")}`;
+
 export class Pieces {
   readonly #pieces: Collection<Piece>;
 
@@ -31,14 +35,25 @@ export class Pieces {
     // One at a time, so that the small writes of other runs get in between.
     for (let number = 0; number * PIECE_BYTES < content.length; number++) {
       const bytes = content.subarray(number * PIECE_BYTES, (number + 1) * PIECE_BYTES);
-      await this.#pieces.put({ _id: `${id}.${String(number).padStart(4, "0")}`, bytes });
+      await this.#pieces.put({ _id: pieceId(id, number), bytes });
     }
   }
 
-  /** Shorter than it was written if it is being deleted. */
-  async read(id: string): Promise<Buffer> {
-    const pieces = await this.#pieces.find({ where: { _id: under(id) }, sort: { _id: 1 } });
-    return Buffer.concat(pieces.map(({ bytes }) => bytes as Buffer));
+  /** Resolves to undefined if pieces are missing, as they are once it is being deleted. */
+  async read(id: string, size: number): Promise<Buffer | undefined> {
+    const content = Buffer.allocUnsafe(size);
+    for (let filled = 0; filled < size; ) {
+      const first = filled / PIECE_BYTES;
+      const ids = Array.from({ length: READ_PAGE }, (_, index) => pieceId(id, first + index));
+      const wanted = Math.min(size, filled + READ_PAGE * PIECE_BYTES);
+      for (const { bytes } of await this.#pieces.find({ where: { _id: { $in: ids } }, sort: { _id: 1 } })) {
+        filled += (bytes as Buffer).copy(content, filled);
+      }
+      if (filled < wanted) return undefined;
+      // SQLite answers without leaving the event loop a turn.
+      await setImmediate();
+    }
+    return content;
   }
 
   async delete(id: string): Promise<void> {

@@ -1,6 +1,9 @@
 // The tools that the engine itself provides.
+import { createSecureContext, rootCertificates } from "node:tls";
+import { Agent } from "undici";
 import type { Access } from "../access/access.ts";
 import type { AgentReader } from "../agents/agent-reader.ts";
+import { ownAuthorities } from "../common/authorities.ts";
 import type { Log } from "../common/log.ts";
 import type { Files } from "../files/files.ts";
 import type { NamespaceGuard } from "../files/namespace-guard.ts";
@@ -40,7 +43,10 @@ export interface OwnTools {
 
 export function createOwnTools(parts: OwnToolParts): OwnTools {
   const { settings, log } = parts;
-  const web = new Web(settings.HARNESS_ENGINE_MAX_FETCH_BYTES);
+  const { certificates } = ownAuthorities(settings);
+  const tls = certificates ? { secureContext: createSecureContext({ ca: [...rootCertificates, certificates] }) } : {};
+  const web = new Web(settings.HARNESS_ENGINE_MAX_FETCH_BYTES, tls);
+  const dispatcher = new Agent({ connect: tls });
   const skills = createSkills(parts);
   const workspaceOf = createWorkspaces({ ...parts, skillFiles: skills.files });
   const shrink = createShrink(workspaceOf, log);
@@ -52,8 +58,10 @@ export function createOwnTools(parts: OwnToolParts): OwnTools {
       createSubagentSource({ ...parts, shrink }),
       createBuiltinSource(web),
     ],
-    last: [skills.source, createWorkflowSource(parts)],
+    last: [skills.source, createWorkflowSource({ ...parts, dispatcher })],
     largeResults: () => policies,
-    close: () => web.close(),
+    async close() {
+      await Promise.all([web.close(), dispatcher.destroy()]);
+    },
   };
 }

@@ -20,7 +20,7 @@ test("each tool of the catalog is on by its own default, once its key is there",
 
 test("older keys count, and a bad setting costs only its own tool", async () => {
   const stored = {
-    sleep: {},
+    sleep: { max_seconds: null },
     agent_info: { enabled: false },
     self_identity: {},
     curl: { enabled: true, https_only: "no" },

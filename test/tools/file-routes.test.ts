@@ -24,7 +24,7 @@ describeStores("Files", (storeEnv) => {
   let admin;
 
   beforeAll(async () => {
-    const limits = { HARNESS_ENGINE_MAX_FILE_BYTES: "4000000", HARNESS_ENGINE_MAX_FILES: "5" };
+    const limits = { HARNESS_ENGINE_MAX_FILE_BYTES: "5000000", HARNESS_ENGINE_MAX_FILES: "5" };
     stack = await startStack({ ...storeEnv(), ...limits, HARNESS_ENGINE_ADMIN_GROUPS: "admins" });
     stack.model.reply = { chunks: ["Hi."] };
     const replica = await stack.start();
@@ -53,7 +53,7 @@ describeStores("Files", (storeEnv) => {
 
   test("a large one is always read whole while others replace it, and leaves no piece behind", async () => {
     const namespace = fresh();
-    const versions = ["é", "世", "x"].map((letter) => letter.repeat(800_000));
+    const versions = ["é", "世", "x"].map((letter) => letter.repeat(1_500_000));
     await files.write(namespace, "/big", versions[0]);
     let writing = true;
     const writes = Promise.all(versions.map((content) => files.write(namespace, "/big", content)));
@@ -86,7 +86,7 @@ describeStores("Files", (storeEnv) => {
   test("what passes a limit is refused, and the file that was there stays", async () => {
     const own = filesOf(alice, fresh());
     for (const path of "abcde") await own.put(path, "kept");
-    expect(await own.put("a", "é".repeat(2_000_001))).toMatchObject({ status: 413 });
+    expect(await own.put("a", "é".repeat(2_500_001))).toMatchObject({ status: 413 });
     expect(await own.put("f", "")).toMatchObject({ status: 413, body: { detail: expect.stringContaining("5 files") } });
     expect(await own.put("p".repeat(1025), "")).toMatchObject({ status: 422 });
     expect((await own.get("a")).body.content).toBe("kept");

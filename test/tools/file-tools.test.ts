@@ -1,12 +1,14 @@
-import { afterAll, describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { JOURNAL_COLLECTION } from "../../src/conversations/entry.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, uniqueId } from "../support/stack.ts";
+import { interceptStoreCalls } from "../support/store-calls.ts";
 import { filesOf, useEngine } from "./support.ts";
 
 const namespaceOf = (target) => [target.agent_id, target.conversation_id, "filesystem"];
 const naming = (fs_namespace) => ({ backend: { config: { fs_namespace } } });
 
+const storeCalls = interceptStoreCalls();
 const mcp = await startMcpServer([
   { name: "export", run: ({ size }) => `first ${"x".repeat(size as number)} needle last` },
   { name: "fail", run: () => ({ isError: true, content: [{ type: "text", text: "x".repeat(100_000) }] }) },
@@ -30,15 +32,13 @@ describe("The file tools", () => {
 
   test("every agent has them, at no cost to a turn that calls none", async () => {
     const target = await engine.stack.addAgent();
-    const { files, namespaceGuard } = engine.replica.engine;
-    const spies = [
-      vi.spyOn(files, "list"),
-      vi.spyOn(files, "read"),
-      vi.spyOn(namespaceGuard, "isTakenFromConversation"),
-    ];
+    const touched = new Set();
+    storeCalls.around = ({ collection }, proceed) => touched.add(collection) && proceed();
     const { tools } = await engine.greet(target);
+    storeCalls.reset();
     expect(tools).toEqual(["write_todos", "ls", "read_file", "write_file", "edit_file", "glob", "grep", "task"]);
-    for (const spy of spies) expect(spy).not.toHaveBeenCalled();
+    expect(touched).toContain(JOURNAL_COLLECTION);
+    expect([...touched].filter((collection) => /file|skill|workflow/.test(collection))).toEqual([]);
   });
 
   test("write_file makes a file that the API sees, and never replaces one", async () => {

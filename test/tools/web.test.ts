@@ -1,6 +1,12 @@
 // Every connection made here is to a server of this file, on loopback.
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:https";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
+import { generate } from "selfsigned";
 import { buildConnector } from "undici";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { publicConnector } from "../../src/common/public-address.ts";
@@ -37,7 +43,7 @@ internal.server.on("connection", () => connections++);
 
 /** Names under `.test` stand for public hosts, and lead to `site`. Every other host meets the real check. */
 const [plain, checked] = [buildConnector({}), publicConnector()];
-const web = new Web(100_000, (target, callback) =>
+const web = new Web(100_000, {}, (target, callback) =>
   target.hostname.endsWith(".test")
     ? plain({ ...target, hostname: "127.0.0.1", port: String(site.port) }, callback)
     : checked(target, callback),
@@ -169,17 +175,41 @@ describe("curl", () => {
   });
 });
 
-describe("In an agent", () => {
-  const engine = useEngine();
+describe("In an agent", async () => {
+  const extensions = [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }];
+  const { cert, private: key } = await generate([], { keyType: "ec", algorithm: "sha256", extensions });
+  const directory = mkdtempSync(join(tmpdir(), "authorities-"));
+  writeFileSync(join(directory, "own.pem"), cert);
+  const secure = createServer({ cert, key }, (request, response) =>
+    response.writeHead(request.url === "/" ? 200 : 302, { location: internal.url }).end("secure"),
+  );
+  await once(secure.listen(0, "127.0.0.1"), "listening");
+  const secureUrl = `https://127.0.0.1:${secure.address().port}`;
+  afterAll(() => {
+    secure.close().closeAllConnections();
+    rmSync(directory, { recursive: true });
+  });
+
+  const engine = useEngine(() => ({ SSL_CERT_FILE: join(directory, "own.pem") }));
+  async function tryWith(config, command = internal.url) {
+    const target = await engine.stack.addAgent({ builtin_tools: { curl: { enabled: true, ...config } } });
+    return engine.call(target, "curl", { command });
+  }
 
   test("curl reaches plain HTTP and a non-public address only if each is allowed", async () => {
-    const tryWith = async (config) =>
-      engine.call(await engine.stack.addAgent({ builtin_tools: { curl: { enabled: true, ...config } } }), "curl", {
-        command: internal.url,
-      });
-    expect(await tryWith({ allow_non_public_urls: true })).toMatch(/^The URL scheme 'http:\/\/' is not supported\./);
+    const inside = { allow_non_public_urls: true };
+    expect(await tryWith(inside)).toMatch(/^The URL scheme 'http:\/\/' is not supported\./);
+    expect(await tryWith(inside, `-L ${secureUrl}/down`)).toBe("ERROR: Only https:// URLs are allowed");
     expect(await tryWith({ https_only: false })).toMatch(NOT_PUBLIC);
     expect(connections).toBe(0);
-    expect(await tryWith({ https_only: false, allow_non_public_urls: true })).toBe("internal");
+    expect(await tryWith({ ...inside, https_only: false })).toBe("internal");
+  });
+
+  test("curl checks certificates against the operator's authorities, unless it is given -k", async () => {
+    const inside = { allow_non_public_urls: true };
+    expect(await tryWith(inside, secureUrl)).toBe("secure");
+    expect(await curl(secureUrl, inside)).toMatch(/^ERROR: Network error: self-signed/);
+    expect(await curl(`-k ${secureUrl}`, inside)).toBe("secure");
+    expect(await curl(`-k ${secureUrl}`)).toMatch(NOT_PUBLIC);
   });
 });

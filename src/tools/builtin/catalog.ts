@@ -92,13 +92,17 @@ export const BUILTIN_CATALOG = [
 
 export type BuiltinId = (typeof BUILTIN_CATALOG)[number]["id"];
 
+function setting<Value>(schema: z.ZodType<Value>, field: { default: Value }): z.ZodType<Value> {
+  return schema.nullish().transform((value) => value ?? field.default);
+}
+
 /** Every tool's settings in one shape. A tool reads those that the catalog lists for it. */
 const configSchema = z.object({
   enabled: z.boolean().nullish(),
-  allowed_domains: z.string().default(ALLOWED_DOMAINS.default),
-  https_only: z.boolean().default(HTTPS_ONLY.default),
-  allow_non_public_urls: z.boolean().default(ALLOW_NON_PUBLIC_URLS.default),
-  max_seconds: z.number().min(1).max(3600).default(MAX_SECONDS.default),
+  allowed_domains: setting(z.string(), ALLOWED_DOMAINS),
+  https_only: setting(z.boolean(), HTTPS_ONLY),
+  allow_non_public_urls: setting(z.boolean(), ALLOW_NON_PUBLIC_URLS),
+  max_seconds: setting(z.number().min(1).max(3600), MAX_SECONDS),
 });
 
 export type BuiltinConfig = z.output<typeof configSchema>;

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import type { Pace } from "../../common/pace.ts";
 import { fileTool, refuse, requireFile } from "./file-tool.ts";
-import { MAX_PATTERN_CHARACTERS } from "./glob.ts";
+import { split } from "./split.ts";
 import { absolutePath } from "./workspace.ts";
 
 const MAX_REPLACEMENTS = 100_000;
@@ -18,22 +17,6 @@ export const writeFile = fileTool({
     return refuse(`${path} already exists. Use edit_file to change it, or write to another path.`);
   },
 });
-
-/** `content.split(part)`, up to `most` cuts. Searching for a long `part` whole can take quadratic time in one go. */
-async function split(content: string, part: string, most: number, pace: Pace): Promise<string[]> {
-  const opening = part.slice(0, MAX_PATTERN_CHARACTERS);
-  const between: string[] = [];
-  let kept = 0;
-  for (let at = content.indexOf(opening); at >= 0 && between.length < most; ) {
-    if (content.startsWith(part, at)) {
-      between.push(content.slice(kept, at));
-      kept = at + part.length;
-    }
-    await pace();
-    at = content.indexOf(opening, Math.max(kept, at + 1));
-  }
-  return [...between, content.slice(kept)];
-}
 
 const withCarriageReturns = (text: string): string => text.replace(/\r?\n/g, "\r\n");
 

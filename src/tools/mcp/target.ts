@@ -1,11 +1,11 @@
 // Decides where a server is reached for a caller, and what it is told about them.
 import { createHmac } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
 import { unescape as percentDecode } from "node:querystring";
 import { createSecureContext } from "node:tls";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { type buildConnector, Agent as HttpAgent } from "undici";
 import type { Caller } from "../../access/caller.ts";
+import { ownAuthorities } from "../../common/authorities.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
 import { publicConnector } from "../../common/public-address.ts";
@@ -49,9 +49,8 @@ function signAgent(agentId: string, secret: string): Record<string, string> {
 }
 
 function tlsOptions(settings: Settings, log: Log): buildConnector.BuildOptions {
-  const file = settings.CUSTOM_CA_BUNDLE ?? settings.REQUESTS_CA_BUNDLE ?? settings.SSL_CERT_FILE;
-  if (file && existsSync(file)) return { secureContext: createSecureContext({ ca: readFileSync(file) }) };
-  // These names are shared with other programs, and often come with an image that had the file.
+  const { file, certificates } = ownAuthorities(settings);
+  if (certificates) return { secureContext: createSecureContext({ ca: certificates }) };
   if (file)
     log.warn({ file }, "The CA file does not exist, so MCP servers are checked against the built-in authorities");
   if (!settings.SSL_VERIFY) log.warn("SSL_VERIFY is off, so the certificates of MCP servers are not checked");

@@ -17,6 +17,7 @@ const skillSchema = z.object({
   tasks: z.array(z.object({ llm_prompt: text })).nullish(),
   ancillary_files: z.record(z.string(), z.string()).nullish(),
   metadata: z.object({ license: z.unknown().optional(), compatibility: z.unknown().optional() }).nullish(),
+  is_system: z.boolean().nullish(),
   scan_status: text,
   scan_override: z.unknown().optional(),
 });
@@ -25,8 +26,8 @@ type SkillDocument = z.output<typeof skillSchema>;
 
 export interface Skill {
   document: StoredDocument;
-  /** A hub's skills are for everyone. */
-  fromHub: boolean;
+  /** It is a hub's or built in, and CAIPE keeps no grants on those. */
+  isForEveryone: boolean;
   /** Its line in the system prompt. */
   listing: string;
   files: [path: string, content: string][];
@@ -76,7 +77,7 @@ export function parseSkill(
     .filter(([path]) => path.startsWith(folder) && path !== main);
   return {
     document,
-    fromHub: hubId !== undefined,
+    isForEveryone: hubId !== undefined || skill.is_system === true,
     listing: `- ${skill.name} (${main}): ${description}`.replace(/\s+/g, " "),
     files: [[main, instructions(skill, description, hubId)], ...ancillary],
   };

@@ -52,7 +52,7 @@ export function createSkills(parts: { store: Store; access: Access; settings: Se
   async function load({ agent, caller }: Scope): Promise<Loaded> {
     const ids = [...new Set(agent.skills)];
     const found: (Skill | Unusable)[] = (await Promise.all(ids.map(reader.get))).map((skill) => skill ?? {});
-    const guarded = found.filter((skill): skill is Skill => "document" in skill && !skill.fromHub);
+    const guarded = found.filter((skill): skill is Skill => "document" in skill && !skill.isForEveryone);
     const answers = await access.allows(
       caller,
       "use",

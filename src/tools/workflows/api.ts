@@ -1,5 +1,5 @@
 // CAIPE's workflow API, which runs the workflows.
-import { request } from "undici";
+import { type Dispatcher, request } from "undici";
 import { z } from "zod";
 import type { Caller } from "../../access/caller.ts";
 import { clientCredentialsToken } from "../../common/client-credentials.ts";
@@ -52,6 +52,7 @@ export class WorkflowApi {
   constructor(
     private readonly url: string,
     private readonly settings: Settings,
+    private readonly dispatcher: Dispatcher,
   ) {
     const { OAUTH2_TOKEN_URL: tokenUrl, OAUTH2_CLIENT_ID: client_id, OAUTH2_CLIENT_SECRET: client_secret } = settings;
     const wanted = { scope: settings.OAUTH2_SCOPE, audience: settings.OAUTH2_AUDIENCE };
@@ -97,6 +98,7 @@ export class WorkflowApi {
       headers: { "content-type": "application/json", authorization: token && `Bearer ${token}` },
       headersTimeout: TIMEOUT_MILLISECONDS,
       bodyTimeout: TIMEOUT_MILLISECONDS,
+      dispatcher: this.dispatcher,
       signal,
     });
     const answer = await body.text();

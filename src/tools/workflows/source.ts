@@ -1,3 +1,4 @@
+import type { Dispatcher } from "undici";
 import { z } from "zod";
 import type { Log } from "../../common/log.ts";
 import type { Scope } from "../../runs/scope.ts";
@@ -30,19 +31,19 @@ const workflowSchema = z
     return { id: _id, name: name || _id, listing: `- ${name || _id} (id \`${_id}\`): ${about}` };
   });
 
-export function createWorkflowSource({
-  store,
-  settings,
-  log,
-}: {
+export interface WorkflowParts {
   store: Store;
   settings: Settings;
   log: Log;
-}): ToolSource {
+  dispatcher: Dispatcher;
+}
+
+export function createWorkflowSource({ store, settings, log, dispatcher }: WorkflowParts): ToolSource {
   const reader = createCachedReader(store.collection("workflow_configs"), (document) => workflowSchema.parse(document));
   const allowed = new WeakMap<Scope, Map<string, string>>();
   const url = settings.CAIPE_API_URL;
-  const tools = url && workflowTools(new WorkflowApi(url, settings), (scope) => allowed.get(scope) ?? new Map());
+  const tools =
+    url && workflowTools(new WorkflowApi(url, settings, dispatcher), (scope) => allowed.get(scope) ?? new Map());
 
   async function load(scope: Scope, ids: string[]): Promise<ToolSet> {
     if (!tools) return unavailable("Workflows are unavailable: CAIPE_API_URL is not set.");

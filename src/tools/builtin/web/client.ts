@@ -71,14 +71,16 @@ function uncompressed({ headers, body }: Dispatcher.ResponseData): Readable {
 
 export class Web {
   readonly #publicOnly: Agent;
-  readonly #anywhere = new Agent();
+  readonly #anywhere: Agent;
   readonly #anywhereUnverified = new Agent({ connect: { rejectUnauthorized: false } });
 
   constructor(
     private readonly maxBytes: number,
-    connectPublicly: buildConnector.connector = publicConnector(),
+    tls: buildConnector.BuildOptions,
+    connectPublicly: buildConnector.connector = publicConnector(tls),
   ) {
     this.#publicOnly = new Agent({ connect: connectPublicly });
+    this.#anywhere = new Agent({ connect: tls });
   }
 
   /** Rejects with a `WebError` or a `WebTimeout`, unless `signal` aborts. */
