@@ -29,7 +29,7 @@ export const limitFields = {
   max_tool_calls: z.int().min(0).max(LIMITS.max_tool_calls),
 };
 
-const contextSources = z.array(z.string().max(256)).max(32);
+const contextSources = z.array(z.string()).max(32);
 
 const groups = {
   model: z.strictObject({
@@ -58,7 +58,7 @@ const groups = {
     replay: z.enum(["required", "best_effort"]).default("required"),
   }),
   delegation: z.strictObject({
-    agents: z.array(agentId).max(32).default([]),
+    agents: z.array(z.string()).max(32).default([]),
     max_depth: z.int().min(0).max(8).default(1),
     max_parallel: z.int().min(1).max(16).default(1),
   }),

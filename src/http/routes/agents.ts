@@ -1,7 +1,7 @@
 // Agents as blueprints.
 import { z } from "zod";
 import { blueprintEdit, blueprintPlace, viewBlueprint } from "../../agents/blueprint.ts";
-import { agentId, type Blueprint, blueprintSchema } from "../../agents/blueprint-schema.ts";
+import { type Blueprint, blueprintSchema } from "../../agents/blueprint-schema.ts";
 import { Refused, type StoredAgent } from "../../agents/editor.ts";
 import { fingerprint } from "../../agents/fingerprint.ts";
 import type { Issue, Report } from "../../agents/validation/report.ts";
@@ -10,10 +10,10 @@ import { EngineError } from "../../common/errors.ts";
 import type { Engine } from "../../engine.ts";
 import { type App, success } from "../app.ts";
 
-const hint = z.string().max(128).nullish();
+const hint = z.string().nullish();
 const draftRequest = z.strictObject({ blueprint: blueprintSchema, catalog_revision: hint });
 const saveRequest = draftRequest.extend({ expected_revision: z.int().min(1).nullish(), config_fingerprint: hint });
-const params = z.object({ agent_id: agentId });
+const params = z.object({ agent_id: z.string() });
 const querystring = z.object({ version: z.coerce.number().int().min(1).optional() });
 
 const STALE_CATALOG = {
