@@ -62,6 +62,14 @@ export interface Collection<Document extends StoredDocument> {
   delete(where: Where<Document>): Promise<number>;
 }
 
+export interface SchemaStatus {
+  store: "sqlite" | "mongodb";
+  /** `unhealthy`: a migration is pending. `degraded`: all are applied, but something has changed since. */
+  status: "healthy" | "degraded" | "unhealthy";
+  problems: string[];
+  migrations: { id: string; description: string; applied: boolean }[];
+}
+
 export interface Store {
   /** True if no other engine can be using this store, so every run found open at start has lost its owner. */
   readonly exclusive: boolean;
@@ -70,6 +78,8 @@ export interface Store {
   ping(): Promise<void>;
   /** Why the schema is not yet the one that this release needs, if it is not. */
   schemaFault(): Promise<string | undefined>;
+  /** For an admin. It is read afresh each time. */
+  schemaStatus(): Promise<SchemaStatus>;
   close(): Promise<void>;
 }
 

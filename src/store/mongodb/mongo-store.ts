@@ -8,10 +8,17 @@ import {
 } from "mongodb";
 import type { Log } from "../../common/log.ts";
 import { createBatcher } from "../batcher.ts";
-import { type Collection, type Query, type Store, type StoredDocument, StoreUnavailableError } from "../store.ts";
+import {
+  type Collection,
+  type Query,
+  type SchemaStatus,
+  type Store,
+  type StoredDocument,
+  StoreUnavailableError,
+} from "../store.ts";
 import { ANSWER_MILLISECONDS, answered, isPassing } from "./faults.ts";
 import { toFilter } from "./filter.ts";
-import { type SchemaWatch, watchSchema } from "./schema.ts";
+import { readSchemaStatus, type SchemaWatch, watchSchema } from "./schema.ts";
 
 const DUPLICATE_KEY = 11000;
 
@@ -123,6 +130,10 @@ export class MongoStore implements Store {
 
   async schemaFault(): Promise<string | undefined> {
     return this.#schema?.fault();
+  }
+
+  schemaStatus(): Promise<SchemaStatus> {
+    return answered(readSchemaStatus(this.database));
   }
 
   async close(): Promise<void> {

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Db } from "mongodb";
-import { applyIndexMigrations, createSchemaGate, registerWriter, type WriterEntry } from "#mongo-predeploy";
+import { applyIndexMigrations, createSchemaGate, registerWriter, status, type WriterEntry } from "#mongo-predeploy";
 import type { Log } from "../../common/log.ts";
-import { MIGRATIONS_DIRECTORY, MIGRATIONS_PREFIX } from "../migration-files.ts";
+import { MIGRATIONS_DIRECTORY, MIGRATIONS_PREFIX, readMigrations } from "../migration-files.ts";
+import type { SchemaStatus } from "../store.ts";
 
 const RETRY_MILLISECONDS = 2000;
+const FOLDER = { dir: MIGRATIONS_DIRECTORY, prefix: MIGRATIONS_PREFIX };
 
 export interface SchemaWatch {
   /** What keeps this replica from starting to serve. Once nothing has, nothing does again. */
@@ -17,7 +19,7 @@ export interface SchemaWatch {
  * migrates before the deploy, it also applies pending index migrations, and never one of another kind.
  */
 export function watchSchema(db: Db, migratedBeforeDeploy: boolean, log: Log): SchemaWatch {
-  const folder = { db, dir: MIGRATIONS_DIRECTORY, prefix: MIGRATIONS_PREFIX };
+  const folder = { db, ...FOLDER };
   const gate = createSchemaGate(folder);
   const closing = new AbortController();
   const { signal } = closing;
@@ -60,5 +62,16 @@ export function watchSchema(db: Db, migratedBeforeDeploy: boolean, log: Log): Sc
       // An entry that cannot be removed expires by itself.
       await writer?.close().catch(() => {});
     },
+  };
+}
+
+export async function readSchemaStatus(db: Db): Promise<SchemaStatus> {
+  const folder = { db, ...FOLDER };
+  const [{ pending }, { problems }] = await Promise.all([status(folder), createSchemaGate(folder).check()]);
+  return {
+    store: "mongodb",
+    status: pending.length > 0 ? "unhealthy" : problems.length > 0 ? "degraded" : "healthy",
+    problems,
+    migrations: readMigrations().map(({ id, description }) => ({ id, description, applied: !pending.includes(id) })),
   };
 }

@@ -1,8 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import { z } from "zod";
-import { MIGRATIONS_DIRECTORY } from "../migration-files.ts";
+import { readMigrations } from "../migration-files.ts";
 import { column, orderSql, quoteName } from "./sql.ts";
 
 // Strict, so that a migration which only MongoDB would apply stops the tests rather than leaving SQLite behind.
@@ -18,8 +16,7 @@ export function tableSql(collection: string): string {
   return `CREATE TABLE IF NOT EXISTS ${quoteName(collection)} (id TEXT PRIMARY KEY, document TEXT NOT NULL) STRICT`;
 }
 
-function migrationSql(file: string): string {
-  const definition: unknown = JSON.parse(readFileSync(join(MIGRATIONS_DIRECTORY, file), "utf8"));
+function migrationSql({ definition }: { definition: unknown }): string {
   const { kind, collection, name, key, options } = indexMigration.parse(definition);
   const index = quoteName(`${collection}.${name}`);
   if (kind === "dropIndex") return `DROP INDEX ${index}`;
@@ -30,9 +27,7 @@ function migrationSql(file: string): string {
 
 /** Applies what is pending, in one transaction. */
 export function migrate(database: DatabaseSyncInstance, path: string): void {
-  const files = readdirSync(MIGRATIONS_DIRECTORY)
-    .filter((name) => /^\d+_.*\.json$/.test(name))
-    .sort();
+  const files = readMigrations();
   const { user_version: version } = database.prepare("PRAGMA user_version").get() as { user_version: number };
   if (version > files.length) {
     throw new Error(`${path} is from a newer release (schema ${version}; this one knows ${files.length}). Upgrade.`);

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { LRUCache } from "lru-cache";
 import { createBatcher } from "../batcher.ts";
-import type { Collection, Query, Store, StoredDocument, Where } from "../store.ts";
+import { readMigrations } from "../migration-files.ts";
+import type { Collection, Query, SchemaStatus, Store, StoredDocument, Where } from "../store.ts";
 import { decodeDocument, encodeDocument } from "./documents.ts";
 import { migrate, tableSql } from "./migrate.ts";
 import { countSql, type Parameter, quoteName, selectSql, whereSql } from "./sql.ts";
@@ -91,6 +92,11 @@ export class SqliteStore implements Store {
 
   /** The file was migrated when it was opened. */
   async schemaFault(): Promise<undefined> {}
+
+  async schemaStatus(): Promise<SchemaStatus> {
+    const migrations = readMigrations().map(({ id, description }) => ({ id, description, applied: true }));
+    return { store: "sqlite", status: "healthy", problems: [], migrations };
+  }
 
   async close(): Promise<void> {
     // Writes that are already waiting go first.
