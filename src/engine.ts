@@ -98,7 +98,7 @@ export function createEngine(settings: Settings, store: Store, log: Log): Engine
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     runs,
-    editor: new AgentEditor(services),
+    editor: new AgentEditor(services, memories),
     observability,
     mcp,
     memories,

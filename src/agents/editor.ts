@@ -3,6 +3,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Action } from "../access/resources.ts";
 import { EngineError } from "../common/errors.ts";
 import type { JsonObject } from "../conversations/messages.ts";
+import type { Memories } from "../memory/memories.ts";
 import type { Collection } from "../store/store.ts";
 import { AGENTS_COLLECTION } from "./agent-reader.ts";
 import { agentId } from "./blueprint-schema.ts";
@@ -96,7 +97,10 @@ export class AgentEditor {
   readonly versions: Versions;
   readonly #documents: Collection<AgentDocument>;
 
-  constructor(private readonly parts: ValidatorParts) {
+  constructor(
+    private readonly parts: ValidatorParts,
+    private readonly memories: Memories,
+  ) {
     this.versions = new Versions(parts.store);
     this.#documents = parts.store.collection(AGENTS_COLLECTION);
   }
@@ -133,7 +137,7 @@ export class AgentEditor {
     throw conflict();
   }
 
-  /** Resolves to false if there was no such agent. Its conversations stay. */
+  /** Resolves to false if there was no such agent. Its memories go with it, and its conversations stay. */
   async delete(caller: Caller, id: string): Promise<boolean> {
     const before = await this.find(caller, id, "delete");
     if (!before) return false;
@@ -142,7 +146,7 @@ export class AgentEditor {
       throw new EngineError(403, "Config-driven agents cannot be deleted. Remove from config.yaml instead.");
     }
     if (!(await this.parts.access.save(caller, "agent", { before }))) throw conflict();
-    await this.versions.deleteAll(id);
+    await Promise.all([this.versions.deleteAll(id), this.memories.deleteAll({ agent_id: id })]);
     return true;
   }
 
@@ -164,6 +168,7 @@ export class AgentEditor {
     const { report, draft, before } = await validate(this.parts, { caller, stored, ...edit });
     requireAcceptable(report, request);
     const { owner_team_id, ...sharing } = await checkOwnership(access, {
+      type: "agent",
       caller,
       stored,
       before,
@@ -190,6 +195,8 @@ export class AgentEditor {
     };
     // The document and its grants stand or fall together. Only what stood gets a version.
     if (!(await access.save(caller, "agent", { before: stored, after: document }))) return undefined;
+    // An earlier agent of this id may have left some: CAIPE deletes agents too, and a delete can be cut off.
+    if (!stored) await this.memories.deleteAll({ agent_id: id });
     const { config_fingerprint, catalog_revision } = report;
     const version = await this.versions.add(document, number, {
       saved_by: caller.subject,

@@ -8,7 +8,11 @@ import type { StoredDocument } from "../store/store.ts";
 import { reachesPrivateHosts } from "./reach.ts";
 import type { Draft } from "./validation/draft.ts";
 
+const NOUNS = { agent: "agent", mcp_server: "MCP server", skill: "skill" };
+
 export interface OwnershipChange {
+  /** MCP servers and skills are opened and handed on by the same rules. */
+  type: keyof typeof NOUNS;
   caller: Caller;
   stored: StoredDocument | undefined;
   before: Draft;
@@ -28,15 +32,15 @@ async function checkOwnerTeam(
   team: Team | undefined,
   isAdmin: boolean,
 ): Promise<void> {
-  const { caller, stored, after } = change;
-  if (stored && !(await access.allows(caller, "manage", "agent", [stored]))[0]) {
-    throw refusal(403, "TRANSFER_FORBIDDEN", "Only those who manage an agent can hand it to another team");
+  const { type, caller, stored, after } = change;
+  if (stored && !(await access.allows(caller, "manage", type, [stored]))[0]) {
+    throw refusal(403, "TRANSFER_FORBIDDEN", `Only those who manage this ${NOUNS[type]} can hand it to another team`);
   }
   if (!after.owner_team_slug) return;
   if (!team) throw refusal(404, "OWNER_TEAM_NOT_FOUND", `${stored ? "Destination" : "Owner"} team not found`);
   if (team.user_role) return;
   if (!stored && !isAdmin)
-    throw refusal(403, "OWNER_TEAM_FORBIDDEN", "You must belong to the owner team to create this agent");
+    throw refusal(403, "OWNER_TEAM_FORBIDDEN", `You must belong to the owner team to create this ${NOUNS[type]}`);
   if (stored && !change.confirmNotMember) {
     throw refusal(
       409,
@@ -48,10 +52,14 @@ async function checkOwnerTeam(
 
 /** Refuses what the caller may not change. Resolves to the team fields to store, since a team may be named by its id. */
 export async function checkOwnership(access: Access, change: OwnershipChange): Promise<Sharing> {
-  const { caller, before, after } = change;
-  const isAdmin = caller.viaGateway || (await access.isAdmin(caller));
+  const { type, caller, before, after } = change;
+  const isAdmin = (caller.viaGateway && type === "agent") || (await access.isAdmin(caller));
   if (!isAdmin && after.visibility === "global" && before.visibility !== "global") {
-    throw refusal(403, "GLOBAL_AGENT_FORBIDDEN", "Only platform admins can create global agents");
+    throw refusal(
+      403,
+      `GLOBAL_${type.toUpperCase()}_FORBIDDEN`,
+      `Only platform admins can create global ${NOUNS[type]}s`,
+    );
   }
   if (!isAdmin && reachesPrivateHosts(before, after)) {
     throw refusal(

@@ -75,6 +75,10 @@ export class Versions {
     return (await this.#find(document, page)).map(toVersion);
   }
 
+  count(document: AgentDocument): Promise<number> {
+    return this.#records.count({ _id: startingWith(prefixOf(document)) });
+  }
+
   /**
    * The version that `document` is. CAIPE edits agents without numbering them, and a save may be cut off before its
    * version is stored, so one that is not on record is added now. Undefined if `isStored` finds it already replaced.

@@ -66,9 +66,9 @@ function shapeFault(value: unknown, depth: number): string | undefined {
 }
 
 /** Why a value cannot be stored, or is too much to check, if so. */
-export function storageFault(value: unknown): string | undefined {
-  const isLong = (): boolean => JSON.stringify(value ?? null).length > MAX_CHARACTERS;
-  return shapeFault(value, 0) ?? (isLong() ? "Longer than 1,000,000 characters." : undefined);
+export function storageFault(value: unknown, longest = MAX_CHARACTERS): string | undefined {
+  const isLong = (): boolean => JSON.stringify(value ?? null).length > longest;
+  return shapeFault(value, 0) ?? (isLong() ? `Longer than ${longest.toLocaleString("en")} characters.` : undefined);
 }
 
 export function schemaFindings(error: z.ZodError, at: FieldPath, code = "invalid_field"): Finding[] {
