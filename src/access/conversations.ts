@@ -1,5 +1,6 @@
 // Who owns a conversation, and who else may take part in it.
 import { EngineError } from "../common/errors.ts";
+import type { ConversationDocument } from "../conversations/document.ts";
 import type { Store } from "../store/store.ts";
 import type { Access } from "./access.ts";
 import type { Authorizer } from "./authorizers/authorizer.ts";
@@ -9,15 +10,7 @@ import { RESOURCES } from "./resources.ts";
 export const NOBODY = "";
 /** Marks an owner known only by email. No subject begins with a space. */
 const BY_EMAIL = " ";
-const GROUP_CLIENT_TYPES = ["slack", "webex"];
-
-interface ConversationDocument {
-  _id: string;
-  owner_subject?: string;
-  owner_id?: string;
-  client_type?: string;
-  metadata?: { client_type?: string };
-}
+export const GROUP_CLIENT_TYPES = ["slack", "webex"];
 
 export function ownerByEmail(email: string): string {
   return BY_EMAIL + email.toLowerCase();

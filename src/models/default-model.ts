@@ -2,8 +2,8 @@ import type { Settings } from "../settings/settings.ts";
 import type { ModelChoice } from "./model.ts";
 import { SCRIPTED_MODEL } from "./providers/scripted.ts";
 
-/** The model of the starter agent: that of `LLM_PROVIDER`, else of the first provider that is set up. */
-export function defaultModel(settings: Settings): ModelChoice {
+/** A model of each provider that is set up, that of `LLM_PROVIDER` first. With none, the scripted one. */
+export function configuredModels(settings: Settings): [ModelChoice, ...ModelChoice[]] {
   const openAiUrl = settings.OPENAI_BASE_URL ?? settings.OPENAI_ENDPOINT;
   const candidates = [
     {
@@ -33,7 +33,15 @@ export function defaultModel(settings: Settings): ModelChoice {
     { provider: "gcp-vertexai", ready: settings.VERTEXAI_MODEL_NAME, id: settings.VERTEXAI_MODEL_NAME },
   ];
   const named = settings.LLM_PROVIDER;
-  const chosen = candidates.find(({ provider, ready }) => (named ? provider === named : ready));
-  if (chosen) return { provider: chosen.provider, id: chosen.id ?? "" };
-  return named ? { provider: named, id: "" } : SCRIPTED_MODEL;
+  const others = candidates
+    .filter(({ provider, ready }) => ready && provider !== named)
+    .map(({ provider, id = "" }) => ({ provider, id }));
+  const id = candidates.find(({ provider }) => provider === named)?.id ?? "";
+  const [first = SCRIPTED_MODEL, ...rest] = named ? [{ provider: named, id }, ...others] : others;
+  return [first, ...rest];
+}
+
+/** The model of the starter agent. */
+export function defaultModel(settings: Settings): ModelChoice {
+  return configuredModels(settings)[0];
 }

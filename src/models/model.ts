@@ -42,6 +42,14 @@ export interface Usage {
   cached_input_tokens?: number;
 }
 
+/** Adds to `total`, and gives it back. */
+export function addUsage(total: Usage, usage: Usage): Usage {
+  for (const [name, count] of Object.entries(usage) as [keyof Usage, number | undefined][]) {
+    if (count !== undefined) total[name] = (total[name] ?? 0) + count;
+  }
+  return total;
+}
+
 export interface ModelReply {
   /** Its text is exactly what the sink was given. */
   message: AssistantMessage;

@@ -2,6 +2,7 @@
 
 import { AGENTS_COLLECTION } from "../agents/agent-reader.ts";
 import { chunksOf } from "../common/chunks.ts";
+import { agentsNamedBy, type ConversationDocument } from "../conversations/document.ts";
 import { conversationKey, entryId } from "../conversations/entry.ts";
 import type { Binding } from "../conversations/facts.ts";
 import { conversationNamespace } from "../files/namespace.ts";
@@ -37,12 +38,17 @@ export async function clearConversation(
   };
 }
 
-/** The stored agents that a conversation has been held with. A journal's first entry has a known id, so this needs no index. */
-export async function agentsOfConversation({ store, records }: RunServices, conversationId: string): Promise<string[]> {
+/** The agents that a conversation has been held with. A journal's first entry has a known id, so this needs no index. */
+export async function agentsOfConversation(
+  { store, records }: RunServices,
+  document: ConversationDocument,
+): Promise<string[]> {
   const agents = await store.collection(AGENTS_COLLECTION).find({ where: {}, fields: [] });
-  const byFirstEntry = new Map(agents.map(({ _id }) => [entryId(conversationKey(_id, conversationId), 1), _id]));
+  const byFirstEntry = new Map(agents.map(({ _id }) => [entryId(conversationKey(_id, document._id), 1), _id]));
   const found = await Promise.all(
     chunksOf([...byFirstEntry.keys()], 500).map((ids) => records.find({ where: { _id: { $in: ids } }, fields: [] })),
   );
-  return found.flat().map(({ _id }) => byFirstEntry.get(_id) as string);
+  const withJournal = found.flat().map(({ _id }) => byFirstEntry.get(_id) as string);
+  // Old history is kept by conversation alone, so it is erased even where no agent is named.
+  return [...new Set([document.agent_id ?? "", ...agentsNamedBy(document), ...withJournal])];
 }

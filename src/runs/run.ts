@@ -10,7 +10,7 @@ import type { GatedCall, Interrupt, TurnContext } from "../conversations/interru
 import { headOf, type Journal } from "../conversations/journal.ts";
 import type { Namespace } from "../conversations/messages.ts";
 import { Transcript } from "../conversations/transcript.ts";
-import type { Usage } from "../models/model.ts";
+import { addUsage, type Usage } from "../models/model.ts";
 import type { NewEvent } from "./events.ts";
 import { RunFailure } from "./policy.ts";
 import type { RunRecord } from "./records.ts";
@@ -142,9 +142,7 @@ export class Run {
   }
 
   addUsage(usage: Usage): void {
-    for (const [name, count] of Object.entries(usage) as [keyof Usage, number | undefined][]) {
-      if (count !== undefined) this.spent.usage[name] = (this.spent.usage[name] ?? 0) + count;
-    }
+    addUsage(this.spent.usage, usage);
   }
 
   countToolCalls(count: number): void {

@@ -4,6 +4,7 @@ import type { Caller } from "../../access/caller.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import type { Agent } from "../../agents/agent.ts";
 import { EngineError } from "../../common/errors.ts";
+import { type ConversationDocument, newConversation } from "../../conversations/document.ts";
 import { type Interrupt, viewInterrupt } from "../../conversations/interrupt.ts";
 import type { Engine } from "../../engine.ts";
 import { agentsOfConversation, type Cleared, clearConversation } from "../../runs/clearing.ts";
@@ -11,13 +12,6 @@ import { requireAgent } from "../../runs/effective-agent.ts";
 import type { App } from "../app.ts";
 import { envelopeSchema } from "../responses.ts";
 import { chatTarget } from "./chat-schemas.ts";
-
-interface ConversationDocument {
-  _id: string;
-  agent_id?: string;
-  participants?: { type: string; id: string }[];
-  updated_at?: Date;
-}
 
 const params = chatTarget.pick({ conversation_id: true });
 const querystring = chatTarget.pick({ agent_id: true });
@@ -46,31 +40,15 @@ function interruptData(interrupt: Interrupt): object {
   return { type, prompt: "", fields: [], ...approval, ...view };
 }
 
-function newDocument(id: string, agent: Agent, caller: Caller): ConversationDocument & Record<string, unknown> {
-  const now = new Date();
-  return {
-    _id: id,
-    agent_id: agent._id,
-    title: `Chat with ${agent.name}`,
-    owner_id: caller.email ?? caller.subject,
-    owner_subject: caller.subject,
-    created_at: now,
-    updated_at: now,
-    metadata: { client_type: "api", agent_name: agent.name, total_messages: 0 },
-    sharing: { is_public: false, shared_with: [], shared_with_teams: [], share_link_enabled: false },
-    tags: [],
-    is_archived: false,
-    is_pinned: false,
-  };
+function newDocument(id: string, { _id, name }: Agent, caller: Caller): ConversationDocument {
+  const metadata = { client_type: "api", agent_name: name, total_messages: 0 };
+  return { ...newConversation(id, _id, caller), title: `Chat with ${name}`, metadata };
 }
 
-export function conversationRoutes(app: App, engine: Engine): void {
-  const { runs, access } = engine;
-  const documents = engine.store.collection<ConversationDocument>(RESOURCES.conversation.collection);
-  const path = "/api/v1/conversations/:conversation_id";
-
+/** `prefix` lets the console's API mirror this route. */
+export function interruptStateRoute(app: App, engine: Engine, prefix = "/api/v1"): void {
   app.get(
-    `${path}/interrupt-state`,
+    `${prefix}/conversations/:conversation_id/interrupt-state`,
     {
       schema: {
         summary: "The form or approval that is pending",
@@ -81,11 +59,19 @@ export function conversationRoutes(app: App, engine: Engine): void {
     },
     async ({ params, query, caller }) => {
       await requireAgent(engine, query.agent_id);
-      const { interrupt } = await runs.conversation(caller, query.agent_id, params.conversation_id, "read");
+      const { interrupt } = await engine.runs.conversation(caller, query.agent_id, params.conversation_id, "read");
       const data = interrupt ? interruptData(interrupt) : null;
       return { ...params, ...query, has_pending_interrupt: data !== null, interrupt_data: data };
     },
   );
+}
+
+export function conversationRoutes(app: App, engine: Engine): void {
+  const { runs, access } = engine;
+  const documents = engine.store.collection<ConversationDocument>(RESOURCES.conversation.collection);
+  const path = "/api/v1/conversations/:conversation_id";
+
+  interruptStateRoute(app, engine);
 
   app.post(
     `${path}/metadata`,
@@ -117,13 +103,8 @@ export function conversationRoutes(app: App, engine: Engine): void {
       if (!(await access.isAdmin(caller))) throw new EngineError(403, "Admin access required");
       const document = await documents.get(id);
       if (!document) throw new EngineError(404, "Conversation not found");
-      const participants = (document.participants ?? []).filter(({ type }) => type === "agent").map(({ id }) => id);
       const results: Cleared[] = [];
-      for (const agentId of new Set([
-        document.agent_id ?? "",
-        ...participants,
-        ...(await agentsOfConversation(engine, id)),
-      ])) {
+      for (const agentId of await agentsOfConversation(engine, document)) {
         results.push(await clearConversation(engine, agentId, id));
       }
       const total = (what: "checkpoints" | "writes" | "files"): number =>

@@ -1,0 +1,81 @@
+// A caller's runs, and those of them that wait for an answer.
+import type { Caller } from "../access/caller.ts";
+import type { RunEnd } from "../conversations/entry.ts";
+import type { Interrupt } from "../conversations/interrupt.ts";
+import { agentIfAny } from "./predecessor.ts";
+import type { RunRecord, RunRecords } from "./records.ts";
+import type { Runs } from "./runs.ts";
+import type { RunServices } from "./services.ts";
+
+const ABSENT = { $exists: false };
+const NEWEST_FIRST = { created_at: -1 } as const;
+
+interface Window {
+  skip: number;
+  limit: number;
+}
+
+export interface RunFilter extends Partial<Pick<RunRecord, "agent_id" | "conversation_id" | "harness_id">> {
+  status?: RunEnd["status"] | "running";
+}
+
+export interface Waiting {
+  record: RunRecord;
+  interrupt: Interrupt;
+}
+
+export function listRuns(
+  records: RunRecords,
+  subject: string,
+  filter: RunFilter,
+  window: Window,
+): Promise<RunRecord[]> {
+  const given = Object.fromEntries(Object.entries(filter).filter(([, value]) => value));
+  const where = { ...given, owner_subject: subject, ...(filter.status === "running" && { status: ABSENT }) };
+  return records.find({ where, sort: NEWEST_FIRST, ...window });
+}
+
+/** The interrupt of a run that paused, if the caller can still answer it. */
+async function pendingOf(
+  services: RunServices & { runs: Runs },
+  caller: Caller,
+  { _id, agent_id, conversation_id }: RunRecord,
+): Promise<Interrupt | undefined> {
+  if (!(await agentIfAny(services, agent_id))) return undefined;
+  const conversation = await services.runs
+    .conversation(caller, agent_id, conversation_id, "write")
+    .catch((error: { code?: string }) => {
+      if (error.code !== "conversation#write") throw error;
+    });
+  return conversation?.latestRun?.recordId === _id ? conversation.interrupt : undefined;
+}
+
+/** Records only say where to look. The journal decides on each run that is shown, and mends a record that misled. */
+export async function waitingRuns(
+  services: RunServices & { runs: Runs },
+  caller: Caller,
+  { skip, limit }: Window,
+): Promise<{ waiting: Waiting[]; total: number }> {
+  const { records, runs } = services;
+  const open = { owner_subject: caller.subject, superseded: ABSENT, throwaway: ABSENT };
+  // A client hears of a pause a moment before its record does. Reading these first, none slips between the two.
+  const unsettled = await records.find({ where: { ...open, status: ABSENT }, sort: NEWEST_FIRST });
+  const progress = await Promise.all(unsettled.map((record) => runs.progress(record)));
+  const justPaused = unsettled.filter((_, at) => progress[at]?.ended?.status === "paused");
+  const where = { ...open, status: "paused", _id: { $nin: justPaused.map(({ _id }) => _id) } };
+  const [paused, count] = await Promise.all([
+    records.find({ where, sort: NEWEST_FIRST, limit: skip + limit }),
+    records.count(where),
+  ]);
+
+  const page = [...justPaused, ...paused].slice(skip, skip + limit);
+  const found = await Promise.all(
+    page.map(async (record): Promise<Waiting[]> => {
+      const interrupt = await pendingOf(services, caller, record);
+      if (!interrupt) await records.supersede(record._id);
+      return interrupt ? [{ record, interrupt }] : [];
+    }),
+  );
+  const waiting = found.flat();
+  return { waiting, total: justPaused.length + count - (page.length - waiting.length) };
+}
