@@ -1,14 +1,17 @@
 // What the console's API takes and answers. The browser imports this file, so it holds nothing but types.
 // Each answer is the `data` of a `Success`, and each time is an ISO string.
 import type { Agent } from "../../agents/agent.ts";
+import type { Report } from "../../agents/validation/report.ts";
 import type { InterruptView } from "../../conversations/interrupt.ts";
 import type { JsonObject } from "../../conversations/messages.ts";
-import type { ModelChoice, Usage } from "../../models/model.ts";
+import type { Timeline } from "../../runs/timeline.ts";
+import type { Turn } from "../../runs/turn-builder.ts";
 import type { RunView } from "../../runs/views.ts";
 import type { CredentialSource } from "../../tools/mcp/server.ts";
 
 /** GET /api/dynamic-agents/teams → `Team[]`, each with `can_own_agents` */
 export type { Team } from "../../access/teams.ts";
+export type { Report } from "../../agents/validation/report.ts";
 export type { InterruptView } from "../../conversations/interrupt.ts";
 /** GET /api/dynamic-agents/harnesses → `Catalog` */
 export type { Catalog } from "../../harnesses/harnesses.ts";
@@ -16,8 +19,17 @@ export type { Catalog } from "../../harnesses/harnesses.ts";
 export type { Descriptor, HealthReport } from "../../harnesses/installed.ts";
 /** A frame of GET /api/harness-engine/runs/{id}/events/stream: `event:` is its `type`, and `id:` its sequence. */
 export type { NewEvent as StreamEvent } from "../../runs/events.ts";
+/**
+ * GET /api/chat/conversations/{id}/history?before&limit&agent_id → `History`: the last `limit` turns (by default 20,
+ * at most 100). With `agent_id` it needs no stored conversation.
+ */
+export type { History } from "../../runs/history.ts";
+export type { ModelStep, Timeline, ToolStep } from "../../runs/timeline.ts";
+export type { Part, ToolPart, Turn } from "../../runs/turn-builder.ts";
 /** GET and DELETE /api/harness-engine/runs/{id}, and POST …/continue → `RunView` */
 export type { EventView, RunView } from "../../runs/views.ts";
+/** GET /api/admin/schema → `SchemaStatus` (admins) */
+export type { SchemaStatus } from "../../store/store.ts";
 
 export interface Success<Data> {
   success: true;
@@ -31,6 +43,10 @@ export interface Failure {
   code?: string;
   reason?: string;
   action?: string;
+  /** The field at fault in a malformed request. */
+  field?: string;
+  /** With an agent's save that validation refused. */
+  report?: Report;
 }
 
 export interface PageQuery {
@@ -100,7 +116,7 @@ export interface SaveAgent extends AgentPatch, Revision {
   confirm_not_member?: boolean;
 }
 
-/** POST /api/dynamic-agents/harnesses/validate → the `Report` of agents/validation/report.ts */
+/** POST /api/dynamic-agents/harnesses/validate → `Report` */
 export interface ValidateAgent {
   agent_config: AgentPatch;
   validation_context?: "create" | "update";
@@ -116,18 +132,22 @@ export interface AgentVersion {
   config: Partial<AgentFields>;
 }
 
-/** GET /api/dynamic-agents/available-subagents?id=&search= (without `id` for an agent that is not yet saved) */
+/** GET /api/dynamic-agents/available-subagents?id&search&limit (without `id` for an agent that is not yet saved) */
 export interface AvailableSubagents {
   agents: { id: string; name: string; description: string; visibility: Visibility }[];
 }
 
-export interface PickerAgent {
+export interface AgentLabel {
   id: string;
   name: string;
-  description: string;
+  /** `dynamic_agents` for the default harness. */
   harness_id: string;
   harness_name: string;
   ui?: JsonObject;
+}
+
+export interface PickerAgent extends AgentLabel {
+  description: string;
 }
 
 /** GET /api/user/accessible-agents?page&page_size&search, by name */
@@ -259,7 +279,7 @@ export interface ConversationView extends Required<ConversationPatch> {
   client_type?: string;
   agent_id: string | null;
   /** Null once the agent is deleted. */
-  agent: PickerAgent | null;
+  agent: AgentLabel | null;
   owner_id: string;
   participants: { type: string; id: string }[];
   metadata: JsonObject;
@@ -280,53 +300,6 @@ export interface ClientMessage {
   content: string;
   metadata?: JsonObject;
   stream_events?: unknown[];
-}
-
-export interface ToolPart {
-  kind: "tool";
-  id: string;
-  name: string;
-  /** As it ran, if a person edited them. */
-  args: JsonObject;
-  /** Absent while the call runs or waits. */
-  result?: { text: string; is_error: boolean };
-  decision?: "approved" | "rejected" | "dismissed";
-  /** The work of the subagent that this call ran. Its events have this call's id last in their `namespace`. */
-  parts?: Part[];
-}
-
-export type Part = ToolPart | { kind: "text" | "reasoning" | "warning"; text: string };
-
-/** A user's message and all that the agent did about it, which takes several runs if it paused or was continued. */
-export interface Turn {
-  id: string;
-  /** Null for history from before this engine. */
-  created_at: string | null;
-  message: { text: string; attachments: { name: string | null; mime_type: string }[] };
-  parts: Part[];
-  /** These three tell of the turn's latest run. */
-  run_id: string | null;
-  status: Exclude<RunView["status"], "queued">;
-  error?: { code: string; message: string };
-  /** The model that last answered at the top level, while that is still known. */
-  model?: ModelChoice;
-  /** Of the runs that have ended. */
-  usage?: Usage;
-}
-
-/** GET /api/chat/conversations/{id}/history?before&limit&agent_id. With `agent_id` it needs no stored conversation. */
-export interface History {
-  /** The last `limit` turns (by default 20, at most 100), oldest first. */
-  turns: Turn[];
-  /** Pass it as `before` for the turns before these. Null if there are none. */
-  before: string | null;
-  /**
-   * The last turn holds this run's events up to `after`, so follow its stream from there: add a delta to the last
-   * part of its namespace if that is of its kind, and ignore a `tool.started` whose call is already shown.
-   * Only a run that is `mine` can be followed.
-   */
-  live_run: { run_id: string; after: number; mine: boolean } | null;
-  interrupt: InterruptView | null;
 }
 
 // Runs
@@ -358,16 +331,13 @@ export interface RunQuery extends PageQuery {
 
 export type RunList = Omit<Page<RunSummary>, "total">;
 
+/** GET /api/harness-engine/runs/{id}/timeline. It is 409 `replay_unavailable` once the run's events are gone. */
+export interface RunTimeline extends Timeline {
+  run: RunSummary;
+}
+
 /** GET /api/harness-engine/approvals?page&page_size → `Page<Approval>`: what waits for the caller, newest first */
 export interface Approval {
   run: RunSummary;
   interrupt: InterruptView;
-}
-
-/** GET /api/admin/schema (admins) */
-export interface SchemaStatus {
-  store: "sqlite" | "mongodb";
-  status: "healthy" | "degraded" | "unhealthy";
-  problems: string[];
-  migrations: { id: string; description: string; applied: boolean }[];
 }

@@ -118,7 +118,7 @@ export function agentRoutes(app: App, engine: Engine, prefix = "/api/v1"): void 
   app.put(
     path,
     { schema: { summary: "Save a blueprint as a new version", params, body: saveRequest } },
-    async ({ params, body, caller }, reply) => {
+    async ({ params, body, caller }) => {
       const { blueprint } = body;
       if (params.agent_id !== blueprint.id) throw new EngineError(422, "Agent path and blueprint IDs differ");
       requireKnownHarness(blueprint);
@@ -136,7 +136,7 @@ export function agentRoutes(app: App, engine: Engine, prefix = "/api/v1"): void 
       } catch (error) {
         if (!(error instanceof Refused) || error.status !== 422) throw error;
         const detail = { message: "Agent blueprint is invalid", issues: issuesOf(error.report) };
-        return reply.code(422).send({ detail, code: error.code });
+        throw new EngineError(422, detail.message, { code: error.code, data: { detail } });
       }
     },
   );

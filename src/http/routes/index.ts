@@ -1,5 +1,6 @@
 import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
+import { consoleApiRoutes } from "../console/index.ts";
 import { agentProbeRoutes, agentRoutes } from "./agents.ts";
 import { apiKeyRoutes } from "./api-keys.ts";
 import { builtinToolRoutes } from "./builtin-tools.ts";
@@ -41,4 +42,5 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   memoryRoutes,
   fileRoutes,
   builtinToolRoutes,
+  consoleApiRoutes,
 ];

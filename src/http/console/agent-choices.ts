@@ -1,0 +1,80 @@
+// The lists that people pick an agent or a team from.
+import { z } from "zod";
+import type { Caller } from "../../access/caller.ts";
+import { ancestorsAmong } from "../../agents/ancestors.ts";
+import type { AgentDocument } from "../../agents/versions.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Engine } from "../../engine.ts";
+import type { Query } from "../../store/store.ts";
+import { type App, success } from "../app.ts";
+import { BY_NAME, ENABLED, LABEL_FIELDS, labelOf, viewAgents } from "./agent-views.ts";
+import { containing, MAX_PAGE_SIZE, search, windowOf } from "./requests.ts";
+import type { AvailableSubagents, Picker, Visibility } from "./types.ts";
+
+const positive = z.coerce.number().int().min(1);
+const pickerQuery = z.object({
+  page: positive.max(1_000_000).catch(1),
+  page_size: positive.transform((size) => Math.min(size, MAX_PAGE_SIZE)).catch(25),
+  search,
+});
+const subagentQuery = z.object({ id: z.string().optional(), search, limit: positive.optional() });
+
+export function agentChoiceRoutes(app: App, engine: Engine): void {
+  const { access, editor, store } = engine;
+
+  function usable(
+    caller: Caller,
+    text: string | undefined,
+    query: Partial<Query<AgentDocument>> = {},
+  ): Promise<{ items: AgentDocument[]; total: number }> {
+    const where = { ...ENABLED, ...containing(text, "name") };
+    return access.list<AgentDocument>(caller, "use", "agent", { where, sort: BY_NAME, ...query });
+  }
+
+  app.get(
+    "/api/user/accessible-agents",
+    { schema: { summary: "The agents that you can chat with", querystring: pickerQuery } },
+    async ({ query: { search, ...paging }, caller }) => {
+      const fields = [...LABEL_FIELDS, "description"];
+      const { items, total } = await usable(caller, search, { fields, ...windowOf(paging) });
+      const agents = items.map((agent) => ({
+        ...labelOf(engine, agent),
+        description: String(agent.description ?? ""),
+      }));
+      return success<Picker>({ agents, total, ...paging });
+    },
+  );
+
+  app.get(
+    "/api/dynamic-agents/available",
+    { schema: { summary: "Every agent that you can chat with, in full" } },
+    async ({ caller }) => success(await viewAgents(engine, caller, (await usable(caller, undefined)).items)),
+  );
+
+  app.get(
+    "/api/dynamic-agents/available-subagents",
+    { schema: { summary: "The agents that an agent could delegate to", querystring: subagentQuery } },
+    async ({ query: { id, search, limit }, caller }) => {
+      if (id && !(await editor.find(caller, id, "write"))) throw new EngineError(404, "Agent not found");
+      const fields = ["name", "description", "visibility", "subagents"];
+      const { items } = await usable(caller, search, { fields, limit });
+      const excluded = id ? await ancestorsAmong(store, items, id) : new Set();
+      const agents = items
+        .filter(({ _id }) => !excluded.has(_id))
+        .map(({ _id, name, description, visibility }) => ({
+          id: _id,
+          name: String(name),
+          description: String(description ?? ""),
+          visibility: (visibility ?? "private") as Visibility,
+        }));
+      return success<AvailableSubagents>({ agents });
+    },
+  );
+
+  app.get("/api/dynamic-agents/teams", { schema: { summary: "Your teams, or all for admins" } }, async ({ caller }) => {
+    const [teams, isAdmin] = await Promise.all([access.teams(caller), access.isAdmin(caller)]);
+    return success(
+      teams.filter((team) => isAdmin || team.user_role).map((team) => ({ ...team, can_own_agents: true })),
+    );
+  });
+}
