@@ -1,4 +1,5 @@
 // A web page can point its own host name at this machine and so reach a server on loopback, but not hide that name.
+import { isIP } from "node:net";
 import { EngineError } from "../common/errors.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { App } from "./app.ts";
@@ -8,7 +9,8 @@ export function refuseOtherHosts(app: App, settings: Settings): void {
   if (!listed) return;
   const allowed = [...listed.map((host) => host.toLowerCase()), URL.parse(publicUrl ?? "")?.hostname];
   app.addHook("onRequest", async ({ hostname }) => {
-    if (allowed.includes(hostname.toLowerCase())) return;
+    // An address cannot be rebound, and it is how probes and metrics scrapers reach a pod.
+    if (isIP(hostname.replace(/^\[|]$/g, "")) || allowed.includes(hostname.toLowerCase())) return;
     throw new EngineError(421, "This server does not answer to that host name. See HARNESS_ENGINE_ALLOWED_HOSTS.");
   });
 }

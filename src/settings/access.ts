@@ -22,7 +22,9 @@ export const accessSettings = {
     .describe("Where browsers reach the engine. Sign-in leads there, and `https` makes its cookies secure."),
   HARNESS_ENGINE_ALLOWED_HOSTS: commaList
     .optional()
-    .describe("Host names to answer to, besides that of the public URL. By default any, and loopback for `dev`."),
+    .describe(
+      "Names to answer to, besides IP addresses and the public URL's. By default any, and `localhost` for `dev`.",
+    ),
   HARNESS_ENGINE_OIDC_CLIENT_ID: text.optional().describe("The console's client at the issuer. Turns on sign-in."),
   HARNESS_ENGINE_OIDC_CLIENT_SECRET: text.optional().describe("That client's secret, unless it is a public client."),
   HARNESS_ENGINE_OIDC_SCOPES: text.default("openid email profile").describe("The scopes that sign-in asks for."),

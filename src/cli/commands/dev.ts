@@ -37,7 +37,7 @@ function devSettings(given: Settings): Settings {
     ...given,
     HOST: "127.0.0.1",
     MONGODB_URI: undefined,
-    HARNESS_ENGINE_ALLOWED_HOSTS: given.HARNESS_ENGINE_ALLOWED_HOSTS ?? ["127.0.0.1", "localhost", "[::1]"],
+    HARNESS_ENGINE_ALLOWED_HOSTS: given.HARNESS_ENGINE_ALLOWED_HOSTS ?? ["localhost"],
     HARNESS_ENGINE_DATA_DIR: directory,
     HARNESS_ENGINE_INTERNAL_TOKEN: given.HARNESS_ENGINE_INTERNAL_TOKEN ?? keptSecret(directory, "service-token"),
     HARNESS_ENGINE_SECRET: given.HARNESS_ENGINE_SECRET ?? keptSecret(directory, "secret"),
