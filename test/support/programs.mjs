@@ -47,11 +47,15 @@ export function findProgram(program) {
  */
 function install(packages, destination) {
   const prefix = `${destination}-${randomUUID()}`;
-  const options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix];
-  const { status } = spawnSync("micromamba", ["create", ...options, ...packages], { stdio: ["ignore", "ignore", 2] });
   try {
-    if (status === 0) symlinkSync(prefix, destination);
+    if (createCondaEnvironment(prefix, packages)) symlinkSync(prefix, destination);
   } catch {
     rmSync(prefix, { recursive: true, force: true });
   }
+}
+
+/** @type {(prefix: string, packages: string[]) => boolean} */
+export function createCondaEnvironment(prefix, packages) {
+  const options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix];
+  return spawnSync("micromamba", ["create", ...options, ...packages], { stdio: ["ignore", "ignore", 2] }).status === 0;
 }
