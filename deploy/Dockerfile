@@ -1,0 +1,24 @@
+# The engine, and its migration Jobs. From the repository's root:
+#   docker build --file deploy/Dockerfile --tag harness-engine .
+FROM node:24-slim AS build
+WORKDIR /source
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY . .
+RUN npm run build && tar -xzf "$(npm pack --silent --ignore-scripts)"
+RUN chmod +x package/dist/cli/main.js && mkdir package/bin && ln -s ../dist/cli/main.js package/bin/harness-engine
+
+# The Claude Agent SDK is proprietary. With `true` you accept its terms, which may not let you pass the image on.
+ARG WITH_CLAUDE_SDK=false
+RUN node deploy/adopt-peers.mjs && npm prune --ignore-scripts --no-audit --no-fund
+
+FROM node:24-slim
+WORKDIR /app
+COPY --from=build /source/node_modules node_modules
+COPY --from=build /source/package .
+# Nothing here belongs to the user or is written to, so any other user serves as well.
+ENV NODE_ENV=production HOME=/tmp PATH=/app/bin:$PATH
+USER 1001:1001
+EXPOSE 8001
+ENTRYPOINT ["harness-engine"]
+CMD ["serve"]
