@@ -32,7 +32,7 @@ describe("Promise 10: nothing leaks", () => {
   async function giveAliceThings(alice) {
     const owned = { owner_id: "alice@example.com", owner_subject: "user-alice", visibility: "private" };
     await stack.addServer("private", mcp.url, { ...owned, description: PRIVATE });
-    const hidden = await stack.addAgent({ ...owned, system_prompt: PRIVATE });
+    const hidden = await stack.addAgent({ ...owned, name: PRIVATE, system_prompt: PRIVATE });
     const target = await stack.addAgent({
       allowed_tools: { tickets: true },
       interrupt_on: { tickets: { lookup: true } },
@@ -48,7 +48,12 @@ describe("Promise 10: nothing leaks", () => {
       content: PRIVATE,
     });
     const key = await alice.post("/api/auth/api-keys", { name: PRIVATE });
+    const skill = await alice.post("/api/skills", { name: PRIVATE });
+    await stack.store.collection("llm_models").put({ _id: "listed", name: "Listed", provider: "openai", ...owned });
+    await alice.request("PUT", `/api/chat/conversations/${target.conversation_id}`, { title: PRIVATE });
     const ids = {
+      skill: skill.body.data.id,
+      model: "listed",
       run: runId,
       memory: memory.body.data.id,
       key: key.body.data.id,

@@ -5,7 +5,7 @@
 export const OPEN = [
   ...["/", "/health", "/healthz", "/readyz", "/metrics", "/debug/config", "/debug/runtimes"],
   ...["/openapi.json", "/docs", "/redoc"],
-  ...["/api/v1/harnesses", "/api/v1/middleware", "/api/v1/builtin-tools"],
+  ...["/api/v1/harnesses", "/api/harness-engine/harnesses", "/api/v1/middleware", "/api/v1/builtin-tools"],
   ...["/api/auth/options", "/api/auth/link"],
 ]
   .map((path) => `GET ${path}`)
@@ -23,6 +23,24 @@ export const OWN = {
   "POST /api/v1/assistant/suggest": () => ({
     body: { system_prompt: "Suggest.", user_message: "Now.", model: { provider: "openai", id: "example-model" } },
   }),
+  "GET /api/dynamic-agents": nothing,
+  "POST /api/dynamic-agents": () => ({
+    body: { name: "Mine", system_prompt: "Mine.", model: { provider: "openai", id: "example-model" } },
+  }),
+  "GET /api/dynamic-agents/available": nothing,
+  "GET /api/dynamic-agents/harnesses": nothing,
+  "GET /api/dynamic-agents/teams": nothing,
+  "GET /api/user/accessible-agents": nothing,
+  "GET /api/llm-models": nothing,
+  "GET /api/mcp-servers": nothing,
+  "POST /api/mcp-servers": () => ({
+    body: { id: "mine", name: "Mine", transport: "http", endpoint: "https://mine.example/mcp", enabled: false },
+  }),
+  "GET /api/skills": nothing,
+  "POST /api/skills": () => ({ body: { name: "Mine" } }),
+  "GET /api/chat/conversations": nothing,
+  "GET /api/harness-engine/runs": ({ target }) => ({ query: target }),
+  "GET /api/harness-engine/approvals": nothing,
 };
 
 const conversation = ({ target }) => ({ body: target });
@@ -43,8 +61,31 @@ const blueprint = ({ agent }) => ({
   },
 });
 
+const byId = (thing, body?) => (things) => ({ query: { id: things[thing] }, body });
+const listedConversation = (body?) => (things) => ({ id: things.target.conversation_id, body });
+const RENAME = { name: "Mine" };
+
+/** The runs API, which the console's API mirrors. */
+const runsApi = (prefix) => ({
+  [`POST ${prefix}/runs`]: message,
+  [`POST ${prefix}/runs/cancel-active`]: conversation,
+  [`POST ${prefix}/sessions/clear`]: conversation,
+  [`GET ${prefix}/runs/:run_id`]: run,
+  [`DELETE ${prefix}/runs/:run_id`]: run,
+  [`POST ${prefix}/runs/:run_id/continue`]: run,
+  [`GET ${prefix}/runs/:run_id/events`]: run,
+  [`GET ${prefix}/runs/:run_id/events/stream`]: run,
+  [`GET ${prefix}/harnesses/:harness_id/health`]: () => ({ id: "deepagents" }),
+  [`POST ${prefix}/agent-drafts/validate`]: blueprint,
+  [`GET ${prefix}/agents/:agent_id`]: agent,
+  [`PUT ${prefix}/agents/:agent_id`]: blueprint,
+  [`DELETE ${prefix}/agents/:agent_id`]: agent,
+});
+
 /** These must refuse with 403 or 404. */
 export const ATTEMPTS = {
+  ...runsApi("/api/v1"),
+  ...runsApi("/api/harness-engine"),
   "POST /api/v1/chat/stream/start": message,
   "POST /api/v1/chat/stream/resume": ({ target }) => ({
     body: { ...target, resume_data: '{"type": "tool_approval", "decision": "approve"}' },
@@ -57,14 +98,6 @@ export const ATTEMPTS = {
   "GET /api/v1/conversations/:conversation_id/interrupt-state": conversationInPath,
   "POST /api/v1/conversations/:conversation_id/metadata": conversationInPath,
   "POST /api/v1/conversations/:conversation_id/clear": conversationInPath,
-  "POST /api/v1/runs": message,
-  "POST /api/v1/runs/cancel-active": conversation,
-  "POST /api/v1/sessions/clear": conversation,
-  "GET /api/v1/runs/:run_id": run,
-  "DELETE /api/v1/runs/:run_id": run,
-  "POST /api/v1/runs/:run_id/continue": run,
-  "GET /api/v1/runs/:run_id/events": run,
-  "GET /api/v1/runs/:run_id/events/stream": run,
   "GET /api/v1/files/list": file,
   "GET /api/v1/files/content": file,
   "PUT /api/v1/files/content": ({ namespace }) => ({
@@ -76,13 +109,37 @@ export const ATTEMPTS = {
   "DELETE /api/v1/memories/:memory_id": ({ memory }) => ({ id: memory }),
   "DELETE /api/auth/api-keys/:id": ({ key }) => ({ id: key }),
   "POST /api/v1/mcp-servers/:server_id/probe": ({ server }) => ({ id: server }),
-  "GET /api/v1/harnesses/:harness_id/health": () => ({ id: "deepagents" }),
   "POST /api/v1/harnesses/validate": ({ agent }) => ({
     body: { agent_id: agent, agent_config: {}, validation_context: "update" },
   }),
-  "POST /api/v1/agent-drafts/validate": blueprint,
-  "GET /api/v1/agents/:agent_id": agent,
-  "PUT /api/v1/agents/:agent_id": blueprint,
-  "DELETE /api/v1/agents/:agent_id": agent,
   "GET /api/v1/agents/:agent_id/probe": agent,
+  "GET /api/harness-engine/runs/:run_id/timeline": run,
+  "PUT /api/dynamic-agents": byId("agent", RENAME),
+  "DELETE /api/dynamic-agents": byId("agent"),
+  "GET /api/dynamic-agents/agents/:id": agent,
+  "GET /api/dynamic-agents/agents/:id/versions": agent,
+  "GET /api/dynamic-agents/available-subagents": byId("agent"),
+  "GET /api/dynamic-agents/models": ({ agent }) => ({ query: { agent_id: agent } }),
+  "POST /api/dynamic-agents/harnesses/validate": ({ agent }) => ({
+    body: { agent_id: agent, agent_config: {}, validation_context: "update" },
+  }),
+  "GET /api/dynamic-agents/conversations/:conversation_id/interrupt-state": conversationInPath,
+  "POST /api/llm-models": () => ({ body: { model_id: "mine", name: "Mine", provider: "openai" } }),
+  "PUT /api/llm-models": byId("model", RENAME),
+  "DELETE /api/llm-models": byId("model"),
+  "PUT /api/mcp-servers": byId("server", RENAME),
+  "DELETE /api/mcp-servers": byId("server"),
+  "POST /api/mcp-servers/probe": byId("server"),
+  "PUT /api/skills": byId("skill", RENAME),
+  "DELETE /api/skills": byId("skill"),
+  "POST /api/chat/conversations": ({ agent }) => ({ body: { title: "Mine", client_type: "webui", agent_id: agent } }),
+  "GET /api/chat/conversations/:id": listedConversation(),
+  "PUT /api/chat/conversations/:id": listedConversation({ title: "Mine" }),
+  "DELETE /api/chat/conversations/:id": listedConversation(),
+  "GET /api/chat/conversations/:id/history": conversationInPath,
+  "GET /api/chat/conversations/:id/share": listedConversation(),
+  "PUT /api/chat/conversations/:id/share": listedConversation({ users: [{ email: "bob@example.com" }] }),
+  "GET /api/chat/conversations/:id/messages": listedConversation(),
+  "POST /api/chat/conversations/:id/messages": listedConversation({ message_id: "a", role: "user", content: "Mine" }),
+  "GET /api/admin/schema": nothing,
 };
