@@ -51,14 +51,13 @@ export class Harnesses {
     const { id } = harness;
     const { settings } = this;
     if (this.#installed.has(id)) throw new Error(`There is already a harness '${id}'`);
-    const pass = passOf(harness, importer);
     const isAllowed = settings.HARNESS_ENGINE_ENABLED_HARNESSES?.includes(id) ?? true;
     const installation = {
       enabled: isAllowed && !settings.HARNESS_ENGINE_DISABLED_HARNESSES.includes(id),
       limit:
         settings.HARNESS_ENGINE_HARNESS_LIMITS[id] ?? harness.defaultLimit ?? settings.AGENT_RUNTIME_MAX_CACHE_SIZE,
-      pass,
-      certified: this.#passes.some(({ evidence_id }) => evidence_id === pass.evidence_id),
+      pass: passOf(harness, importer),
+      recorded: this.#passes.filter((pass) => pass.harness === id),
     };
     this.#installed.set(id, new InstalledHarness(harness, installation, this.log));
   }

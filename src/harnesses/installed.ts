@@ -2,7 +2,7 @@ import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
 import { lazy } from "../common/lazy.ts";
 import type { Log } from "../common/log.ts";
-import { type Capabilities, type DeclaredCapabilities, effectiveCapabilities } from "./capabilities.ts";
+import { type Capabilities, type DeclaredCapabilities, effectiveCapabilities, isSupplied } from "./capabilities.ts";
 import type { Pass } from "./certification.ts";
 import { CONTRACT_VERSION, type Harness } from "./contract.ts";
 
@@ -58,7 +58,8 @@ export interface Installation {
   enabled: boolean;
   limit: number;
   pass: Pass;
-  certified: boolean;
+  /** The recorded passes of this harness, for whatever versions. */
+  recorded: Pass[];
 }
 
 /** One harness on this replica: whether it can run, and how busy it is. */
@@ -88,7 +89,8 @@ export class InstalledHarness {
 
   get certification(): Certification {
     if (!this.harness.contractVersions.includes(CONTRACT_VERSION)) return "blocked";
-    return this.installation.certified ? "certified" : "experimental";
+    const { pass, recorded } = this.installation;
+    return recorded.some(({ evidence_id }) => evidence_id === pass.evidence_id) ? "certified" : "experimental";
   }
 
   get hasRoom(): boolean {
@@ -110,6 +112,22 @@ export class InstalledHarness {
   capabilitiesOf(profileId: string | undefined): Capabilities {
     const narrowed = this.harness.profiles[this.profileId(profileId) ?? ""]?.capabilities;
     return narrowed ? effectiveCapabilities({ ...this.harness.capabilities, ...narrowed }) : this.capabilities;
+  }
+
+  takesTools(profileId: string | undefined): boolean {
+    const capabilities = this.capabilitiesOf(profileId);
+    return isSupplied(capabilities["tool.mcp"]) || isSupplied(capabilities["tool.builtin"]);
+  }
+
+  /** Refuses, before a turn starts, files that its model would never see. */
+  requireInput(profileId: string | undefined, mimeTypes: readonly string[]): void {
+    const capabilities = this.capabilitiesOf(profileId);
+    for (const type of mimeTypes) {
+      const capability = capabilities[/^\s*image\//i.test(type) ? "input.images" : "input.documents"];
+      if (isSupplied(capability)) continue;
+      const message = `The selected harness does not support file attachments. ${capability.explanation}`;
+      throw new EngineError(422, message, { code: "harness_capability_unsupported" });
+    }
   }
 
   /** The profile that an agent gets by naming `id`. One that names none gets `default`, or else the only one. */
@@ -205,10 +223,12 @@ export class InstalledHarness {
   }
 
   #operatorAction(): string | null {
+    const certified = this.installation.recorded.at(-1)?.packages;
+    const wanted = this.#missing.map((name) => (certified?.[name] ? `${name}@${certified[name]}` : name));
     return {
       available: null,
       disabled: "Enable it in the engine's settings.",
-      dependency_missing: `Install its SDK and restart the engine: npm install ${this.#missing.join(" ")}`,
+      dependency_missing: `Install its SDK and restart the engine: npm install ${wanted.join(" ")}`,
       misconfigured:
         this.certification === "blocked"
           ? `Install an adapter for contract version ${CONTRACT_VERSION}.`

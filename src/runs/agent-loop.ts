@@ -70,9 +70,12 @@ export class AgentLoop {
   async work(): Promise<string> {
     const { run } = this;
     const scope = this.#scope;
-    const { harnesses, toolSources, models } = run.services;
+    const { harnesses, models } = run.services;
+    const installed = harnesses.get(scope.agent.harness.id);
+    // A harness that can call no tool is not told of any.
+    const toolSources = installed.takesTools(scope.agent.harness.profile_id) ? run.services.toolSources : [];
     const [harness, toolSets] = await Promise.all([
-      harnesses.require(scope.agent.harness.id),
+      installed.require(),
       Promise.all(toolSources.map((source) => source(scope))),
     ]);
     if (toolSets.some((set) => set.needsCallerToken)) run.needsCallerToken = true;

@@ -1,6 +1,6 @@
-// The check on what a harness hands the engine. Nothing of it is stored or sent before it has passed here.
+// What passes between the engine and a harness. Nothing that a harness gives is stored or sent unchecked.
 import { z } from "zod";
-import type { ModelStep, Turn } from "../harnesses/contract.ts";
+import type { JsonObject, ModelStep, ToolDescriptor, Turn } from "../harnesses/contract.ts";
 import type { DeltaSink, ModelReply, ModelRequest } from "../models/model.ts";
 import { ReplyBuilder } from "../models/reply-builder.ts";
 import { RunFailure } from "./policy.ts";
@@ -29,6 +29,15 @@ const reportSchema = z.strictObject({
 
 export function breach(what: string, cause?: unknown): RunFailure {
   return new RunFailure("harness_event_invalid", `The harness broke its contract: it ${what}`, { cause });
+}
+
+const schemaCopies = new WeakMap<JsonObject, JsonObject>();
+
+/** A tool without the means to run it, and with a schema that is not the one its arguments are checked by. */
+export function descriptorOf({ name, description, inputSchema }: ToolDescriptor): ToolDescriptor {
+  const copy = schemaCopies.get(inputSchema) ?? structuredClone(inputSchema);
+  schemaCopies.set(inputSchema, copy);
+  return { name, description, inputSchema: copy };
 }
 
 export function checkedStep(step: unknown): ModelStep {

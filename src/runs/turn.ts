@@ -6,7 +6,7 @@ import type { AssistantMessage, Message, ToolDescriptor } from "../conversations
 import type { Harness, Turn } from "../harnesses/contract.ts";
 import type { DeltaSink, ModelCall, ModelReply } from "../models/model.ts";
 import type { Broker } from "../tools/broker.ts";
-import { breach, checkedReply, checkedStep, storableState } from "./harness-output.ts";
+import { breach, checkedReply, checkedStep, descriptorOf, storableState } from "./harness-output.ts";
 import { RunFailure } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
@@ -129,9 +129,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
       return history;
     },
     get tools() {
-      descriptors ??= structuredClone(
-        tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
-      );
+      descriptors ??= tools.map(descriptorOf);
       return descriptors;
     },
     model: { ...agent.model },

@@ -98,7 +98,7 @@ export function agentRoutes(app: App, engine: Engine, prefix = "/api/v1"): void 
         config_fingerprint: report.config_fingerprint,
         normalized_blueprint: blueprint,
         issues: [...(isStale ? [STALE_CATALOG] : []), ...issuesOf(report)],
-        capabilities: harnesses.get(blueprint.harness.id).capabilities,
+        capabilities: harnesses.get(blueprint.harness.id).capabilitiesOf(blueprint.harness.profile_id),
       });
     },
   );

@@ -1,0 +1,112 @@
+// What the engine does with a harness that breaks the contract, and what the in-process SDKs add to a model call.
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { defineHarness } from "../../src/index.ts";
+import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
+import { startStack } from "../support/stack.ts";
+
+let stack;
+let model;
+let alice;
+let drive;
+
+const ask = (turn) => turn.callModel({ system: turn.system });
+const report = (produce) => (turn) => turn.reportModel(async (sink) => produce(sink));
+const history = () => model.requests.at(-1).messages.map(({ role, text }) => `${role}: ${text}`);
+const addAgent = (id = "puppet", options = {}, fields = {}) => stack.addAgent({ harness: { id, options }, ...fields });
+
+beforeAll(async () => {
+  stack = await startStack();
+  model = stack.model;
+  const replica = await stack.start();
+  alice = replica.alice;
+  const about = { id: "puppet", displayName: "Puppet", description: "", version: "1" };
+  replica.engine.harnesses.add(defineHarness({ ...about, drive: (turn) => drive(turn) }));
+});
+afterAll(() => stack.close());
+afterEach(() => {
+  expect(model.refused).toEqual([]);
+  model.reset();
+});
+
+describe("a faulty harness", () => {
+  test.each([
+    ["stops before the answer", async () => {}],
+    ["calls the model twice at once", (turn) => Promise.all([ask(turn), ask(turn)])],
+    ["calls the model after its answer", (turn) => ask(turn).then(() => ask(turn))],
+    ["leaves a model call behind", async (turn) => void ask(turn)],
+    ["gives no system prompt", (turn) => turn.callModel({})],
+    ["slips in its own messages", (turn) => turn.callModel({ system: "", messages: [] })],
+    ["asks for a call that nobody made", (turn) => turn.toolResult("made-up")],
+    ["swallows the refusal", (turn) => turn.toolResult("made-up").catch(() => ask(turn).catch(() => {}))],
+    ["streams an object", report((sink) => sink.text({ text: "Hi" }) ?? {})],
+    ["reports nothing", report(() => undefined)],
+    ["reports a call with no name", report(() => ({ calls: [{ id: "1", name: "", json: "{}" }] }))],
+    ["reports NaN tokens", report(() => ({ usage: { input_tokens: Number.NaN } }))],
+    ["reports an unknown field", report(() => ({ role: "user" }))],
+  ])("that %s gives harness_event_invalid, and the conversation goes on", async (_, faulty) => {
+    model.reply = { chunks: ["Fine."] };
+    const target = await addAgent();
+    drive = faulty;
+    const stream = await alice.chat({ ...target, message: "First." });
+    expect(await alice.run(stream.runId)).toMatchObject({ status: "failed", error_code: "harness_event_invalid" });
+    drive = ask;
+    expect((await alice.chat({ ...target, message: "Second." })).events()).toEqual(["content", "done"]);
+    expect(history().filter((line) => line !== "assistant: Fine.")).toEqual(["user: First.", "user: Second."]);
+  });
+
+  test("can neither change the transcript nor run a tool", async () => {
+    model.reply = { chunks: ["Fine."] };
+    const target = await addAgent("puppet", {}, { memory: { enabled: true } });
+    let keys;
+    drive = async (turn) => {
+      keys = Object.keys(turn.tools[0]);
+      for (const message of [...turn.history, await ask(turn)]) message.text = "Changed.";
+    };
+    for (const message of ["First.", "Second."]) await alice.chat({ ...target, message });
+    expect(history()).toEqual(["user: First.", "assistant: Fine.", "user: Second."]);
+    expect(keys).toEqual(["name", "description", "inputSchema"]);
+  });
+
+  test("loses state that cannot be kept, with harness_session_degraded, and nothing else", async () => {
+    model.reply = { chunks: ["Fine."] };
+    const target = await addAgent();
+    const found = [];
+    const codes = [];
+    for (const state of [{ step: 1 }, "x".repeat(70_000), { step: 3 }, { big: 1n }, null]) {
+      drive = async (turn) => {
+        found.push(turn.state);
+        turn.saveState(state);
+        await ask(turn);
+      };
+      const stream = await alice.chat({ ...target, message: "Go." });
+      expect(stream.text()).toBe("Fine.");
+      codes.push(stream.frames.find(({ event }) => event === "warning")?.data.code);
+    }
+    expect(found).toEqual([null, { step: 1 }, null, { step: 3 }, null]);
+    expect(codes).toEqual([undefined, "harness_session_degraded", undefined, "harness_session_degraded", undefined]);
+  });
+});
+
+test.each(IN_PROCESS_HARNESSES)("the options of %s reach the provider", async (id) => {
+  model.script({ chunks: ["Fine."] });
+  await alice.chat({ ...(await addAgent(id, { temperature: 0.25, max_output_tokens: 321 })), message: "Go." });
+  const { body } = model.requests[0].wire;
+  expect([body.temperature, body.max_completion_tokens ?? body.max_tokens]).toEqual([0.25, 321]);
+});
+
+test.each(["strands", "openai_agents"])("%s stops at max_turns, and says so", async (id) => {
+  model.reply = { calls: [{ name: "missing", args: {} }] };
+  const { runId } = await alice.chat({ ...(await addAgent(id, { max_turns: 3 })), message: "Go." });
+  expect(await alice.run(runId)).toMatchObject({ status: "failed", error_code: "run_limit_exceeded" });
+  expect(model.requests).toHaveLength(3);
+});
+
+test("Deep Agents adds its guidance for a model only where the agent has the tools that it speaks of", async () => {
+  const onClaude = { model: { provider: "anthropic-claude", id: "claude-sonnet-4-6" } };
+  const delegation = { name: "task", args: { subagent_type: "general-purpose", description: "Help." } };
+  model.script({ calls: [delegation] }, { chunks: ["Helped."] }, { chunks: ["Done."] }, { chunks: ["Done."] });
+  await alice.chat({ ...(await addAgent("deepagents", {}, onClaude)), message: "Go." });
+  await alice.chat({ ...(await addAgent("deepagents")), message: "Go." });
+  const isGuided = model.requests.map(({ system }) => system.includes("<use_parallel_tool_calls>"));
+  expect(isGuided).toEqual([true, false, true, false]);
+});
