@@ -1,5 +1,5 @@
 // Whether a harness can run an agent. It reads only the two of them, so a run can keep the answer.
-import { isSupplied } from "../../harnesses/capabilities.ts";
+import { type CapabilityKey, isSupplied } from "../../harnesses/capabilities.ts";
 import { CONTRACT_VERSION } from "../../harnesses/contract.ts";
 import type { InstalledHarness } from "../../harnesses/installed.ts";
 import { type ModelChoice, providerId } from "../../models/model.ts";
@@ -7,6 +7,7 @@ import { NEEDS } from "./capabilities.ts";
 import type { Outline } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
 import { checkOptions } from "./options.ts";
+import type { FieldPath } from "./report.ts";
 
 export const UNSUPPORTED = "harness_capability_unsupported";
 export const WRONG_PROVIDER: Finding = {
@@ -55,14 +56,30 @@ function optionFindings({ harness: selection, model }: Outline, installed: Insta
 
 /** `providers` narrows the providers of a harness that takes any. */
 export function harnessFindings(agent: Outline, installed: InstalledHarness, providers?: readonly string[]): Finding[] {
-  const lacking = NEEDS.filter(({ name, isUsed }) => isUsed(agent) && !isSupplied(installed.capabilities[name]));
+  const capabilities = installed.capabilitiesOf(agent.harness.profile_id);
+  const lacking = NEEDS.filter(({ name, isUsed }) => isUsed(agent) && !isSupplied(capabilities[name]));
   return [
     ...selectionFindings(agent, installed),
     ...(agent.model && !takesModel(installed.harness.providers ?? providers, agent.model) ? [WRONG_PROVIDER] : []),
     ...optionFindings(agent, installed),
     ...lacking.map(({ name, path, fix }) => {
-      const { level, explanation } = installed.capabilities[name];
+      const { level, explanation } = capabilities[name];
       return { code: UNSUPPORTED, path, message: `'${name}' is ${level} on the selected harness. ${explanation}`, fix };
     }),
+  ];
+}
+
+/** What every agent gets without asking for it, and so would not expect to lose on this harness. */
+export function lossWarnings(agent: Outline, installed: InstalledHarness): Finding[] {
+  const capabilities = installed.capabilitiesOf(agent.harness.profile_id);
+  const loss = (name: CapabilityKey, path: FieldPath, what: string): Finding[] =>
+    isSupplied(capabilities[name])
+      ? []
+      : [{ code: UNSUPPORTED, path, message: `${what} ${capabilities[name].explanation}`, warning: true }];
+  const defaults = "The default retries, model call limit and summaries do not apply.";
+  return [
+    ...loss("input.images", ["harness", "id"], "A message with an image will be refused."),
+    ...loss("input.documents", ["harness", "id"], "A message with a document will be refused."),
+    ...(agent.features?.middleware.length ? [] : loss("middleware.portable", ["features", "middleware"], defaults)),
   ];
 }

@@ -17,7 +17,7 @@ import { NEEDS } from "./capabilities.ts";
 import { type Draft, type Outline, readDraft } from "./draft.ts";
 import { fieldFindings } from "./fields.ts";
 import { type Finding, replacement, stepOf } from "./findings.ts";
-import { harnessFindings, WRONG_PROVIDER } from "./harness.ts";
+import { harnessFindings, lossWarnings, WRONG_PROVIDER } from "./harness.ts";
 import { checkOptions } from "./options.ts";
 import { referenceFindings } from "./references.ts";
 import type { CapabilityUse, ConversationImpact, Issue, Report } from "./report.ts";
@@ -99,8 +99,13 @@ async function selectionFindings(parts: ValidatorParts, agent: Outline, descript
     const unknown = { code: "harness_unknown", path: HARNESS_ID, message: "Unknown harness" };
     return [unknown, ...checkOptions(agent.harness.options, undefined).findings];
   }
-  const found = harnessFindings(agent, parts.harnesses.get(descriptor.id), parts.models.providers);
-  const findings = [...availabilityFindings(descriptor), ...found.filter((finding) => finding !== WRONG_PROVIDER)];
+  const installed = parts.harnesses.get(descriptor.id);
+  const found = harnessFindings(agent, installed, parts.models.providers);
+  const findings = [
+    ...availabilityFindings(descriptor),
+    ...found.filter((finding) => finding !== WRONG_PROVIDER),
+    ...lossWarnings(agent, installed),
+  ];
   if (found.includes(WRONG_PROVIDER)) {
     const model = await compatibleModel(parts, agent, descriptor.model_providers ?? parts.models.providers);
     const fix = replacement(["model"], model, `Use ${model.id || "the default model"} of ${model.provider}`);
@@ -111,13 +116,10 @@ async function selectionFindings(parts: ValidatorParts, agent: Outline, descript
   return message ? [...findings, { code: "model_misconfigured", path: ["model"], message, warning: true }] : findings;
 }
 
-function capabilityUses(
-  agent: Outline,
-  descriptor: Descriptor,
-  providers: readonly string[],
-  findings: Finding[],
-): CapabilityUse[] {
-  const allowed = descriptor.model_providers ?? providers;
+function capabilityUses({ harnesses, models }: ValidatorParts, agent: Outline, findings: Finding[]): CapabilityUse[] {
+  const installed = harnesses.get(agent.harness.id);
+  const capabilities = installed.capabilitiesOf(agent.harness.profile_id);
+  const allowed = installed.harness.providers ?? models.providers;
   const isWrong = findings.some(({ path }) => path === WRONG_PROVIDER.path);
   const usual = allowed.length > 0 ? "The engine calls the model." : "The harness calls a model of its own.";
   const model: CapabilityUse = {
@@ -132,7 +134,7 @@ function capabilityUses(
   };
   const uses = NEEDS.filter(({ path, isUsed }) => path[0] !== "blueprint" || isUsed(agent)).map(
     ({ name, path, isUsed }): CapabilityUse => {
-      const capability = descriptor.capabilities[name];
+      const capability = capabilities[name];
       const { level, constraints, explanation: message } = capability;
       const [required, field] = [Boolean(isUsed(agent)), path.join(".")];
       const severity = required && !isSupplied(capability) ? "error" : "info";
@@ -214,7 +216,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     certification: descriptor?.certification ?? "blocked",
     catalog_revision: catalog.catalog_revision,
     config_fingerprint: proposal.fingerprint ?? fingerprint(draft),
-    capabilities: agent && descriptor ? capabilityUses(agent, descriptor, parts.models.providers, selection) : [],
+    capabilities: agent && descriptor ? capabilityUses(parts, agent, selection) : [],
     errors: errors.map(toIssue),
     warnings: warnings.map(toIssue),
     allowed_fixes: [...fixes.values()],
