@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import ts from "typescript";
 
-const EDGE = /^src\/(http\/|cli\/|client\/|(engine|service|index)\.ts$)/;
+const EDGE = /^src\/(http\/|cli\/|client\/|conformance\/|(engine|service|index)\.ts$)/;
 const CLIENT = /^src\/client\//;
 const FOUNDATION = /^src\/(common|settings)\//;
 const ADAPTER = /^src\/harnesses\/(?!shared\/)[^/]+\//;
@@ -21,7 +21,7 @@ const isOurs = (path) => /^(src|packages)\//.test(path);
  */
 const RULES = [
   {
-    rule: "Only the edges (http, cli, client, engine.ts, service.ts) import the edges",
+    rule: "Only the edges (http, cli, client, conformance, engine.ts, service.ts) import the edges",
     breaks: (from, to) => EDGE.test(to) && !EDGE.test(from),
   },
   {

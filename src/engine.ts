@@ -43,10 +43,14 @@ export interface Engine extends RunServices {
   close(): Promise<void>;
 }
 
-export function createEngine(settings: Settings, store: Store, log: Log): Engine {
+export function createEngine(
+  settings: Settings,
+  store: Store,
+  log: Log,
+  models = createModelGateway(settings, log),
+): Engine {
   const agents = createAgentReader(store);
   const accessControl = createAccess({ store, agents, settings, log });
-  const models = createModelGateway(settings, log);
   const harnesses = new Harnesses(settings, log);
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);

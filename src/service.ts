@@ -3,6 +3,7 @@ import type { AddressInfo } from "node:net";
 import { createLog } from "./common/log.ts";
 import { createEngine, type Engine } from "./engine.ts";
 import { createServer } from "./http/server.ts";
+import type { ModelGateway } from "./models/model.ts";
 import { secretsOf } from "./settings/secrets.ts";
 import type { Settings } from "./settings/settings.ts";
 import { openStore } from "./store/open-store.ts";
@@ -13,10 +14,17 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-export async function startService(settings: Settings): Promise<Service> {
+/** What the conformance kit changes of an engine. */
+export interface Substitutions {
+  models?: ModelGateway;
+  /** Called before any run starts. */
+  prepare?(engine: Engine): void;
+}
+
+export async function startService(settings: Settings, { models, prepare }: Substitutions = {}): Promise<Service> {
   const log = createLog(settings.LOG_LEVEL, secretsOf(settings));
   const store = await openStore(settings, { log });
-  const engine = createEngine(settings, store, log);
+  const engine = createEngine(settings, store, log, models);
   const app = await createServer(engine);
 
   async function stop(): Promise<void> {
@@ -32,6 +40,7 @@ export async function startService(settings: Settings): Promise<Service> {
   try {
     await engine.observability.start(settings, log);
     await engine.harnesses.addModules();
+    prepare?.(engine);
     // The first turn should not pay for loading the default SDK.
     await engine.harnesses.unreadiness();
     await engine.runs.start();

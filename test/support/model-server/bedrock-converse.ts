@@ -16,7 +16,7 @@ function uint32(value: number): Buffer {
 }
 
 /** One message of AWS's binary event stream: two lengths, a checksum, headers, the payload, a checksum. */
-function awsFrame(name: string, payload: object, kind: "event" | "exception" = "event"): Buffer {
+export function awsFrame(name: string, payload: object, kind: "event" | "exception" = "event"): Buffer {
   const fields = { ":message-type": kind, [`:${kind}-type`]: name, ":content-type": "application/json" };
   const headers = Buffer.concat(
     Object.entries(fields).map(([key, value]) =>
