@@ -172,6 +172,7 @@ describe("validation", () => {
     });
     expect((await moveTo("bare")).warnings.map(({ code }) => code)).toEqual([
       "harness_experimental",
+      "harness_capability_unsupported",
       "transfer_not_certified",
     ]);
     expect((await ask({}, update, world.bob)).status).toBe(403);
