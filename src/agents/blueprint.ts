@@ -51,7 +51,10 @@ export function viewBlueprint({ harnesses }: Parts, stored: StoredDocument): Blu
       agents: (agent.subagents ?? []).map(({ agent_id }) => agent_id),
     },
     // A blueprint has no word for "no limit", so its highest stands for that.
-    limits: { ...LIMITS, ...agent.limits },
+    limits: {
+      max_run_seconds: agent.limits?.max_run_seconds ?? LIMITS.max_run_seconds,
+      max_tool_calls: agent.limits?.max_tool_calls ?? LIMITS.max_tool_calls,
+    },
   };
 }
 
@@ -106,7 +109,7 @@ export async function blueprintEdit(
     ...(differs("harness") && { harness: { ...before.harness, ...harness } }),
     ...(differs("tools") && toolFields(tools, before)),
     ...(differs("memory") && { memory: { ...memory, retention_policy: retention_profile } }),
-    ...(differs("limits") && { limits: blueprint.limits }),
+    ...(differs("limits") && { limits: { ...before.limits, ...blueprint.limits } }),
     subagents: await Promise.all(delegation.agents.map((id) => subagentOf(parts, id, before))),
     blueprint: {
       ...{ model, thread, workspace, streaming, delegation, context_sources: prompt.context_sources },

@@ -7,6 +7,7 @@ export interface TurnContext {
   context?: string;
   clientContext?: JsonObject;
   override?: JsonObject;
+  maxTokens?: number;
 }
 
 export interface GatedCall extends ToolCall {

@@ -33,8 +33,8 @@ export interface RunRequest {
   command: Command;
   turn: TurnContext;
   clientRequestId?: string;
-  /** Whether to wait for a turn that is running, rather than be refused. */
-  queue?: boolean;
+  /** What to do about a turn that is running: be refused (the default), wait for it, or cancel it. */
+  onConflict?: "reject" | "queue" | "interrupt";
   /** Runs on a new conversation that nothing else can reach, and leaves the named one alone. */
   throwaway?: boolean;
   /** Started by a schedule, not by a person. */
@@ -78,6 +78,7 @@ export class Admission {
   constructor(
     private readonly services: RunServices,
     private readonly live: LiveRuns,
+    private readonly cancel: (recordId: string) => Promise<unknown>,
   ) {
     this.#queue = new TurnQueue(services.journal);
   }
@@ -104,13 +105,20 @@ export class Admission {
         ? { ...request.command, interruptId: request.command.interruptId ?? first.conversation.interrupt?.id }
         : request.command;
 
-    const place = request.queue ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
+    const place = request.onConflict === "queue" ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
     try {
       for (let entered = first; ; entered = await enter()) {
         const { conversation, owner } = entered;
         const runId = this.#runId(request, conversation);
         if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
-        if (liveRunOf(conversation) || place?.isBehindOthers()) {
+        const running = liveRunOf(conversation);
+        if (running && request.onConflict === "interrupt") {
+          // First, so that a request which would be refused stops nothing.
+          await effectiveAgent(this.services, agent, { caller, turn: request.turn, pin: conversation.binding?.pin });
+          await this.cancel(running.recordId);
+          continue;
+        }
+        if (running || place?.isBehindOthers()) {
           if (await place?.wait(conversation)) continue;
           throw sessionConflict("Another turn is running in this conversation");
         }
@@ -217,5 +225,6 @@ function resumedTurn(paused: TurnContext | undefined, given: TurnContext): TurnC
     context: given.context ?? paused?.context,
     clientContext: paused?.clientContext ?? given.clientContext,
     override: given.override ?? paused?.override,
+    maxTokens: given.maxTokens ?? paused?.maxTokens,
   };
 }

@@ -152,6 +152,15 @@ export class Run {
     throw new RunFailure("run_limit_exceeded", `The run reached its limit of ${limit} tool calls`);
   }
 
+  /** Called before each model call, since what one will cost is not known until it has ended. */
+  enforceTokenLimit(): void {
+    const { agent, turn } = this.plan;
+    const limit = Math.min(agent.limits?.max_run_tokens ?? Infinity, turn.maxTokens ?? Infinity);
+    const { input_tokens = 0, output_tokens = 0 } = this.spent.usage;
+    if (input_tokens + output_tokens < limit) return;
+    throw new RunFailure("run_limit_exceeded", `The run reached its limit of ${limit} tokens`);
+  }
+
   enforceDeadline(now: number): void {
     const { agent, record } = this.plan;
     const ceiling = this.services.settings.HARNESS_ENGINE_MAX_RUN_SECONDS;

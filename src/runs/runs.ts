@@ -28,7 +28,7 @@ export class Runs {
 
   constructor(private readonly services: RunServices) {
     this.live = new LiveRuns(services);
-    this.#admission = new Admission(services, this.live);
+    this.#admission = new Admission(services, this.live, (recordId) => this.cancel(recordId));
     this.#liveness = new Liveness(services.store, services.journal.replica);
   }
 

@@ -48,6 +48,7 @@ async function step(
   const { namespace } = scope;
   await broker.finished();
   run.checkpoint();
+  run.enforceTokenLimit();
   const began = performance.now();
   const written = { namespace, text: "" };
   const isOpen = (): boolean => !signal.aborted && !run.stopped && run.unfinished.has(written);

@@ -53,5 +53,5 @@ export function chatTurn(body: ChatTurn): Pick<RunRequest, "agentId" | "conversa
 /** Old clients send bursts to one conversation, so a chat message waits for the turn before it. */
 export function chatStart(body: ChatRequest): Omit<RunRequest, "caller"> {
   const command = { kind: "start", message: { role: "user", text: body.message }, files: body.files } as const;
-  return { ...chatTurn(body), command, autonomous: body.autonomous, queue: true };
+  return { ...chatTurn(body), command, autonomous: body.autonomous, onConflict: "queue" };
 }

@@ -1,9 +1,9 @@
 // The bodies and queries of the runs API. An unknown key in a body is refused.
 import { z } from "zod";
 import { inputFiles } from "../../attachments/screening.ts";
-import type { Command } from "../../runs/admission.ts";
+import type { Command, RunRequest } from "../../runs/admission.ts";
 import { answerSchema } from "../../tools/gates.ts";
-import { contextSchema, MAX_MESSAGE_CHARACTERS } from "./chat-schemas.ts";
+import { chatTurn, contextSchema, MAX_MESSAGE_CHARACTERS } from "./chat-schemas.ts";
 
 export const runTarget = z.strictObject({
   agent_id: z
@@ -25,10 +25,14 @@ export const createRunRequest = runTarget
     client_request_id: z.string().min(1).max(128).nullish(),
     client_context: z.looseObject({ source: z.string() }).nullish(),
     config_override: z.record(z.string(), z.unknown()).nullish(),
+    on_conflict: z.enum(["reject", "queue", "interrupt"]).default("reject"),
+    max_run_tokens: z.int().min(1).optional(),
     interrupt_id: z.string().min(1).max(128).optional(),
     resume_data: answerSchema.optional(),
   })
   .superRefine((body, context) => {
+    if (body.command === "resume" && body.on_conflict === "interrupt")
+      context.addIssue({ code: "custom", path: ["on_conflict"], message: "Only a new message can interrupt a run" });
     for (const [command, fields] of Object.entries(NEEDED)) {
       for (const field of fields) {
         const [path, input] = [[field], body[field]];
@@ -40,7 +44,7 @@ export const createRunRequest = runTarget
     }
   });
 
-export function commandOf({
+function commandOf({
   message = "",
   files,
   interrupt_id,
@@ -48,6 +52,17 @@ export function commandOf({
 }: z.output<typeof createRunRequest>): Command {
   if (resume_data) return { kind: "resume", interruptId: interrupt_id, answer: resume_data };
   return { kind: "start", message: { role: "user", text: message }, files };
+}
+
+export function runRequestOf(body: z.output<typeof createRunRequest>): Omit<RunRequest, "caller"> {
+  const { turn, ...target } = chatTurn(body);
+  return {
+    ...target,
+    turn: { ...turn, maxTokens: body.max_run_tokens },
+    command: commandOf(body),
+    clientRequestId: body.client_request_id ?? undefined,
+    onConflict: body.on_conflict,
+  };
 }
 
 export const runParameters = z.object({ run_id: z.string() });

@@ -9,7 +9,7 @@ import { ACCEPTED, EVENT_STREAM } from "../responses.ts";
 import { encodeRunEvent } from "../streams/frames.ts";
 import { parseRequest } from "../validation.ts";
 import { chatTurn } from "./chat-schemas.ts";
-import { commandOf, createRunRequest, cursor, eventsQuery, runParameters, streamQuery } from "./run-schemas.ts";
+import { runRequestOf, createRunRequest, cursor, eventsQuery, runParameters, streamQuery } from "./run-schemas.ts";
 
 /** `prefix` lets the console's API mirror these routes. */
 export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1"): void {
@@ -22,8 +22,7 @@ export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1
     `${prefix}/runs`,
     { schema: { body: createRunRequest, response: ACCEPTED } },
     async ({ body, caller }, reply) => {
-      const clientRequestId = body.client_request_id ?? undefined;
-      const admitted = await runs.admit({ caller, ...chatTurn(body), command: commandOf(body), clientRequestId });
+      const admitted = await runs.admit({ caller, ...runRequestOf(body) });
       return reply.code(202).send(success(await viewAdmitted(admitted)));
     },
   );
