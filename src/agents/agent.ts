@@ -73,7 +73,10 @@ export const agentSchema = z.object({
   features: z.object({ middleware: z.array(middlewareSchema).default([]) }).optional(),
   backend: backendSchema.optional(),
   memory: memoryPolicySchema.optional(),
-  limits: z.object({ ...limitFields, max_run_tokens: z.int().min(1) }).partial().optional(),
+  limits: z
+    .object({ ...limitFields, max_run_tokens: z.int().min(1) })
+    .partial()
+    .optional(),
   blueprint: blueprintNotesSchema.optional(),
   ui: jsonObject.optional(),
   owner_id: z.string(),

@@ -21,10 +21,16 @@ import type { RunServices } from "./services.ts";
 import { leaveHarness } from "./turn.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
+export interface Start {
+  kind: "start";
+  message: UserMessage;
+  files?: readonly InputFile[] | null;
+  /** What a client that keeps its own history says came before. It counts only in a conversation that has none. */
+  earlier?: readonly { role: "user" | "assistant"; text: string }[];
+}
+
 export type Command =
-  | { kind: "start"; message: UserMessage; files?: readonly InputFile[] | null }
-  | { kind: "resume"; interruptId?: string; answer: Answer }
-  | { kind: "continue"; runId: string };
+  Start | { kind: "resume"; interruptId?: string; answer: Answer } | { kind: "continue"; runId: string };
 
 export interface RunRequest {
   caller: Caller;
@@ -105,7 +111,8 @@ export class Admission {
         ? { ...request.command, interruptId: request.command.interruptId ?? first.conversation.interrupt?.id }
         : request.command;
 
-    const place = request.onConflict === "queue" ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
+    const place =
+      request.onConflict === "queue" ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
     try {
       for (let entered = first; ; entered = await enter()) {
         const { conversation, owner } = entered;
@@ -197,6 +204,7 @@ export class Admission {
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.log.add([{ kind: "bound", binding }]);
     run.record(facts, [{ type: "run.started", data: started }]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
+    if (command.kind === "start" && command.earlier) loop.recall(command.earlier);
     if (command.kind === "start") loop.ask(files ? withFiles(command.message, files) : command.message);
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
     if (files && this.live.hasRoomFor(record)) await this.services.attachments.save(holder, files.kept);

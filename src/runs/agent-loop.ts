@@ -1,15 +1,19 @@
 import type { Agent } from "../agents/agent.ts";
 import { unreadWarning } from "../attachments/screening.ts";
+import { EngineError } from "../common/errors.ts";
 import { said } from "../conversations/facts.ts";
 import type { Namespace, UserMessage } from "../conversations/messages.ts";
 import { Broker } from "../tools/broker.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { Start } from "./admission.ts";
 import { runnableAgent } from "./effective-agent.ts";
 import { type Policy, wrapModel, wrapTools } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
 import { systemPrompt } from "./system-prompt.ts";
 import { driveTurn, finalText } from "./turn.ts";
+
+const MAX_RECALLED_CHARACTERS = 2_000_000;
 
 const CARRY_ON: UserMessage = {
   role: "user",
@@ -64,6 +68,18 @@ export class AgentLoop {
   ask(message: UserMessage): void {
     const text = this.#policies.reduce((given, policy) => policy.userText?.(given) ?? given, message.text);
     this.run.record([said(this.#scope.namespace, { ...message, text })]);
+  }
+
+  /** Begins a conversation that has no history with what was said elsewhere. */
+  recall(earlier: NonNullable<Start["earlier"]>): void {
+    if (this.run.transcript.messages([]).length > 0) return;
+    if (earlier.reduce((sum, { text }) => sum + text.length, 0) > MAX_RECALLED_CHARACTERS) {
+      throw new EngineError(413, "The earlier messages are longer than 2,000,000 characters in all");
+    }
+    for (const { role, text } of earlier) {
+      if (role === "user") this.ask({ role, text });
+      else this.run.record([said([], { role, text })]);
+    }
   }
 
   /** Works until the agent has answered, and gives the answer. */

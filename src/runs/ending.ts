@@ -1,13 +1,14 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
 import { EngineError } from "../common/errors.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
-import type { RunEnd } from "../conversations/entry.ts";
+import { entryRange, positionOf, type RunEnd } from "../conversations/entry.ts";
 import { type Fact, said, type TranscriptFact } from "../conversations/facts.ts";
 import { viewInterrupt } from "../conversations/interrupt.ts";
 import { headOf } from "../conversations/journal.ts";
 import { resultFact, UNKNOWN_OUTCOME } from "../conversations/transcript.ts";
+import { addUsage, type Usage } from "../models/model.ts";
 import { completedEvent } from "../tools/broker.ts";
-import { HARNESS_FAILED, type NewEvent } from "./events.ts";
+import { HARNESS_FAILED, type NewEvent, unpackEvents } from "./events.ts";
 import { sealHandover } from "./handover.ts";
 import { PARKED } from "./records.ts";
 import type { Outcome, Run } from "./run.ts";
@@ -30,7 +31,7 @@ function closingEvents(ending: Ending): NewEvent[] {
   ];
 }
 
-async function close(log: RunLog, ending: Ending, facts: Fact[], usage?: RunEnd["usage"]): Promise<RunEnd> {
+async function close(log: RunLog, ending: Ending, facts: Fact[], usage: Usage): Promise<RunEnd> {
   const code = ending.status === "failed" ? failureData(ending.error).code : undefined;
   const ended = { status: ending.status, error_code: code, usage };
   log.add(facts, closingEvents(ending));
@@ -67,6 +68,15 @@ export async function parkRun(run: Run): Promise<void> {
   await records.update({ ...where, holder: run.services.journal.replica }, { holder: PARKED });
 }
 
+/** What a run's stored model calls used, for when the replica that kept count is not there to say. */
+async function storedUsage({ journal }: RunServices, recordId: string): Promise<Usage> {
+  const { key, number } = positionOf(recordId);
+  const entries = await journal.find({ where: { _id: entryRange(key, number) }, fields: ["events"] });
+  return entries
+    .flatMap(({ events = "" }) => (events.includes('"usage.updated"') ? unpackEvents(events, 0) : []))
+    .reduce((total, { type, data }) => (type === "usage.updated" ? addUsage(total, data.usage) : total), {});
+}
+
 /**
  * Ends the live run of a conversation from outside: one that is parked, or whose owner is gone. Rejects with
  * `LeaseLost` if the conversation has moved on.
@@ -77,6 +87,11 @@ export async function endAbsentRun(services: RunServices, conversation: Conversa
   // A lost owner may have sent events that it never stored, and no sequence may stand for two events.
   const lastSequence = live.lastSequence + (live.parked ? 0 : MAX_UNSTORED_EVENTS);
   const log = new RunLog(services.journal, headOf(conversation), lastSequence, () => {});
-  const ended = await close(log, ending, conversation.transcript.closingFacts());
+  const ended = await close(
+    log,
+    ending,
+    conversation.transcript.closingFacts(),
+    await storedUsage(services, live.recordId),
+  );
   await services.records.settle(live.recordId, ended, log.sendable, log.head.number);
 }

@@ -37,6 +37,8 @@ export interface RunRecord extends Partial<RunEnd> {
   updated_at?: Date;
   /** It paused, and its interrupt has since been answered or abandoned. A hint for lists: the journal decides. */
   superseded?: boolean;
+  /** Of a chat completion's messages and its answer, until a request that begins with them carries on from here. */
+  chat_digest?: string;
 }
 
 export interface Progress {

@@ -85,6 +85,7 @@ describeStores("Promises through kill -9", (storeEnv) => {
   test.each(IN_PROCESS_HARNESSES)("2. No tool call runs twice, even when the run is continued: %s", async (harness) => {
     const { runId } = caught[harness].inTool.stream;
     expect((await alice.replay(runId)).events().at(-1)).toBe("run.failed");
+    expect((await alice.run(runId)).usage).toMatchObject({ input_tokens: 10, output_tokens: 5 });
     stack.model.script({ chunks: ["Let me check."] });
     const carryOn = async () => (await alice.post(`/api/v1/runs/${runId}/continue`)).body.data.run_id;
     const continued = await carryOn();

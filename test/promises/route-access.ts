@@ -16,6 +16,7 @@ const nothing = () => ({});
 /** These cannot name another's things, so they succeed, on the caller's own. */
 export const OWN = {
   "GET /api/auth/me": nothing,
+  "GET /v1/models": nothing,
   "GET /api/auth/api-keys": nothing,
   "POST /api/auth/api-keys": () => ({ body: { name: "Mine" } }),
   "GET /api/v1/memories": ({ target }) => ({ query: { agent_id: target.agent_id } }),
@@ -98,6 +99,14 @@ export const ATTEMPTS = {
   "GET /api/v1/conversations/:conversation_id/interrupt-state": conversationInPath,
   "POST /api/v1/conversations/:conversation_id/metadata": conversationInPath,
   "POST /api/v1/conversations/:conversation_id/clear": conversationInPath,
+  "POST /api/v1/agui/:agent_id": ({ target }) => ({
+    id: target.agent_id,
+    body: { threadId: target.conversation_id, runId: "run-1", messages: [{ role: "user", content: "Hello" }] },
+  }),
+  "GET /v1/models/:agent_id": agent,
+  "POST /v1/chat/completions": ({ agent }) => ({
+    body: { model: agent, messages: [{ role: "user", content: "Hello" }] },
+  }),
   "GET /api/v1/files/list": file,
   "GET /api/v1/files/content": file,
   "PUT /api/v1/files/content": ({ namespace }) => ({

@@ -2,6 +2,7 @@ import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
 import { consoleApiRoutes } from "../console/index.ts";
 import { agentProbeRoutes, agentRoutes } from "./agents.ts";
+import { aguiRoutes } from "./agui.ts";
 import { apiKeyRoutes } from "./api-keys.ts";
 import { builtinToolRoutes } from "./builtin-tools.ts";
 import { chatRoutes } from "./chat.ts";
@@ -16,6 +17,7 @@ import { mcpProbeRoutes } from "./mcp-probe.ts";
 import { memoryRoutes } from "./memories.ts";
 import { metricsRoutes } from "./metrics.ts";
 import { modelRoutes } from "./models.ts";
+import { openAiRoutes } from "./openai.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { signInRoutes } from "./sign-in.ts";
@@ -34,6 +36,8 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   apiKeyRoutes,
   chatRoutes,
   invokeRoutes,
+  aguiRoutes,
+  openAiRoutes,
   conversationRoutes,
   modelRoutes,
   runRoutes,

@@ -44,12 +44,7 @@ export const createRunRequest = runTarget
     }
   });
 
-function commandOf({
-  message = "",
-  files,
-  interrupt_id,
-  resume_data,
-}: z.output<typeof createRunRequest>): Command {
+function commandOf({ message = "", files, interrupt_id, resume_data }: z.output<typeof createRunRequest>): Command {
   if (resume_data) return { kind: "resume", interruptId: interrupt_id, answer: resume_data };
   return { kind: "start", message: { role: "user", text: message }, files };
 }

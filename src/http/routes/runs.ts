@@ -9,7 +9,7 @@ import { ACCEPTED, EVENT_STREAM } from "../responses.ts";
 import { encodeRunEvent } from "../streams/frames.ts";
 import { parseRequest } from "../validation.ts";
 import { chatTurn } from "./chat-schemas.ts";
-import { runRequestOf, createRunRequest, cursor, eventsQuery, runParameters, streamQuery } from "./run-schemas.ts";
+import { createRunRequest, cursor, eventsQuery, runParameters, runRequestOf, streamQuery } from "./run-schemas.ts";
 
 /** `prefix` lets the console's API mirror these routes. */
 export function runRoutes(app: App, { runs, records }: Engine, prefix = "/api/v1"): void {

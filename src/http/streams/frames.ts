@@ -11,6 +11,11 @@ export function frame(sequence: number, name: string, data: object): string {
   return `${sequence ? `id: ${sequence}\n` : ""}event: ${name}\ndata: ${JSON.stringify(data)}\n\n`;
 }
 
+/** For protocols whose frames have neither a name nor an id. */
+export function dataFrame(data: object): string {
+  return `data: ${JSON.stringify(data)}\n\n`;
+}
+
 export const encodeRunEvent: Encoder = ({ sequence, type, data }) => frame(sequence, type, data);
 
 /** A tool's result as chat clients are shown it. The model gets all of it. */
