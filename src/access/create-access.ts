@@ -12,6 +12,7 @@ import { createConversationGuard } from "./conversations.ts";
 import { createDocumentGuard, swap } from "./documents.ts";
 import { createIdentity } from "./identity/identity.ts";
 import { issuerOf } from "./identity/issuer.ts";
+import { createLister } from "./lists.ts";
 import { createOpenFga } from "./openfga/openfga.ts";
 import { sameTuples, type Tuple, tuplesOf } from "./openfga/tuples.ts";
 import { denied, invalidRequest, managedElsewhere } from "./refusals.ts";
@@ -60,13 +61,13 @@ export function createAccess({ store, agents, settings, log }: AccessParts): Acc
   const openFga =
     openFgaUrl && !service ? createOpenFga({ url: openFgaUrl, store, teams, builtIn, settings, log }) : undefined;
   const authorizer = service ?? openFga ?? builtIn;
-  const { allows, list } = createDocumentGuard(store, authorizer, teams);
+  const allows = createDocumentGuard(authorizer);
   const storedAgents = store.collection(RESOURCES.agent.collection);
 
   const access: Access = {
     readOnly: service !== undefined,
     allows,
-    list,
+    list: createLister(store, authorizer, teams, allows),
     teams: teams.list,
     isAdmin: authorizer.isAdmin,
     requireConversation: createConversationGuard(store, authorizer, settings.HARNESS_ENGINE_BOT_CLIENTS),

@@ -33,7 +33,10 @@ export function toFilter(where: object, shared: boolean): Document {
       else if (field === "$or") filter.$nor = [{}];
     } else if (isComparison(field, condition)) {
       filter[field] = operators(condition);
-      if (shared && field === "_id" && condition.$in) filter._id.$in = eitherForm(condition.$in);
+      if (shared && field === "_id") {
+        for (const list of ["$in", "$nin"] as const)
+          if (condition[list]) filter._id[list] = eitherForm(condition[list]);
+      }
     } else filter[field] = shared && ID_FIELDS.includes(field) ? { $in: eitherForm([condition]) } : condition;
   }
   return filter;

@@ -67,7 +67,9 @@ export function selectSql<Document>(table: string, query: Query<Document>, param
   const where = whereSql(query.where, parameters);
   const order = query.sort ? ` ORDER BY ${orderSql(query.sort)}` : "";
   parameters.push(query.limit ?? -1, query.skip ?? 0);
-  return `SELECT document FROM ${table} WHERE ${where}${order} LIMIT ? OFFSET ?`;
+  // Ids alone can come from an index.
+  const selected = query.fields?.length === 0 ? "json_object('_id', id) AS document" : "document";
+  return `SELECT ${selected} FROM ${table} WHERE ${where}${order} LIMIT ? OFFSET ?`;
 }
 
 /** Unless it is given an order, SQLite reads whole rows in preference to an index of expressions. */

@@ -1,0 +1,118 @@
+// Pages of the documents that a caller may act on. The database narrows, and an outside authorizer has the last word.
+import { LRUCache } from "lru-cache";
+import { chunksOf } from "../common/chunks.ts";
+import { digest } from "../common/hash.ts";
+import type { Collection, Query, Store, StoredDocument, Where } from "../store/store.ts";
+import type { Access } from "./access.ts";
+import type { Authorizer } from "./authorizers/authorizer.ts";
+import type { Caller } from "./caller.ts";
+import { gatewayMay } from "./documents.ts";
+import { type Action, grantsFor, OWNER, RESOURCES, type ResourceType, whereHeld } from "./resources.ts";
+import type { Teams } from "./teams.ts";
+
+/** Up to this many candidates are all put to an outside authorizer, for every page. */
+const MAX_CHECKED = 200;
+/** How long a revocation that is on another page may still count in `total`. */
+const SWEEP_LIFETIME_MILLISECONDS = 60_000;
+
+type Listing = Query<StoredDocument>;
+
+interface Page {
+  items: StoredDocument[];
+  total: number;
+}
+
+/** One caller's question about one type. */
+interface Question {
+  documents: Collection<StoredDocument>;
+  /** The fields that a check reads. */
+  guarded: Listing["fields"];
+  refusedAmong(documents: StoredDocument[]): Promise<string[]>;
+}
+
+function guardedFields(type: ResourceType): Listing["fields"] {
+  const paths = RESOURCES[type].grants.flatMap(({ field, when = {} }) => [field ?? [], Object.keys(when)].flat());
+  return ["id", ...paths.map((path) => path.replace(/\..*/, ""))] as Listing["fields"];
+}
+
+async function readPage(documents: Collection<StoredDocument>, query: Listing): Promise<Page> {
+  const [items, total] = await Promise.all([documents.find(query), documents.count(query.where, query.sort)]);
+  return { items, total };
+}
+
+async function refusedIds({ documents, guarded, refusedAmong }: Question, ids: string[]): Promise<string[]> {
+  const refused: string[] = [];
+  for (const chunk of chunksOf(ids, MAX_CHECKED)) {
+    refused.push(...(await refusedAmong(await documents.find({ where: { _id: { $in: chunk } }, fields: guarded }))));
+  }
+  return refused;
+}
+
+export function createLister(
+  store: Store,
+  authorizer: Authorizer,
+  teams: Teams,
+  allows: Access["allows"],
+): Access["list"] {
+  /** What was refused when all of a caller's candidates were last checked. It only says what to ask about again. */
+  const sweeps = new LRUCache<string, string[], () => Promise<string[]>>({
+    maxSize: 1_000_000,
+    sizeCalculation: ({ length }) => length + 100,
+    ttl: SWEEP_LIFETIME_MILLISECONDS,
+    ignoreFetchAbort: true,
+    fetchMethod: (_key, _stale, { context: sweep }) => sweep(),
+  });
+
+  /** For a list too long to check on every request. `doubtful` holds each candidate, whatever the query's filters. */
+  async function sweptPage(question: Question, key: string, doubtful: Listing["where"], query: Listing): Promise<Page> {
+    const { documents, refusedAmong } = question;
+    const sweep = async (): Promise<string[]> => {
+      const candidates = await documents.find({ where: doubtful, sort: query.sort, fields: [] });
+      return refusedIds(
+        question,
+        candidates.map(({ _id }) => _id),
+      );
+    };
+    let refused = await refusedIds(question, await sweeps.forceFetch(key, { context: sweep }));
+    for (;;) {
+      const page = await readPage(documents, { ...query, where: { $and: [query.where, { _id: { $nin: refused } }] } });
+      const revoked = await refusedAmong(page.items);
+      if (revoked.length === 0) return page;
+      // Where one grant has gone since the sweep, others may have.
+      refused = [...refused, ...revoked, ...(await sweeps.forceFetch(key, { context: sweep, forceRefresh: true }))];
+    }
+  }
+
+  async function seesAll(caller: Caller, action: Action, type: ResourceType): Promise<boolean> {
+    return type !== "conversation" && ((caller.viaGateway && gatewayMay(action, type)) || authorizer.isAdmin(caller));
+  }
+
+  async function list(caller: Caller, action: Action, type: ResourceType, query: Listing): Promise<Page> {
+    const documents = store.collection(RESOURCES[type].collection);
+    if (await seesAll(caller, action, type)) return readPage(documents, query);
+    const grants = grantsFor(type, action);
+    const memberships = await teams.membershipsOf(caller);
+    const where = { $and: [query.where, whereHeld(grants, caller, memberships)] };
+    if (authorizer.followsDocuments) return readPage(documents, { ...query, where });
+
+    const guarded = guardedFields(type);
+    const fields = query.fields && [...query.fields, ...(guarded ?? [])];
+    async function refusedAmong(found: StoredDocument[]): Promise<string[]> {
+      const answers = await allows(caller, action, type, found);
+      return found.filter((_, at) => !answers[at]).map(({ _id }) => _id);
+    }
+    if (query.limit && (await documents.count(where, query.sort)) > MAX_CHECKED) {
+      // A conversation's owner passes without being asked about.
+      const asked = grants.filter((grant) => type !== "conversation" || !OWNER.includes(grant));
+      const doubtful: Where<StoredDocument> = whereHeld(asked, caller, memberships);
+      const key = digest([caller.subject, action, type, doubtful]);
+      return sweptPage({ documents, guarded, refusedAmong }, key, doubtful, { ...query, where, fields });
+    }
+    const found = await documents.find({ where, sort: query.sort, fields, without: query.without });
+    const refused = new Set(await refusedAmong(found));
+    const all = found.filter(({ _id }) => !refused.has(_id));
+    return { items: all.slice(query.skip).slice(0, query.limit), total: all.length };
+  }
+
+  return list as Access["list"];
+}
