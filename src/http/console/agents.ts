@@ -139,8 +139,10 @@ export function agentEditorRoutes(app: App, engine: Engine): void {
   );
 
   app.delete(PATH, { schema: { summary: "Delete an agent", querystring: byId } }, async ({ query, caller }) => {
-    if (!(await editor.delete(caller, query.id))) throw notFound();
-    return success({ deleted: query.id });
+    if (await editor.delete(caller, query.id)) return success({ deleted: query.id });
+    // Permission comes before existence, and only admins have it on any id.
+    await access.require(caller, "delete", "agent", { _id: query.id });
+    throw notFound();
   });
 
   app.get(`${PATH}/agents/:id`, { schema: { summary: "Read an agent", params: byId } }, async ({ params, caller }) =>

@@ -60,7 +60,10 @@ export function serverRoutes(app: App, engine: Engine): void {
       const { name } = parseRequest(essentials, given, ["body"]);
       const sent = parseRequest(mcpServerSchema, { ...given, _id: id, name, updated_at: undefined }, ["body"]);
       const { config_driven: _fixed, ...server } = admitServer(sent, previous, await access.isAdmin(caller));
-      const { visibility, owner_team_slug } = await admitTeams(access, "mcp_server", { caller, body, stored });
+      const teams = await admitTeams(access, "mcp_server", { caller, body, stored });
+      // A server's owner team may always use it, so a private one has none.
+      const owner_team_slug = body.visibility === "private" ? undefined : teams.owner_team_slug;
+      const visibility = teams.visibility === "global" ? "global" : owner_team_slug ? "team" : "private";
       const unset = { endpoint: undefined, command: undefined, credential_sources: undefined };
       return { ...unset, ...server, visibility, owner_team_slug };
     },

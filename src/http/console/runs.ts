@@ -21,7 +21,7 @@ import type { Approval, RunList, RunSummary, RunTimeline } from "./types.ts";
 const PREFIX = "/api/harness-engine";
 
 const runQuery = pageQuery.extend({
-  status: z.enum(["running", "completed", "failed", "cancelled", "paused"]).optional(),
+  status: z.enum(["running", "completed", "failed", "cancelled", "paused", ""]).optional(),
   agent_id: z.string().optional(),
   conversation_id: z.string().optional(),
   harness_id: z.string().optional(),
@@ -65,8 +65,9 @@ export function runListRoutes(app: App, engine: Engine): void {
   app.get(
     `${PREFIX}/runs`,
     { schema: { summary: "List your runs", querystring: runQuery } },
-    async ({ query: { page, page_size, ...filter }, caller }) => {
+    async ({ query: { page, page_size, status, ...given }, caller }) => {
       const { skip, limit } = windowOf({ page, page_size });
+      const filter = { ...given, status: status || undefined };
       const found = await listRuns(engine.records, caller.subject, filter, { skip, limit: limit + 1 });
       const items = await summarize(engine, caller, found.slice(0, limit));
       return success<RunList>({ items, page, page_size, has_more: found.length > limit });

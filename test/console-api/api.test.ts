@@ -1,0 +1,16 @@
+// The areas are in files of their own, and run here so that they share one engine for each store.
+import { describe } from "vitest";
+import { useEngine } from "../agents/support.ts";
+import { describeStores } from "../support/stack.ts";
+import { agentTests } from "./agents.ts";
+import { conversationTests } from "./conversations.ts";
+import { registryTests } from "./registries.ts";
+import { runTests } from "./runs.ts";
+
+describeStores("The console's API", (env) => {
+  const world = useEngine({ env });
+  describe("agents", () => agentTests(world));
+  describe("MCP servers, models and skills", () => registryTests(world));
+  describe("conversations", () => conversationTests(world));
+  describe("runs", () => runTests(world));
+});
