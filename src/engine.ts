@@ -21,6 +21,7 @@ import { RunRecords } from "./runs/records.ts";
 import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
 import type { Settings } from "./settings/settings.ts";
+import { patient } from "./store/patience.ts";
 import type { Store } from "./store/store.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
@@ -45,18 +46,20 @@ export interface Engine extends RunServices {
 
 export function createEngine(
   settings: Settings,
-  store: Store,
+  driver: Store,
   log: Log,
   models = createModelGateway(settings, log),
 ): Engine {
+  const observability = new Observability();
+  const patienceSeconds = settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS;
+  const store = patient(driver, patienceSeconds);
   const agents = createAgentReader(store);
   const accessControl = createAccess({ store, agents, settings, log });
   const harnesses = new Harnesses(settings, log);
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const mcp = createMcpSource({ store, settings, log });
-  const observability = new Observability();
-  const journal = new Journal(store, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS);
+  const journal = new Journal(store, patienceSeconds);
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
   const stopSweeping = repeat(FILE_SWEEP_MILLISECONDS, log, () => files.sweep());
@@ -81,7 +84,7 @@ export function createEngine(
     access: accessControl.access,
     journal,
     files,
-    records: new RunRecords(store),
+    records: new RunRecords(store, patienceSeconds),
     harnesses,
     observer: observability,
     toolSources: [...own.first, mcp.source, ...own.last, createMemorySource(memories, settings)],
@@ -115,6 +118,7 @@ export function createEngine(
       );
     },
     async close() {
+      journal.close();
       await observability.tracing?.close();
       await Promise.all([
         harnesses.close(),

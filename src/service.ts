@@ -1,5 +1,6 @@
 // The life of a serving process, from opening the store to handing its runs over.
 import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createLog } from "./common/log.ts";
 import { createEngine, type Engine } from "./engine.ts";
 import { createServer } from "./http/server.ts";
@@ -7,6 +8,9 @@ import type { ModelGateway } from "./models/model.ts";
 import { secretsOf } from "./settings/secrets.ts";
 import type { Settings } from "./settings/settings.ts";
 import { openStore } from "./store/open-store.ts";
+
+/** Time for the last answers to leave, even when shutdown waits for nothing else. */
+const FLUSH_MILLISECONDS = 200;
 
 export interface Service {
   engine: Engine;
@@ -31,7 +35,9 @@ export async function startService(settings: Settings, { models, prepare }: Subs
     const deadline = Date.now() + settings.HARNESS_ENGINE_DRAIN_SECONDS * 1000;
     await engine.runs.stop();
     // Attached clients are fed from the replica that took their run over. With SQLite there is none until we leave.
-    await app.streams.close(store.exclusive ? 0 : deadline - Date.now());
+    const leaveAt = Math.max(store.exclusive ? 0 : deadline, Date.now() + FLUSH_MILLISECONDS);
+    while (engine.observability.metrics.activeRequests > 0 && Date.now() < leaveAt) await sleep(20);
+    app.streams.close();
     await app.close();
     await engine.close();
     await store.close();

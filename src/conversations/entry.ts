@@ -27,7 +27,11 @@ export interface Entry {
   last?: number;
   /** Set on the entry that opens a run, which is also that run's record. */
   run_id?: string;
+  /** JSON, on an opening entry: the request's `TurnContext`, kept for as long as the run may be carried on. */
+  turn?: string;
   parked?: boolean;
+  /** JSON, on an entry that parks a run: what another replica needs beyond the transcript, until one has it. */
+  handover?: string;
   ended?: RunEnd;
 }
 

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { withPatience } from "../store/patience.ts";
-import type { Collection } from "../store/store.ts";
+import { type Collection, StoreUnavailableError } from "../store/store.ts";
 import { type Entry, entryId, type Position, positionOf } from "./entry.ts";
 
 const TICK_MILLISECONDS = 100;
@@ -21,11 +20,9 @@ function nextIds({ key, number }: Position): string[] {
 export class JournalWatcher {
   readonly #waiters = new Map<string, Set<Waiter>>();
   #polling = false;
+  #closed = false;
 
-  constructor(
-    private readonly entries: Collection<Entry>,
-    private readonly patienceSeconds: number,
-  ) {}
+  constructor(private readonly entries: Collection<Entry>) {}
 
   /** Resolves to the entries that directly follow `after`, once there are any; or to none when `signal` aborts. */
   next(after: Position, signal?: AbortSignal): Promise<Entry[]> {
@@ -54,6 +51,10 @@ export class JournalWatcher {
     for (const waiter of this.#waiters.get(key) ?? []) if (waiter.after.number === number - 1) waiter.resolve([entry]);
   }
 
+  close(): void {
+    this.#closed = true;
+  }
+
   async #poll(): Promise<void> {
     this.#polling = true;
     while (this.#waiters.size > 0) {
@@ -61,8 +62,9 @@ export class JournalWatcher {
       const waiters = [...this.#waiters.values()].flatMap((group) => [...group]);
       if (waiters.length === 0) break;
       try {
+        if (this.#closed) throw new StoreUnavailableError(new Error("The engine has stopped"));
         const where = { _id: { $in: [...new Set(waiters.flatMap(({ after }) => nextIds(after)))] } };
-        const found = await withPatience(this.patienceSeconds, () => this.entries.find({ where }));
+        const found = await this.entries.find({ where });
         const byId = new Map(found.map((entry) => [entry._id, entry]));
         for (const waiter of waiters) {
           const following = nextIds(waiter.after).map((id) => byId.get(id));

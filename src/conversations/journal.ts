@@ -1,13 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { withPatience } from "../store/patience.ts";
-import type { Collection, Query, Store } from "../store/store.ts";
+import type { Collection, Query, Store, Where } from "../store/store.ts";
 import { advance, type Conversation, emptyConversation } from "./conversation.ts";
 import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position } from "./entry.ts";
 import { JournalWatcher } from "./journal-watcher.ts";
 
 const STATE_FIELDS = ["by", "facts", "last", "run_id", "parked", "ended"] as const;
 const PAGE_ENTRIES = 500;
+
+type Content = "facts" | "events" | "turn" | "handover";
 
 /** Reads conversations from the store and appends to them. */
 export class Journal {
@@ -28,7 +30,7 @@ export class Journal {
     private readonly patienceSeconds: number,
   ) {
     this.#entries = store.collection(JOURNAL_COLLECTION);
-    this.#watcher = new JournalWatcher(this.#entries, patienceSeconds);
+    this.#watcher = new JournalWatcher(this.#entries);
   }
 
   /** Always asks the store, but only for what follows the last reading. */
@@ -54,7 +56,7 @@ export class Journal {
   }
 
   find(query: Query<Entry>): Promise<Entry[]> {
-    return withPatience(this.patienceSeconds, () => this.#entries.find(query));
+    return this.#entries.find(query);
   }
 
   /** Appends after `head`. Resolves to false if someone else got there first, and rejects if that cannot be known. */
@@ -90,7 +92,18 @@ export class Journal {
   /** Removes what was said up to `head`. The bare entries stay, as they are what fences an owner that wakes up late. */
   async erase({ key, number }: Position): Promise<void> {
     this.#folded.delete(key);
-    await this.#entries.update({ _id: entryRange(key, 1, number) }, { facts: undefined, events: undefined });
+    const content = { facts: undefined, events: undefined, turn: undefined, handover: undefined };
+    await this.strip(entryRange(key, 1, number), content);
+  }
+
+  /** Removes fields from entries. Those that fence and order the journal never change. */
+  async strip(_id: Where<Entry>["_id"], fields: { [Name in Content]?: undefined }): Promise<void> {
+    await withPatience(this.patienceSeconds, () => this.#entries.update({ _id }, fields));
+  }
+
+  /** Fails whoever still waits for an entry, so that nothing keeps a stopping process alive. */
+  close(): void {
+    this.#watcher.close();
   }
 }
 

@@ -13,9 +13,9 @@ import type { UserMessage } from "../conversations/messages.ts";
 import { type Answer, verdictFacts } from "../tools/gates.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { effectiveAgent, requireAgent } from "./effective-agent.ts";
-import type { LiveRuns } from "./live-runs.ts";
+import { atCapacity, type LiveRuns } from "./live-runs.ts";
 import { type Entered, enterConversation } from "./predecessor.ts";
-import { bindingId, type RunRecord } from "./records.ts";
+import { bindingId, canContinue, type RunRecord } from "./records.ts";
 import { Run } from "./run.ts";
 import type { RunServices } from "./services.ts";
 import { leaveHarness } from "./turn.ts";
@@ -72,9 +72,8 @@ function commandFacts({ interrupt, latestRun, transcript }: Conversation, comman
     if (interrupt.id !== command.interruptId) throw sessionConflict("This conversation waits on another interrupt");
     return verdictFacts(interrupt, command.answer);
   }
-  const status = latestRun?.ended?.status;
   if (latestRun?.id !== command.runId) throw sessionConflict("The conversation has moved on since this run");
-  if (status !== "failed" && status !== "cancelled") throw sessionConflict(`A ${status} run cannot be continued`);
+  if (!canContinue(latestRun.ended)) throw sessionConflict(`A ${latestRun.ended?.status} run cannot be continued`);
   return [];
 }
 
@@ -126,6 +125,7 @@ export class Admission {
           continue;
         }
         if (running || place?.isBehindOthers()) {
+          if (place && this.live.draining) throw atCapacity();
           if (await place?.wait(conversation)) continue;
           throw sessionConflict("Another turn is running in this conversation");
         }
@@ -150,6 +150,12 @@ export class Admission {
     throw sessionConflict(`This ${what} with other input`);
   }
 
+  /** A turn that is resumed or continued goes on as it began, so an override that narrowed the agent still does. */
+  async #turnOf({ command, turn }: RunRequest, { interrupt, latestRun }: Conversation): Promise<TurnContext> {
+    if (command.kind === "resume") return resumedTurn(interrupt?.turn, turn);
+    return command.kind === "continue" && latestRun ? this.services.records.turnOf(latestRun.recordId) : turn;
+  }
+
   /** Resolves to undefined if another writer got to the conversation first. */
   async #open({
     request,
@@ -161,7 +167,7 @@ export class Admission {
   }: Opening): Promise<RunRecord | undefined> {
     const { caller } = request;
     const { key, head, interrupt, latestRun } = conversation;
-    const turn = command.kind === "resume" ? resumedTurn(interrupt?.turn, request.turn) : request.turn;
+    const turn = await this.#turnOf(request, conversation);
     const pinned = conversation.binding?.pin;
     const { agent, pin } = await effectiveAgent(this.services, stored, { caller, turn, pin: pinned });
     const facts = commandFacts(conversation, command);
@@ -209,7 +215,8 @@ export class Admission {
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
     if (files && this.live.hasRoomFor(record)) await this.services.attachments.save(holder, files.kept);
     if (interrupt) await this.services.predecessor?.withdrawInterrupt(conversation, request.conversationId);
-    if (!(await this.live.launch(run, loop, record))) return undefined;
+    const kept = JSON.stringify(turn);
+    if (!(await this.live.launch(run, loop, kept === "{}" ? record : { ...record, turn: kept }))) return undefined;
     if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);
     return record;
   }

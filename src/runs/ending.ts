@@ -1,7 +1,7 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
 import { EngineError } from "../common/errors.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
-import { entryRange, positionOf, type RunEnd } from "../conversations/entry.ts";
+import { entryId, entryRange, positionOf, type RunEnd } from "../conversations/entry.ts";
 import { type Fact, said, type TranscriptFact } from "../conversations/facts.ts";
 import { viewInterrupt } from "../conversations/interrupt.ts";
 import { headOf } from "../conversations/journal.ts";
@@ -57,15 +57,19 @@ export function endRun(run: Run, ending: Ending): Promise<RunEnd> {
 
 /** Leaves a run for another replica. A tool that was cut off is closed as unknown; a subagent will be re-entered. */
 export async function parkRun(run: Run): Promise<void> {
-  const { records, settings } = run.services;
-  const where = { _id: run.plan.record._id };
+  const { journal, records, settings } = run.services;
+  const handover = await sealHandover(run, settings.HARNESS_ENGINE_SECRET);
   run.log.add(unfinishedText(run));
   for (const open of run.transcript.openCalls().filter(({ started, delegation }) => started && !delegation)) {
     run.log.add([resultFact(open, UNKNOWN_OUTCOME)], [completedEvent(open, UNKNOWN_OUTCOME)]);
   }
-  await records.update(where, { handover: await sealHandover(run, settings.HARNESS_ENGINE_SECRET) });
-  await run.log.flush({ parked: true });
-  await records.update({ ...where, holder: run.services.journal.replica }, { holder: PARKED });
+  await run.log.flush({ parked: true, handover });
+  await records.update({ _id: run.plan.record._id, holder: journal.replica }, { holder: PARKED });
+}
+
+/** `parked` is the conversation as it stood while its run waited. */
+export function forgetHandover({ journal }: RunServices, parked: Conversation): Promise<void> {
+  return journal.strip(entryId(parked.key, parked.head), { handover: undefined });
 }
 
 /** What a run's stored model calls used, for when the replica that kept count is not there to say. */
@@ -93,5 +97,6 @@ export async function endAbsentRun(services: RunServices, conversation: Conversa
     conversation.transcript.closingFacts(),
     await storedUsage(services, live.recordId),
   );
+  if (live.parked) await forgetHandover(services, conversation);
   await services.records.settle(live.recordId, ended, log.sendable, log.head.number);
 }

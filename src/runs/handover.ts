@@ -2,12 +2,10 @@
 import { hash } from "node:crypto";
 import { EncryptJWT, jwtDecrypt } from "jose";
 import type { Caller } from "../access/caller.ts";
-import type { TurnContext } from "../conversations/interrupt.ts";
 import type { Run, Spent } from "./run.ts";
 
 export interface Handover {
   caller: Caller;
-  turn: TurnContext;
   spent: Spent;
 }
 
@@ -19,7 +17,7 @@ export async function sealHandover({ plan, spent }: Run, secret: string | undefi
     token && secret
       ? await new EncryptJWT({ token }).setProtectedHeader({ alg: "dir", enc: "A256GCM" }).encrypt(keyOf(secret))
       : undefined;
-  return JSON.stringify({ caller, turn: plan.turn, spent, sealed });
+  return JSON.stringify({ caller, spent, sealed });
 }
 
 /** Rejects if the token was sealed with another secret. */

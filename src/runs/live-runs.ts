@@ -1,5 +1,4 @@
 import { EngineError } from "../common/errors.ts";
-import { withPatience } from "../store/patience.ts";
 import type { AgentLoop } from "./agent-loop.ts";
 import { endRun, parkRun } from "./ending.ts";
 import { RunFailure } from "./policy.ts";
@@ -19,19 +18,24 @@ export function atCapacity(throttledSeconds = 0): EngineError {
   return new EngineError(503, message, { code: "agent_busy", retryAfterSeconds: Math.max(5, throttledSeconds) });
 }
 
+function cutOff(run: Run): void {
+  const error = new RunFailure("server_shutdown", "The server stopped before this run could finish");
+  run.stop(run.canMove ? { status: "parked" } : { status: "failed", error });
+}
+
 /** The runs that this replica holds, from their first write to their last. */
 export class LiveRuns {
-  /** Runs whose last write has an unknown outcome. Recovery closes them once the store answers again. */
-  readonly doubtful = new Map<string, RunRecord>();
   draining = false;
   /** How many turns have found no room. */
   refused = 0;
 
   readonly #runs = new Map<string, LiveRun>();
   /** These count runs that are still making their first write, too. */
+  readonly #held = new Set<Run>();
   readonly #countBySubject = new Map<string, number>();
   readonly #tasks = new Set<Promise<unknown>>();
   #count = 0;
+  #outOfTime = false;
 
   constructor(private readonly services: RunServices) {}
 
@@ -45,6 +49,11 @@ export class LiveRuns {
 
   all(): Run[] {
     return [...this.#runs.values()].map(({ run }) => run);
+  }
+
+  /** The records of the runs that this replica is driving, or is about to. Any other that names it is an orphan. */
+  heldRecordIds(): string[] {
+    return [...this.#held].map(({ plan }) => plan.record._id);
   }
 
   hasRoomFor({ owner_subject: subject, harness_id }: Pick<RunRecord, "owner_subject" | "harness_id">): boolean {
@@ -64,17 +73,19 @@ export class LiveRuns {
       throw atCapacity(this.services.models.throttledSeconds(run.plan.agent.model));
     }
     this.#countIn(record, 1);
+    this.#held.add(run);
     return this.#track(
       run.log.flush(fields).then(
         () => {
           if (this.draining) run.park();
+          if (this.#outOfTime) cutOff(run);
           this.#runs.set(record.run_id, { run, released: this.#track(this.#drive(run, loop)) });
           return true;
         },
         (error: unknown) => {
           this.#countIn(record, -1);
+          this.#held.delete(run);
           if (error instanceof LeaseLost) return false;
-          this.doubtful.set(record._id, record);
           throw error;
         },
       ),
@@ -96,11 +107,8 @@ export class LiveRuns {
     this.draining = true;
     for (const run of this.all()) run.park();
     const deadline = setTimeout(() => {
-      const error = new RunFailure("server_shutdown", "The server stopped before this run could finish");
-      for (const run of this.all()) {
-        if (run.canMove) run.stop({ status: "parked" });
-        else run.stop({ status: "failed", error });
-      }
+      this.#outOfTime = true;
+      for (const run of this.all()) cutOff(run);
     }, seconds * 1000);
     while (this.#tasks.size > 0) await Promise.allSettled(this.#tasks);
     clearTimeout(deadline);
@@ -122,7 +130,7 @@ export class LiveRuns {
   }
 
   async #drive(run: Run, loop: AgentLoop): Promise<void> {
-    const { log, records, settings } = this.services;
+    const { log, records } = this.services;
     const { record } = run.plan;
     const observeEnd = this.services.observer.run(run);
     loop.work().then(
@@ -137,15 +145,13 @@ export class LiveRuns {
     try {
       if (outcome.status === "parked") return await parkRun(run);
       const ended = await endRun(run, outcome);
-      await withPatience(settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS, () =>
-        records.settle(record._id, ended, run.log.sendable, run.log.head.number),
-      );
+      await records.settle(record._id, ended, run.log.sendable, run.log.head.number);
     } catch (error) {
       log.error({ err: error, run: record.run_id }, "A run could not be stored");
       run.log.fail(error as Error);
-      if (!(error instanceof LeaseLost)) this.doubtful.set(record._id, record);
     } finally {
       this.#runs.delete(record.run_id);
+      this.#held.delete(run);
       observeEnd(run.log.failure ? { status: "failed", error: run.log.failure } : outcome);
     }
   }

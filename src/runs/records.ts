@@ -2,7 +2,9 @@
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import { type Entry, entryRange, JOURNAL_COLLECTION, positionOf, type RunEnd } from "../conversations/entry.ts";
-import type { Collection, Store } from "../store/store.ts";
+import type { TurnContext } from "../conversations/interrupt.ts";
+import { withPatience } from "../store/patience.ts";
+import type { Collection, Store, Where } from "../store/store.ts";
 
 /** Stands as the holder of a run that waits for a replica to carry it on. */
 export const PARKED = "parked";
@@ -28,8 +30,8 @@ export interface RunRecord extends Partial<RunEnd> {
   /** Present until the run is settled. An index for finding live runs: the journal says who really holds the lease. */
   holder?: string;
   cancel_requested?: boolean;
-  /** JSON: what a parked run needs to carry on. */
-  handover?: string;
+  /** See `Entry`. Only `turnOf` reads it. */
+  turn?: string;
 
   /** These and `status` are copied from the closing entry when the run is settled. */
   last_sequence?: number;
@@ -46,6 +48,10 @@ export interface Progress {
   ended?: RunEnd;
 }
 
+export function canContinue(ended: RunEnd | undefined): boolean {
+  return ended?.status === "failed" || ended?.status === "cancelled";
+}
+
 export function bindingId(key: string, epoch: number): string {
   return `binding-${digest([key, epoch])}`;
 }
@@ -54,15 +60,28 @@ export class RunRecords {
   readonly #records: Collection<RunRecord>;
   readonly #entries: Collection<Entry>;
 
-  constructor(store: Store) {
+  constructor(
+    store: Store,
+    private readonly patienceSeconds: number,
+  ) {
     this.#records = store.collection(JOURNAL_COLLECTION);
     this.#entries = store.collection(JOURNAL_COLLECTION);
   }
 
-  /** Leaves out the facts and events that share a document with each record. */
-  find: Collection<RunRecord>["find"] = (query) => this.#records.find({ without: ["facts", "events"], ...query });
+  /** Leaves out the content that shares a document with each record. */
+  find: Collection<RunRecord>["find"] = (query) => this.#records.find({ without: ["facts", "events", "turn"], ...query });
   count: Collection<RunRecord>["count"] = (where) => this.#records.count(where);
-  update: Collection<RunRecord>["update"] = (where, changes) => this.#records.update(where, changes);
+
+  /** May be applied twice, so it gives no count to decide by. */
+  async update(where: Where<RunRecord>, changes: Partial<RunRecord>): Promise<void> {
+    await withPatience(this.patienceSeconds, () => this.#records.update(where, changes));
+  }
+
+  /** What the request that began a run added to its agent. */
+  async turnOf(recordId: string): Promise<TurnContext> {
+    const [record] = await this.#records.find({ where: { _id: recordId }, fields: ["turn"] });
+    return JSON.parse(record?.turn ?? "{}");
+  }
 
   /** Another subject's run is as good as missing. */
   async require(runId: string, subject: string): Promise<RunRecord> {
@@ -108,7 +127,7 @@ export class RunRecords {
         last_entry: lastEntry,
         updated_at: new Date(),
         holder: undefined,
-        handover: undefined,
+        ...(!canContinue(ended) && { turn: undefined }),
       },
     );
   }

@@ -1,10 +1,11 @@
+import { chunksOf } from "../common/chunks.ts";
 import { EngineError } from "../common/errors.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
-import { positionOf } from "../conversations/entry.ts";
+import { entryId, positionOf } from "../conversations/entry.ts";
 import { StoreUnavailableError } from "../store/store.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { effectiveAgent, requireAgent } from "./effective-agent.ts";
-import { endAbsentRun } from "./ending.ts";
+import { endAbsentRun, forgetHandover } from "./ending.ts";
 import { DURABILITY_UNCERTAIN } from "./events.ts";
 import { openHandover } from "./handover.ts";
 import type { LiveRuns } from "./live-runs.ts";
@@ -16,11 +17,14 @@ import { LeaseLost } from "./run-log.ts";
 import type { RunServices } from "./services.ts";
 
 const AT_ONCE = 50;
+const ROUNDS_PER_AUDIT = 4;
 
 /** Looks after runs that nobody is driving: closes those whose owner is gone, and carries on those that are parked. */
 export class Recovery {
   /** Holders without a heartbeat, as of the last round. */
   #silent = new Set<string>();
+  #rounds = 0;
+  #attending: Promise<void> | undefined;
 
   constructor(
     private readonly services: RunServices,
@@ -28,24 +32,43 @@ export class Recovery {
     private readonly liveness: Liveness,
   ) {}
 
-  /** While all is well this is two queries, however many runs there are. */
+  /** Resolves when the runs that the last round found have been seen to. */
+  async idle(): Promise<void> {
+    await this.#attending;
+  }
+
+  /**
+   * While all is well this is two or three queries, however many runs there are. It does not wait for the work that it
+   * finds, since a gap between readings would put off noticing the next crash.
+   */
   async round(): Promise<void> {
-    const { records } = this.services;
     const beating = await this.liveness.read(this.#silent);
-    const unheld = await records.find({ where: { holder: { $gt: "", $nin: beating } } });
+    const unheld = await this.services.records.find({ where: { holder: { $gt: "", $nin: beating } } });
     this.#silent = new Set(unheld.map(({ holder }) => holder as string).filter((holder) => holder !== PARKED));
-    const due = unheld.filter(({ holder }) => holder === PARKED || this.liveness.isDead(holder as string));
-    due.push(...this.live.doubtful.values());
-    for (let from = 0; from < due.length; from += AT_ONCE) {
-      await Promise.all(due.slice(from, from + AT_ONCE).map((record) => this.#attend(record)));
-    }
     if (this.#silent.size === 0) await this.liveness.bury();
+    if (this.#attending) return;
+    const due = unheld.filter((record) =>
+      record.holder === PARKED ? this.live.hasRoomFor(record) : this.liveness.isDead(record.holder as string),
+    );
+    if (++this.#rounds % ROUNDS_PER_AUDIT === 0) due.push(...(await this.#orphans()));
+    this.#attending = this.#attendAll(due).finally(() => {
+      this.#attending = undefined;
+    });
+  }
+
+  /** Runs that name this replica, which has given up on them. A write that seemed lost can land at any time. */
+  #orphans(): Promise<RunRecord[]> {
+    const { records, journal } = this.services;
+    return records.find({ where: { holder: journal.replica, _id: { $nin: this.live.heldRecordIds() } } });
+  }
+
+  async #attendAll(due: RunRecord[]): Promise<void> {
+    for (const records of chunksOf(due, AT_ONCE)) await Promise.all(records.map((record) => this.#attend(record)));
   }
 
   async #attend(record: RunRecord): Promise<void> {
     try {
       await this.#reconcile(record);
-      this.live.doubtful.delete(record._id);
     } catch (error) {
       // Another replica was quicker.
       if (error instanceof LeaseLost) return;
@@ -66,7 +89,9 @@ export class Recovery {
     }
     const { id, holder, parked } = current;
     if (parked && (await this.#adopt(record, conversation))) return;
-    if (!parked && (holder === journal.replica ? !this.live.get(id) : this.liveness.isDead(holder))) {
+    const isGone =
+      holder === journal.replica ? !this.live.heldRecordIds().includes(record._id) : this.liveness.isDead(holder);
+    if (!parked && isGone) {
       log.warn({ run: id }, "Closing a run whose owner is gone");
       const error = new RunFailure(DURABILITY_UNCERTAIN.code, DURABILITY_UNCERTAIN.message);
       return endAbsentRun(this.services, conversation, { status: "failed", error });
@@ -77,34 +102,36 @@ export class Recovery {
   }
 
   /** Resolves to false if the run has to stay parked. */
-  async #adopt({ _id, owner_subject, harness_id }: RunRecord, conversation: Conversation): Promise<boolean> {
+  async #adopt(record: RunRecord, conversation: Conversation): Promise<boolean> {
     const { records, journal } = this.services;
-    if (!this.live.hasRoomFor({ owner_subject, harness_id })) return false;
-    // Read again, now that the journal says parked: the hand-over is stored before that entry.
-    const [record] = await records.find({ where: { _id } });
-    if (!record?.handover) return false;
-    const outcome = record.cancel_requested ? undefined : await this.#prepare(record, record.handover, conversation);
-    if (outcome === "elsewhere") return false;
-    if (!outcome || "error" in outcome) {
-      await endAbsentRun(
-        this.services,
-        conversation,
-        outcome ? { status: "failed", ...outcome } : { status: "cancelled" },
-      );
-    } else if (await this.live.launch(outcome.run, outcome.loop, {})) {
-      await records.update({ _id, handover: record.handover }, { holder: journal.replica, handover: undefined });
+    const outcome = record.cancel_requested ? "cancelled" : await this.#prepare(record, conversation);
+    if (outcome === "cancelled") await endAbsentRun(this.services, conversation, { status: "cancelled" });
+    else if (outcome === "elsewhere") return false;
+    else if ("error" in outcome) await endAbsentRun(this.services, conversation, { status: "failed", ...outcome });
+    else if (!this.live.hasRoomFor(record)) return false;
+    else if (await this.live.launch(outcome.run, outcome.loop, {})) {
+      await Promise.all([
+        records.update({ _id: record._id, holder: { $exists: true } }, { holder: journal.replica }),
+        forgetHandover(this.services, conversation),
+      ]);
     }
     return true;
   }
 
   async #prepare(
     record: RunRecord,
-    handover: string,
     conversation: Conversation,
   ): Promise<{ run: Run; loop: AgentLoop } | { error: unknown } | "elsewhere"> {
-    const { settings, log } = this.services;
+    const { settings, log, journal, records } = this.services;
     try {
-      const { caller, turn, spent } = await openHandover(handover, settings.HARNESS_ENGINE_SECRET);
+      const where = { _id: entryId(conversation.key, conversation.head) };
+      const [[parking], turn] = await Promise.all([
+        journal.find({ where, fields: ["handover"] }),
+        records.turnOf(record._id),
+      ]);
+      // Another replica has just taken it.
+      if (!parking?.handover) return "elsewhere";
+      const { caller, spent } = await openHandover(parking.handover, settings.HARNESS_ENGINE_SECRET);
       const stored = await requireAgent(this.services, record.agent_id);
       const use = { caller, turn, pin: conversation.binding?.pin, midRun: true };
       const { agent } = await effectiveAgent(this.services, stored, use);

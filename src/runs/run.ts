@@ -100,7 +100,8 @@ export class Run {
 
   /** Whether another replica could carry it on. The caller's token crosses only sealed. */
   get canMove(): boolean {
-    return !(this.needsCallerToken && this.plan.caller.token && !this.services.settings.HARNESS_ENGINE_SECRET);
+    const mayNeedToken = this.needsCallerToken || !this.setUp;
+    return !(mayNeedToken && this.plan.caller.token && !this.services.settings.HARNESS_ENGINE_SECRET);
   }
 
   /** The first outcome counts. From then on the run's loops can record nothing, and so start nothing. */

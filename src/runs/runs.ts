@@ -24,22 +24,24 @@ export class Runs {
   readonly live: LiveRuns;
   readonly #admission: Admission;
   readonly #liveness: Liveness;
+  readonly #recovery: Recovery;
   #background: (() => Promise<void>)[] = [];
 
   constructor(private readonly services: RunServices) {
     this.live = new LiveRuns(services);
     this.#admission = new Admission(services, this.live, (recordId) => this.cancel(recordId));
     this.#liveness = new Liveness(services.store, services.journal.replica);
+    this.#recovery = new Recovery(services, this.live, this.#liveness);
   }
 
   /** Starts the background work. On a store that is ours alone, what a crash left open is closed before this resolves. */
   async start(): Promise<void> {
     const { log, store } = this.services;
-    const recovery = new Recovery(this.services, this.live, this.#liveness);
-    if (store.exclusive) await recovery.round();
+    if (store.exclusive) await this.#recovery.round();
+    await this.#recovery.idle();
     this.#background = [
       repeat(BEAT_MILLISECONDS, log, () => this.#liveness.beat()),
-      repeat(BEAT_MILLISECONDS, log, () => recovery.round()),
+      repeat(BEAT_MILLISECONDS, log, () => this.#recovery.round()),
       repeat(TEXT_FLUSH_MILLISECONDS, log, async () => this.live.tick()),
       repeat(CANCEL_POLL_MILLISECONDS, log, () => this.#noticeCancels()),
     ];
@@ -49,7 +51,9 @@ export class Runs {
   async stop(): Promise<void> {
     await this.live.drain(this.services.settings.HARNESS_ENGINE_DRAIN_SECONDS);
     await Promise.all(this.#background.map((stop) => stop()));
-    await this.#liveness.leave();
+    await this.#recovery.idle();
+    // A heartbeat that cannot be removed goes stale by itself.
+    await this.#liveness.leave().catch(() => {});
   }
 
   admit(request: RunRequest): Promise<Admitted> {

@@ -22,10 +22,16 @@ export interface TurnParts {
   callModel: ModelCall;
 }
 
-/** The agent's answer, if its last message calls no tool. */
+/** The agent's answer, if its last message calls no tool. One that was cut off and carried on is put together again. */
 export function finalText(messages: readonly Message[]): string | undefined {
   const last = messages.at(-1);
-  return last?.role === "assistant" && !last.calls?.length ? last.text : undefined;
+  if (last?.role !== "assistant" || last.calls?.length) return undefined;
+  let { text } = last;
+  for (let index = messages.length - 2; ; index -= 2) {
+    const [earlier, asked] = [messages[index - 1], messages[index]];
+    if (asked?.role !== "user" || !asked.synthetic || earlier?.role !== "assistant" || !earlier.cutShort) return text;
+    text = earlier.text + text;
+  }
 }
 
 const stateKeyOf = (harnessId: string): string => `harness:${harnessId}`;

@@ -44,8 +44,8 @@ export function chatRoutes(app: App, engine: Engine): void {
     const { record } = admitted;
     reply.header("x-harness-run-id", record.run_id).header("x-harness-id", record.harness_id);
     await app.streams.send(reply, encoder(record.run_id), (reader) => runs.follow(record, 0, reader));
-    // Dropping the stream is how CAIPE stops a workflow step.
-    if (body.workflow_config_id && reply.raw.destroyed) {
+    // Dropping the stream is how CAIPE stops a workflow step. One that a deploy reset is not dropped.
+    if (body.workflow_config_id && reply.raw.destroyed && !app.streams.closed) {
       await runs.cancel(record._id).catch((error: unknown) => log.error({ err: error }, "A workflow step ran on"));
     }
   }

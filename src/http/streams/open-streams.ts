@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { FastifyReply } from "fastify";
 import type { EngineError } from "../../common/errors.ts";
 import type { Reader } from "../../runs/follow.ts";
@@ -15,11 +14,9 @@ const HEADERS = {
   "x-accel-buffering": "no",
 };
 
-/** Time for the last frames of finished runs to leave, even when shutdown waits for nothing else. */
-const FLUSH_MILLISECONDS = 200;
-
 /** The server-sent event streams that this replica is feeding. */
 export class OpenStreams {
+  closed = false;
   readonly #responses = new Set<ServerResponse>();
   readonly #heartbeat: NodeJS.Timeout;
 
@@ -62,10 +59,9 @@ export class OpenStreams {
     }
   }
 
-  /** Feeds open streams for up to `milliseconds`, then resets the rest, so that no client takes one for complete. */
-  async close(milliseconds: number): Promise<void> {
-    const deadline = Date.now() + Math.max(milliseconds, FLUSH_MILLISECONDS);
-    while (this.#responses.size > 0 && Date.now() < deadline) await sleep(20);
+  /** Resets the streams that are still open, so that no client takes one for complete. */
+  close(): void {
+    this.closed = true;
     clearInterval(this.#heartbeat);
     for (const response of this.#responses) response.destroy();
   }

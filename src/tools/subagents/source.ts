@@ -69,16 +69,18 @@ export function createSubagentSource({ agents, access, settings, shrink }: Subag
 
   async function withSubagents(references: Reference[]): Promise<ToolSet> {
     const warnings: string[] = [];
+    let needsCallerToken = settings.AUTHZ_SERVICE_URL !== undefined;
     const lines = await Promise.all(
       references.map(async ({ agent_id, description }) => {
         const agent = await agents.get(agent_id).catch((error: unknown) => {
           if (!(error instanceof EngineError)) throw error;
           warnings.push(`Subagent '${agent_id}' is unavailable. ${error.message}`);
         });
+        // What its servers ask for is known only once it runs, and the run may be handed over before that.
+        if (agent && Object.values(agent.allowed_tools).some(Boolean)) needsCallerToken = true;
         return agent?.enabled ? `\n- ${agent_id}: ${description}` : "";
       }),
     );
-    const needsCallerToken = settings.AUTHZ_SERVICE_URL !== undefined;
     return { tools: plain.tools, guidance: GUIDANCE + lines.join(""), warnings, needsCallerToken };
   }
 
