@@ -69,7 +69,8 @@ export class RunRecords {
   }
 
   /** Leaves out the content that shares a document with each record. */
-  find: Collection<RunRecord>["find"] = (query) => this.#records.find({ without: ["facts", "events", "turn"], ...query });
+  find: Collection<RunRecord>["find"] = (query) =>
+    this.#records.find({ without: ["facts", "events", "turn"], ...query });
   count: Collection<RunRecord>["count"] = (where) => this.#records.count(where);
 
   /** May be applied twice, so it gives no count to decide by. */

@@ -9,6 +9,7 @@ export function intercepted(store: Store, around: Interceptor): Store {
     exclusive: store.exclusive,
     ping: () => store.ping(),
     schemaFault: () => store.schemaFault(),
+    schemaStatus: () => store.schemaStatus(),
     close: () => store.close(),
     collection<Document extends StoredDocument>(name: string): Collection<Document> {
       const inner = store.collection<Document>(name);
