@@ -72,6 +72,7 @@ export function createEngine(
     agents,
     files,
     guard: namespaceGuard,
+    mcp,
   });
 
   const services: RunServices = {

@@ -15,6 +15,7 @@ import { Web } from "./builtin/web/client.ts";
 import { createShrink } from "./files/large-results.ts";
 import { createFileSource } from "./files/source.ts";
 import { createWorkspaces } from "./files/workspace.ts";
+import type { McpSource } from "./mcp/source.ts";
 import { createSkills } from "./skills/source.ts";
 import { createSubagentSource } from "./subagents/source.ts";
 import { todoSource } from "./todos/source.ts";
@@ -29,6 +30,7 @@ export interface OwnToolParts {
   agents: AgentReader;
   files: Files;
   guard: NamespaceGuard;
+  mcp: McpSource;
 }
 
 export interface OwnTools {

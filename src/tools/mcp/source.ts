@@ -27,6 +27,8 @@ export type ProbeOutcome = { listing: Listing; error?: undefined } | { listing?:
 
 export interface McpSource {
   source: ToolSource;
+  /** Says so without connecting to any of the agent's servers. */
+  mayUseCallerToken(agent: Agent): Promise<boolean>;
   /** Asks a stored server for its tools now, as this caller. */
   probe(document: StoredDocument, caller: Caller): Promise<ProbeOutcome>;
   /** For whoever saves a server, so that this replica sees the edit at once. */
@@ -126,6 +128,15 @@ export function createMcpSource({ store, settings, log }: McpParts): McpSource {
       } catch (error) {
         return { error: `Failed to connect to MCP server: ${toFault(error).message}` };
       }
+    },
+    async mayUseCallerToken(agent) {
+      const ids = Object.keys(agent.allowed_tools).filter((id) => agent.allowed_tools[id]);
+      return (await Promise.all(ids.map((id) => servers.get(id)))).some(
+        (server) =>
+          server &&
+          !(server instanceof ServerFault) &&
+          (settings.AGENT_GATEWAY_URL || server.credential_sources?.length),
+      );
     },
     forget: servers.forget,
     async refresh(agent, caller) {

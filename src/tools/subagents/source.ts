@@ -8,6 +8,7 @@ import type { Scope } from "../../runs/scope.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { defineTool } from "../define.ts";
 import type { Shrink } from "../files/large-results.ts";
+import type { McpSource } from "../mcp/source.ts";
 import { failure, NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
 
 const GENERAL_PURPOSE = "general-purpose";
@@ -26,6 +27,7 @@ export interface SubagentParts {
   agents: AgentReader;
   access: Access;
   settings: Settings;
+  mcp: Pick<McpSource, "mayUseCallerToken">;
   shrink: Shrink;
 }
 
@@ -37,7 +39,7 @@ function asSubagent(agent: Agent): Agent {
   return { ...agent, builtin_tools, skills: [] };
 }
 
-export function createSubagentSource({ agents, access, settings, shrink }: SubagentParts): ToolSource {
+export function createSubagentSource({ agents, access, settings, mcp, shrink }: SubagentParts): ToolSource {
   async function subagentOf({ agent: parent, caller }: Scope, type: string): Promise<Agent | undefined> {
     if (referencesOf(parent).some(({ agent_id }) => agent_id === type)) {
       // Asked again whenever the call is re-entered, since another person may have resumed the turn.
@@ -76,8 +78,8 @@ export function createSubagentSource({ agents, access, settings, shrink }: Subag
           if (!(error instanceof EngineError)) throw error;
           warnings.push(`Subagent '${agent_id}' is unavailable. ${error.message}`);
         });
-        // What its servers ask for is known only once it runs, and the run may be handed over before that.
-        if (agent && Object.values(agent.allowed_tools).some(Boolean)) needsCallerToken = true;
+        // Asked now, since the run may be handed over before the subagent has begun.
+        if (agent && (await mcp.mayUseCallerToken(agent))) needsCallerToken = true;
         return agent?.enabled ? `\n- ${agent_id}: ${description}` : "";
       }),
     );
