@@ -14,7 +14,7 @@ import { Connector } from "./connector.ts";
 import { ServerFault, toFault } from "./faults.ts";
 import type { Listing } from "./listing.ts";
 import { createRagPins } from "./rag-pins.ts";
-import { type McpServer, parseStoredServer, SERVERS_COLLECTION } from "./server.ts";
+import { credentialSourcesOf, type McpServer, parseStoredServer, SERVERS_COLLECTION } from "./server.ts";
 import { type Target, TargetResolver } from "./target.ts";
 
 export interface McpParts {
@@ -135,7 +135,7 @@ export function createMcpSource({ store, settings, log }: McpParts): McpSource {
         (server) =>
           server &&
           !(server instanceof ServerFault) &&
-          (settings.AGENT_GATEWAY_URL || server.credential_sources?.length),
+          (settings.AGENT_GATEWAY_URL || credentialSourcesOf(server).length > 0),
       );
     },
     forget: servers.forget,
