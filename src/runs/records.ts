@@ -73,9 +73,9 @@ export class RunRecords {
     this.#records.find({ without: ["facts", "events", "turn"], ...query });
   count: Collection<RunRecord>["count"] = (where) => this.#records.count(where);
 
-  /** May be applied twice, so it gives no count to decide by. */
-  async update(where: Where<RunRecord>, changes: Partial<RunRecord>): Promise<void> {
-    await withPatience(this.patienceSeconds, () => this.#records.update(where, changes));
+  /** It is repeated through an outage, so a compare-and-set that won may be reported as lost, but never the reverse. */
+  update(where: Where<RunRecord>, changes: Partial<RunRecord>): Promise<number> {
+    return withPatience(this.patienceSeconds, () => this.#records.update(where, changes));
   }
 
   /** What the request that began a run added to its agent. */
