@@ -2,25 +2,19 @@
 import { LRUCache } from "lru-cache";
 import { chunksOf } from "../common/chunks.ts";
 import { digest } from "../common/hash.ts";
-import type { Collection, Query, Store, StoredDocument, Where } from "../store/store.ts";
+import { type Listing, mergedPage, type Page, readPage } from "../store/pages.ts";
+import type { Collection, Comparison, Store, StoredDocument } from "../store/store.ts";
 import type { Access } from "./access.ts";
 import type { Authorizer } from "./authorizers/authorizer.ts";
 import type { Caller } from "./caller.ts";
 import { gatewayMay } from "./documents.ts";
-import { type Action, grantsFor, OWNER, RESOURCES, type ResourceType, whereHeld } from "./resources.ts";
+import { type Action, type Grant, grantsFor, RESOURCES, type ResourceType, whereHeld } from "./resources.ts";
 import type { Teams } from "./teams.ts";
 
 /** Up to this many candidates are all put to an outside authorizer, for every page. */
 const MAX_CHECKED = 200;
 /** How long a revocation that is on another page may still count in `total`. */
 const SWEEP_LIFETIME_MILLISECONDS = 60_000;
-
-type Listing = Query<StoredDocument>;
-
-interface Page {
-  items: StoredDocument[];
-  total: number;
-}
 
 /** One caller's question about one type. */
 interface Question {
@@ -33,11 +27,6 @@ interface Question {
 function guardedFields(type: ResourceType): Listing["fields"] {
   const paths = RESOURCES[type].grants.flatMap(({ field, when = {} }) => [field ?? [], Object.keys(when)].flat());
   return ["id", ...paths.map((path) => path.replace(/\..*/, ""))] as Listing["fields"];
-}
-
-async function readPage(documents: Collection<StoredDocument>, query: Listing): Promise<Page> {
-  const [items, total] = await Promise.all([documents.find(query), documents.count(query.where, query.sort)]);
-  return { items, total };
 }
 
 async function refusedIds({ documents, guarded, refusedAmong }: Question, ids: string[]): Promise<string[]> {
@@ -63,11 +52,11 @@ export function createLister(
     fetchMethod: (_key, _stale, { context: sweep }) => sweep(),
   });
 
-  /** For a list too long to check on every request. `doubtful` holds each candidate, whatever the query's filters. */
-  async function sweptPage(question: Question, key: string, doubtful: Listing["where"], query: Listing): Promise<Page> {
+  /** For a list too long to check on every request. `held` matches each candidate, whatever the query's filters. */
+  async function sweptPage(question: Question, key: string, held: Listing["where"], query: Listing): Promise<Page> {
     const { documents, refusedAmong } = question;
     const sweep = async (): Promise<string[]> => {
-      const candidates = await documents.find({ where: doubtful, sort: query.sort, fields: [] });
+      const candidates = await documents.find({ where: held, sort: query.sort, fields: [] });
       return refusedIds(
         question,
         candidates.map(({ _id }) => _id),
@@ -83,16 +72,17 @@ export function createLister(
     }
   }
 
-  async function seesAll(caller: Caller, action: Action, type: ResourceType): Promise<boolean> {
-    return type !== "conversation" && ((caller.viaGateway && gatewayMay(action, type)) || authorizer.isAdmin(caller));
-  }
-
-  async function list(caller: Caller, action: Action, type: ResourceType, query: Listing): Promise<Page> {
+  /** The documents that one of `grants` opens to the caller, if the authorizer agrees. */
+  async function grantedPage(
+    caller: Caller,
+    action: Action,
+    type: ResourceType,
+    grants: Grant[],
+    query: Listing,
+  ): Promise<Page> {
     const documents = store.collection(RESOURCES[type].collection);
-    if (await seesAll(caller, action, type)) return readPage(documents, query);
-    const grants = grantsFor(type, action);
-    const memberships = await teams.membershipsOf(caller);
-    const where = { $and: [query.where, whereHeld(grants, caller, memberships)] };
+    const held = whereHeld(grants, caller, await teams.membershipsOf(caller));
+    const where = { $and: [query.where, held] };
     if (authorizer.followsDocuments) return readPage(documents, { ...query, where });
 
     const guarded = guardedFields(type);
@@ -102,16 +92,33 @@ export function createLister(
       return found.filter((_, at) => !answers[at]).map(({ _id }) => _id);
     }
     if (query.limit && (await documents.count(where, query.sort)) > MAX_CHECKED) {
-      // A conversation's owner passes without being asked about.
-      const asked = grants.filter((grant) => type !== "conversation" || !OWNER.includes(grant));
-      const doubtful: Where<StoredDocument> = whereHeld(asked, caller, memberships);
-      const key = digest([caller.subject, action, type, doubtful]);
-      return sweptPage({ documents, guarded, refusedAmong }, key, doubtful, { ...query, where, fields });
+      const key = digest([caller.subject, action, type, held]);
+      return sweptPage({ documents, guarded, refusedAmong }, key, held, { ...query, where, fields });
     }
     const found = await documents.find({ where, sort: query.sort, fields, without: query.without });
     const refused = new Set(await refusedAmong(found));
     const all = found.filter(({ _id }) => !refused.has(_id));
     return { items: all.slice(query.skip).slice(0, query.limit), total: all.length };
+  }
+
+  async function list(caller: Caller, action: Action, type: ResourceType, query: Listing): Promise<Page> {
+    const documents = store.collection(RESOURCES[type].collection);
+    const grants = grantsFor(type, action);
+    if (type !== "conversation") {
+      const seesAll = (caller.viaGateway && gatewayMay(action, type)) || (await authorizer.isAdmin(caller));
+      return seesAll ? readPage(documents, query) : grantedPage(caller, action, type, grants, query);
+    }
+    // Most of a caller's conversations are their own, which need no check and are in one index in order.
+    const ownedBy = (owner_subject: string | Comparison): Listing["where"] => ({
+      $and: [query.where, { owner_subject } as Listing["where"]],
+    });
+    const otherGrants = grants.filter(({ holder }) => holder !== "subject");
+    return mergedPage(
+      query,
+      (window) => readPage(documents, { ...window, where: ownedBy(caller.subject) }),
+      (window) =>
+        grantedPage(caller, action, type, otherGrants, { ...window, where: ownedBy({ $ne: caller.subject }) }),
+    );
   }
 
   return list as Access["list"];

@@ -1,5 +1,6 @@
 // What it means to clear a conversation, whichever route asks.
 
+import { setImmediate } from "node:timers/promises";
 import { AGENTS_COLLECTION } from "../agents/agent-reader.ts";
 import { chunksOf } from "../common/chunks.ts";
 import { agentsNamedBy, type ConversationDocument } from "../conversations/document.ts";
@@ -44,11 +45,13 @@ export async function agentsOfConversation(
   document: ConversationDocument,
 ): Promise<string[]> {
   const agents = await store.collection(AGENTS_COLLECTION).find({ where: {}, fields: [] });
-  const byFirstEntry = new Map(agents.map(({ _id }) => [entryId(conversationKey(_id, document._id), 1), _id]));
-  const found = await Promise.all(
-    chunksOf([...byFirstEntry.keys()], 500).map((ids) => records.find({ where: { _id: { $in: ids } }, fields: [] })),
-  );
-  const withJournal = found.flat().map(({ _id }) => byFirstEntry.get(_id) as string);
+  const withJournal: string[] = [];
+  for (const part of chunksOf(agents, 500)) {
+    await setImmediate();
+    const byFirstEntry = new Map(part.map(({ _id }) => [entryId(conversationKey(_id, document._id), 1), _id]));
+    const found = await records.find({ where: { _id: { $in: [...byFirstEntry.keys()] } }, fields: [] });
+    withJournal.push(...found.map(({ _id }) => byFirstEntry.get(_id) as string));
+  }
   // Old history is kept by conversation alone, so it is erased even where no agent is named.
   return [...new Set([document.agent_id ?? "", ...agentsNamedBy(document), ...withJournal])];
 }

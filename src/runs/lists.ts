@@ -8,6 +8,8 @@ import type { Runs } from "./runs.ts";
 import type { RunServices } from "./services.ts";
 
 const ABSENT = { $exists: false };
+/** Either condition would do. Each store has an index for one of them. */
+const UNSETTLED = { status: ABSENT, holder: { $gt: "" } };
 const NEWEST_FIRST = { created_at: -1 } as const;
 
 interface Window {
@@ -31,7 +33,7 @@ export function listRuns(
   window: Window,
 ): Promise<RunRecord[]> {
   const given = Object.fromEntries(Object.entries(filter).filter(([, value]) => value));
-  const where = { ...given, owner_subject: subject, ...(filter.status === "running" && { status: ABSENT }) };
+  const where = { ...given, owner_subject: subject, ...(filter.status === "running" && UNSETTLED) };
   return records.find({ where, sort: NEWEST_FIRST, ...window });
 }
 
@@ -59,7 +61,7 @@ export async function waitingRuns(
   const { records, runs } = services;
   const open = { owner_subject: caller.subject, superseded: ABSENT, throwaway: ABSENT };
   // A client hears of a pause a moment before its record does. Reading these first, none slips between the two.
-  const unsettled = await records.find({ where: { ...open, status: ABSENT }, sort: NEWEST_FIRST });
+  const unsettled = await records.find({ where: { ...open, ...UNSETTLED }, sort: NEWEST_FIRST });
   const progress = await Promise.all(unsettled.map((record) => runs.progress(record)));
   const justPaused = unsettled.filter((_, at) => progress[at]?.ended?.status === "paused");
   const where = { ...open, status: "paused", _id: { $nin: justPaused.map(({ _id }) => _id) } };

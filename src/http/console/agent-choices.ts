@@ -1,8 +1,11 @@
 // The lists that people pick an agent or a team from.
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import type { Caller } from "../../access/caller.ts";
+import { AGENTS_COLLECTION } from "../../agents/agent-reader.ts";
 import { ancestorsAmong } from "../../agents/ancestors.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
+import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Engine } from "../../engine.ts";
 import type { Query } from "../../store/store.ts";
@@ -27,8 +30,25 @@ export function agentChoiceRoutes(app: App, engine: Engine): void {
     text: string | undefined,
     query: Partial<Query<AgentDocument>> = {},
   ): Promise<{ items: AgentDocument[]; total: number }> {
-    const where = { ...ENABLED, ...containing(text, "name") };
+    const where = { ...ENABLED, ...containing(text, "name", "description") };
     return access.list<AgentDocument>(caller, "use", "agent", { where, sort: BY_NAME, ...query });
+  }
+
+  /** A list with no pages is read in parts, so that other requests get their turn. */
+  async function* everyUsable(
+    caller: Caller,
+    text?: string,
+    { fields, limit }: Partial<Query<AgentDocument>> = {},
+  ): AsyncGenerator<AgentDocument[]> {
+    const ids = (await usable(caller, text, { fields: [], limit })).items.map(({ _id }) => _id);
+    for (const part of chunksOf(ids, MAX_PAGE_SIZE)) {
+      await setImmediate();
+      const found = await store
+        .collection<AgentDocument>(AGENTS_COLLECTION)
+        .find({ where: { _id: { $in: part } }, fields });
+      const byId = new Map(found.map((agent) => [agent._id, agent]));
+      yield part.flatMap((id) => byId.get(id) ?? []);
+    }
   }
 
   app.get(
@@ -48,7 +68,16 @@ export function agentChoiceRoutes(app: App, engine: Engine): void {
   app.get(
     "/api/dynamic-agents/available",
     { schema: { summary: "Every agent that you can chat with, in full" } },
-    async ({ caller }) => success(await viewAgents(engine, caller, (await usable(caller, undefined)).items)),
+    async ({ caller }, reply) => {
+      const pieces: Buffer[] = [];
+      for await (const agents of everyUsable(caller)) {
+        for (const view of await viewAgents(engine, caller, agents)) {
+          pieces.push(Buffer.from((pieces.length > 0 ? "," : "") + JSON.stringify(view)));
+        }
+      }
+      const body = Buffer.concat([Buffer.from('{"success":true,"data":['), ...pieces, Buffer.from("]}")]);
+      return reply.type("application/json; charset=utf-8").send(body);
+    },
   );
 
   app.get(
@@ -57,7 +86,8 @@ export function agentChoiceRoutes(app: App, engine: Engine): void {
     async ({ query: { id, search, limit }, caller }) => {
       if (id && !(await editor.find(caller, id, "write"))) throw new EngineError(404, "Agent not found");
       const fields = ["name", "description", "visibility", "subagents"];
-      const { items } = await usable(caller, search, { fields, limit });
+      const items: AgentDocument[] = [];
+      for await (const part of everyUsable(caller, search, { fields, limit })) items.push(...part);
       const excluded = id ? await ancestorsAmong(store, items, id) : new Set();
       const agents = items
         .filter(({ _id }) => !excluded.has(_id))

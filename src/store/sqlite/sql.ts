@@ -1,4 +1,5 @@
 // The port's queries as SQL over tables of (id, document).
+import { isAscii } from "node:buffer";
 import { type Comparison, isComparison, type Query, type Scalar, type Where } from "../store.ts";
 import { encodeValue } from "./documents.ts";
 
@@ -33,7 +34,10 @@ function compare(value: string, operator: keyof Comparison, operand: unknown, pa
       // The range holds every list but the empty one, and unlike the search it can be answered by an index.
       return `(${value} > '[' AND ${value} < '[]' AND EXISTS (SELECT 1 FROM json_each(${value}) WHERE value IN ${LIST}))`;
     case "$includes":
-      return `includes_text(${value}, ?)`;
+      // SQLite's own lower() knows only ASCII, but is several times as fast as a call into JavaScript.
+      return isAscii(Buffer.from(operand as string))
+        ? `instr(lower(${value}), lower(?))`
+        : `includes_text(${value}, ?)`;
     default:
       return `${value} ${ORDERINGS[operator]} ?`;
   }

@@ -40,7 +40,6 @@ export class SqliteStore implements Store {
     this.#database = new DatabaseSync(path);
     try {
       this.#database.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
-      // SQLite's own LIKE and lower() know only ASCII.
       this.#database.function("includes_text", { deterministic: true }, (text: unknown, part: string) =>
         Number(typeof text === "string" && text.toLowerCase().includes(part.toLowerCase())),
       );
