@@ -134,6 +134,7 @@ async function pagesOf(get) {
   ]) {
     const { total, page_size } = await get(path);
     pages[`${name}, first`] = path;
+    pages[`${name}, middle`] = `${path}?page=${Math.ceil((0.49 * total) / page_size)}`;
     pages[`${name}, deep`] = `${path}?page=${Math.ceil((0.95 * total) / page_size)}`;
     pages[`${name}, search`] = `${path}?search=Security`;
     pages[`${name}, no match`] = `${path}?search=nothing+of+the+kind`;

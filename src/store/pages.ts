@@ -1,5 +1,5 @@
 // A page of documents with their total, from one query or from two.
-import type { Collection, Query, StoredDocument } from "./store.ts";
+import type { Collection, Query, StoredDocument, Where } from "./store.ts";
 
 export type Listing = Query<StoredDocument>;
 
@@ -8,9 +8,41 @@ export interface Page {
   total: number;
 }
 
+/** Past this many, skipping costs more than waiting for the total to learn which end is nearer. */
+const DEEP = 500;
+
+/** Those of the documents that still exist, in the order of their ids. */
+export async function findInOrder<Document extends StoredDocument>(
+  documents: Collection<Document>,
+  wanted: readonly StoredDocument[],
+  { fields, without }: Pick<Query<Document>, "fields" | "without">,
+): Promise<Document[]> {
+  const where = { _id: { $in: wanted.map(({ _id }) => _id) } } as Where<Document>;
+  const found = new Map((await documents.find({ where, fields, without })).map((document) => [document._id, document]));
+  return wanted.flatMap(({ _id }) => found.get(_id) ?? []);
+}
+
+/** The page's ids, which an index can give without the documents that are passed over being read. */
+async function idsOf(
+  documents: Collection<StoredDocument>,
+  query: Listing,
+  counting: Promise<number>,
+): Promise<StoredDocument[]> {
+  const { where, sort, skip = 0, limit } = query;
+  const total = skip > DEEP && limit && sort?._id ? await counting : Number.POSITIVE_INFINITY;
+  if (skip < total / 2) return documents.find({ where, sort, skip, limit, fields: [] });
+  const end = Math.min(skip + (limit ?? 0), total);
+  const backwards = Object.fromEntries(
+    Object.entries(sort ?? {}).map(([field, direction]) => [field, direction === 1 ? -1 : 1] as const),
+  );
+  const window = { skip: total - end, limit: Math.max(end - skip, 0) };
+  return (await documents.find({ where, sort: backwards, ...window, fields: [] })).reverse();
+}
+
 export async function readPage(documents: Collection<StoredDocument>, query: Listing): Promise<Page> {
-  const [items, total] = await Promise.all([documents.find(query), documents.count(query.where, query.sort)]);
-  return { items, total };
+  const counting = documents.count(query.where, query.sort);
+  const [ids, total] = await Promise.all([idsOf(documents, query, counting), counting]);
+  return { items: query.fields?.length === 0 ? ids : await findInOrder(documents, ids, query), total };
 }
 
 /** As both stores sort top-level fields: what is absent comes first. */

@@ -142,6 +142,17 @@ export function agentTests(world) {
     });
   });
 
+  test("a deep page is the same read from either end", async () => {
+    const name = uniqueId("deep");
+    const ids = Array.from({ length: 1150 }, (_, at) => `${name}-${1000 + at}`);
+    await Promise.all(ids.map((_id) => world.agents.insert({ _id, name, owner_subject: `user-${name}` })));
+    for (const page of [1, 6, 7, 12, 13]) {
+      const query = `search=${name}&page_size=100&page=${page}`;
+      const { agents, total } = await data(world.as(name).get(`/api/user/accessible-agents?${query}`));
+      expect([agents.map(({ id }) => id), total]).toEqual([ids.slice(page * 100 - 100, page * 100), 1150]);
+    }
+  });
+
   test("an agent is offered neither itself nor an ancestor as a subagent", async () => {
     const client = world.as(uniqueId("builder"));
     const above = ({ _id }) => create({ subagents: [{ agent_id: _id, name: "helper", description: "Helps" }] }, client);

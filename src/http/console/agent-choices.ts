@@ -8,6 +8,7 @@ import type { AgentDocument } from "../../agents/versions.ts";
 import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Engine } from "../../engine.ts";
+import { findInOrder } from "../../store/pages.ts";
 import type { Query } from "../../store/store.ts";
 import { type App, success } from "../app.ts";
 import { BY_NAME, ENABLED, LABEL_FIELDS, labelOf, viewAgents } from "./agent-views.ts";
@@ -40,14 +41,10 @@ export function agentChoiceRoutes(app: App, engine: Engine): void {
     text?: string,
     { fields, limit }: Partial<Query<AgentDocument>> = {},
   ): AsyncGenerator<AgentDocument[]> {
-    const ids = (await usable(caller, text, { fields: [], limit })).items.map(({ _id }) => _id);
-    for (const part of chunksOf(ids, MAX_PAGE_SIZE)) {
+    const { items } = await usable(caller, text, { fields: [], limit });
+    for (const part of chunksOf(items, MAX_PAGE_SIZE)) {
       await setImmediate();
-      const found = await store
-        .collection<AgentDocument>(AGENTS_COLLECTION)
-        .find({ where: { _id: { $in: part } }, fields });
-      const byId = new Map(found.map((agent) => [agent._id, agent]));
-      yield part.flatMap((id) => byId.get(id) ?? []);
+      yield findInOrder(store.collection<AgentDocument>(AGENTS_COLLECTION), part, { fields });
     }
   }
 
