@@ -1,7 +1,7 @@
 // Checks that imports point one way. Usage: node scripts/check-imports.mjs [ROOT]
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
-import ts from "typescript";
+import { parseSync } from "vite";
 
 const EDGE = /^src\/(http\/|cli\/|client\/|conformance\/|(engine|service|index)\.ts$)/;
 const CLIENT = /^src\/client\//;
@@ -75,8 +75,19 @@ const files = ["src", `${TOOL}src`]
   .map((path) => path.replaceAll(sep, "/"))
   .filter((path) => path.endsWith(".ts") && !path.endsWith(".test.ts"));
 
+/** @type {(path: string) => string[]} */
+function importsOf(path) {
+  const source = readFileSync(join(root, path), "utf8");
+  const { staticImports, staticExports, dynamicImports } = parseSync(path, source).module;
+  const declared = [...staticImports, ...staticExports.flatMap(({ entries }) => entries)];
+  return [
+    ...new Set(declared.flatMap(({ moduleRequest }) => moduleRequest?.value ?? [])),
+    ...dynamicImports.map(({ moduleRequest: { start, end } }) => source.slice(start + 1, end - 1)),
+  ];
+}
+
 const faults = files.flatMap((from) =>
-  ts.preProcessFile(readFileSync(join(root, from), "utf8")).importedFiles.flatMap(({ fileName }) => {
+  importsOf(from).flatMap((fileName) => {
     const to = fileName.startsWith(".") ? posix.join(posix.dirname(from), fileName) : fileName;
     return RULES.filter(({ breaks }) => breaks(from, to)).map(({ rule }) => `${from} imports ${to}. ${rule}.`);
   }),
