@@ -87,7 +87,7 @@ describe("The runs API", () => {
     expect(await clear(target)).toEqual({ cleared: false, closed_binding_id: run.binding_id, next_epoch: 1 });
     expect((await alice.run(run.run_id)).status).toBe("cancelled");
     expect(await alice.get(`${path}/events`)).toMatchObject({ status: 409, body: { code: "replay_unavailable" } });
-    expect(JSON.stringify(await stack.store.collection("harness_journal").find({ where: {} }))).not.toContain("Secret");
+    expect(await stack.journalText()).not.toContain("Secret");
     expect((await replica.as("bob").chat({ ...target, message: "Mine now." })).status).toBe(403);
     await alice.chat({ ...target, message: "Fresh." });
     expect(model.requests.at(-1).messages).toHaveLength(1);

@@ -61,7 +61,11 @@ export async function startEngine(surroundings, { store: kind, harness, provider
   const profile = process.env.BENCH_PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
   const server = await startServer([...profile, COMMAND, "serve"], env, "/readyz");
   const tokens = Array.from({ length: CALLERS }, (_, index) => surroundings.token(`user-${index}`));
-  const sqliteFile = () => join(folder, readdirSync(folder).find((name) => /\.(sqlite|db)$/.test(name)));
+  const sqliteFile = () =>
+    join(
+      folder,
+      readdirSync(folder).find((name) => /\.(sqlite|db)$/.test(name)),
+    );
   return {
     ...server,
     ...chatProtocol,

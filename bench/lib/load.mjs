@@ -66,7 +66,8 @@ function check(server, parts, expected) {
     now = at;
     parser.feed(text);
   }
-  if (answer === expected && server.isComplete?.(events) !== false) return { first: arrivals[0], last: arrivals.at(-1) };
+  if (answer === expected && server.isComplete?.(events) !== false)
+    return { first: arrivals[0], last: arrivals.at(-1) };
   const ending = parts.map(({ text }) => text).join("");
   throw new Error(`A wrong answer: "${answer.slice(0, 200)}". The stream ends: ${ending.slice(-600)}`);
 }

@@ -21,8 +21,8 @@ export interface Entry {
   by: string;
   /** JSON: a list of `Fact`. Kept as text, so that no database has a say in what a key or a string may be. */
   facts?: string;
-  /** JSON: the run's events, packed. They expire sooner than the facts. */
-  events?: string;
+  /** The run's events, from `packEvents`. They expire sooner than the facts. */
+  events?: Uint8Array;
   /** The sequence of the run's last event so far. An entry that belongs to no run has none. */
   last?: number;
   /** Set on the entry that opens a run, which is also that run's record. */

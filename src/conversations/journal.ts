@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Query, Store, Where } from "../store/store.ts";
@@ -66,7 +67,7 @@ export class Journal {
     const inserting = withPatience(this.patienceSeconds, async (isRepeat) => {
       if (await this.#entries.insert(entry)) return true;
       const stored = isRepeat ? await this.#entries.get(entry._id) : undefined;
-      return stored?.by === entry.by && stored.facts === entry.facts && stored.events === entry.events;
+      return stored?.by === entry.by && stored.facts === entry.facts && isDeepStrictEqual(stored.events, entry.events);
     });
     const leave = (): boolean => this.#inserting.delete(entry._id);
     this.#inserting.set(entry._id, inserting.then(leave, leave));

@@ -77,7 +77,7 @@ async function storedUsage({ journal }: RunServices, recordId: string): Promise<
   const { key, number } = positionOf(recordId);
   const entries = await journal.find({ where: { _id: entryRange(key, number) }, fields: ["events"] });
   return entries
-    .flatMap(({ events = "" }) => (events.includes('"usage.updated"') ? unpackEvents(events, 0) : []))
+    .flatMap(({ events }) => (events ? unpackEvents(events, 0) : []))
     .reduce((total, { type, data }) => (type === "usage.updated" ? addUsage(total, data.usage) : total), {});
 }
 

@@ -1,4 +1,5 @@
 // The one vocabulary of a run's events, and their stored form.
+import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type { InterruptView } from "../conversations/interrupt.ts";
 import type { JsonObject, Namespace } from "../conversations/messages.ts";
 import type { ModelChoice, Usage } from "../models/model.ts";
@@ -40,9 +41,14 @@ export function isTerminal({ type }: NewEvent): boolean {
   return type !== "run.started" && type.startsWith("run.");
 }
 
+/** Events repeat the facts and each other, and are seldom read, so they are kept compressed. */
+export function packEvents(events: PackedEvent[]): Uint8Array {
+  return deflateRawSync(JSON.stringify(events), { level: 1, memLevel: 4, windowBits: 12, chunkSize: 1024 });
+}
+
 /** `last` is the sequence of the last event in `stored`. */
-export function unpackEvents(stored: string, last: number): RunEvent[] {
-  const events = (JSON.parse(stored) as PackedEvent[]).flatMap(([type, at, data, texts]) =>
+export function unpackEvents(stored: Uint8Array, last: number): RunEvent[] {
+  const events = (JSON.parse(inflateRawSync(stored).toString()) as PackedEvent[]).flatMap(([type, at, data, texts]) =>
     texts
       ? texts.map((text) => ({ sequence: 0, type, data: { text, namespace: data }, at }))
       : [{ sequence: 0, type, data, at }],

@@ -3,7 +3,14 @@ import type { Entry, Position } from "../conversations/entry.ts";
 import type { Fact } from "../conversations/facts.ts";
 import type { Journal } from "../conversations/journal.ts";
 import type { Namespace } from "../conversations/messages.ts";
-import type { DeltaType, NewEvent, PackedDeltas, PackedEvent, RunEvent } from "./events.ts";
+import {
+  type DeltaType,
+  type NewEvent,
+  type PackedDeltas,
+  type PackedEvent,
+  packEvents,
+  type RunEvent,
+} from "./events.ts";
 
 /** Events that may be sent ahead of the store. Recovery numbers its closing event above them. */
 export const MAX_UNSTORED_EVENTS = 1000;
@@ -150,7 +157,7 @@ export class RunLog {
       for (let draft = this.#queue[0]; draft; draft = this.#queue[0]) {
         const won = await this.journal.append(this.head, {
           facts: draft.facts.length > 0 ? `[${draft.facts.join(",")}]` : undefined,
-          events: JSON.stringify(draft.events),
+          events: packEvents(draft.events),
           last: draft.last,
           ...draft.fields,
         });

@@ -27,9 +27,7 @@ async function expectRoundTrip(stack, env, storedFiles) {
     return JSON.stringify(stack.model.requests.at(-1).wire.body).includes(image.data);
   };
   expect(await sendsImage(target)).toBe(true);
-  expect(JSON.stringify(await stack.store.collection("harness_journal").find({ where: {} })).length).toBeLessThan(
-    100_000,
-  );
+  expect((await stack.journalText()).length).toBeLessThan(100_000);
   await alice.post("/api/v1/sessions/clear", target);
   expect(await sendsImage(other)).toBe(true);
   expect(await storedFiles()).toBeGreaterThan(0);

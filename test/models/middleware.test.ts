@@ -188,9 +188,7 @@ test.each([
   const middleware = ["email", "credit_card"].map((pii_type) => ["pii", { pii_type, strategy }]);
   await chat(middleware, "I am ann@private.example.com, card 4111 1111 1111 1111.");
   expect(texts()).toEqual([expected]);
-  expect(JSON.stringify(await stack.store.collection("harness_journal").find({ where: {} }))).not.toContain(
-    "private.example",
-  );
+  expect(await stack.journalText()).not.toContain("private.example");
 });
 
 test("pii with block refuses the message, and the conversation goes on", async () => {

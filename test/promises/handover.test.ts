@@ -151,7 +151,7 @@ describeStores("8. A deploy loses no run", (storeEnv, store) => {
     }
     /** Behind the gateway, tools are called with the caller's token. */
     const gateway = () => ({ AGENT_GATEWAY_URL: new URL(mcp.url).origin });
-    const journal = async () => JSON.stringify(await stack.store.collection("harness_journal").find({ where: {} }));
+    const journal = stack.journalText;
 
     test("its context and override, and the caller's token only sealed", async () => {
       const leaving = await start({ ...PATIENT, ...SECRET, ...gateway() });

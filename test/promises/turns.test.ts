@@ -1,4 +1,5 @@
 // The promises that need no crash: 1, 3, 4, 6 and 9, and the part of 2 that concerns a healthy engine.
+import { BSON } from "mongodb";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
 import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
@@ -279,7 +280,7 @@ describeStores("Promises", (storeEnv) => {
           await expect.poll(() => journal.count({ run_id: runId, status: "completed" })).toBe(1);
           const [{ _id }] = await journal.find({ where: { run_id: runId } });
           const entries = await journal.find({ where: { _id: { $gte: _id, $lt: `${_id.split(".")[0]}/` } } });
-          return JSON.stringify(entries).length;
+          return BSON.calculateObjectSize({ entries });
         };
         model.reply = { chunks: words(100) };
         const sizes: number[] = [];

@@ -7,6 +7,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, vi } from "vitest";
+import { type Entry, JOURNAL_COLLECTION } from "../../src/conversations/entry.ts";
+import { unpackEvents } from "../../src/runs/events.ts";
 import { startService } from "../../src/service.ts";
 import { parseSettings } from "../../src/settings/settings.ts";
 import { openStore } from "../../src/store/open-store.ts";
@@ -67,6 +69,12 @@ export async function startStack(given: Environment = {}) {
     directory,
     /** Waits for a condition where `expect.poll` cannot: in a hook. */
     until,
+
+    /** All that the journal holds, with its compressed events spelt out. */
+    async journalText() {
+      const entries = await store.collection<Entry>(JOURNAL_COLLECTION).find({ where: {} });
+      return JSON.stringify(entries.map((each) => ({ ...each, events: each.events && unpackEvents(each.events, 0) })));
+    },
 
     /** An engine in this process. */
     async start(more: Environment = {}) {

@@ -231,8 +231,7 @@ describeStores("A large tool result", (storeEnv) => {
     const found = await call(target, "grep", { pattern: "needle", output_mode: "content" });
     const column = Number(/\[column (\d+)] x+ needle last$/.exec(found)[1]);
     expect(await call(target, "read_file", { file_path, column })).toMatch(/^ +1\tx{299} needle last$/);
-    const entries = await engine.stack.store.collection(JOURNAL_COLLECTION).find({ where: {} });
-    expect(JSON.stringify(entries).length).toBeLessThan(30_000);
+    expect((await engine.stack.journalText()).length).toBeLessThan(30_000);
   });
 
   test("that is a failure still reads as one", async () => {
