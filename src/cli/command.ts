@@ -3,7 +3,7 @@ import type { Environment } from "../settings/settings.ts";
 export interface Command {
   summary: string;
   /** Each command is loaded on its own, so that a short one starts quickly. `run` resolves to the exit code. */
-  load(): Promise<{ run(args: string[], environment: Environment): Promise<number> }>;
+  load(): Promise<{ USAGE?: string; run(args: string[], environment: Environment): Promise<number> }>;
 }
 
 /** The command line itself is wrong. */
@@ -12,7 +12,15 @@ export class UsageError extends Error {}
 export const COMMANDS: Record<string, Command> = {
   dev: { summary: "Run everything on this machine, with a starter agent", load: () => import("./commands/dev.ts") },
   serve: { summary: "Run the server in production", load: () => import("./commands/serve.ts") },
+  chat: { summary: "Talk to an agent, at a terminal or in a pipe", load: () => import("./commands/chat.ts") },
+  agents: { summary: "Keep agents in files: apply, diff, get and list", load: () => import("./commands/agents.ts") },
+  mcp: { summary: "Import MCP servers, and list them and their tools", load: () => import("./commands/mcp.ts") },
+  runs: { summary: "List, follow and cancel runs", load: () => import("./commands/runs.ts") },
+  doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
   conformance: { summary: "Test a harness, and record its pass", load: () => import("./commands/conformance.ts") },
-  users: { summary: "Add users and admins, and issue sign-in links", load: () => import("./commands/users.ts") },
+  users: {
+    summary: "Add users and admins, and issue sign-in links and API keys",
+    load: () => import("./commands/users.ts"),
+  },
 };

@@ -1,11 +1,13 @@
 #!/usr/bin/env node
 import { messageOf } from "../common/errors.ts";
 import { COMMANDS, UsageError } from "./command.ts";
+import { loadEnvFile, withEnvLines } from "./environment.ts";
+import { remark } from "./terminal.ts";
 
 function usage(): string {
   const width = Math.max(...Object.keys(COMMANDS).map((name) => name.length));
   const lines = Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(width)}  ${summary}`);
-  return `Usage: harness-engine COMMAND\n\n${lines.join("\n")}\n`;
+  return `Usage: harness-engine COMMAND\n\n${lines.join("\n")}\n\nEach has --help, and reads .env in the current folder.\n`;
 }
 
 async function main([name, ...rest]: string[]): Promise<number> {
@@ -13,13 +15,28 @@ async function main([name, ...rest]: string[]): Promise<number> {
     process.stdout.write(usage());
     return 0;
   }
+  if (name === "--version" || name === "-v") {
+    process.stdout.write(`${(await import("../common/version.ts")).VERSION}\n`);
+    return 0;
+  }
   const command = name && Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (!command) throw new UsageError(`${name ? `Unknown command '${name}'.` : "Name a command."}\n\n${usage()}`);
-  return (await command.load()).run(rest, process.env);
+  const wantsHelp = rest.slice(0, [...rest, "--"].indexOf("--")).some((word) => word === "--help" || word === "-h");
+  if (!wantsHelp) await loadEnvFile();
+  const { USAGE, run } = await command.load();
+  if (!wantsHelp || !USAGE) return run(rest, process.env);
+  process.stdout.write(`${USAGE}\n`);
+  return 0;
 }
 
+// The reader of a pipe has left, as `head` does. A shell reports this code for a program that ends of that.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+  process.exit(141);
+});
+
 process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
-  process.stderr.write(`${messageOf(error)}\n`);
+  remark(withEnvLines(messageOf(error)));
   const isRefusal =
     error instanceof UsageError || (error as NodeJS.ErrnoException).code?.startsWith?.("ERR_PARSE_ARGS");
   return isRefusal ? 2 : 1;

@@ -35,7 +35,8 @@ function agents({ request }: Transport) {
   return {
     list: (query?: Search & { enabled_only?: boolean }) => request<Api.Page<Api.AgentView>>("GET", AGENTS, { query }),
     get: (id: string) => request<Api.AgentView>("GET", at(id)),
-    create: (body: Api.SaveAgent) => request<Api.AgentView>("POST", AGENTS, { body }),
+    /** Without `id`, one is made of its name. */
+    create: (body: Api.SaveAgent, id?: string) => request<Api.AgentView>("POST", AGENTS, { query: { id }, body }),
     /** Changes the fields that it names. A null clears one. */
     update: (id: string, body: Api.SaveAgent) => request<Api.AgentView>("PUT", AGENTS, { query: { id }, body }),
     delete: (id: string) => request<Deleted>("DELETE", AGENTS, { query: { id } }),

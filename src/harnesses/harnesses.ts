@@ -31,19 +31,20 @@ export class Harnesses {
     for (const harness of builtInHarnesses(settings)) this.add(harness);
   }
 
-  /** Imports the operator's modules. One that is broken costs only itself. */
-  async addModules(): Promise<void> {
-    let complete = true;
+  /** Imports the operator's modules. One that is broken costs only itself. Resolves to what is wrong with each. */
+  async addModules(): Promise<string[]> {
+    const faults: string[] = [];
     for (const name of this.settings.HARNESS_ENGINE_HARNESS_MODULES) {
       try {
         const url = existsSync(name) ? pathToFileURL(name).href : import.meta.resolve(name);
         this.add(defineHarness((await import(url)).default), url);
       } catch (error) {
-        complete = false;
+        faults.push(`${name}: ${messageOf(error)}`);
         this.log.error({ err: error, module: name }, "A module of HARNESS_ENGINE_HARNESS_MODULES gave no harness");
       }
     }
-    if (complete) this.#refuseUnknownNames();
+    if (faults.length === 0) this.#refuseUnknownNames();
+    return faults;
   }
 
   /** `importer` is the module from which its packages are looked for. */

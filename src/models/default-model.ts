@@ -36,7 +36,7 @@ export function configuredModels(settings: Settings): [ModelChoice, ...ModelChoi
   const others = candidates
     .filter(({ provider, ready }) => ready && provider !== named)
     .map(({ provider, id = "" }) => ({ provider, id }));
-  const id = candidates.find(({ provider }) => provider === named)?.id ?? "";
+  const id = [...candidates, SCRIPTED_MODEL].find(({ provider }) => provider === named)?.id ?? "";
   const [first = SCRIPTED_MODEL, ...rest] = named ? [{ provider: named, id }, ...others] : others;
   return [first, ...rest];
 }
@@ -44,4 +44,20 @@ export function configuredModels(settings: Settings): [ModelChoice, ...ModelChoi
 /** The model of the starter agent. */
 export function defaultModel(settings: Settings): ModelChoice {
   return configuredModels(settings)[0];
+}
+
+const MODEL_SETTINGS: Record<string, keyof Settings> = {
+  openai: "OPENAI_MODEL_NAME",
+  "anthropic-claude": "ANTHROPIC_MODEL_NAME",
+  "google-gemini": "GOOGLE_GEMINI_MODEL_NAME",
+  groq: "GROQ_MODEL_NAME",
+};
+
+/** Settings under which an agent that names no model gets the starter agent's. In production, the operator chooses. */
+export function withDefaultModels(settings: Settings): Settings {
+  const models = configuredModels(settings);
+  const names = models.flatMap(({ provider, id }) =>
+    MODEL_SETTINGS[provider] ? [[MODEL_SETTINGS[provider], id]] : [],
+  );
+  return { ...settings, ...Object.fromEntries(names), LLM_PROVIDER: models[0].provider };
 }

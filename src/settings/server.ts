@@ -20,8 +20,6 @@ export const serverSettings = {
   HARNESS_ENGINE_SECRET: text.min(32).optional().describe("Seals what replicas pass to each other through the store."),
 };
 
-export const DEV_DATA_DIRECTORY = ".harness-engine";
-
 export const storeSettings = {
   MONGODB_URI: text.optional().describe("MongoDB connection string. Without it, data is kept in SQLite."),
   MONGODB_DATABASE: text.default("caipe").describe("MongoDB database."),

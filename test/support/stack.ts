@@ -86,7 +86,10 @@ export async function startStack(given: Environment = {}) {
 
     /** The built `harness-engine serve` as a process of its own, to kill, freeze or read the log of. */
     async spawn(more: Environment = {}) {
-      const child = spawn(process.execPath, [COMMAND, "serve"], { env: { ...env, LOG_LEVEL: "info", ...more } });
+      const child = spawn(process.execPath, [COMMAND, "serve"], {
+        cwd: directory,
+        env: { ...env, LOG_LEVEL: "info", ...more },
+      });
       const exited = once(child, "exit");
       let log = "";
       for (const output of [child.stdout, child.stderr]) output.on("data", (part) => (log += part));

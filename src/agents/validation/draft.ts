@@ -15,7 +15,7 @@ const nonBlank = (longest: number): z.ZodString => z.string().max(longest).regex
 const ids = (most: number): z.ZodArray<z.ZodString> => z.array(z.string().min(1).max(256)).max(most);
 
 /** Stricter than a stored agent, which others may have written. */
-const draftSchema = agentSchema
+export const draftSchema = agentSchema
   .pick({
     prompt_variables: true,
     model: true,

@@ -5,7 +5,7 @@ import { readPasses } from "../../harnesses/certification.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 
-const USAGE = `Usage: harness-engine conformance ID... [--record FILE]
+export const USAGE = `Usage: harness-engine conformance ID... [--record FILE]
 
 Tries each harness against a scripted model. Your own is found through HARNESS_ENGINE_HARNESS_MODULES.
 --record keeps the passes in FILE, for HARNESS_ENGINE_CERTIFICATIONS, and takes out a harness that fails.
@@ -17,12 +17,8 @@ function print({ name, status, reason }: CaseResult): void {
 }
 
 export async function run(args: string[], environment: Environment): Promise<number> {
-  const options = { record: { type: "string" }, help: { type: "boolean" } } as const;
+  const options = { record: { type: "string" } } as const;
   const { positionals: ids, values } = parseArgs({ args, options, allowPositionals: true });
-  if (values.help) {
-    process.stdout.write(`${USAGE}\n`);
-    return 0;
-  }
   if (ids.length === 0) throw new UsageError(USAGE);
   const recorded = values.record && existsSync(values.record) ? readPasses(values.record) : [];
   const passes = new Map(recorded.map((pass) => [pass.harness, pass]));

@@ -1,14 +1,27 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import type { User } from "../../access/accounts/accounts.ts";
+import { DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
 import { STARTER_AGENT, saveStarterAgent } from "../../agents/starter.ts";
-import { defaultModel } from "../../models/default-model.ts";
-import { startService } from "../../service.ts";
-import { DEV_DATA_DIRECTORY } from "../../settings/server.ts";
+import { createClient } from "../../client/index.ts";
+import { repeat } from "../../common/repeat.ts";
+import { defaultModel, withDefaultModels } from "../../models/default-model.ts";
+import { type Service, startService } from "../../service.ts";
+import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 import { type Environment, parseSettings, type Settings } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { type Address, addressFile } from "../connection.ts";
 import { serveUntilSignal } from "../signals.ts";
+
+export const USAGE = `Usage: harness-engine dev [--agents DIR]
+
+Runs the engine and its console on this machine alone, with SQLite and a starter agent.
+
+  --agents DIR   Load the agents and MCP servers in DIR, and again whenever a file there changes`;
+
+const POLL_MILLISECONDS = 300;
+const KEY_NAME = "harness-engine dev";
 
 /** The printed `curl` line has the same subject, so its conversations show in the console. */
 const ADMIN: User = {
@@ -34,7 +47,7 @@ function keptSecret(directory: string, name: string): string {
 function devSettings(given: Settings): Settings {
   const directory = given.HARNESS_ENGINE_DATA_DIR ?? DEV_DATA_DIRECTORY;
   return {
-    ...given,
+    ...withDefaultModels(given),
     HOST: "127.0.0.1",
     MONGODB_URI: undefined,
     HARNESS_ENGINE_ALLOWED_HOSTS: given.HARNESS_ENGINE_ALLOWED_HOSTS ?? ["localhost"],
@@ -56,14 +69,34 @@ function curlLine(origin: string, token: string | undefined): string {
   return `curl -N ${origin}/api/v1/chat/stream/start ${options} -d ${quote(body)}`;
 }
 
+/** Lets the other commands in this folder act as the admin. The returned function takes that back. */
+async function publishAddress({ engine, port }: Service): Promise<{ address: Address; withdraw(): Promise<void> }> {
+  const { accounts } = engine.signIn;
+  const file = addressFile(engine.settings.HARNESS_ENGINE_DATA_DIR);
+  async function withdraw(): Promise<void> {
+    rmSync(file, { force: true });
+    for (const key of await accounts.apiKeysOf(ADMIN._id)) if (key.name === KEY_NAME) await accounts.revoke(key);
+  }
+  await withdraw();
+  const { secret } = await accounts.issue("api_key", ADMIN._id, 365 * DAY_SECONDS, KEY_NAME);
+  const address = { url: `http://127.0.0.1:${port}`, token: secret };
+  writeFileSync(file, JSON.stringify(address), { mode: 0o600 });
+  return { address, withdraw };
+}
+
 export async function run(args: string[], environment: Environment): Promise<number> {
-  parseArgs({ args });
+  const { agents: folder } = parseArgs({ args, options: { agents: { type: "string" } } }).values;
+  if (folder !== undefined && !existsSync(folder)) throw new UsageError(`--agents: there is no folder '${folder}'.`);
   const settings = devSettings(parseSettings(environment));
   const service = await startService(settings);
   const model = await saveStarterAgent(service.engine.store, defaultModel(settings));
-  const origin = `http://127.0.0.1:${service.port}`;
   const { accounts } = service.engine.signIn;
   if (!(await accounts.users()).some((user) => user._id === ADMIN._id)) await accounts.saveUser(ADMIN);
+  const { address, withdraw } = await publishAddress(service);
+  const origin = address.url;
+  const load = folder && (await import("../watch-agents.ts")).agentLoader(createClient(address), folder);
+  if (load) await load();
+  const stopLoading = load ? repeat(POLL_MILLISECONDS, service.engine.log, load) : undefined;
   const link = await accounts.issueLink(settings.HARNESS_ENGINE_PUBLIC_URL ?? origin, ADMIN._id);
   const modelLine =
     model.provider === "scripted"
@@ -79,10 +112,19 @@ Open the console as an admin (the link works once):
 
 ${link}
 
-Or send the starter agent a message:
+Or talk to the starter agent, from another terminal in this folder:
+
+npx harness-engine chat ${STARTER_AGENT}
+
+Or from anywhere on this machine:
 
 ${curlLine(origin, settings.HARNESS_ENGINE_INTERNAL_TOKEN)}
 
 `);
-  return serveUntilSignal(service);
+  async function stop(): Promise<void> {
+    await stopLoading?.();
+    await withdraw();
+    await service.stop();
+  }
+  return serveUntilSignal({ ...service, stop });
 }

@@ -4,6 +4,11 @@ import { startService } from "../../service.ts";
 import { type Environment, parseSettings, SettingsError } from "../../settings/settings.ts";
 import { serveUntilSignal } from "../signals.ts";
 
+export const USAGE = `Usage: harness-engine serve
+
+Runs the server. It needs MONGODB_URI or HARNESS_ENGINE_DATA_DIR, and a way for callers to sign in.
+\`harness-engine doctor\` checks the settings.`;
+
 export async function run(args: string[], environment: Environment): Promise<number> {
   parseArgs({ args });
   const settings = parseSettings(environment);

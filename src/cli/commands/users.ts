@@ -1,18 +1,19 @@
 import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { Accounts, type User } from "../../access/accounts/accounts.ts";
+import { Accounts, DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
 import { digest } from "../../common/hash.ts";
-import { DEV_DATA_DIRECTORY } from "../../settings/server.ts";
+import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 import { type Environment, parseSettings } from "../../settings/settings.ts";
 import { openStore } from "../../store/open-store.ts";
 import { UsageError } from "../command.ts";
 
-const USAGE = `Usage: harness-engine users COMMAND
+export const USAGE = `Usage: harness-engine users COMMAND
 
   add EMAIL [--name NAME] [--admin] [--team TEAM]...
                 Add a user, or replace their role and teams, and print a sign-in link
   link EMAIL    Print a link that signs them in once, within a day
+  key EMAIL     Print an API key that acts as them for 90 days
   list          List the users added here, and those who have signed in through the issuer
   remove USER   Forget a user, given by email or subject, and revoke their sessions, links and API keys`;
 
@@ -20,7 +21,6 @@ const OPTIONS = {
   name: { type: "string" },
   admin: { type: "boolean" },
   team: { type: "string", multiple: true },
-  help: { type: "boolean", short: "h" },
 } as const;
 
 interface Request {
@@ -37,6 +37,12 @@ function describe({ _id, email, admin, local, groups }: User): string {
 
 async function findLocal({ who, accounts }: Request): Promise<User | undefined> {
   return (await accounts.users()).find((user) => user.local && user.email === who.toLowerCase());
+}
+
+async function subjectOf(request: Request): Promise<string> {
+  const user = await findLocal(request);
+  if (!user) throw new UsageError(`No user '${request.who}' was added here. Use \`harness-engine users add\`.`);
+  return user._id;
 }
 
 const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
@@ -59,11 +65,11 @@ const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
     return `${describe(user)}\n${await accounts.issueLink(origin, user._id)}`;
   },
 
-  async link(request) {
-    const user = await findLocal(request);
-    if (!user) throw new UsageError(`No user '${request.who}' was added here. Use \`harness-engine users add\`.`);
-    return request.accounts.issueLink(request.origin, user._id);
-  },
+  link: async (request) => request.accounts.issueLink(request.origin, await subjectOf(request)),
+
+  key: async (request) =>
+    (await request.accounts.issue("api_key", await subjectOf(request), 90 * DAY_SECONDS, "harness-engine users key"))
+      .secret,
 
   list: async ({ accounts }) => ["EMAIL\tROLE\tTEAMS\tSUBJECT", ...(await accounts.users()).map(describe)].join("\n"),
 
@@ -77,10 +83,6 @@ const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
 
 export async function run(args: string[], environment: Environment): Promise<number> {
   const { values: options, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  if (options.help) {
-    process.stdout.write(`${USAGE}\n`);
-    return 0;
-  }
   const [name = "", who = ""] = positionals;
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   const hasStrayOptions = name !== "add" && Object.keys(options).length > 0;

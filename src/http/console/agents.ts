@@ -1,11 +1,11 @@
 // What the agent editor reads and saves. The order of a save is the `AgentEditor`'s.
 import { z } from "zod";
 import type { Caller } from "../../access/caller.ts";
+import { agentIdFor } from "../../agents/agent-id.ts";
 import { Refused, type SaveRequest, type StoredAgent } from "../../agents/editor.ts";
 import { readDraft } from "../../agents/validation/draft.ts";
 import type { AgentDocument, Version } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
-import { digest } from "../../common/hash.ts";
 import type { JsonObject } from "../../conversations/messages.ts";
 import type { Engine } from "../../engine.ts";
 import type { Where } from "../../store/store.ts";
@@ -37,17 +37,6 @@ const saveRequest = z.looseObject({
 const byId = z.object({ id: required("Agent ID") });
 
 const notFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
-
-function idFor(name: unknown): string {
-  // Validation refuses the name, and says why.
-  if (typeof name !== "string" || !name.trim()) return `agent-${digest([name])}`;
-  if (!/[\p{L}\p{N}]/u.test(name)) throw new EngineError(400, "An agent's name needs a letter or a digit");
-  const words = name
-    .slice(0, 120)
-    .toLowerCase()
-    .match(/[a-z0-9]+/g);
-  return `agent-${words?.join("-") ?? digest([name]).slice(0, 12)}`;
-}
 
 /** Saves and validations both pass through here, so that their fingerprints agree. */
 function agentFields({ owner_team_id, ...fields }: JsonObject, isNew: boolean): JsonObject {
@@ -128,8 +117,13 @@ export function agentEditorRoutes(app: App, engine: Engine): void {
     },
   );
 
-  app.post(PATH, { schema: { summary: "Create an agent", body: saveRequest } }, async ({ body, caller }, reply) =>
-    reply.code(201).send(success(await save({ caller, id: idFor(body.name), only: "create" }, body))),
+  app.post(
+    PATH,
+    { schema: { summary: "Create an agent", querystring: byId.partial(), body: saveRequest } },
+    async ({ query, body, caller }, reply) =>
+      reply
+        .code(201)
+        .send(success(await save({ caller, id: query.id ?? agentIdFor(body.name), only: "create" }, body))),
   );
 
   app.put(

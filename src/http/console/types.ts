@@ -104,7 +104,7 @@ export interface AgentView extends AgentFields, Stored {
 export type AgentPatch = { [Field in keyof AgentFields]?: AgentFields[Field] | null };
 
 /**
- * POST /api/dynamic-agents → 201 `AgentView`
+ * POST /api/dynamic-agents?id= → 201 `AgentView`. Without `id`, one is made of its name.
  * PUT /api/dynamic-agents?id= → `AgentView`
  * A draft that is invalid (400 or 403) or stale (409 `HARNESS_VALIDATION_STALE`) fails with a fresh `report`.
  */

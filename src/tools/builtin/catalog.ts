@@ -119,6 +119,8 @@ const KEYS: Partial<Record<BuiltinId, string[]>> = {
   self_identity: ["agent_info", "self_identity"],
 };
 
+export const keysOf = (id: BuiltinId): string[] => KEYS[id] ?? [id];
+
 const parsed = new WeakMap<JsonObject, Builtins>();
 
 /** Reads an agent's `builtin_tools`. */
@@ -127,7 +129,7 @@ export function builtinsOf(stored: JsonObject): Builtins {
   if (known) return known;
   const builtins: Builtins = { enabled: new Map(), faults: [] };
   for (const { id, enabled_by_default } of BUILTIN_CATALOG) {
-    const key = (KEYS[id] ?? [id]).find((candidate) => stored[candidate] != null);
+    const key = keysOf(id).find((candidate) => stored[candidate] != null);
     if (!key) continue;
     const { data: config, error } = configSchema.safeParse(stored[key]);
     if (config && (config.enabled ?? enabled_by_default)) builtins.enabled.set(id, config);

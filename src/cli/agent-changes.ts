@@ -1,0 +1,117 @@
+// Makes an engine's agents match their files: all of them, or none.
+import { isDeepStrictEqual } from "node:util";
+import { type AgentView, ApiError, type Client, type Issue, type SaveAgent } from "../client/index.ts";
+import { chunksOf } from "../common/chunks.ts";
+import { messageOf } from "../common/errors.ts";
+import { unlessMissing } from "./connection.ts";
+import { type AgentFile, asWritten, FILE_FIELDS } from "./files/agent-files.ts";
+import { KEPT_FIELDS } from "./files/agent-schema.ts";
+import { describeMistake, FileMistakes, type Mistake, refuseMistakes } from "./files/text.ts";
+import { remark } from "./terminal.ts";
+
+const REQUESTS_AT_ONCE = 8;
+
+export interface Change {
+  file: AgentFile;
+  stored: AgentView | undefined;
+  outcome: "created" | "updated" | "unchanged";
+  /** Both as a file would have them. */
+  before: Record<string, unknown> | undefined;
+  after: Record<string, unknown>;
+  errors: Mistake[];
+  warnings: Mistake[];
+}
+
+/** A save that sets these fields, and clears the others. */
+function saveOf(agent: object, names: string[]): SaveAgent {
+  return Object.fromEntries(names.map((name) => [name, (agent as Record<string, unknown>)[name] ?? null]));
+}
+
+function saveOfFile({ fields }: AgentFile): SaveAgent {
+  return saveOf(
+    fields,
+    FILE_FIELDS.filter((name) => name in fields || !KEPT_FIELDS.includes(name)),
+  );
+}
+
+async function plan(client: Client, file: AgentFile, ids: ReadonlySet<string>): Promise<Change> {
+  const { id, fields, source } = file;
+  const stored = await client.agents.get(id).catch(unlessMissing);
+  const agent_config = saveOfFile(file);
+  const before = stored && asWritten(id, stored);
+  const after = asWritten(id, { ...stored, execution_harness_id: undefined, ...agent_config });
+  const outcome = before ? (isDeepStrictEqual(before, after) ? "unchanged" : "updated") : "created";
+  const change = { file, stored, outcome, before, after, errors: [], warnings: [] } satisfies Change;
+  if (outcome === "unchanged") return change;
+
+  const context = stored && ({ validation_context: "update", agent_id: id } as const);
+  const report = await client.agents.validate({ agent_config, ...context }).catch((error: ApiError) => {
+    throw error.status === 403 ? new FileMistakes([source.mistake([], `${id}: ${error.message}`)]) : error;
+  });
+  // The engine cannot yet judge a subagent that is saved along with this one.
+  const isPending = ({ field_path }: Issue): boolean =>
+    ids.has(fields.subagents[Number(/^subagents\.(\d+)$/.exec(field_path)?.[1])]?.agent_id ?? "");
+  const located = (issues: Issue[]): Mistake[] =>
+    issues
+      .filter((issue) => !isPending(issue))
+      .map(({ field_path, message }) => source.mistake(field_path.split("."), message));
+  return { ...change, errors: located(report.errors), warnings: located(report.warnings) };
+}
+
+/** Subagents come before the agents that name them. */
+function inOrderOfNeed(files: readonly AgentFile[]): AgentFile[] {
+  const waiting = new Map(files.map((file) => [file.id, file]));
+  function visit(id: string): AgentFile[] {
+    const file = waiting.get(id);
+    waiting.delete(id);
+    return file ? [...file.fields.subagents.flatMap(({ agent_id }) => visit(agent_id)), file] : [];
+  }
+  return files.flatMap(({ id }) => visit(id));
+}
+
+/** Has the engine check every file, and changes nothing. */
+export async function planChanges(client: Client, files: readonly AgentFile[]): Promise<Change[]> {
+  const ids = new Set(files.map(({ id }) => id));
+  const changes: Change[] = [];
+  for (const some of chunksOf(inOrderOfNeed(files), REQUESTS_AT_ONCE)) {
+    changes.push(...(await Promise.all(some.map((file) => plan(client, file, ids)))));
+  }
+  refuseMistakes(changes.flatMap(({ errors }) => errors));
+  return changes;
+}
+
+function refusalOf({ source }: AgentFile, error: unknown): Mistake[] {
+  const { errors = [] } = ((error instanceof ApiError && error.body.report) || {}) as { errors?: Issue[] };
+  if (errors.length === 0) return [source.mistake([], messageOf(error))];
+  return errors.map(({ field_path, message }) => source.mistake(field_path.split("."), message));
+}
+
+/** Some refusals come only with the save, such as of a right that the caller lacks. Earlier saves are then undone. */
+export async function applyChanges({ agents }: Client, changes: readonly Change[]): Promise<void> {
+  const undoing: { file: AgentFile; undo(): Promise<unknown> }[] = [];
+  for (const change of changes) {
+    const { file, stored } = change;
+    if (change.outcome === "unchanged") continue;
+    try {
+      const save = { ...saveOfFile(file), expected_revision: stored?.version };
+      const { version } = await (stored ? agents.update(file.id, save) : agents.create(save, file.id));
+      // The engine may spell a field otherwise than the file, such as a team.
+      if (version === stored?.version) change.outcome = "unchanged";
+      const back = stored && { ...saveOf(stored, FILE_FIELDS), expected_revision: version };
+      undoing.unshift({ file, undo: () => (back ? agents.update(file.id, back) : agents.delete(file.id)) });
+    } catch (error) {
+      const mistakes = refusalOf(file, error);
+      for (const { file: saved, undo } of undoing) {
+        await undo().catch((fault) =>
+          mistakes.push(saved.source.mistake([], `Saved, and not undone: ${messageOf(fault)}`)),
+        );
+      }
+      throw new FileMistakes(mistakes);
+    }
+  }
+}
+
+export function remarkWarnings(changes: readonly Change[]): void {
+  for (const warning of changes.flatMap(({ warnings }) => warnings))
+    remark(`Warning: ${describeMistake(warning)}`, "yellow");
+}

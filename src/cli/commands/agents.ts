@@ -1,0 +1,97 @@
+import { parseArgs } from "node:util";
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
+import type { AgentView, Client } from "../../client/index.ts";
+import type { Environment } from "../../settings/settings.ts";
+import type { Change } from "../agent-changes.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { print, printJson, printTable } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine agents COMMAND [--json]
+
+  apply PATH...   Create or update the agents in these YAML or JSON files and folders. A mistake in one changes none
+  diff PATH...    Check them, and show what \`apply\` would change. Exits with 3 if that is anything
+  get ID...       Print agents as files
+  list            List the agents that you can see
+
+${CONNECTION_HELP}`;
+
+const DIFFERS = 3;
+
+type Subcommand = (client: Client, operands: string[], json: boolean | undefined) => Promise<number>;
+
+// Loaded on demand, so that `list` does not wait for the parsers and schemas.
+const loadFiles = () => import("../files/agent-files.ts");
+const loadChanges = () => import("../agent-changes.ts");
+
+async function plan(client: Client, paths: string[]): Promise<Change[]> {
+  const [{ readAgents }, { planChanges, remarkWarnings }, { readAll }, { isServerList }] = await Promise.all([
+    loadFiles(),
+    loadChanges(),
+    import("../files/documents.ts"),
+    import("../files/server-files.ts"),
+  ]);
+  const files = readAgents(readAll(paths).filter((document) => !isServerList(document)));
+  if (files.length === 0) throw new Error(`There is no agent in ${paths.join(", ")}.`);
+  const changes = await planChanges(client, files);
+  remarkWarnings(changes);
+  return changes;
+}
+
+const summaryOf = ({ file, outcome }: Change): object => ({ id: file.id, file: file.source.file, outcome });
+
+const apply: Subcommand = async (client, paths, json) => {
+  const changes = await plan(client, paths);
+  await (await loadChanges()).applyChanges(client, changes);
+  if (json) printJson(changes.map(summaryOf));
+  else
+    for (const { file, outcome } of changes)
+      print(`${outcome} ${file.id}\n`, outcome === "unchanged" ? "dim" : "green");
+  return 0;
+};
+
+const diff: Subcommand = async (client, paths, json) => {
+  const changes = (await plan(client, paths)).filter(({ outcome }) => outcome !== "unchanged");
+  const { toYaml } = await loadFiles();
+  if (json)
+    printJson(changes.map((change) => ({ ...summaryOf(change), before: change.before ?? null, after: change.after })));
+  for (const { file, before, after } of json ? [] : changes) {
+    const [was, is] = [before ? toYaml(before) : "", toYaml(after)];
+    const patch = createTwoFilesPatch(file.id, file.source.file, was, is, undefined, undefined, {
+      headerOptions: FILE_HEADERS_ONLY,
+    });
+    for (const line of patch.split(/^/m)) print(line, line[0] === "+" ? "green" : line[0] === "-" ? "red" : undefined);
+  }
+  return changes.length > 0 ? DIFFERS : 0;
+};
+
+const get: Subcommand = async (client, ids, json) => {
+  const { asWritten, toYaml } = await loadFiles();
+  const read = (id: string): Promise<AgentView> =>
+    client.agents.get(id).catch(({ message }: Error) => Promise.reject(new Error(`${id}: ${message}`)));
+  const agents = (await Promise.all(ids.map(read))).map((agent) => asWritten(agent._id, agent));
+  print(
+    json ? `${JSON.stringify(agents.length > 1 ? agents : agents[0], null, 2)}\n` : agents.map(toYaml).join("---\n"),
+  );
+  return 0;
+};
+
+function rowOf({ _id, name = "", harness, model, version, enabled }: AgentView): string[] {
+  const modelName = [model?.provider, model?.id].filter(Boolean).join("/") || "default";
+  return [_id, harness?.id ?? "", modelName, String(version), enabled === false ? `${name} (disabled)` : name];
+}
+
+const list: Subcommand = async (client, _operands, json) => {
+  const agents = await gather(client.agents.list);
+  if (json) printJson(agents);
+  else printTable(["ID", "HARNESS", "MODEL", "VERSION", "NAME"], agents.map(rowOf));
+  return 0;
+};
+
+export async function run(args: string[], environment: Environment): Promise<number> {
+  const { values, positionals } = parseArgs({ args, options: { json: { type: "boolean" } }, allowPositionals: true });
+  const [name = "", ...operands] = positionals;
+  const subcommand = new Map(Object.entries({ apply, diff, get, list })).get(name);
+  if (!subcommand || (name === "list") !== (operands.length === 0)) throw new UsageError(USAGE);
+  return subcommand(connect(environment), operands, values.json);
+}

@@ -1,0 +1,167 @@
+import { fstatSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { parseArgs } from "node:util";
+import { ApiError, type Client, type InterruptView, type ResumeData, type RunView } from "../../client/index.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect } from "../connection.ts";
+import { createAsker, dropTypedAhead, Left } from "../prompt.ts";
+import { askFor, parseObject } from "../questions.ts";
+import { EXIT_CODES, type Printed, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { oneLine, printJson, remark } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine chat AGENT [MESSAGE] [options]
+
+Sends MESSAGE and whatever is piped in, and prints the answer. With neither, it begins a chat.
+
+  -c, --conversation ID   Carry on this conversation
+  --approve INTERRUPT     Approve the tool calls that it waits on
+  --reject INTERRUPT      Reject them, or dismiss the form
+  --fill INTERRUPT        Answer the form, with MESSAGE as a JSON object
+  --json                  Print each event as a line of JSON
+
+Exits with 0 once the agent has answered, 1 if the run failed or was cancelled, and 3 if it waits for you.
+${CONNECTION_HELP}`;
+
+const OPTIONS = {
+  conversation: { type: "string", short: "c" },
+  approve: { type: "string" },
+  reject: { type: "string" },
+  fill: { type: "string" },
+  json: { type: "boolean" },
+} as const;
+
+const INTERRUPTED = 130;
+
+class Chat {
+  /** Whether Ctrl-C cancelled the latest run. */
+  wasStopped = false;
+
+  constructor(
+    private readonly client: Client,
+    readonly agent_id: string,
+    public conversation_id: string | undefined,
+    private readonly json: boolean | undefined,
+  ) {}
+
+  async pending(): Promise<InterruptView | undefined> {
+    const { client, agent_id, conversation_id } = this;
+    if (!conversation_id) return undefined;
+    return (await client.conversations.history(conversation_id, { agent_id, limit: 1 })).interrupt ?? undefined;
+  }
+
+  async send(message: string): Promise<Printed> {
+    const { client, agent_id } = this;
+    if (!this.conversation_id) {
+      const created = await client.conversations.create({
+        agent_id,
+        title: oneLine(message.trim(), 80),
+        client_type: "cli",
+      });
+      this.conversation_id = created.conversation._id;
+      if (this.json) printJson({ type: "conversation.created", data: { conversation_id: this.conversation_id } });
+      else remark(`Conversation ${this.conversation_id}`, "dim");
+    }
+    return this.#show(
+      client.runs.start({ agent_id, conversation_id: this.conversation_id, message, on_conflict: "queue" }),
+    );
+  }
+
+  answer(interrupt_id: string, resume_data: ResumeData): Promise<Printed> {
+    const { agent_id, conversation_id = "" } = this;
+    return this.#show(this.client.runs.resume({ agent_id, conversation_id, interrupt_id, resume_data }));
+  }
+
+  /** The first Ctrl-C cancels the run, and the next ends the process. */
+  async #show(starting: Promise<RunView>): Promise<Printed> {
+    const cancel = (): void => {
+      this.wasStopped = true;
+      starting
+        .then(({ run_id }) => this.client.runs.cancel(run_id))
+        .catch(({ message }: Error) => remark(message, "red"));
+    };
+    this.wasStopped = false;
+    process.once("SIGINT", cancel);
+    try {
+      return await printRun(this.client, (await starting).run_id, this.json);
+    } finally {
+      process.off("SIGINT", cancel);
+    }
+  }
+}
+
+/** Asks for what the agent waits on, and if `goesOn`, for message after message. */
+async function converse(chat: Chat, first: Printed, goesOn: boolean): Promise<Printed> {
+  const ask = createAsker();
+  let last = first;
+  while (last.interrupt || goesOn) {
+    try {
+      if (last.interrupt) {
+        await dropTypedAhead();
+        last = await chat.answer(last.interrupt.interrupt_id, await askFor(ask, last.interrupt));
+      } else {
+        const message = await ask("you> ");
+        if (message) last = await chat.send(message);
+      }
+    } catch (error) {
+      if (error instanceof Left) {
+        remark("");
+        chat.wasStopped = false;
+        return last.interrupt ? last : { status: "completed" };
+      }
+      if (!(error instanceof ApiError) || !chat.conversation_id) throw error;
+      remark(error.message, "red");
+      const interrupt = await chat.pending();
+      last = { status: interrupt ? "paused" : "failed", interrupt };
+    }
+  }
+  return last;
+}
+
+/** Beside a message, an input that is only left open, as by a parent process, is not waited for. */
+async function readInput(hasMessage: boolean): Promise<string> {
+  const input = fstatSync(0);
+  const isGiven = !process.stdin.isTTY && (!hasMessage || input.isFIFO() || input.isFile());
+  return isGiven ? text(process.stdin) : "";
+}
+
+async function answerByOption(chat: Chat, option: string, id: string, message: string): Promise<Printed> {
+  if (option === "fill") {
+    const values = parseObject(message);
+    if (!values) throw new UsageError(`--fill needs the values as a JSON object, such as '{"team": "red"}'.`);
+    return chat.answer(id, { type: "form_input", values });
+  }
+  if (message) throw new UsageError(`--${option} takes no message.`);
+  const asked = await chat.pending();
+  if (asked?.interrupt_id !== id) throw new Error("The conversation does not wait on that interrupt.");
+  if (asked.interrupt_type === "form_input") {
+    if (option === "approve") throw new UsageError("That is a form. Answer it with --fill.");
+    return chat.answer(id, { type: "form_input", dismissed: true });
+  }
+  const decision = option === "approve" ? "approve" : "reject";
+  return chat.answer(id, { type: "tool_approval", decisions: asked.tool_approvals.map(() => ({ decision })) });
+}
+
+export async function run(args: string[], environment: Environment): Promise<number> {
+  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  const [agentId, ...words] = positionals;
+  const [option, ...others] = (["approve", "reject", "fill"] as const).filter((name) => values[name] !== undefined);
+  if (!agentId) throw new UsageError("Name an agent. `harness-engine agents list` shows them.");
+  if (others.length > 0) throw new UsageError("Give only one of --approve, --reject and --fill.");
+  if (option && !values.conversation) throw new UsageError(`--${option} needs --conversation.`);
+
+  const chat = new Chat(connect(environment), agentId, values.conversation, values.json);
+  const piped = option && option !== "fill" ? "" : await readInput(words.length > 0);
+  const message = [words.join(" "), piped.trimEnd()].filter((part) => part.trim()).join("\n\n");
+  const canAsk = process.stdin.isTTY && process.stderr.isTTY && !values.json;
+  let last: Printed;
+  if (option) last = await answerByOption(chat, option, values[option] as string, message);
+  else if (message) last = await chat.send(message);
+  else {
+    last = { status: "paused", interrupt: await chat.pending() };
+    if (!last.interrupt && !canAsk) throw new UsageError("Give a message, or pipe one in.");
+  }
+  if (canAsk) last = await converse(chat, last, !option && !message);
+  if (last.interrupt) remarkHowToAnswer(last.interrupt, agentId, chat.conversation_id ?? "");
+  return chat.wasStopped ? INTERRUPTED : EXIT_CODES[last.status];
+}

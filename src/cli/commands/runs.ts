@@ -1,0 +1,72 @@
+import { parseArgs } from "node:util";
+import type { Client, RunQuery, RunSummary } from "../../client/index.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { EXIT_CODES, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { print, printJson, printTable } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine runs COMMAND [--json]
+
+  list [--agent ID] [--conversation ID] [--status STATUS] [--limit N]
+               List your latest runs, by default 20. STATUS is running, paused, completed, failed or cancelled
+  follow RUN   Print a run from its start until it ends, and exit as \`chat\` does. Ctrl-C leaves it running
+  cancel RUN   Stop a run
+
+${CONNECTION_HELP}`;
+
+const JSON_OPTION = { json: { type: "boolean" } } as const;
+const FILTERS = {
+  agent: { type: "string" },
+  conversation: { type: "string" },
+  status: { type: "string" },
+  limit: { type: "string", default: "20" },
+} as const;
+
+function rowOf({
+  run_id,
+  agent_id,
+  status,
+  usage,
+  created_at,
+  conversation_title,
+  conversation_id,
+}: RunSummary): string[] {
+  const tokens = usage ? String((usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)) : "-";
+  return [run_id, agent_id, status, tokens, created_at.replace(/\.\d+/, ""), conversation_title ?? conversation_id];
+}
+
+async function list(args: string[], environment: Environment): Promise<number> {
+  const { values } = parseArgs({ args, options: { ...JSON_OPTION, ...FILTERS } });
+  if (!/^[1-9]\d*$/.test(values.limit)) throw new UsageError("--limit takes a whole number from 1.");
+  const client = connect(environment);
+  const filter = { agent_id: values.agent, conversation_id: values.conversation, status: values.status } as RunQuery;
+  const runs = await gather((page) => client.runs.list({ ...filter, ...page }), Number(values.limit));
+  if (values.json) printJson(runs);
+  else printTable(["RUN", "AGENT", "STATUS", "TOKENS", "STARTED", "CONVERSATION"], runs.map(rowOf));
+  return 0;
+}
+
+async function follow(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+  // First, so that an engine which is not there is not waited for.
+  const { agent_id, conversation_id } = await client.runs.get(runId);
+  const { status, interrupt } = await printRun(client, runId, json);
+  if (interrupt) remarkHowToAnswer(interrupt, agent_id, conversation_id);
+  return EXIT_CODES[status];
+}
+
+async function cancel(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+  const ended = await client.runs.cancel(runId);
+  if (ended.status !== "cancelled") throw new Error(`The run had already ended as ${ended.status}.`);
+  if (json) printJson(ended);
+  else print(`cancelled ${runId}\n`);
+  return 0;
+}
+
+export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
+  if (name === "list") return list(args, environment);
+  const { values, positionals } = parseArgs({ args, options: JSON_OPTION, allowPositionals: true });
+  const [runId] = positionals;
+  if ((name !== "follow" && name !== "cancel") || !runId || positionals.length > 1) throw new UsageError(USAGE);
+  return { follow, cancel }[name](connect(environment), runId, values.json);
+}

@@ -1,0 +1,53 @@
+// Which engine a command talks to: the one that the environment names, or else the `dev` of this folder.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Client, createClient } from "../client/index.ts";
+import { DEV_DATA_DIRECTORY } from "../settings/dev.ts";
+import type { Environment } from "../settings/settings.ts";
+import { UsageError } from "./command.ts";
+
+export const CONNECTION_HELP =
+  "It talks to the `dev` that runs in this folder, or to HARNESS_ENGINE_URL with HARNESS_ENGINE_API_KEY.";
+
+export interface Address {
+  url: string;
+  token: string;
+}
+
+/** Where a running `dev` leaves its address and a key. */
+export function addressFile(dataDirectory: string | undefined): string {
+  return join(dataDirectory || DEV_DATA_DIRECTORY, "address.json");
+}
+
+export function connect(environment: Environment): Client {
+  const [url, token] = [environment.HARNESS_ENGINE_URL?.trim(), environment.HARNESS_ENGINE_API_KEY?.trim()];
+  if (url) {
+    if (!/^https?:\/\/./i.test(url)) throw new UsageError("HARNESS_ENGINE_URL must begin with http:// or https://.");
+    if (!token) throw new UsageError("Set HARNESS_ENGINE_API_KEY too. The console makes keys, as does `users key`.");
+    return createClient({ url, token });
+  }
+  const file = addressFile(environment.HARNESS_ENGINE_DATA_DIR?.trim());
+  if (!existsSync(file)) {
+    throw new Error("No engine is running here. Start `harness-engine dev`, or set HARNESS_ENGINE_URL.");
+  }
+  const address: Address = JSON.parse(readFileSync(file, "utf8"));
+  return createClient({ url: address.url, token: token || address.token });
+}
+
+/** The first `limit` items of a list that comes in pages. */
+export async function gather<Item>(
+  list: (query: { page: number; page_size: number }) => Promise<{ items: Item[]; has_more: boolean }>,
+  limit = Number.POSITIVE_INFINITY,
+): Promise<Item[]> {
+  const all: Item[] = [];
+  for (let page = 1; ; page++) {
+    const { items, has_more } = await list({ page, page_size: Math.min(limit, 100) });
+    all.push(...items);
+    if (!has_more || all.length >= limit) return all.slice(0, limit);
+  }
+}
+
+/** For `catch`: something that does not exist is undefined. */
+export function unlessMissing(error: { status?: number }): undefined {
+  if (error.status !== 404) throw error;
+}

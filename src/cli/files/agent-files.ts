@@ -1,0 +1,122 @@
+// Reads agents from files, and writes a stored one as a file would have it.
+import { isDeepStrictEqual } from "node:util";
+import { stringify } from "yaml";
+import type { z } from "zod";
+import { withCurrentFields } from "../../agents/agent.ts";
+import { agentIdFor } from "../../agents/agent-id.ts";
+import { closest } from "../closest.ts";
+import { type AgentFields, agentFileSchema } from "./agent-schema.ts";
+import { type Path, readEach, type Written } from "./documents.ts";
+import { FileMistakes, type Mistake, refuseMistakes } from "./text.ts";
+
+export interface AgentFile {
+  id: string;
+  fields: AgentFields;
+  source: Written;
+}
+
+type Mapping = Record<string, unknown>;
+
+export const FILE_FIELDS = Object.keys(agentFileSchema.shape).filter((name) => name !== "$schema" && name !== "id");
+
+const isMapping = (value: unknown): value is Mapping =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** What a field is when a file leaves it out. */
+const DEFAULTS: Mapping = {
+  ...agentFileSchema.parse({ name: "-", system_prompt: "-" }),
+  name: "",
+  system_prompt: "",
+  shared_with_teams: [],
+};
+
+/** Parsing drops a key that it does not know, and a misspelt `interrupt_on` must not go unnoticed. */
+function droppedKeys(given: unknown, kept: unknown, path: Path = []): Path[] {
+  if (typeof given !== "object" || typeof kept !== "object" || !given || !kept) return [];
+  return Object.entries(given).flatMap(([key, value]) =>
+    Object.hasOwn(kept, key) ? droppedKeys(value, (kept as Mapping)[key], [...path, key]) : [[...path, key]],
+  );
+}
+
+function unknownField(source: Written, path: Path): Mistake {
+  const meant = path.length === 1 && closest(String(path[0]), FILE_FIELDS);
+  return source.mistake(path, meant ? `Unknown field. Did you mean ${meant}?` : "Unknown field.");
+}
+
+function mistakesOf(source: Written, issue: z.core.$ZodIssue, around: Path = []): Mistake[] {
+  const path = [...around, ...issue.path];
+  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknownField(source, [...path, key]));
+  if (issue.code !== "invalid_union")
+    return [source.mistake(path, issue.input === undefined ? "Required." : `${issue.message}.`)];
+  // The form that was meant is the one whose fault lies inside it.
+  const meant = issue.errors.find(([first]) => first?.path.length);
+  if (meant) return meant.flatMap((inner) => mistakesOf(source, inner, path));
+  const forms = issue.errors.map(([first]) => (first?.code === "invalid_type" ? first.expected : "another value"));
+  return [source.mistake(path, `Expected ${forms.join(" or ")}.`)];
+}
+
+/** A rule under a server's name with a typing error would let its tools run unasked. */
+function idleRules(source: Written, { interrupt_on, allowed_tools }: AgentFields): Mistake[] {
+  return Object.keys(interrupt_on)
+    .filter((server) => server !== "builtin" && !Object.hasOwn(allowed_tools, server))
+    .map((server) =>
+      source.mistake(["interrupt_on", server], "This is neither `builtin` nor a server in allowed_tools."),
+    );
+}
+
+function readAgent(source: Written): AgentFile[] {
+  if (!isMapping(source.value))
+    throw new FileMistakes([source.mistake([], "Expected an agent, with a name and a system_prompt.")]);
+  // In YAML, a key with nothing after it is null.
+  const given = Object.fromEntries(Object.entries(source.value).filter(([, value]) => value !== null));
+  const { data, error } = agentFileSchema.safeParse(given, { reportInput: true });
+  const unknown = droppedKeys(given, data ?? agentFileSchema.shape, []).filter((path) => data || path.length === 1);
+  const faults = error?.issues.flatMap((issue) => mistakesOf(source, issue)) ?? [];
+  refuseMistakes([...unknown.map((path) => unknownField(source, path)), ...faults]);
+  const { $schema: _schema, id, ...fields } = data as z.output<typeof agentFileSchema>;
+  refuseMistakes(idleRules(source, fields));
+  // An id keeps only those, so two such names could come to one id, and one agent replace the other.
+  if (!id && (!/[a-z0-9]/i.test(fields.name) || /(?![a-z0-9])[\p{L}\p{M}\p{N}]/iu.test(fields.name))) {
+    throw new FileMistakes([source.mistake(["id"], "Required, unless the name is in the letters A to Z and digits.")]);
+  }
+  return [{ id: id ?? agentIdFor(fields.name), fields, source }];
+}
+
+export function readAgents(documents: readonly Written[]): AgentFile[] {
+  const agents = readEach(documents, readAgent);
+  const lastOf = new Map(agents.map((agent) => [agent.id, agent]));
+  refuseMistakes(
+    agents.flatMap((agent) => {
+      const other = lastOf.get(agent.id) as AgentFile;
+      const { file, line } = other.source.mistake([], "");
+      return other === agent ? [] : [agent.source.mistake(["id"], `${file}:${line} also defines ${agent.id}.`)];
+    }),
+  );
+  return agents;
+}
+
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isMapping(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, part]) => (part == null ? [] : [[key, withoutNulls(part)]])),
+  );
+}
+
+/** An agent's fields in the schema's order, less those at their default. Equal agents give equal results. */
+export function asWritten(id: string, agent: object): Mapping {
+  const stored = withCurrentFields(agent);
+  const fields = FILE_FIELDS.flatMap((name) => {
+    const schema: z.ZodType = agentFileSchema.shape[name as keyof AgentFields];
+    const given = name === "builtin_tools" ? withoutNulls(stored[name]) : stored[name];
+    const value = JSON.parse(JSON.stringify(schema.safeParse(given).data ?? given ?? null));
+    if (value === null || isDeepStrictEqual(value, DEFAULTS[name])) return [];
+    const isPlainHarness = name === "harness" && isDeepStrictEqual(value, schema.safeParse(value.id).data);
+    return [[name, isPlainHarness ? value.id : value]];
+  });
+  return { id, ...Object.fromEntries(fields) };
+}
+
+export function toYaml(written: Mapping): string {
+  return stringify(written, { lineWidth: 0, aliasDuplicateObjects: false });
+}

@@ -1,0 +1,67 @@
+// A run in a terminal or a pipe. Standard output gets only the agent's own words, or with --json every event.
+import type { Client, InterruptView, Outcome } from "../client/index.ts";
+import { oneLine, print, printJson, remark } from "./terminal.ts";
+
+const SHOWN_CHARACTERS = 200;
+
+export const EXIT_CODES: Record<Outcome["status"], number> = { completed: 0, failed: 1, cancelled: 1, paused: 3 };
+
+export interface Printed {
+  status: Outcome["status"];
+  interrupt?: InterruptView;
+}
+
+/** What a person is asked. Arguments are shown in full, since that is what they approve. */
+function describeInterrupt(asked: InterruptView): string {
+  if (asked.interrupt_type === "form_input") return `${asked.prompt}\n${JSON.stringify(asked.fields)}`;
+  return asked.tool_approvals.map(({ tool_name, tool_args }) => `${tool_name} ${JSON.stringify(tool_args)}`).join("\n");
+}
+
+export function remarkHowToAnswer(asked: InterruptView, agentId: string, conversationId: string): void {
+  const quoted = /^[\w.-]+$/.test(conversationId) ? conversationId : `'${conversationId.replaceAll("'", "'\\''")}'`;
+  const command = `  harness-engine chat ${agentId} --conversation ${quoted}`;
+  const id = asked.interrupt_id;
+  const answers = asked.interrupt_type === "form_input" ? `--fill ${id} '{"field": "value"}'` : `--approve ${id}`;
+  remark(`The agent waits for your answer to:\n${describeInterrupt(asked)}`, "yellow");
+  remark(`${command} ${answers}\n${command} --reject ${id}`);
+}
+
+export async function printRun(client: Client, runId: string, json: boolean | undefined): Promise<Printed> {
+  const printed: Printed = { status: "completed" };
+  let isMidLine = false;
+  function endLine(): void {
+    if (isMidLine) print("\n");
+    isMidLine = false;
+  }
+  function aside(...line: Parameters<typeof remark>): void {
+    endLine();
+    if (!json) remark(...line);
+  }
+  const onConnection = (connected: boolean): void => aside(connected ? "Rejoined." : "Rejoining the run…", "dim");
+
+  for await (const event of client.runs.follow(runId, { onConnection })) {
+    const { type, data } = event;
+    if (json) printJson({ run_id: runId, ...event });
+    const indent = "namespace" in data ? "  ".repeat(data.namespace.length) : "";
+    if (type === "content.delta" && !indent && !json) {
+      print(data.text);
+      isMidLine = !data.text.endsWith("\n");
+    } else if (type === "tool.started") {
+      aside(`${indent}> ${data.tool_name} ${oneLine(JSON.stringify(data.arguments), SHOWN_CHARACTERS)}`, "dim");
+    } else if (type === "tool.completed") {
+      aside(`${indent}< ${oneLine(data.result, SHOWN_CHARACTERS)}`, data.is_error ? "red" : "dim");
+    } else if (type === "warning") {
+      aside(`Warning: ${data.message}`, "yellow");
+    } else if (type === "interrupt.requested") {
+      Object.assign(printed, { status: "paused", interrupt: data });
+    } else if (type === "run.failed") {
+      printed.status = "failed";
+      aside(`The run failed: ${data.message} (${data.code})`, "red");
+    } else if (type === "run.cancelled") {
+      printed.status = "cancelled";
+      aside("The run was cancelled.", "yellow");
+    }
+  }
+  endLine();
+  return printed;
+}

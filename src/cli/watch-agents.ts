@@ -1,0 +1,42 @@
+// `dev --agents`: keeps the engine in step with a folder of agents and MCP servers.
+import { statSync } from "node:fs";
+import type { Client } from "../client/index.ts";
+import { messageOf } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
+import { applyChanges, planChanges, remarkWarnings } from "./agent-changes.ts";
+import { readAgents } from "./files/agent-files.ts";
+import { filesAt, readAll } from "./files/documents.ts";
+import { isServerList, readServers } from "./files/server-files.ts";
+import { importServer } from "./server-import.ts";
+import { print, remark } from "./terminal.ts";
+
+/**
+ * Gives a function that loads the folder if it has changed. It is polled, since file events get lost in editors'
+ * renames and in mounted folders. A mistake is told, and leaves the engine as it was.
+ */
+export function agentLoader(client: Client, folder: string): () => Promise<void> {
+  const imported = new Map<string, string>();
+  let loaded = "";
+
+  async function load(): Promise<void> {
+    const documents = readAll([folder]);
+    const servers = readServers(documents.filter(isServerList));
+    const agents = readAgents(documents.filter((document) => !isServerList(document)));
+    // Saving a server restarts its process.
+    for (const server of servers.filter(({ id, fields }) => imported.get(id) !== digest([fields]))) {
+      print(`${await importServer(client, server)} ${server.id}\n`, "green");
+      imported.set(server.id, digest([server.fields]));
+    }
+    const changes = await planChanges(client, agents);
+    remarkWarnings(changes);
+    await applyChanges(client, changes);
+    for (const { file, outcome } of changes) if (outcome !== "unchanged") print(`${outcome} ${file.id}\n`, "green");
+  }
+
+  return async () => {
+    const state = digest(filesAt(folder).map((file) => [file, statSync(file, { throwIfNoEntry: false })?.ctimeMs]));
+    if (state === loaded) return;
+    loaded = state;
+    await load().catch((error: unknown) => remark(messageOf(error), "red"));
+  };
+}

@@ -1,0 +1,126 @@
+// The built command, against an engine that it reaches as a user would.
+import { expect, test } from "vitest";
+import { close, FORM, useTickets } from "../clients/support.ts";
+import { useFolder } from "./support.ts";
+
+const engine = await useTickets();
+const folder = useFolder();
+
+const env = () => ({ HARNESS_ENGINE_URL: engine.replica.url, HARNESS_ENGINE_API_KEY: engine.token() });
+const run = (...args) => folder.run(args, { env: env() });
+const agentFile = (id, more = "") =>
+  `id: ${id}\nname: ${id}\nsystem_prompt: Help.\nmodel: {provider: openai, id: m}\n${more}`;
+const stored = (id) => engine.stack.store.collection("dynamic_agents").get(id);
+
+test("chat in a pipe prints only the answer, and stops at an approval until it is given by id", async () => {
+  const { agent_id } = await engine.addAgent();
+  engine.script({ chunks: ["Closing."], calls: [close("A")] }, { chunks: ["Closed."] });
+  const paused = await folder.run(["chat", agent_id], { env: env(), input: "Close A.\n" });
+  expect(paused).toMatchObject({ code: 3, stdout: "Closing.\n" });
+  expect(paused.stderr).not.toContain("\x1b");
+  const approve = /harness-engine (chat .* --approve .*)/.exec(paused.stderr)[1].split(" ");
+  expect((await run(...approve.slice(0, -1), "another")).code).toBe(1);
+  expect(engine.closed()).toEqual([]);
+  expect(await run(...approve)).toMatchObject({ code: 0, stdout: "Closed.\n" });
+  expect(engine.closed()).toEqual(["A"]);
+  expect(engine.history()[0]).toBe("user: Close A.");
+});
+
+test("chat --json prints events, a form is filled by option, and a failure is exit code 1", async () => {
+  const { agent_id, conversation_id } = await engine.addAgent();
+  engine.script({ calls: [FORM] }, { status: 400 });
+  const { stdout } = await run("chat", agent_id, "Ask.", "-c", conversation_id, "--json");
+  const { type, data } = JSON.parse(stdout.trim().split("\n").at(-1));
+  expect(type).toBe("run.paused");
+  const failed = await run("chat", agent_id, "-c", conversation_id, "--fill", data.interrupt_id, '{"team": "red"}');
+  expect(failed).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("The run failed") });
+  expect(engine.history().at(-1)).toBe('tool: {"team":"red"}');
+});
+
+test("Ctrl-C cancels a chat's run, and runs are listed, followed and cancelled", async () => {
+  const { agent_id } = await engine.addAgent();
+  engine.stack.model.reply = { chunks: ["Half", " more"], holdAfter: 1 };
+  const chats = [1, 2].map(() => folder.start(["chat", agent_id, "Go."], { env: env() }));
+  await expect.poll(() => chats.map(({ output }) => output.stdout)).toEqual(["Half", "Half"]);
+  chats[0].child.kill("SIGINT");
+  expect((await chats[0].ended).code).toBe(130);
+
+  const running = JSON.parse((await run("runs", "list", "--agent", agent_id, "--status", "running", "--json")).stdout);
+  expect(running).toHaveLength(1);
+  const following = run("runs", "follow", running[0].run_id);
+  expect((await run("runs", "cancel", running[0].run_id)).code).toBe(0);
+  expect(await following).toMatchObject({ code: 1, stdout: "Half\n" });
+  expect((await chats[1].ended).code).toBe(1);
+});
+
+test("agents are applied with their subagents first, compared, and changed to match their files", async () => {
+  folder.write(
+    "team/a.yaml",
+    agentFile("lead", "subagents: [{agent_id: aide, name: Aide, description: Helps.}]\nlimits: {max_tool_calls: 5}"),
+  );
+  folder.write("team/b.yml", agentFile("aide"));
+  expect(await run("agents", "apply", "team")).toMatchObject({ code: 0, stdout: "created aide\ncreated lead\n" });
+  await engine.replica.alice.request("PUT", "/api/dynamic-agents?id=lead", { ui: { colour: "red" } });
+
+  folder.write("team/a.yaml", agentFile("lead", "harness: strands"));
+  const differs = await run("agents", "diff", "team");
+  expect(differs.code).toBe(3);
+  expect(differs.stdout).toMatch(/^-limits:$.*^\+harness: strands$/ms);
+  expect((await run("agents", "apply", "team")).stdout).toBe("updated lead\nunchanged aide\n");
+  const lead = await stored("lead");
+  expect(lead).toMatchObject({ harness: { id: "strands" }, subagents: [], ui: { colour: "red" } });
+  expect(lead.limits).toBeUndefined();
+
+  folder.write("got.yaml", (await run("agents", "get", "lead", "aide")).stdout);
+  expect(await run("agents", "diff", "got.yaml")).toMatchObject({ code: 0, stdout: "" });
+});
+
+test("a mistake that only the engine sees has its line, and changes nothing", async () => {
+  const { agent_id } = await engine.stack.addAgent({ visibility: "private", limits: { max_tool_calls: 5 } });
+  const good = `${agentFile("first")}---\n${agentFile(agent_id)}---\n`;
+  folder.write("bad.yaml", good + agentFile("third", "harness: nonsense"));
+  expect(await run("agents", "apply", "bad.yaml")).toMatchObject({
+    code: 1,
+    stderr: "bad.yaml:15: harness.id: Unknown harness\n",
+  });
+  expect((await stored(agent_id)).version).toBeUndefined();
+
+  // Only the save itself refuses this one.
+  folder.write("bad.yaml", good + agentFile("third", "visibility: global"));
+  expect(await run("agents", "apply", "bad.yaml")).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^bad.yaml:11: Only/),
+  });
+  expect(await stored("first")).toBeUndefined();
+  expect(await stored(agent_id)).toMatchObject({ name: "Example", limits: { max_tool_calls: 5 } });
+});
+
+test("doctor tells what is wrong and how to fix it, without the key", async () => {
+  const key = "a-dummy-key-of-good-length";
+  engine.script({ status: 401, error: `Wrong key ${key}` });
+  const settings = {
+    OPENAI_BASE_URL: `${engine.stack.model.url}/v1`,
+    OPENAI_API_KEY: key,
+    LOG_LEVLE: "warn",
+    HARNESS_ENGINE_ENABLED_HARNESSES: "deepagents",
+  };
+  const { code, stdout } = await folder.run(["doctor", "--json"], { env: settings });
+  expect(code).toBe(1);
+  expect(stdout).not.toContain(key);
+  expect(JSON.parse(stdout).filter(({ status }) => status !== "ok")).toMatchObject([
+    { area: "settings", fix: "Did you mean LOG_LEVEL?" },
+    { area: "model", status: "fail", fix: "Check the provider's API key." },
+  ]);
+});
+
+test.each([
+  [["chat", "--help"], 0, /^Usage: harness-engine chat/],
+  [["chat"], 2, /Name an agent/],
+  [["runs", "list", "--nonsense"], 2, /Unknown option/],
+  [["agents", "list"], 1, /No engine is running here/],
+])("%j exits with %i", async (args, code, message) => {
+  const ended = await folder.run(args);
+  expect(ended.code).toBe(code);
+  expect(code ? ended.stderr : ended.stdout).toMatch(message);
+});

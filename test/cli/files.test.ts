@@ -1,0 +1,145 @@
+import { readFileSync } from "node:fs";
+import { Ajv } from "ajv";
+import { describe, expect, test } from "vitest";
+import { asWritten, readAgents, toYaml } from "../../src/cli/files/agent-files.ts";
+import { agentJsonSchema } from "../../src/cli/files/agent-schema.ts";
+import { readAll, readDocuments } from "../../src/cli/files/documents.ts";
+import { readEnvFile } from "../../src/cli/files/env.ts";
+import { readServers } from "../../src/cli/files/server-files.ts";
+import { useFolder } from "./support.ts";
+
+const { write } = useFolder();
+
+const SAVED_AS = {
+  "with a BOM": (text) => `\ufeff${text}`,
+  "with CRLF": (text) => text.replaceAll("\n", "\r\n"),
+  "as UTF-16": (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
+  "with comments": (text) => `# Mine\n\n${text}\n# The end`,
+};
+
+describe("Agent files", () => {
+  const CLEAN = "name: Helper\nsystem_prompt: |\n  Be naïve.\n  Be brief.\nharness: strands\n";
+  const read = (content, name = "a.yaml") =>
+    readAgents(readDocuments(write(name, content))).map(({ id, fields }) => asWritten(id, fields));
+  const HELPER = { id: "agent-helper", name: "Helper", system_prompt: "Be naïve.\nBe brief.\n", harness: "strands" };
+
+  test.each(Object.entries(SAVED_AS))("one saved %s is the same agent", (_, save) => {
+    expect(read(save(CLEAN))).toEqual([HELPER]);
+  });
+
+  test("documents, lists, merge keys and JSON with comments all give agents", () => {
+    const other = { ...HELPER, id: "other" };
+    expect(read(`---\n${CLEAN}description:\n---\n# Nothing\n---\nid: other\n${CLEAN}---\n`)).toEqual([HELPER, other]);
+    expect(read(`- &base ${JSON.stringify(HELPER)}\n- <<: *base\n  id: other\n`)).toEqual([HELPER, other]);
+    expect(read(`// Mine\n[\n\t${JSON.stringify(HELPER)},\n]`, "a.json")).toEqual([HELPER]);
+  });
+
+  test.each([
+    ["interupt_on: {}", ":6: interupt_on: Unknown field. Did you mean interrupt_on?"],
+    ["limits:\n  max_tokens: 5", ":7: limits.max_tokens: Unknown field."],
+    ["builtin_tools:\n  curl:\n    allowed_domain: a.example", ":8: builtin_tools.curl.allowed_domain: Unknown field."],
+    ["interrupt_on:\n  builtin:\n    ls: yes", ":8: interrupt_on.builtin.ls: Expected boolean or object."],
+    [
+      "interrupt_on:\n  builtin:\n    ls:\n      allowed_decisions: [ok]",
+      ":9: interrupt_on.builtin.ls.allowed_decisions.0: Invalid",
+    ],
+    ["allowed_tools: {mcp-a: true}\ninterrupt_on:\n  a: {b: true}", ":8: interrupt_on.a: This is neither"],
+    ["name: Again", ":6: name: Given twice."],
+    ["description: Note: this", ":6: Not YAML."],
+    ["ui: &ui {self: *ui}", ":1: Converting circular"],
+    ["---\nname: Second", ":7: system_prompt: Required."],
+    ["---\nname: Агент 1\nsystem_prompt: x", ":7: id: Required"],
+    [`---\n${CLEAN}`, "a.yaml:7 also defines agent-helper."],
+  ])("%j is refused with its line", (more, message) => {
+    expect(() => read(`${CLEAN}${more}\n`)).toThrow(message);
+  });
+
+  test("JSON and encodings are refused with their lines too", () => {
+    expect(() => read('{\n"name": "A"\n"system_prompt": "B"}', "a.json")).toThrow(
+      "a.json:3: Not JSON: comma expected.",
+    );
+    expect(() => read('{"name": "A",\n"system_prompt": 5}', "a.json")).toThrow(
+      "a.json:2: system_prompt: Invalid input",
+    );
+    expect(() => read(Buffer.from(CLEAN, "latin1"))).toThrow("a.yaml:3: This is not UTF-8.");
+  });
+
+  test("the examples fit the published schema, and read back the same once written", () => {
+    const fits = new Ajv().compile(JSON.parse(readFileSync("agent.schema.json", "utf8")));
+    const agents = readAgents(readAll(["examples/agents"]));
+    expect(agents).toHaveLength(3);
+    for (const { id, fields, source } of agents) {
+      expect(fits(source.value)).toBe(true);
+      expect(read(toYaml(asWritten(id, fields)))).toEqual([asWritten(id, fields)]);
+    }
+    expect(fits({ ...HELPER, limits: { max_tokens: 1 } })).toBe(false);
+  });
+
+  test("agent.schema.json is current (npm run generate rewrites it)", async () => {
+    await expect(`${JSON.stringify(agentJsonSchema(), null, 2)}\n`).toMatchFileSnapshot("../../agent.schema.json");
+  });
+});
+
+describe(".env files", () => {
+  const read = (content) =>
+    Object.fromEntries([...readEnvFile(write("a.env", content))].map(([name, { value }]) => [name, value]));
+  const CLEAN = `A=1\nexport B = two words # why\nC="a#b\\n\\"" # why\nD='$x\ny'\nE=["a"]\nF=\nG=p#ss=\nA=2\n`;
+
+  test.each(Object.entries(SAVED_AS))("one saved %s has the same values", (_, save) => {
+    expect(read(save(CLEAN))).toEqual({
+      A: "2",
+      B: "two words",
+      C: 'a#b\n"',
+      D: "$x\ny",
+      E: '["a"]',
+      F: "",
+      G: "p#ss=",
+    });
+  });
+
+  test.each([
+    ["PORT: 80", ":10: Expected NAME=value."],
+    ['KEY="secret', ":10: KEY: The quote is not closed."],
+    ['KEY="secret\nNEXT="b"', ":10: KEY: Text follows the closing quote"],
+    ["KEY=“secret”", ":10: KEY: These are typographic quotes."],
+  ])("%j is refused with its line, and without its value", (more, message) => {
+    expect(() => read(CLEAN + more)).toThrow(message);
+    expect(() => read(CLEAN + more)).not.toThrow("secret");
+  });
+});
+
+describe("mcpServers files", () => {
+  const read = (servers, key = "mcpServers") =>
+    readServers(readDocuments(write("mcp.json", JSON.stringify({ theme: 1, [key]: servers }, null, 1))));
+  const variable = (name) => `$\{${name}}`;
+
+  test("each app's way of naming a server is understood", () => {
+    const servers = {
+      "My Files": { command: "npx", args: ["-y", 8], env: { TOKEN: variable("env:TOKEN") }, autoApprove: [] },
+      old: { url: "http://localhost/sse", disabled: true },
+      typed: { type: "streamable-http", url: "http://localhost/sse" },
+      "mcp-other": { serverUrl: "http://localhost/mcp" },
+    };
+    for (const key of ["mcpServers", "servers"]) {
+      expect(read(servers, key)).toMatchObject([
+        { id: "mcp-my-files", fields: { transport: "stdio", args: ["-y", "8"], env: { TOKEN: variable("TOKEN") } } },
+        { id: "mcp-old", fields: { transport: "sse", enabled: false } },
+        { id: "mcp-typed", fields: { transport: "http" } },
+        { id: "mcp-other", fields: { transport: "http", endpoint: "http://localhost/mcp" } },
+      ]);
+    }
+  });
+
+  test.each([
+    [{ a: {} }, ":4: mcpServers.a: Expected either a command or a url."],
+    [{ a: { command: "x", cwd: "/srv" } }, ":6: mcpServers.a.cwd: Not supported."],
+    [
+      { a: { command: "x", args: [variable("workspaceFolder")] } },
+      ":7: mcpServers.a.args.0: Variables are filled in only",
+    ],
+    [{ a: { url: "localhost:80" } }, "must be a URL"],
+    [{ a: { command: "x" }, A: { command: "y" } }, ":7: mcpServers.A: Another server is mcp-a too."],
+  ])("%j is refused", (servers, message) => {
+    expect(() => read(servers)).toThrow(message);
+  });
+});

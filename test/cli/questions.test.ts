@@ -1,0 +1,34 @@
+import { expect, test, vi } from "vitest";
+import { askFor } from "../../src/cli/questions.ts";
+
+vi.spyOn(process.stderr, "write").mockReturnValue(true);
+
+async function answer(asked, lines) {
+  const answered = await askFor(async () => lines.shift() ?? expect.unreachable("It asked once too often"), asked);
+  expect(lines).toEqual([]);
+  return answered;
+}
+
+test("only an allowed decision answers an approval, and Enter alone is none", async () => {
+  const call = (...allowed_decisions) => ({ tool_name: "close", tool_args: {}, allowed_decisions });
+  const tool_approvals = [call("approve", "reject"), call("approve", "edit", "reject"), call("approve", "reject")];
+  const lines = ["", "edit", "anything else", "N", "e", "[1]", "e", '{"id": 2}', "y"];
+  expect((await answer({ interrupt_type: "tool_approval", tool_approvals }, lines)).decisions).toEqual([
+    { decision: "reject" },
+    { decision: "edit", edited_args: { id: 2 } },
+    { decision: "approve" },
+  ]);
+});
+
+test("a form is asked until each field has a value of its type", async () => {
+  const fields = [
+    { field_name: "team", field_type: "select", field_values: ["Red", "Blue"], required: true },
+    { field_name: "days", field_type: "multiselect", field_values: ["Mon", "Tue"] },
+    { field_name: "size", field_type: "number", default_value: "3" },
+    { field_name: "sure", field_type: "boolean" },
+    { field_name: "note" },
+  ];
+  const lines = ["", "green", "red", "mon, tue", "many", "", "no", ""];
+  const { values } = await answer({ interrupt_type: "form_input", prompt: "Who?", fields }, lines);
+  expect(values).toEqual({ team: "Red", days: ["Mon", "Tue"], size: 3, sure: false });
+});
