@@ -95,7 +95,7 @@ for (const topology of ["replica-set", "standalone"]) {
       const { json, items } = server.project({
         "0001_types.json": `{ "kind": "backfill", "collection": "items", "filter": { "int": { "$exists": false } },
           "update": { "$set": { "int": 1, "double": 1.0, "long": 9007199254740993, "list.$[odd].seen": true,
-            "date": { "$date": "2026-10-14T09:30:00+01:00" } } }, "arrayFilters": [{ "odd.n": 1 }] }`,
+            "date": { "$date": "2026-10-14 09:30:00+01:00" } } }, "arrayFilters": [{ "odd.n": 1 }] }`,
       });
       await items.insertOne({ _id: 1, list: [{ n: 1 }, { n: 2 }] });
       await json("up");

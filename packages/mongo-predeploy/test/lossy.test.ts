@@ -128,6 +128,17 @@ describeMongo("consent to a lossy step", () => {
     expect(await refused(`plan --export ${dir}`)).toContain("exists already");
   });
 
+  test("plan does not overlook a value in an array of arrays", async () => {
+    const { json, items } = server.project({
+      "0001_unset": { kind: "unsetFields", collection: "items", fields: ["a.$[].$[].x"] },
+    });
+    await items.insertOne({ _id: 1, a: [[{ x: 1 }]] });
+    await json("up");
+    expect((await json("plan --target 0")).steps[0].losses).toMatchObject([
+      { documents: 1, examples: [{ value: '[[{ "x": 1 }]]' }] },
+    ]);
+  });
+
   test("unsetFields removes the declared paths and nothing else, however ragged the arrays", async () => {
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(

@@ -48,6 +48,16 @@ export function fieldsAtRisk(update: Update): string[] | undefined {
       else if (overwriting.includes(operator) || removalIn({ [operator]: fields })) paths.push(...namesIn(fields));
     }
   }
-  // A query reaches into arrays by itself, so the positional parts fall away.
-  return paths.map((path) => String(path).replace(/\.\$(\[\w*\])?(?=\.|$)/g, ""));
+  return paths.map((path) => queryPathOf(String(path)));
+}
+
+/** A query reaches into an array by itself, but not into an array of arrays, so there the path stops short. */
+function queryPathOf(updatePath: string): string {
+  const names = updatePath.split(".");
+  const isPositional = (name = ""): boolean => name.startsWith("$");
+  const nested = names.findIndex((name, index) => isPositional(name) && isPositional(names[index + 1]));
+  return names
+    .slice(0, nested === -1 ? undefined : nested)
+    .filter((name) => !isPositional(name))
+    .join(".");
 }

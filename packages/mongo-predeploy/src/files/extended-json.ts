@@ -98,7 +98,7 @@ function typedValueOf(key: string, wrapper: Record<string, unknown>): unknown {
 
 function dateOf(text: string): Date {
   // Without a zone, the time would depend on the machine that runs the migration.
-  const day = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d))?$/.exec(text)?.[1];
+  const day = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d))?$/.exec(text)?.[1];
   const date = new Date(text);
   if (day && !Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day)) return date;
   throw new Error(`"${text}" is not a date with a time zone, such as "2026-10-14T09:30:00Z"`);
