@@ -25,9 +25,13 @@ export class Pace {
   #lagging = false;
 
   static async start(run: Run): Promise<Pace> {
-    const startedAt = performance.now();
-    await run.store.db.command({ ping: 1 });
-    return new Pace(run, performance.now() - startedAt);
+    const roundTrips: number[] = [];
+    while (roundTrips.length < 3) {
+      const startedAt = performance.now();
+      await run.store.db.command({ ping: 1 });
+      roundTrips.push(performance.now() - startedAt);
+    }
+    return new Pace(run, Math.min(...roundTrips));
   }
 
   private constructor(run: Run, roundTripMilliseconds: number) {

@@ -33,7 +33,7 @@ export async function fingerprintsOf(
 
 export async function saveDocuments(
   { saved }: Store,
-  { session }: Fence,
+  { session, atomic }: Fence,
   { id: migration, work }: Journal,
   collection: string,
   documents: Uint8Array[],
@@ -51,10 +51,13 @@ export async function saveDocuments(
       { ...entry, before: new Binary(document.subarray(entryBytes)), _id: continuedIn },
     ];
   });
-  const upserts = entries.map((entry) => ({
-    replaceOne: { filter: { _id: entry._id }, replacement: entry, upsert: true },
-  }));
-  await saved.bulkWrite(upserts, { session });
+  // Without a transaction, a batch is saved both before and after its change, and again if it is retried.
+  const writes = entries.map((entry) =>
+    atomic
+      ? { insertOne: { document: entry } }
+      : { replaceOne: { filter: { _id: entry._id }, replacement: entry, upsert: true } },
+  );
+  await saved.bulkWrite(writes, { session });
 }
 
 export interface Saved {
