@@ -32,7 +32,7 @@ export function findMongod() {
 
 /**
  * @param {"standalone" | "replica-set" | "three-members" | "sharded"} [topology] `replica-set` has one member, and
- *   `sharded` is a mongos in front of the shards `config` and `second`.
+ *   `sharded` is a mongos in front of the shards `first` and `second`.
  * @param {{ cacheGigabytes?: number, flags?: string[] }} [options]
  * @returns {Promise<Mongo>}
  */
@@ -67,14 +67,12 @@ async function connect(members, uri) {
 
 /** @type {(flags: string[]) => Promise<Member[]>} */
 async function startCluster(flags) {
-  const [[config], [second]] = await Promise.all([
-    startSet("config", 1, [...flags, "--configsvr"]),
-    startSet("second", 1, [...flags, "--shardsvr"]),
-  ]);
-  const router = await startMember(["--configdb", `config/${config.host}`], "mongos");
-  await router.client.db("admin").command({ transitionFromDedicatedConfigServer: 1 });
-  await router.client.db("admin").command({ addShard: `second/${second.host}` });
-  return [router, config, second];
+  const roles = Object.entries({ settings: "--configsvr", first: "--shardsvr", second: "--shardsvr" });
+  const sets = await Promise.all(roles.map(([name, role]) => startSet(name, 1, [...flags, role])));
+  const [settings, ...shards] = roles.map(([name], index) => `${name}/${sets[index][0].host}`);
+  const router = await startMember(["--configdb", settings], "mongos");
+  for (const addShard of shards) await router.client.db("admin").command({ addShard });
+  return [router, ...sets.flat()];
 }
 
 /** @type {(name: string, size: number, flags: string[]) => Promise<Member[]>} */

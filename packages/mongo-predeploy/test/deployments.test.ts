@@ -35,7 +35,7 @@ describeMongo("other deployments", () => {
     const sharded = project(mongo, files);
     const { namespace } = sharded.items;
     const admin = mongo.client.db("admin");
-    await admin.command({ enableSharding: sharded.db.databaseName, primaryShard: "config" });
+    await admin.command({ enableSharding: sharded.db.databaseName, primaryShard: "first" });
     await admin.command({ shardCollection: namespace, key: { region: 1 } });
     await admin.command({ split: namespace, middle: { region: 1 } });
     await admin.command({ moveChunk: namespace, find: { region: 1 }, to: "second" });
