@@ -94,7 +94,18 @@ async function startSet(name, size, flags) {
     if (secondary) await admins[0].command({ replSetStepUp: 1 }).catch(() => {});
     return isWritablePrimary;
   });
+  if (size > 1) await forbidChaining(admins[0]);
   return members;
+}
+
+/**
+ * So that stalling one secondary does not stall another. Set at the start, it would keep them from their first sync.
+ * @type {(primary: import("mongodb").Db) => Promise<void>}
+ */
+async function forbidChaining(primary) {
+  const { config } = await primary.command({ replSetGetConfig: 1 });
+  const settings = { ...config.settings, chainingAllowed: false };
+  await primary.command({ replSetReconfig: { ...config, version: config.version + 1, settings }, force: true });
 }
 
 /** @type {(flags: string[], program?: "mongod" | "mongos", attemptsLeft?: number) => Promise<Member>} */

@@ -1,5 +1,5 @@
 // Runners that race, die and freeze, and servers that fail, all for real.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { counting, describeMongo, expectEachVisitedOnce, failPoint, index, numbered, useMongo } from "./project.ts";
 
 const total = 2000;
@@ -191,20 +191,28 @@ describeMongo("three members", () => {
     const runner = await startBackfill(project, "up --batch-size 1");
     await expect.poll(() => runner.output).toContain("behind; slowing down");
     await resume();
-    await expect.poll(() => runner.output).toContain("The secondaries caught up");
+    await expect.poll(() => runner.output).toContain("No secondary is behind");
     runner.child.kill("SIGTERM");
     await runner.exited;
     await project.json("up");
     await expectEachVisitedOnce(project.items, total);
   });
 
+  test("a lagging secondary that stops answering no longer slows a backfill", async () => {
+    const project = server.project({ "0001_count": counting });
+    const [secondary] = (await roles()).secondaries;
+    await failPoint(secondary.client, "rsSyncApplyStop");
+    const runner = await startBackfill(project, "up --batch-size 1");
+    await expect.poll(() => runner.output).toContain("behind; slowing down");
+    secondary.process.kill("SIGSTOP");
+    onTestFinished(() => void secondary.process.kill("SIGCONT"));
+    await expect.poll(() => runner.output).toContain("No secondary is behind");
+  });
+
   test("one dead member stalls neither an index build nor a backfill", async () => {
     const { json, items, indexNames } = server.project({ "0001_count": counting, "0002_a": index("a", { a: 1 }) });
     await items.insertMany(numbered(total));
-    const { primary, secondaries } = await roles();
-    // The survivor has to be replicating from the primary, and not through the member that is about to die.
-    await secondaries[1].client.db("admin").command({ replSetSyncFrom: primary.host });
-    await secondaries[0].stop();
+    await (await roles()).secondaries[0].stop();
     await json("up");
     expect(await indexNames()).toEqual(["a"]);
     await expectEachVisitedOnce(items, total);

@@ -2,6 +2,7 @@ import { MongoClient, type MongoClientOptions } from "mongodb";
 import { type Hello, hello } from "../state/cluster.ts";
 
 const sampleMilliseconds = 1000;
+const timeouts = { connectTimeoutMS: 2000, socketTimeoutMS: 2000, serverSelectionTimeoutMS: 2000 };
 
 /** What is needed to reach a member the way that the main client does. `hello` needs no login. */
 const transportOptions = [
@@ -27,7 +28,7 @@ export class LagWatch {
     const transport: MongoClientOptions = Object.fromEntries(
       Object.entries(client.options).filter(([name]) => transportOptions.includes(name)),
     );
-    const options = { ...transport, directConnection: true, timeoutMS: 2000, serverSelectionTimeoutMS: 2000 };
+    const options = { ...transport, ...timeouts, directConnection: true };
     this.#members = addresses.length < 2 ? [] : addresses.map((host) => new MongoClient(`mongodb://${host}`, options));
     this.#schedule();
   }

@@ -57,7 +57,7 @@ export class Pace {
     const lag = this.#lag.milliseconds;
     const lagging = lag >= toleratedLagMilliseconds;
     if (lagging !== this.#lagging) {
-      this.#run.log(lagging ? `A secondary is ${duration(lag)} behind; slowing down.` : "The secondaries caught up.");
+      this.#run.log(lagging ? `A secondary is ${duration(lag)} behind; slowing down.` : "No secondary is behind.");
     }
     this.#lagging = lagging;
 
