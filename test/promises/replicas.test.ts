@@ -8,6 +8,7 @@ import { MIGRATIONS_DIRECTORY as dir, MIGRATIONS_PREFIX as prefix } from "../../
 import { createClient } from "../support/client.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeMongo, startMongo } from "../support/mongod.ts";
+import { queriesDuring, unindexed } from "../support/query-plans.ts";
 import { startStack } from "../support/stack.ts";
 
 const APPROVE = { type: "tool_approval", decision: "approve" };
@@ -112,36 +113,42 @@ describeMongo("Replicas on one MongoDB", () => {
 
   test("every query on a turn's path uses an index", async () => {
     const db = mongo.client.db(stack.env.MONGODB_DATABASE);
-    const target = await gatedPayer();
-    await db.command({ profile: 2 });
-    stack.model.script(PAY, { chunks: ["a", "b"], holdAfter: 1 });
-    await one.alice.chat({ ...target, message: "Pay." });
-    const { runId } = await two.alice.openResume(target, APPROVE);
-    const follower = await one.alice.openRun(runId, 1);
-    await expect.poll(follower.text).toBe("a");
-    await one.alice.request("DELETE", `/api/v1/runs/${runId}`);
-    await one.alice.get(`/api/v1/runs/${runId}/events?after=2`);
-    await expect
-      .poll(() => db.collection("system.profile").countDocuments({ "command.filter.holder.$gt": "" }))
-      .toBeGreaterThan(0);
-    await db.command({ profile: 0 });
+    const skill = { _id: "triage-document", id: "triage", name: "Triage", visibility: "global", skill_content: "Go." };
+    await stack.store.collection("agent_skills").put(skill);
+    const { agent_id: helper } = await stack.addAgent();
+    const target = await payer({
+      interrupt_on: { bank: { pay: true } },
+      memory: { enabled: true },
+      skills: ["triage", "hub-main-pdf"],
+      subagents: [{ agent_id: helper, name: "helper", description: "Helps." }],
+    });
+    const calls = [
+      { name: "write_file", args: { file_path: "/notes.md", content: "Notes." } },
+      { name: "grep", args: { pattern: "Notes" } },
+      { name: "save_memory", args: { key: "tea", content: "Likes tea." } },
+      { name: "search_memory", args: { query: "tea" } },
+      { name: "task", args: { subagent_type: helper, description: "Help." } },
+    ];
+    stack.model.script({ calls }, { chunks: ["Helped."] }, PAY, { chunks: ["a", "b"], holdAfter: 1 });
 
-    const profile = await db
-      .collection("system.profile")
-      .find({ op: { $in: ["query", "update", "remove"] } })
-      .toArray();
-    // Each replica reads the list of replicas whole.
-    const queries = profile.filter(({ ns }) => !/harness_replicas|system\.profile/.test(ns));
-    expect(queries.length).toBeGreaterThan(15);
-    for (const { ns, command } of queries) {
-      const find = {
-        find: ns.slice(ns.indexOf(".") + 1),
-        filter: command.filter ?? command.q,
-        sort: command.sort ?? {},
-      };
-      const { queryPlanner } = await db.command({ explain: find, verbosity: "queryPlanner" });
-      expect(JSON.stringify(queryPlanner.winningPlan), JSON.stringify(find)).not.toMatch(/COLLSCAN|"SORT"/);
-    }
+    const queries = await queriesDuring(db, async (seen) => {
+      await one.alice.chat({ ...target, message: "Pay." });
+      const { runId } = await two.alice.openResume(target, APPROVE);
+      const follower = await one.alice.openRun(runId, 1);
+      await expect.poll(follower.text).toBe("a");
+      await one.alice.request("DELETE", `/api/v1/runs/${runId}`);
+      await one.alice.get(`/api/v1/runs/${runId}/events?after=2`);
+      await expect.poll(async () => (await seen()).some(({ filter }) => filter.holder?.$gt === "")).toBe(true);
+    });
+
+    const collections = ["harness_journal", "harness_files", "harness_memories", "dynamic_agents", "agent_skills"];
+    expect([...new Set(queries.map(({ find }) => find))]).toEqual(expect.arrayContaining(collections));
+    // Apart from any turn, a replica reads the lists of replicas and migrations whole.
+    // Files and memories are sorted once an index has picked one owner's.
+    const indexed = queries
+      .filter(({ find }) => !/^harness_(replicas|engine_)/.test(find))
+      .map((query) => (/^harness_(files|memories)$/.test(query.find) ? { ...query, sort: {} } : query));
+    expect(await unindexed(db, indexed)).toEqual([]);
   });
 
   test("with a job that migrates, a replica builds nothing and turns ready by itself once the job has run", async () => {
