@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache";
 import { chunksOf } from "../common/chunks.ts";
 import { digest } from "../common/hash.ts";
-import { type Listing, mergedPage, type Page, readPage } from "../store/pages.ts";
+import { findInOrder, type Listing, mergedPage, type Page, readPage } from "../store/pages.ts";
 import type { Collection, Comparison, Store, StoredDocument } from "../store/store.ts";
 import type { Access } from "./access.ts";
 import type { Authorizer } from "./authorizers/authorizer.ts";
@@ -91,14 +91,23 @@ export function createLister(
       const answers = await allows(caller, action, type, found);
       return found.filter((_, at) => !answers[at]).map(({ _id }) => _id);
     }
+    const question = { documents, guarded, refusedAmong };
     if (query.limit && (await documents.count(where, query.sort)) > MAX_CHECKED) {
       const key = digest([caller.subject, action, type, held]);
-      return sweptPage({ documents, guarded, refusedAmong }, key, held, { ...query, where, fields });
+      return sweptPage(question, key, held, { ...query, where, fields });
     }
-    const found = await documents.find({ where, sort: query.sort, fields, without: query.without });
-    const refused = new Set(await refusedAmong(found));
-    const all = found.filter(({ _id }) => !refused.has(_id));
-    return { items: all.slice(query.skip).slice(0, query.limit), total: all.length };
+    const candidates = await documents.find({ where, sort: query.sort, fields: [] });
+    const refused = new Set(
+      await refusedIds(
+        question,
+        candidates.map(({ _id }) => _id),
+      ),
+    );
+    const all = candidates.filter(({ _id }) => !refused.has(_id));
+    return {
+      items: await findInOrder(documents, all.slice(query.skip).slice(0, query.limit), query),
+      total: all.length,
+    };
   }
 
   async function list(caller: Caller, action: Action, type: ResourceType, query: Listing): Promise<Page> {

@@ -11,12 +11,13 @@ export interface Page {
 /** Past this many, skipping costs more than waiting for the total to learn which end is nearer. */
 const DEEP = 500;
 
-/** Those of the documents that still exist, in the order of their ids. */
+/** Reads the documents that `wanted` names, in its order. */
 export async function findInOrder<Document extends StoredDocument>(
   documents: Collection<Document>,
   wanted: readonly StoredDocument[],
   { fields, without }: Pick<Query<Document>, "fields" | "without">,
 ): Promise<Document[]> {
+  if (fields?.length === 0) return wanted as Document[];
   const where = { _id: { $in: wanted.map(({ _id }) => _id) } } as Where<Document>;
   const found = new Map((await documents.find({ where, fields, without })).map((document) => [document._id, document]));
   return wanted.flatMap(({ _id }) => found.get(_id) ?? []);
@@ -42,7 +43,7 @@ async function idsOf(
 export async function readPage(documents: Collection<StoredDocument>, query: Listing): Promise<Page> {
   const counting = documents.count(query.where, query.sort);
   const [ids, total] = await Promise.all([idsOf(documents, query, counting), counting]);
-  return { items: query.fields?.length === 0 ? ids : await findInOrder(documents, ids, query), total };
+  return { items: await findInOrder(documents, ids, query), total };
 }
 
 /** As both stores sort top-level fields: what is absent comes first. */

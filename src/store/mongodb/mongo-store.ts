@@ -5,6 +5,7 @@ import {
   MongoClient,
   type Collection as MongoCollection,
   ReadConcern,
+  type Sort,
 } from "mongodb";
 import type { Log } from "../../common/log.ts";
 import { createBatcher } from "../batcher.ts";
@@ -15,12 +16,14 @@ import {
   type Store,
   type StoredDocument,
   StoreUnavailableError,
+  type Where,
 } from "../store.ts";
 import { ANSWER_MILLISECONDS, answered, isPassing } from "./faults.ts";
 import { toFilter } from "./filter.ts";
 import { readSchemaStatus, type SchemaWatch, watchSchema } from "./schema.ts";
 
 const DUPLICATE_KEY = 11000;
+const MAX_SORTED_IN_MEMORY = 200;
 
 async function insertAll(collection: MongoCollection, documents: Document[]): Promise<(boolean | Error)[]> {
   try {
@@ -42,6 +45,20 @@ async function insertAll(collection: MongoCollection, documents: Document[]): Pr
 function projection<Stored>({ fields, without }: Query<Stored>): Document | undefined {
   if (fields) return Object.fromEntries(["_id", ...fields].map((field) => [field, 1]));
   return without && Object.fromEntries(without.map((field) => [field, 0]));
+}
+
+function searchesSeveralFields({ $and = [], $or = [] }: Where<StoredDocument>): boolean {
+  const searches = $or.flatMap(Object.values).filter((condition) => condition.$includes !== undefined);
+  return searches.length > 1 || $and.some(searchesSeveralFields);
+}
+
+/**
+ * MongoDB cannot search several fields within an index. It would fetch each document in the index's order, which takes
+ * three times as long as reading them as they lie and keeping the first few. A key that no index has makes it do that.
+ */
+function sortOf<Stored>({ where, sort, skip = 0, limit = Number.POSITIVE_INFINITY }: Query<Stored>): Sort | undefined {
+  const scans = sort && skip + limit <= MAX_SORTED_IN_MEMORY && searchesSeveralFields(where as Where<StoredDocument>);
+  return (scans ? { ...sort, unindexed: 1 } : sort) as Sort | undefined;
 }
 
 function updateOf(changes: object): Document {
@@ -89,9 +106,9 @@ export class MongoStore implements Store {
     this.#inserters.set(name, insert);
 
     async function find(query: Query<Stored>): Promise<Stored[]> {
-      const { where, sort, skip, limit } = query;
+      const { where, skip, limit } = query;
       if (limit === 0) return [];
-      const options = { sort: sort as Record<string, 1 | -1>, skip, limit, projection: projection(query) };
+      const options = { sort: sortOf(query), skip, limit, projection: projection(query) };
       // Without a batch size the server sends 101 documents and waits to be asked for more.
       const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 10_000 });
       const documents: Document[] = await answered(cursor.toArray());
