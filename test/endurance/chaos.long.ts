@@ -1,0 +1,95 @@
+// npm run chaos -- [--seed N] [--runs N] [--faults N] [--without-fencing]
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { startMongo } from "../support/mongod.ts";
+import { startStack } from "../support/stack.ts";
+import { outcomeOf, runsOf, tally, violations } from "../support/workload/checker.ts";
+import { User } from "../support/workload/user.ts";
+import { startWorld } from "../support/workload/world.ts";
+import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
+import { createDice, options, randomPlan } from "./support.ts";
+
+const { runs: wantedRuns = 10_000, faults: wantedFaults = 200, "without-fencing": withoutFencing } = options;
+const USERS = 60;
+const HABITS = { chat: 0.3, cancel: 0.08, reconnect: 0.15, reject: 0.2, approveTwice: 0.3, walkAway: 0.1 };
+
+test(withoutFencing ? "without fencing, the checker finds a call made twice" : "the promises hold", async () => {
+  const mongo = await startMongo("three-members");
+  const stack = await startStack({ MONGODB_URI: mongo.uri, HARNESS_ENGINE_DRAIN_SECONDS: "2" });
+  const world = await startWorld(stack);
+  onTestFinished(async () => {
+    await stack.close();
+    await Promise.all([world.mcp.close(), mongo.stop()]);
+  });
+  const everyProcess: Process[] = [];
+  async function spawn(): Promise<Process> {
+    const preload = `--import ${new URL("without-fencing.mjs", import.meta.url)}`;
+    everyProcess.push(await stack.spawn(withoutFencing ? { NODE_OPTIONS: preload } : {}));
+    return everyProcess.at(-1);
+  }
+  const replicas = [await spawn(), await spawn(), await spawn()];
+
+  const seen = { conversations: [], approvals: new Map(), calls: world.calls };
+  const faults: string[] = [];
+  const callsMadeTwice = () => violations(seen).filter((violation) => violation.startsWith("Call made twice"));
+  let over = false;
+
+  async function chat(name: string): Promise<void> {
+    for (let serial = 0; !over; serial++) {
+      const id = `${name}c${serial}`;
+      const dice = createDice(id);
+      const plans = Array.from({ length: dice.between(1, 6) }, (_, turn) => randomPlan(dice, `${id}t${turn}`, 2));
+      const habits = {
+        url: () => dice.pick(replicas).url,
+        does: (what) => dice.chance(HABITS[what]),
+        delay: () => dice.between(0, 800),
+      };
+      await new User(id, dice.pick(world.agentIds), habits, seen).converse(plans);
+    }
+  }
+
+  async function inject(name: string, kindsOf): Promise<void> {
+    const kinds = kindsOf(createDice(`${name} details`));
+    const dice = createDice(name);
+    while (!over) {
+      await sleep(dice.between(1000, 6000));
+      const kind = dice.pick(Object.keys(kinds));
+      await kinds[kind]();
+      faults.push(kind);
+    }
+  }
+
+  async function watch(): Promise<void> {
+    for (let second = 1; !over; second++) {
+      await sleep(1000);
+      const runs = runsOf(seen).length;
+      if (second % 60 === 0) console.log(`${runs} runs, ${faults.length} faults`);
+      over = (runs >= wantedRuns && faults.length >= wantedFaults) || (withoutFencing && callsMadeTwice().length > 0);
+    }
+  }
+
+  const chatting = Promise.all(Array.from({ length: USERS }, (_, index) => chat(`u${index}`)));
+  await Promise.all([
+    watch(),
+    inject("replicas", (dice) => replicaFaults(dice, replicas, spawn)),
+    inject("surroundings", (dice) => surroundingFaults(dice, mongo, world)),
+    // Without its fence a journal is soon beyond repair, and users would only wait to give up.
+    withoutFencing ? void chatting.catch(() => {}) : chatting,
+  ]);
+
+  const logged = everyProcess.flatMap(({ log }) => log().match(/(?<="msg":")[A-Z][^"]*/g) ?? []);
+  const runs = runsOf(seen);
+  console.log({ seed: options.seed ?? 1, runs: runs.length, faults: faults.length, toolCalls: world.calls.length });
+  console.log({ faults: tally(faults), outcomes: tally(runs.map(outcomeOf)), logged: tally(logged) });
+  if (withoutFencing) {
+    console.log(callsMadeTwice());
+    expect(callsMadeTwice()).not.toEqual([]);
+    return;
+  }
+  const crashed = everyProcess.filter(({ child }) => child.exitCode).map(({ log }) => log().slice(-2000));
+  expect({ violations: violations(seen), malformedHistories: stack.model.refused, crashed }).toEqual({
+    violations: [],
+    malformedHistories: [],
+    crashed: [],
+  });
+});
