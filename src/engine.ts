@@ -8,7 +8,6 @@ import { attachmentSource } from "./attachments/policy.ts";
 import { DynamicAgents } from "./caipe/dynamic-agents.ts";
 import { FilesWithGridFs } from "./caipe/gridfs-files.ts";
 import type { Log } from "./common/log.ts";
-import { repeat } from "./common/repeat.ts";
 import { Journal } from "./conversations/journal.ts";
 import { Files } from "./files/files.ts";
 import { NamespaceGuard } from "./files/namespace-guard.ts";
@@ -17,6 +16,8 @@ import { Memories } from "./memory/memories.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { Observability } from "./observability/observability.ts";
+import { Retention } from "./retention/retention.ts";
+import { Watches } from "./retention/watches.ts";
 import { RunRecords } from "./runs/records.ts";
 import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
@@ -27,12 +28,11 @@ import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
 import { createOwnTools } from "./tools/own-tools.ts";
 
-const FILE_SWEEP_MILLISECONDS = 60_000;
-
 export interface Engine extends RunServices {
   identity: Identity;
   signIn: SignIn;
   runs: Runs;
+  retention: Retention;
   editor: AgentEditor;
   observability: Observability;
   mcp: McpSource;
@@ -62,7 +62,6 @@ export function createEngine(
   const journal = new Journal(store, patienceSeconds);
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
-  const stopSweeping = repeat(FILE_SWEEP_MILLISECONDS, log, () => files.sweep());
   const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
   const own = createOwnTools({
     settings,
@@ -86,6 +85,7 @@ export function createEngine(
     journal,
     files,
     records: new RunRecords(store, patienceSeconds),
+    watches: new Watches(store),
     harnesses,
     observer: observability,
     toolSources: [...own.first, mcp.source, ...own.last, createMemorySource(memories, settings)],
@@ -99,6 +99,7 @@ export function createEngine(
     ],
   };
   const runs = new Runs(services);
+  const retention = new Retention({ ...services, runs });
   observability.metrics.watch(runs.live, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 
   return {
@@ -106,6 +107,7 @@ export function createEngine(
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     runs,
+    retention,
     editor: new AgentEditor(services, memories),
     observability,
     mcp,
@@ -120,12 +122,12 @@ export function createEngine(
     },
     async close() {
       journal.close();
+      await retention.close();
       await observability.tracing?.close();
       await Promise.all([
         harnesses.close(),
         mcp.close(),
         own.close(),
-        stopSweeping(),
         memories.close(),
         models.close(),
         accessControl.close(),

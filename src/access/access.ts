@@ -17,6 +17,8 @@ export interface ConversationClaim {
   owner: string | undefined;
   /** Whose an unbound conversation is if no `conversations` document says. Left out, it is new, and the caller's. */
   undocumentedOwner?: string;
+  /** Called if it is a `conversations` document that says whose an unbound conversation is. */
+  onDocument?(): void;
 }
 
 /** `before` is the document as it was read from the store. Leave it out to create, and `after` to delete. */

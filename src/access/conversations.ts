@@ -33,6 +33,7 @@ export function createConversationGuard(
     if (claim.owner !== undefined && isCaller(claim.owner)) return claim.owner;
 
     const document = await conversations.get(claim.conversationId);
+    if (document && claim.owner === undefined) claim.onDocument?.();
     const owner = claim.owner ?? (document ? ownerOf(document) : (claim.undocumentedOwner ?? caller.subject));
     if (isCaller(owner)) return caller.subject;
 

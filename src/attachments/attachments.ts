@@ -25,7 +25,13 @@ interface AttachmentRecord {
   _id: string;
   key: string;
   epoch: number;
+  /** Set until it is known that the file's turn was stored, and again if the file resists deletion. */
+  check_at?: Date;
 }
+
+const CHECK_MILLISECONDS = 3_600_000;
+const SWEEP_PAGE = 100;
+const nextCheck = (now = new Date()): Date => new Date(now.getTime() + CHECK_MILLISECONDS);
 
 /** Keys also come from imported histories, and must not lead out of the attachments' folder. */
 const WELL_FORMED_KEY = /^(?!.*\.\.)(.*\/)?[\da-f]{2}\/[\da-f]{64}$/;
@@ -61,7 +67,7 @@ export class Attachments {
   async save({ conversation, epoch }: Holder, files: readonly KeptFile[]): Promise<void> {
     const saving = files.map(async ({ attachment: { key }, bytes }) => {
       if (!key || !bytes) return;
-      await this.#records.insert({ _id: `${conversation}/${key}`, key, epoch });
+      await this.#records.put({ _id: `${conversation}/${key}`, key, epoch, check_at: nextCheck() });
       await this.#backend.put(key, bytes);
       this.#recent.set(key, bytes);
     });
@@ -78,15 +84,33 @@ export class Attachments {
     return bytes;
   }
 
-  /** Deletes a conversation's files, up to and including an epoch. One that resists keeps its record for next time. */
+  /** Deletes a conversation's files, up to and including an epoch. */
   async forget(conversation: string, lastEpoch = Number.MAX_SAFE_INTEGER): Promise<void> {
     const where = { _id: { $gt: `${conversation}/`, $lt: `${conversation}0` }, epoch: { $lte: lastEpoch } };
-    for (const { _id, key } of await this.#records.find({ where })) {
-      this.#recent.delete(key);
-      await this.#backend.delete(key).then(
-        () => this.#records.delete({ _id }),
-        (error: unknown) => this.log.warn({ err: error, key }, "An attachment could not be deleted"),
-      );
+    for (const record of await this.#records.find({ where })) await this.#delete(record);
+  }
+
+  /** Deletes the files of turns that were never stored, and tries again those that resisted. */
+  async sweep(now: Date, epochOf: (conversation: string) => Promise<number | undefined>): Promise<void> {
+    for (let more = true; more; ) {
+      const due = await this.#records.find({ where: { check_at: { $lte: now } }, limit: SWEEP_PAGE });
+      for (const record of due) {
+        const isInUse = (await epochOf(record._id.slice(0, record._id.indexOf("/")))) === record.epoch;
+        if (isInUse) await this.#records.update({ _id: record._id }, { check_at: undefined });
+        else await this.#delete(record, now);
+      }
+      more = due.length === SWEEP_PAGE;
     }
+  }
+
+  async #delete({ _id, key }: AttachmentRecord, now?: Date): Promise<void> {
+    this.#recent.delete(key);
+    await this.#backend.delete(key).then(
+      () => this.#records.delete({ _id }),
+      (error: unknown) => {
+        this.log.warn({ err: error, key }, "An attachment could not be deleted");
+        return this.#records.update({ _id }, { check_at: nextCheck(now) });
+      },
+    );
   }
 }

@@ -33,7 +33,16 @@ export interface Entry {
   /** JSON, on an entry that parks a run: what another replica needs beyond the transcript, until one has it. */
   handover?: string;
   ended?: RunEnd;
+  /** With `updated_at`, tells retention what to remove next, and when. */
+  retained?: Retained;
+  updated_at?: Date;
 }
+
+/**
+ * A run that has ended keeps its `events`, then only its `record`, then only the `time` that says how long its
+ * conversation has been idle. The entry that clears a conversation stands for all before it.
+ */
+export type Retained = "events" | "record" | "time" | "cleared" | "deleted";
 
 /** Where an entry stands: its conversation's key, and its number there, from 1. */
 export interface Position {

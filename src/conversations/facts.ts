@@ -10,6 +10,8 @@ export interface Binding {
   epoch: number;
   /** What the conversation runs on. A clear drops it, and the next turn takes the agent's. */
   pin?: { harness: HarnessSelection; model: ModelChoice };
+  /** The `checkpoint_ttl` of its latest turn: it is deleted once it has been idle for so long. */
+  ttlSeconds?: number;
 }
 
 /** A person's answer for one gated call. `args` replaces the call's own. */

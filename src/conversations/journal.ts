@@ -9,6 +9,7 @@ import { JournalWatcher } from "./journal-watcher.ts";
 
 const STATE_FIELDS = ["by", "facts", "last", "run_id", "parked", "ended"] as const;
 const PAGE_ENTRIES = 500;
+const STRIP_ENTRIES = 100;
 
 type Content = "facts" | "events" | "turn" | "handover";
 
@@ -93,13 +94,21 @@ export class Journal {
   /** Removes what was said up to `head`. The bare entries stay, as they are what fences an owner that wakes up late. */
   async erase({ key, number }: Position): Promise<void> {
     this.#folded.delete(key);
-    const content = { facts: undefined, events: undefined, turn: undefined, handover: undefined };
-    await this.strip(entryRange(key, 1, number), content);
+    await this.strip(key, 1, number, ["facts", "events", "turn", "handover"]);
   }
 
-  /** Removes fields from entries. Those that fence and order the journal never change. */
-  async strip(_id: Where<Entry>["_id"], fields: { [Name in Content]?: undefined }): Promise<void> {
-    await withPatience(this.patienceSeconds, () => this.#entries.update({ _id }, fields));
+  /** Removes content from a range of entries. What fences and orders the journal never changes. */
+  async strip(key: string, from: number, to: number, fields: readonly Content[]): Promise<void> {
+    const changes = Object.fromEntries(fields.map((field) => [field, undefined]));
+    for (let first = from; first <= to; first += STRIP_ENTRIES) {
+      const _id = entryRange(key, first, Math.min(first + STRIP_ENTRIES - 1, to));
+      await withPatience(this.patienceSeconds, () => this.#entries.update({ _id }, changes));
+    }
+  }
+
+  /** Only for entries so old that nobody can still be about to write one of their numbers. */
+  async delete(where: Where<Entry>): Promise<void> {
+    await this.#entries.delete(where);
   }
 
   /** Fails whoever still waits for an entry, so that nothing keeps a stopping process alive. */

@@ -10,6 +10,7 @@ import { conversationKey, entryId } from "../conversations/entry.ts";
 import type { Binding, TranscriptFact } from "../conversations/facts.ts";
 import type { TurnContext } from "../conversations/interrupt.ts";
 import type { UserMessage } from "../conversations/messages.ts";
+import { LONGEST_TTL_SECONDS } from "../settings/fields.ts";
 import { type Answer, verdictFacts } from "../tools/gates.ts";
 import { AgentLoop } from "./agent-loop.ts";
 import { effectiveAgent, requireAgent } from "./effective-agent.ts";
@@ -114,7 +115,7 @@ export class Admission {
       request.onConflict === "queue" ? this.#queue.enter(key, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS) : undefined;
     try {
       for (let entered = first; ; entered = await enter()) {
-        const { conversation, owner } = entered;
+        const { conversation } = entered;
         const runId = this.#runId(request, conversation);
         if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
         const running = liveRunOf(conversation);
@@ -129,7 +130,7 @@ export class Admission {
           if (await place?.wait(conversation)) continue;
           throw sessionConflict("Another turn is running in this conversation");
         }
-        const record = await this.#open({ request, command, agent, conversation, owner, runId });
+        const record = await this.#open({ request, command, agent, runId, ...entered });
         if (record) return { record, created: true };
       }
     } finally {
@@ -163,6 +164,7 @@ export class Admission {
     agent: stored,
     conversation,
     owner,
+    documented,
     runId,
   }: Opening): Promise<RunRecord | undefined> {
     const { caller } = request;
@@ -172,7 +174,8 @@ export class Admission {
     const { agent, pin } = await effectiveAgent(this.services, stored, { caller, turn, pin: pinned });
     const facts = commandFacts(conversation, command);
     const epoch = conversation.binding?.epoch ?? 0;
-    const binding: Binding = { owner, epoch, pin };
+    const ttlSeconds = Math.min(agent.backend?.config?.checkpoint_ttl ?? 0, LONGEST_TTL_SECONDS) || undefined;
+    const binding: Binding = { owner, epoch, pin, ttlSeconds };
     const record: RunRecord = {
       _id: entryId(key, head + 1),
       run_id: runId,
@@ -215,6 +218,11 @@ export class Admission {
     // After the checks that can refuse a turn, so that a refused one leaves no files behind.
     if (files && this.live.hasRoomFor(record)) await this.services.attachments.save(holder, files.kept);
     if (interrupt) await this.services.predecessor?.withdrawInterrupt(conversation, request.conversationId);
+    const watched = { ...request, owner };
+    if (documented) await this.services.watches.document(watched);
+    if (ttlSeconds && ttlSeconds !== conversation.binding?.ttlSeconds && !request.throwaway) {
+      await this.services.watches.idleness(watched, ttlSeconds);
+    }
     const kept = JSON.stringify(turn);
     if (!(await this.live.launch(run, loop, kept === "{}" ? record : { ...record, turn: kept }))) return undefined;
     if (interrupt && latestRun) await this.services.records.supersede(latestRun.recordId);
@@ -222,12 +230,10 @@ export class Admission {
   }
 }
 
-interface Opening {
+interface Opening extends Entered {
   request: RunRequest;
   command: Command;
   agent: Agent;
-  conversation: Conversation;
-  owner: string;
   runId: string;
 }
 

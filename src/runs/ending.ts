@@ -1,7 +1,7 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
 import { EngineError } from "../common/errors.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
-import { entryId, entryRange, positionOf, type RunEnd } from "../conversations/entry.ts";
+import { entryRange, positionOf, type RunEnd } from "../conversations/entry.ts";
 import { type Fact, said, type TranscriptFact } from "../conversations/facts.ts";
 import { viewInterrupt } from "../conversations/interrupt.ts";
 import { headOf } from "../conversations/journal.ts";
@@ -69,7 +69,7 @@ export async function parkRun(run: Run): Promise<void> {
 
 /** `parked` is the conversation as it stood while its run waited. */
 export function forgetHandover({ journal }: RunServices, parked: Conversation): Promise<void> {
-  return journal.strip(entryId(parked.key, parked.head), { handover: undefined });
+  return journal.strip(parked.key, parked.head, parked.head, ["handover"]);
 }
 
 /** What a run's stored model calls used, for when the replica that kept count is not there to say. */

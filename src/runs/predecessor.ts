@@ -35,6 +35,8 @@ export interface Predecessor {
 export interface Entered {
   conversation: Conversation;
   owner: string;
+  /** It is not bound yet, and has a `conversations` document. */
+  documented?: boolean;
 }
 
 /** An agent that is gone or invalid still has conversations to stop and clear. */
@@ -51,7 +53,7 @@ export async function enterConversation(
   visit: Visit,
   action: "read" | "write",
 ): Promise<Entered> {
-  const { journal, access, predecessor, observer } = services;
+  const { journal, access, predecessor, observer, watches } = services;
   const { caller, agentId, conversationId } = visit;
   const key = conversationKey(agentId, conversationId);
   const agent = predecessor && (await agentIfAny(services, agentId));
@@ -59,8 +61,13 @@ export async function enterConversation(
     const conversation = await observer.step("thread_state.load", visit, () => journal.load(key));
     const backlog = liveRunOf(conversation) ? undefined : await predecessor?.backlog(conversation, visit, agent);
     const claim = { conversationId, owner: conversation.binding?.owner, undocumentedOwner: backlog?.undocumentedOwner };
-    const owner = await access.requireConversation(caller, claim, action);
-    if (!backlog) return { conversation, owner };
+    let documented = false;
+    const onDocument = (): void => {
+      documented = true;
+    };
+    const owner = await access.requireConversation(caller, { ...claim, onDocument }, action);
+    if (!backlog) return { conversation, owner, documented };
+    if (documented) await watches.document({ agentId, conversationId, owner });
     await backlog.bringIn(owner);
   }
 }

@@ -9,7 +9,7 @@ import type { Collection, Store, Where } from "../store/store.ts";
 /** Stands as the holder of a run that waits for a replica to carry it on. */
 export const PARKED = "parked";
 
-export interface RunRecord extends Partial<RunEnd> {
+export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "updated_at"> {
   _id: string;
   run_id: string;
   owner_subject: string;
@@ -36,12 +36,27 @@ export interface RunRecord extends Partial<RunEnd> {
   /** These and `status` are copied from the closing entry when the run is settled. */
   last_sequence?: number;
   last_entry?: number;
-  updated_at?: Date;
   /** It paused, and its interrupt has since been answered or abandoned. A hint for lists: the journal decides. */
   superseded?: boolean;
   /** Of a chat completion's messages and its answer, until a request that begins with them carries on from here. */
   chat_digest?: string;
 }
+
+/** All but what the journal is folded and shown by, and what names its conversation. */
+const FORGETTABLE: (keyof RunRecord)[] = [
+  "owner_subject",
+  "agent_version",
+  "harness_id",
+  "profile_id",
+  "client_request_id",
+  "input_digest",
+  "traceparent",
+  "turn",
+  "chat_digest",
+  "status",
+  "error_code",
+  "usage",
+];
 
 export interface Progress {
   lastSequence: number;
@@ -119,6 +134,12 @@ export class RunRecords {
     await this.update({ _id: recordId }, { superseded: true }).catch(() => {});
   }
 
+  /** From now on these runs are nobody's, so no request finds them. */
+  async forget(where: Where<RunRecord>): Promise<void> {
+    const changes = Object.fromEntries(FORGETTABLE.map((field) => [field, undefined]));
+    await this.update({ ...where, run_id: { $exists: true } }, changes);
+  }
+
   async settle(recordId: string, ended: RunEnd, lastSequence: number, lastEntry: number): Promise<void> {
     await this.update(
       { _id: recordId },
@@ -127,6 +148,7 @@ export class RunRecords {
         last_sequence: lastSequence,
         last_entry: lastEntry,
         updated_at: new Date(),
+        retained: "events",
         holder: undefined,
         ...(!canContinue(ended) && { turn: undefined }),
       },

@@ -103,12 +103,16 @@ export class Runs {
     }
   }
 
-  /** Cancels what is running and erases what was said. Resolves to the binding that it closed, if one was open. */
-  async clear(key: string): Promise<Binding | undefined> {
+  /**
+   * Cancels what is running and erases what was said. Resolves to the binding that it closed, if one was open. With
+   * `asOf`, it rejects with `LeaseLost` instead if the conversation has gone past that entry.
+   */
+  async clear(key: string, asOf?: number): Promise<Binding | undefined> {
     const { journal, records, files, attachments } = this.services;
     for (;;) {
       const conversation = await journal.load(key);
       const { binding, latestRun, interrupt, head, transcript } = conversation;
+      if (asOf !== undefined && head !== asOf) throw new LeaseLost("The conversation has gone on");
       // Imported history has no pin until its first turn here.
       if (!binding || (!binding.pin && transcript.messages().length === 0)) {
         // A crash may have come between the last clear and its erasing.
@@ -122,7 +126,8 @@ export class Runs {
       }
       await files.deleteNamespace(historyNamespace(key));
       const cleared: Fact = { kind: "cleared", binding: { owner: binding.owner, epoch: binding.epoch + 1 } };
-      if (!(await journal.append(headOf(conversation), { facts: JSON.stringify([cleared]) }))) continue;
+      const fence = { facts: JSON.stringify([cleared]), retained: "cleared", updated_at: new Date() } as const;
+      if (!(await journal.append(headOf(conversation), fence))) continue;
       await journal.erase(headOf(conversation));
       await attachments.forget(key, binding.epoch);
       if (interrupt && latestRun) await records.supersede(latestRun.recordId);

@@ -6,6 +6,7 @@ import type { Journal } from "../conversations/journal.ts";
 import type { Files } from "../files/files.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { ModelGateway } from "../models/model.ts";
+import type { Watches } from "../retention/watches.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { ToolSource } from "../tools/tool.ts";
@@ -21,6 +22,7 @@ export interface RunServices {
   store: Store;
   journal: Journal;
   records: RunRecords;
+  watches: Watches;
   files: Files;
   access: Access;
   agents: AgentReader;

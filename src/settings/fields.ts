@@ -1,6 +1,9 @@
 // The kinds of value that an environment variable can hold.
 import { z } from "zod";
 
+/** A century. Any longer counts as forever, as it may not fit a date. */
+export const LONGEST_TTL_SECONDS = 100 * 365 * 86_400;
+
 export const text = z.string();
 export const flag = z.stringbool();
 export const url = z.url({ protocol: /^https?$/ }).transform((value) => value.replace(/\/+$/, ""));

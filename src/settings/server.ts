@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, integer, json, seconds, text } from "./fields.ts";
+import { flag, integer, json, LONGEST_TTL_SECONDS, seconds, text } from "./fields.ts";
 
 const logLevel = text
   .transform((level) => level.toLowerCase().replace("warning", "warn").replace("critical", "fatal"))
@@ -34,6 +34,18 @@ export const storeSettings = {
     .describe("How long a run waits for a store that is out of reach."),
 };
 
+export const retentionSettings = {
+  HARNESS_ENGINE_EVENT_RETENTION_SECONDS: integer(300, 2_592_000)
+    .default(86_400)
+    .describe("How long after its end a run can be replayed."),
+  HARNESS_ENGINE_RUN_RETENTION_DAYS: integer(1, 36_500)
+    .default(30)
+    .describe("How long after its end a run is listed, with its status and usage."),
+  HARNESS_ENGINE_CONVERSATION_RETENTION_DAYS: integer(1, 36_500)
+    .optional()
+    .describe("Deletes conversations that have been idle for so long. Without it, they do not expire."),
+};
+
 export const runSettings = {
   AGENT_RUNTIME_MAX_CACHE_SIZE: integer(1).default(1000).describe("Live runs per replica."),
   AGENT_RUNTIME_TTL_SECONDS: integer(0).default(60).describe("Only reported by `/debug`: no runtime outlives its run."),
@@ -42,7 +54,7 @@ export const runSettings = {
     .default(300)
     .describe("How long a chat message waits for the turn before it to end."),
   HARNESS_ENGINE_LONG_POLL_SECONDS: seconds(0.1, 30).default(15).describe("Time between heartbeats on a stream."),
-  HARNESS_ENGINE_MAX_RUN_SECONDS: seconds(1)
+  HARNESS_ENGINE_MAX_RUN_SECONDS: seconds(1, LONGEST_TTL_SECONDS)
     .default(28_800)
     .describe("The longest that a run may take. An agent's `limits` can only shorten it."),
   HARNESS_ENGINE_DRAIN_SECONDS: seconds(0)

@@ -7,7 +7,7 @@ import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
 import { memorySettings } from "./memory.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { observabilitySettings } from "./observability.ts";
-import { runSettings, serverSettings, storeSettings } from "./server.ts";
+import { retentionSettings, runSettings, serverSettings, storeSettings } from "./server.ts";
 import { toolSettings } from "./tools.ts";
 
 /** Every setting, by the name of its environment variable. */
@@ -16,6 +16,7 @@ export const settingsSchema = z.object({
   ...storeSettings,
   ...caipeSettings,
   ...runSettings,
+  ...retentionSettings,
   ...modelSettings,
   ...attachmentSettings,
   ...harnessSettings,

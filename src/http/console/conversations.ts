@@ -7,7 +7,7 @@ import { digest } from "../../common/hash.ts";
 import { agentsNamedBy, type ConversationDocument, isShared, newConversation } from "../../conversations/document.ts";
 import { conversationKey } from "../../conversations/entry.ts";
 import type { Engine } from "../../engine.ts";
-import { agentsOfConversation, clearConversation } from "../../runs/clearing.ts";
+import { agentsOfConversation, deleteConversation } from "../../runs/clearing.ts";
 import { requireAgent } from "../../runs/effective-agent.ts";
 import { readHistory, TURN_ID } from "../../runs/history.ts";
 import { type App, success } from "../app.ts";
@@ -85,7 +85,7 @@ export function conversationListRoutes(app: App, engine: Engine): void {
         () => true,
         (error: { code?: string }) => (error.code === "conversation#write" ? false : Promise.reject(error)),
       );
-      if (isOurs) await clearConversation(engine, agentId, document._id);
+      if (isOurs) await deleteConversation(engine, agentId, document._id);
     }
   }
 

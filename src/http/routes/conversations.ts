@@ -86,6 +86,9 @@ export function conversationRoutes(app: App, engine: Engine): void {
       const isOwner = (binding?.owner ?? caller.subject) === caller.subject;
       const created =
         !existed && isOwner && (await access.save(caller, "conversation", { after: newDocument(id, agent, caller) }));
+      if (binding && isOwner && (existed || created)) {
+        await engine.watches.document({ agentId: agent._id, conversationId: id, owner: binding.owner });
+      }
       return { success: true, conversation_id: id, created };
     },
   );

@@ -6,12 +6,11 @@ import type { FileEntry, Files } from "../../files/files.ts";
 import { conversationNamespace, type FileNamespace, historyNamespace } from "../../files/namespace.ts";
 import type { NamespaceGuard } from "../../files/namespace-guard.ts";
 import { rootOf, type Scope } from "../../runs/scope.ts";
+import { LONGEST_TTL_SECONDS } from "../../settings/fields.ts";
 import type { Settings } from "../../settings/settings.ts";
 
 export const LARGE_RESULTS = "/large_tool_results/";
 const SKILLS = "/skills/";
-/** A century. Any longer counts as forever, as it may not fit a date. */
-const LONGEST_TTL_SECONDS = 100 * 365 * 86_400;
 
 export interface WorkspaceParts {
   files: Files;
