@@ -43,6 +43,16 @@ function portSuite(getStore) {
     expect(await collection.count({})).toBe(51);
   });
 
+  test("reads and updates that travel together each get their own answer", async () => {
+    const collection = fresh();
+    await Promise.all(["a", "c"].map((_id) => collection.insert({ _id })));
+    const ids = ["a", "b", "c", "a"];
+    expect(await Promise.all(ids.map((_id) => collection.update({ _id }, { name: _id })))).toEqual([1, 0, 1, 1]);
+    const found = await Promise.all(ids.map((id) => collection.get(id)));
+    expect(found.map((document) => document?.name)).toEqual(["a", undefined, "c", "a"]);
+    expect(found[0]).not.toBe(found[3]);
+  });
+
   test("an update is a compare-and-set, and removes what is given as undefined", async () => {
     const collection = fresh();
     await collection.insert({ _id: "a", revision: 1, old: true, kept: 1 });

@@ -1,0 +1,81 @@
+// The port's collection on MongoDB. A round trip costs more than the work in it, so the calls of a turn are batched.
+import type { Db, Document, Sort } from "mongodb";
+import { createBatcher } from "../batcher.ts";
+import type { Collection, Query, StoredDocument, Where } from "../store.ts";
+import { insertAll, type UpdateById, updateAll } from "./bulk.ts";
+import { answered } from "./faults.ts";
+import { toFilter } from "./filter.ts";
+
+const MAX_SORTED_IN_MEMORY = 200;
+
+function projection({ fields, without }: Query<StoredDocument>): Document | undefined {
+  if (fields) return Object.fromEntries(["_id", ...fields].map((field) => [field, 1]));
+  return without && Object.fromEntries(without.map((field) => [field, 0]));
+}
+
+function searchesSeveralFields({ $and = [], $or = [] }: Where<StoredDocument>): boolean {
+  const searches = $or.flatMap(Object.values).filter((condition) => condition.$includes !== undefined);
+  return searches.length > 1 || $and.some(searchesSeveralFields);
+}
+
+/**
+ * MongoDB cannot search several fields within an index. It would fetch each document in the index's order, which takes
+ * three times as long as reading them as they lie and keeping the first few. A key that no index has makes it do that.
+ */
+function sortOf({ where, sort, skip = 0, limit = Number.POSITIVE_INFINITY }: Query<StoredDocument>): Sort | undefined {
+  const scans = sort && skip + limit <= MAX_SORTED_IN_MEMORY && searchesSeveralFields(where);
+  return (scans ? { ...sort, unindexed: 1 } : sort) as Sort | undefined;
+}
+
+function updateOf(changes: object): Document {
+  const update: Document = {};
+  for (const [field, value] of Object.entries(changes)) {
+    const operator = value === undefined ? "$unset" : "$set";
+    update[operator] = { ...update[operator], [field]: value === undefined ? "" : value };
+  }
+  return update;
+}
+
+/** `shared` says that others write it too, and may give a document an ObjectId. */
+export function createCollection(database: Db, name: string, shared: boolean): Collection<StoredDocument> {
+  const collection = database.collection(name);
+  const filter = (where: object): Document => toFilter(where, shared);
+  const byTextId = database.collection<StoredDocument>(name);
+  const updateById = createBatcher((updates: UpdateById[]) => updateAll(byTextId, updates));
+
+  async function find(query: Query<StoredDocument>): Promise<StoredDocument[]> {
+    const { where, skip, limit } = query;
+    if (limit === 0) return [];
+    const options = { sort: sortOf(query), skip, limit, projection: projection(query) };
+    // Without a batch size the server sends 101 documents and waits to be asked for more.
+    const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 10_000 });
+    const documents: Document[] = await answered(cursor.toArray());
+    if (shared) for (const document of documents) document._id = String(document._id);
+    return documents as StoredDocument[];
+  }
+
+  return {
+    find,
+    insert: createBatcher((documents: Document[]) => insertAll(collection, documents)),
+    get: createBatcher(async (ids: string[]) => {
+      const found = new Map((await find({ where: { _id: { $in: ids } } })).map((each) => [each._id, each]));
+      return ids.map((id) => (found.has(id) ? ({ ...found.get(id) } as StoredDocument) : undefined));
+    }),
+    count: async (where) => answered(collection.countDocuments(filter(where))),
+    put: async (document) => {
+      await answered(byTextId.replaceOne({ _id: document._id }, document, { upsert: true }));
+    },
+    update: async (where, changes) => {
+      const { _id } = where;
+      const update = updateOf(changes);
+      if (typeof _id !== "string") return (await answered(collection.updateMany(filter(where), update))).matchedCount;
+      if (!shared && Object.keys(where).length === 1) return updateById({ filter: { _id }, update });
+      // The driver retries a write to one document by itself, and the server sees that it is applied once.
+      return (await answered(collection.updateOne(filter(where), update))).matchedCount;
+    },
+    delete: async (where) => {
+      const method = typeof where._id === "string" ? "deleteOne" : "deleteMany";
+      return (await answered(collection[method](filter(where)))).deletedCount;
+    },
+  };
+}
