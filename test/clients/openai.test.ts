@@ -62,7 +62,7 @@ test.each(Object.entries(WAYS))("%s: a pause says where to approve, and the chat
   const paused = await ask({ model, messages: [user("Close A.")] });
   const { message } = paused.choices[0];
   const conversation_id = await conversationOf(paused);
-  expect(message.content).toContain(`approval to run tickets_close. Answer at ${engine.replica.url}/approvals`);
+  expect(message.content).toContain(`approval to run tickets_close. Answer at ${engine.replica.url}/console/approvals`);
   expect(message.content).toContain(`--conversation ${conversation_id}`);
   expect(engine.closed()).toEqual([]);
 

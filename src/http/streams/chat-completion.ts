@@ -20,7 +20,7 @@ function pauseNotice(asked: InterruptView, { agent_id, conversation_id }: RunRec
       ? "I need you to fill in a form"
       : `I need your approval to run ${asked.tool_approvals.map(({ tool_name }) => tool_name).join(", ")}`;
   const command = `harness-engine chat ${agent_id} --conversation ${conversation_id}`;
-  return `${need}. Answer at ${origin}/approvals, or with \`${command}\`. A new message here declines it.`;
+  return `${need}. Answer at ${origin}/console/approvals, or with \`${command}\`. A new message here declines it.`;
 }
 
 /** Tools and subagents work unseen. The answer is all that the top-level agent says. */
