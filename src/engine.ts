@@ -55,7 +55,7 @@ export function createEngine(
   const store = patient(driver, patienceSeconds);
   const agents = createAgentReader(store);
   const accessControl = createAccess({ store, agents, settings, log });
-  const harnesses = new Harnesses(settings, log);
+  const harnesses = new Harnesses(settings, log, observability);
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const mcp = createMcpSource({ store, settings, log });
@@ -72,6 +72,7 @@ export function createEngine(
     files,
     guard: namespaceGuard,
     mcp,
+    harnesses,
   });
 
   const services: RunServices = {

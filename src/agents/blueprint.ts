@@ -133,7 +133,7 @@ const PATHS: [agentField: RegExp, blueprintField: string, capability: string][] 
   [/^model\b.*/s, "$&", "model_provider"],
   [/^blueprint\.(thread\.persistence)/, "$1", "thread.persistence"],
   [/^blueprint\.(streaming\.replay)/, "$1", "stream.replay"],
-  [/^blueprint\.(workspace\.persistence)/, "$1", "sandbox.workspace"],
+  [/^blueprint\.(workspace\.\w+)/, "$1", "sandbox.workspace"],
   [/^blueprint\./, "", "configuration"],
 ];
 

@@ -2,6 +2,8 @@ import type { Environment } from "../settings/settings.ts";
 
 export interface Command {
   summary: string;
+  /** For a command that must hold no credential. */
+  ignoresEnvFile?: boolean;
   /** Each command is loaded on its own, so that a short one starts quickly. `run` resolves to the exit code. */
   load(): Promise<{ USAGE?: string; run(args: string[], environment: Environment): Promise<number> }>;
 }
@@ -19,6 +21,11 @@ export const COMMANDS: Record<string, Command> = {
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
   conformance: { summary: "Test a harness, and record its pass", load: () => import("./commands/conformance.ts") },
+  worker: {
+    summary: "Run harnesses inside a sandbox",
+    ignoresEnvFile: true,
+    load: () => import("./commands/worker.ts"),
+  },
   users: {
     summary: "Add users and admins, and issue sign-in links and API keys",
     load: () => import("./commands/users.ts"),

@@ -7,7 +7,7 @@ import { remark } from "./terminal.ts";
 function usage(): string {
   const width = Math.max(...Object.keys(COMMANDS).map((name) => name.length));
   const lines = Object.entries(COMMANDS).map(([name, { summary }]) => `  ${name.padEnd(width)}  ${summary}`);
-  return `Usage: harness-engine COMMAND\n\n${lines.join("\n")}\n\nEach has --help, and reads .env in the current folder.\n`;
+  return `Usage: harness-engine COMMAND\n\n${lines.join("\n")}\n\nEach has --help, and all but worker read .env in the current folder.\n`;
 }
 
 async function main([name, ...rest]: string[]): Promise<number> {
@@ -22,7 +22,7 @@ async function main([name, ...rest]: string[]): Promise<number> {
   const command = name && Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (!command) throw new UsageError(`${name ? `Unknown command '${name}'.` : "Name a command."}\n\n${usage()}`);
   const wantsHelp = rest.slice(0, [...rest, "--"].indexOf("--")).some((word) => word === "--help" || word === "-h");
-  if (!wantsHelp) await loadEnvFile();
+  if (!wantsHelp && !command.ignoresEnvFile) await loadEnvFile();
   const { USAGE, run } = await command.load();
   if (!wantsHelp || !USAGE) return run(rest, process.env);
   process.stdout.write(`${USAGE}\n`);

@@ -1,16 +1,24 @@
 // Tries a harness on every capability that it claims, and on every promise that an adapter can break.
 import { messageOf } from "../common/errors.ts";
-import { CAPABILITY_KEYS, type Capabilities, type CapabilityKey, isSupplied } from "../harnesses/capabilities.ts";
+import {
+  CAPABILITY_KEYS,
+  type Capabilities,
+  type CapabilityKey,
+  effectiveCapabilities,
+  isSupplied,
+  SANDBOX_KEYS,
+} from "../harnesses/capabilities.ts";
 import type { Pass } from "../harnesses/certification.ts";
 import type { Harness } from "../harnesses/contract.ts";
 import { type Case, profileOnTrial } from "./actor.ts";
 import { MEMORY_CASES } from "./cases/memory.ts";
+import { SANDBOX_CASES } from "./cases/sandbox.ts";
 import { TOOL_CASES } from "./cases/tools.ts";
 import { TURN_CASES } from "./cases/turns.ts";
 import { Stage, type Trial } from "./stage.ts";
 import { startSurroundings } from "./surroundings.ts";
 
-const CASES = [...TURN_CASES, ...TOOL_CASES, ...MEMORY_CASES];
+const CASES = [...TURN_CASES, ...TOOL_CASES, ...MEMORY_CASES, ...SANDBOX_CASES];
 
 export interface CaseResult {
   name: string;
@@ -52,6 +60,8 @@ function judgeClaims(harness: Harness, capabilities: Capabilities, tried: Case[]
     if (!tried.some(({ shows }) => shows.includes(key))) return [`nothing shows ${key}`];
     return capabilities[key].level === "native" && !own.includes(key) ? [`${key} is the engine's, not native`] : [];
   });
+  const declared = effectiveCapabilities(harness.capabilities);
+  for (const key of SANDBOX_KEYS) if (isSupplied(declared[key])) faults.push(`${key} is the sandbox's to give`);
   return faults.length > 0 ? { name, status: "failed", reason: faults.join("; ") } : { name, status: "passed" };
 }
 

@@ -6,10 +6,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../conversations/messages.ts";
 import type { Engine } from "../engine.ts";
-import { defineHarness, type Harness, type Turn } from "../harnesses/contract.ts";
+import { defineHarness, type Turn } from "../harnesses/contract.ts";
+import type { InstalledHarness } from "../harnesses/installed.ts";
 import type { ModelGateway } from "../models/model.ts";
 import { type Service, startService } from "../service.ts";
 import { harnessSettings } from "../settings/harnesses.ts";
+import { sandboxSettings } from "../settings/sandboxes.ts";
 import { type Environment, parseSettings, type Settings } from "../settings/settings.ts";
 import { ScriptedModel } from "./scripted-model.ts";
 import type { Surroundings } from "./surroundings.ts";
@@ -30,7 +32,7 @@ export const PEER = defineHarness({
 
 export interface Trial {
   id: string;
-  /** Only the settings of harnesses are read from it, so that a trial can touch nothing of a deployment. */
+  /** Only the settings of harnesses and sandboxes are read from it, so that a trial can touch nothing of a deployment. */
   environment: Environment;
   /** For a harness that calls a model of its own: the model behind a stand-in for its provider. */
   model?: ScriptedModel;
@@ -53,7 +55,7 @@ export class Stage {
     readonly surroundings: Surroundings,
   ) {
     const given = Object.entries(trial.environment).filter(
-      ([name]) => name in harnessSettings && !RESTRICTIONS.test(name),
+      ([name]) => (name in harnessSettings || name in sandboxSettings) && !RESTRICTIONS.test(name),
     );
     const settings = parseSettings({
       ...Object.fromEntries(given),
@@ -94,7 +96,7 @@ export class Stage {
       prepare: ({ harnesses }) => {
         harnesses.add(PEER);
         const installed = harnesses.find(this.trial.id);
-        if (installed) this.#watch(installed.harness);
+        if (installed) this.#watch(installed);
       },
     });
   }
@@ -148,13 +150,13 @@ export class Stage {
     await service?.stop();
   }
 
-  #watch(harness: Harness): void {
-    const drive = harness.drive.bind(harness);
-    harness.drive = async (turn) => {
+  #watch(installed: InstalledHarness): void {
+    const drive = installed.drive.bind(installed);
+    installed.drive = async (turn, setting) => {
       const watched = { turn, isOver: false };
       this.turns.push(watched);
       try {
-        await drive(turn);
+        await drive(turn, setting);
       } finally {
         watched.isOver = true;
       }

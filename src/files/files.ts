@@ -28,6 +28,8 @@ export interface FileEntry {
   path: string;
   /** In bytes of UTF-8. */
   size: number;
+  /** New with each write. A skill's file has none. */
+  version?: string;
 }
 
 export interface StoredFile {
@@ -69,8 +71,13 @@ export class Files {
       _id: under(shortDigest(namespace)),
       $or: [{ expires_at: { $exists: false } }, { expires_at: { $gt: new Date() } }],
     };
-    const found = await this.#files.find({ where, sort: { modified_at: -1 }, limit, fields: ["path", "size"] });
-    return found.map(({ path, size }) => ({ path, size }));
+    const found = await this.#files.find({
+      where,
+      sort: { modified_at: -1 },
+      limit,
+      fields: ["path", "size", "version"],
+    });
+    return found.map(({ path, size, version }) => ({ path, size, version }));
   }
 
   async read(namespace: FileNamespace, path: string): Promise<StoredFile | undefined> {

@@ -76,6 +76,15 @@ export type DeclaredCapabilities = Partial<Record<CapabilityKey, Pick<Capability
 export const CAPABILITY_MEANINGS: Record<CapabilityKey, string> = { ...BY_THE_ENGINE, ...BY_A_SANDBOX };
 export const CAPABILITY_KEYS = Object.keys(CAPABILITY_MEANINGS) as CapabilityKey[];
 
+export const SANDBOX_KEYS = Object.keys(BY_A_SANDBOX) as CapabilityKey[];
+
+/** What a sandbox gives is up to the deployment. A harness can only decline it. */
+export function asDeployed(declared: DeclaredCapabilities, isIsolated: boolean): DeclaredCapabilities {
+  const given = SANDBOX_KEYS.filter((key) => declared[key]?.level !== "unsupported");
+  const level = isIsolated ? "emulated" : "unavailable";
+  return { ...declared, ...Object.fromEntries(given.map((key) => [key, { level }])) };
+}
+
 export function isSupplied({ level }: Capability): boolean {
   return level === "native" || level === "emulated";
 }

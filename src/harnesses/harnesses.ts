@@ -1,15 +1,18 @@
-import { existsSync } from "node:fs";
-import { pathToFileURL } from "node:url";
 import { type Agent, DEFAULT_HARNESS } from "../agents/agent.ts";
 import { EngineError, messageOf } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import type { ModelChoice, ModelGateway } from "../models/model.ts";
+import type { Observer } from "../runs/observer.ts";
+import { type Placement, Sandboxes } from "../sandboxes/sandboxes.ts";
 import { type Settings, SettingsError } from "../settings/settings.ts";
-import { builtInHarnesses } from "./built-in.ts";
+import { builtInHarnesses, claudeSettings } from "./built-in.ts";
 import { type Pass, passOf, readPasses, SHIPPED_PASSES } from "./certification.ts";
-import { CONTRACT_VERSION, defineHarness, type Harness } from "./contract.ts";
+import { CONTRACT_VERSION, type Harness } from "./contract.ts";
 import { type Descriptor, InstalledHarness } from "./installed.ts";
+import { importHarness, resolveModule } from "./modules.ts";
+
+const MODULE_RETRY_MS = 30_000;
 
 export interface Catalog {
   contract_version: number;
@@ -20,43 +23,50 @@ export interface Catalog {
 
 /** The harnesses that this engine knows, whether or not they can run. Each SDK is loaded on first use. */
 export class Harnesses {
+  /** Undefined until an operator sets them up. */
+  readonly sandboxes: Sandboxes | undefined;
+
   readonly #installed = new Map<string, InstalledHarness>();
   readonly #passes: Pass[];
+  #isClosed = false;
 
   constructor(
     private readonly settings: Settings,
     private readonly log: Log,
+    observer?: Observer,
   ) {
     this.#passes = [...readPasses(SHIPPED_PASSES), ...operatorPasses(settings.HARNESS_ENGINE_CERTIFICATIONS)];
-    for (const harness of builtInHarnesses(settings)) this.add(harness);
+    const sandboxes = settings.HARNESS_ENGINE_SANDBOX && new Sandboxes(settings, log, observer);
+    this.sandboxes = sandboxes;
+    for (const harness of builtInHarnesses(settings)) {
+      const profile = harness.providerManaged ? undefined : sandboxes?.profileOf(harness.id);
+      const source = { id: harness.id, claude: claudeSettings(settings) };
+      this.add(harness, import.meta.url, profile && sandboxes?.place(harness, profile, source));
+    }
   }
 
-  /** Imports the operator's modules. One that is broken costs only itself. Resolves to what is wrong with each. */
+  /** Adds the operator's modules. One that is broken costs only itself. Resolves to what is wrong with each. */
   async addModules(): Promise<string[]> {
+    const names = this.settings.HARNESS_ENGINE_HARNESS_MODULES;
+    this.sandboxes?.refuseUnknownNames([...this.#installed.keys(), ...names]);
     const faults: string[] = [];
-    for (const name of this.settings.HARNESS_ENGINE_HARNESS_MODULES) {
-      try {
-        const url = existsSync(name) ? pathToFileURL(name).href : import.meta.resolve(name);
-        this.add(defineHarness((await import(url)).default), url);
-      } catch (error) {
-        faults.push(`${name}: ${messageOf(error)}`);
-        this.log.error({ err: error, module: name }, "A module of HARNESS_ENGINE_HARNESS_MODULES gave no harness");
-      }
-    }
+    for (const name of names) await this.#addModule(name).catch((error) => faults.push(`${name}: ${messageOf(error)}`));
     if (faults.length === 0) this.#refuseUnknownNames();
     return faults;
   }
 
   /** `importer` is the module from which its packages are looked for. */
-  add(harness: Harness, importer = import.meta.url): void {
+  add(harness: Harness, importer = import.meta.url, placement?: Placement): void {
     const { id } = harness;
     const { settings } = this;
     if (this.#installed.has(id)) throw new Error(`There is already a harness '${id}'`);
     const isAllowed = settings.HARNESS_ENGINE_ENABLED_HARNESSES?.includes(id) ?? true;
+    const limit =
+      settings.HARNESS_ENGINE_HARNESS_LIMITS[id] ?? harness.defaultLimit ?? settings.AGENT_RUNTIME_MAX_CACHE_SIZE;
     const installation = {
       enabled: isAllowed && !settings.HARNESS_ENGINE_DISABLED_HARNESSES.includes(id),
-      limit:
-        settings.HARNESS_ENGINE_HARNESS_LIMITS[id] ?? harness.defaultLimit ?? settings.AGENT_RUNTIME_MAX_CACHE_SIZE,
+      limit: Math.min(limit, placement?.maxWorkers ?? limit),
+      placement,
       pass: passOf(harness, importer),
       recorded: this.#passes.filter((pass) => pass.harness === id),
     };
@@ -102,7 +112,25 @@ export class Harnesses {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.sandboxes?.close();
     await Promise.allSettled([...this.#installed.values()].map(async ({ harness }) => harness.close?.()));
+  }
+
+  async #addModule(name: string): Promise<void> {
+    const { sandboxes } = this;
+    const profile = sandboxes?.profileOf(name);
+    try {
+      const module = resolveModule(name);
+      const harness = await (sandboxes && profile ? sandboxes.describe(profile, module) : importHarness(module));
+      this.add(harness, module, profile && sandboxes?.place(harness, profile, { module }));
+    } catch (error) {
+      this.log.error({ err: error, module: name }, "A module of HARNESS_ENGINE_HARNESS_MODULES gave no harness");
+      // The fault may have been the sandbox's, and may pass.
+      const retry = (): unknown => this.#isClosed || this.#addModule(name).catch(() => {});
+      if (error instanceof EngineError) setTimeout(retry, MODULE_RETRY_MS).unref();
+      throw error;
+    }
   }
 
   /** A misspelt name would leave a harness running that was meant to be off. */

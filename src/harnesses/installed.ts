@@ -2,9 +2,18 @@ import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
 import { lazy } from "../common/lazy.ts";
 import type { Log } from "../common/log.ts";
-import { type Capabilities, type DeclaredCapabilities, effectiveCapabilities, isSupplied } from "./capabilities.ts";
+import type { SandboxMode } from "../sandboxes/launchers/launcher.ts";
+import type { TurnSetting } from "../sandboxes/remote-turns.ts";
+import type { Placement } from "../sandboxes/sandboxes.ts";
+import {
+  asDeployed,
+  type Capabilities,
+  type DeclaredCapabilities,
+  effectiveCapabilities,
+  isSupplied,
+} from "./capabilities.ts";
 import type { Pass } from "./certification.ts";
-import { CONTRACT_VERSION, type Harness } from "./contract.ts";
+import { CONTRACT_VERSION, type Harness, type Turn } from "./contract.ts";
 
 const HEALTH_KEPT_MS = 15_000;
 const HEALTH_PATIENCE_MS = 5000;
@@ -21,7 +30,7 @@ export interface Descriptor {
   sdk_versions: Pass["packages"];
   contract_version: number;
   contract_versions: number[];
-  execution_mode: "in_process" | "provider_managed" | "sandbox_pod";
+  execution_mode: "in_process" | "provider_managed" | SandboxMode;
   sandbox_profile: string | null;
   enabled: boolean;
   availability: Availability;
@@ -60,6 +69,8 @@ export interface Installation {
   pass: Pass;
   /** The recorded passes of this harness, for whatever versions. */
   recorded: Pass[];
+  /** Absent if it runs in the engine's process. */
+  placement?: Placement;
 }
 
 /** One harness on this replica: whether it can run, and how busy it is. */
@@ -68,7 +79,10 @@ export class InstalledHarness {
 
   readonly #missing: string[];
   readonly #optionsSchema: object;
-  readonly #load = lazy(async () => this.harness.load?.());
+  readonly #load = lazy(async () => {
+    const { placement } = this.installation;
+    return placement ? placement.prepare() : this.harness.load?.();
+  });
   /** Live runs, and subagents that work for an agent on another harness. */
   #active = 0;
   #initializing = 0;
@@ -82,7 +96,7 @@ export class InstalledHarness {
     readonly installation: Installation,
     private readonly log: Log,
   ) {
-    this.capabilities = effectiveCapabilities(harness.capabilities);
+    this.capabilities = this.#capabilitiesWith({});
     this.#missing = harness.packages.filter((name) => !installation.pass.packages[name]);
     this.#optionsSchema = z.toJSONSchema(harness.options, { io: "input" });
   }
@@ -101,6 +115,11 @@ export class InstalledHarness {
     this.#active += change;
   }
 
+  drive(turn: Turn, setting: TurnSetting): Promise<void> {
+    const { placement } = this.installation;
+    return placement ? placement.drive(turn, setting) : this.harness.drive(turn);
+  }
+
   /** Holds a place for the length of `work`. */
   async occupy<Result>(work: () => Promise<Result>): Promise<Result> {
     if (!this.hasRoom) throw refusal("agent_busy", `The harness '${this.harness.id}' is at capacity`);
@@ -111,7 +130,7 @@ export class InstalledHarness {
   /** What an agent that names `profileId` can count on. */
   capabilitiesOf(profileId: string | undefined): Capabilities {
     const narrowed = this.harness.profiles[this.profileId(profileId) ?? ""]?.capabilities;
-    return narrowed ? effectiveCapabilities({ ...this.harness.capabilities, ...narrowed }) : this.capabilities;
+    return narrowed ? this.#capabilitiesWith(narrowed) : this.capabilities;
   }
 
   takesTools(profileId: string | undefined): boolean {
@@ -165,8 +184,8 @@ export class InstalledHarness {
       sdk_versions: installation.pass.packages,
       contract_version: CONTRACT_VERSION,
       contract_versions: harness.contractVersions,
-      execution_mode: harness.providerManaged ? "provider_managed" : "in_process",
-      sandbox_profile: null,
+      execution_mode: installation.placement?.mode ?? (harness.providerManaged ? "provider_managed" : "in_process"),
+      sandbox_profile: installation.placement?.profileId ?? null,
       enabled: installation.enabled,
       availability,
       certification,
@@ -207,6 +226,11 @@ export class InstalledHarness {
     };
   }
 
+  #capabilitiesWith(narrowed: DeclaredCapabilities): Capabilities {
+    const isIsolated = this.installation.placement?.isIsolated ?? false;
+    return effectiveCapabilities(asDeployed({ ...this.harness.capabilities, ...narrowed }, isIsolated));
+  }
+
   #isConfigured(): boolean {
     return Object.keys(this.harness.profiles).length > 0 && this.certification !== "blocked";
   }
@@ -233,7 +257,7 @@ export class InstalledHarness {
         this.certification === "blocked"
           ? `Install an adapter for contract version ${CONTRACT_VERSION}.`
           : "Add a profile for it to the engine's settings.",
-      unhealthy: "Its health check fails. The engine's log says why.",
+      unhealthy: `Its health check fails${this.installation.placement ? ", or no sandbox can be had" : ""}. The engine's log says why.`,
     }[this.#availability()];
   }
 
@@ -273,6 +297,7 @@ export class InstalledHarness {
 
   async #probe(): Promise<void> {
     if (this.#loadFailed) await this.#load();
+    await this.installation.placement?.check();
     await this.harness.health?.();
   }
 }

@@ -32,6 +32,11 @@ function createScope(run: Run, agent: Agent, namespace: Namespace, parent: Scope
     conversationId: record.conversation_id,
     conversationKey: run.plan.conversation.key,
     throwaway: record.throwaway ?? false,
+    lease: {
+      epoch: record.epoch,
+      generation: run.plan.conversation.head,
+      turn: () => run.transcript.messages([]).findLastIndex((message) => message.role === "user" && !message.synthetic),
+    },
     clientContext: turn.clientContext,
     signal: run.signal,
     notes: {

@@ -7,6 +7,7 @@ export type StepName =
   | "authn"
   | "authz.agent"
   | "session.binding"
+  | "sandbox.claim_or_reuse"
   | "thread_state.load"
   | "thread_state.write"
   | "thread_state.commit"

@@ -128,6 +128,7 @@ export class Runs {
       const cleared: Fact = { kind: "cleared", binding: { owner: binding.owner, epoch: binding.epoch + 1 } };
       const fence = { facts: JSON.stringify([cleared]), retained: "cleared", updated_at: new Date() } as const;
       if (!(await journal.append(headOf(conversation), fence))) continue;
+      this.services.harnesses.sandboxes?.release(key);
       await journal.erase(headOf(conversation));
       await attachments.forget(key, binding.epoch);
       if (interrupt && latestRun) await records.supersede(latestRun.recordId);

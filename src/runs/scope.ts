@@ -23,6 +23,13 @@ export interface Scope {
   conversationKey: string;
   /** The conversation exists for this run only, so nothing of the one that the client named may be read or kept. */
   throwaway: boolean;
+  lease: {
+    epoch: number;
+    /** Higher for each run of the conversation, and for each replica that takes one over. */
+    generation: number;
+    /** Names the user's latest message. It stays the same through pauses. */
+    turn(): number;
+  };
   clientContext?: JsonObject;
   notes: Notes;
   /** Aborts when the run stops, for any reason. */

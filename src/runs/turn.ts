@@ -121,6 +121,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
   }
 
   const { harnesses, settings } = run.services;
+  const installed = harnesses.get(harness.id);
   const given = [...messages()];
   let history: Message[] | undefined;
   let descriptors: ToolDescriptor[] | undefined;
@@ -140,7 +141,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
       return descriptors;
     },
     model: { ...agent.model },
-    profileId: harnesses.get(harness.id).profileId(agent.harness.profile_id) ?? "",
+    profileId: installed.profileId(agent.harness.profile_id) ?? "",
     options: harness.options.parse(agent.harness.options),
     state: storableState(notes.get(stateKey)),
     signal,
@@ -171,7 +172,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
   run.signal.throwIfAborted();
   run.signal.addEventListener("abort", onStop);
   try {
-    await Promise.race([ended.promise, harness.drive(turn)]);
+    await Promise.race([ended.promise, installed.drive(turn, { scope, history: given })]);
     signal.throwIfAborted();
     const answer = finalText(messages());
     if (answer === undefined) throw breach("stopped before the agent had answered");

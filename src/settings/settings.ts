@@ -7,6 +7,7 @@ import { type McpEnvironment, mcpEnvironment, mcpSettings } from "./mcp.ts";
 import { memorySettings } from "./memory.ts";
 import { attachmentSettings, modelSettings } from "./models.ts";
 import { observabilitySettings } from "./observability.ts";
+import { sandboxSettings } from "./sandboxes.ts";
 import { retentionSettings, runSettings, serverSettings, storeSettings } from "./server.ts";
 import { toolSettings } from "./tools.ts";
 
@@ -20,6 +21,7 @@ export const settingsSchema = z.object({
   ...modelSettings,
   ...attachmentSettings,
   ...harnessSettings,
+  ...sandboxSettings,
   ...mcpSettings,
   ...memorySettings,
   ...fileSettings,

@@ -7,6 +7,7 @@ import { ownAuthorities } from "../common/authorities.ts";
 import type { Log } from "../common/log.ts";
 import type { Files } from "../files/files.ts";
 import type { NamespaceGuard } from "../files/namespace-guard.ts";
+import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { Policy, PolicySource } from "../runs/policy.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
@@ -16,6 +17,7 @@ import { createShrink } from "./files/large-results.ts";
 import { createFileSource } from "./files/source.ts";
 import { createWorkspaces } from "./files/workspace.ts";
 import type { McpSource } from "./mcp/source.ts";
+import { createShellSource } from "./shell/source.ts";
 import { createSkills } from "./skills/source.ts";
 import { createSubagentSource } from "./subagents/source.ts";
 import { todoSource } from "./todos/source.ts";
@@ -31,6 +33,7 @@ export interface OwnToolParts {
   files: Files;
   guard: NamespaceGuard;
   mcp: McpSource;
+  harnesses: Harnesses;
 }
 
 export interface OwnTools {
@@ -57,6 +60,7 @@ export function createOwnTools(parts: OwnToolParts): OwnTools {
     first: [
       todoSource,
       createFileSource(workspaceOf, settings),
+      createShellSource(workspaceOf, parts.harnesses),
       createSubagentSource({ ...parts, shrink }),
       createBuiltinSource(web),
     ],

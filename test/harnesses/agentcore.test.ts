@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { SANDBOX_CASES } from "../../src/conformance/cases/sandbox.ts";
 import { runConformance } from "../../src/conformance/kit.ts";
 import { ScriptedModel } from "../../src/conformance/scripted-model.ts";
 import { awsFrame } from "../support/model-server/bedrock-converse.ts";
@@ -33,7 +34,12 @@ describe("InvokeHarness", () => {
   test("it passes the conformance kit against the stand-in, short of what it declares unsupported", async () => {
     const { results } = await runConformance({ id: "agentcore", environment: standIn.env, model });
     expect(results.filter(({ status }) => status !== "passed")).toEqual(
-      ["an image reaches the model", "a document reaches the model", "middleware wraps the model call"].map((name) => ({
+      [
+        "an image reaches the model",
+        "a document reaches the model",
+        "middleware wraps the model call",
+        ...SANDBOX_CASES.map(({ name }) => name),
+      ].map((name) => ({
         name,
         status: "skipped",
       })),

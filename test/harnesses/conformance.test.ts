@@ -28,7 +28,7 @@ test("the guide's example is short, passes, and is certified by its record until
   const env = { HARNESS_ENGINE_HARNESS_MODULES: EXAMPLE };
   // A deployment's own settings are not the kit's to use.
   const { code, output } = await conformance(["vercel_ai", "--record", record], { ...env, MONGODB_URI: "not a URI" });
-  expect([code, output]).toEqual([0, expect.stringMatching(/vercel_ai conforms: \d+ passed, 0 failed, 0 skipped/)]);
+  expect([code, output]).toEqual([0, expect.stringMatching(/vercel_ai conforms: \d+ passed, 0 failed, 2 skipped/)]);
 
   async function certificationWith(modules) {
     const replica = await stack.start({
@@ -74,7 +74,9 @@ test("an adapter fails on exactly what it gets wrong", async () => {
     ...Array(5).fill("memory"),
     "claims",
   ]);
-  expect(failed.at(-1).reason).toBe("tool.mcp is the engine's, not native; nothing shows runtime.sandbox_isolation");
+  expect(failed.at(-1).reason).toBe(
+    "tool.mcp is the engine's, not native; runtime.sandbox_isolation is the sandbox's to give",
+  );
 });
 
 test.each([

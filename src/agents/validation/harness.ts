@@ -21,7 +21,7 @@ export function takesModel(providers: readonly string[] | undefined, { provider 
   return !providers?.length || !provider.trim() || providers.includes(providerId(provider));
 }
 
-function selectionFindings({ harness: selection }: Outline, installed: InstalledHarness): Finding[] {
+function selectionFindings({ harness: selection, blueprint }: Outline, installed: InstalledHarness): Finding[] {
   const findings: Finding[] = [];
   if (selection.contract_version !== CONTRACT_VERSION) {
     const path = ["harness", "contract_version"];
@@ -34,6 +34,13 @@ function selectionFindings({ harness: selection }: Outline, installed: Installed
     const usual = installed.profileId(undefined);
     const fix = usual ? replacement(path, usual, `Use the profile '${usual}'`) : undefined;
     findings.push({ code: "harness_unavailable", path, message: "The selected operator profile is unavailable", fix });
+  }
+  const { persistence = "none", sandbox_profile: asked } = blueprint?.workspace ?? {};
+  const given = installed.installation.placement?.profileId;
+  if (persistence !== "none" && asked && given && asked !== given) {
+    const path = ["blueprint", "workspace", "sandbox_profile"];
+    const message = `The operator runs the selected harness in the sandbox profile '${given}'.`;
+    findings.push({ code: UNSUPPORTED, path, message, fix: replacement(path, given, `Use the profile '${given}'`) });
   }
   return findings;
 }

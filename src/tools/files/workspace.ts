@@ -61,15 +61,17 @@ export class Workspace {
   /** Sorted by path. */
   async list(): Promise<FileEntry[]> {
     const places = new Set([await this.#home(), ...(this.#isShared ? [this.#history] : [])]);
-    const sizes = new Map<string, number>();
+    const entries = new Map<string, FileEntry>();
     for (const { namespace } of places) {
-      for (const { path: key, size } of await this.parts.files.list(namespace)) {
+      for (const { path: key, ...entry } of await this.parts.files.list(namespace)) {
         const path = key.startsWith("/") ? key : `/${key}`;
-        if (!path.startsWith(SKILLS)) sizes.set(path, size);
+        if (!path.startsWith(SKILLS)) entries.set(path, { ...entry, path });
       }
     }
-    for (const [path, content] of await this.parts.skillFiles(this.root)) sizes.set(path, Buffer.byteLength(content));
-    return [...sizes].map(([path, size]) => ({ path, size })).sort((a, b) => (a.path < b.path ? -1 : 1));
+    for (const [path, content] of await this.parts.skillFiles(this.root)) {
+      entries.set(path, { path, size: Buffer.byteLength(content) });
+    }
+    return [...entries.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
   async read(path: string): Promise<OpenFile | undefined> {
@@ -95,6 +97,12 @@ export class Workspace {
   async overwrite(path: string, content: string): Promise<void> {
     if (path.startsWith(SKILLS)) refuseSkillWrite();
     await this.#write(path, content, undefined);
+  }
+
+  async delete(path: string): Promise<void> {
+    if (path.startsWith(SKILLS)) refuseSkillWrite();
+    const { namespace } = await this.#placeOf(path);
+    for (const key of [path, path.slice(1)]) await this.parts.files.delete(namespace, key);
   }
 
   async #write(key: string, content: string, over: string | null | undefined): Promise<boolean> {

@@ -1,0 +1,54 @@
+// What a worker sees of this machine: the system's programs and the engine's code, read-only, and no network.
+import { existsSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { SandboxProfile } from "../../settings/sandboxes.ts";
+
+export const PACKAGE_ROOT = fileURLToPath(new URL("../../../", import.meta.url));
+const NOBODY = "65534";
+
+/** Not all of `/usr`, `/etc` or the engine's folder: deployments keep their data and their `.env` in those. */
+const SYSTEM = [
+  ...["", "/usr", "/usr/local"].flatMap((root) =>
+    ["bin", "sbin", "lib", "lib64", "libexec", "include", "share"].map((folder) => `${root}/${folder}`),
+  ),
+  "/etc/alternatives",
+  "/etc/ld.so.cache",
+];
+
+export function findBubblewrap(setting: string | undefined): string | undefined {
+  if (setting) return setting === "off" ? undefined : setting;
+  const folders = [...(process.env.PATH?.split(delimiter) ?? []), "/usr/bin"];
+  return folders.map((folder) => join(folder, "bwrap")).find((path) => existsSync(path));
+}
+
+function packageFolders(file: string): string[] {
+  const searched = createRequire(file).resolve.paths("any") ?? [];
+  return searched.filter((folder) => basename(folder) === "node_modules");
+}
+
+/** The nearest one says whether a `.js` file is a module. */
+function manifestOf(file: string): string[] {
+  const nearest = packageFolders(file).map((folder) => join(dirname(folder), "package.json"));
+  return nearest.filter((path) => existsSync(path)).slice(0, 1);
+}
+
+/** `files` are modules that the worker will import. The command to run goes after these arguments. */
+export function bubblewrapArguments(profile: SandboxProfile, files: readonly string[]): string[] {
+  const code = [join(PACKAGE_ROOT, "dist"), ...files].flatMap((path) => [
+    path,
+    ...manifestOf(path),
+    ...packageFolders(path),
+  ]);
+  const wanted = [...SYSTEM, process.execPath, ...code, ...profile.read_only_paths].filter((path) => existsSync(path));
+  // Node.js loads a linked package from where it really is.
+  const visible = new Set(wanted.flatMap((path) => [path, realpathSync(path)]));
+  return [
+    ...["--unshare-all", "--unshare-user", "--disable-userns", "--uid", NOBODY, "--gid", NOBODY, "--cap-drop", "ALL"],
+    ...["--die-with-parent", "--new-session", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"],
+    ...["--size", String(profile.disk_mb * 1024 * 1024), "--tmpfs", "/tmp"],
+    ...[...visible].flatMap((path) => ["--ro-bind", path, path]),
+    ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"],
+  ];
+}

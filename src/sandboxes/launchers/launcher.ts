@@ -1,0 +1,30 @@
+import type { Duplex } from "node:stream";
+import type { SandboxProfile } from "../../settings/sandboxes.ts";
+
+export type SandboxMode = "sandbox_pod" | "sandbox_process" | "child_process";
+
+/** A place where one worker runs, and the connection to it. */
+export interface Sandbox {
+  stream: Duplex;
+  startedAt: number;
+  /** It was there before this launch, and may have died since. */
+  isInherited: boolean;
+  /** What is known of why the connection closed. `output` is only for the log. */
+  autopsy(): Promise<{ outOfMemory?: boolean; output?: string }>;
+  /** Ends the worker and all that it started. */
+  destroy(): Promise<void>;
+  /** Lets go of it. One that another replica could take over stays. */
+  leave(): Promise<void>;
+}
+
+export interface Launcher {
+  readonly mode: SandboxMode;
+  readonly defaultMaxWorkers: number;
+  /** A worker can be started before its binding is known. */
+  readonly takesSpares: boolean;
+  /** Rejects if no sandbox of this profile could be had now. */
+  check(profile: SandboxProfile): Promise<void>;
+  /** `name` is opaque, and the same on every replica for one binding. */
+  launch(profile: SandboxProfile, name: string): Promise<Sandbox>;
+  close?(): Promise<void>;
+}

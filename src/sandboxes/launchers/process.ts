@@ -1,0 +1,81 @@
+// Workers on this machine: child processes with an empty environment, in bubblewrap where that is installed.
+import { execFile, spawn } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { setImmediate } from "node:timers/promises";
+import { promisify } from "node:util";
+import type { SandboxProfile } from "../../settings/sandboxes.ts";
+import { WORKER_DESCRIPTOR } from "../protocol.ts";
+import { bubblewrapArguments, PACKAGE_ROOT } from "./bubblewrap.ts";
+import type { Launcher, Sandbox, SandboxMode } from "./launcher.ts";
+
+const COMMAND = join(PACKAGE_ROOT, "dist/cli/main.js");
+const KEPT_OUTPUT_CHARACTERS = 8000;
+
+export class ProcessLauncher implements Launcher {
+  readonly mode: SandboxMode;
+  readonly defaultMaxWorkers = 32;
+  readonly takesSpares = true;
+
+  /** `modules` gives the files of the operator's harnesses. */
+  constructor(
+    private readonly bubblewrap: string | undefined,
+    private readonly modules: () => string[],
+  ) {
+    this.mode = bubblewrap ? "sandbox_process" : "child_process";
+  }
+
+  /** A bubblewrap that is installed and cannot make namespaces is a fault, never a reason to do without it. */
+  async check(profile: SandboxProfile): Promise<void> {
+    const [program, args] = this.#node(profile, ["--version"]);
+    await promisify(execFile)(program, args, { env: {} });
+  }
+
+  async launch(profile: SandboxProfile): Promise<Sandbox> {
+    const folder = this.bubblewrap ? undefined : await mkdtemp(join(tmpdir(), "harness-engine-worker-"));
+    const worker = [COMMAND, "worker", "--descriptor", String(WORKER_DESCRIPTOR)];
+    const [program, args] = this.#node(profile, [`--max-old-space-size=${profile.heap_mb}`, ...worker]);
+    const child = spawn(program, args, {
+      env: {},
+      cwd: folder ?? "/",
+      stdio: ["ignore", "ignore", "pipe", "pipe"],
+      // A group of its own, so that Ctrl-C reaches only the engine, which hands its runs over first.
+      detached: true,
+    });
+    let output = "";
+    child.stderr?.on("data", (part) => {
+      output = (output + part).slice(-KEPT_OUTPUT_CHARACTERS);
+    });
+    const ended = new Promise((resolve) => child.on("exit", resolve).on("error", resolve));
+
+    async function destroy(): Promise<void> {
+      try {
+        if (child.pid) process.kill(-child.pid, "SIGKILL");
+      } catch {
+        // Nothing of it is left.
+      }
+      await ended;
+      if (folder) await rm(folder, { recursive: true, force: true });
+    }
+
+    return {
+      stream: child.stdio[WORKER_DESCRIPTOR] as Duplex,
+      startedAt: Date.now(),
+      isInherited: false,
+      async autopsy() {
+        // Its last words may still be in the pipe.
+        await setImmediate();
+        return { outOfMemory: output.includes("heap out of memory"), output };
+      },
+      destroy,
+      leave: destroy,
+    };
+  }
+
+  #node(profile: SandboxProfile, args: string[]): [program: string, args: string[]] {
+    if (!this.bubblewrap) return [process.execPath, args];
+    return [this.bubblewrap, [...bubblewrapArguments(profile, this.modules()), process.execPath, ...args]];
+  }
+}

@@ -1,0 +1,196 @@
+// The workers that this replica holds: one for each binding, kept from turn to turn until it is idle.
+import { randomUUID } from "node:crypto";
+import { abortable } from "../common/abortable.ts";
+import { digest } from "../common/hash.ts";
+import type { Log } from "../common/log.ts";
+import { RunFailure } from "../runs/policy.ts";
+import type { Scope } from "../runs/scope.ts";
+import type { SandboxProfile } from "../settings/sandboxes.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Launcher } from "./launchers/launcher.ts";
+import { notReady, type Wanted, WorkerLink } from "./link.ts";
+import { STALE_LEASE, WORKER_MISMATCH } from "./protocol.ts";
+
+/** Starting a process holds the engine up, which the turn that took the last spare should not wait for. */
+const REPLENISH_AFTER_MS = 200;
+
+export type NamedProfile = SandboxProfile & { id: string };
+
+interface Held {
+  binding: string;
+  conversationKey: string;
+  link: Promise<WorkerLink>;
+  /** The link, once it is there. */
+  ready?: WorkerLink;
+  users: number;
+  idleTimer?: NodeJS.Timeout;
+}
+
+/** A worker that is in use, until `release` is called. */
+export interface Loan {
+  link: WorkerLink;
+  release(): void;
+}
+
+export class WorkerPool {
+  readonly maxWorkers: number;
+
+  /** By binding, the longest unused first. */
+  readonly #held = new Map<string, Held>();
+  /** By binding. Its next worker waits, or it would inherit the one that is going. */
+  readonly #releasing = new Map<string, Promise<void>>();
+  readonly #spares = new Map<NamedProfile, Promise<WorkerLink>[]>();
+  readonly #links = new Set<WorkerLink>();
+  /** Harnesses whose last worker did not start, each with the trial of another, if one is under way. */
+  readonly #doubted = new Map<Wanted, Promise<void> | undefined>();
+  #isClosed = false;
+
+  constructor(
+    private readonly launcher: Launcher,
+    private readonly settings: Settings,
+    private readonly log: Log,
+  ) {
+    this.maxWorkers = settings.HARNESS_ENGINE_SANDBOX_MAX_WORKERS ?? launcher.defaultMaxWorkers;
+  }
+
+  /** The worker of the scope's binding, with `wanted` loaded. */
+  async borrow(profile: NamedProfile, wanted: Wanted, scope: Scope): Promise<Loan> {
+    const { conversationKey, lease, caller, signal, throwaway } = scope;
+    const { HARNESS_ENGINE_SECRET, MONGODB_DATABASE } = this.settings;
+    // By caller too: in a group thread, what one user leaves running must not see the next user's turn.
+    const owner = [conversationKey, lease.epoch, caller.subject];
+    const binding = digest([HARNESS_ENGINE_SECRET, MONGODB_DATABASE, ...owner, profile.id, profile.warm_pool]);
+    let held = this.#held.get(binding);
+    if (held?.ready?.isLost) this.#release(held);
+    held = this.#held.get(binding) ?? this.#hold(profile, wanted, binding, scope);
+    this.#held.delete(binding);
+    this.#held.set(binding, held);
+    held.users++;
+    clearTimeout(held.idleTimer);
+
+    const release = (): void => {
+      if (--held.users > 0) return;
+      const age = Date.now() - (held.ready?.sandbox.startedAt ?? Date.now());
+      if (throwaway || age > profile.lifetime_seconds * 1000) this.#release(held);
+      else held.idleTimer = setTimeout(() => this.#release(held), profile.idle_seconds * 1000).unref();
+    };
+    try {
+      const link = await abortable(held.link, signal);
+      await abortable(link.load(wanted), signal);
+      return { link, release };
+    } catch (error) {
+      this.#doubt(wanted, error);
+      release();
+      throw error;
+    }
+  }
+
+  /** Rejects if no worker could be had now. After one has failed to start, only another that starts will do. */
+  async check(profile: NamedProfile, wanted: Wanted): Promise<void> {
+    await this.launcher.check(profile);
+    if (!this.#doubted.has(wanted)) return;
+    const trial = this.#doubted.get(wanted) ?? this.#try(profile, wanted);
+    this.#doubted.set(wanted, trial);
+    await trial;
+  }
+
+  /** A worker that belongs to no conversation. */
+  startUnbound(profile: NamedProfile): Promise<WorkerLink> {
+    return this.#start(profile, randomUUID(), 0);
+  }
+
+  /** Starts the profile's spare workers, each with `wanted` loaded. */
+  replenish(profile: NamedProfile, wanted: Wanted): void {
+    const spares = this.#spares.get(profile) ?? [];
+    this.#spares.set(profile, spares);
+    while (this.launcher.takesSpares && !this.#isClosed && spares.length < profile.spare_workers) {
+      const spare = this.startUnbound(profile);
+      // Whoever takes it starts another if it has failed.
+      spare.then((link) => link.load(wanted)).catch((error: unknown) => this.#doubt(wanted, error));
+      spares.push(spare);
+    }
+  }
+
+  releaseConversation(conversationKey: string): void {
+    for (const held of this.#held.values()) if (held.conversationKey === conversationKey) this.#release(held);
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all(this.#releasing.values());
+    await Promise.all([...this.#links].map((link) => link.leave()));
+    await this.launcher.close?.();
+  }
+
+  #doubt(wanted: Wanted, error: unknown): void {
+    const isUnfit = error instanceof RunFailure && ["sandbox_not_ready", WORKER_MISMATCH].includes(error.code ?? "");
+    if (isUnfit && !this.#doubted.has(wanted)) this.#doubted.set(wanted, undefined);
+  }
+
+  async #try(profile: NamedProfile, wanted: Wanted): Promise<void> {
+    try {
+      const link = await this.startUnbound(profile);
+      await link.load(wanted).finally(() => link.retire());
+      this.#doubted.delete(wanted);
+    } catch (error) {
+      this.#doubted.set(wanted, undefined);
+      throw error;
+    }
+  }
+
+  #hold(profile: NamedProfile, wanted: Wanted, binding: string, { conversationKey, lease }: Scope): Held {
+    if (this.#held.size >= this.maxWorkers) {
+      const idle = [...this.#held.values()].find(({ users }) => users === 0);
+      if (!idle) throw new RunFailure("sandbox_capacity", "Every sandbox of this replica is in use");
+      this.#release(idle);
+    }
+    const obtain = async (): Promise<WorkerLink> => {
+      await this.#releasing.get(binding);
+      const taken = this.#spares.get(profile)?.shift();
+      setTimeout(() => this.replenish(profile, wanted), REPLENISH_AFTER_MS).unref();
+      const spare = await taken?.catch(() => undefined);
+      held.ready = spare && !spare.isLost ? spare : await this.#start(profile, binding, lease.generation);
+      void held.ready.gone.then(() => this.#forget(held));
+      return held.ready;
+    };
+    const held: Held = { binding, conversationKey, users: 0, link: obtain() };
+    held.link.catch(() => this.#forget(held));
+    return held;
+  }
+
+  async #start(profile: NamedProfile, binding: string, generation: number): Promise<WorkerLink> {
+    // Whoever can list sandboxes sees the name, which must not give the binding away.
+    const name = digest([binding]).slice(0, 40);
+    for (let mayRetry = true; ; mayRetry = false) {
+      const sandbox = await this.launcher.launch(profile, name).catch((error: unknown) => {
+        throw error instanceof RunFailure ? error : notReady(error);
+      });
+      const link = new WorkerLink(sandbox, this.settings, this.log);
+      this.#links.add(link);
+      void link.gone.then(() => this.#links.delete(link));
+      if (this.#isClosed) await link.leave();
+      try {
+        await link.greet({ binding, generation });
+        return link;
+      } catch (error) {
+        if (!mayRetry || !sandbox.isInherited || (error as RunFailure).code === STALE_LEASE) throw error;
+      }
+    }
+  }
+
+  #forget(held: Held): boolean {
+    clearTimeout(held.idleTimer);
+    return this.#held.get(held.binding) === held && this.#held.delete(held.binding);
+  }
+
+  #release(held: Held): void {
+    if (!this.#forget(held)) return;
+    const releasing = held.link
+      .then(
+        (link) => link.retire(),
+        () => {},
+      )
+      .finally(() => this.#releasing.get(held.binding) === releasing && this.#releasing.delete(held.binding));
+    this.#releasing.set(held.binding, releasing);
+  }
+}

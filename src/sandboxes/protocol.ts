@@ -1,0 +1,72 @@
+// What the engine and a worker say to each other. It is private, and any change to it takes a new version.
+//
+// To the worker: hello, describe, load, drive, produce, abort, retire, and the workspace's calls.
+// To the engine: callModel, toolResult, reportModel, delta, saveState, stopAtLimit, superseded.
+import type { ClaudeSettings } from "../harnesses/claude/harness.ts";
+import type { JsonObject, Message, ToolDescriptor, Turn } from "../harnesses/contract.ts";
+
+export const PROTOCOL_VERSION = 1;
+export const WORKER_PORT = 8700;
+/** The descriptor on which a worker that is a child process is connected. */
+export const WORKER_DESCRIPTOR = 3;
+export const STALE_LEASE = "stale_lease";
+export const WORKER_MISMATCH = "worker_mismatch";
+
+/** The largest file that passes between the agent's files and its shell. */
+export const MAX_SYNCED_FILE_BYTES = 4 * 1024 * 1024;
+/** Such a file fits, however much of it JSON has to escape. */
+export const MAX_WORKER_MESSAGE_BYTES = 6 * MAX_SYNCED_FILE_BYTES + 1024;
+export const MAX_SYNCED_CHANGES = 10_000;
+
+/** A worker serves the binding that it first hears of, for the holder of that binding's latest lease. */
+export interface Lease {
+  /** Cannot be guessed, and stands for one caller in one epoch of one conversation. */
+  binding: string;
+  generation: number;
+}
+
+export interface Hello extends Lease {
+  protocol: number;
+}
+
+/** Where a worker finds a harness. It holds no credential. */
+export type HarnessSource = { id: string; claude: ClaudeSettings } | { module: string };
+
+/** A list that begins with the first `kept` items of the last one, so that a turn costs only what is new. */
+export interface Continued<Item> {
+  kept: number;
+  added: readonly Item[];
+}
+
+type Copied = "agentId" | "conversationId" | "sessionId" | "system" | "prompt" | "model" | "profileId" | "state";
+
+export interface Drive extends Pick<Turn, Copied> {
+  /** Good for this turn on this connection, until the turn ends. */
+  token: string;
+  generation: number;
+  harnessId: string;
+  /** As the agent has them. Only the worker has a module's own schema. */
+  options: JsonObject;
+  history: Continued<Message>;
+  tools: Continued<ToolDescriptor>;
+}
+
+export interface Sync {
+  /** The version of each of the agent's files, by path. */
+  versions: [path: string, version: string][];
+  /** Names the user's turn. */
+  turn: number;
+  /** Whether what an earlier turn left beside the agent's files stays. */
+  keep: boolean;
+}
+
+export interface FileCopy {
+  path: string;
+  version: string;
+  content: string;
+}
+
+export interface Command {
+  command: string;
+  seconds: number;
+}

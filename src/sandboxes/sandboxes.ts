@@ -1,0 +1,137 @@
+// Decides where each harness runs. Only the operator's settings do: no agent, request or adapter has a say.
+import { fileURLToPath } from "node:url";
+import type { Log } from "../common/log.ts";
+import type { Harness, Turn } from "../harnesses/contract.ts";
+import { resolveModule } from "../harnesses/modules.ts";
+import type { Observer } from "../runs/observer.ts";
+import type { Scope } from "../runs/scope.ts";
+import { sandboxProfileSchema } from "../settings/sandboxes.ts";
+import { type Settings, SettingsError } from "../settings/settings.ts";
+import { harnessFrom } from "./description.ts";
+import { findBubblewrap } from "./launchers/bubblewrap.ts";
+import { KubernetesLauncher } from "./launchers/kubernetes.ts";
+import type { Launcher, SandboxMode } from "./launchers/launcher.ts";
+import { ProcessLauncher } from "./launchers/process.ts";
+import type { Wanted } from "./link.ts";
+import { CallError } from "./peer.ts";
+import { type Loan, type NamedProfile, WorkerPool } from "./pool.ts";
+import type { HarnessSource } from "./protocol.ts";
+import type { TurnSetting } from "./remote-turns.ts";
+
+/** One harness's way to its workers. */
+export interface Placement {
+  mode: SandboxMode;
+  profileId: string;
+  /** Its workers can reach neither the network nor the engine's files and processes. */
+  isIsolated: boolean;
+  maxWorkers: number;
+  /** Rejects if no sandbox could be had now. */
+  check(): Promise<void>;
+  /** Starts spare workers. */
+  prepare(): void;
+  borrow(scope: Scope): Promise<Loan>;
+  drive(turn: Turn, setting: TurnSetting): Promise<void>;
+}
+
+export class Sandboxes {
+  readonly #launcher: Launcher;
+  readonly #pool: WorkerPool;
+  /** `default` comes last. */
+  readonly #profiles: NamedProfile[];
+
+  constructor(
+    settings: Settings,
+    log: Log,
+    private readonly observer?: Observer,
+  ) {
+    const { default: usual = sandboxProfileSchema.parse({}), ...others } =
+      settings.HARNESS_ENGINE_SANDBOX_PROFILES_JSON;
+    this.#profiles = [...Object.entries(others), ["default", usual] as const].map(([id, each]) => ({ id, ...each }));
+    this.#launcher =
+      settings.HARNESS_ENGINE_SANDBOX === "kubernetes"
+        ? new KubernetesLauncher(settings, log)
+        : new ProcessLauncher(findBubblewrap(settings.HARNESS_ENGINE_SANDBOX_BUBBLEWRAP), () => moduleFiles(settings));
+    this.#pool = new WorkerPool(this.#launcher, settings, log);
+  }
+
+  /** `name` is a built-in harness's id, or a module as it is listed. Undefined if it is to run in the engine. */
+  profileOf(name: string): NamedProfile | undefined {
+    const profile = this.#profiles.find(({ id, harnesses }) => harnesses.includes(name) || id === "default");
+    return profile?.in_process ? undefined : profile;
+  }
+
+  /** A misspelt name would leave a harness in another sandbox than was meant. */
+  refuseUnknownNames(known: readonly string[]): void {
+    const named = this.#profiles.flatMap(({ harnesses }) => harnesses);
+    const wrong = named.find((name, at) => !known.includes(name) || named.indexOf(name) < at);
+    if (wrong === undefined) return;
+    const why = known.includes(wrong) ? "is named twice" : `is not one of ${known.join(", ")}`;
+    throw new SettingsError(`HARNESS_ENGINE_SANDBOX_PROFILES_JSON: '${wrong}' ${why}`);
+  }
+
+  /** The harness of a module, as a worker describes it. None of the module's code runs in the engine. */
+  async describe(profile: NamedProfile, module: string): Promise<Harness> {
+    const link = await this.#pool.startUnbound(profile);
+    try {
+      return harnessFrom(await link.describe(module));
+    } catch (error) {
+      // The fault is then the module's, not the sandbox's.
+      throw (error as Error).cause instanceof CallError ? (error as Error).cause : error;
+    } finally {
+      await link.retire();
+    }
+  }
+
+  place({ id, version }: Harness, profile: NamedProfile, source: HarnessSource): Placement {
+    const { mode } = this.#launcher;
+    const wanted: Wanted = { id, version, source };
+    const borrow = (scope: Scope): Promise<Loan> => {
+      const work = (): Promise<Loan> => this.#pool.borrow(profile, wanted, scope);
+      return this.observer?.step("sandbox.claim_or_reuse", scope, work) ?? work();
+    };
+    return {
+      mode,
+      profileId: profile.id,
+      isIsolated: mode !== "child_process",
+      maxWorkers: this.#pool.maxWorkers,
+      check: () => this.#pool.check(profile, wanted),
+      prepare: () => this.#pool.replenish(profile, wanted),
+      borrow,
+      async drive(turn, setting) {
+        for (let mayRetry = true; ; mayRetry = false) {
+          const { link, release } = await borrow(setting.scope);
+          const before = link.turns.callsServed;
+          try {
+            return await link.turns.drive(turn, setting);
+          } catch (error) {
+            // A worker that died while it was idle has done nothing of this turn.
+            const diedIdle = link.isLost && before > 0 && link.turns.callsServed === before;
+            if (!mayRetry || !diedIdle || turn.signal.aborted) throw error;
+          } finally {
+            release();
+          }
+        }
+      },
+    };
+  }
+
+  /** For a conversation that has been cleared. Another replica's worker of it ends when it is idle. */
+  release(conversationKey: string): void {
+    this.#pool.releaseConversation(conversationKey);
+  }
+
+  close(): Promise<void> {
+    return this.#pool.close();
+  }
+}
+
+function moduleFiles({ HARNESS_ENGINE_HARNESS_MODULES: names }: Settings): string[] {
+  return names.flatMap((name) => {
+    try {
+      return [fileURLToPath(resolveModule(name))];
+    } catch {
+      // The catalog has logged it.
+      return [];
+    }
+  });
+}

@@ -1,0 +1,132 @@
+// A worker: it runs harnesses and shell commands for one binding, and has nothing but what the engine sends it.
+import type { Duplex } from "node:stream";
+import { z } from "zod";
+import { deferred } from "../../common/deferred.ts";
+import { localHarnesses } from "../../harnesses/built-in.ts";
+import type { Harness } from "../../harnesses/contract.ts";
+import { importHarness } from "../../harnesses/modules.ts";
+import { describeHarness } from "../description.ts";
+import { CallError, type Handlers, Peer } from "../peer.ts";
+import {
+  type Command,
+  type Drive,
+  type FileCopy,
+  type HarnessSource,
+  type Lease,
+  PROTOCOL_VERSION,
+  STALE_LEASE,
+  type Sync,
+  WORKER_MISMATCH,
+} from "../protocol.ts";
+import { Folder } from "./folder.ts";
+import { Shell } from "./shell.ts";
+import { LocalTurns } from "./turns.ts";
+
+/** About as long as a string can be. A turn's first message holds the whole history. */
+const MAX_ENGINE_MESSAGE_BYTES = 500 * 1024 * 1024;
+
+const leaseSchema = z.object({ binding: z.string(), generation: z.int() });
+
+async function find(source: HarnessSource): Promise<Harness> {
+  if ("module" in source) return importHarness(source.module);
+  const harness = localHarnesses(source.claude).find(({ id }) => id === source.id);
+  if (!harness) throw new Error(`There is no built-in harness '${source.id}'`);
+  return harness;
+}
+
+export class Worker {
+  readonly #harnesses = new Map<string, Harness>();
+  readonly #folder: Folder;
+  readonly #shell: Shell;
+  readonly #retired = deferred();
+  #lease: Lease | undefined;
+  /** The connection of the replica that holds the lease. */
+  #holder: Peer | undefined;
+  #isRetiring = false;
+
+  constructor(home: string) {
+    this.#folder = new Folder(home);
+    this.#shell = new Shell(this.#folder);
+  }
+
+  /** Resolves when the engine has no more use for this worker. */
+  get retired(): Promise<void> {
+    return this.#retired.promise;
+  }
+
+  /** A harness that is loaded stays as it is for whoever takes the worker over. */
+  async load(source: HarnessSource): Promise<{ id: string; version: string }> {
+    const found = await find(source);
+    const harness = this.#harnesses.get(found.id) ?? found;
+    await harness.load?.();
+    await harness.health?.();
+    this.#harnesses.set(harness.id, harness);
+    return { id: harness.id, version: harness.version };
+  }
+
+  /** Resolves when the connection has closed. */
+  async serve(stream: Duplex): Promise<void> {
+    const handlers: Handlers = { hello: async (hello: { protocol?: unknown }) => this.#greet(peer, hello) };
+    const peer = new Peer(stream, handlers, MAX_ENGINE_MESSAGE_BYTES);
+    const turns = new LocalTurns(peer);
+    for (const [method, handle] of Object.entries(this.#methods(turns))) {
+      handlers[method] = async (params) => {
+        if (peer !== this.#holder) throw new CallError("This connection holds no lease", STALE_LEASE);
+        return handle(params);
+      };
+    }
+    await peer.closed;
+    turns.abortAll();
+    if (peer !== this.#holder) return;
+    this.#shell.interrupt();
+    if (this.#isRetiring) this.#retired.resolve();
+  }
+
+  async close(): Promise<void> {
+    this.#shell.interrupt();
+    await Promise.allSettled([...this.#harnesses.values()].map(async (harness) => harness.close?.()));
+  }
+
+  #greet(peer: Peer, hello: { protocol?: unknown }): void {
+    if (hello.protocol !== PROTOCOL_VERSION) throw new CallError(`It speaks ${PROTOCOL_VERSION}`, WORKER_MISMATCH);
+    const lease = leaseSchema.parse(hello);
+    const isFree = !this.#lease || (this.#lease.binding === lease.binding && !this.#isRetiring);
+    if (!isFree) throw new Error("This worker is not that binding's");
+    this.#advance(lease);
+    if (this.#holder === peer) return;
+    // Told so, the last holder disconnects without destroying the sandbox.
+    this.#holder?.notify("superseded");
+    this.#shell.interrupt();
+    this.#holder = peer;
+  }
+
+  #advance(lease: Lease): void {
+    const isStale = this.#lease && lease.generation < this.#lease.generation;
+    if (isStale) throw new CallError("A later turn has taken the sandbox over", STALE_LEASE);
+    this.#lease = lease;
+  }
+
+  #methods(turns: LocalTurns): Handlers {
+    return {
+      describe: async ({ module }: { module: string }) => describeHarness(await importHarness(module)),
+      load: (source: HarnessSource) => this.load(source),
+      drive: (drive: Drive) => {
+        const lists = turns.receive(drive);
+        this.#advance({ ...(this.#lease as Lease), generation: drive.generation });
+        return turns.drive(this.#harnesses.get(drive.harnessId) as Harness, drive, lists);
+      },
+      produce: ({ token }: { token: string }) => turns.produce(token),
+      abort: ({ token }: { token: string }) => turns.abort(token),
+      retire: () => {
+        this.#isRetiring = true;
+      },
+      sync: (sync: Sync) => this.#folder.sync(sync),
+      put: (file: FileCopy) => this.#folder.put(file),
+      execute: (command: Command) => this.#shell.execute(command),
+      interrupt: () => this.#shell.interrupt(),
+      changes: () => this.#folder.changes(),
+      get: ({ path }: { path: string }) => this.#folder.get(path),
+      saved: ({ paths }: { paths: string[] }) => this.#folder.markSaved(paths),
+    };
+  }
+}

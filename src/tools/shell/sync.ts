@@ -1,0 +1,77 @@
+// Keeps a worker's folder and the agent's files alike. Only what has changed crosses. Each step gives notes for the model.
+import { z } from "zod";
+import { EngineError } from "../../common/errors.ts";
+import { digest } from "../../common/hash.ts";
+import type { WorkerLink } from "../../sandboxes/link.ts";
+import { type FileCopy, MAX_SYNCED_CHANGES, MAX_SYNCED_FILE_BYTES, type Sync } from "../../sandboxes/protocol.ts";
+import { absolutePath, type Workspace } from "../files/workspace.ts";
+
+const MAX_NAMED = 10;
+const FITTING = `text of up to ${MAX_SYNCED_FILE_BYTES / 1024 / 1024} MiB`;
+
+const paths = z.array(z.string().transform(absolutePath));
+const changesSchema = z.object({
+  written: paths.max(MAX_SYNCED_CHANGES),
+  removed: paths,
+  unfit: paths.max(MAX_SYNCED_CHANGES),
+  more: z.boolean(),
+});
+
+function note(about: string, named: readonly string[]): string[] {
+  const rest = named.length > MAX_NAMED ? ` and ${named.length - MAX_NAMED} more` : "";
+  return named.length > 0 ? [`${about}: ${named.slice(0, MAX_NAMED).join(", ")}${rest}`] : [];
+}
+
+export async function copyIn(
+  link: WorkerLink,
+  workspace: Workspace,
+  scratch: Omit<Sync, "versions">,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const versions = new Map<string, string>();
+  const absent: string[] = [];
+  for (const { path, size, version } of await workspace.list()) {
+    // The files API takes keys that are no paths, such as `a/../b`.
+    if (size > MAX_SYNCED_FILE_BYTES || path !== absolutePath(path)) absent.push(path);
+    else versions.set(path, version ?? digest([(await workspace.read(path))?.content]));
+  }
+  const sync: Sync = { ...scratch, versions: [...versions] };
+  for (const path of new Set(await link.ask("sync", sync, paths))) {
+    signal.throwIfAborted();
+    const version = versions.get(path);
+    const file = version && (await workspace.read(path));
+    const copy = file && ({ path, version, content: file.content } satisfies FileCopy);
+    if (copy && !(await link.ask("put", copy, z.boolean()))) absent.push(path);
+  }
+  return note(`Not in the sandbox, which takes ${FITTING} at a path that a disk can hold`, absent);
+}
+
+export async function copyBack(link: WorkerLink, workspace: Workspace, signal: AbortSignal): Promise<string[]> {
+  const { written, removed, unfit, more } = await link.ask("changes", null, changesSchema);
+  const refused: string[] = [];
+  async function succeeds(path: string, change: () => Promise<void>): Promise<boolean> {
+    // A run that has stopped may no longer hold the conversation.
+    signal.throwIfAborted();
+    try {
+      await change();
+      return true;
+    } catch (error) {
+      if (!(error instanceof EngineError)) throw error;
+      refused.push(`${path} (${error.message})`);
+      return false;
+    }
+  }
+
+  for (const path of removed) await succeeds(path, () => workspace.delete(path));
+  const saved: string[] = [];
+  for (const path of written) {
+    const content = await link.ask("get", { path }, z.string().nullable());
+    if (content !== null && (await succeeds(path, () => workspace.overwrite(path, content)))) saved.push(path);
+  }
+  if (saved.length > 0) await link.ask("saved", { paths: saved }, z.unknown());
+  return [
+    ...note("Not saved", refused),
+    ...note(`Only in the sandbox, since your files are ${FITTING}`, unfit),
+    ...(more ? [`Only ${MAX_SYNCED_CHANGES} files are saved at a time. The next command saves more new ones`] : []),
+  ];
+}

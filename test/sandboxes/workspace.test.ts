@@ -1,0 +1,151 @@
+// Workers in the real bubblewrap.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
+import { describeBubblewrap, entryOf, ON_PUPPET, PUPPET, play } from "./support.ts";
+
+const PLANTED = "planted-secret-0123456789-0123456789";
+
+describeBubblewrap("in bubblewrap", () => {
+  let stack;
+  let replica;
+  let secretFile;
+
+  beforeAll(async () => {
+    stack = await startStack({
+      HARNESS_ENGINE_SANDBOX: "process",
+      HARNESS_ENGINE_HARNESS_MODULES: PUPPET,
+      HARNESS_ENGINE_SECRET: PLANTED,
+      HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({
+        default: { spare_workers: 0 },
+        small: { harnesses: [PUPPET], disk_mb: 32 },
+      }),
+    });
+    secretFile = join(stack.directory, "secret.txt");
+    writeFileSync(secretFile, PLANTED);
+    // A process of its own, so that the secrets are really in the engine's environment.
+    replica = await stack.spawn();
+  });
+  afterAll(() => stack.close());
+  beforeEach(() => {
+    stack.model.reset();
+    stack.model.reply = { chunks: ["Fine."] };
+  });
+
+  const withShell = (persistence = "thread", fields = {}) =>
+    stack.addAgent({
+      ...ON_PUPPET,
+      blueprint: { workspace: { persistence } },
+      interrupt_on: { builtin: { execute: false } },
+      ...fields,
+    });
+  const using = (name, args) => ({ calls: [{ name, args }] });
+  const shell = (command, more = {}) => using("execute", { command, ...more });
+  const write = (file_path, content) => using("write_file", { file_path, content });
+  /** The results of one turn's calls. */
+  async function results(target, ...steps) {
+    stack.model.script(...steps);
+    expect((await replica.alice.chat({ ...target, message: "Go." })).events().at(-1)).toBe("done");
+    const answers = stack.model.requests.at(-1).messages.filter(({ role }) => role === "tool");
+    return answers.slice(-steps.length).map(({ text }) => text);
+  }
+  function expectNoSecret(found) {
+    const secrets = [PLANTED, SERVICE_TOKEN, stack.env.OPENAI_API_KEY, replica.alice.headers.authorization.slice(7)];
+    for (const secret of secrets) expect(JSON.stringify(found)).not.toContain(secret);
+  }
+
+  test("an adapter and a shell find no secret, no file of the engine's and no network", async () => {
+    expect(await entryOf(replica, "puppet")).toMatchObject({
+      execution_mode: "sandbox_process",
+      capabilities: { "runtime.sandbox_isolation": { level: "emulated" }, "sandbox.workspace": { level: "emulated" } },
+    });
+    const target = await withShell();
+    const { found } = await play(stack, replica.alice, target, `look ${secretFile} ${new URL(replica.url).port}`);
+    expect(found).toMatchObject({ file: false, network: false });
+    expect(found.seen[0]).toEqual({ HOME: "/tmp", PWD: "/tmp", TMPDIR: "/tmp" });
+    expectNoSecret(found);
+
+    const [seen, who] = await results(
+      target,
+      shell(
+        `env; cat /proc/*/environ /proc/*/cmdline ${secretFile} | tr -d '\\0'; grep -rs --exclude-dir=node_modules planted /tmp /etc`,
+      ),
+      shell("id -u; touch /usr/bin/mine /mine 2>&1 | grep -c Read-only; head -c 40000000 /dev/zero > ~/big; rm ~/big"),
+    );
+    expect(seen).toContain("--descriptor");
+    expectNoSecret(seen);
+    expect(who).toMatch(/^65534\n2\n.*No space left/);
+  });
+
+  test("the default harness runs there, shell and all", async () => {
+    const target = await withShell("run", { harness: { id: "deepagents" } });
+    expect(await results(target, shell("echo Hi."))).toEqual(["Hi.\n[Exit code 0]"]);
+  });
+
+  test("a command works on the agent's files, and what it changes is kept", async () => {
+    const target = await withShell();
+    const change = "cat 'in/größe 1.txt' > copy.txt; rm old.txt; printf '\\377' > raw.bin; ln -s /etc link; exit 3";
+    const [, , changed, listed, , again] = await results(
+      target,
+      write("/in/größe 1.txt", "Grüße\r\n"),
+      write("/old.txt", "Old."),
+      shell(`echo out; echo err >&2; ${change}`),
+      using("glob", { pattern: "**/*" }),
+      using("edit_file", { file_path: "/copy.txt", old_string: "Grüße", new_string: "Hi" }),
+      shell("cat copy.txt; ls raw.bin"),
+    );
+    expect(changed).toMatch(/^out\nerr\n\[Exit code 3\]\n\[Only in the sandbox.*: \/raw.bin\]$/);
+    expect(listed.match(/\/[^"'\n]+\.\w+/g)).toEqual(["/copy.txt", "/in/größe 1.txt"]);
+    expect(again).toBe("Hi\r\nraw.bin\n[Exit code 0]");
+
+    expect((await play(stack, replica.alice, target, "die")).outcome).toBe("sandbox_evicted");
+    expect(await results(target, shell("ls"))).toEqual(["copy.txt\nin\n[Exit code 0]"]);
+    expect(await results(await withShell(), shell("ls"))).toEqual(["[Exit code 0]"]);
+  });
+
+  test.each([
+    ["thread", "kept.txt\nnode_modules\n[Exit code 0]"],
+    ["run", "kept.txt\n[Exit code 0]"],
+  ])("what is not the agent's file lasts for the %s", async (persistence, expected) => {
+    const target = await withShell(persistence);
+    const [, listed] = await results(target, shell("mkdir node_modules; touch node_modules/a kept.txt"), shell("ls"));
+    expect(listed).toContain("node_modules");
+    expect(await results(target, shell("ls"))).toEqual([expected]);
+  });
+
+  test("a command ends at its time limit, with its own end, and on a cancel", async () => {
+    const target = await withShell();
+    const sleepers = shell("cat /proc/*/comm | grep -c sleep");
+    const [late, , long] = await results(
+      target,
+      shell("echo begun; sleep 1000", { timeout: 1 }),
+      shell("sleep 1000 &"),
+      shell("seq 1000000"),
+    );
+    expect(late).toBe("begun\n[Stopped after 1 seconds]");
+    expect(long).toContain("/large_tool_results/");
+
+    stack.model.script(shell("sleep 1000"));
+    const stream = await replica.alice.openChat({ ...target, message: "Go." });
+    await expect.poll(stream.events).toContain("tool_start");
+    await replica.alice.request("DELETE", `/api/v1/runs/${stream.runId}`);
+    expect(await results(target, sleepers)).toEqual(["0\n[Exit code 1]"]);
+  });
+
+  test("a command waits for a person unless the agent waives that, and needs a workspace", async () => {
+    const target = await withShell("run", { interrupt_on: {} });
+    stack.model.script(shell("touch made.txt"), shell("ls"));
+    expect((await replica.alice.chat({ ...target, message: "Go." })).events().at(-1)).toBe("input_required");
+    await replica.alice.resume(target, { type: "tool_approval", decision: "reject" });
+    await replica.alice.resume(target, { type: "tool_approval", decision: "approve" });
+    expect(stack.model.requests.at(-1).messages.at(-1).text).toBe("[Exit code 0]");
+
+    expect((await results(await withShell("none"), shell("ls")))[0]).toContain("execute is not a valid tool");
+    const choosy = await withShell("run", {
+      blueprint: { workspace: { persistence: "run", sandbox_profile: "default" } },
+    });
+    const { body } = await replica.alice.chat({ ...choosy, message: "Go." });
+    expect(JSON.stringify(body)).toContain("blueprint.workspace.sandbox_profile");
+  });
+});
