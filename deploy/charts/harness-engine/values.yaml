@@ -73,6 +73,35 @@ podAnnotations: {}
 podLabels: {}
 fullnameOverride: ""
 
+# Runs harnesses in pods of their own. The cluster needs kubernetes-sigs/agent-sandbox with its extensions, and a
+# network plugin that enforces NetworkPolicy.
+sandbox:
+  enabled: false
+  # It has to exist. The release's own, if empty.
+  namespace: ""
+  # Such as gvisor or kata. Without one, a sandbox shares its node's kernel.
+  runtimeClassName: ""
+  # Pods that wait for a conversation, and the SDKs that they have loaded.
+  warmPods: 2
+  preload: [deepagents]
+  # Harnesses that stay in the engine's own process.
+  inProcess: []
+  idleSeconds: 300
+  lifetimeSeconds: 14400
+  # The workspace, and all else that a pod writes.
+  diskSize: 1Gi
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      cpu: "1"
+      memory: 1Gi
+  # NetworkPolicy rules. With none, a sandbox reaches nothing, not even DNS, and needs nothing.
+  egress: []
+  nodeSelector: {}
+  tolerations: []
+
 # The keys are in ../mongo-predeploy/values.yaml. With `enabled: false`, pods build missing indexes as they start.
 migrations:
   enabled: true

@@ -29,13 +29,26 @@ labels: {{- include "harness-engine.labels" . | nindent 2 }}
 {{- required "Set existingSecret to a Secret that has HARNESS_ENGINE_SECRET and MONGODB_URI." .Values.existingSecret -}}
 {{- end }}
 
+{{- define "harness-engine.image" -}}
+{{- $repository := required "Set image.repository to where you pushed the image." .Values.image.repository -}}
+image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "harness-engine.sandboxName" -}}
+{{- include "harness-engine.name" . | trunc 40 | trimSuffix "-" }}-sandbox
+{{- end }}
+
+{{- define "harness-engine.sandboxNamespace" -}}
+{{- .Values.sandbox.namespace | default .Release.Namespace | quote -}}
+{{- end }}
+
 {{/* Time for load balancers to stop sending to a pod, before it is told to stop. */}}
 {{- define "harness-engine.preStopSeconds" -}}5{{- end }}
 
 {{/* What the engine's pods and the Jobs' have in common. */}}
 {{- define "harness-engine.pod" -}}
-automountServiceAccountToken: false
-{{- /* Kubernetes would turn a Service named harness-engine into variables that begin HARNESS_ENGINE_. */}}
+{{- /* Kubernetes would turn a Service named harness-engine into variables that begin HARNESS_ENGINE_. */ -}}
 enableServiceLinks: false
 {{- /* The last ten seconds are for closing the runs that did not reach a step in time. */}}
 terminationGracePeriodSeconds: {{ add (include "harness-engine.preStopSeconds" .) .Values.drainSeconds 10 }}
@@ -50,9 +63,7 @@ volumes: {{- prepend .Values.volumes (dict "name" "tmp" "emptyDir" dict) | toYam
 
 {{/* What their containers have in common. `env` comes last, so that the engine can add to it. */}}
 {{- define "harness-engine.container" -}}
-{{- $repository := required "Set image.repository to where you pushed the image." .Values.image.repository -}}
-image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{ include "harness-engine.image" . }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 volumeMounts: {{- prepend .Values.volumeMounts (dict "name" "tmp" "mountPath" "/tmp") | toYaml | nindent 2 }}

@@ -6,6 +6,9 @@
   "HARNESS_ENGINE_SECRET" "existingSecret"
   "HARNESS_ENGINE_DRAIN_SECONDS" "drainSeconds"
   "HARNESS_ENGINE_MIGRATIONS_PRE_DEPLOY" "migrations.enabled"
+  "HARNESS_ENGINE_SANDBOX" "sandbox.enabled"
+  "HARNESS_ENGINE_SANDBOX_NAMESPACE" "sandbox.namespace"
+  "HARNESS_ENGINE_SANDBOX_PROFILES_JSON" "sandbox.*"
 }}
 {{- range $name, $_ := .Values.env }}
   {{- with get $owners $name | default (ternary "migrations.*" "" (hasPrefix "HARNESS_ENGINE_MIGRATION_" $name)) }}
@@ -30,6 +33,7 @@ spec:
       annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
       {{- include "harness-engine.pod" . | nindent 6 }}
+      automountServiceAccountToken: {{ .Values.sandbox.enabled }}
       serviceAccountName: {{ include "harness-engine.serviceAccount" . | quote }}
       # The pod's own first process then reaps what stdio MCP servers leave behind.
       shareProcessNamespace: true
@@ -54,6 +58,16 @@ spec:
               value: {{ int .Values.drainSeconds | quote }}
             - name: PORT
               value: "8001"
+            {{- if .Values.sandbox.enabled }}
+            {{- $sandbox := .Values.sandbox }}
+            {{- $usual := dict "warm_pool" (include "harness-engine.sandboxName" .) "idle_seconds" (int $sandbox.idleSeconds) "lifetime_seconds" (int $sandbox.lifetimeSeconds) }}
+            - name: HARNESS_ENGINE_SANDBOX
+              value: kubernetes
+            - name: HARNESS_ENGINE_SANDBOX_NAMESPACE
+              value: {{ include "harness-engine.sandboxNamespace" . }}
+            - name: HARNESS_ENGINE_SANDBOX_PROFILES_JSON
+              value: {{ dict "default" $usual "trusted" (dict "in_process" true "harnesses" $sandbox.inProcess) | toRawJson | toRawJson }}
+            {{- end }}
             {{- range $name, $value := .Values.env }}
             {{- if not (kindIs "invalid" $value) }}
             - name: {{ $name | quote }}
