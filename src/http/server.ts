@@ -52,9 +52,10 @@ export async function createServer(engine: Engine): Promise<App> {
     request.caller = await observer.step("authn", within, () => identity.identify(request));
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, publicError(error, log)));
-  app.setNotFoundHandler(({ url }, reply) => {
+  app.setNotFoundHandler(({ url, method: asked }, reply) => {
     const allowed = METHODS.filter((method) => app.findRoute({ method, url }));
-    if (allowed.length === 0) throw new EngineError(404, "Not Found");
+    // A route that serves files comes here too, for one that it does not have.
+    if (allowed.length === 0 || allowed.includes(asked as HTTPMethods)) throw new EngineError(404, "Not Found");
     reply.header("allow", allowed.join(", "));
     throw new EngineError(405, "Method Not Allowed");
   });

@@ -19,7 +19,7 @@ const BUNDLES = {
 const holds = (folder, programs) => programs.every((program) => existsSync(join(folder, program)));
 
 /** @type {(program: string) => string | undefined} */
-function onPath(program) {
+export function onPath(program) {
   const folder = process.env.PATH?.split(delimiter).find((candidate) => holds(candidate, [program]));
   return folder && join(folder, program);
 }

@@ -3,7 +3,8 @@ import { z } from "zod";
 import { DEFAULT_HARNESS, harnessSelectionSchema } from "../../agents/agent.ts";
 import { agentId } from "../../agents/blueprint-schema.ts";
 import { draftSchema } from "../../agents/validation/draft.ts";
-import { BUILTIN_CATALOG, keysOf } from "../../tools/builtin/catalog.ts";
+import { BUILTIN_CATALOG } from "../../tools/builtin/catalog.ts";
+import { keysOf } from "../../tools/builtin/keys.ts";
 
 const { shape } = draftSchema;
 const SETTING_TYPES = { string: z.string(), boolean: z.boolean(), number: z.number() };

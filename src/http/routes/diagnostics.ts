@@ -4,6 +4,7 @@ import { VERSION } from "../../common/version.ts";
 import type { Engine } from "../../engine.ts";
 import type { Run } from "../../runs/run.ts";
 import { type App, PUBLIC } from "../app.ts";
+import { redirectToConsole } from "./console.ts";
 
 const megabytes = (bytes: number): number => Math.round((bytes / 2 ** 20) * 10) / 10;
 
@@ -40,7 +41,12 @@ export function diagnosticRoutes(app: App, { settings, runs, identity, access, s
       .then(access.isAdmin)
       .catch(() => false);
 
-  app.get("/", open("Name and version"), async () => ({ service: "dynamic-agents", version: VERSION, docs: "/docs" }));
+  // Only a browser asks for these two types first. API clients get the JSON that they always have.
+  app.get("/", open("Name and version"), async (request, reply) => {
+    reply.header("vary", "accept");
+    if (request.headers.accept?.startsWith("text/html,application/xhtml")) return redirectToConsole(request, reply);
+    return { service: "dynamic-agents", version: VERSION, docs: "/docs" };
+  });
 
   app.get("/debug/config", open("Where agents are stored"), async () => ({
     mongodb_database: settings.MONGODB_DATABASE,

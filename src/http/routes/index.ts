@@ -6,6 +6,7 @@ import { aguiRoutes } from "./agui.ts";
 import { apiKeyRoutes } from "./api-keys.ts";
 import { builtinToolRoutes } from "./builtin-tools.ts";
 import { chatRoutes } from "./chat.ts";
+import { consoleRoutes } from "./console.ts";
 import { conversationRoutes } from "./conversations.ts";
 import { diagnosticRoutes } from "./diagnostics.ts";
 import { docsRoutes } from "./docs.ts";
@@ -27,6 +28,7 @@ export const ROUTES: ((app: App, engine: Engine) => void | Promise<void>)[] = [
   healthRoutes,
   diagnosticRoutes,
   docsRoutes,
+  consoleRoutes,
   metricsRoutes,
   harnessRoutes,
   validationRoutes,

@@ -1,6 +1,7 @@
 // The tools that an agent turns on in `builtin_tools`, and their settings.
 import { z } from "zod";
 import type { JsonObject } from "../../conversations/messages.ts";
+import { storedKey } from "./keys.ts";
 
 const ALLOWED_DOMAINS = {
   name: "allowed_domains",
@@ -113,14 +114,6 @@ export interface Builtins {
   faults: { field: string; message: string }[];
 }
 
-/** The keys that a tool may be stored under. The first that is there counts. */
-const KEYS: Partial<Record<BuiltinId, string[]>> = {
-  wait: ["wait", "sleep"],
-  self_identity: ["agent_info", "self_identity"],
-};
-
-export const keysOf = (id: BuiltinId): string[] => KEYS[id] ?? [id];
-
 const parsed = new WeakMap<JsonObject, Builtins>();
 
 /** Reads an agent's `builtin_tools`. */
@@ -129,7 +122,7 @@ export function builtinsOf(stored: JsonObject): Builtins {
   if (known) return known;
   const builtins: Builtins = { enabled: new Map(), faults: [] };
   for (const { id, enabled_by_default } of BUILTIN_CATALOG) {
-    const key = keysOf(id).find((candidate) => stored[candidate] != null);
+    const key = storedKey(stored, id);
     if (!key) continue;
     const { data: config, error } = configSchema.safeParse(stored[key]);
     if (config && (config.enabled ?? enabled_by_default)) builtins.enabled.set(id, config);

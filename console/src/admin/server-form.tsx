@@ -1,0 +1,97 @@
+import { NativeSelect, Switch, Text, Textarea, TextInput } from "@mantine/core";
+import type { ReactNode } from "react";
+import type { ServerFields } from "../api.ts";
+import { useMe } from "../shell/session.tsx";
+import { AccessFields } from "../ui/access-fields.tsx";
+import { binder } from "../ui/bind.ts";
+import { ItemList } from "../ui/item-list.tsx";
+import { Pairs } from "./pairs.tsx";
+import type { FormProps } from "./registry-page.tsx";
+
+type Source = NonNullable<ServerFields["credential_sources"]>[number];
+
+const KINDS = [
+  { value: "caller_token", label: "The caller's token" },
+  { value: "secret_ref", label: "A stored secret" },
+  { value: "provider_connection", label: "A provider connection" },
+];
+
+function SourceInputs({ source, change }: { source: Source; change(fields: Partial<Source>): void }): ReactNode {
+  const bind = binder(source, change);
+  return (
+    <div className="inputs">
+      <NativeSelect label="Source" data={KINDS} {...bind("kind")} />
+      <TextInput label={source.target === "env" ? "Variable" : "Header"} required {...bind("name")} />
+      {source.kind === "secret_ref" && <TextInput label="Secret reference" required {...bind("secret_ref")} />}
+      {source.kind === "provider_connection" && <TextInput label="Provider" {...bind("provider")} />}
+    </div>
+  );
+}
+
+export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): ReactNode {
+  const { is_admin } = useMe();
+  const bind = binder(value, change);
+  const isLocal = value.transport === "stdio";
+  const transports = [
+    { value: "http", label: "Streamable HTTP" },
+    { value: "sse", label: "SSE" },
+    { value: "stdio", label: "A command on the engine's host", disabled: !is_admin },
+  ];
+  const blankSource: Source = {
+    kind: "caller_token",
+    target: isLocal ? "env" : "header",
+    name: isLocal ? "" : "Authorization",
+  };
+  return (
+    <>
+      <div className="inputs">
+        <TextInput label="Name" required data-autofocus {...bind("name")} />
+        <TextInput label="ID" required disabled={!isNew} placeholder="github" {...bind("id")} />
+      </div>
+      <TextInput label="Description" {...bind("description")} />
+      <NativeSelect label="Transport" data={transports} {...bind("transport")} />
+      {isLocal ? (
+        <>
+          <TextInput label="Command" className="monospace" required {...bind("command")} />
+          <Textarea
+            label="Arguments"
+            description="One to a line."
+            className="monospace"
+            autosize
+            defaultValue={value.args?.join("\n")}
+            onChange={({ target }) => change({ args: target.value.split("\n").filter((line) => line.trim()) })}
+          />
+          <Pairs key="env" noun="environment variable" initial={value.env} onChange={(env) => change({ env })} />
+        </>
+      ) : (
+        <>
+          <TextInput
+            label="Endpoint"
+            type="url"
+            required
+            placeholder="https://mcp.example.com/mcp"
+            {...bind("endpoint")}
+          />
+          <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
+        </>
+      )}
+      {is_admin && (
+        <ItemList
+          noun="credential"
+          items={value.credential_sources ?? []}
+          blank={blankSource}
+          onChange={(credential_sources) => change({ credential_sources })}
+        >
+          {(source, changeSource) => <SourceInputs source={source} change={changeSource} />}
+        </ItemList>
+      )}
+      {!isNew && (
+        <Text size="xs" c="dimmed">
+          A value that shows as ******** stays as it is stored.
+        </Text>
+      )}
+      <AccessFields value={value} onChange={(access) => change(access as Partial<ServerFields>)} />
+      <Switch label="Enabled" checked={value.enabled} onChange={({ target }) => change({ enabled: target.checked })} />
+    </>
+  );
+}

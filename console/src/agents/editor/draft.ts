@@ -1,0 +1,72 @@
+// The agent as it is being edited.
+import type { Agent } from "@engine/agents/agent.ts";
+import type { AgentFields, AgentPatch, AgentView } from "../../api.ts";
+
+type Always = "name" | "description" | "system_prompt" | "model" | "harness" | "enabled";
+type Lists = "allowed_tools" | "interrupt_on" | "subagents" | "skills";
+
+type Stored = AgentPatch & { blueprint?: Agent["blueprint"] | null };
+
+export type Draft = Stored & Pick<AgentFields, Always | Lists>;
+export type Selection = Draft["harness"];
+
+export const selectionOf = (id: string): Selection => ({
+  id,
+  contract_version: 1,
+  conversation_policy: "pin",
+  options: {},
+});
+
+/** A null is sent for what is not set, since a save leaves alone any field that it does not name. */
+const BLANK: Required<Draft> = {
+  name: "",
+  description: "",
+  system_prompt: "",
+  prompt_variables: null,
+  model: { id: "", provider: "" },
+  harness: selectionOf("deepagents"),
+  allowed_tools: {},
+  builtin_tools: null,
+  interrupt_on: {},
+  subagents: [],
+  skills: [],
+  datasource_ids: null,
+  rag_collection_ids: null,
+  features: null,
+  backend: null,
+  memory: null,
+  limits: null,
+  blueprint: null,
+  ui: null,
+  owner_team_slug: null,
+  visibility: "private",
+  shared_with_teams: [],
+  enabled: true,
+};
+
+const FIELDS = Object.keys(BLANK) as (keyof Draft)[];
+
+export function draftOf(agent: Stored = {}): Draft {
+  const draft = Object.fromEntries(FIELDS.map((name) => [name, agent[name] ?? BLANK[name]])) as Draft;
+  return { ...draft, harness: { ...BLANK.harness, ...draft.harness } };
+}
+
+/** A clone is its maker's alone at first, and keeps its files and history apart from the original's. */
+export function cloneOf(agent: AgentView): Draft {
+  const own = { visibility: null, owner_team_slug: null, shared_with_teams: null, backend: null };
+  return draftOf({ ...agent, ...own, name: `${agent.name} (New)` });
+}
+
+export function changedFields(before: Draft, after: Draft): (keyof Draft)[] {
+  return FIELDS.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+}
+
+/** `object` with `key` set, or without it if there is no value. */
+export function withKey<Value>(
+  object: Record<string, Value> | null | undefined,
+  key: string,
+  value: Value | undefined,
+): Record<string, Value> {
+  const { [key]: _old, ...rest } = object ?? {};
+  return value === undefined ? rest : { ...object, [key]: value };
+}

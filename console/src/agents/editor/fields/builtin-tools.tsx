@@ -1,0 +1,75 @@
+import { storedKey } from "@engine/tools/builtin/keys.ts";
+import { Switch } from "@mantine/core";
+import { type UseQueryResult, useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { api } from "../../../api.ts";
+import { Loaded } from "../../../ui/states.tsx";
+import { withKey } from "../draft.ts";
+import { Section } from "../section.tsx";
+import { useEditor } from "../use-editor.ts";
+import { type Setting, SettingInput } from "./setting-input.tsx";
+
+interface Builtin {
+  id: string;
+  name: string;
+  description: string;
+  enabled_by_default: boolean;
+  config_fields: Setting[];
+}
+
+export function useBuiltins(): UseQueryResult<Builtin[]> {
+  const queryFn = async (): Promise<Builtin[]> =>
+    (await api.request<{ tools: Builtin[] }>("GET", "/api/v1/builtin-tools")).tools;
+  return useQuery({ queryKey: ["builtins"], queryFn, staleTime: Infinity });
+}
+
+function Tool({ tool: { id, name, description, enabled_by_default, config_fields } }: { tool: Builtin }): ReactNode {
+  const {
+    draft: { builtin_tools },
+    change,
+  } = useEditor();
+  const key = storedKey(builtin_tools ?? {}, id) ?? id;
+  const config = builtin_tools?.[key] as Record<string, unknown> | null | undefined;
+  const isOn = config != null && Boolean(config.enabled ?? enabled_by_default);
+  const set = (field: string, value: unknown): void =>
+    change({ builtin_tools: { ...builtin_tools, [key]: withKey(config, field, value) } });
+  return (
+    <li>
+      <Switch
+        label={name}
+        description={description}
+        checked={isOn}
+        onChange={({ target }) => set("enabled", target.checked)}
+      />
+      {isOn && config_fields.length > 0 && (
+        <div className="settings">
+          {config_fields.map((setting) => (
+            <SettingInput
+              key={setting.name}
+              setting={setting}
+              value={config[setting.name]}
+              onChange={(value) => set(setting.name, value)}
+            />
+          ))}
+        </div>
+      )}
+    </li>
+  );
+}
+
+export function BuiltinTools(): ReactNode {
+  const builtins = useBuiltins();
+  return (
+    <Section title="Built-in tools" description="Files and to-dos are always there." field="builtin_tools">
+      <Loaded query={builtins} compact>
+        {(tools) => (
+          <ul className="panel rows">
+            {tools.map((tool) => (
+              <Tool key={tool.id} tool={tool} />
+            ))}
+          </ul>
+        )}
+      </Loaded>
+    </Section>
+  );
+}

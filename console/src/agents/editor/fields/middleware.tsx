@@ -1,0 +1,94 @@
+import { NativeSelect, Switch } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { api } from "../../../api.ts";
+import { ItemList } from "../../../ui/item-list.tsx";
+import { Loaded } from "../../../ui/states.tsx";
+import { withKey } from "../draft.ts";
+import { Section } from "../section.tsx";
+import { useEditor } from "../use-editor.ts";
+import { type Setting, SettingInput } from "./setting-input.tsx";
+
+interface Kind {
+  key: string;
+  label: string;
+  description: string;
+  allow_multiple: boolean;
+  model_params: boolean;
+  default_params: Record<string, unknown>;
+  /** `number`, or the choices with `|` between them. */
+  param_schema: Record<string, string>;
+}
+
+function settingsOf({ param_schema, default_params, model_params }: Kind): Setting[] {
+  const own = Object.entries(param_schema).map(([name, type]) => ({
+    name,
+    type,
+    enum: type === "number" ? undefined : type.split("|"),
+    default: default_params[name],
+  }));
+  return [...own, ...(model_params ? ["model_provider", "model_id"] : []).map((name) => ({ name, type: "string" }))];
+}
+
+export function Middleware(): ReactNode {
+  const { draft, change } = useEditor();
+  const catalog = useQuery({
+    queryKey: ["middleware"],
+    queryFn: async () => (await api.request<{ middleware: Kind[] }>("GET", "/api/v1/middleware")).middleware,
+    staleTime: Infinity,
+  });
+  const entries = draft.features?.middleware ?? [];
+  const set = (middleware: typeof entries): void => change({ features: { middleware } });
+  const isOffered = ({ key, allow_multiple }: Kind): boolean =>
+    allow_multiple || !entries.some(({ type }) => type === key);
+  return (
+    <Section
+      title="Middleware"
+      description="Retries, limits and redaction around each call."
+      field="features.middleware"
+    >
+      {entries.length > 0 && (
+        <ItemList noun="middleware" items={entries} onChange={set}>
+          {({ type, enabled, params }, changeOne) => {
+            const kind = catalog.data?.find(({ key }) => key === type);
+            return (
+              <>
+                <Switch
+                  label={kind?.label ?? type}
+                  description={kind?.description}
+                  checked={enabled}
+                  onChange={({ target }) => changeOne({ enabled: target.checked })}
+                />
+                <div className="inputs">
+                  {kind &&
+                    settingsOf(kind).map((setting) => (
+                      <SettingInput
+                        key={setting.name}
+                        setting={setting}
+                        value={params[setting.name]}
+                        onChange={(value) => changeOne({ params: withKey(params, setting.name, value) })}
+                      />
+                    ))}
+                </div>
+              </>
+            );
+          }}
+        </ItemList>
+      )}
+      <Loaded query={catalog} compact>
+        {(kinds) => (
+          <NativeSelect
+            aria-label="Add middleware"
+            maw={320}
+            value=""
+            data={[
+              { value: "", label: "Add middleware" },
+              ...kinds.filter(isOffered).map(({ key, label }) => ({ value: key, label })),
+            ]}
+            onChange={({ target }) => set([...entries, { type: target.value, enabled: true, params: {} }])}
+          />
+        )}
+      </Loaded>
+    </Section>
+  );
+}

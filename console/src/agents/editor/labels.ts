@@ -1,0 +1,38 @@
+// The editor's words for its steps, and for the fields that a report names.
+import type { Issue } from "../../api.ts";
+import { inWords } from "../../ui/format.ts";
+
+export type StepId = Issue["step_id"];
+
+export const STEP_LABELS: Record<StepId, string> = {
+  basic: "Basic Info",
+  instructions: "Instructions",
+  tools: "Tools",
+  skills: "Skills",
+  advanced: "Advanced",
+};
+export const STEP_IDS = Object.keys(STEP_LABELS) as StepId[];
+
+const FIELD_LABELS = Object.entries({
+  "harness.options": "Harness options",
+  "harness.profile_id": "Profile",
+  "builtin_tools.request_user_input": "Forms",
+  allowed_tools: "MCP tools",
+  builtin_tools: "Built-in tools",
+  interrupt_on: "Approvals",
+  features: "Middleware",
+  owner_team_slug: "Owner team",
+  ui: "Theme",
+});
+
+export const isWithin = (path: string, field: string): boolean => path === field || path.startsWith(`${field}.`);
+
+export function fieldLabel(path: string): string {
+  return FIELD_LABELS.find(([field]) => isWithin(path, field))?.[1] ?? inWords(path.split(".")[0] ?? "");
+}
+
+/** Names the key too where a section has many, such as `Harness options (max_turns)`. */
+export function issueLabel({ field_path: path }: Issue): string {
+  const key = /^(?:harness\.options|allowed_tools|memory|limits|features.*params)\.([^.]+)/.exec(path)?.[1];
+  return fieldLabel(path) + (key ? ` (${key})` : "");
+}

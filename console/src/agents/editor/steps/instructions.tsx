@@ -1,0 +1,96 @@
+import { Button, Group, Textarea } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { Sparkles } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { api } from "../../../api.ts";
+import { Markdown } from "../../../markdown/markdown.tsx";
+import { Fold } from "../../../ui/fold.tsx";
+import { Problem } from "../../../ui/states.tsx";
+import { DraftDiff } from "../draft-diff.tsx";
+import { Section, useTextField } from "../section.tsx";
+import { useEditor } from "../use-editor.ts";
+
+const BRIEF =
+  "You write system prompts for AI agents. Reply with the new prompt alone, in Markdown. Keep any {{ template }} tags.";
+
+function Suggestion(): ReactNode {
+  const { draft, change } = useEditor();
+  const [wish, setWish] = useState("");
+  const { mutate, reset, data, error, isPending } = useMutation({
+    async mutationFn() {
+      const { name, description, system_prompt, model } = draft;
+      const user_message = `Agent: ${name}\nPurpose: ${description}\nRequest: ${wish || "Improve it."}\n\nCurrent prompt:\n${system_prompt}`;
+      const body = { system_prompt: BRIEF, user_message, model };
+      return (await api.request<{ content: string }>("POST", "/api/v1/assistant/suggest", { body })).content;
+    },
+  });
+
+  function accept(system_prompt: string): void {
+    change({ system_prompt });
+    reset();
+  }
+
+  return (
+    <Section
+      title="Ask for a suggestion"
+      description="The agent's model writes one. Your prompt changes only if you accept it."
+    >
+      <Group gap="xs" align="flex-start">
+        <Textarea
+          aria-label="What to change"
+          placeholder="Such as: make it ask before it changes anything"
+          autosize
+          flex="1 1 14rem"
+          value={wish}
+          onChange={({ target }) => setWish(target.value)}
+        />
+        <Button variant="default" leftSection={<Sparkles />} loading={isPending} onClick={() => mutate()}>
+          Suggest
+        </Button>
+      </Group>
+      <Problem error={error} />
+      {data !== undefined && (
+        <>
+          <DraftDiff before={draft} after={{ ...draft, system_prompt: data }} />
+          <Group gap="xs">
+            <Button size="xs" onClick={() => accept(data)}>
+              Accept
+            </Button>
+            <Button size="xs" variant="default" onClick={reset}>
+              Discard
+            </Button>
+          </Group>
+        </>
+      )}
+    </Section>
+  );
+}
+
+export function InstructionsStep(): ReactNode {
+  const { draft, readOnly } = useEditor();
+  return (
+    <>
+      <Section
+        title="Instructions"
+        description="Markdown, with Jinja for templates. They stay the same on every harness."
+      >
+        <Textarea
+          label="System prompt"
+          required
+          className="monospace"
+          placeholder="You are…"
+          autosize
+          minRows={10}
+          maxRows={28}
+          {...useTextField("system_prompt")}
+        />
+      </Section>
+      <div className="panel">
+        <Fold summary="Preview">
+          <Markdown text={draft.system_prompt || "*Nothing to show yet.*"} />
+        </Fold>
+      </div>
+      {!readOnly && <Suggestion />}
+    </>
+  );
+}

@@ -1,0 +1,109 @@
+import "./editor.css";
+import { Badge, Button, Group, Tabs } from "@mantine/core";
+import { History, MessageSquare } from "lucide-react";
+import { type ComponentType, type ReactNode, useRef, useState } from "react";
+import { Link } from "react-router";
+import type { AgentView } from "../../api.ts";
+import { useMe } from "../../shell/session.tsx";
+import { count, dotted } from "../../ui/format.ts";
+import { Page } from "../../ui/page.tsx";
+import { newChatPath } from "../../ui/paths.ts";
+import type { Draft } from "./draft.ts";
+import { STEP_IDS, STEP_LABELS, type StepId } from "./labels.ts";
+import { LeaveGuard } from "./leave-guard.tsx";
+import { SaveButton } from "./save-button.tsx";
+import { AdvancedStep } from "./steps/advanced.tsx";
+import { BasicStep } from "./steps/basic.tsx";
+import { InstructionsStep } from "./steps/instructions.tsx";
+import { SkillsStep } from "./steps/skills.tsx";
+import { ToolsStep } from "./steps/tools.tsx";
+import { Summary } from "./summary.tsx";
+import { EditorContext, useEditorState } from "./use-editor.ts";
+import { type Steps, useSteps } from "./use-steps.ts";
+import { VersionsDialog } from "./versions.tsx";
+
+const PANELS: Record<StepId, ComponentType<{ steps: Steps }>> = {
+  basic: BasicStep,
+  instructions: InstructionsStep,
+  tools: ToolsStep,
+  skills: SkillsStep,
+  advanced: AdvancedStep,
+};
+
+export function Wizard({ initial, opened }: { initial: Draft; opened?: AgentView }): ReactNode {
+  const { read_only } = useMe();
+  const readOnly = opened ? !opened.permissions.can_write || opened.config_driven : read_only;
+  const editor = useEditorState(initial, opened, readOnly);
+  const steps = useSteps(editor.checkNow);
+  const [showsVersions, setShowsVersions] = useState(false);
+  const summary = useRef<HTMLElement>(null);
+  const panel = useRef<HTMLDivElement>(null);
+
+  const { stored, blockers } = editor;
+  const blockersOf = (step: StepId): number => blockers.filter(({ step_id }) => step_id === step).length;
+  const at = STEP_IDS.indexOf(steps.step);
+  const Panel = PANELS[steps.step];
+
+  function turn(by: 1 | -1): void {
+    const isBlocked = by > 0 && editor.validation.report && blockersOf(steps.step) > 0;
+    if (!isBlocked) steps.open(STEP_IDS[at + by] as StepId);
+    (isBlocked ? summary : panel).current?.focus();
+  }
+
+  const actions = stored && (
+    <>
+      <Button variant="default" leftSection={<History />} onClick={() => setShowsVersions(true)}>
+        Versions
+      </Button>
+      <Button variant="default" leftSection={<MessageSquare />} component={Link} to={newChatPath(stored._id)}>
+        Chat
+      </Button>
+    </>
+  );
+  const description = stored
+    ? dotted(stored._id, `version ${stored.version}`, readOnly && "read only")
+    : "It needs a name and instructions. The rest can wait.";
+
+  return (
+    <EditorContext value={editor}>
+      <Page title={stored ? (stored.name ?? stored._id) : "New agent"} description={description} actions={actions}>
+        <Tabs className="wizard" value={steps.step} onChange={(step) => steps.open(step as StepId)}>
+          <Tabs.List aria-label="Steps">
+            {STEP_IDS.map((id, index) => (
+              <Tabs.Tab
+                key={id}
+                value={id}
+                rightSection={
+                  blockersOf(id) > 0 && (
+                    <Badge color="red" size="sm" role="img" aria-label={count(blockersOf(id), "blocker")}>
+                      {blockersOf(id)}
+                    </Badge>
+                  )
+                }
+              >
+                {index + 1}. <span className="step-label">{STEP_LABELS[id]}</span>
+              </Tabs.Tab>
+            ))}
+          </Tabs.List>
+          <Tabs.Panel ref={panel} value={steps.step} tabIndex={-1} className="wizard-step">
+            <Panel steps={steps} />
+          </Tabs.Panel>
+          <div className="wizard-side">
+            <Summary ref={summary} steps={steps} />
+            <Group gap="xs">
+              <Button variant="default" disabled={at === 0} onClick={() => turn(-1)}>
+                Back
+              </Button>
+              <Button variant="default" disabled={at === STEP_IDS.length - 1} onClick={() => turn(1)}>
+                Next
+              </Button>
+              {!readOnly && <SaveButton onRefused={() => summary.current?.focus()} />}
+            </Group>
+          </div>
+        </Tabs>
+      </Page>
+      {stored && showsVersions && <VersionsDialog id={stored._id} onClose={() => setShowsVersions(false)} />}
+      <LeaveGuard />
+    </EditorContext>
+  );
+}

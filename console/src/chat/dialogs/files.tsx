@@ -1,0 +1,78 @@
+import { Button, Group, Stack } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { Download, FolderOpen } from "lucide-react";
+import type { ReactNode } from "react";
+import { api } from "../../api.ts";
+import { CodeBlock } from "../../markdown/code-block.tsx";
+import { Fold } from "../../ui/fold.tsx";
+import { Dialog } from "../../ui/form-dialog.tsx";
+import { Empty, Loaded } from "../../ui/states.tsx";
+import type { Subject } from "../conversation-page.tsx";
+import type { DialogProps } from "./dialogs.tsx";
+
+interface Listing {
+  fs_namespace: string[];
+  files: string[];
+}
+
+async function listFiles({ id, agentId, agent }: Subject): Promise<Listing> {
+  const own = agent ? (await api.agents.get(agentId)).backend?.config?.fs_namespace : undefined;
+  const fs_namespace = JSON.stringify(own ?? [agentId, id, "filesystem"]);
+  return api.request<Listing>("GET", "/api/v1/files/list", { query: { fs_namespace } });
+}
+
+/** As bytes of no type, so that the browser never renders them. */
+function download(path: string, content: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: path.split("/").at(-1) }).click();
+  URL.revokeObjectURL(href);
+}
+
+function FileContent({ namespace, path }: { namespace: string[]; path: string }): ReactNode {
+  const query = { fs_namespace: JSON.stringify(namespace), path };
+  const file = useQuery({
+    queryKey: ["files", "content", query],
+    queryFn: () => api.request<{ content: string }>("GET", "/api/v1/files/content", { query }),
+  });
+  return (
+    <Loaded query={file} compact>
+      {({ content }) => (
+        <>
+          <CodeBlock label="Content" language={/\.(\w+)$/.exec(path)?.[1]} code={content} />
+          <Group>
+            <Button size="xs" variant="default" leftSection={<Download />} onClick={() => download(path, content)}>
+              Download
+            </Button>
+          </Group>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function FilesDialog({ subject, onClose }: DialogProps): ReactNode {
+  const listing = useQuery({
+    queryKey: ["files", "list", subject.id, subject.agentId],
+    queryFn: () => listFiles(subject),
+  });
+  return (
+    <Dialog title="Files" size="xl" onClose={onClose}>
+      <Loaded query={listing}>
+        {({ fs_namespace, files }) => (
+          <Stack gap="xs">
+            {files.length === 0 && (
+              <Empty icon={FolderOpen} title="No files yet" description="What the agent writes is kept here." />
+            )}
+            {files.map((path) => (
+              <div key={path} className="panel">
+                <Fold summary={path} open={files.length === 1}>
+                  <FileContent namespace={fs_namespace} path={path} />
+                </Fold>
+              </div>
+            ))}
+          </Stack>
+        )}
+      </Loaded>
+    </Dialog>
+  );
+}

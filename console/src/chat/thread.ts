@@ -1,0 +1,111 @@
+// An open conversation: its stored turns, and the live run followed from where they end. Sending a message, answering
+// an approval and reloading the page all end in the same step, `sync`.
+import { replaceEqualDeep } from "@tanstack/react-query";
+import { api, type History, refresh, type Turn } from "../api.ts";
+import { withEvent } from "./live-parts.ts";
+
+const TURNS_PER_PAGE = 20;
+const PAINT_MILLISECONDS = 40;
+const POLL_MILLISECONDS = 1500;
+
+export interface ThreadState {
+  history?: History;
+  error: Error | null;
+  reconnecting: boolean;
+}
+
+/** Keeps the earlier turns that are already shown, if the fresh ones follow on from them. */
+function merged(shown: History | undefined, fresh: History): History {
+  const at = shown?.turns.findIndex(({ id }) => id === fresh.turns[0]?.id) ?? -1;
+  if (!shown || at < 0) return fresh;
+  const latest = replaceEqualDeep(shown.turns.slice(at), fresh.turns);
+  return { ...fresh, before: shown.before, turns: [...shown.turns.slice(0, at), ...latest] };
+}
+
+export class Thread {
+  #state: ThreadState = { error: null, reconnecting: false };
+  #painted = this.#state;
+  #listener: (() => void) | undefined;
+  #paintTimer: number | undefined;
+  #following = new AbortController();
+
+  constructor(readonly target: { conversation_id: string; agent_id: string }) {}
+
+  readonly snapshot = (): ThreadState => this.#painted;
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    this.#listener = listener;
+    void this.sync();
+    return () => {
+      this.#listener = undefined;
+      this.#following.abort();
+    };
+  };
+
+  /** Resolves once the latest turns are shown, or the failure is. A live run is followed from then on. */
+  readonly sync = async (): Promise<void> => {
+    this.#following.abort();
+    if (!this.#listener) return;
+    this.#following = new AbortController();
+    const { signal } = this.#following;
+    const fail = (error: unknown): void => {
+      if (!signal.aborted) this.#show({ error: error as Error, reconnecting: false });
+    };
+    try {
+      const fresh = await this.#read();
+      signal.throwIfAborted();
+      this.#show({ history: merged(this.#state.history, fresh), error: null, reconnecting: false });
+      if (fresh.live_run) this.#follow(fresh.live_run, signal).catch(fail);
+    } catch (error) {
+      fail(error);
+    }
+  };
+
+  readonly loadEarlier = async (): Promise<void> => {
+    const before = this.#state.history?.before;
+    if (!before) return;
+    const earlier = await this.#read(before);
+    const { history } = this.#state;
+    if (history?.before !== before) return;
+    this.#show({ history: { ...history, before: earlier.before, turns: [...earlier.turns, ...history.turns] } });
+  };
+
+  /** For a request that starts or ends a run. A refusal may mean that another tab was first, so it syncs too. */
+  async after(request: Promise<unknown>): Promise<void> {
+    await request.finally(this.sync);
+    void refresh("approvals", "conversations");
+  }
+
+  #read(before?: string): Promise<History> {
+    const { conversation_id, agent_id } = this.target;
+    return api.conversations.history(conversation_id, { agent_id, before, limit: TURNS_PER_PAGE });
+  }
+
+  async #follow({ run_id, after, mine }: NonNullable<History["live_run"]>, signal: AbortSignal): Promise<void> {
+    if (mine) {
+      const onConnection = (connected: boolean): void => this.#show({ reconnecting: !connected });
+      for await (const event of api.runs.follow(run_id, { after, signal, onConnection })) {
+        this.#changeLastTurn((turn) => ({ ...turn, parts: withEvent(turn.parts, event) }));
+      }
+      void refresh("approvals", "files");
+    } else await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    if (!signal.aborted) await this.sync();
+  }
+
+  /** Tokens come faster than anyone reads, so they are painted in batches. */
+  #changeLastTurn(change: (turn: Turn) => Turn): void {
+    const { history } = this.#state;
+    const last = history?.turns.at(-1);
+    if (!history || !last) return;
+    this.#state = { ...this.#state, history: { ...history, turns: history.turns.with(-1, change(last)) } };
+    this.#paintTimer ??= window.setTimeout(() => this.#show({}), PAINT_MILLISECONDS);
+  }
+
+  #show(change: Partial<ThreadState>): void {
+    clearTimeout(this.#paintTimer);
+    this.#paintTimer = undefined;
+    this.#state = { ...this.#state, ...change };
+    this.#painted = this.#state;
+    this.#listener?.();
+  }
+}

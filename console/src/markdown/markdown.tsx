@@ -1,0 +1,77 @@
+// Untrusted Markdown. HTML in it is shown as text, and an image is a link, so nothing runs or loads by itself.
+import "./markdown.css";
+import { Component, memo, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+import { splitBlocks } from "./blocks.ts";
+import { CodeBlock } from "./code-block.tsx";
+
+const PLUGINS = [remarkGfm];
+
+/** `href` is empty if its scheme is not a safe one. */
+function OutsideLink({ href, children }: { href?: string; children?: ReactNode }): ReactNode {
+  if (!href || href.startsWith("#")) return children;
+  return (
+    <a href={href} title={href} target="_blank" rel="noreferrer">
+      {children}
+    </a>
+  );
+}
+
+const COMPONENTS: Components = {
+  a: OutsideLink,
+  img: ({ src, alt }) => <OutsideLink href={src}>Image: {alt || src}</OutsideLink>,
+  input: ({ checked }) => <input type="checkbox" aria-label="Done" checked={checked} disabled />,
+  table: ({ children }) => (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <div className="markdown-table" tabIndex={0}>
+      <table>{children}</table>
+    </div>
+  ),
+  pre({ node }) {
+    const [code] = node?.children ?? [];
+    if (code?.type !== "element") return null;
+    const text = code.children.map((child) => (child.type === "text" ? child.value : "")).join("");
+    return (
+      <CodeBlock
+        code={text.replace(/\n$/, "")}
+        language={/language-(.+)/.exec(String(code.properties.className))?.[1]}
+      />
+    );
+  },
+};
+
+const Parsed = memo(({ text }: { text: string }) => (
+  <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+    {text}
+  </ReactMarkdown>
+));
+
+/** Text that is nested deeply enough overflows the parser's stack, and must not take the conversation with it. */
+class OrPlain extends Component<{ text: string; children: ReactNode }> {
+  override state = { failed: false };
+
+  static getDerivedStateFromError(): object {
+    return { failed: true };
+  }
+
+  override render(): ReactNode {
+    return this.state.failed ? <p className="plain-text">{this.props.text}</p> : this.props.children;
+  }
+}
+
+export const Markdown = memo(({ text, streaming }: { text: string; streaming?: boolean }) => (
+  <div className="markdown">
+    <OrPlain text={text}>
+      {splitBlocks(text, streaming).map((block) =>
+        block.isPlain ? (
+          <p key={block.start} className="plain-text">
+            {block.text}
+          </p>
+        ) : (
+          <Parsed key={block.start} text={block.text} />
+        ),
+      )}
+    </OrPlain>
+  </div>
+));

@@ -1,0 +1,7 @@
+import type { RunView } from "../api.ts";
+import { duration } from "../ui/format.ts";
+
+export const isLive = ({ status }: RunView): boolean => status === "queued" || status === "running";
+
+export const durationOf = (run: RunView): string =>
+  isLive(run) ? "" : duration(Date.parse(run.updated_at) - Date.parse(run.created_at));

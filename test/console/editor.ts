@@ -1,0 +1,185 @@
+import { expect, test } from "vitest";
+import { AGENTS, data, draft, put } from "../console-api/support.ts";
+import { audit, button, field, gone, link, messages, say, shown, signIn, textOf, world } from "./support.ts";
+
+const VALIDATE = "**/harnesses/validate";
+const CATALOG = `**${AGENTS}/harnesses`;
+
+const summary = (page) => page.getByRole("region", { name: "Summary" });
+const step = (page, name) => page.getByRole("tab", { name }).click();
+const harness = (page, name) => page.getByRole("radio", { name });
+const dialog = (page) => page.getByRole("dialog");
+const isFocused = (locator) =>
+  expect.poll(() => locator.evaluate((node) => node === document.activeElement)).toBe(true);
+
+async function openEditor(fields = {}) {
+  const user = await signIn();
+  const { _id: id } = await data(user.api.post(AGENTS, draft(fields)));
+  await user.page.goto(`agents/${id}`);
+  return { ...user, id, stored: () => data(user.api.get(`${AGENTS}/agents/${id}`)) };
+}
+
+async function save(page, version) {
+  await button(page, "Save").click();
+  await textOf(summary(page)).toContain(`Saved as version ${version}`);
+}
+
+export function editorSuite() {
+  test("an agent is created, moved to another harness, mended, saved, chatted with and approved", async () => {
+    const { page, api } = await signIn();
+    await page.goto("agents");
+    await link(page, "New agent").click();
+    await textOf(summary(page)).toContain("2 things to fix");
+    await button(page, "Next").click();
+    await isFocused(summary(page));
+    await button(page, "Basic Info: Name").click();
+    await isFocused(field(page, "Name"));
+    await page.keyboard.type("Ticket desk");
+    await field(page, "Model").selectOption({ label: "test-model (openai)" });
+    await audit(page, "editor-basic");
+    await step(page, "Instructions");
+    await field(page, "System prompt").fill("Close tickets.");
+    await audit(page, "editor-instructions");
+    await step(page, "Tools");
+    await page.getByRole("switch", { name: "Tickets" }).check();
+    await button(page, "All of its tools").click();
+    await page.getByRole("checkbox", { name: "lookup" }).uncheck();
+    await audit(page, "editor-tools");
+    await step(page, "Advanced");
+    await button(page, "Require approval").click();
+    await field(page, "Temperature").fill("0.5");
+    await field(page, "Add middleware").selectOption("model_call_limit");
+    await page.getByRole("switch", { name: "Remember" }).check();
+    await audit(page, "editor-advanced");
+
+    // Claude takes no OpenAI model. Cancel leaves the draft as it was.
+    await step(page, "Basic Info");
+    await harness(page, "Claude Agent SDK").click();
+    await textOf(dialog(page).getByRole("list", { name: "Incompatible" })).toContain("Model");
+    await textOf(dialog(page).getByRole("list", { name: "Options parked" })).toBe("temperature = 0.5");
+    await audit(page, "editor-switch");
+    await button(page, "Cancel").click();
+    expect(await harness(page, "Deep Agents").isChecked()).toBe(true);
+
+    await harness(page, "Claude Agent SDK").click();
+    await button(page, "Review issues").click();
+    await isFocused(field(page, "Model"));
+    await textOf(field(page, "Model").locator(":checked")).toContain("openai, incompatible");
+    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await button(page, "Apply safe fixes").click();
+    await textOf(dialog(page)).toContain("of anthropic-claude");
+    await button(page, "Make 1 change").click();
+    await save(page, 1);
+    await expect.poll(() => page.url()).toContain("/agents/agent-ticket-desk");
+    expect(await data(api.get(`${AGENTS}/agents/agent-ticket-desk`))).toMatchObject({
+      harness: { id: "claude_agent_sdk", options: expect.toSatisfy((options) => !("temperature" in options)) },
+      model: { provider: "anthropic-claude" },
+      allowed_tools: { tickets: ["close"] },
+      interrupt_on: { tickets: { "*": true } },
+      memory: { enabled: true },
+    });
+
+    // A saved harness changes only with a confirmation.
+    await harness(page, "Deep Agents").click();
+    await button(page, "Switch").click();
+    await textOf(summary(page)).toContain("Confirm what happens to existing conversations");
+    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await page.getByRole("checkbox", { name: "stay pinned" }).check();
+    await save(page, 2);
+    await button(page, "Versions").click();
+    await textOf(dialog(page).locator("del")).toContain("claude_agent_sdk");
+    await audit(page, "editor-versions");
+    await page.keyboard.press("Escape");
+    await isFocused(button(page, "Versions"));
+
+    world.stack.model.script({ calls: [{ name: "tickets_close", args: { id: 7 } }] }, { chunks: ["It is closed."] });
+    await link(page, "Chat").click();
+    await say(page, "Close 7");
+    await shown(button(page, "Approve"));
+    expect(world.mcp.calls).toEqual([]);
+    await button(page, "Approve").click();
+    await textOf(messages(page)).toContain("It is closed.");
+    expect(world.mcp.calls).toMatchObject([{ name: "close", args: { id: 7 } }]);
+    expect(await page.title()).toContain("Ticket desk");
+  });
+
+  test("options are parked on a switch by keyboard, and come back", async () => {
+    const { page } = await openEditor({ harness: { id: "deepagents", options: { temperature: 0.2 } } });
+    await harness(page, "Deep Agents").press("ArrowDown");
+    await button(page, "Switch").press("Enter");
+    await expect.poll(() => harness(page, "Deep Agents").isChecked()).toBe(false);
+    await harness(page, "Deep Agents").click();
+    await button(page, "Switch").click();
+    await step(page, "Advanced");
+    expect(await field(page, "Temperature").inputValue()).toBe("0.2");
+    await textOf(summary(page)).toContain("Saved as version 1");
+  });
+
+  test("a stale save keeps the draft, and merges with the other one", async () => {
+    const { page, api, id, stored } = await openEditor();
+    await field(page, "Description").fill("Mine");
+    await data(put(api, `${AGENTS}?id=${id}`, { system_prompt: "Theirs." }));
+    await button(page, "Save").click();
+    await textOf(dialog(page).locator("ins")).toContain("Theirs.");
+    expect(await stored()).toMatchObject({ description: "", version: 2 });
+    await button(page, "Merge into my draft").click();
+    await save(page, 3);
+    expect(await stored()).toMatchObject({ description: "Mine", system_prompt: "Theirs." });
+  });
+
+  test("a report that comes late does not count for a newer draft, and leaving asks first", async () => {
+    const { page } = await openEditor();
+    await textOf(summary(page)).toContain("Saved as version 1");
+    const held = [];
+    await page.route(VALIDATE, (route) => held.push(route));
+    await field(page, "Name").fill("A good name");
+    await expect.poll(() => held).toHaveLength(1);
+    await field(page, "Name").fill("");
+    await held[0].continue();
+    await expect.poll(() => held).toHaveLength(2);
+    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await held[1].continue();
+    await textOf(summary(page)).toContain("1 thing to fix");
+
+    await link(page, "Runs").click();
+    await button(dialog(page), "Cancel").click();
+    await link(page, "Runs").click();
+    await button(page, "Leave").click();
+    await shown(page.getByText("No runs yet"));
+  });
+
+  test("with the catalog down the agent is readable, and the draft outlives that and a failed save", async () => {
+    const { page, stored } = await openEditor({ name: "Steady" });
+    await page.route(CATALOG, (route) => route.fulfill({ status: 503, json: { error: "The catalog is down." } }));
+    await page.reload();
+    await textOf(summary(page)).toContain("The catalog is down.");
+    expect(await field(page, "Name").inputValue()).toBe("Steady");
+    await field(page, "Description").fill("Written in an outage");
+    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await audit(page, "editor-catalog-down");
+
+    await page.unroute(CATALOG);
+    await button(summary(page), "Try again").click();
+    await page.route(`**${AGENTS}?id=*`, (route) => route.abort(), { times: 1 });
+    await button(page, "Save").click();
+    await textOf(summary(page)).toContain("Cannot reach the engine");
+    await save(page, 2);
+    expect((await stored()).description).toBe("Written in an outage");
+  });
+
+  test("an unknown harness is shown and never replaced, also in a clone", async () => {
+    const { page } = await signIn();
+    const { agent_id } = await world.stack.addAgent({ name: "Old", harness: { id: "retired", options: { depth: 3 } } });
+    await page.goto(`/?tab=agents&agent=${agent_id}&step=knowledge`);
+    await shown(page.getByText("no harness called “retired”"));
+    expect(await field(page, "Name").isDisabled()).toBe(true);
+    await gone(button(page, "Save"));
+
+    await page.goto(`new-agent?from=${agent_id}`);
+    await textOf(summary(page)).toContain("Unknown harness");
+    expect(await field(page, "Name").inputValue()).toBe("Old (New)");
+    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await step(page, "Advanced");
+    await shown(page.getByText('"depth": 3'));
+  });
+}
