@@ -1,0 +1,115 @@
+// What the console downloads on a first visit, and the browser's main-thread CPU in a long conversation next to a
+// short one. Usage: node bench/console.mjs [MESSAGES]
+import { launchBrowser } from "../test/support/browser.mjs";
+import { startEngine } from "./lib/engine.mjs";
+import { startSurroundings } from "./lib/surroundings.mjs";
+
+const LONG = Number(process.argv[2] ?? 2000);
+const SHORT = 40;
+const MOST_KILOBYTES = 300;
+const FRAMES = 300;
+const ANSWER = "The **rollout** of `api` is done.\n\n- Two pods\n- No errors\n\n```sh\nkubectl get pods\n```\n\n";
+
+const surroundings = await startSurroundings();
+const engine = await startEngine(surroundings, { store: "sqlite" });
+const browser = await launchBrowser();
+const headers = engine.headersOf(0);
+
+async function say(conversation, message) {
+  const { path, body } = engine.request({ agent: "plain", conversation, message });
+  const request = { method: "POST", headers: { ...headers, "content-type": "application/json" } };
+  const stream = await (await fetch(engine.url + path, { ...request, body: JSON.stringify(body) })).text();
+  if (!stream.includes("event: done")) throw new Error(stream);
+}
+
+async function visit(path) {
+  const page = await browser.newPage({ extraHTTPHeaders: headers, viewport: { width: 1280, height: 800 } });
+  page.setDefaultTimeout(300_000);
+  await page.goto(`${engine.url}/console/${path}`, { waitUntil: "networkidle" });
+  return page;
+}
+
+async function firstLoad(path) {
+  const page = await visit(path);
+  const bytes = await page.evaluate(() =>
+    performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0),
+  );
+  await page.close();
+  return Math.round(bytes / 1000);
+}
+
+async function conversationFigures(messages) {
+  const conversation = `of-${messages}`;
+  surroundings.script = { words: [ANSWER] };
+  for (let turn = 0; turn < messages / 2; turn++) await say(conversation, `How is rollout ${turn}?`);
+
+  const page = await visit(`chat/${conversation}?agent=plain`);
+  const transcript = page.getByRole("region", { name: "Messages" });
+  await page.locator("article").first().waitFor();
+  // The worst case: the user has scrolled all the way back, so every message is in the page.
+  await page.waitForFunction((turns) => {
+    document.querySelector(".earlier")?.scrollIntoView();
+    return document.querySelectorAll("article").length === turns;
+  }, messages / 2);
+
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  async function cpuOf(work) {
+    const read = async () =>
+      (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+    await transcript.evaluate((box) => box.scrollTo(0, 0));
+    const before = await read();
+    await work();
+    return ((await read()) - before) * 1000;
+  }
+
+  const scrolling = await cpuOf(() =>
+    transcript.evaluate(async (box, frames) => {
+      for (let frame = 0; frame < frames; frame++) {
+        // The short conversation ends sooner, and is scrolled again.
+        if (box.clientHeight - box.scrollTop >= box.scrollHeight - 1) box.scrollTo(0, 0);
+        else box.scrollBy(0, -100);
+        await new Promise(requestAnimationFrame);
+      }
+    }, FRAMES),
+  );
+
+  surroundings.script = { words: [...ANSWER.repeat(40).split(/(?<=\s)/), "Finished."], gap: 10 };
+  await page.getByLabel("Message", { exact: true }).fill("And in all?");
+  await page.evaluate(() => {
+    window.paints = 0;
+    new MutationObserver(() => window.paints++).observe(document.querySelector(".turns"), {
+      subtree: true,
+      childList: true,
+      characterData: true,
+    });
+  });
+  const streaming = await cpuOf(async () => {
+    await page.keyboard.press("Enter");
+    const hasEnded = () => document.querySelector(".turns > article:has(.footnote)")?.textContent.includes("Finished.");
+    await page.waitForFunction(hasEnded, undefined, { polling: 250 });
+  });
+  const paints = await page.evaluate(() => window.paints);
+  await page.close();
+  const round = (figure) => Number(figure.toFixed(1));
+  return {
+    messages,
+    "scrolling, ms a frame": round(scrolling / FRAMES),
+    "streaming, ms an update": round(streaming / paints),
+    updates: paints,
+  };
+}
+
+try {
+  console.table([await conversationFigures(SHORT), await conversationFigures(LONG)]);
+  const loads = {
+    "first visit": await firstLoad(""),
+    "agent editor": await firstLoad("new-agent"),
+    "long chat with code": await firstLoad(`chat/of-${LONG}?agent=plain`),
+  };
+  console.table(Object.entries(loads).map(([page, kilobytes]) => ({ page, "kB transferred": kilobytes })));
+  if (loads["first visit"] >= MOST_KILOBYTES) process.exitCode = 1;
+} finally {
+  await Promise.all([browser.close(), engine.stop()]);
+  surroundings.close();
+}
