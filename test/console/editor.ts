@@ -80,6 +80,7 @@ export function editorSuite() {
     });
 
     // A saved harness changes only with a confirmation.
+    await page.reload();
     await harness(page, "Deep Agents").click();
     await button(page, "Switch").click();
     await textOf(summary(page)).toContain("Confirm what happens to existing conversations");

@@ -15,7 +15,7 @@ export function hostileSuite() {
     const markdown = [
       markup,
       `![chart](${elsewhere})`,
-      "[click](javascript:window.ran=1)",
+      "[click](javascript:window.ran=1) [click](/api/auth/link?token=theirs)",
       "```constructor\ncode\n```",
       `${"> ".repeat(3000)}deep`,
     ];

@@ -3,6 +3,7 @@
 
 /** These need no caller. */
 export const OPEN = [
+  ...["/console", "/console/*", "/console/assets/:name"],
   ...["/", "/health", "/healthz", "/readyz", "/metrics", "/debug/config", "/debug/runtimes"],
   ...["/openapi.json", "/docs", "/redoc"],
   ...["/api/v1/harnesses", "/api/harness-engine/harnesses", "/api/v1/middleware", "/api/v1/builtin-tools"],

@@ -15,7 +15,9 @@ import { Row } from "../ui/row.tsx";
 import { Status } from "../ui/status.tsx";
 
 function AgentRow({ agent }: { agent: AgentView }): ReactNode {
-  const { _id: id, name = id, permissions, enabled, visibility, owner_team_slug } = agent;
+  const { _id: id, permissions, enabled, visibility, owner_team_slug } = agent;
+  // Another writer may have stored anything.
+  const name = String(agent.name ?? id);
   const { read_only } = useMe();
   const harnessName = useHarnessName();
   const badges = (

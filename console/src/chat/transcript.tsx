@@ -2,7 +2,7 @@ import { ActionIcon, Button } from "@mantine/core";
 import { useIntersection } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { ArrowDown, MessageSquare } from "lucide-react";
-import { memo, type ReactNode, type RefObject, useEffect, useState } from "react";
+import { type MouseEvent, memo, type ReactNode, type RefObject, useEffect, useState } from "react";
 import type { Turn } from "../api.ts";
 import { Empty, Problem } from "../ui/states.tsx";
 import { TurnView } from "./turn-view.tsx";
@@ -32,6 +32,14 @@ const Settled = memo(
     before.turns.length === after.turns.length && before.turns.every((turn, at) => turn === after.turns[at]),
 );
 
+/** What unfolds would push its own heading up, since the bottom is what stays still. */
+function holdStill({ target, currentTarget: scroller }: MouseEvent<HTMLElement>): void {
+  const heading = (target as HTMLElement).closest(".fold > button");
+  if (!heading) return;
+  const { top } = heading.getBoundingClientRect();
+  requestAnimationFrame(() => scroller.scrollBy(0, heading.getBoundingClientRect().top - top));
+}
+
 interface Props {
   ref: RefObject<HTMLElement | null>;
   turns: Turn[];
@@ -51,6 +59,7 @@ export function Transcript({ ref, turns, loadEarlier, children }: Props): ReactN
         aria-label="Messages"
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
         tabIndex={0}
+        onClickCapture={holdStill}
         onScroll={({ currentTarget }) => setAway(currentTarget.scrollTop < -AWAY_PIXELS)}
       >
         <div className="turns">

@@ -9,7 +9,8 @@ export interface Block {
 
 /** Up to this length a finished text stays whole, so that its lists, references and footnotes do too. */
 const WHOLE_CHARACTERS = 8000;
-const MOST_MARKS = 4000;
+const MOST_MARKS = 5000;
+const NESTED_TOO_DEEP = /^\s*(?:>\s*|(?:[-+*]|\d+[.)])\s+){30}/;
 const FENCE = /^\s*(`{3,}(?=[^`]*$)|~{3,})(.*)/;
 
 export function splitBlocks(text: string, streaming = false): Block[] {
@@ -29,7 +30,7 @@ export function splitBlocks(text: string, streaming = false): Block[] {
     const [, mark, rest] = FENCE.exec(line) ?? [];
     if (!fence) {
       fence = mark;
-      marks += line.match(/[*_~[\]>-]/g)?.length ?? 0;
+      marks += NESTED_TOO_DEEP.test(line) ? Infinity : 1 + (line.match(/[*_~[\]`|]/g)?.length ?? 0);
     } else if (mark?.startsWith(fence) && !rest?.trim()) fence = undefined;
     isAfterBlank = !line.trim();
     at += line.length + 1;

@@ -8,9 +8,15 @@ import { CodeBlock } from "./code-block.tsx";
 
 const PLUGINS = [remarkGfm];
 
-/** `href` is empty if its scheme is not a safe one. */
+/** `href` is empty if its scheme is not a safe one. The engine's API trusts a click from here, as on a sign-in link. */
+function isSafe(href: string | undefined): boolean {
+  if (!href || href.startsWith("#") || !URL.canParse(href, location.href)) return false;
+  const { origin, pathname } = new URL(href, location.href);
+  return origin !== location.origin || pathname.startsWith(import.meta.env.BASE_URL);
+}
+
 function OutsideLink({ href, children }: { href?: string; children?: ReactNode }): ReactNode {
-  if (!href || href.startsWith("#")) return children;
+  if (!isSafe(href)) return children;
   return (
     <a href={href} title={href} target="_blank" rel="noreferrer">
       {children}

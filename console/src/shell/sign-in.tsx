@@ -12,6 +12,7 @@ const SIGNED_OUT = "?signed-out";
 /** Loads the page anew, so that nothing of this user's stays in memory. */
 export async function signOut(): Promise<void> {
   await api.request("POST", "/api/auth/sign-out");
+  sessionStorage.clear();
   location.assign(HOME + SIGNED_OUT);
 }
 

@@ -6,7 +6,7 @@ const TONES = {
   teal: ["completed", "available", "certified", "healthy", "native", "approved", "pass", "applied"],
   yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input"],
   red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail"],
-  indigo: ["running", "queued", "emulated"],
+  indigo: ["running", "queued"],
 };
 
 /** Always a word, so that colour is never the only sign. */

@@ -1,15 +1,25 @@
 import { useWindowEvent } from "@mantine/hooks";
-import type { ReactNode } from "react";
-import { useBlocker } from "react-router";
+import { type ReactNode, useEffect } from "react";
+import { useBlocker, useLocation, useNavigate, useParams } from "react-router";
 import { FormDialog } from "../../ui/form-dialog.tsx";
+import { agentPath } from "../../ui/paths.ts";
 import { useEditor } from "./use-editor.ts";
 
 export function LeaveGuard(): ReactNode {
-  const { isDirty } = useEditor();
+  const { isDirty, stored } = useEditor();
   const blocker = useBlocker(
     ({ currentLocation, nextLocation }) => isDirty && currentLocation.pathname !== nextLocation.pathname,
   );
   useWindowEvent("beforeunload", (event) => isDirty && event.preventDefault());
+
+  // A new agent moves to its own address once it is saved. This comes after the blocker, which would else stop it.
+  const navigate = useNavigate();
+  const { search } = useLocation();
+  const createdId = useParams().id || isDirty ? undefined : stored?._id;
+  useEffect(() => {
+    if (createdId) void navigate(agentPath(createdId) + search, { replace: true });
+  }, [createdId, navigate, search]);
+
   if (blocker.state !== "blocked") return null;
   return (
     <FormDialog title="Leave without saving?" action="Leave" danger submit={blocker.proceed} onClose={blocker.reset}>

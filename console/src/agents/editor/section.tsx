@@ -76,7 +76,7 @@ export function Section({ title, description, field = "", shows = () => true, ch
           <Title order={2} id={id}>
             {title}
           </Title>
-          {use && <Status is={use.level} />}
+          {use && <Status is={use.level} label={use.level === "emulated" ? "Emulated by the engine" : undefined} />}
         </Group>
         <Text size="sm" c="dimmed">
           {isClosed ? `Not on this harness. ${use.message}` : description}

@@ -14,9 +14,9 @@ export interface Steps {
 function focusField(path: string): void {
   const sections = [...document.querySelectorAll<HTMLElement>("[data-field]")];
   const section = sections.findLast(({ dataset }) => isWithin(path, dataset.field ?? ""));
-  const control =
-    section?.querySelector<HTMLElement>("[type=radio]:checked:enabled") ??
-    section?.querySelector<HTMLElement>(":is(input, textarea, select, button):enabled");
+  const control = ["[type=radio]:checked", ":is(input, textarea, select)", "button"]
+    .map((kind) => section?.querySelector<HTMLElement>(`${kind}:enabled`))
+    .find(Boolean);
   (control ?? section)?.focus({ preventScroll: true });
   section?.scrollIntoView({ block: "nearest" });
 }

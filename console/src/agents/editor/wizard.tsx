@@ -46,8 +46,13 @@ export function Wizard({ initial, opened }: { initial: Draft; opened?: AgentView
 
   function turn(by: 1 | -1): void {
     const isBlocked = by > 0 && editor.validation.report && blockersOf(steps.step) > 0;
-    if (!isBlocked) steps.open(STEP_IDS[at + by] as StepId);
-    (isBlocked ? summary : panel).current?.focus();
+    if (isBlocked) {
+      summary.current?.focus();
+      return;
+    }
+    steps.open(STEP_IDS[at + by] as StepId);
+    panel.current?.focus();
+    panel.current?.closest("main")?.scrollTo(0, 0);
   }
 
   const actions = stored && (
