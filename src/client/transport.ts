@@ -57,7 +57,9 @@ export function createTransport({ url = "", token, headers, credentials, fetch: 
     };
     const response = await (ownFetch ?? fetch)(base + path + search(query), init).catch((cause: unknown) => {
       signal?.throwIfAborted();
-      throw new ApiError(0, `Cannot reach ${engine}`, { code: "unreachable", cause });
+      // Node.js says why, as in ECONNREFUSED or CERT_HAS_EXPIRED. Browsers do not.
+      const why = Object(Object(cause).cause).code;
+      throw new ApiError(0, `Cannot reach ${engine}${why ? ` (${why})` : ""}`, { code: "unreachable", cause });
     });
     if (!response.ok) throw await errorOf(response);
     return response;

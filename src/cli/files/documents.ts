@@ -19,6 +19,7 @@ export interface Written {
 interface Outline {
   offset: number;
   parts: [key: string, outline: Outline][];
+  byKey?: Map<string, Outline>;
 }
 
 interface Parsed {
@@ -84,6 +85,12 @@ function parseJson(text: string, refuse: Refuse): Parsed[] {
   return root ? [{ value: structuredClone(getNodeValue(root)), outline: outlineJson(root, root.offset) }] : [];
 }
 
+function offsetOf(outline: Outline, [key, ...rest]: Path): number {
+  outline.byKey ??= new Map(outline.parts);
+  const part = key === undefined ? undefined : outline.byKey.get(String(key));
+  return part ? offsetOf(part, rest) : outline.offset;
+}
+
 function lineFinder(text: string): (offset: number) => number {
   let starts: number[] | undefined;
   return (offset) => {
@@ -114,11 +121,6 @@ export function readDocuments(file: string): Written[] {
       seen.add(key);
       return part.parts.length > 0 ? repeatedKeys(part, [...path, key]) : [];
     });
-  }
-
-  function offsetOf({ offset, parts }: Outline, path: Path): number {
-    const found = parts.find(([key]) => key === String(path[0]));
-    return found && path.length > 0 ? offsetOf(found[1], path.slice(1)) : offset;
   }
 
   const parsed = (/\.jsonc?$/i.test(file) ? parseJson : parseYaml)(text, refuse).flatMap(({ value, outline }) =>

@@ -5,7 +5,7 @@ import type { Start } from "../../runs/admission.ts";
 import { parseRequest } from "../validation.ts";
 import { chatRequest, contextSchema } from "./chat-schemas.ts";
 
-export const MAX_MESSAGES = 10_000;
+export const MAX_MESSAGES = 5000;
 
 export interface ListedMessage {
   role: string;
