@@ -75,7 +75,7 @@ test("a run with reasoning and a tool succeeds, and the next one has its history
 });
 
 test("a thread that began elsewhere brings its messages", async () => {
-  const { say } = await connect([
+  const { say, target } = await connect([
     { id: "0", role: "assistant", content: "Welcome." },
     { id: "1", role: "user", content: "I am Ann." },
     { id: "2", role: "assistant", content: "Hello, Ann." },
@@ -83,6 +83,11 @@ test("a thread that began elsewhere brings its messages", async () => {
   engine.script({ chunks: ["Ann."] });
   await say([{ type: "text", text: "Who am I?" }]);
   expect(engine.history()).toEqual(["user: I am Ann.", "assistant: Hello, Ann.", "user: Who am I?"]);
+  const path = `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`;
+  expect((await engine.replica.alice.get(path)).body.data.turns).toMatchObject([
+    { message: { text: "I am Ann." }, parts: [{ text: "Hello, Ann." }] },
+    { message: { text: "Who am I?" }, parts: [{ text: "Ann." }], status: "completed" },
+  ]);
 });
 
 test("each gated call is an interrupt, which is approved, edited, denied or cancelled", async () => {
