@@ -66,7 +66,7 @@ function definitionOf([kind, spec]) {
   };
 }
 
-/** With `AGENT_SANDBOX_CRDS` set to `k8s/crds` of a checkout of that project, its own definitions are used. */
+/** `AGENT_SANDBOX_CRDS` may name a folder of that project's own definitions, with their conversion webhook taken out. */
 export async function installDefinitions({ kubectl }: Kubernetes) {
   const list = { apiVersion: "v1", kind: "List", items: Object.entries(SPECS).map(definitionOf) };
   await kubectl(["create", "-f", process.env.AGENT_SANDBOX_CRDS ?? "-"], JSON.stringify(list));

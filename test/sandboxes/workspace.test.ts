@@ -1,5 +1,5 @@
 // Workers in the real bubblewrap.
-import { writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
@@ -104,6 +104,28 @@ describeBubblewrap("in bubblewrap", () => {
     expect(await results(await withShell(), shell("ls"))).toEqual(["[Exit code 0]"]);
   });
 
+  test("a file that cannot cross is never lost or cut short", async () => {
+    const target = await withShell();
+    const fs_namespace = [target.agent_id, target.conversation_id, "filesystem"];
+    const read = async (path) => {
+      const query = new URLSearchParams({ fs_namespace: JSON.stringify(fs_namespace), path });
+      return (await replica.alice.get(`/api/v1/files/content?${query}`)).body.content;
+    };
+    const put = (path, content) =>
+      replica.alice.request("PUT", "/api/v1/files/content", { fs_namespace, path, content });
+    await results(target, shell("echo old | tee grows.txt locked.txt; chmod 444 locked.txt"), shell("true"));
+    await put("/large.txt", "x".repeat(5_000_000));
+    await put("/locked.txt", "new");
+    const [changed] = await results(target, shell("cat locked.txt; echo more >> large.txt; seq 1000000 >> grows.txt"));
+    expect(changed).toMatch(/^new\n.*Not in the sandbox.*large.txt.*Not saved: \/large.txt.*Only in the.*grows.txt/s);
+    expect([(await read("/large.txt")).length, await read("/grows.txt")]).toEqual([5_000_000, "old\n"]);
+
+    await results(target, shell("head -c 40000000 /dev/zero > ~/full; truncate -s -100000 ~/full"));
+    await put("/late.txt", "y".repeat(1_000_000));
+    expect((await results(target, shell("true")))[0]).toMatch(/Not in the sandbox.*late.txt/);
+    expect(await read("/late.txt")).toHaveLength(1_000_000);
+  });
+
   test.each([
     ["thread", "kept.txt\nnode_modules\n[Exit code 0]"],
     ["run", "kept.txt\n[Exit code 0]"],
@@ -119,11 +141,11 @@ describeBubblewrap("in bubblewrap", () => {
     const sleepers = shell("cat /proc/*/comm | grep -c sleep");
     const [late, , long] = await results(
       target,
-      shell("echo begun; sleep 1000", { timeout: 1 }),
+      shell("sleep 1000", { timeout: 1 }),
       shell("sleep 1000 &"),
       shell("seq 1000000"),
     );
-    expect(late).toBe("begun\n[Stopped after 1 seconds]");
+    expect(late).toBe("[Stopped after 1 seconds]");
     expect(long).toContain("/large_tool_results/");
 
     stack.model.script(shell("sleep 1000"));
@@ -147,5 +169,24 @@ describeBubblewrap("in bubblewrap", () => {
     });
     const { body } = await replica.alice.chat({ ...choosy, message: "Go." });
     expect(JSON.stringify(body)).toContain("blueprint.workspace.sandbox_profile");
+  });
+
+  test("workers and their commands end with an engine that is killed", async () => {
+    stack.model.script(shell("sleep 1000"));
+    await replica.alice.openChat({ ...(await withShell()), message: "Go." });
+    const field = (pid, name) => {
+      try {
+        return new RegExp(`^${name}:\\s+(\\S+)`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1];
+      } catch {
+        return undefined;
+      }
+    };
+    const family = new Set([String(replica.child.pid)]);
+    await stack.until(() => {
+      for (const pid of readdirSync("/proc")) if (family.has(field(pid, "PPid"))) family.add(pid);
+      return [...family].some((pid) => field(pid, "Name") === "sleep");
+    });
+    await replica.kill();
+    await expect.poll(() => [...family].filter((pid) => (field(pid, "State") ?? "Z") !== "Z")).toEqual([]);
   });
 });

@@ -19,6 +19,9 @@ export class ProcessLauncher implements Launcher {
   readonly defaultMaxWorkers = 32;
   readonly takesSpares = true;
 
+  /** From then on, a worker that does not start is what shows a fault. */
+  #hasWorked = false;
+
   /** `modules` gives the files of the operator's harnesses. */
   constructor(
     private readonly bubblewrap: string | undefined,
@@ -29,8 +32,10 @@ export class ProcessLauncher implements Launcher {
 
   /** A bubblewrap that is installed and cannot make namespaces is a fault, never a reason to do without it. */
   async check(profile: SandboxProfile): Promise<void> {
+    if (this.#hasWorked) return;
     const [program, args] = this.#node(profile, ["--version"]);
     await promisify(execFile)(program, args, { env: {} });
+    this.#hasWorked = true;
   }
 
   async launch(profile: SandboxProfile): Promise<Sandbox> {

@@ -27,7 +27,7 @@ export class Folder {
 
   /** The agent's files, as they were when the engine last had them. */
   readonly #known = new Map<string, { version: string; stamp?: string }>();
-  readonly #unfit = new Map<string, string>();
+  readonly #unfit = new Map<string, string | undefined>();
   #turn: number | undefined;
 
   constructor(home: string) {
@@ -62,12 +62,15 @@ export class Folder {
     try {
       // A file that is the same keeps its time, for `make` and its like.
       if ((await this.get(path)) !== content) {
+        const mode = (await this.#stat(path))?.mode;
         await mkdir(dirname(place), { recursive: true });
-        if (!(await this.#stat(path))) await rm(place, { force: true });
-        await writeFile(place, content);
+        await rm(place, { force: true });
+        await writeFile(place, content, { mode });
       }
     } catch {
+      // Whatever is there now, half of it or an older one, must not pass for a change.
       this.#known.delete(path);
+      this.#unfit.set(path, await this.#stamp(path));
       return false;
     }
     this.#known.set(path, { version, stamp: await this.#stamp(path) });
@@ -88,13 +91,13 @@ export class Folder {
       if (stamp === (known ? known.stamp : this.#unfit.get(path))) continue;
       changes.more = Math.max(changes.written.length, changes.unfit.length) >= MAX_SYNCED_CHANGES;
       if (changes.more) break;
-      if ((await this.get(path)) !== null) {
-        changes.written.push(path);
-        continue;
-      }
-      if (this.#known.delete(path)) changes.removed.push(path);
-      if (stamp) {
-        this.#unfit.set(path, stamp);
+      if (!stamp) {
+        if (this.#known.delete(path)) changes.removed.push(path);
+      } else if ((await this.get(path)) !== null) changes.written.push(path);
+      else {
+        // The engine keeps the last version that it could take, and the sandbox keeps this one.
+        if (known) known.stamp = stamp;
+        else this.#unfit.set(path, stamp);
         changes.unfit.push(path);
       }
     }

@@ -48,7 +48,7 @@ async function execute(link: WorkerLink, workspace: Workspace, scope: Scope, com
     : exitCode === null
       ? "Killed"
       : `Exit code ${exitCode}`;
-  const notes = [ending, ...absent, ...(await copyBack(link, workspace, signal))].map((note) => `[${note}]`);
+  const notes = [ending, ...(await copyBack(link, workspace, absent, signal))].map((note) => `[${note}]`);
   return { text: [output.replace(/\n$/, ""), ...notes].filter(Boolean).join("\n"), isError: exitCode !== 0 };
 }
 

@@ -1,4 +1,4 @@
-// Keeps a worker's folder and the agent's files alike. Only what has changed crosses. Each step gives notes for the model.
+// Keeps a worker's folder and the agent's files alike. Only what has changed crosses.
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
@@ -22,6 +22,7 @@ function note(about: string, named: readonly string[]): string[] {
   return named.length > 0 ? [`${about}: ${named.slice(0, MAX_NAMED).join(", ")}${rest}`] : [];
 }
 
+/** Resolves to the paths of the files that the sandbox did not get. */
 export async function copyIn(
   link: WorkerLink,
   workspace: Workspace,
@@ -43,16 +44,24 @@ export async function copyIn(
     const copy = file && ({ path, version, content: file.content } satisfies FileCopy);
     if (copy && !(await link.ask("put", copy, z.boolean()))) absent.push(path);
   }
-  return note(`Not in the sandbox, which takes ${FITTING} at a path that a disk can hold`, absent);
+  return absent;
 }
 
-export async function copyBack(link: WorkerLink, workspace: Workspace, signal: AbortSignal): Promise<string[]> {
+/** Resolves to notes for the model. */
+export async function copyBack(
+  link: WorkerLink,
+  workspace: Workspace,
+  absent: readonly string[],
+  signal: AbortSignal,
+): Promise<string[]> {
   const { written, removed, unfit, more } = await link.ask("changes", null, changesSchema);
+  const unseen = new Set(absent);
   const refused: string[] = [];
   async function succeeds(path: string, change: () => Promise<void>): Promise<boolean> {
     // A run that has stopped may no longer hold the conversation.
     signal.throwIfAborted();
     try {
+      if (unseen.has(path)) throw new EngineError(409, "it would replace a file that the command did not see");
       await change();
       return true;
     } catch (error) {
@@ -70,6 +79,7 @@ export async function copyBack(link: WorkerLink, workspace: Workspace, signal: A
   }
   if (saved.length > 0) await link.ask("saved", { paths: saved }, z.unknown());
   return [
+    ...note(`Not in the sandbox, which takes ${FITTING} at a path that a disk can hold`, absent),
     ...note("Not saved", refused),
     ...note(`Only in the sandbox, since your files are ${FITTING}`, unfit),
     ...(more ? [`Only ${MAX_SYNCED_CHANGES} files are saved at a time. The next command saves more new ones`] : []),
