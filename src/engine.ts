@@ -22,6 +22,7 @@ import { RunRecords } from "./runs/records.ts";
 import { Runs } from "./runs/runs.ts";
 import type { RunServices } from "./runs/services.ts";
 import type { Settings } from "./settings/settings.ts";
+import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
 import type { Store } from "./store/store.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
@@ -52,7 +53,7 @@ export function createEngine(
 ): Engine {
   const observability = new Observability();
   const patienceSeconds = settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS;
-  const store = patient(driver, patienceSeconds);
+  const store = patient(intercepted(driver, observability.metrics.reliability.storeCall), patienceSeconds);
   const agents = createAgentReader(store);
   const accessControl = createAccess({ store, agents, settings, log });
   const harnesses = new Harnesses(settings, log, observability);
@@ -101,7 +102,7 @@ export function createEngine(
   };
   const runs = new Runs(services);
   const retention = new Retention({ ...services, runs });
-  observability.metrics.watch(runs.live, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
+  observability.metrics.watch(runs, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 
   return {
     ...services,
@@ -124,7 +125,7 @@ export function createEngine(
     async close() {
       journal.close();
       await retention.close();
-      await observability.tracing?.close();
+      await observability.close();
       await Promise.all([
         harnesses.close(),
         mcp.close(),

@@ -20,6 +20,7 @@ export const COMMANDS: Record<string, Command> = {
   runs: { summary: "List, follow and cancel runs", load: () => import("./commands/runs.ts") },
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
+  backup: { summary: "Copy the SQLite store, even while it is in use", load: () => import("./commands/backup.ts") },
   conformance: { summary: "Test a harness, and record its pass", load: () => import("./commands/conformance.ts") },
   worker: {
     summary: "Run harnesses inside a sandbox",

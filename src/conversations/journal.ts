@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
+import { EngineError } from "../common/errors.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Query, Store, Where } from "../store/store.ts";
 import { advance, type Conversation, emptyConversation } from "./conversation.ts";
@@ -10,8 +11,16 @@ import { JournalWatcher } from "./journal-watcher.ts";
 const STATE_FIELDS = ["by", "facts", "last", "run_id", "parked", "ended"] as const;
 const PAGE_ENTRIES = 500;
 const STRIP_ENTRIES = 100;
+const MAX_ENTRY_BYTES = 16_000_000;
 
 type Content = "facts" | "events" | "turn" | "handover";
+
+/** MongoDB would refuse it, and with it the entries of other runs that share its write. */
+function requireFitting({ facts = "", turn = "", events }: Entry): void {
+  const room = MAX_ENTRY_BYTES - (events?.length ?? 0);
+  if ((facts.length + turn.length) * 3 <= room || Buffer.byteLength(facts) + Buffer.byteLength(turn) <= room) return;
+  throw new EngineError(413, "This is too much to store at once", { code: "request_too_large" });
+}
 
 /** Reads conversations from the store and appends to them. */
 export class Journal {
@@ -64,6 +73,7 @@ export class Journal {
   /** Appends after `head`. Resolves to false if someone else got there first, and rejects if that cannot be known. */
   async append(head: Position, content: Omit<Entry, "_id" | "by">): Promise<boolean> {
     const entry: Entry = { _id: entryId(head.key, head.number + 1), by: this.replica, ...content };
+    requireFitting(entry);
     while (this.#inserting.has(entry._id)) await this.#inserting.get(entry._id);
     const inserting = withPatience(this.patienceSeconds, async (isRepeat) => {
       if (await this.#entries.insert(entry)) return true;

@@ -1,4 +1,4 @@
-import { secondsSince } from "../observability/metrics.ts";
+import { secondsSince } from "../observability/instruments.ts";
 import type { Observability } from "../observability/observability.ts";
 import type { App } from "./app.ts";
 

@@ -1,4 +1,4 @@
-import Fastify, { type HTTPMethods } from "fastify";
+import Fastify, { type FastifyReply, type FastifyRequest, type HTTPMethods } from "fastify";
 import { EngineError } from "../common/errors.ts";
 import type { Engine } from "../engine.ts";
 import { refuseOtherHosts } from "./allowed-hosts.ts";
@@ -7,11 +7,15 @@ import { allowOrigins } from "./cors.ts";
 import { publicError, sendError } from "./errors.ts";
 import { observeRequests } from "./observe-requests.ts";
 import { describeRoutes } from "./openapi/document.ts";
+import { boundRequests, shapeRefusal } from "./request-bounds.ts";
 import { ROUTES } from "./routes/index.ts";
 import { OpenStreams } from "./streams/open-streams.ts";
 import { compileValidator } from "./validation.ts";
 
 const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+/** How long a request may take to arrive. */
+const UPLOAD_MILLISECONDS = 300_000;
 
 /** These answer whatever credential comes with them. */
 const PROBES = new Set<unknown>(["/health", "/healthz", "/readyz", "/metrics"]);
@@ -21,11 +25,20 @@ function refuseBadBearer(error: unknown): void {
   if (error instanceof EngineError && error.code === "bearer_invalid") throw error;
 }
 
+function notFound({ url, method: asked, server }: FastifyRequest, reply: FastifyReply): never {
+  const allowed = METHODS.filter((method) => server.findRoute({ method, url }));
+  // A route that serves files comes here too, for one that it does not have.
+  if (allowed.length === 0 || allowed.includes(asked as HTTPMethods)) throw new EngineError(404, "Not Found");
+  reply.header("allow", allowed.join(", "));
+  throw new EngineError(405, "Method Not Allowed");
+}
+
 export async function createServer(engine: Engine): Promise<App> {
   const { settings, identity, log, observer } = engine;
   const app: App = Fastify({
     bodyLimit: settings.HARNESS_ENGINE_MAX_BODY_BYTES,
     forceCloseConnections: true,
+    requestTimeout: UPLOAD_MILLISECONDS,
     routerOptions: { maxParamLength: 1024 },
   });
   app.decorate("streams", new OpenStreams(settings, observer));
@@ -34,15 +47,17 @@ export async function createServer(engine: Engine): Promise<App> {
 
   // Some clients name JSON as the type of a body that they do not send.
   const parseJson = app.getDefaultJsonParser("remove", "ignore");
-  app.addContentTypeParser("application/json", { parseAs: "string" }, (request, body: string, done) =>
-    body ? parseJson(request, body, done) : done(null, undefined),
-  );
+  app.addContentTypeParser("application/json", { parseAs: "string" }, (request, body: string, done) => {
+    const tooComplex = shapeRefusal(body, "The body");
+    return body && !tooComplex ? parseJson(request, body, done) : done(tooComplex ?? null, undefined);
+  });
 
   observeRequests(app, engine.observability);
   refuseOtherHosts(app, settings);
   if (settings.CORS_ORIGINS?.length) await allowOrigins(app, settings.CORS_ORIGINS);
-  app.addHook("onRequest", async (request) => {
-    if (request.is404) return;
+  app.addHook("onRequest", async (request, reply) => {
+    // At once, since Fastify would read the body first, from anyone.
+    if (request.is404) notFound(request, reply);
     const { config, url } = request.routeOptions;
     if (config.public) {
       if (request.headers.authorization && !PROBES.has(url)) await identity.identify(request).catch(refuseBadBearer);
@@ -51,14 +66,9 @@ export async function createServer(engine: Engine): Promise<App> {
     const within = { caller: { traceparent: request.headers.traceparent?.toString() } };
     request.caller = await observer.step("authn", within, () => identity.identify(request));
   });
+  boundRequests(app, settings);
   app.setErrorHandler((error, _request, reply) => sendError(reply, publicError(error, log)));
-  app.setNotFoundHandler(({ url, method: asked }, reply) => {
-    const allowed = METHODS.filter((method) => app.findRoute({ method, url }));
-    // A route that serves files comes here too, for one that it does not have.
-    if (allowed.length === 0 || allowed.includes(asked as HTTPMethods)) throw new EngineError(404, "Not Found");
-    reply.header("allow", allowed.join(", "));
-    throw new EngineError(405, "Method Not Allowed");
-  });
+  app.setNotFoundHandler(notFound);
 
   await describeRoutes(app);
   for (const addRoutes of ROUTES) await addRoutes(app, engine);

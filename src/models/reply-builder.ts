@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { jsonShapeFault } from "../common/json-shape.ts";
 import type { AssistantMessage, JsonObject, ToolCall } from "../conversations/messages.ts";
 import type { DeltaSink, ModelReply, ModelRequest, Usage } from "./model.ts";
 import { ProviderError } from "./provider-error.ts";
@@ -12,6 +13,7 @@ export interface OpenCall {
 }
 
 function parseArguments(json: string): JsonObject | undefined {
+  if (jsonShapeFault(json)) return undefined;
   try {
     const value: unknown = JSON.parse(json);
     return typeof value === "object" && value !== null && !Array.isArray(value) ? (value as JsonObject) : undefined;

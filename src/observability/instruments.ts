@@ -5,6 +5,8 @@ const MAX_SERIES = 2000;
 const MAX_LABEL_CHARACTERS = 128;
 const OPEN_ENDED = ["agent_name", "model_id", "tool_name"];
 
+export const secondsSince = (start: number): number => (performance.now() - start) / 1000;
+
 /** Takes one value for each label, in order. */
 export type Measure = (value: number, ...labels: string[]) => void;
 

@@ -1,23 +1,24 @@
 // The `da_` metrics, with the names, labels and buckets that dashboards of Dynamic Agents read.
+import { getHeapStatistics } from "node:v8";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Caller } from "../access/caller.ts";
-import type { LiveRuns } from "../runs/live-runs.ts";
 import type { Policy } from "../runs/policy.ts";
 import type { Outcome, Run } from "../runs/run.ts";
+import type { Runs } from "../runs/runs.ts";
 import type { Scope } from "../runs/scope.ts";
-import { counter, timing } from "./instruments.ts";
+import { counter, secondsSince, timing } from "./instruments.ts";
+import { ReliabilityMetrics } from "./reliability-metrics.ts";
 
 const BY_MODEL = ["agent_name", "model_id"];
 const MODEL_BUCKETS = [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 30, 60, 120];
 const TOOL_BUCKETS = [0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30, 60];
 const TURN_STATUS = { completed: "success", failed: "error", cancelled: "cancelled", paused: "interrupted" } as const;
 
-export const secondsSince = (start: number): number => (performance.now() - start) / 1000;
-
 export class Metrics {
   activeRequests = 0;
   readonly #registry = new Registry();
   readonly contentType: string = this.#registry.contentType;
+  readonly reliability: ReliabilityMetrics = new ReliabilityMetrics(this.#registry);
   /** The agent that each request in flight has started, for its `agent_name`. A header is not trusted for that. */
   readonly agentNames = new WeakMap<Caller, string>();
 
@@ -81,7 +82,8 @@ export class Metrics {
   });
 
   /** Adds what is read from the replica's state at each scrape. */
-  watch(live: LiveRuns, capacity: number): void {
+  watch(runs: Runs, capacity: number): void {
+    const { live } = runs;
     const registers = [this.#registry];
     const gauge = (name: string, help: string, read: () => number): Gauge =>
       new Gauge({
@@ -115,7 +117,14 @@ export class Metrics {
       help: "Stays empty: a run is never evicted",
       labelNames: ["reason"],
     });
+    gauge("harness_engine_parked_runs", "Runs that wait for a replica, of all replicas", () => runs.parked);
     gauge("process_resident_memory_bytes", "Resident memory", process.memoryUsage.rss);
+    gauge("nodejs_heap_size_used_bytes", "JavaScript heap in use", () => getHeapStatistics().used_heap_size);
+    gauge(
+      "nodejs_active_resources_total",
+      "Sockets, timers and other handles",
+      () => process.getActiveResourcesInfo().length,
+    );
     total("process_cpu_seconds_total", "User and system CPU time", () => {
       const { user, system } = process.cpuUsage();
       return (user + system) / 1e6;

@@ -17,11 +17,20 @@ export class Observability implements Observer {
   readonly step: Observer["step"] = (name, within, work) => this.tracing?.step(name, within, work) ?? work();
 
   readonly run: Observer["run"] = (run) => {
-    const endings = [this.metrics.run(run), this.tracing?.run(run)];
+    const endings = [this.metrics.run(run), this.metrics.reliability.run(run), this.tracing?.run(run)];
     return (outcome) => {
       for (const end of endings) end?.(outcome);
     };
   };
+
+  recovered(): void {
+    this.metrics.reliability.recovered();
+  }
+
+  async close(): Promise<void> {
+    this.metrics.reliability.close();
+    await this.tracing?.close();
+  }
 
   /** To stand innermost, where each attempt of a call is seen. */
   readonly policies: PolicySource = (scope) => [

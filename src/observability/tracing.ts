@@ -65,7 +65,7 @@ async function inSpan<Result>(span: Span, work: () => Promise<Result>): Promise<
 
 const agentKey = ({ runId, namespace = [] }: Omit<Within, "caller">): string => `${runId} ${namespace.at(-1) ?? ""}`;
 
-export class Tracing implements Observer {
+export class Tracing implements Pick<Observer, "step" | "run"> {
   readonly #provider: BasicTracerProvider;
   /** The span of each agent at work: a run's own, and its subagents'. */
   readonly #agents = new Map<string, Span>();

@@ -30,6 +30,8 @@ export interface Start {
   earlier?: readonly { role: "user" | "assistant"; text: string }[];
 }
 
+const MAX_OPTION_CHARACTERS = 1_000_000;
+
 export type Command =
   Start | { kind: "resume"; interruptId?: string; answer: Answer } | { kind: "continue"; runId: string };
 
@@ -56,6 +58,14 @@ export interface Admitted {
 
 export function sessionConflict(message: string): EngineError {
   return new EngineError(409, message, { code: "harness_session_conflict" });
+}
+
+/** These are stored with the run, and have no limit of their own. */
+function requireStorable({ turn, command }: RunRequest): void {
+  const answer = command.kind === "resume" ? command.answer : undefined;
+  if (JSON.stringify([turn.clientContext, turn.override, answer]).length <= MAX_OPTION_CHARACTERS) return;
+  const message = `client_context, config_override and resume_data may have ${MAX_OPTION_CHARACTERS} characters together`;
+  throw new EngineError(413, message, { code: "request_too_large" });
 }
 
 /** What makes two requests the same one, if anything does. */
@@ -93,6 +103,7 @@ export class Admission {
   async admit(request: RunRequest): Promise<Admitted> {
     const { access, settings, observer } = this.services;
     const { caller, agentId, conversationId, throwaway } = request;
+    requireStorable(request);
     const key = conversationKey(agentId, throwaway ? randomUUID() : conversationId);
     await observer.step("authz.agent", request, async () => {
       await access.requireAgent(caller, agentId, "use");

@@ -37,6 +37,12 @@ export const DURABILITY_UNCERTAIN = {
   message: "The run was interrupted, and its last step may not have been stored. Nothing was repeated.",
 } as const;
 
+/** In characters, roughly. */
+export function sizeOf({ data }: NewEvent): number {
+  if ("text" in data) return data.text.length;
+  return "result" in data ? data.result.length : JSON.stringify(data).length;
+}
+
 export function isTerminal({ type }: NewEvent): boolean {
   return type !== "run.started" && type.startsWith("run.");
 }

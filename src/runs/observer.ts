@@ -25,4 +25,6 @@ export interface Observer {
   step<Result>(name: StepName, within: Within, work: () => Promise<Result>): Promise<Result>;
   /** This replica has taken up a run. The function that it gives is called once the outcome is stored. */
   run(run: Run): (outcome: Outcome) => void;
+  /** This replica has closed a run whose owner was gone. */
+  recovered(): void;
 }

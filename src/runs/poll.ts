@@ -1,9 +1,10 @@
-import type { RunEvent } from "./events.ts";
+import { type RunEvent, sizeOf } from "./events.ts";
 import type { RunRecord } from "./records.ts";
 import type { Runs } from "./runs.ts";
 
-/** A page ends with the entry that reaches this many. */
+/** A page ends with the event that reaches either. */
 const PAGE_EVENTS = 10_000;
+const PAGE_CHARACTERS = 2_000_000;
 
 /** The events after `after`. If there are none yet, waits up to `waitSeconds` for the first. */
 export async function pollEvents(
@@ -14,13 +15,17 @@ export async function pollEvents(
 ): Promise<RunEvent[]> {
   const events: RunEvent[] = [];
   const enough = new AbortController();
+  let characters = 0;
   let timer: NodeJS.Timeout | undefined;
   try {
     await runs.follow(record, after, {
       signal: enough.signal,
       deliver(more) {
-        for (const event of more) events.push(event);
-        if (events.length >= PAGE_EVENTS) enough.abort();
+        for (const event of more) {
+          if (enough.signal.aborted) break;
+          characters += sizeOf(event);
+          if (events.push(event) >= PAGE_EVENTS || characters >= PAGE_CHARACTERS) enough.abort();
+        }
         return undefined;
       },
       caughtUp() {

@@ -21,6 +21,8 @@ const ROUNDS_PER_AUDIT = 4;
 
 /** Looks after runs that nobody is driving: closes those whose owner is gone, and carries on those that are parked. */
 export class Recovery {
+  /** Runs that were waiting for a replica at the last round. */
+  parked = 0;
   /** Holders without a heartbeat, as of the last round. */
   #silent = new Set<string>();
   #rounds = 0;
@@ -45,6 +47,7 @@ export class Recovery {
     const beating = await this.liveness.read(this.#silent);
     const unheld = await this.services.records.find({ where: { holder: { $gt: "", $nin: beating } } });
     this.#silent = new Set(unheld.map(({ holder }) => holder as string).filter((holder) => holder !== PARKED));
+    this.parked = unheld.filter(({ holder }) => holder === PARKED).length;
     if (this.#silent.size === 0) await this.liveness.bury();
     if (this.#attending) return;
     const due = unheld.filter((record) =>
@@ -92,9 +95,10 @@ export class Recovery {
     const isGone =
       holder === journal.replica ? !this.live.heldRecordIds().includes(record._id) : this.liveness.isDead(holder);
     if (!parked && isGone) {
-      log.warn({ run: id }, "Closing a run whose owner is gone");
       const error = new RunFailure(DURABILITY_UNCERTAIN.code, DURABILITY_UNCERTAIN.message);
-      return endAbsentRun(this.services, conversation, { status: "failed", error });
+      await endAbsentRun(this.services, conversation, { status: "failed", error });
+      log.warn({ run: id }, "Closed a run whose owner was gone");
+      return this.services.observer.recovered();
     }
     const actual = parked ? PARKED : holder;
     if (actual !== record.holder)

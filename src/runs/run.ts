@@ -17,6 +17,9 @@ import type { RunRecord } from "./records.ts";
 import { RunLog } from "./run-log.ts";
 import type { RunServices } from "./services.ts";
 
+/** For an agent that sets no limit of its own. */
+const MAX_TOOL_CALLS = 10_000;
+
 /** Unwinds an agent's loop between two steps, for a pause or a hand-over. It is an outcome, never a fault. */
 export class Suspended extends Error {}
 
@@ -150,7 +153,7 @@ export class Run {
 
   countToolCalls(count: number): void {
     this.spent.toolCalls += count;
-    const limit = this.plan.agent.limits?.max_tool_calls ?? Number.POSITIVE_INFINITY;
+    const limit = this.plan.agent.limits?.max_tool_calls ?? MAX_TOOL_CALLS;
     if (this.spent.toolCalls <= limit) return;
     throw new RunFailure("run_limit_exceeded", `The run reached its limit of ${limit} tool calls`);
   }

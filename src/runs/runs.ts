@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Caller } from "../access/caller.ts";
 import { repeat } from "../common/repeat.ts";
 import { type Conversation, liveRunOf } from "../conversations/conversation.ts";
@@ -34,13 +35,19 @@ export class Runs {
     this.#recovery = new Recovery(services, this.live, this.#liveness);
   }
 
+  /** Runs that wait for a replica to carry them on. */
+  get parked(): number {
+    return this.#recovery.parked;
+  }
+
   /** Starts the background work. On a store that is ours alone, what a crash left open is closed before this resolves. */
   async start(): Promise<void> {
     const { log, store } = this.services;
     if (store.exclusive) await this.#recovery.round();
     await this.#recovery.idle();
     this.#background = [
-      repeat(BEAT_MILLISECONDS, log, () => this.#liveness.beat()),
+      // A beat that hangs on one bad connection must not hold up the next, or a healthy replica is taken for dead.
+      repeat(BEAT_MILLISECONDS, log, () => Promise.race([this.#liveness.beat(), sleep(BEAT_MILLISECONDS)])),
       repeat(BEAT_MILLISECONDS, log, () => this.#recovery.round()),
       repeat(TEXT_FLUSH_MILLISECONDS, log, async () => this.live.tick()),
       repeat(CANCEL_POLL_MILLISECONDS, log, () => this.#noticeCancels()),

@@ -2,7 +2,7 @@
 import { deferred } from "../common/deferred.ts";
 import { digest } from "../common/hash.ts";
 import { said } from "../conversations/facts.ts";
-import type { AssistantMessage, Message, ToolDescriptor } from "../conversations/messages.ts";
+import type { AssistantMessage, Message, ToolCall, ToolDescriptor } from "../conversations/messages.ts";
 import type { Harness, Turn } from "../harnesses/contract.ts";
 import type { DeltaSink, ModelCall, ModelReply } from "../models/model.ts";
 import type { Broker } from "../tools/broker.ts";
@@ -10,6 +10,9 @@ import { breach, checkedReply, checkedStep, descriptorOf, storableState } from "
 import { RunFailure } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
+
+const MAX_CALLS_AT_ONCE = 256;
+const MAX_CALL_CHARACTERS = 1_000_000;
 
 const STATE_LOST = "The harness could not keep its own state. The conversation carries on from its history.";
 
@@ -45,6 +48,13 @@ export function leaveHarness(run: Run, harnessId: string): void {
   run.record([{ kind: "note", key, value: undefined }], [{ type: "warning", data }]);
 }
 
+/** A message's calls run side by side, and a pause stores them several times over in one entry. */
+function requireBounded(calls: readonly ToolCall[]): void {
+  if (calls.length <= MAX_CALLS_AT_ONCE && JSON.stringify(calls).length <= MAX_CALL_CHARACTERS) return;
+  const limits = `${MAX_CALLS_AT_ONCE} tool calls, or ${MAX_CALL_CHARACTERS} characters of them`;
+  throw new RunFailure("run_limit_exceeded", `A reply of the model had more than ${limits}`);
+}
+
 /** One model call: streams it to the log, records its message, and hands the message's calls to the broker. */
 async function step(
   { run, scope, broker }: TurnParts,
@@ -73,6 +83,7 @@ async function step(
   run.unfinished.delete(written);
   run.addUsage(usage);
   const calls = message.calls?.length ? run.transcript.withUniqueIds(message.calls) : undefined;
+  if (calls) requireBounded(calls);
   const stored = { ...message, calls };
   const data = { usage, model, duration_ms: Math.round(performance.now() - began), namespace };
   run.record([said(namespace, stored)], [{ type: "usage.updated", data }]);

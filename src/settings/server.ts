@@ -17,6 +17,13 @@ export const serverSettings = {
   HARNESS_ENGINE_MAX_BODY_BYTES: integer(1024)
     .default(64 * 1024 * 1024)
     .describe("The largest request body."),
+  HARNESS_ENGINE_MAX_REQUESTS: integer(1).default(20_000).describe("Open requests and streams, per replica."),
+  HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER: integer(1)
+    .optional()
+    .describe("Those of one caller. By default five for each run that it may have, and at least 1,000."),
+  HARNESS_ENGINE_STALLED_READER_SECONDS: seconds(0.1, 86_400)
+    .default(60)
+    .describe("A client that reads nothing of its answer or stream for so long is disconnected."),
   HARNESS_ENGINE_SECRET: text.min(32).optional().describe("Seals what replicas pass to each other through the store."),
 };
 

@@ -1,4 +1,4 @@
-// npm run chaos -- [--seed N] [--runs N] [--faults N] [--without-fencing]
+// npm run chaos -- [--seed N] [--runs N] [--faults N] [--spare-replicas] [--without-fencing]
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startMongo } from "../support/mongod.ts";
@@ -10,6 +10,8 @@ import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
 import { createDice, options, randomPlan } from "./support.ts";
 
 const { runs: wantedRuns = 10_000, faults: wantedFaults = 200, "without-fencing": withoutFencing } = options;
+/** No replica is killed, stopped or frozen, so no run may lose its lease. */
+const sparesReplicas = options["spare-replicas"];
 const USERS = 60;
 const HABITS = { chat: 0.3, cancel: 0.08, reconnect: 0.15, reject: 0.2, approveTwice: 0.3, walkAway: 0.1 };
 
@@ -71,7 +73,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   const chatting = Promise.all(Array.from({ length: USERS }, (_, index) => chat(`u${index}`)));
   await Promise.all([
     watch(),
-    inject("replicas", (dice) => replicaFaults(dice, replicas, spawn)),
+    sparesReplicas || inject("replicas", (dice) => replicaFaults(dice, replicas, spawn)),
     inject("surroundings", (dice) => surroundingFaults(dice, mongo, world)),
     // Without its fence a journal is soon beyond repair, and users would only wait to give up.
     withoutFencing ? void chatting.catch(() => {}) : chatting,
@@ -86,6 +88,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
     expect(callsMadeTwice()).not.toEqual([]);
     return;
   }
+  if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
   const crashed = everyProcess.filter(({ child }) => child.exitCode).map(({ log }) => log().slice(-2000));
   expect({ violations: violations(seen), malformedHistories: stack.model.refused, crashed }).toEqual({
     violations: [],

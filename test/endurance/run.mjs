@@ -8,6 +8,7 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     ...Object.fromEntries(NUMBERS.map((name) => [name, { type: "string" }])),
+    "spare-replicas": { type: "boolean" },
     "without-fencing": { type: "boolean" },
   },
 });

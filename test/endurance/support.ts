@@ -1,5 +1,6 @@
 // What the long programs share: their options, seeded choices, and plans made from those.
 import { hash } from "node:crypto";
+import type { Client } from "../support/client.ts";
 import type { Call, Plan } from "../support/workload/world.ts";
 
 export const options = JSON.parse(process.env.ENDURANCE_OPTIONS ?? "{}");
@@ -28,4 +29,10 @@ export function randomPlan(dice: Dice, id: string, steps: number, mayDelegate = 
   }
   const gapMs = dice.pick([0, 20, 200]);
   return { id, gapMs, steps: some(0, steps, (step) => some(1, 2, (place) => call(`${id}.${step}${place}`))) };
+}
+
+/** One series of a replica's `/metrics`. */
+export async function metric({ anonymous }: { anonymous: Client }, series: string): Promise<number> {
+  const lines: string[] = (await anonymous.get("/metrics")).body.split("\n");
+  return Number(lines.find((line) => line.startsWith(`${series} `)).slice(series.length));
 }

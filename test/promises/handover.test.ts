@@ -95,7 +95,9 @@ describeStores("8. A deploy loses no run", (storeEnv, store) => {
           inSubagents: asking({ calls: [task(writer), task(waiter)] }, done),
         };
         const streams = {};
-        for (const [where, message] of Object.entries(asked)) streams[where] = await begin(leaving, harness, message);
+        // A workflow's step is cancelled when its client leaves, which a deploy must not be taken for.
+        const body = { workflow_config_id: "workflow" };
+        for (const where in asked) streams[where] = await begin(leaving, harness, asked[where], {}, body);
         await stack.until(() => streams.inText.text() && streams.inSubagents.text());
         await stack.until(() => callsOf(slow).length && callsOf(sibling).length);
         caught[harness] = { streams, asked, writer, waiter, afterText, slow, afterSlow, inner, sibling };
@@ -151,7 +153,7 @@ describeStores("8. A deploy loses no run", (storeEnv, store) => {
     }
     /** Behind the gateway, tools are called with the caller's token. */
     const gateway = () => ({ AGENT_GATEWAY_URL: new URL(mcp.url).origin });
-    const journal = stack.journalText;
+    const journal = () => stack.journalText();
 
     test("its context and override, and the caller's token only sealed", async () => {
       const leaving = await start({ ...PATIENT, ...SECRET, ...gateway() });

@@ -86,6 +86,39 @@ describeStores("Promises under store faults", (storeEnv) => {
     expect((await alice.chat({ ...target, message: "Hi." })).text()).toBe("Again.");
   });
 
+  test("an outage of reads, wherever it falls, is only a pause", async () => {
+    const failed = new Set();
+    storeCalls.around = (call, proceed) => {
+      const key = JSON.stringify(call);
+      return ["get", "find", "count"].includes(call.method) && !failed.has(key) && failed.add(key)
+        ? outage()
+        : proceed();
+    };
+    stack.model.script({ calls: [...PAY.calls, { name: "ls", args: {} }] }, { chunks: ["Done."] });
+    const { frames } = await alice.chat({ ...(await payer()), message: "Pay." });
+    expect(frames.filter(({ data }) => data.error)).toEqual([]);
+    expect([frames.at(-1).event, mcp.calls.length]).toEqual(["done", 1]);
+  });
+
+  test("4. a first write that lands long after it was given up on does not block its conversation", async () => {
+    let land;
+    storeCalls.around = (call, proceed) => {
+      if (isAppend(call)) land = proceed;
+      return isAppend(call) ? outage() : proceed();
+    };
+    const target = await stack.addAgent();
+    expect((await alice.chat({ ...target, message: "Hi." })).status).toBe(503);
+    let rounds = 0;
+    storeCalls.around = (call, proceed) => {
+      if (call.args[0].where?.holder?.$nin) rounds++;
+      return proceed();
+    };
+    await expect.poll(() => rounds).toBeGreaterThan(1);
+    expect(await land()).toBe(true);
+    stack.model.script({ chunks: ["Hello."] });
+    expect((await alice.chat({ ...target, message: "Hi again." })).text()).toBe("Hello.");
+  });
+
   test("a turn that cannot be stored is refused with 503, and no model is called", async () => {
     storeCalls.around = (call, proceed) => (isAppend(call) ? outage() : proceed());
     const { status, headers } = await alice.chat({ ...(await stack.addAgent()), message: "Hi." });

@@ -24,7 +24,7 @@ type Environment = Record<string, string>;
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 export type Replica = Awaited<ReturnType<Stack["start"]>>;
 
-const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 20 });
+const until = (condition) => vi.waitUntil(condition, { timeout: 110_000, interval: 20 });
 
 export const uniqueId = (prefix: string): string => `${prefix}-${randomUUID().slice(0, 8)}`;
 
@@ -85,8 +85,8 @@ export async function startStack(given: Environment = {}) {
     },
 
     /** The built `harness-engine serve` as a process of its own, to kill, freeze or read the log of. */
-    async spawn(more: Environment = {}) {
-      const child = spawn(process.execPath, [COMMAND, "serve"], {
+    async spawn(more: Environment = {}, command = COMMAND) {
+      const child = spawn(process.execPath, [command, "serve"], {
         cwd: directory,
         env: { ...env, LOG_LEVEL: "info", ...more },
       });

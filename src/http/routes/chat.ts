@@ -7,6 +7,7 @@ import { requireAgent } from "../../runs/effective-agent.ts";
 import { RunFailure } from "../../runs/policy.ts";
 import { type Answer, answerSchema } from "../../tools/gates.ts";
 import type { App } from "../app.ts";
+import { shapeRefusal } from "../request-bounds.ts";
 import { EVENT_STREAM } from "../responses.ts";
 import { createChatAguiEncoder } from "../streams/chat-agui.ts";
 import { encodeCustom } from "../streams/custom.ts";
@@ -21,6 +22,8 @@ function failsInStream(error: unknown): boolean {
 
 function parseAnswer(resumeData: string): Answer {
   const location = ["body", "resume_data"];
+  const tooComplex = shapeRefusal(resumeData, "resume_data");
+  if (tooComplex) throw tooComplex;
   let answer: unknown;
   try {
     answer = JSON.parse(resumeData);

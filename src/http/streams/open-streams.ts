@@ -2,9 +2,11 @@ import { once } from "node:events";
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 import type { EngineError } from "../../common/errors.ts";
+import type { RunEvent } from "../../runs/events.ts";
 import type { Reader } from "../../runs/follow.ts";
 import type { Observer } from "../../runs/observer.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { resetIfStalled } from "../request-bounds.ts";
 import type { Encoder } from "./frames.ts";
 
 const HEADERS = {
@@ -14,6 +16,9 @@ const HEADERS = {
   "x-accel-buffering": "no",
 };
 
+/** Events are encoded this much at a time, so a reader that has stopped holds little more. */
+const WRITE_CHARACTERS = 64 * 1024;
+
 /** The server-sent event streams that this replica is feeding. */
 export class OpenStreams {
   closed = false;
@@ -21,7 +26,7 @@ export class OpenStreams {
   readonly #heartbeat: NodeJS.Timeout;
 
   constructor(
-    settings: Settings,
+    private readonly settings: Settings,
     private readonly observer: Observer,
   ) {
     this.#heartbeat = setInterval(() => {
@@ -39,22 +44,27 @@ export class OpenStreams {
     response.on("close", onClose).writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...HEADERS });
     response.flushHeaders();
     this.#responses.add(response);
-    const reader: Reader = {
-      signal,
-      deliver(events) {
+    const deliver = (events: RunEvent[], from = 0): Promise<void> | undefined => {
+      for (let next = from; next < events.length; ) {
         let frames = "";
-        for (const event of events) frames += encode(event);
-        if (!frames || response.write(frames)) return undefined;
-        return once(response, "drain", { signal }).then(ignore, ignore);
-      },
+        while (next < events.length && frames.length < WRITE_CHARACTERS) frames += encode(events[next++] as RunEvent);
+        if (!frames || response.write(frames)) continue;
+        resetIfStalled(response, this.settings);
+        return once(response, "drain", { signal }).then(() => {
+          response.setTimeout(0);
+          return deliver(events, next);
+        }, ignore);
+      }
+      return undefined;
     };
     try {
-      await this.observer.step("stream.validate_and_encode", reply.request, () => feed(reader));
+      await this.observer.step("stream.validate_and_encode", reply.request, () => feed({ signal, deliver }));
     } catch (error) {
       const { code = "stream_failed", message } = error as EngineError;
       response.write(encode({ sequence: 0, at: Date.now(), type: "run.failed", data: { code, message } }));
     } finally {
       this.#responses.delete(response);
+      if (response.writableLength > 0) resetIfStalled(response, this.settings);
       response.off("close", onClose).end();
     }
   }

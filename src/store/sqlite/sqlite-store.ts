@@ -2,12 +2,25 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { LRUCache } from "lru-cache";
+import { EngineError } from "../../common/errors.ts";
 import { createBatcher } from "../batcher.ts";
 import { readMigrations } from "../migration-files.ts";
 import type { Collection, Query, SchemaStatus, Store, StoredDocument, Where } from "../store.ts";
 import { decodeDocument, encodeDocument } from "./documents.ts";
 import { migrate, tableSql } from "./migrate.ts";
 import { countSql, type Parameter, quoteName, selectSql, whereSql } from "./sql.ts";
+
+export const DATABASE_FILE = "engine.sqlite";
+
+/** SQLITE_IOERR, which is how a quota shows, and SQLITE_FULL. */
+const DISK_FAULTS = [10, 13];
+
+function refusal(cause: unknown): Error {
+  const { errcode = 0 } = cause as { errcode?: number };
+  if (!DISK_FAULTS.includes(errcode & 0xff)) return new Error("SQLite refused a write", { cause });
+  const details = { code: "store_full", retryAfterSeconds: 5, cause };
+  return new EngineError(503, "The database's disk is full, or cannot be written", details);
+}
 
 /** The operating system drops this lock with the process, however that ends. */
 function lockFolder(directory: string): DatabaseSyncInstance {
@@ -36,7 +49,7 @@ export class SqliteStore implements Store {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     this.exclusive = exclusive;
     this.#lock = exclusive ? lockFolder(directory) : undefined;
-    const path = join(directory, "engine.sqlite");
+    const path = join(directory, DATABASE_FILE);
     this.#database = new DatabaseSync(path);
     try {
       this.#database.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
@@ -118,7 +131,7 @@ export class SqliteStore implements Store {
     } catch (cause) {
       if (this.#database.isTransaction) this.#database.exec("ROLLBACK");
       if (writes.length > 1) return writes.flatMap((write) => this.#commit([write]));
-      return [new Error("SQLite refused a write", { cause })];
+      return [refusal(cause)];
     }
   }
 }

@@ -1,0 +1,53 @@
+// Bounds on what requests can hold of a replica, so that one caller cannot take it from the others.
+import type { ServerResponse } from "node:http";
+import { EngineError } from "../common/errors.ts";
+import { jsonShapeFault } from "../common/json-shape.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { App } from "./app.ts";
+
+const PUBLIC_BODY_BYTES = 64 * 1024;
+/** A smaller answer fits the socket's own buffer. */
+const LARGE_ANSWER_BYTES = 16 * 1024;
+
+export function shapeRefusal(json: string, name: string): EngineError | undefined {
+  const fault = jsonShapeFault(json);
+  return fault ? new EngineError(413, `${name} ${fault}`, { code: "request_too_complex" }) : undefined;
+}
+
+/** Resets the connection if its reader takes nothing for the time allowed. Any progress starts that time anew. */
+export function resetIfStalled(response: ServerResponse, settings: Settings): void {
+  response.setTimeout(settings.HARNESS_ENGINE_STALLED_READER_SECONDS * 1000);
+}
+
+/** Comes after the hook that identifies the caller. A stream, a long poll and an upload count until they end. */
+export function boundRequests(app: App, settings: Settings): void {
+  const { HARNESS_ENGINE_MAX_REQUESTS: mostInAll, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: runsEach } = settings;
+  const mostEach = settings.HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER ?? Math.max(1000, 5 * runsEach);
+  const bySubject = new Map<string, number>();
+  let inAll = 0;
+
+  function count(subject: string, change: number): void {
+    inAll += change;
+    const open = (bySubject.get(subject) ?? 0) + change;
+    if (open > 0) bySubject.set(subject, open);
+    else bySubject.delete(subject);
+  }
+
+  app.addHook("onRequest", ({ caller }, { raw: response }, done) => {
+    if (!caller || response.destroyed) return done();
+    if (inAll >= mostInAll || (bySubject.get(caller.subject) ?? 0) >= mostEach) {
+      const message = "Too many requests and streams are open. Close some, or try again in a moment.";
+      return done(new EngineError(503, message, { code: "too_many_requests", retryAfterSeconds: 5 }));
+    }
+    count(caller.subject, 1);
+    response.once("close", () => count(caller.subject, -1));
+    done();
+  });
+  app.addHook("onRoute", (route) => {
+    if (route.config?.public) route.bodyLimit = PUBLIC_BODY_BYTES;
+  });
+  app.addHook("onSend", (_request, { raw: response }, payload, done) => {
+    if (typeof payload !== "string" || payload.length > LARGE_ANSWER_BYTES) resetIfStalled(response, settings);
+    done();
+  });
+}

@@ -1,0 +1,4 @@
+// npm run kill-matrix
+import { describeKillMatrix } from "../support/workload/kill-matrix.ts";
+
+describeKillMatrix(1);

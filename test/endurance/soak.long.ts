@@ -1,0 +1,94 @@
+// npm run soak -- [--turns N]
+import { get } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
+import { startStack } from "../support/stack.ts";
+import { startWorld } from "../support/workload/world.ts";
+import { createDice, metric, options } from "./support.ts";
+
+const { turns: wantedTurns = 50_000 } = options;
+const ROUNDS = 10;
+const USERS = 32;
+const TURNS_PER_CONVERSATION = 3;
+const TURNS_PER_STALLED_READER = 250;
+const MEGABYTE = 1024 * 1024;
+/** The caches fill for a while: the one of conversations takes 32 MB of text. This much is allowed for that. */
+const CACHE_MEGABYTES = 80;
+
+test("memory and open handles stay level", async () => {
+  const stack = await startStack({ HARNESS_ENGINE_STALLED_READER_SECONDS: "3" });
+  const world = await startWorld(stack);
+  onTestFinished(() => stack.close().then(world.mcp.close));
+  const replica = await stack.spawn({
+    NODE_OPTIONS: `--expose-gc --import ${new URL("collect-on-signal.mjs", import.meta.url)}`,
+    LOG_LEVEL: "info",
+  });
+  const { alice } = replica;
+  const stalled = [];
+  onTestFinished(() => stalled.forEach((request) => void request.destroy()));
+  let turns = 0;
+
+  /** More than the sockets between us can hold, so that a reader which stops does hold up its stream. */
+  const largePlan = JSON.stringify({ id: "large", steps: [], filler: [3500, 1000] });
+  async function stall(conversation_id: string): Promise<void> {
+    const { body } = await alice.post("/api/v1/runs", {
+      agent_id: world.agentIds[0],
+      conversation_id,
+      message: largePlan,
+    });
+    const url = `${alice.url}/api/v1/runs/${body.data.run_id}/events/stream`;
+    stalled.push(
+      get(url, { headers: alice.headers, agent: false }, (response) => response.on("error", () => {})).on(
+        "error",
+        () => {},
+      ),
+    );
+  }
+
+  async function converse(user: number, until: number): Promise<void> {
+    const client = replica.gateway(`u${user}`);
+    while (turns < until) {
+      const id = `c${turns}`;
+      const dice = createDice(id);
+      const target = { agent_id: dice.pick(world.agentIds), conversation_id: id };
+      for (let turn = 0; turn < TURNS_PER_CONVERSATION; turn++) {
+        const isStallDue = ++turns % TURNS_PER_STALLED_READER === 0;
+        if (isStallDue) await stall(`${id}.stalled`);
+        const steps = dice.chance(0.15) ? [[{ tool: "note", id }]] : [];
+        const stream = await client.openChat({ ...target, message: JSON.stringify({ id, steps }) });
+        if (dice.chance(0.05)) stream.close();
+        else expect(await stream.ended.then(() => stream.events().at(-1))).toBe("done");
+      }
+    }
+  }
+
+  async function measure() {
+    // The stalled readers never leave. The engine has to drop them.
+    await stack.until(async () => (await metric(replica, "da_active_requests")) === 0);
+    await stack.until(async () => (await metric(replica, "da_active_streams")) === 0);
+    const readings = () => replica.log().match(/(?<=^heap )\d+$/gm) ?? [];
+    const before = readings().length;
+    replica.child.kill("SIGUSR2");
+    await stack.until(() => readings().length > before);
+    return {
+      turns,
+      heap: Math.round(Number(readings().at(-1)) / MEGABYTE),
+      resident: Math.round((await metric(replica, "process_resident_memory_bytes")) / MEGABYTE),
+      handles: await metric(replica, "nodejs_active_resources_total"),
+    };
+  }
+
+  const samples = [];
+  for (let round = 1; round <= ROUNDS; round++) {
+    await Promise.all(Array.from({ length: USERS }, (_, user) => converse(user, (wantedTurns * round) / ROUNDS)));
+    samples.push(await measure());
+    console.log(JSON.stringify(samples.at(-1)));
+  }
+
+  const [middle, last] = [samples[ROUNDS / 2 - 1], samples.at(-1)];
+  console.log({ stalledReaders: stalled.length });
+  expect(last.heap - samples[0].heap).toBeLessThan(CACHE_MEGABYTES);
+  // 25,000 turns that each left 400 bytes behind would fail this.
+  expect(last.heap - middle.heap).toBeLessThan(10);
+  // Connections that are kept alive come and go, but there is one of each kind for a user at most.
+  expect(Math.max(...samples.map(({ handles }) => handles))).toBeLessThan(USERS * 8);
+});

@@ -1,0 +1,58 @@
+// Kills the engine before and after each store write of a turn with tools, a subagent and an approval.
+import { expect, onTestFinished, test } from "vitest";
+import { conversationKey } from "../../../src/conversations/entry.ts";
+import { describeStores, startStack } from "../stack.ts";
+import { outcomeOf, runsOf, tally, violations } from "./checker.ts";
+import { User } from "./user.ts";
+import { type Plan, startWorld } from "./world.ts";
+
+const PRELOAD = `--import ${new URL("halt-at-write.mjs", import.meta.url)}`;
+/** More than the turn has. How many that is varies by a few, as writes that come close together are merged. */
+const POINTS = 56;
+
+function planOf(id: string): Plan {
+  const inner: Plan = { id: `${id}.s`, steps: [[{ tool: "note", id: `${id}.b` }], [{ tool: "pay", id: `${id}.c` }]] };
+  return { id, steps: [[{ tool: "note", id: `${id}.a` }], [{ tool: "task", plan: inner }]] };
+}
+
+/** Each point has a conversation of its own. `atOnce` of them are held at their points for one kill. */
+export function describeKillMatrix(atOnce = POINTS): void {
+  describeStores("Killed at each write", (storeEnv) =>
+    test("the promises hold at every point", { timeout: 300_000 * (POINTS / atOnce) }, async ({ annotate }) => {
+      const stack = await startStack(storeEnv());
+      const world = await startWorld(stack);
+      onTestFinished(() => stack.close().then(world.mcp.close));
+      const seen = { conversations: [], approvals: new Map(), calls: world.calls };
+      let reached = 0;
+
+      async function killAt(points: number[]): Promise<void> {
+        const agentOf = (point) => world.agentIds[point % world.agentIds.length];
+        const keys = new Map(points.map((point) => [conversationKey(agentOf(point), `p${point}`), point]));
+        const doomed = await stack.spawn({ NODE_OPTIONS: PRELOAD, HALT_AT: JSON.stringify(Object.fromEntries(keys)) });
+        let { url } = doomed;
+        const users = points.map((point) => new User(`p${point}`, agentOf(point), { url: () => url }, seen));
+        const talking = users.map((user) => user.converse([planOf(user.seen.id)]));
+        const isHalted = ([key]) => doomed.log().includes(`halted ${key}`);
+        const isThrough = (index) => users[index].seen.turns[1]?.runs[0]?.replay.length > 0;
+        await stack.until(() => [...keys].every((each, index) => isHalted(each) || isThrough(index)));
+        await doomed.kill();
+        reached += [...keys].filter(isHalted).length;
+        const successor = await stack.start();
+        ({ url } = successor);
+        await Promise.all(talking);
+        await expect.poll(() => successor.engine.records.count({ holder: { $exists: true } })).toBe(0);
+        await successor.stop();
+      }
+      for (let first = 1; first <= POINTS; first += atOnce) {
+        await killAt(Array.from({ length: atOnce }, (_, index) => first + index));
+      }
+
+      await annotate(`${reached} points, ${JSON.stringify(tally(runsOf(seen).map(outcomeOf)))}`);
+      expect([violations(seen), stack.model.refused]).toEqual([[], []]);
+      // The points did span the turn: the first came before anything was stored, and the last after all of it.
+      const firstTurns = seen.conversations.map(({ turns }) => turns[0].runs.map(outcomeOf));
+      expect([firstTurns[0], firstTurns.at(-1)]).toEqual(Array(2).fill(["paused", "completed"]));
+      expect(firstTurns.filter((runs) => runs.includes("thread_durability_uncertain")).length).toBeGreaterThan(15);
+    }),
+  );
+}
