@@ -12,7 +12,7 @@ import { conversationKey, entryId } from "../dist/conversations/entry.js";
 import { startService } from "../dist/service.js";
 import { parseSettings } from "../dist/settings/settings.js";
 import { startMongo } from "../test/support/mongod-servers.mjs";
-import { cpuPerCall } from "./cpu.mjs";
+import { cpuPerCall } from "./lib/cpu.mjs";
 
 const { values: options } = parseArgs({
   options: {

@@ -8,7 +8,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { createLog } from "../dist/common/log.js";
 import { parseSettings } from "../dist/settings/settings.js";
 import { createMcpSource } from "../dist/tools/mcp/source.js";
-import { cpuPerCall } from "./cpu.mjs";
+import { cpuPerCall } from "./lib/cpu.mjs";
 
 const RESULTS = {
   initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: {}, serverInfo: { name: "b", version: "1" } }),

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { MEMORIES_COLLECTION, shelfOf } from "../dist/memory/memory.js";
 import { createSearch } from "../dist/memory/search.js";
 import { SqliteStore } from "../dist/store/sqlite/sqlite-store.js";
-import { cpuPerCall } from "./cpu.mjs";
+import { cpuPerCall } from "./lib/cpu.mjs";
 
 let seed = 1;
 /** As in real text, a few words are common and most are rare. */

@@ -46,7 +46,7 @@ function textDelta(field) {
 }
 
 export async function startRelay(surroundings) {
-  return { ...(await start(surroundings, join(import.meta.dirname, "../relay.mjs"), "/")), ...chatProtocol };
+  return { ...(await start(surroundings, join(import.meta.dirname, "relay.mjs"), "/")), ...chatProtocol };
 }
 
 export async function startAiSdk(surroundings) {

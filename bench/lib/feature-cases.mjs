@@ -1,0 +1,202 @@
+// Each feature, through the interface that users call, at a small size and a large one.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { randomBytes, randomUUID } from "node:crypto";
+import { promisify } from "node:util";
+import { COMMAND } from "./engine.mjs";
+import { eventsOf } from "./load.mjs";
+import { wordsOf } from "./surroundings.mjs";
+
+/**
+ * @typedef {object} Case
+ * @property {string} name
+ * @property {number[]} sizes
+ * @property {boolean} [needsMongo]
+ * @property {(size: number) => Promise<() => Promise<unknown>>} prepare Gives the work to measure, which checks its answer.
+ */
+
+const textOf = (characters) => randomBytes(characters).toString("base64").replace(/[+/]/g, " ").slice(0, characters);
+
+/** @type {(surroundings: object, engine: object, oldService: object) => Case[]} */
+export function featureCases(surroundings, engine, { oldThread, human, ai }) {
+  const headers = { ...engine.headersOf(0), "content-type": "application/json" };
+
+  async function send(method, path, body) {
+    const response = await fetch(engine.url + path, { method, headers, body: body && JSON.stringify(body) });
+    const text = await response.text();
+    assert(response.ok, `${path}: ${response.status} ${text.slice(0, 300)}`);
+    return text;
+  }
+  const post = (path, body) => send("POST", path, body);
+  const turn = (fields) => ({ agent_id: "plain", conversation_id: randomUUID(), message: "Go on.", ...fields });
+  const says = (tokens, more) => {
+    surroundings.script = { words: wordsOf(tokens), ...more };
+    return (answer) => assert(answer.includes(`w${tokens - 1} `), answer.slice(-300));
+  };
+  const chat = (fields) => post("/api/v1/chat/stream/start", turn(fields));
+  const start = async (fields) => JSON.parse(await post("/api/v1/runs", turn(fields))).data.run_id;
+  const follow = (runId) => send("GET", `/api/v1/runs/${runId}/events/stream`);
+
+  /** An answer of `tokens` tokens, by one of the ways to ask for it. */
+  const answering = (name, ask) => ({
+    name: `${name}: tokens`,
+    sizes: [20, 20_000],
+    prepare: async (tokens) => async () => says(tokens)(await ask()),
+  });
+
+  async function withTools(count, fields) {
+    const id = `server${randomBytes(4).toString("hex")}`;
+    const [lookup] = surroundings.tools;
+    const others = Array.from({ length: count - 1 }, (_, at) => ({
+      ...lookup,
+      name: `t${at}`,
+      description: textOf(300),
+    }));
+    surroundings.tools = [lookup, ...others];
+    const server = { _id: id, name: id, transport: "http", endpoint: `${surroundings.url}/mcp` };
+    await engine.store.collection("mcp_servers").put(server);
+    await engine.addAgent(id, { allowed_tools: { [id]: true }, ...fields?.(id) });
+    return { agent_id: id };
+  }
+
+  const histories = new Map();
+  async function withHistory(turns) {
+    if (histories.has(turns)) return histories.get(turns);
+    const created = await post("/api/chat/conversations", { title: "Long", client_type: "webui", agent_id: "plain" });
+    const conversation_id = JSON.parse(created).data.conversation._id;
+    says(20);
+    for (let done = 0; done < turns; done += 1) await chat({ conversation_id });
+    return histories.set(turns, { conversation_id }).get(turns);
+  }
+
+  const asked = () => [{ id: randomUUID(), role: "user", content: `Go on, ${randomUUID()}.` }];
+  const commandEnv = { HARNESS_ENGINE_URL: engine.url, HARNESS_ENGINE_API_KEY: surroundings.token("user-0") };
+  const command = (...args) => {
+    const running = promisify(execFile)(process.execPath, [COMMAND, ...args], { env: commandEnv, cwd: engine.folder });
+    running.child.stdin.end();
+    return running.then(({ stdout }) => stdout);
+  };
+
+  return [
+    answering("Chat", () => chat()),
+    answering("Chat as AG-UI", () => chat({ protocol: "agui" })),
+    answering("Runs", async () => follow(await start())),
+    answering("Invoke", () => post("/api/v1/chat/invoke", turn())),
+    answering("AG-UI 1.0", () =>
+      post("/api/v1/agui/plain", { threadId: randomUUID(), runId: "run", messages: asked(), tools: [], context: [] }),
+    ),
+    answering("Chat completions", () =>
+      post("/v1/chat/completions", { model: "plain", stream: true, messages: asked() }),
+    ),
+    answering("`harness-engine chat`", () => command("chat", "plain", "Go on.")),
+    {
+      name: "Replay: events",
+      sizes: [100, 100_000],
+      async prepare(events) {
+        const check = says(events);
+        const runId = await start();
+        await follow(runId);
+        return async () => check(await follow(runId));
+      },
+    },
+    {
+      name: "Readers of one run of 1,000 tokens",
+      sizes: [1, 100],
+      prepare: async (readers) => async () => {
+        const check = says(1000, { gap: 1 });
+        const runId = await start();
+        (await Promise.all(Array.from({ length: readers }, () => follow(runId)))).forEach(check);
+      },
+    },
+    {
+      name: "A turn after earlier turns",
+      sizes: [10, 1000],
+      async prepare(turns) {
+        const conversation = await withHistory(turns);
+        return async () => says(20)(await chat(conversation));
+      },
+    },
+    {
+      name: "A turn with MCP tools on offer",
+      sizes: [5, 500],
+      async prepare(count) {
+        const agent = await withTools(count);
+        return async () => says(20, { toolCalls: 1 })(await chat(agent));
+      },
+    },
+    {
+      name: "A tool's result: kB",
+      sizes: [1, 20_000],
+      async prepare(kilobytes) {
+        surroundings.toolText = textOf(kilobytes * 1000);
+        return async () => says(20, { toolCalls: 1 })(await chat({ agent_id: "tools" }));
+      },
+    },
+    {
+      name: "Pause and resume: approvals in a row",
+      sizes: [1, 50],
+      async prepare(toolCalls) {
+        surroundings.toolText = "Open.";
+        const agent = await withTools(1, (id) => ({ interrupt_on: { [id]: { lookup: true } } }));
+        const resume_data = JSON.stringify({ type: "tool_approval", decision: "approve" });
+        return async () => {
+          const check = says(20, { toolCalls });
+          const { message, ...target } = turn(agent);
+          let answer = await chat(target);
+          while (eventsOf(answer).at(-1).event === "input_required") {
+            answer = await post("/api/v1/chat/stream/resume", { ...target, resume_data });
+          }
+          check(answer);
+        };
+      },
+    },
+    {
+      name: "Attachments, in four images: kB",
+      sizes: [20, 20_000],
+      prepare: async (kilobytes) => async () => {
+        const image = () => ({ mime_type: "image/png", data: randomBytes(kilobytes * 250).toString("base64") });
+        const check = says(20);
+        const answer = await chat({ files: Array.from({ length: 4 }, image) });
+        assert(!answer.includes("event: warning"), answer);
+        check(answer);
+      },
+    },
+    {
+      name: "Writing and reading a file: kB",
+      sizes: [1, 10_000],
+      async prepare(kilobytes) {
+        const [fs_namespace, path, content] = [["bench", randomUUID(), "files"], "/a.txt", textOf(kilobytes * 1000)];
+        const query = new URLSearchParams({ fs_namespace: JSON.stringify(fs_namespace), path });
+        return async () => {
+          await send("PUT", "/api/v1/files/content", { fs_namespace, path, content });
+          assert.equal(JSON.parse(await send("GET", `/api/v1/files/content?${query}`)).content, content);
+        };
+      },
+    },
+    {
+      name: "Validation: template tags in the prompt",
+      sizes: [10, 5000],
+      prepare: async (tags) => async () => {
+        const system_prompt = "Help {{ user.name }}. ".repeat(tags);
+        const agent_config = { name: "A", system_prompt, model: { provider: "openai", id: "example-model" } };
+        assert(JSON.parse(await post("/api/v1/harnesses/validate", { agent_config })).data.valid);
+      },
+    },
+    {
+      name: "First turn of an old conversation: earlier turns",
+      sizes: [5, 1000],
+      needsMongo: true,
+      async prepare(turns) {
+        const unused = [];
+        for (let count = 0; count < 6; count += 1) {
+          const said = Array.from({ length: turns }, () => [human("Go on."), ai(textOf(200))]).flat();
+          const id = randomUUID();
+          await oldThread(engine.store.database, id).say(...said);
+          await engine.store.collection("conversations").put({ _id: id, owner_subject: "user-0" });
+          unused.push(id);
+        }
+        return async () => says(20)(await chat({ conversation_id: unused.pop() ?? assert.fail("None is left") }));
+      },
+    },
+  ];
+}

@@ -1,0 +1,30 @@
+// Puts a benchmark's results where docs/performance.md has a pair of markers for them.
+import { readFileSync, writeFileSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { join } from "node:path";
+
+export const DOCS = join(import.meta.dirname, "../../docs");
+export const MACHINE = `Node.js ${process.versions.node} on ${availableParallelism()} cores of ${cpus()[0].model.trim()}`;
+
+/** @type {(value: number | string | undefined) => string} Three digits are more than any figure here is good for. */
+export function shown(value) {
+  return typeof value === "number" ? value.toLocaleString("en", { maximumSignificantDigits: 3 }) : (value ?? "");
+}
+
+/** @type {(rows: (number | string | undefined)[][]) => string} The first row is the heading. */
+export function table([heading, ...rows]) {
+  const line = (cells) => `| ${cells.map(shown).join(" | ")} |`;
+  return [heading, heading.map((_, column) => (column === 0 ? "---" : "--:")), ...rows].map(line).join("\n");
+}
+
+/** @type {(name: string, markdown: string) => void} */
+export function publish(name, markdown) {
+  const path = join(DOCS, "performance.md");
+  const section = new RegExp(`(?<=<!-- ${name} -->\n).*(?=<!-- end ${name} -->)`, "s");
+  const page = readFileSync(path, "utf8");
+  if (!section.test(page)) throw new Error(`${path} has no place for ${name}`);
+  writeFileSync(
+    path,
+    page.replace(section, () => `${markdown}\n`),
+  );
+}
