@@ -65,15 +65,19 @@ export class Attachments {
   }
 
   async save({ conversation, epoch }: Holder, files: readonly KeptFile[]): Promise<void> {
-    const saving = files.map(async ({ attachment: { key }, bytes }) => {
-      if (!key || !bytes) return;
-      await this.#records.put({ _id: `${conversation}/${key}`, key, epoch, check_at: nextCheck() });
-      await this.#backend.put(key, bytes);
-      this.#recent.set(key, bytes);
-    });
-    await Promise.all(saving).catch((cause: unknown) => {
+    try {
+      for (const {
+        attachment: { key },
+        bytes,
+      } of files) {
+        if (!key || !bytes) continue;
+        await this.#records.put({ _id: `${conversation}/${key}`, key, epoch, check_at: nextCheck() });
+        await this.#backend.put(key, bytes);
+        this.#recent.set(key, bytes);
+      }
+    } catch (cause) {
       throw new EngineError(503, "The attached files could not be stored", { code: "attachments_unavailable", cause });
-    });
+    }
   }
 
   /** Resolves to undefined if the file is gone. */

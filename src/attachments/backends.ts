@@ -6,6 +6,7 @@ import { awsCredentials } from "../common/aws.ts";
 import { lazy } from "../common/lazy.ts";
 import { missingPackage } from "../common/optional-package.ts";
 import { type Settings, SettingsError } from "../settings/settings.ts";
+import { Pieces } from "../store/pieces.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Backend {
@@ -13,35 +14,6 @@ export interface Backend {
   /** Resolves to undefined if there is no such file. */
   get(key: string): Promise<Buffer | undefined>;
   delete(key: string): Promise<void>;
-}
-
-interface Chunk {
-  _id: string;
-  /** The number of chunks in the file. */
-  of: number;
-  bytes: Uint8Array;
-}
-
-/** Well below MongoDB's limit of 16 MB on a document. */
-const CHUNK_BYTES = 4 * 1024 * 1024;
-
-function storeBackend(store: Store): Backend {
-  const chunks = store.collection<Chunk>("harness_attachment_chunks");
-  const range = (key: string) => ({ _id: { $gt: `${key}:`, $lt: `${key};` } });
-  return {
-    async put(key, bytes) {
-      const of = Math.max(1, Math.ceil(bytes.length / CHUNK_BYTES));
-      for (let index = 0; index < of; index++) {
-        const part = bytes.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES);
-        await chunks.insert({ _id: `${key}:${String(index).padStart(4, "0")}`, of, bytes: part });
-      }
-    },
-    async get(key) {
-      const found = await chunks.find({ where: range(key), sort: { _id: 1 } });
-      return found.length === found[0]?.of ? Buffer.concat(found.map(({ bytes }) => bytes)) : undefined;
-    },
-    delete: async (key) => void (await chunks.delete(range(key))),
-  };
 }
 
 function localBackend(root: string): Backend {
@@ -95,7 +67,11 @@ export function createBackend(settings: Settings, store: Store): Backend {
   if (settings.ATTACHMENT_BACKEND === "s3") return s3Backend(settings);
   const local = localBackend(settings.ATTACHMENT_LOCAL_PATH);
   if (settings.ATTACHMENT_BACKEND === "local") return local;
-  const stored = storeBackend(store);
+  const pieces = new Pieces(store, "harness_attachment_pieces");
   // With no backend set, Dynamic Agents used the local folder, and its conversations carry on here.
-  return { ...stored, get: async (key) => (await stored.get(key)) ?? local.get(key) };
+  return {
+    put: (key, bytes) => pieces.write(key, bytes),
+    get: async (key) => (await pieces.read(key)) ?? local.get(key),
+    delete: (key) => pieces.delete(key),
+  };
 }

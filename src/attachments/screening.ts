@@ -1,4 +1,5 @@
 // Decides which of a message's files the model will get. One that fails a check is dropped, and the turn goes on.
+import { setImmediate } from "node:timers/promises";
 import { MIMEType } from "node:util";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
 import { z } from "zod";
@@ -61,12 +62,12 @@ function megabytes(bytes: number): string {
   return `${Number((bytes / 1024 / 1024).toFixed(1))}MB max`;
 }
 
-export function screenFiles(
+export async function screenFiles(
   files: readonly InputFile[],
   holder: Holder,
   model: ModelChoice,
   { settings, models, attachments }: { settings: Settings; models: ModelGateway; attachments: Attachments },
-): ScreenedFiles {
+): Promise<ScreenedFiles> {
   const { MAX_INPUT_FILES: maxFiles, MAX_INPUT_FILE_BYTES: maxEach, MAX_INPUT_TURN_BYTES: maxTotal } = settings;
   const kept: KeptFile[] = [];
   const dropped: DroppedFile[] = [];
@@ -94,6 +95,8 @@ export function screenFiles(
   }
 
   for (const file of files) {
+    // Decoding and hashing them all at once would hold up other runs.
+    await setImmediate();
     const { mimeType, charset } = mediaType(file);
     const uri = file.data ? undefined : file.uri || undefined;
     const attachment: Attachment = { name: file.name || undefined, mimeType, uri };

@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Settings } from "../settings/settings.ts";
+import { Pieces, under } from "../store/pieces.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import type { FileNamespace } from "./namespace.ts";
-import { Pieces, under } from "./pieces.ts";
 
 export const MAX_PATH_CHARACTERS = 1024;
 const INLINE_BYTES = 16 * 1024;
@@ -62,7 +62,7 @@ export class Files {
     private readonly settings: Pick<Settings, "HARNESS_ENGINE_MAX_FILE_BYTES" | "HARNESS_ENGINE_MAX_FILES">,
   ) {
     this.#files = store.collection("harness_files");
-    this.#pieces = new Pieces(store);
+    this.#pieces = new Pieces(store, "harness_file_pieces");
   }
 
   /** Newest first. */
@@ -85,7 +85,7 @@ export class Files {
       const file = await this.#files.get(fileId(namespace, path));
       if (!file || !isLive(file)) return undefined;
       if (file.version === incomplete) throw new Error(`File ${file._id} has lost some of its pieces`);
-      const bytes = file.bytes ?? (await this.#pieces.read(piecesId(file), file.size));
+      const bytes = file.bytes ?? (await this.#pieces.read(piecesId(file)));
       if (bytes) return { content: bytes.toString(), version: file.version };
       // It was replaced while we read it.
       incomplete = file.version;

@@ -16,6 +16,7 @@ const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 /** How long a request may take to arrive. */
 const UPLOAD_MILLISECONDS = 300_000;
+const LARGE_BODY_CHARACTERS = 1_000_000;
 
 /** These answer whatever credential comes with them. */
 const PROBES = new Set<unknown>(["/health", "/healthz", "/readyz", "/metrics"]);
@@ -49,7 +50,10 @@ export async function createServer(engine: Engine): Promise<App> {
   const parseJson = app.getDefaultJsonParser("remove", "ignore");
   app.addContentTypeParser("application/json", { parseAs: "string" }, (request, body: string, done) => {
     const tooComplex = shapeRefusal(body, "The body");
-    return body && !tooComplex ? parseJson(request, body, done) : done(tooComplex ?? null, undefined);
+    if (!body || tooComplex) return done(tooComplex ?? null, undefined);
+    if (body.length < LARGE_BODY_CHARACTERS) return parseJson(request, body, done);
+    // Other requests get a turn between the parsing of a large body and the work on it.
+    parseJson(request, body, (error, parsed) => setImmediate(done, error, parsed));
   });
 
   observeRequests(app, engine.observability);

@@ -46,7 +46,7 @@ export function connectionFailure(error: Error & { code?: string }): ProviderErr
 export function postForEvents(
   dispatcher: Dispatcher,
   { origin, path, headers }: Endpoint,
-  body: string,
+  body: string | Buffer,
   signal: AbortSignal,
   read: (data: string) => boolean,
 ): Promise<void> {

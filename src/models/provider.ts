@@ -28,7 +28,8 @@ export interface Provider {
 
 /** An API that takes a JSON request and answers with server-sent events. */
 export interface WireFormat {
-  encode(request: ProviderRequest): string;
+  /** Each of `tools` is JSON already. */
+  encode(request: ProviderRequest): { body: object; tools: readonly string[] };
   /** Gives the reader of one response. It takes each event's data, and returns true after the last. */
   reader(reply: ReplyBuilder): (data: string) => boolean;
 }

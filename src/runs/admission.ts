@@ -209,7 +209,7 @@ export class Admission {
     const given = command.kind === "start" ? command.files : undefined;
     const types = given?.map(({ mime_type }) => mime_type) ?? [];
     this.services.harnesses.get(agent.harness.id).requireInput(agent.harness.profile_id, types);
-    const files = given?.length ? screenFiles(given, holder, agent.model, this.services) : undefined;
+    const files = given?.length ? await screenFiles(given, holder, agent.model, this.services) : undefined;
     const run = new Run(this.services, {
       record,
       agent,

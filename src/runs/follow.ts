@@ -1,4 +1,5 @@
 // Reading a run's events from any cursor: from memory while this replica holds the run, else from the journal.
+import { setImmediate } from "node:timers/promises";
 import { EngineError } from "../common/errors.ts";
 import { type Entry, entryRange, positionOf } from "../conversations/entry.ts";
 import type { Journal } from "../conversations/journal.ts";
@@ -109,6 +110,8 @@ async function followStored(
         const unseen = unpackEvents(events, last).filter(({ sequence }) => sequence > cursor.sequence);
         cursor.sequence = last;
         await reader.deliver(unseen);
+        // SQLite and a quick reader would never leave the event loop a turn.
+        await setImmediate();
       }
       if (ended) return true;
     }

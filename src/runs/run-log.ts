@@ -18,6 +18,8 @@ export const MAX_UNSTORED_EVENTS = 1000;
 const KEPT_EVENTS = 2000;
 /** An entry is closed at this many characters, which keeps it far below the size limit of a document. */
 const ENTRY_CHARACTERS = 500_000;
+/** What a delta counts for beyond its text, so that no entry holds more events than can be replayed in a moment. */
+const DELTA_CHARACTERS = 100;
 
 /** Another replica has written to the conversation, so this one may do nothing more for the run. */
 export class LeaseLost extends Error {}
@@ -87,14 +89,14 @@ export class RunLog {
 
   /** The per-token path. A delta is sent at once, and stored with whatever is stored next. */
   addDelta(type: DeltaType, namespace: Namespace, text: string): void {
-    const draft = this.#filling();
+    const draft = this.#withRoom();
     let group = draft.events.at(-1) as PackedDeltas | undefined;
     if (group?.[0] !== type || group[2] !== namespace) {
       group = [type, Date.now(), namespace, []];
       draft.events.push(group);
     }
     group[3].push(text);
-    draft.size += text.length;
+    draft.size += text.length + DELTA_CHARACTERS;
     draft.last = ++this.#sequence;
     this.#recent.push({ sequence: draft.last, type, data: { text, namespace }, at: group[1] });
     if (draft.last % (MAX_UNSTORED_EVENTS / 2) === 0) void this.flush();
@@ -103,8 +105,7 @@ export class RunLog {
 
   /** Adds facts and events that are stored together. Such events are sent only once `flush` has stored them. */
   add(facts: readonly Fact[], events: readonly NewEvent[] = []): void {
-    if (this.#draft && this.#draft.size > ENTRY_CHARACTERS) this.#seal();
-    const draft = this.#filling();
+    const draft = this.#withRoom();
     for (const fact of facts) {
       const text = JSON.stringify(fact);
       draft.facts.push(text);
@@ -138,6 +139,11 @@ export class RunLog {
     for (const draft of [...this.#queue, this.#draft]) draft?.stored.reject(error);
     this.onFailure(error);
     this.#announce();
+  }
+
+  #withRoom(): Draft {
+    if (this.#draft && this.#draft.size > ENTRY_CHARACTERS) this.#seal();
+    return this.#filling();
   }
 
   #filling(): Draft {

@@ -43,7 +43,7 @@ async function withStack(env, use) {
 describeStores("Attachments", (storeEnv) => {
   test("are kept in the store by default", () =>
     withStack(storeEnv(), (stack) =>
-      expectRoundTrip(stack, {}, () => stack.store.collection("harness_attachment_chunks").count({})),
+      expectRoundTrip(stack, {}, () => stack.store.collection("harness_attachment_pieces").count({})),
     ));
 });
 

@@ -5,7 +5,7 @@ import { describeStores, startStack } from "../support/stack.ts";
 
 const HOUR = 3600;
 const DAY = 24 * HOUR;
-const COLLECTIONS = ["journal", "watches", "files", "file_pieces", "attachments", "attachment_chunks"];
+const COLLECTIONS = ["journal", "watches", "files", "file_pieces", "attachments", "attachment_pieces"];
 const ATTACHMENT = { name: "notes.txt", mime_type: "text/plain", data: btoa("A secret note.") };
 const WRITE = { calls: [{ name: "write_file", args: { file_path: "/report", content: "secret ".repeat(5000) } }] };
 const KEEPS_FILES = { backend: { config: { fs_ttl_seconds: 0 } } };

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
+import { largeJson } from "../../common/large-json.ts";
 import type { Engine } from "../../engine.ts";
 import type { PublicNamespace } from "../../files/namespace.ts";
 import { type App, success } from "../app.ts";
@@ -50,12 +51,13 @@ export function fileRoutes(app: App, { files, namespaceGuard: guard }: Engine): 
     return { fs_namespace: namespace, files: newest.map(({ path }) => path).sort() };
   });
 
-  app.get("/api/v1/files/content", { schema: SCHEMAS.read }, async ({ query, caller }) => {
+  app.get("/api/v1/files/content", { schema: SCHEMAS.read }, async ({ query, caller }, reply) => {
     const namespace = parseNamespace(query.fs_namespace);
     await guard.require(caller, namespace, "read");
     const file = await files.read(namespace, query.path);
     if (!file) throw notFound();
-    return { fs_namespace: namespace, path: query.path, content: file.content };
+    const parts = await largeJson({ fs_namespace: namespace, path: query.path, content: file.content });
+    return reply.type("application/json; charset=utf-8").send(Buffer.concat(parts));
   });
 
   app.put("/api/v1/files/content", { schema: SCHEMAS.write }, async ({ body, caller }) => {

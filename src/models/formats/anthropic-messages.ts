@@ -5,7 +5,7 @@ import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../provider-error.ts";
 import type { OpenCall } from "../reply-builder.ts";
 import { claudeOutputOptions } from "../traits.ts";
-import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { toolEncoder } from "./tool-list.ts";
 import { joinTurns, userOrAssistant } from "./turns.ts";
 
 type Counts = Partial<
@@ -77,7 +77,7 @@ export const anthropicMessages: WireFormat = {
       system: system ? [{ type: "text", text: system, cache_control: CACHE }] : undefined,
       messages: turns,
     };
-    return bodyWithTools(body, encodeTools(tools));
+    return { body, tools: encodeTools(tools) };
   },
 
   reader(reply) {

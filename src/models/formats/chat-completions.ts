@@ -5,7 +5,7 @@ import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../provider-error.ts";
 import type { OpenCall } from "../reply-builder.ts";
 import { isOpenAiReasoner } from "../traits.ts";
-import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { toolEncoder } from "./tool-list.ts";
 
 interface CallDelta {
   index?: number;
@@ -79,7 +79,7 @@ export const chatCompletions: WireFormat = {
       reasoning_effort: options.reasoningEffort,
       [limit]: options.maxOutputTokens,
     };
-    return bodyWithTools(body, encodeTools(tools));
+    return { body, tools: encodeTools(tools) };
   },
 
   reader(reply) {

@@ -4,7 +4,7 @@ import type { ModelOptions } from "../model.ts";
 import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, ProviderError, streamedError } from "../provider-error.ts";
 import { isGemini3OrLater, THINKING_BUDGETS } from "../traits.ts";
-import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { toolEncoder } from "./tool-list.ts";
 import { joinTurns } from "./turns.ts";
 
 interface Part {
@@ -76,7 +76,7 @@ export const gemini: WireFormat = {
         thinkingConfig: thinkingConfig(model.id, options),
       },
     };
-    return bodyWithTools(body, tools.length > 0 ? [`{"functionDeclarations":[${encodeTools(tools).join()}]}`] : []);
+    return { body, tools: tools.length > 0 ? [`{"functionDeclarations":[${encodeTools(tools).join()}]}`] : [] };
   },
 
   reader(reply) {

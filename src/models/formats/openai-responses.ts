@@ -6,7 +6,7 @@ import { type ErrorEvent, streamedError } from "../provider-error.ts";
 import type { OpenCall } from "../reply-builder.ts";
 import { isOpenAiReasoner } from "../traits.ts";
 import { attachmentUrl } from "./chat-completions.ts";
-import { bodyWithTools, toolEncoder } from "./tool-list.ts";
+import { toolEncoder } from "./tool-list.ts";
 
 type Item =
   | { type: "function_call"; call_id: string; name: string; arguments?: string }
@@ -66,7 +66,7 @@ export const openAiResponses: WireFormat = {
       temperature: options.temperature,
       max_output_tokens: options.maxOutputTokens,
     };
-    return bodyWithTools(body, encodeTools(tools));
+    return { body, tools: encodeTools(tools) };
   },
 
   reader(reply) {

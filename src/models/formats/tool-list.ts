@@ -22,9 +22,3 @@ export function toolEncoder<Encoded>(
   }
   return (tools) => tools.map(encodeOnce);
 }
-
-/** Encodes a request body, with tools that are JSON already. Providers refuse an empty list of them. */
-export function bodyWithTools(body: object, tools: readonly string[]): string {
-  const json = JSON.stringify(body);
-  return tools.length > 0 ? `{"tools":[${tools.join()}],${json.slice(1)}` : json;
-}

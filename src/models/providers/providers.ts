@@ -7,6 +7,7 @@ import { anthropicMessages } from "../formats/anthropic-messages.ts";
 import { chatCompletions } from "../formats/chat-completions.ts";
 import { openAiResponses } from "../formats/openai-responses.ts";
 import { type Provider, unset } from "../provider.ts";
+import { requestBody } from "../request-body.ts";
 import { bedrock } from "./bedrock.ts";
 import { geminiApi, vertexAi } from "./google.ts";
 import { SCRIPTED_MODEL, scriptedProvider } from "./scripted.ts";
@@ -80,8 +81,8 @@ function groq(settings: Settings, post: Post): Provider {
 }
 
 export function createProviders(settings: Settings, dispatcher: Dispatcher): ReadonlyMap<string, Provider> {
-  const post: Post = (format, target, request, reply) =>
-    postForEvents(dispatcher, target, format.encode(request), request.signal, format.reader(reply));
+  const post: Post = async (format, target, request, reply) =>
+    postForEvents(dispatcher, target, await requestBody(format, request), request.signal, format.reader(reply));
   return new Map([
     ["openai", openAi(settings, post)],
     ["azure-openai", azureOpenAi(settings, post)],

@@ -1,4 +1,5 @@
 // A result that would crowd the model's context, or not fit a stored document, goes to a file.
+import { setImmediate } from "node:timers/promises";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { ToolResult } from "../../conversations/messages.ts";
@@ -18,6 +19,8 @@ const copyOf = (text: string): string => Buffer.from(text).toString();
 export function createShrink(workspaceOf: WorkspaceOf, log: Log): Shrink {
   async function save(text: string, { scope, callId }: CallContext): Promise<string> {
     const path = LARGE_RESULTS + encodeURIComponent(callId.toWellFormed()).replaceAll(".", "%2E");
+    // Parsing it has just held the event loop.
+    await setImmediate();
     try {
       await workspaceOf(scope).overwrite(path, text);
       return `It is saved in ${path}. Search it with grep, or page through it with read_file.`;

@@ -1,6 +1,6 @@
-// Content that is too large for its file's own document. Once written, it never changes.
+// Content that is too large for one document. Once written, it never changes.
 import { setImmediate } from "node:timers/promises";
-import type { Collection, Store } from "../store/store.ts";
+import type { Collection, Store } from "./store.ts";
 
 const PIECE_BYTES = 1024 * 1024;
 /** Longer than any write takes, so that content on its way in is not taken for an orphan. */
@@ -9,10 +9,11 @@ const RECHECK_MILLISECONDS = 86_400_000;
 const READ_PAGE = 4;
 const SWEEP_PAGE = 200;
 
-/** A piece has `bytes`. The marker that comes before a content's pieces, and goes after them, has `check_at`. */
+/** A piece has `bytes`. The marker that comes before a content's pieces, and goes after them, has the rest. */
 interface Piece {
   _id: string;
   bytes?: Buffer;
+  size?: number;
   check_at?: Date;
 }
 
@@ -26,12 +27,16 @@ const pieceId = (id: string, number: number): string => `${id}.${String(number).
 export class Pieces {
   readonly #pieces: Collection<Piece>;
 
-  constructor(store: Store) {
-    this.#pieces = store.collection("harness_file_pieces");
+  constructor(store: Store, collection: string) {
+    this.#pieces = store.collection(collection);
   }
 
   async write(id: string, content: Buffer): Promise<void> {
-    await this.#pieces.put({ _id: id, check_at: new Date(Date.now() + FIRST_CHECK_MILLISECONDS) });
+    await this.#pieces.put({
+      _id: id,
+      size: content.length,
+      check_at: new Date(Date.now() + FIRST_CHECK_MILLISECONDS),
+    });
     // One at a time, so that the small writes of other runs get in between.
     for (let number = 0; number * PIECE_BYTES < content.length; number++) {
       const bytes = content.subarray(number * PIECE_BYTES, (number + 1) * PIECE_BYTES);
@@ -40,7 +45,9 @@ export class Pieces {
   }
 
   /** Resolves to undefined if pieces are missing, as they are once it is being deleted. */
-  async read(id: string, size: number): Promise<Buffer | undefined> {
+  async read(id: string): Promise<Buffer | undefined> {
+    const { size } = (await this.#pieces.get(id)) ?? {};
+    if (size === undefined) return undefined;
     const content = Buffer.allocUnsafe(size);
     for (let filled = 0; filled < size; ) {
       const first = filled / PIECE_BYTES;
