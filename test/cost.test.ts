@@ -1,0 +1,65 @@
+// What a turn asks of the store. Time is the benchmark's business; these can be counted.
+import { BSON } from "mongodb";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startMcpServer } from "./support/mcp-server.ts";
+import { describeStores, startStack } from "./support/stack.ts";
+import { interceptStoreCalls } from "./support/store-calls.ts";
+
+const storeCalls = interceptStoreCalls();
+const words = Array.from({ length: 100 }, (_, index) => `w${index} `);
+
+describeStores("The cost of a turn", (storeEnv) => {
+  let stack;
+  let mcp;
+  let alice;
+
+  beforeAll(async () => {
+    stack = await startStack(storeEnv());
+    mcp = await startMcpServer([{ name: "lookup", run: () => "Open." }]);
+    await stack.addServer("tickets", mcp.url);
+    ({ alice } = await stack.start());
+  });
+  afterAll(() => Promise.all([stack.close(), mcp.close()]));
+
+  /** Leaves out what a replica does by the clock, whatever the number of turns: its polls, and its flushes of text. */
+  async function callsOf(target) {
+    const calls = [];
+    storeCalls.around = (call, proceed) => {
+      calls.push(call);
+      return proceed();
+    };
+    expect((await alice.chat({ ...target, message: "Go on." })).text()).toBe(words.join(""));
+    await expect.poll(() => calls.some(({ args }) => args[1]?.status === "completed")).toBe(true);
+    storeCalls.reset();
+    const byTheClock = ({ collection, method, args: [first] }) =>
+      ["harness_replicas", "dynamic_agents", "mcp_servers", "checkpoints_conversation"].includes(collection) ||
+      first.where?.holder ||
+      (method === "insert" && !first.facts);
+    return calls.filter((call) => !byTheClock(call)).map(({ collection, method }) => `${method} ${collection}`);
+  }
+
+  test("is two reads and three writes in a new conversation, and one read less from then on", async () => {
+    stack.model.reply = { chunks: words };
+    const target = await stack.addAgent();
+    const writes = ["insert harness_journal", "insert harness_journal", "update harness_journal"];
+    expect(await callsOf(target)).toEqual(["find harness_journal", "get conversations", ...writes]);
+    expect(await callsOf(target)).toEqual(["find harness_journal", ...writes]);
+  });
+
+  test("grows by two writes for each tool call", async () => {
+    const lookup = { calls: [{ name: "tickets_lookup", args: {} }] };
+    stack.model.script(lookup, lookup, lookup, { chunks: words });
+    const calls = await callsOf(await stack.addAgent({ allowed_tools: { tickets: true } }));
+    expect(calls.length).toBeLessThanOrEqual(5 + 3 * 2);
+  });
+
+  test("is under 2 kB stored for an answer of 100 tokens", async () => {
+    stack.model.reply = { chunks: words };
+    const target = await stack.addAgent();
+    const journal = stack.store.collection("harness_journal");
+    const stored = async () => BSON.calculateObjectSize(await journal.find({ where: {} }));
+    const before = await stored();
+    for (let turn = 0; turn < 20; turn++) await callsOf(target);
+    expect(((await stored()) - before) / 20).toBeLessThan(2000);
+  });
+});
