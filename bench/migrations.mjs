@@ -5,10 +5,12 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:
 import { createRequire } from "node:module";
 import { cpus, homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { parseArgs, promisify } from "node:util";
 import { ObjectId } from "mongodb";
 import { startMongo } from "../test/support/mongod-servers.mjs";
+import { cpuOf } from "./lib/processes.mjs";
 
 const { values: options } = parseArgs({
   options: {
@@ -61,25 +63,30 @@ async function benchmarkBackfill() {
     return { stepMs: JSON.parse(stdout).steps[0].durationMs, bytes: Number(/peak (\d+)/.exec(stderr)[1]) };
   };
 
-  const runs = { bare: [], ours: [], tenth: [] };
+  const idle = () => sleep(3000);
+  const runs = { bare: [], ours: [], tenth: [], idleWriter: [], bareWriter: [], oursWriter: [] };
   for (let round = 0; round < rounds; round++) {
     runs.bare.push(await onFreshData(documents, bare));
     runs.ours.push(await onFreshData(documents, ours));
     runs.tenth.push(await onFreshData(documents / 10, ours));
+    for (const [name, work] of Object.entries({ idleWriter: idle, bareWriter: bare, oursWriter: ours })) {
+      runs[name].push(await onFreshData(documents, (db) => whileWriting(db, work), work !== idle));
+    }
   }
+  const labels = { bare: "One bare `updateMany`", ours: "`mongo-predeploy up`" };
   const typical = (name, figure) => median(runs[name].map((run) => run[figure]));
   const peak = (name) => `${Math.round(Math.max(...runs[name].map(({ bytes }) => bytes)) / 1e6)} MB`;
   const all = (name) => runs[name].map(({ ms }) => (ms / 1000).toFixed(1)).join(", ");
 
   table(`Backfill of ${documents.toLocaleString("en-US")} documents of 500 bytes; the command's start-up is included`, [
-    ["", "Median", "Rounds (s)", "Against `updateMany`"],
-    ["One bare `updateMany`", seconds(typical("bare", "ms")), all("bare"), "1.00×"],
-    [
-      "`mongo-predeploy up`",
-      seconds(typical("ours", "ms")),
-      all("ours"),
-      ratio(typical("ours", "ms"), typical("bare", "ms")),
-    ],
+    ["", "Median", "Rounds (s)", "Against `updateMany`", "Server's CPU"],
+    ...Object.entries(labels).map(([name, label]) => [
+      label,
+      seconds(typical(name, "ms")),
+      all(name),
+      ratio(typical(name, "ms"), typical("bare", "ms")),
+      seconds(typical(name, "serverMs")),
+    ]),
   ]);
   table("Scaling, by the duration that the step records", [
     ["Documents", "Median", "Against the smaller", "Peak memory"],
@@ -94,17 +101,17 @@ async function benchmarkBackfill() {
     ]),
   ]);
 
-  const idle = () => new Promise((resolve) => setTimeout(resolve, 3000));
-  const rows = [["During", "Took", "p50", "p99", "Slowest"]];
-  for (const [name, work] of Object.entries({
-    Nothing: idle,
-    "One bare `updateMany`": bare,
-    "`mongo-predeploy up`": ours,
-  })) {
-    const { ms, latencies } = await onFreshData(documents, (db) => whileWriting(db, work), work !== idle);
-    rows.push([name, seconds(ms), ...[0.5, 0.99, 1].map((share) => `${quantile(latencies, share).toFixed(1)} ms`)]);
-  }
-  table(`A service that updates ${writesPerSecond} documents a second in the same collection`, rows);
+  table(
+    `A service that updates ${writesPerSecond} documents a second in the same collection, as medians of the rounds`,
+    [
+      ["During", "Took", "p50", "p99", "Slowest"],
+      ...Object.entries({ idle: "Nothing", ...labels }).map(([name, label]) => [
+        label,
+        seconds(typical(`${name}Writer`, "ms")),
+        ...["p50", "p99", "slowest"].map((figure) => `${typical(`${name}Writer`, figure).toFixed(1)} ms`),
+      ]),
+    ],
+  );
 }
 
 /** Times the work on newly made documents, and checks that it changed all of them. */
@@ -121,13 +128,14 @@ async function onFreshData(size, work, changesAll = true) {
     .toArray();
   await db.admin().command({ fsync: 1 }); // So that no run pays for writing out the data that it was given.
 
-  const startedAt = performance.now();
+  const serverCpu = () => cpuOf([mongo.members[0].process.pid]);
+  const [cpuBefore, startedAt] = [serverCpu(), performance.now()];
   const result = await work(db);
-  const ms = performance.now() - startedAt;
+  const [ms, serverMs] = [performance.now() - startedAt, serverCpu() - cpuBefore];
   const changed = await db.collection("items").countDocuments(update.$set);
   if (changesAll && changed !== size) throw new Error(`${changed} of ${size} documents were changed.`);
   await db.dropDatabase();
-  return { ...result, ms };
+  return { ...result, ms, serverMs };
 }
 
 /** Writes on a timer, without waiting for the last write, so that a stall counts against every write that it delays. */
@@ -141,7 +149,8 @@ async function whileWriting(db, work) {
     writes.push(write.then(() => performance.now() - startedAt));
   }, 1000 / writesPerSecond);
   await work(db).finally(() => clearInterval(timer));
-  return { latencies: await Promise.all(writes) };
+  const latencies = await Promise.all(writes);
+  return { p50: median(latencies), p99: quantile(latencies, 0.99), slowest: quantile(latencies, 1) };
 }
 
 async function benchmarkNothingToDo() {
