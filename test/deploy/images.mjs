@@ -69,6 +69,8 @@ async function checkEngine(mongo) {
   await whileServing(image, env, async (get, port) => {
     const healthcheck = engine.healthcheck.test.slice(1).map((word) => word.replace(image.port, port));
     run(image, healthcheck);
+    const script = /<script[^>]* src="([^"]+)"/.exec(await (await get("/console/")).text())?.[1];
+    assert.match((await get(script)).headers.get("content-type"), /javascript/, "The console is not in the image.");
     const { data } = await (await get("/api/v1/harnesses")).json();
     const missing = data.harnesses.filter(({ availability }) => availability === "dependency_missing");
     assert.deepEqual(
