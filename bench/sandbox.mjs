@@ -9,7 +9,8 @@ import { startSurroundings } from "./lib/surroundings.mjs";
 
 const harness = process.argv[2] ?? "deepagents";
 const provider = harness === "claude_agent_sdk" ? "anthropic-claude" : "openai";
-const MANY_TOKENS = 20_000;
+/** Enough that a turn's fixed cost, and the 10 ms in which CPU time is counted, do not show. */
+const MANY_TOKENS = 100_000;
 
 const surroundings = await startSurroundings();
 const engines = await Promise.all(
