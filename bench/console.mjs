@@ -8,7 +8,7 @@ const LONG = Number(process.argv[2] ?? 2000);
 const SHORT = 40;
 const MOST_KILOBYTES = 300;
 const FRAMES = 300;
-const ANSWER = "The **rollout** of `api` is done.\n\n- Two pods\n- No errors\n\n```sh\nkubectl get pods\n```\n\n";
+const ANSWER = "The **rollout** of `api` is done.\n\n- Two pods\n- No errors\n\n```sh\nkubectl get pods # api\n```\n\n";
 
 const surroundings = await startSurroundings();
 const engine = await startEngine(surroundings, { store: "sqlite" });
@@ -25,17 +25,21 @@ async function say(conversation, message) {
 async function visit(path) {
   const page = await browser.newPage({ extraHTTPHeaders: headers, viewport: { width: 1280, height: 800 } });
   page.setDefaultTimeout(300_000);
-  await page.goto(`${engine.url}/console/${path}`, { waitUntil: "networkidle" });
+  await page.goto(`${engine.url}/console/${path}`);
   return page;
 }
 
-async function firstLoad(path) {
+/** `last` selects what the page shows last. */
+async function firstLoad(path, last) {
   const page = await visit(path);
-  const bytes = await page.evaluate(() =>
-    performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0),
-  );
+  await page.locator(last).first().waitFor();
+  const entries = await page.evaluate(() => performance.getEntries().map((entry) => entry.toJSON()));
   await page.close();
-  return Math.round(bytes / 1000);
+  const kilobytes = (prefix) => {
+    const fetched = entries.filter(({ name }) => name.startsWith(engine.url + prefix));
+    return Math.round(fetched.reduce((sum, { transferSize }) => sum + transferSize, 0) / 1000);
+  };
+  return { "console, kB": kilobytes("/console/"), "API answers, kB": kilobytes("/api/") };
 }
 
 async function conversationFigures(messages) {
@@ -103,12 +107,12 @@ async function conversationFigures(messages) {
 try {
   console.table([await conversationFigures(SHORT), await conversationFigures(LONG)]);
   const loads = {
-    "first visit": await firstLoad(""),
-    "agent editor": await firstLoad("new-agent"),
-    "long chat with code": await firstLoad(`chat/of-${LONG}?agent=plain`),
+    "first visit": await firstLoad("", ".composer"),
+    "agent editor": await firstLoad("agents/plain", ".choice"),
+    "long chat with code": await firstLoad(`chat/of-${LONG}?agent=plain`, "pre span"),
   };
-  console.table(Object.entries(loads).map(([page, kilobytes]) => ({ page, "kB transferred": kilobytes })));
-  if (loads["first visit"] >= MOST_KILOBYTES) process.exitCode = 1;
+  console.table(loads);
+  if (Object.values(loads).some((load) => load["console, kB"] >= MOST_KILOBYTES)) process.exitCode = 1;
 } finally {
   await Promise.all([browser.close(), engine.stop()]);
   surroundings.close();

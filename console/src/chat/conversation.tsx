@@ -23,7 +23,7 @@ const ANNOUNCEMENTS: Record<Turn["status"], string> = {
 export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const { id, listed, agentId, agent } = subject;
   const [thread] = useState(() => new Thread({ conversation_id: id, agent_id: agentId }));
-  const { history, error, reconnecting } = useSyncExternalStore(thread.subscribe, thread.snapshot);
+  const { history, error, reconnecting } = useSyncExternalStore(thread.subscribe, thread.state);
   const scroller = useRef<HTMLElement>(null);
   const name = agent?.name ?? "Deleted agent";
   useTitle(listed ? `${name}: ${listed.title}` : name);
@@ -42,8 +42,8 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
     <div className="chat">
       <ChatHeader subject={subject} name={name} />
       <Loaded query={{ data: history, error, refetch: thread.sync }}>
-        {({ turns, before }) => (
-          <Transcript ref={scroller} turns={turns} loadEarlier={before ? thread.loadEarlier : undefined}>
+        {(shown) => (
+          <Transcript ref={scroller} thread={thread} history={shown}>
             {interrupt && (
               <InterruptCard
                 key={interrupt.interrupt_id}

@@ -1,7 +1,7 @@
 // An open conversation: its stored turns, and the live run followed from where they end. Sending a message, answering
 // an approval and reloading the page all end in the same step, `sync`.
 import { replaceEqualDeep } from "@tanstack/react-query";
-import { api, type History, refresh, type Turn } from "../api.ts";
+import { api, type History, type Part, refresh } from "../api.ts";
 import { withEvent } from "./live-parts.ts";
 
 const TURNS_PER_PAGE = 20;
@@ -24,28 +24,32 @@ function merged(shown: History | undefined, fresh: History): History {
 
 export class Thread {
   #state: ThreadState = { error: null, reconnecting: false };
-  #painted = this.#state;
-  #listener: (() => void) | undefined;
+  /** Apart from the state, so that a token renders the last turn and nothing else. */
+  #liveParts: Part[] | undefined;
+  readonly #listeners = new Set<() => void>();
   #paintTimer: number | undefined;
   #following = new AbortController();
 
   constructor(readonly target: { conversation_id: string; agent_id: string }) {}
 
-  readonly snapshot = (): ThreadState => this.#painted;
+  readonly state = (): ThreadState => this.#state;
 
+  /** The last turn's parts, once the live run has added to them. */
+  readonly liveParts = (): Part[] | undefined => this.#liveParts;
+
+  /** It reads and follows for as long as anyone listens. */
   readonly subscribe = (listener: () => void): (() => void) => {
-    this.#listener = listener;
-    void this.sync();
+    if (this.#listeners.add(listener).size === 1) void this.sync();
     return () => {
-      this.#listener = undefined;
-      this.#following.abort();
+      this.#listeners.delete(listener);
+      if (this.#listeners.size === 0) this.#following.abort();
     };
   };
 
   /** Resolves once the latest turns are shown, or the failure is. A live run is followed from then on. */
   readonly sync = async (): Promise<void> => {
     this.#following.abort();
-    if (!this.#listener) return;
+    if (this.#listeners.size === 0) return;
     this.#following = new AbortController();
     const { signal } = this.#following;
     const fail = (error: unknown): void => {
@@ -54,6 +58,7 @@ export class Thread {
     try {
       const fresh = await this.#read();
       signal.throwIfAborted();
+      this.#liveParts = undefined;
       this.#show({ history: merged(this.#state.history, fresh), error: null, reconnecting: false });
       if (fresh.live_run) this.#follow(fresh.live_run, signal).catch(fail);
     } catch (error) {
@@ -84,28 +89,25 @@ export class Thread {
   async #follow({ run_id, after, mine }: NonNullable<History["live_run"]>, signal: AbortSignal): Promise<void> {
     if (mine) {
       const onConnection = (connected: boolean): void => this.#show({ reconnecting: !connected });
+      const stored = this.#state.history?.turns.at(-1)?.parts ?? [];
       for await (const event of api.runs.follow(run_id, { after, signal, onConnection })) {
-        this.#changeLastTurn((turn) => ({ ...turn, parts: withEvent(turn.parts, event) }));
+        this.#liveParts = withEvent(this.#liveParts ?? stored, event);
+        // Tokens come faster than anyone reads, so they are painted in batches.
+        this.#paintTimer ??= window.setTimeout(() => this.#paint(), PAINT_MILLISECONDS);
       }
       void refresh("approvals", "files");
     } else await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
     if (!signal.aborted) await this.sync();
   }
 
-  /** Tokens come faster than anyone reads, so they are painted in batches. */
-  #changeLastTurn(change: (turn: Turn) => Turn): void {
-    const { history } = this.#state;
-    const last = history?.turns.at(-1);
-    if (!history || !last) return;
-    this.#state = { ...this.#state, history: { ...history, turns: history.turns.with(-1, change(last)) } };
-    this.#paintTimer ??= window.setTimeout(() => this.#show({}), PAINT_MILLISECONDS);
+  #show(change: Partial<ThreadState>): void {
+    this.#state = { ...this.#state, ...change };
+    this.#paint();
   }
 
-  #show(change: Partial<ThreadState>): void {
+  #paint(): void {
     clearTimeout(this.#paintTimer);
     this.#paintTimer = undefined;
-    this.#state = { ...this.#state, ...change };
-    this.#painted = this.#state;
-    this.#listener?.();
+    for (const listener of this.#listeners) listener();
   }
 }

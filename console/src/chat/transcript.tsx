@@ -2,12 +2,22 @@ import { ActionIcon, Button } from "@mantine/core";
 import { useIntersection } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { ArrowDown, MessageSquare } from "lucide-react";
-import { type MouseEvent, memo, type ReactNode, type RefObject, useEffect, useState } from "react";
-import type { Turn } from "../api.ts";
+import {
+  type MouseEvent,
+  memo,
+  type ReactNode,
+  type RefObject,
+  useEffect,
+  useState,
+  useSyncExternalStore,
+} from "react";
+import type { History, Turn } from "../api.ts";
 import { Empty, Problem } from "../ui/states.tsx";
+import type { Thread } from "./thread.ts";
 import { TurnView } from "./turn-view.tsx";
 
 const AWAY_PIXELS = 200;
+const ENTRIES_PER_GROUP = 64;
 
 function Earlier({ load, root }: { load(): Promise<void>; root: HTMLElement | null }): ReactNode {
   const { ref, entry } = useIntersection({ root, rootMargin: "800px" });
@@ -25,12 +35,22 @@ function Earlier({ load, root }: { load(): Promise<void>; root: HTMLElement | nu
   );
 }
 
-/** While an answer streams only the last turn changes, so React need not walk the others. */
-const Settled = memo(
-  ({ turns }: { turns: Turn[] }) => turns.map((turn) => <TurnView key={turn.id} turn={turn} />),
-  (before, after) =>
-    before.turns.length === after.turns.length && before.turns.every((turn, at) => turn === after.turns[at]),
-);
+/** In groups, so that the browser has few boxes to watch for coming into sight. A turn's id begins with a number. */
+const Settled = memo(({ turns }: { turns: Turn[] }) => {
+  const groups = Map.groupBy(turns.slice(0, -1), ({ id }) => Math.floor(Number.parseInt(id, 10) / ENTRIES_PER_GROUP));
+  return [...groups].map(([key, group]) => (
+    <div key={key} className="settled" style={{ containIntrinsicHeight: `auto ${group.length * 12}rem` }}>
+      {group.map((turn) => (
+        <TurnView key={turn.id} turn={turn} />
+      ))}
+    </div>
+  ));
+});
+
+function LastTurn({ thread, turn }: { thread: Thread; turn: Turn }): ReactNode {
+  const parts = useSyncExternalStore(thread.subscribe, thread.liveParts);
+  return <TurnView turn={parts ? { ...turn, parts } : turn} />;
+}
 
 /** What unfolds would push its own heading up, since the bottom is what stays still. */
 function holdStill({ target, currentTarget: scroller }: MouseEvent<HTMLElement>): void {
@@ -42,13 +62,13 @@ function holdStill({ target, currentTarget: scroller }: MouseEvent<HTMLElement>)
 
 interface Props {
   ref: RefObject<HTMLElement | null>;
-  turns: Turn[];
-  loadEarlier?(): Promise<void>;
+  thread: Thread;
+  history: History;
   children: ReactNode;
 }
 
 /** It scrolls from the bottom, where `scrollTop` is 0, so the browser itself keeps the newest text in view. */
-export function Transcript({ ref, turns, loadEarlier, children }: Props): ReactNode {
+export function Transcript({ ref, thread, history: { turns, before }, children }: Props): ReactNode {
   const [isAway, setAway] = useState(false);
   const last = turns.at(-1);
   return (
@@ -63,11 +83,13 @@ export function Transcript({ ref, turns, loadEarlier, children }: Props): ReactN
         onScroll={({ currentTarget }) => setAway(currentTarget.scrollTop < -AWAY_PIXELS)}
       >
         <div className="turns">
-          {loadEarlier && <Earlier key={turns[0]?.id} load={loadEarlier} root={ref.current} />}
-          <div className="settled">
-            <Settled turns={turns.slice(0, -1)} />
-          </div>
-          {last ? <TurnView key={last.id} turn={last} /> : <Empty icon={MessageSquare} title="No messages yet" />}
+          {before && <Earlier key={before} load={thread.loadEarlier} root={ref.current} />}
+          <Settled turns={turns} />
+          {last ? (
+            <LastTurn key={last.id} thread={thread} turn={last} />
+          ) : (
+            <Empty icon={MessageSquare} title="No messages yet" />
+          )}
           {children}
         </div>
       </section>
