@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { AGENTS, data, draft } from "../console-api/support.ts";
 import { signInLink } from "../support/browser.mjs";
-import { COMMAND } from "../support/stack.ts";
+import { COMMAND, startStack } from "../support/stack.ts";
 import { audit, button, field, gone, link, messages, newPage, say, shown, signIn, textOf, world } from "./support.ts";
 
 export function accessSuite() {
   test("the link that dev prints leads to a working chat, and signing out ends it", async () => {
     const env = { PORT: "0", HARNESS_ENGINE_DATA_DIR: join(world.stack.directory, "dev") };
-    const dev = spawn(process.execPath, [COMMAND, "dev"], { env });
+    const dev = spawn(process.execPath, [COMMAND, "dev"], { env, cwd: world.stack.directory });
     const exited = once(dev, "exit");
     onTestFinished(async () => void (dev.kill("SIGKILL") && (await exited)));
     let printed = "";
@@ -66,6 +66,34 @@ export function accessSuite() {
     await other.page.goto(owner.page.url());
     await textOf(other.page.getByRole("main")).toMatch(/The figure is 42.*shared with you to read/s);
     await gone(field(other.page, "Message"));
+
+    const choose = async (name) => {
+      await button(owner.page, "Conversation actions").click();
+      await owner.page.getByRole("menuitem", { name }).click();
+    };
+    await choose("Rename");
+    await field(owner.page, "Title").fill("Pay review");
+    await owner.page.keyboard.press("Enter");
+    await shown(owner.page.getByRole("link", { name: "Pay review" }));
+    await choose("Archive");
+    await gone(owner.page.getByRole("link", { name: "Pay review" }));
+    await choose("Delete");
+    await button(owner.page, "Delete").click();
+    await shown(owner.page.getByRole("heading", { name: "Start a chat" }));
+    await other.page.reload();
+    await shown(other.page.getByText("is not shared with you"));
+  });
+
+  test("with an identity provider, signing in returns to the page that was asked for", async () => {
+    const origin = "https://agents.example.com";
+    const stack = await startStack({ HARNESS_ENGINE_PUBLIC_URL: origin, HARNESS_ENGINE_OIDC_CLIENT_ID: "console" });
+    onTestFinished(() => stack.close());
+    const page = await newPage((await stack.start()).url);
+    await page.goto("runs?status=failed");
+    const start = new URL(await link(page, "Continue with single sign-on").getAttribute("href"));
+    expect(start.origin + start.pathname).toBe(`${origin}/api/auth/sign-in`);
+    expect(start.searchParams.get("return_to")).toBe("/console/runs?status=failed");
+    await audit(page, "sign-in");
   });
 
   test("a session that ends under a draft keeps the draft", async () => {

@@ -12,8 +12,8 @@ const dialog = (page) => page.getByRole("dialog");
 const isFocused = (locator) =>
   expect.poll(() => locator.evaluate((node) => node === document.activeElement)).toBe(true);
 
-async function openEditor(fields = {}) {
-  const user = await signIn();
+async function openEditor(fields = {}, rights = {}) {
+  const user = await signIn(rights);
   const { _id: id } = await data(user.api.post(AGENTS, draft(fields)));
   await user.page.goto(`agents/${id}`);
   return { ...user, id, stored: () => data(user.api.get(`${AGENTS}/agents/${id}`)) };
@@ -114,6 +114,27 @@ export function editorSuite() {
     await step(page, "Advanced");
     expect(await field(page, "Temperature").inputValue()).toBe("0.2");
     await textOf(summary(page)).toContain("Saved as version 1");
+  });
+
+  test("a suggested prompt, a subagent and a team are saved, and an old version is brought back", async () => {
+    const { agent_id } = await world.stack.addAgent({ name: "Researcher" });
+    const { page, stored } = await openEditor({}, { groups: ["ops"] });
+    await field(page, "Owner team").selectOption("ops");
+    await step(page, "Instructions");
+    world.stack.model.script({ chunks: ["Help, briefly."] });
+    await button(page, "Suggest").click();
+    await button(page, "Accept").click();
+    await step(page, "Advanced");
+    await field(page, "Add a subagent").fill("Resear");
+    await page.getByRole("option", { name: "Researcher" }).click();
+    await save(page, 2);
+    const team = { visibility: "team", owner_team_slug: "ops" };
+    expect(await stored()).toMatchObject({ ...team, system_prompt: "Help, briefly.", subagents: [{ agent_id }] });
+
+    await button(page, "Versions").click();
+    await button(page, "Replace the draft with version 1").click();
+    await save(page, 3);
+    expect(await stored()).toMatchObject({ ...team, system_prompt: "Help.", subagents: [] });
   });
 
   test("a stale save keeps the draft, and merges with the other one", async () => {

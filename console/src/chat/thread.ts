@@ -59,6 +59,7 @@ export class Thread {
       const fresh = await this.#read();
       signal.throwIfAborted();
       this.#liveParts = undefined;
+      if (fresh.interrupt?.interrupt_id !== this.#state.history?.interrupt?.interrupt_id) void refresh("approvals");
       this.#show({ history: merged(this.#state.history, fresh), error: null, reconnecting: false });
       if (fresh.live_run) this.#follow(fresh.live_run, signal).catch(fail);
     } catch (error) {
@@ -78,7 +79,7 @@ export class Thread {
   /** For a request that starts or ends a run. A refusal may mean that another tab was first, so it syncs too. */
   async after(request: Promise<unknown>): Promise<void> {
     await request.finally(this.sync);
-    void refresh("approvals", "conversations");
+    void refresh("conversations");
   }
 
   #read(before?: string): Promise<History> {
@@ -95,7 +96,7 @@ export class Thread {
         // Tokens come faster than anyone reads, so they are painted in batches.
         this.#paintTimer ??= window.setTimeout(() => this.#paint(), PAINT_MILLISECONDS);
       }
-      void refresh("approvals", "files");
+      void refresh("files");
     } else await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
     if (!signal.aborted) await this.sync();
   }

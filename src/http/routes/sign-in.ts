@@ -25,10 +25,11 @@ const attemptCookie = json(z.object({ verifier: z.string(), state: z.string(), n
 function page(reply: FastifyReply, status: number, text: string, link: string, href: string): FastifyReply {
   return reply
     .code(status)
-    .header("content-security-policy", "default-src 'none'; frame-ancestors 'none'")
+    .header("content-security-policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
     .type("text/html; charset=utf-8")
     .send(`<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Sign in to Harness Engine</title>
+<style>main { max-width: 26rem; margin: 25vh auto; padding: 1rem; font: 1rem/1.55 system-ui, sans-serif }</style>
 <main><h1>Harness Engine</h1><p>${text}</p><p><a href="${href}">${link}</a></p></main></html>`);
 }
 
