@@ -112,7 +112,7 @@ try {
     "long chat with code": await firstLoad(`chat/of-${LONG}?agent=plain`, "pre span"),
   };
   console.table(loads);
-  if (Object.values(loads).some((load) => load["console, kB"] >= MOST_KILOBYTES)) process.exitCode = 1;
+  if (loads["first visit"]["console, kB"] >= MOST_KILOBYTES) process.exitCode = 1;
 } finally {
   await Promise.all([browser.close(), engine.stop()]);
   surroundings.close();

@@ -59,7 +59,9 @@ export function Section({ title, description, field = "", shows = () => true, ch
   const { validation, readOnly } = useEditor();
   const id = useId();
   const issues = useIssues(field).filter(shows);
-  const use = validation.latest?.capabilities.find(({ field_path }) => isWithin(field_path, field));
+  const use = validation.latest?.capabilities.find(
+    ({ name, field_path }) => name !== "model_provider" && isWithin(field_path, field),
+  );
   // What is set stays editable, so that it can be taken away.
   const isClosed = use && !use.required && (use.level === "unsupported" || use.level === "unavailable");
   return (
