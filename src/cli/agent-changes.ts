@@ -1,5 +1,6 @@
 // Makes an engine's agents match their files: all of them, or none.
 import { isDeepStrictEqual } from "node:util";
+import type { Agent } from "../agents/agent.ts";
 import { type AgentView, ApiError, type Client, type Issue, type SaveAgent } from "../client/index.ts";
 import { chunksOf } from "../common/chunks.ts";
 import { messageOf } from "../common/errors.ts";
@@ -27,9 +28,17 @@ function saveOf(agent: object, names: string[]): SaveAgent {
   return Object.fromEntries(names.map((name) => [name, (agent as Record<string, unknown>)[name] ?? null]));
 }
 
-function saveOfFile({ fields }: AgentFile): SaveAgent {
+/** Of what a blueprint has left on an agent, a file has only the workspace. The rest stays. */
+function notesOf({ fields }: AgentFile, stored: AgentView | undefined): object | undefined {
+  const { blueprint: kept } = (stored ?? {}) as Pick<Agent, "blueprint">;
+  const workspace = { ...kept?.workspace, ...fields.blueprint.workspace };
+  return kept || workspace.persistence !== "none" ? { ...kept, workspace } : undefined;
+}
+
+function saveOfFile(file: AgentFile, stored: AgentView | undefined): SaveAgent {
+  const { fields } = file;
   return saveOf(
-    fields,
+    { ...fields, blueprint: notesOf(file, stored) },
     FILE_FIELDS.filter((name) => name in fields || !KEPT_FIELDS.includes(name)),
   );
 }
@@ -37,7 +46,7 @@ function saveOfFile({ fields }: AgentFile): SaveAgent {
 async function plan(client: Client, file: AgentFile, ids: ReadonlySet<string>): Promise<Change> {
   const { id, fields, source } = file;
   const stored = await client.agents.get(id).catch(unlessMissing);
-  const agent_config = saveOfFile(file);
+  const agent_config = saveOfFile(file, stored);
   const before = stored && asWritten(id, stored);
   const after = asWritten(id, { ...stored, execution_harness_id: undefined, ...agent_config });
   const outcome = before ? (isDeepStrictEqual(before, after) ? "unchanged" : "updated") : "created";
@@ -93,7 +102,7 @@ export async function applyChanges({ agents }: Client, changes: readonly Change[
     const { file, stored } = change;
     if (change.outcome === "unchanged") continue;
     try {
-      const save = { ...saveOfFile(file), expected_revision: stored?.version };
+      const save = { ...saveOfFile(file, stored), expected_revision: stored?.version };
       const { version } = await (stored ? agents.update(file.id, save) : agents.create(save, file.id));
       // The engine may spell a field otherwise than the file, such as a team.
       if (version === stored?.version) change.outcome = "unchanged";

@@ -75,6 +75,22 @@ test("agents are applied with their subagents first, compared, and changed to ma
   expect(await run("agents", "diff", "got.yaml")).toMatchObject({ code: 0, stdout: "" });
 });
 
+test("a file sets an agent's workspace, and leaves the rest of its blueprint", async () => {
+  const tools = { approval_policy: "sensitive_only" };
+  const { agent_id } = await engine.stack.addAgent({ blueprint: { tools, workspace: { persistence: "run" } } });
+  expect((await run("agents", "get", agent_id)).stdout).toMatch(
+    /^blueprint:\n {2}workspace:\n {4}persistence: run\n(?! )/m,
+  );
+  folder.write("shell.yaml", agentFile(agent_id, "blueprint: {workspace: {persistence: thread}}"));
+  // This engine has no sandbox.
+  expect((await run("agents", "apply", "shell.yaml")).stderr).toContain(
+    "shell.yaml:5: blueprint.workspace.persistence",
+  );
+  folder.write("shell.yaml", agentFile(agent_id));
+  expect((await run("agents", "apply", "shell.yaml")).stdout).toBe(`updated ${agent_id}\n`);
+  expect((await stored(agent_id)).blueprint).toMatchObject({ tools, workspace: { persistence: "none" } });
+});
+
 test("a mistake that only the engine sees has its line, and changes nothing", async () => {
   const { agent_id } = await engine.stack.addAgent({ visibility: "private", limits: { max_tool_calls: 5 } });
   const good = `${agentFile("first")}---\n${agentFile(agent_id)}---\n`;

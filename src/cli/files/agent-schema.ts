@@ -1,7 +1,7 @@
 // An agent as a file has it: the fields of a save, with an id, and with defaults for the model and the harness.
 import { z } from "zod";
 import { DEFAULT_HARNESS, harnessSelectionSchema } from "../../agents/agent.ts";
-import { agentId } from "../../agents/blueprint-schema.ts";
+import { agentId, blueprintSchema } from "../../agents/blueprint-schema.ts";
 import { draftSchema } from "../../agents/validation/draft.ts";
 import { BUILTIN_CATALOG } from "../../tools/builtin/catalog.ts";
 import { keysOf } from "../../tools/builtin/keys.ts";
@@ -22,6 +22,8 @@ const builtinTools = z.object({
   ),
   workflows: z.array(z.string()).optional().describe("The ids of the CAIPE workflows that it may start."),
 });
+
+const workspace = blueprintSchema.shape.workspace.unwrap().pick({ persistence: true }).strip();
 
 export const agentFileSchema = z.object({
   $schema: z.string().optional(),
@@ -47,6 +49,9 @@ export const agentFileSchema = z.object({
   limits: shape.limits,
   features: shape.features,
   backend: shape.backend,
+  blueprint: z
+    .object({ workspace: workspace.prefault({}).describe("Gives it the tool `execute`, in an isolated sandbox.") })
+    .prefault({}),
   datasource_ids: shape.datasource_ids,
   rag_collection_ids: shape.rag_collection_ids,
   enabled: shape.enabled,
