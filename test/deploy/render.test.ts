@@ -82,6 +82,8 @@ describeKubernetes("what the engine's chart renders", () => {
     [{ existingSecret: "" }, "HARNESS_ENGINE_SECRET"],
     [{ image: {} }, "Set image.repository"],
     [{ image: { repository: "example/engine", tag: 1.1 } }, "/image/tag"],
+    [{ sandbox: { enabled: true } }, "Set sandbox.namespace"],
+    [{ sandbox: { enabled: true, namespace: "default" } }, "Set sandbox.namespace"],
     [{ replicas: 3 }, "'replicas' not allowed"],
     [{ env: { HARNESS_ENGINE_SECRET: "in the open" } }, "it comes from existingSecret"],
     [{ env: { HARNESS_ENGINE_MIGRATIONS_PRE_DEPLOY: false } }, "it comes from migrations.enabled"],

@@ -108,7 +108,7 @@ describeKubernetes("sandboxes, on a real API server", () => {
         tolerations: [{ operator: "Exists" }],
         egress: [{ ports: [{ port: 53 }] }],
       };
-      const varied = await charts.render("harness-engine", { ...REQUIRED, sandbox: { enabled: true, ...more } });
+      const varied = await charts.render("harness-engine", { ...REQUIRED, sandbox: { ...SANDBOX, ...more } });
       await apply(varied, "--dry-run=server");
       expect(find("SandboxTemplate", varied).spec.podTemplate.spec.runtimeClassName).toBe("gvisor");
     });

@@ -77,7 +77,7 @@ fullnameOverride: ""
 # network plugin that enforces NetworkPolicy.
 sandbox:
   enabled: false
-  # It has to exist. The release's own, if empty.
+  # Required. It has to exist, and to hold no other pods and no other NetworkPolicy: policies add up.
   namespace: ""
   # Such as gvisor or kata. Without one, a sandbox shares its node's kernel.
   runtimeClassName: ""

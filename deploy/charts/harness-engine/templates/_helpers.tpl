@@ -40,7 +40,10 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
 {{- define "harness-engine.sandboxNamespace" -}}
-{{- .Values.sandbox.namespace | default .Release.Namespace | quote -}}
+{{- if has .Values.sandbox.namespace (list "" .Release.Namespace) }}
+  {{- fail "Set sandbox.namespace to one that holds only sandboxes: a NetworkPolicy meant for their neighbours would open them too." }}
+{{- end }}
+{{- .Values.sandbox.namespace | quote -}}
 {{- end }}
 
 {{/* Time for load balancers to stop sending to a pod, before it is told to stop. */}}
