@@ -92,8 +92,13 @@ export class Files {
     }
   }
 
-  /** Resolves to false, and changes nothing, if `over` does not hold. */
-  async write(namespace: FileNamespace, path: string, content: string, options: WriteOptions = {}): Promise<boolean> {
+  /** Resolves to the new version, or to false with nothing changed if `over` does not hold. */
+  async write(
+    namespace: FileNamespace,
+    path: string,
+    content: string,
+    options: WriteOptions = {},
+  ): Promise<string | false> {
     const bytes = this.#encode(path, content);
     const _id = fileId(namespace, path);
     const fields = {
@@ -116,7 +121,7 @@ export class Files {
       if (!(await (old ? this.#files.update({ _id, version: old.version }, fields) : this.#files.insert(file))))
         continue;
       if (old) await this.#deletePieces(old);
-      return true;
+      return file.version;
     }
   }
 

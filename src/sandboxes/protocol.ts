@@ -1,6 +1,6 @@
 // What the engine and a worker say to each other. It is private, and any change to it takes a new version.
 //
-// To the worker: hello, describe, load, drive, produce, abort, retire, and the workspace's calls.
+// To the worker: hello, describe, load, rehearse, drive, produce, abort, retire, and the workspace's calls.
 // To the engine: callModel, toolResult, reportModel, delta, saveState, stopAtLimit, superseded.
 import type { ClaudeSettings } from "../harnesses/claude/harness.ts";
 import type { JsonObject, Message, ToolDescriptor, Turn } from "../harnesses/contract.ts";
@@ -51,9 +51,11 @@ export interface Drive extends Pick<Turn, Copied> {
   tools: Continued<ToolDescriptor>;
 }
 
+export type FileVersions = [path: string, version: string][];
+
 export interface Sync {
-  /** The version of each of the agent's files, by path. */
-  versions: [path: string, version: string][];
+  /** Of all the agent's files. */
+  versions: FileVersions;
   /** Names the user's turn. */
   turn: number;
   /** Whether what an earlier turn left beside the agent's files stays. */

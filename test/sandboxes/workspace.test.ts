@@ -7,6 +7,22 @@ import { describeBubblewrap, entryOf, ON_PUPPET, PUPPET, play } from "./support.
 
 const PLANTED = "planted-secret-0123456789-0123456789";
 
+function aboutProcess(pid, file) {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+const field = (pid, name) => new RegExp(`^${name}:\\s+(\\S+)`, "m").exec(aboutProcess(pid, "status"))?.[1];
+
+function familyOf(ancestor) {
+  const parents = readdirSync("/proc").map((pid) => [Number(pid), Number(field(pid, "PPid"))]);
+  const family = [ancestor];
+  for (const member of family) for (const [pid, parent] of parents) if (pid && parent === member) family.push(pid);
+  return family;
+}
+
 describeBubblewrap("in bubblewrap", () => {
   let stack;
   let replica;
@@ -50,6 +66,17 @@ describeBubblewrap("in bubblewrap", () => {
     const answers = stack.model.requests.at(-1).messages.filter(({ role }) => role === "tool");
     return answers.slice(-steps.length).map(({ text }) => text);
   }
+  function filesOf(target) {
+    const fs_namespace = [target.agent_id, target.conversation_id, "filesystem"];
+    const read = async (path) => {
+      const query = new URLSearchParams({ fs_namespace: JSON.stringify(fs_namespace), path });
+      return (await replica.alice.get(`/api/v1/files/content?${query}`)).body.content;
+    };
+    const put = (path, content) =>
+      replica.alice.request("PUT", "/api/v1/files/content", { fs_namespace, path, content });
+    return { read, put };
+  }
+  const processOf = (command) => familyOf(replica.child.pid).find((pid) => aboutProcess(pid, "cmdline") === command);
   function expectNoSecret(found) {
     const secrets = [PLANTED, SERVICE_TOKEN, stack.env.OPENAI_API_KEY, replica.alice.headers.authorization.slice(7)];
     for (const secret of secrets) expect(JSON.stringify(found)).not.toContain(secret);
@@ -106,13 +133,7 @@ describeBubblewrap("in bubblewrap", () => {
 
   test("a file that cannot cross is never lost or cut short", async () => {
     const target = await withShell();
-    const fs_namespace = [target.agent_id, target.conversation_id, "filesystem"];
-    const read = async (path) => {
-      const query = new URLSearchParams({ fs_namespace: JSON.stringify(fs_namespace), path });
-      return (await replica.alice.get(`/api/v1/files/content?${query}`)).body.content;
-    };
-    const put = (path, content) =>
-      replica.alice.request("PUT", "/api/v1/files/content", { fs_namespace, path, content });
+    const { read, put } = filesOf(target);
     await results(target, shell("echo old | tee grows.txt locked.txt; chmod 444 locked.txt"), shell("true"));
     await put("/large.txt", "x".repeat(5_000_000));
     await put("/locked.txt", "new");
@@ -124,6 +145,38 @@ describeBubblewrap("in bubblewrap", () => {
     await put("/late.txt", "y".repeat(1_000_000));
     expect((await results(target, shell("true")))[0]).toMatch(/Not in the sandbox.*late.txt/);
     expect(await read("/late.txt")).toHaveLength(1_000_000);
+  });
+
+  test("a file whose key has no leading slash is changed in place", async () => {
+    const target = await withShell();
+    const { read, put } = filesOf(target);
+    await results(target, shell("true"));
+    await put("flow.txt", "one\n");
+    await results(target, shell("echo two >> flow.txt"));
+    expect([await read("flow.txt"), await read("/flow.txt")]).toEqual(["one\ntwo\n", undefined]);
+    for (const content of ["three", "four"]) {
+      await put("/flow.txt", content);
+      expect(await results(target, shell("cat flow.txt"))).toEqual([`${content}\n[Exit code 0]`]);
+    }
+  });
+
+  test("a command does not undo what another wrote while it ran", async () => {
+    const target = await withShell();
+    const { read, put } = filesOf(target);
+    const running = results(target, shell("seq 20 | xargs touch; echo mine > a.txt; sleep 987; true"));
+    const sleeper = await stack.until(() => processOf("sleep\u0000987\u0000"));
+    await put("/a.txt", "theirs");
+    process.kill(sleeper);
+    expect((await running)[0]).toMatch(/\[Not saved: \/a.txt \(something else changed it[^,]*$/);
+    expect([await read("/a.txt"), await read("/20")]).toEqual(["theirs", ""]);
+    expect(await results(target, shell("cat a.txt"))).toEqual(["theirs\n[Exit code 0]"]);
+  });
+
+  test("a locked folder loses no file, and does not stop the next turn", async () => {
+    const target = await withShell("run");
+    const lock = shell("mkdir -p ~/cache/module; chmod -R a-w ~/cache; chmod 644 notes");
+    await results(target, write("/notes/a.txt", "Kept."), lock);
+    expect(await results(target, shell("cat notes/a.txt; ls ~"))).toEqual(["Kept.\n[Exit code 0]"]);
   });
 
   test.each([
@@ -141,8 +194,8 @@ describeBubblewrap("in bubblewrap", () => {
     const sleepers = shell("cat /proc/*/comm | grep -c sleep");
     const [late, , long] = await results(
       target,
-      shell("sleep 1000", { timeout: 1 }),
-      shell("sleep 1000 &"),
+      shell("timeout 1000 sleep 1000; true", { timeout: 1 }),
+      shell("sleep 1000 & setsid sh -c 'sleep 1000 &'"),
       shell("seq 1000000"),
     );
     expect(late).toBe("[Stopped after 1 seconds]");
@@ -174,19 +227,9 @@ describeBubblewrap("in bubblewrap", () => {
   test("workers and their commands end with an engine that is killed", async () => {
     stack.model.script(shell("sleep 1000"));
     await replica.alice.openChat({ ...(await withShell()), message: "Go." });
-    const field = (pid, name) => {
-      try {
-        return new RegExp(`^${name}:\\s+(\\S+)`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1];
-      } catch {
-        return undefined;
-      }
-    };
-    const family = new Set([String(replica.child.pid)]);
-    await stack.until(() => {
-      for (const pid of readdirSync("/proc")) if (family.has(field(pid, "PPid"))) family.add(pid);
-      return [...family].some((pid) => field(pid, "Name") === "sleep");
-    });
+    await stack.until(() => processOf("sleep\u00001000\u0000"));
+    const family = familyOf(replica.child.pid);
     await replica.kill();
-    await expect.poll(() => [...family].filter((pid) => (field(pid, "State") ?? "Z") !== "Z")).toEqual([]);
+    await expect.poll(() => family.filter((pid) => (field(pid, "State") ?? "Z") !== "Z")).toEqual([]);
   });
 });

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { localHarnesses } from "../../harnesses/built-in.ts";
 import { WORKER_PORT } from "../../sandboxes/protocol.ts";
+import { rehearse } from "../../sandboxes/worker/rehearsal.ts";
 import { Worker } from "../../sandboxes/worker/worker.ts";
 import { UsageError } from "../command.ts";
 
@@ -28,6 +29,7 @@ async function preload(id: string): Promise<void> {
   if (!harness) throw new UsageError(`--preload: '${id}' is not one of ${harnesses.map(({ id }) => id).join(", ")}`);
   // The modules stay loaded. The harness itself is made anew, with the engine's profiles.
   await harness.load?.();
+  await rehearse(harness);
   await harness.close?.();
 }
 

@@ -1,8 +1,11 @@
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Command } from "../protocol.ts";
+import { attempt } from "./attempt.ts";
 import type { Folder } from "./folder.ts";
 
 export interface Execution {
@@ -16,14 +19,35 @@ export interface Execution {
 const END_BYTES = 256 * 1024;
 const PATH = ["/usr/local/bin", "/usr/bin", "/bin", dirname(process.execPath)].join(":");
 
-/** Runs one command at a time in the workspace. Nothing that a command starts in its group outlives it. */
+/** False if there is no such process. */
+function kill(pid: number): boolean {
+  return attempt(() => process.kill(pid, "SIGKILL")) ?? false;
+}
+
+/** Ends the processes with `mark` in their environment, also those that they start meanwhile. */
+function killMarked(mark: string): void {
+  const killed = new Set<string>();
+  const isMarked = (pid: string) => attempt(() => readFileSync(`/proc/${pid}/environ`).includes(mark));
+  for (let before = -1; killed.size > before; ) {
+    before = killed.size;
+    for (const pid of readdirSync("/proc")) if (Number(pid) && isMarked(pid) && kill(Number(pid))) killed.add(pid);
+  }
+}
+
+/** Runs one command at a time in the workspace. What a command starts ends with it. */
 export class Shell {
+  /** Finds what has left the command's process group, as `timeout` and daemons do. */
+  readonly #mark = randomUUID();
   #group: number | undefined;
+  /** An interrupt may come before the command has started. */
+  #isInterrupted = false;
 
   constructor(private readonly folder: Folder) {}
 
   async execute({ command, seconds }: Command): Promise<Execution> {
     const { workspace, scratch } = this.folder;
+    this.#isInterrupted = false;
+    await this.folder.outwaitStamps();
     // A file, unlike a pipe, keeps both outputs in order and does not wait for a process in the background.
     const path = join(scratch, ".output");
     const file = await open(path, "a+");
@@ -36,11 +60,12 @@ export class Shell {
     try {
       const child = spawn("/bin/sh", ["-c", command], {
         cwd: workspace,
-        env: { PATH, HOME: scratch, TMPDIR: scratch, LANG: "C.UTF-8" },
+        env: { PATH, HOME: scratch, TMPDIR: scratch, LANG: "C.UTF-8", SANDBOX_SHELL: this.#mark },
         stdio: ["ignore", file.fd, file.fd],
         detached: true,
       });
       this.#group = child.pid;
+      if (this.#isInterrupted) this.interrupt();
       const [exitCode] = await once(child, "exit");
       this.interrupt();
       const { size } = await file.stat();
@@ -59,11 +84,10 @@ export class Shell {
   }
 
   interrupt(): void {
-    try {
-      if (this.#group) process.kill(-this.#group, "SIGKILL");
-    } catch {
-      // Nothing of it is left.
-    }
+    this.#isInterrupted = true;
+    if (!this.#group) return;
+    kill(-this.#group);
+    killMarked(this.#mark);
     this.#group = undefined;
   }
 }

@@ -11,6 +11,7 @@ import {
   type Command,
   type Drive,
   type FileCopy,
+  type FileVersions,
   type HarnessSource,
   type Lease,
   PROTOCOL_VERSION,
@@ -19,6 +20,7 @@ import {
   WORKER_MISMATCH,
 } from "../protocol.ts";
 import { Folder } from "./folder.ts";
+import { rehearse } from "./rehearsal.ts";
 import { Shell } from "./shell.ts";
 import { LocalTurns } from "./turns.ts";
 
@@ -110,6 +112,7 @@ export class Worker {
     return {
       describe: async ({ module }: { module: string }) => describeHarness(await importHarness(module)),
       load: (source: HarnessSource) => this.load(source),
+      rehearse: ({ id }: { id: string }) => rehearse(this.#harnesses.get(id) as Harness),
       drive: (drive: Drive) => {
         const lists = turns.receive(drive);
         this.#advance({ ...(this.#lease as Lease), generation: drive.generation });
@@ -126,7 +129,7 @@ export class Worker {
       interrupt: () => this.#shell.interrupt(),
       changes: () => this.#folder.changes(),
       get: ({ path }: { path: string }) => this.#folder.get(path),
-      saved: ({ paths }: { paths: string[] }) => this.#folder.markSaved(paths),
+      saved: (versions: FileVersions) => this.#folder.markSaved(versions),
     };
   }
 }

@@ -65,7 +65,9 @@ export class Workspace {
     for (const { namespace } of places) {
       for (const { path: key, ...entry } of await this.parts.files.list(namespace)) {
         const path = key.startsWith("/") ? key : `/${key}`;
-        if (!path.startsWith(SKILLS)) entries.set(path, { ...entry, path });
+        // Of two keys for one path, `read` takes the one with the slash.
+        const isHidden = path.startsWith(SKILLS) || (key !== path && entries.has(path));
+        if (!isHidden) entries.set(path, { ...entry, path });
       }
     }
     for (const [path, content] of await this.parts.skillFiles(this.root)) {
@@ -83,7 +85,8 @@ export class Workspace {
     // The files API takes any key, and CAIPE's workflows write theirs without the leading slash.
     for (const key of [path, path.slice(1)]) {
       const file = await this.parts.files.read(namespace, key);
-      if (file) return { content: file.content, replace: (content) => this.#write(key, content, file.version) };
+      if (file)
+        return { content: file.content, replace: async (content) => !!(await this.#write(key, content, file.version)) };
     }
     return undefined;
   }
@@ -91,7 +94,13 @@ export class Workspace {
   /** Resolves to false if the path is taken. */
   async create(path: string, content: string): Promise<boolean> {
     if (path.startsWith(SKILLS)) refuseSkillWrite();
-    return !(await this.read(path)) && this.#write(path, content, null);
+    return !(await this.read(path)) && !!(await this.#write(path, content, null));
+  }
+
+  /** Writes only over the version that `list` gave, or null if it gave none. Resolves to the new one, or to false. */
+  async save(path: string, content: string, over: string | null): Promise<string | false> {
+    if (path.startsWith(SKILLS)) refuseSkillWrite();
+    return (await this.#write(path, content, over)) || (over !== null && this.#write(path.slice(1), content, over));
   }
 
   async overwrite(path: string, content: string): Promise<void> {
@@ -105,7 +114,7 @@ export class Workspace {
     for (const key of [path, path.slice(1)]) await this.parts.files.delete(namespace, key);
   }
 
-  async #write(key: string, content: string, over: string | null | undefined): Promise<boolean> {
+  async #write(key: string, content: string, over: string | null | undefined): Promise<string | false> {
     const { namespace, ttlSeconds } = await this.#placeOf(absolutePath(key));
     const expiresAt = ttlSeconds ? new Date(Date.now() + ttlSeconds * 1000) : undefined;
     return this.parts.files.write(namespace, key, content, { expiresAt, over });

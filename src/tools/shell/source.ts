@@ -31,7 +31,7 @@ function isWaived({ agent }: Scope): boolean {
 
 async function execute(link: WorkerLink, workspace: Workspace, scope: Scope, command: Command): Promise<ToolResult> {
   const { signal } = scope;
-  const absent = await copyIn(
+  const given = await copyIn(
     link,
     workspace,
     { turn: scope.lease.turn(), keep: persistenceOf(scope) === "thread" },
@@ -48,7 +48,7 @@ async function execute(link: WorkerLink, workspace: Workspace, scope: Scope, com
     : exitCode === null
       ? "Killed"
       : `Exit code ${exitCode}`;
-  const notes = [ending, ...(await copyBack(link, workspace, absent, signal))].map((note) => `[${note}]`);
+  const notes = [ending, ...(await copyBack(link, workspace, given, signal))].map((note) => `[${note}]`);
   return { text: [output.replace(/\n$/, ""), ...notes].filter(Boolean).join("\n"), isError: exitCode !== 0 };
 }
 

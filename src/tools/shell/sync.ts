@@ -1,12 +1,21 @@
 // Keeps a worker's folder and the agent's files alike. Only what has changed crosses.
 import { z } from "zod";
+import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
-import { type FileCopy, MAX_SYNCED_CHANGES, MAX_SYNCED_FILE_BYTES, type Sync } from "../../sandboxes/protocol.ts";
+import {
+  type FileCopy,
+  type FileVersions,
+  MAX_SYNCED_CHANGES,
+  MAX_SYNCED_FILE_BYTES,
+  type Sync,
+} from "../../sandboxes/protocol.ts";
 import { absolutePath, type Workspace } from "../files/workspace.ts";
 
 const MAX_NAMED = 10;
+/** So many of the largest messages fit in what a connection lets pile up. */
+const FILES_AT_ONCE = 8;
 const FITTING = `text of up to ${MAX_SYNCED_FILE_BYTES / 1024 / 1024} MiB`;
 
 const paths = z.array(z.string().transform(absolutePath));
@@ -22,13 +31,23 @@ function note(about: string, named: readonly string[]): string[] {
   return named.length > 0 ? [`${about}: ${named.slice(0, MAX_NAMED).join(", ")}${rest}`] : [];
 }
 
-/** Resolves to the paths of the files that the sandbox did not get. */
+async function forEach(paths: readonly string[], work: (path: string) => Promise<void>): Promise<void> {
+  for (const some of chunksOf(paths, FILES_AT_ONCE)) await Promise.all(some.map(work));
+}
+
+/** The agent's files as a command finds them. */
+export interface Given {
+  versions: ReadonlyMap<string, string>;
+  /** The paths of those that the sandbox did not get. */
+  absent: readonly string[];
+}
+
 export async function copyIn(
   link: WorkerLink,
   workspace: Workspace,
   scratch: Omit<Sync, "versions">,
   signal: AbortSignal,
-): Promise<string[]> {
+): Promise<Given> {
   const versions = new Map<string, string>();
   const absent: string[] = [];
   for (const { path, size, version } of await workspace.list()) {
@@ -37,47 +56,50 @@ export async function copyIn(
     else versions.set(path, version ?? digest([(await workspace.read(path))?.content]));
   }
   const sync: Sync = { ...scratch, versions: [...versions] };
-  for (const path of new Set(await link.ask("sync", sync, paths))) {
+  await forEach([...new Set(await link.ask("sync", sync, paths))], async (path) => {
     signal.throwIfAborted();
     const version = versions.get(path);
     const file = version && (await workspace.read(path));
     const copy = file && ({ path, version, content: file.content } satisfies FileCopy);
     if (copy && !(await link.ask("put", copy, z.boolean()))) absent.push(path);
-  }
-  return absent;
+  });
+  return { versions, absent };
 }
 
 /** Resolves to notes for the model. */
 export async function copyBack(
   link: WorkerLink,
   workspace: Workspace,
-  absent: readonly string[],
+  { versions, absent }: Given,
   signal: AbortSignal,
 ): Promise<string[]> {
   const { written, removed, unfit, more } = await link.ask("changes", null, changesSchema);
   const unseen = new Set(absent);
   const refused: string[] = [];
-  async function succeeds(path: string, change: () => Promise<void>): Promise<boolean> {
+  async function apply(path: string, change: () => Promise<void>): Promise<void> {
     // A run that has stopped may no longer hold the conversation.
     signal.throwIfAborted();
     try {
       if (unseen.has(path)) throw new EngineError(409, "it would replace a file that the command did not see");
       await change();
-      return true;
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
       refused.push(`${path} (${error.message})`);
-      return false;
     }
   }
 
-  for (const path of removed) await succeeds(path, () => workspace.delete(path));
-  const saved: string[] = [];
-  for (const path of written) {
+  await forEach(removed, (path) => apply(path, () => workspace.delete(path)));
+  const saved: FileVersions = [];
+  await forEach(written, async (path) => {
     const content = await link.ask("get", { path }, z.string().nullable());
-    if (content !== null && (await succeeds(path, () => workspace.overwrite(path, content)))) saved.push(path);
-  }
-  if (saved.length > 0) await link.ask("saved", { paths: saved }, z.unknown());
+    if (content === null) return;
+    await apply(path, async () => {
+      const version = await workspace.save(path, content, versions.get(path) ?? null);
+      if (!version) throw new EngineError(409, "something else changed it while the command ran");
+      saved.push([path, version]);
+    });
+  });
+  if (saved.length > 0) await link.ask("saved", saved, z.unknown());
   return [
     ...note(`Not in the sandbox, which takes ${FITTING} at a path that a disk can hold`, absent),
     ...note("Not saved", refused),
