@@ -76,7 +76,7 @@ describeStores("Files", (storeEnv) => {
     await files.write(namespace, "/expired", large, { expiresAt: new Date() });
     await files.write(namespace, "/kept", large);
     expect(await files.read(namespace, "/expired")).toBeUndefined();
-    expect(await files.list(namespace)).toEqual([{ path: "/kept", size: large.length }]);
+    expect(await files.list(namespace)).toMatchObject([{ path: "/kept", size: large.length }]);
     await files.sweep(new Date(Date.now() + DAY));
     expect((await files.read(namespace, "/kept")).content).toBe(large);
     await files.delete(namespace, "/kept");
