@@ -55,7 +55,7 @@ for (const topology of ["replica-set", "standalone"]) {
       child.kill("SIGKILL");
       expect(await exited).toBeNull();
       await project.json(`up ${flags}`);
-      await project.json("restore 0001_count");
+      await project.json("restore 0001_count --skip-writer-check");
       expect(await project.bytes()).toEqual(before);
     });
 

@@ -188,6 +188,7 @@ describeMongo("consent to a lossy step", () => {
 for (const topology of ["replica-set", "standalone"]) {
   describeMongo(`restore on a ${topology}`, () => {
     const server = useMongo(topology);
+    const restore = topology === "standalone" ? "restore --skip-writer-check" : "restore";
 
     test.for([forget, purge])("gives back the same bytes after $kind $update", async (migration) => {
       const { json, db, items, consent, bytes } = server.project({ "0001_lose": migration });
@@ -212,7 +213,7 @@ for (const topology of ["replica-set", "standalone"]) {
       await json(`up --batch-size 4 ${await consent()}`);
       expect(await items.countDocuments(forget.filter)).toBe(0);
       for (const _run of ["first", "again"]) {
-        expect((await json("restore 0001_lose")).steps).toMatchObject([{ documents: before.length, skipped: 0 }]);
+        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: before.length, skipped: 0 }]);
         expect(await bytes()).toEqual(before);
       }
     });
@@ -223,7 +224,7 @@ for (const topology of ["replica-set", "standalone"]) {
       await db.command({ insert: "items", documents: [{ _id: 1, secret }] });
       await items.insertOne({ _id: 2, secret: "small" });
       await json(`up ${await consent()}`);
-      await json("restore 0001_lose");
+      await json(`${restore} 0001_lose`);
       expect((await items.find().sort({ _id: 1 }).toArray()).map((item) => item.secret === secret)).toEqual([
         true,
         false,
@@ -237,13 +238,60 @@ for (const topology of ["replica-set", "standalone"]) {
       await json(`up ${await consent()}`);
       await items.updateOne({ _id: 0 }, { $set: { other: new Double(1) } });
       await items.deleteOne({ _id: 1 });
-      const [{ documents, examples }] = (await json("restore 0001_forget")).steps;
+      const [{ documents, examples }] = (await json(`${restore} 0001_forget`)).steps;
       expect(documents).toBe(1);
       expect(examples.map(({ _id, reason }) => `${_id}: ${reason}`).sort()).toEqual([
         "0: it was changed since",
         "1: it was deleted since",
       ]);
       expect(await items.distinct("secret")).toEqual(["s2"]);
+    });
+
+    test.for([forget, purge])(
+      "a second restore leaves what a user took away again after $kind $update",
+      async (lose) => {
+        const { json, items, consent, bytes } = server.project({ "0001_lose": lose });
+        await items.insertMany(secrets(2));
+        await json(`up ${await consent()}`);
+        await json(`${restore} 0001_lose`);
+        await (lose.delete ? items.deleteOne({ _id: 0 }) : items.updateOne({ _id: 0 }, forget.update));
+        const before = await bytes();
+        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: 2, skipped: 0 }]);
+        expect(await bytes()).toEqual(before);
+      },
+    );
+
+    test.for(["at once", "after a retry"])(
+      "gives back every field of a down that failed between two, %s",
+      async (when) => {
+        const { run, json, db, items, consent, bytes } = server.project({
+          "0001_unset": { kind: "unsetFields", collection: "items", fields: ["other", "secret"] },
+        });
+        await items.insertMany(secrets(6));
+        await json("up");
+        const [before, down] = [await bytes(), `down --target 0 --batch-size 2 ${await consent(0)}`];
+        await db.command({ collMod: "items", validator: { $or: [{ _id: { $lt: 3 } }, forget.filter] } });
+        expect((await run(down)).code).toBe(1);
+        await db.command({ collMod: "items", validator: {} });
+        if (when === "after a retry") await json(down);
+        expect((await json(`${restore} 0001_unset`)).steps).toMatchObject([{ skipped: 0 }]);
+        expect(await bytes()).toEqual(before);
+      },
+    );
+
+    test("is refused once the saved documents are deleted", async () => {
+      const { json, refused, db, items, consent } = server.project({ "0001_forget": forget });
+      await items.insertMany(secrets(2));
+      await json(`up ${await consent()}`);
+      await db.collection("predeploy_migrations_saved").deleteMany({ migration: "0001_forget" });
+      expect(await refused(`${restore} 0001_forget`)).toContain("no longer in predeploy_migrations_saved");
+    });
+
+    test("needs to know that no service writes only where it has no transactions", async () => {
+      const { json, run, items, consent } = server.project({ "0001_forget": forget });
+      await items.insertMany(secrets(2));
+      await json(`up ${await consent()}`);
+      expect((await run("restore 0001_forget")).code).toBe(topology === "standalone" ? 2 : 0);
     });
 
     test("lists documents that a newer unique index turns down, and restores the rest", async () => {
@@ -253,7 +301,7 @@ for (const topology of ["replica-set", "standalone"]) {
       });
       await items.insertMany([{ _id: "kept", name: 3 }, ...numbered(8, (name) => ({ name, secret: 1 }))]);
       await json(`up ${await consent()}`);
-      expect((await json("restore 0001_purge")).steps).toMatchObject([
+      expect((await json(`${restore} 0001_purge`)).steps).toMatchObject([
         { documents: 7, examples: [{ _id: "3", reason: expect.stringContaining("E11000") }] },
       ]);
       expect(await items.countDocuments()).toBe(8);

@@ -9,7 +9,7 @@ import type { Store } from "../state/store.ts";
 import type { Change, Edit } from "./change.ts";
 import { findRaw, type Range, rangeFilter } from "./ranges.ts";
 import { Rehearsal } from "./rehearsal.ts";
-import { batchBytes, type Fingerprints, fingerprintsOf, keyOf, saveDocuments } from "./saved.ts";
+import { batchBytes, type Forecast, fingerprintsOf, keyOf, saveDocuments, withoutHalfChanged } from "./saved.ts";
 
 export interface Written {
   changed: number;
@@ -77,8 +77,12 @@ export class BatchWriter {
     const { documents, edits, stoppedAt } = await this.#read(fence, range);
     if (documents.length === 0) return { changed: 0 };
     const batch: Batch = { scope: { _id: { $in: documents.map(idOf) } }, edits };
-    const save = (after: Fingerprints): Promise<void> =>
-      saveDocuments(this.#store, fence, this.#journal, this.#change.collection, documents, after);
+    const mayBeHalfChanged = this.#lossy && !fence.atomic;
+    const originals = mayBeHalfChanged
+      ? await withoutHalfChanged(this.#store, fence, this.#journal, documents)
+      : documents;
+    const save = (forecast: Forecast): Promise<void> =>
+      saveDocuments(this.#store, fence, this.#journal, this.#change.collection, originals, forecast);
 
     if (this.#sharded) await this.#requireDistinctIds(fence, batch, documents);
     if (!fence.atomic && (this.#lossy || !this.rehearsal.hasBegun)) {
@@ -86,7 +90,8 @@ export class BatchWriter {
       if (this.#lossy) await save(expected);
     }
     await this.#apply(fence, batch);
-    if (this.#lossy) await save(await fingerprintsOf(this.#collection, batch.scope, fence.session));
+    if (this.#lossy)
+      await save({ after: await fingerprintsOf(this.#collection, batch.scope, fence.session), partway: [] });
     return { changed: documents.length, stoppedAt };
   }
 
@@ -125,22 +130,28 @@ export class BatchWriter {
   }
 
   /** Fails if the batch would, and returns what a lossy batch will make of the documents. */
-  async #rehearse(fence: Fence, batch: Batch): Promise<Fingerprints> {
-    let outcome: Fingerprints = new Map();
+  async #rehearse(fence: Fence, batch: Batch): Promise<Forecast> {
+    const forecast: Forecast = { after: new Map(), partway: [] };
     if (batch.edits !== "delete") {
       const startedAt = performance.now();
       const copies = await this.rehearsal.stage(fence, { $and: [batch.scope, this.#change.filter] });
       this.#stagingMilliseconds += performance.now() - startedAt;
-      await this.#send(fence, copies, batch);
+      // A script's statements each go to one document, so they cannot leave one half changed.
+      const leading = this.#lossy && Array.isArray(this.#change.how) ? batch.edits.slice(0, -1) : [];
+      for (const edit of leading) {
+        await this.#send(fence, copies, { ...batch, edits: [edit] });
+        forecast.partway.push(await fingerprintsOf(copies, {}, fence.session));
+      }
+      await this.#send(fence, copies, { ...batch, edits: batch.edits.slice(leading.length) });
       const left = await this.#firstInNeed(fence, copies, batch);
       if (left) {
         await this.#journal.write(fence, {}); // Throws if it was the guard that held the statements back.
         throw this.#stillMatches(left);
       }
-      if (this.#lossy) outcome = await fingerprintsOf(copies, {}, fence.session);
+      if (this.#lossy) forecast.after = await fingerprintsOf(copies, {}, fence.session);
     }
     await this.#journal.markTouched(fence, this.#lossy);
-    return outcome;
+    return forecast;
   }
 
   #send({ guard, session }: Fence, collection: Collection, { scope, edits }: Batch) {

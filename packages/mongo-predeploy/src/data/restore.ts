@@ -1,4 +1,4 @@
-// Puts saved documents back. It needs no checkpoint, since a document that is back already is recognised.
+// Puts saved documents back. It needs no checkpoint, since each entry notes that its document is back.
 import { BSON, type Document, MongoServerError } from "mongodb";
 import { decodeExactly, idOf, toExtendedJson } from "../documents.ts";
 import { sha256 } from "../files/checksum.ts";
@@ -9,7 +9,7 @@ import { Pace } from "./pace.ts";
 import { entriesOfRun, fingerprintsOf, keyOf, readSaved, type Saved } from "./saved.ts";
 
 export interface Restored {
-  /** How many documents are as they were before the step. */
+  /** How many documents have been put back, by earlier runs too. */
   documents: number;
   /** How many were left as they are. All are logged, and `examples` has the first hundred. */
   skipped: number;
@@ -36,7 +36,8 @@ export async function restoreDocuments(run: Run, journal: Journal, savedRun: str
       last = batch.at(-1)?.entryId;
 
       const startedAt = performance.now();
-      const skipped = await restoreBatch(run, journal, batch);
+      const due = batch.filter(({ restored }) => !restored);
+      const skipped = due.length > 0 ? await restoreBatch(run, journal, due) : [];
       result.documents += batch.length - skipped.length;
       result.skipped += skipped.length;
       result.examples.push(...skipped.slice(0, 100 - result.examples.length));
@@ -67,15 +68,18 @@ async function putBack({ store, log }: Run, journal: Journal, fence: Fence, batc
   const current = await fingerprintsOf(store.db.collection(name), ids, fence.session);
 
   const skipped: Skipped[] = [];
+  const back: string[] = [];
   const documents: object[] = [];
   const updates: Document[] = [];
   for (const saved of batch) {
     const now = current.get(keyOf(saved.before)) ?? null;
-    if (now === sha256(saved.before)) continue;
-    if (now !== saved.after) {
+    const isBack = now === sha256(saved.before);
+    if (!isBack && ![saved.after, ...(saved.partway ?? [])].includes(now)) {
       skipped.push(skip(saved, now === null ? "it was deleted since" : "it was changed since"));
       continue;
     }
+    back.push(saved.entryId);
+    if (isBack) continue;
     const _id = idOf(saved.before);
     const document = decodeExactly(saved.before);
     if (Buffer.compare(BSON.serialize(document), saved.before) !== 0) {
@@ -93,6 +97,7 @@ async function putBack({ store, log }: Run, journal: Journal, fence: Fence, batc
   if (documents.length > 0) await send({ insert: name, documents });
   if (updates.length > 0) await send({ update: name, updates });
   await journal.write(fence, {});
+  await store.saved.updateMany({ _id: { $in: back } }, { $set: { restored: true } }, { session: fence.session });
   return skipped;
 }
 

@@ -31,19 +31,43 @@ export async function fingerprintsOf(
   return fingerprints;
 }
 
+/** What a change makes of its documents: in the end, and between its statements. */
+export interface Forecast {
+  after: Fingerprints;
+  partway: Fingerprints[];
+}
+
+/** A script's later walks sort first, so that a restore undoes them first. */
+function entryIdOf({ work }: Journal, document: Uint8Array): string {
+  return `${work.run}/${mostWalks - work.walks}/${keyOf(document)}`;
+}
+
+/** Leaves out what an earlier attempt saved and then half changed: saving that again would overwrite the original. */
+export async function withoutHalfChanged(
+  { saved }: Store,
+  { session }: Fence,
+  journal: Journal,
+  documents: Uint8Array[],
+): Promise<Uint8Array[]> {
+  const _id = { $in: documents.map((document) => entryIdOf(journal, document)) };
+  const halves = new Set(await saved.distinct("partway", { _id }, { session }));
+  return documents.filter((document) => !halves.has(sha256(document)));
+}
+
 export async function saveDocuments(
   { saved }: Store,
   { session, atomic }: Fence,
-  { id: migration, work }: Journal,
+  journal: Journal,
   collection: string,
   documents: Uint8Array[],
-  after: Fingerprints,
+  { after, partway }: Forecast,
 ): Promise<void> {
+  if (documents.length === 0) return;
   const entries = documents.flatMap((document): SavedDocument[] => {
     const key = keyOf(document);
-    // A script's later walks sort first, so that a restore undoes them first.
-    const _id = `${work.run}/${mostWalks - work.walks}/${key}`;
-    const entry = { _id, migration, collection, after: after.get(key) ?? null };
+    const _id = entryIdOf(journal, document);
+    const stops = partway.flatMap((stop) => stop.get(key) ?? []);
+    const entry = { _id, migration: journal.id, collection, after: after.get(key) ?? null, partway: stops };
     if (document.length <= entryBytes) return [{ ...entry, before: new Binary(document) }];
     const continuedIn = `rest/${_id}`;
     return [
@@ -60,11 +84,9 @@ export async function saveDocuments(
   await saved.bulkWrite(writes, { session });
 }
 
-export interface Saved {
+export interface Saved extends Pick<SavedDocument, "collection" | "after" | "partway" | "restored"> {
   entryId: string;
-  collection: string;
   before: Uint8Array;
-  after: string | null;
 }
 
 /** A query for the entries of one run, from the start or past one of them. */
@@ -83,7 +105,7 @@ export async function readSaved({ saved }: Store, run: string, limit: number, af
     if (first && (bytes > batchBytes || walkOf(first.entryId) !== walkOf(entry._id))) break;
     const rest = entry.continuedIn ? await saved.findOne({ _id: entry.continuedIn }) : null;
     const before = rest ? Buffer.concat([entry.before.value(), rest.before.value()]) : entry.before.value();
-    batch.push({ entryId: entry._id, collection: entry.collection, before, after: entry.after });
+    batch.push({ ...entry, entryId: entry._id, before });
   }
   return batch;
 }

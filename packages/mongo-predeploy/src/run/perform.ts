@@ -6,6 +6,7 @@ import { isFailover, MigrationFailure, messageOf } from "../errors.ts";
 import { isIndexDefinition } from "../files/definition.ts";
 import { count, duration } from "../format.ts";
 import { IndexOperations, indexRecordOf } from "../indexes/operations.ts";
+import { isStandalone } from "../state/cluster.ts";
 import { describeCollection, ensureCollection } from "../state/collections.ts";
 import { LeaseLost } from "../state/lease.ts";
 import type { Action, Outcome } from "../state/store.ts";
@@ -28,7 +29,8 @@ export async function perform(run: Run, consent: Consent, step: Step): Promise<S
   const { action, migration } = step;
   const hasWork = !isLossy(step) || (await consent.renew(step));
   if (hasWork && isLossy(step)) await ensureCollection(run.store.saved);
-  if (action === "restore") await waitForWriters(run, "if known");
+  // Without a transaction, a write that came between a document's check and its restore would be overwritten.
+  if (action === "restore") await waitForWriters(run, isStandalone(run.server) ? "must know" : "if known");
 
   const journal = new Journal(run, step);
   run.log(`${migration.id}: ${action}`);

@@ -1,5 +1,6 @@
 // Everything that can be refused without counting documents, checked before the first step changes anything.
 import { type Db, type Document, MongoServerError } from "mongodb";
+import { entriesOfRun } from "../data/saved.ts";
 import { importScript } from "../data/scripts.ts";
 import { hasCode, isFailover, Refusal, ServerCode } from "../errors.ts";
 import { isIndexDefinition } from "../files/definition.ts";
@@ -8,12 +9,18 @@ import { type ExpectedBinding, readBinding, requireBinding } from "../state/bind
 import type { Store } from "../state/store.ts";
 import { changeOf, isLossy, type Step } from "./steps.ts";
 
-export async function checkSteps({ db }: Store, steps: Step[]): Promise<void> {
+export async function checkSteps({ db, saved }: Store, steps: Step[]): Promise<void> {
   for (const step of steps) {
     const { action, migration, record } = step;
     if (action === "down" && record?.status !== "superseded") {
       const reason = await whyIrreversible(migration);
       if (reason) throw new Refusal(`${migration.id} is irreversible: ${reason}`);
+    }
+    if (
+      action === "restore" &&
+      !(await saved.findOne(entriesOfRun(record?.savedRun ?? ""), { projection: { _id: 1 } }))
+    ) {
+      throw new Refusal(`The documents that ${migration.id} saved are no longer in ${saved.collectionName}.`);
     }
     if (action === "up" && migration.definition.kind === "script") await importScript(migration);
     // A down that cannot run is better found now than during a rollback.
