@@ -1,5 +1,6 @@
 import type { AgentReader } from "../agents/agent-reader.ts";
 import type { Log } from "../common/log.ts";
+import { PLAIN_ID } from "../common/plain-id.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store, StoredDocument } from "../store/store.ts";
 import type { Access, Change, Identity } from "./access.ts";
@@ -7,7 +8,7 @@ import { Accounts } from "./accounts/accounts.ts";
 import { type Cookies, createCookies } from "./accounts/cookies.ts";
 import { createOidcClient, type OidcClient } from "./accounts/oidc-client.ts";
 import { createBuiltInAuthorizer } from "./authorizers/built-in.ts";
-import { createDecisionService, PLAIN_ID } from "./authorizers/decision-service.ts";
+import { createDecisionService } from "./authorizers/decision-service.ts";
 import { createConversationGuard } from "./conversations.ts";
 import { createDocumentGuard, swap } from "./documents.ts";
 import { createIdentity } from "./identity/identity.ts";

@@ -1,3 +1,4 @@
+import { PLAIN_ID } from "../common/plain-id.ts";
 import { commaList, flag, seconds, text, url } from "./fields.ts";
 
 export const accessSettings = {
@@ -42,5 +43,9 @@ export const accessSettings = {
     .default("harness-engine")
     .describe("The name of the engine's own store in OpenFGA. The engine creates it and writes its model."),
   HARNESS_ENGINE_OPENFGA_TOKEN: text.optional().describe("OpenFGA's preshared key, if it asks for one."),
-  CAIPE_ORG_KEY: text.default("caipe").describe("The organization that admins manage."),
+  // The question about it also proves that a service account may act as a user, so it has to be one that can be asked.
+  CAIPE_ORG_KEY: text
+    .regex(PLAIN_ID, "Expected only letters, digits and . _ -")
+    .default("caipe")
+    .describe("The organization that admins manage."),
 };

@@ -38,6 +38,10 @@ test("each check asks the service, with the caller's bearer and trace", async ()
   await expect(access.requireAgent(alice, "other", "use")).rejects.toMatchObject({ status: 503 });
 });
 
+test("an organization that the service cannot be asked about is refused at the start", () => {
+  expect(() => openAccess({ CAIPE_ORG_KEY: "Acme Corp" })).toThrow("CAIPE_ORG_KEY");
+});
+
 test("a gateway may run any agent, and enters only its subject's conversations", async () => {
   const { access, service } = await open();
   const gateway = user("admin", { viaGateway: true });

@@ -2,6 +2,7 @@
 import { Pool } from "undici";
 import { chunksOf } from "../../common/chunks.ts";
 import type { Log } from "../../common/log.ts";
+import { PLAIN_ID } from "../../common/plain-id.ts";
 import type { Caller } from "../caller.ts";
 import { authorizerUnavailable, invalidBearer, rejectedUpstream } from "../refusals.ts";
 import type { Action } from "../resources.ts";
@@ -9,9 +10,6 @@ import type { Authorizer } from "./authorizer.ts";
 
 const TIMEOUT_MILLISECONDS = 5000;
 const MAX_BATCH = 200;
-
-/** The ids that the service takes. */
-export const PLAIN_ID = /^[A-Za-z0-9._-]{1,256}$/;
 
 interface Answer {
   decision?: unknown;

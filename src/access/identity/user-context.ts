@@ -1,9 +1,9 @@
 // `X-User-Context` is unsigned. It gives display fields, and each claim to more is put to the decision service.
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
+import { PLAIN_ID } from "../../common/plain-id.ts";
 import type { JsonObject } from "../../conversations/messages.ts";
 import type { Authorizer } from "../authorizers/authorizer.ts";
-import { PLAIN_ID } from "../authorizers/decision-service.ts";
 import type { Caller } from "../caller.ts";
 import { invalidRequest } from "../refusals.ts";
 
