@@ -104,11 +104,11 @@ async function benchmarkBackfill() {
   table(
     `A service that updates ${writesPerSecond} documents a second in the same collection, as medians of the rounds`,
     [
-      ["During", "Took", "p50", "p99", "Slowest"],
+      ["During", "Took", "p50", "p99", "Slowest", "p99 in another collection"],
       ...Object.entries({ idle: "Nothing", ...labels }).map(([name, label]) => [
         label,
         seconds(typical(`${name}Writer`, "ms")),
-        ...["p50", "p99", "slowest"].map((figure) => `${typical(`${name}Writer`, figure).toFixed(1)} ms`),
+        ...["p50", "p99", "slowest", "elsewhere"].map((figure) => `${typical(`${name}Writer`, figure).toFixed(1)} ms`),
       ]),
     ],
   );
@@ -138,19 +138,32 @@ async function onFreshData(size, work, changesAll = true) {
   return { ...result, ms, serverMs };
 }
 
-/** Writes on a timer, without waiting for the last write, so that a stall counts against every write that it delays. */
+/**
+ * Writes on a timer, without waiting for the last write, so that a stall counts against every write that it delays.
+ * Writes to another collection meet no batch, so they show how much of the delay is only a busy server's.
+ */
 async function whileWriting(db, work) {
-  const writes = [];
+  const [writes, elsewhere] = [[], []];
+  await db.createCollection("others");
   const timer = setInterval(() => {
     const number = (writes.length * 104_729) % documents;
     const _id = new ObjectId(String(number + 1e9).padStart(24, "0"));
     const startedAt = performance.now();
-    const write = db.collection("items").updateOne({ _id }, { $inc: { views: 1 } });
-    writes.push(write.then(() => performance.now() - startedAt));
+    const write = async (name) => {
+      await db.collection(name).updateOne({ _id }, { $inc: { views: 1 } }, { upsert: true });
+      return performance.now() - startedAt;
+    };
+    if (writes.length % 2 === 0) elsewhere.push(write("others"));
+    writes.push(write("items"));
   }, 1000 / writesPerSecond);
   await work(db).finally(() => clearInterval(timer));
   const latencies = await Promise.all(writes);
-  return { p50: median(latencies), p99: quantile(latencies, 0.99), slowest: quantile(latencies, 1) };
+  return {
+    p50: median(latencies),
+    p99: quantile(latencies, 0.99),
+    slowest: quantile(latencies, 1),
+    elsewhere: quantile(await Promise.all(elsewhere), 0.99),
+  };
 }
 
 async function benchmarkNothingToDo() {
