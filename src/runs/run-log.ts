@@ -56,6 +56,8 @@ export class RunLog {
   readonly #queue: Draft[] = [];
   #draft: Draft | undefined;
   #announcing = false;
+  /** Until the first flush nothing is written: that entry takes the lease, and must hold all that opens the run. */
+  #begun = false;
 
   constructor(
     private readonly journal: Pick<Journal, "append">,
@@ -122,6 +124,7 @@ export class RunLog {
 
   /** Stores all that was added, with `fields` on its entry. Rejects with `failure`; a caller need not await it. */
   flush(fields?: Partial<Entry>): Promise<void> {
+    this.#begun = true;
     if (fields) this.#filling().fields = fields;
     const draft = this.#draft ?? this.#queue.at(-1);
     if (!draft) return Promise.resolve();
@@ -142,7 +145,7 @@ export class RunLog {
   }
 
   #withRoom(): Draft {
-    if (this.#draft && this.#draft.size > ENTRY_CHARACTERS) this.#seal();
+    if (this.#begun && this.#draft && this.#draft.size > ENTRY_CHARACTERS) this.#seal();
     return this.#filling();
   }
 

@@ -111,3 +111,14 @@ test("refusals are in OpenAI's format", async () => {
   expect(await refusal({ messages: [...long, user("Hi.")] })).toMatchObject({ status: 413 });
   expect(engine.stack.model.requests).toEqual([]);
 });
+
+test("a long history that began elsewhere reaches the model whole", async () => {
+  const { agent_id: model } = await engine.addAgent({ model: { provider: "openai", id: "gpt-4.1" } });
+  const long = ["a", "b", "c"].flatMap((letter) => [
+    user(letter.repeat(300_000)),
+    { role: "assistant", content: letter },
+  ]);
+  engine.script({ chunks: ["Yes."] });
+  await WAYS.whole({ model, messages: [...long, user("All there?")] });
+  expect(engine.stack.model.requests[0].messages.map(({ text }) => text[0]).join("")).toBe("aabbccA");
+});
