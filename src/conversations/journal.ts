@@ -33,8 +33,8 @@ export class Journal {
     sizeCalculation: ({ size }) => size + 2000,
     ttl: 600_000,
   });
-  /** Ids that this replica is inserting, so that it can tell its own entry from a rival's after a lost answer. */
-  readonly #inserting = new Map<string, Promise<unknown>>();
+  /** Ids that this replica is inserting, and whether it won. After a lost answer, twin entries cannot be told apart. */
+  readonly #inserting = new Map<string, Promise<boolean>>();
 
   constructor(
     store: Store,
@@ -74,14 +74,14 @@ export class Journal {
   async append(head: Position, content: Omit<Entry, "_id" | "by">): Promise<boolean> {
     const entry: Entry = { _id: entryId(head.key, head.number + 1), by: this.replica, ...content };
     requireFitting(entry);
-    while (this.#inserting.has(entry._id)) await this.#inserting.get(entry._id);
+    while (this.#inserting.has(entry._id)) if (await this.#inserting.get(entry._id)) return false;
     const inserting = withPatience(this.patienceSeconds, async (isRepeat) => {
       if (await this.#entries.insert(entry)) return true;
       const stored = isRepeat ? await this.#entries.get(entry._id) : undefined;
       return stored?.by === entry.by && stored.facts === entry.facts && isDeepStrictEqual(stored.events, entry.events);
     });
     const leave = (): boolean => this.#inserting.delete(entry._id);
-    this.#inserting.set(entry._id, inserting.then(leave, leave));
+    this.#inserting.set(entry._id, inserting.catch(() => false).finally(leave));
     const won = await inserting;
     if (won) this.#watcher.notice(entry);
     return won;
