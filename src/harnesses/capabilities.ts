@@ -1,7 +1,10 @@
 // What an agent can count on. The engine supplies most of it, so a harness declares only where it differs.
+import { z } from "zod";
+
+const LEVELS = ["native", "emulated", "unsupported", "unavailable"] as const;
 
 /** `native`: by the harness. `emulated`: by the engine. `unsupported`: impossible. `unavailable`: not set up here. */
-export type CapabilityLevel = "native" | "emulated" | "unsupported" | "unavailable";
+export type CapabilityLevel = (typeof LEVELS)[number];
 
 export interface Capability {
   level: CapabilityLevel;
@@ -77,6 +80,16 @@ export const CAPABILITY_MEANINGS: Record<CapabilityKey, string> = { ...BY_THE_EN
 export const CAPABILITY_KEYS = Object.keys(CAPABILITY_MEANINGS) as CapabilityKey[];
 
 export const SANDBOX_KEYS = Object.keys(BY_A_SANDBOX) as CapabilityKey[];
+
+/** A misspelt key or level is refused, since the harness would go on claiming what it meant to decline. */
+export const declaredCapabilitiesSchema = z.partialRecord(
+  z.enum(CAPABILITY_KEYS),
+  z.object({
+    level: z.enum(LEVELS),
+    explanation: z.string().optional(),
+    constraints: z.record(z.string(), z.unknown()).optional(),
+  }),
+);
 
 /** What a sandbox gives is up to the deployment. A harness can only decline it. */
 export function asDeployed(declared: DeclaredCapabilities, isIsolated: boolean): DeclaredCapabilities {

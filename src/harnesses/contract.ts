@@ -6,6 +6,7 @@ import { joinTurns, userOrAssistant } from "../models/formats/turns.ts";
 import type { DeltaSink, ModelChoice, ModelOptions, Usage } from "../models/model.ts";
 import { prepareMessages } from "../models/prepare.ts";
 import type { DeclaredCapabilities } from "./capabilities.ts";
+import { definitionSchema } from "./definition.ts";
 
 export type * from "../conversations/messages.ts";
 export { wireToolName } from "../models/wire-names.ts";
@@ -132,25 +133,18 @@ type Defaulted = "contractVersions" | "packages" | "profiles" | "capabilities" |
 export type Harness = Omit<HarnessDefinition, Defaulted | "options"> &
   Required<Pick<HarnessDefinition, Defaulted>> & { options: z.ZodObject };
 
-const identitySchema = z.object({
-  id: z.string().regex(/^[a-z][a-z0-9_]{1,63}$/),
-  displayName: z.string().min(1).max(128),
-  description: z.string().max(2000),
-  version: z.string().min(1).max(64),
-  drive: z.function(),
-});
-
 export function defineHarness<Options = Record<string, never>>(definition: HarnessDefinition<Options>): Harness {
-  const { error } = identitySchema.safeParse(definition);
+  const { error } = definitionSchema.safeParse(definition);
   if (error) throw new TypeError(`Not a harness definition:\n${z.prettifyError(error)}`);
+  const given = definition as HarnessDefinition;
   return {
-    contractVersions: [CONTRACT_VERSION],
-    packages: [],
-    profiles: { default: {} },
-    capabilities: {},
-    check: () => [],
-    ...(definition as HarnessDefinition),
-    options: z.strictObject(definition.options?.shape ?? {}),
+    ...given,
+    contractVersions: given.contractVersions ?? [CONTRACT_VERSION],
+    packages: given.packages ?? [],
+    profiles: given.profiles ?? { default: {} },
+    capabilities: given.capabilities ?? {},
+    check: given.check ?? (() => []),
+    options: z.strictObject(given.options?.shape ?? {}),
   };
 }
 

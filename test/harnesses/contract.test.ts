@@ -1,5 +1,6 @@
 // What the engine does with a harness that breaks the contract, and what the in-process SDKs add to a model call.
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { z } from "zod";
 import { defineHarness } from "../../src/index.ts";
 import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
 import { startStack } from "../support/stack.ts";
@@ -26,6 +27,18 @@ afterAll(() => stack.close());
 afterEach(() => {
   expect(model.refused).toEqual([]);
   model.reset();
+});
+
+test.each([
+  [{ capabilities: { "input.image": { level: "unsupported" } } }, "input.image"],
+  [{ capabilities: { skills: "unsupported" } }, "capabilities.skills"],
+  [{ profiles: { small: { capabilities: { skills: { level: "no" } } } } }, "profiles.small.capabilities.skills.level"],
+  [{ packages: "ai" }, "packages"],
+  [{ options: { steps: z.int() } }, "Expected a Zod 4 object"],
+  [{ options: z.object({ low: z.int(), high: z.int() }).refine(({ low, high }) => low < high) }, "belongs in `check`"],
+])("a definition that would not mean what it says is refused: %#", (fields, message) => {
+  const about = { id: "mistaken", displayName: "Mistaken", description: "", version: "1", drive: ask };
+  expect(() => defineHarness({ ...about, ...fields })).toThrow(message);
 });
 
 describe("a faulty harness", () => {
