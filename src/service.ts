@@ -21,8 +21,8 @@ export interface Service {
 /** What the conformance kit changes of an engine. */
 export interface Substitutions {
   models?: ModelGateway;
-  /** Called before any run starts. */
-  prepare?(engine: Engine): void;
+  /** Called before any run starts, with what is wrong with each of the operator's modules. */
+  prepare?(engine: Engine, moduleFaults: string[]): void;
 }
 
 export async function startService(settings: Settings, { models, prepare }: Substitutions = {}): Promise<Service> {
@@ -45,8 +45,8 @@ export async function startService(settings: Settings, { models, prepare }: Subs
 
   try {
     await engine.observability.start(settings, log);
-    await engine.harnesses.addModules();
-    prepare?.(engine);
+    const moduleFaults = await engine.harnesses.addModules();
+    prepare?.(engine, moduleFaults);
     // The first turn should not pay for loading the default SDK.
     await engine.harnesses.unreadiness();
     await engine.runs.start();

@@ -37,8 +37,8 @@ function applies({ shows, needs = [] }: Case, has: (key: CapabilityKey) => boole
 }
 
 async function play(stage: Stage, { name, run }: Case): Promise<CaseResult> {
-  const { model, turns, surroundings } = stage;
-  model.faults.length = turns.length = surroundings.calls.length = 0;
+  const { model, turns, thrown, surroundings } = stage;
+  model.faults.length = turns.length = thrown.length = surroundings.calls.length = 0;
   try {
     await run(stage);
     await stage.until("`drive` to let go of its turn", () => turns.every(({ isOver }) => isOver));
@@ -46,7 +46,8 @@ async function play(stage: Stage, { name, run }: Case): Promise<CaseResult> {
     return { name, status: "failed", reason: model.faults[0] };
   } catch (error) {
     for (const live of stage.engine.runs.live.all()) live.stop({ status: "cancelled" });
-    return { name, status: "failed", reason: model.faults[0] ?? messageOf(error) };
+    const reasons = [model.faults[0] ?? messageOf(error), ...thrown.map((each) => `drive threw: ${messageOf(each)}`)];
+    return { name, status: "failed", reason: [...new Set(reasons)].join("\n") };
   }
 }
 

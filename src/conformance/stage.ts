@@ -44,6 +44,8 @@ export class Stage {
   readonly model: ScriptedModel;
   /** Every turn that the harness was given, and whether `drive` has let go of it. */
   readonly turns: { turn: Turn; isOver: boolean }[] = [];
+  /** What `drive` threw of its own accord. A client is never told, but the harness's author must be. */
+  readonly thrown: unknown[] = [];
 
   readonly #token = randomUUID();
   readonly #folder: string;
@@ -93,10 +95,11 @@ export class Stage {
     };
     this.#service = await startService(this.#settings, {
       models,
-      prepare: ({ harnesses }) => {
+      prepare: ({ harnesses }, moduleFaults) => {
         harnesses.add(PEER);
         const installed = harnesses.find(this.trial.id);
         if (installed) this.#watch(installed);
+        else if (moduleFaults.length > 0) throw new Error(moduleFaults.join("\n"));
       },
     });
   }
@@ -157,6 +160,9 @@ export class Stage {
       this.turns.push(watched);
       try {
         await drive(turn, setting);
+      } catch (error) {
+        if (!turn.signal.aborted) this.thrown.push(error);
+        throw error;
       } finally {
         watched.isOver = true;
       }

@@ -56,6 +56,7 @@ test("an adapter fails on exactly what it gets wrong", async () => {
       id: "careless", displayName: "Careless", description: "", version: "1",
       capabilities: { "runtime.sandbox_isolation": { level: "emulated" }, "tool.mcp": { level: "native" } },
       async drive(turn) {
+        if (turn.history[0].attachments?.[0].mimeType === "image/png") throw new Error("No images");
         const system = turn.system.split("\\n")[0];
         for (let step = 0; step < 10 && (await turn.callModel({ system })).calls; step++);
       },
@@ -67,16 +68,25 @@ test("an adapter fails on exactly what it gets wrong", async () => {
   });
   const failed = results.filter(({ status }) => status === "failed");
   expect(pass).toBeUndefined();
-  expect(failed.map(({ name }) => /fifteen steps|is down|skill|memory|claims/.exec(name)?.[0])).toEqual([
+  expect(failed.map(({ name }) => /image|fifteen steps|is down|skill|memory|claims/.exec(name)?.[0])).toEqual([
+    "image",
     "fifteen steps",
     "is down",
     "skill",
     ...Array(5).fill("memory"),
     "claims",
   ]);
+  expect(failed[0].reason).toContain("drive threw: No images");
   expect(failed.at(-1).reason).toBe(
     "tool.mcp is the engine's, not native; runtime.sandbox_isolation is the sandbox's to give",
   );
+});
+
+test("the command says why a module gave no harness", async () => {
+  const module = join(stack.directory, "broken.mjs");
+  writeFileSync(module, 'import "not-installed";');
+  const { code, output } = await conformance(["broken"], { HARNESS_ENGINE_HARNESS_MODULES: module });
+  expect([code, output]).toEqual([1, expect.stringMatching(/broken\.mjs: Cannot find package 'not-installed'/)]);
 });
 
 test.each([

@@ -9,7 +9,7 @@ export const USAGE = `Usage: harness-engine conformance ID... [--record FILE]
 
 Tries each harness against a scripted model. Your own is found through HARNESS_ENGINE_HARNESS_MODULES.
 --record keeps the passes in FILE, for HARNESS_ENGINE_CERTIFICATIONS, and takes out a harness that fails.
-LOG_LEVEL=error shows why a harness threw.`;
+LOG_LEVEL=error shows the stack of what a harness threw.`;
 const MARKS = { passed: "ok  ", failed: "FAIL", skipped: "skip" };
 
 function print({ name, status, reason }: CaseResult): void {
