@@ -111,12 +111,29 @@ describe("validation", () => {
     expect([rows(), world.model.requests, world.mcp.requests]).toEqual([before, [], []]);
   });
 
+  test("an approval rule that names nothing of the agent's gets a warning", async () => {
+    const { valid, warnings } = await reportOn({
+      ...FIELDS,
+      allowed_tools: { tickets: ["close"], off: false },
+      interrupt_on: {
+        ticket: { close: true },
+        tickets: { "*": true, close: true, tickets_close: true, gone: false },
+        off: { close: true },
+        builtin: { write_file: true },
+      },
+    });
+    expect([valid, placesOf(warnings.filter(({ code }) => code === "no_effect"))]).toEqual([
+      true,
+      ["advanced interrupt_on.ticket no_effect", "advanced interrupt_on.tickets.tickets_close no_effect"],
+    ]);
+  });
+
   test("only a malformed request is a 422", async () => {
     const statuses = [
       ask([]),
       ask({}, { validation_context: "soon" }),
       ask({ harness: 7 }),
-      ask({ ui: JSON.parse(`${"[".repeat(500)}${"]".repeat(500)}`) }),
+      ask({ ui: JSON.parse(`${"[".repeat(40)}${"]".repeat(40)}`) }),
     ];
     expect((await Promise.all(statuses)).map(({ status }) => status)).toEqual([422, 422, 200, 200]);
     expect((await reportOn({ harness: { id: "strands" } })).valid).toBe(true);

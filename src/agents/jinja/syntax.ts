@@ -84,7 +84,8 @@ export function parseTemplate(source: string, rewrite: (part: string) => string)
     return parse(tokenize(prepared)).body as Node[];
   } catch (error) {
     // The parser reads past its last token when a tag or block is left open.
-    const reason = error instanceof TypeError ? "A tag or block is not closed" : (error as Error).message;
+    const reason =
+      error instanceof TypeError ? "A tag or block is not closed" : (error as Error).message.replace(/\.$/, "");
     throw new TemplateError(`${reason}. To keep {{, {% or {# as text, put {% raw %} and {% endraw %} around it`);
   }
 }
