@@ -132,7 +132,7 @@ for (const topology of ["replica-set", "standalone"]) {
       expect((await run("down --target 0 --skip-writer-check")).code).toBe(2);
       await json(`down --target 0 ${await consent(0)}`);
       expect(await bytes()).toEqual(original);
-      await json("restore 0001_script");
+      await json("restore 0001_script --skip-writer-check");
       expect(await bytes()).toEqual(migrated);
     });
 

@@ -19,7 +19,7 @@ async function releaseAndRollBack({ json, items, consent, bytes, indexNames }) {
 
   await json(`down --target 0 ${await consent(0)}`);
   expect([await bytes(), await indexNames()]).toEqual([original, []]);
-  await json("restore 0002_count");
+  await json("restore 0002_count --skip-writer-check");
   expect(await bytes()).toEqual(migrated);
 }
 
