@@ -32,7 +32,7 @@ test.each([
   expect(unneeded.filter((one) => packages[`node_modules/${one}`])).toEqual([]);
 
   await shell.serve("npx harness-engine dev");
-  const page = await fetch(shell.url, { headers: { accept: "text/html" } });
+  const page = await fetch(`${shell.url}/console/`);
   const script = /<script[^>]* src="([^"]+)"/.exec(await page.text())[1];
   expect((await fetch(new URL(script, page.url))).headers.get("content-type")).toContain("javascript");
   expect(await shell.run("npx harness-engine chat agent-starter Hello")).toContain('You said "Hello"');
@@ -41,6 +41,8 @@ test.each([
   await shell.run(
     "npx harness-engine migrate check && exit 1; npx harness-engine migrate up; npx harness-engine migrate check",
   );
+
+  expect(await shell.run("npx harness-engine migrate --version")).toBe(`${manifest.version}\n`);
 
   writeFileSync(join(shell.folder(), "use.mts"), TYPED_USE);
   await shell.run(

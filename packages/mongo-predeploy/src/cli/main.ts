@@ -12,6 +12,8 @@ import { type Output, Terminal } from "./terminal.ts";
 export interface CommandLineDefaults {
   /** How the help names the program. */
   program?: string;
+  /** What `--version` prints. By default, this package's. */
+  version?: string;
   dir?: string;
   prefix?: string;
   /** Used where `MONGODB_DATABASE` is not set. */
@@ -44,7 +46,7 @@ export async function runCommandLine(
       value,
       text,
       exitCode = 0,
-    } = await dispatch(program, {
+    } = await dispatch(program, defaults.version, {
       args,
       dir: args.text("dir") ?? defaults.dir ?? "migrations",
       terminal,
@@ -63,12 +65,13 @@ export async function runCommandLine(
   }
 }
 
-async function dispatch(program: string, invocation: Invocation): Promise<Report> {
+async function dispatch(program: string, ownVersion: string | undefined, invocation: Invocation): Promise<Report> {
   const { command: name, operands } = invocation.args;
   if (name === undefined) throw new Refusal(help(program, invocation.args));
   if (name === "help") return { value: { commands: Object.keys(commands) }, text: help(program, invocation.args) };
   if (name === "version") {
-    const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+    const version =
+      ownVersion ?? JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).version;
     return { value: { version }, text: version };
   }
 
