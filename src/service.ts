@@ -1,6 +1,8 @@
 // The life of a serving process, from opening the store to handing its runs over.
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Agent, setGlobalDispatcher } from "undici";
+import { withOwnAuthorities } from "./common/authorities.ts";
 import { createLog } from "./common/log.ts";
 import { createEngine, type Engine } from "./engine.ts";
 import { createServer } from "./http/server.ts";
@@ -27,6 +29,9 @@ export interface Substitutions {
 
 export async function startService(settings: Settings, { models, prepare }: Substitutions = {}): Promise<Service> {
   const log = createLog(settings.LOG_LEVEL, secretsOf(settings));
+  const tls = withOwnAuthorities(settings);
+  // For the requests that have no connections of their own: the issuer's keys, tokens and credentials.
+  if (tls.secureContext) setGlobalDispatcher(new Agent({ connect: tls }));
   const store = await openStore(settings, { log });
   const engine = createEngine(settings, store, log, models);
   const app = await createServer(engine);

@@ -1,4 +1,5 @@
 import type { AgentReader } from "../agents/agent-reader.ts";
+import { withOwnAuthorities } from "../common/authorities.ts";
 import type { Log } from "../common/log.ts";
 import { PLAIN_ID } from "../common/plain-id.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -57,7 +58,14 @@ export function createAccess({ store, agents, settings, log }: AccessParts): Acc
   const teams = createTeams(store);
   const builtIn = createBuiltInAuthorizer(teams, settings.HARNESS_ENGINE_ADMIN_GROUPS);
   const service = serviceUrl
-    ? createDecisionService({ url: serviceUrl, organization, engineToken: signIn.oidc?.ownToken, builtIn, log })
+    ? createDecisionService({
+        url: serviceUrl,
+        tls: withOwnAuthorities(settings),
+        organization,
+        engineToken: signIn.oidc?.ownToken,
+        builtIn,
+        log,
+      })
     : undefined;
   const openFga =
     openFgaUrl && !service ? createOpenFga({ url: openFgaUrl, store, teams, builtIn, settings, log }) : undefined;

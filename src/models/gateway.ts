@@ -1,6 +1,7 @@
 // The one way to a model, for every harness and policy.
 import { LRUCache } from "lru-cache";
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import { withOwnAuthorities } from "../common/authorities.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Attachment } from "../conversations/messages.ts";
@@ -37,11 +38,14 @@ function refusesTemperature({ kind, message }: ProviderError): boolean {
   return kind === "invalid_request" && /temperature/i.test(message);
 }
 
-function createDispatcher({ HARNESS_ENGINE_MODEL_IDLE_SECONDS: idle, HTTPS_PROXY, NO_PROXY }: Settings): Dispatcher {
+function createDispatcher(settings: Settings): Dispatcher {
+  const { HARNESS_ENGINE_MODEL_IDLE_SECONDS: idle, HTTPS_PROXY, NO_PROXY } = settings;
+  const tls = withOwnAuthorities(settings);
   const idleMs = Math.ceil(idle * 1000);
-  const options = { headersTimeout: idleMs, bodyTimeout: idleMs, keepAliveTimeout: 30_000 };
+  const options = { headersTimeout: idleMs, bodyTimeout: idleMs, keepAliveTimeout: 30_000, connect: tls };
   if (!HTTPS_PROXY) return new Agent(options);
-  return new EnvHttpProxyAgent({ ...options, httpProxy: "", httpsProxy: HTTPS_PROXY, noProxy: NO_PROXY ?? "" });
+  const proxy = { httpProxy: "", httpsProxy: HTTPS_PROXY, noProxy: NO_PROXY ?? "", requestTls: tls, proxyTls: tls };
+  return new EnvHttpProxyAgent({ ...options, ...proxy });
 }
 
 export function createModelGateway(settings: Settings, log: Log): ModelGateway {

@@ -17,7 +17,7 @@ export const mcpSettings = {
   AGENT_GATEWAY_URL: url.optional().describe("A gateway through which every HTTP and SSE server is reached."),
   AGENTGATEWAY_URL: url.optional().describe("Names the gateway, for the servers whose endpoint is on it."),
   CAIPE_AGENT_CONTEXT_HMAC_SECRET: text.optional().describe("Signs the agent's id on MCP requests, for the gateway."),
-  CUSTOM_CA_BUNDLE: text.optional().describe("File of the certificate authorities to trust for MCP servers and tools."),
+  CUSTOM_CA_BUNDLE: text.optional().describe("File of your own certificate authorities."),
   REQUESTS_CA_BUNDLE: text.optional().describe("Used if `CUSTOM_CA_BUNDLE` is not set."),
   SSL_CERT_FILE: text.optional().describe("Used if `REQUESTS_CA_BUNDLE` is not set either."),
   SSL_VERIFY: flag.default(true).describe("`false` accepts any MCP server's certificate, if there is no CA file."),

@@ -1,9 +1,8 @@
 // The tools that the engine itself provides.
-import { createSecureContext, rootCertificates } from "node:tls";
 import { Agent } from "undici";
 import type { Access } from "../access/access.ts";
 import type { AgentReader } from "../agents/agent-reader.ts";
-import { ownAuthorities } from "../common/authorities.ts";
+import { withOwnAuthorities } from "../common/authorities.ts";
 import type { Log } from "../common/log.ts";
 import type { Files } from "../files/files.ts";
 import type { NamespaceGuard } from "../files/namespace-guard.ts";
@@ -48,8 +47,7 @@ export interface OwnTools {
 
 export function createOwnTools(parts: OwnToolParts): OwnTools {
   const { settings, log } = parts;
-  const { certificates } = ownAuthorities(settings);
-  const tls = certificates ? { secureContext: createSecureContext({ ca: [...rootCertificates, certificates] }) } : {};
+  const tls = withOwnAuthorities(settings);
   const web = new Web(settings.HARNESS_ENGINE_MAX_FETCH_BYTES, tls);
   const dispatcher = new Agent({ connect: tls });
   const skills = createSkills(parts);

@@ -1,13 +1,7 @@
 import { createHmac } from "node:crypto";
-import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { connect } from "node:net";
-import { join } from "node:path";
-import { pipeline } from "node:stream";
-import { createServer } from "node:tls";
-import { generate } from "selfsigned";
-import { expect, onTestFinished, test } from "vitest";
-import { ALICE, BOB, ECHO, listen, serve, setUp, temporaryFolder } from "./support.ts";
+import { expect, test } from "vitest";
+import { privateAuthority } from "../support/tls.ts";
+import { ALICE, BOB, ECHO, listen, serve, setUp } from "./support.ts";
 
 const originOf = ({ url }) => new URL(url).origin;
 const header = (name, source) => ({ target: "header", name, ...source });
@@ -192,16 +186,9 @@ test("a server that no admin registered is never reached at an address that is n
 
 test("a private certificate authority is trusted only if the settings say so", async () => {
   const mcp = await serve([ECHO]);
-  const extensions = [{ name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] }];
-  const { private: key, cert } = await generate(undefined, { keyType: "ec", algorithm: "sha256", extensions });
-  const port = Number(new URL(mcp.url).port);
-  const front = createServer({ key, cert }, (socket) => pipeline(socket, connect(port, "127.0.0.1"), socket, () => {}));
-  await once(front.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void front.close());
-  const file = join(temporaryFolder(), "ca.pem");
-  writeFileSync(file, cert);
-  const faults = async (settings) =>
-    (await (await setUp({ a: `https://127.0.0.1:${front.address().port}/mcp` }, settings)).load()).unavailable;
+  const { file, secure } = await privateAuthority();
+  const url = await secure(mcp.url);
+  const faults = async (settings) => (await (await setUp({ a: url }, settings)).load()).unavailable;
   const refused = [expect.stringContaining("SELF_SIGNED_CERT")];
   expect(await faults({})).toEqual(refused);
   expect(await faults({ SSL_CERT_FILE: `${file}.missing` })).toEqual(refused);

@@ -1,5 +1,5 @@
 // CAIPE's decision service. Every answer is asked for afresh, so a revoked grant stops working at once.
-import { Pool } from "undici";
+import { type buildConnector, Pool } from "undici";
 import { chunksOf } from "../../common/chunks.ts";
 import type { Log } from "../../common/log.ts";
 import { PLAIN_ID } from "../../common/plain-id.ts";
@@ -19,6 +19,7 @@ interface Answer {
 
 export interface DecisionServiceParts {
   url: string;
+  tls: buildConnector.BuildOptions;
   organization: string;
   /** Stands in for the token of a caller who has none. */
   engineToken: (() => Promise<string>) | undefined;
@@ -31,6 +32,7 @@ export function createDecisionService(parts: DecisionServiceParts): Authorizer &
   const { organization, engineToken, builtIn, log } = parts;
   const { origin, pathname } = new URL(`${parts.url}/api/authz/v1/decisions`);
   const pool = new Pool(origin, {
+    connect: parts.tls,
     connectTimeout: TIMEOUT_MILLISECONDS,
     headersTimeout: TIMEOUT_MILLISECONDS,
     bodyTimeout: TIMEOUT_MILLISECONDS,
