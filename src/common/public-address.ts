@@ -7,7 +7,7 @@ import { buildConnector } from "undici";
 /** Nothing was sent. */
 export class NonPublicAddressError extends Error {
   constructor(host: string) {
-    super(`${host} is not a public address`);
+    super(`${host} is not publicly routable`);
   }
 }
 

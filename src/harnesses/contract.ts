@@ -39,6 +39,8 @@ export interface Turn<Options = JsonObject> {
   /** Opaque. The same for every turn of one caller in one conversation, until that is cleared. */
   readonly sessionId: string;
   readonly system: string;
+  /** This is an agent's `general-purpose` subagent, which has no prompt of an author's. */
+  readonly generalPurpose: boolean;
   /** The user's latest words, never empty. `callModel` sends the whole transcript, so an SDK needs no more than this. */
   readonly prompt: string;
   /** Ends in the user's message, or in tool results when the turn carries on after a pause. Every call has its result. */

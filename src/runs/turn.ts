@@ -142,6 +142,7 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
     conversationId: scope.conversationId,
     sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace]),
     system,
+    generalPurpose: scope.parent?.agent._id === agent._id,
     prompt: given.findLast(({ role }) => role === "user")?.text || "(no text)",
     get history() {
       history ??= structuredClone(given);

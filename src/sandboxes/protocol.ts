@@ -38,7 +38,8 @@ export interface Continued<Item> {
   added: readonly Item[];
 }
 
-type Copied = "agentId" | "conversationId" | "sessionId" | "system" | "prompt" | "model" | "profileId" | "state";
+type Copied =
+  "agentId" | "conversationId" | "sessionId" | "system" | "generalPurpose" | "prompt" | "model" | "profileId" | "state";
 
 export interface Drive extends Pick<Turn, Copied> {
   /** Good for this turn on this connection, until the turn ends. */

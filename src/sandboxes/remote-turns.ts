@@ -78,11 +78,23 @@ export class RemoteTurns {
   /** Resolves when the worker's `drive` has returned. */
   async drive(turn: Turn, { scope, history }: TurnSetting): Promise<void> {
     const { link } = this;
-    const { agentId, conversationId, sessionId, system, prompt, model, profileId, state, tools, signal } = turn;
+    const {
+      agentId,
+      conversationId,
+      sessionId,
+      system,
+      generalPurpose,
+      prompt,
+      model,
+      profileId,
+      state,
+      tools,
+      signal,
+    } = turn;
     signal.throwIfAborted();
     const token = randomBytes(18).toString("base64url");
     const drive: Drive = {
-      ...{ token, agentId, conversationId, sessionId, system, prompt, model, profileId, state },
+      ...{ token, agentId, conversationId, sessionId, system, generalPurpose, prompt, model, profileId, state },
       generation: scope.lease.generation,
       harnessId: scope.agent.harness.id,
       options: scope.agent.harness.options,

@@ -33,16 +33,16 @@ describe.each(["http", "sse"])("over %s", (transport) => {
     const { call } = await start([
       { name: "parts", run: () => ({ content: [part("a"), image, part("b"), resource] }) },
       { name: "object", run: () => ({ content: [], structuredContent: { n: 1 } }) },
-      { name: "refuses", run: () => ({ content: [part("Down.")], isError: true }) },
+      { name: "refuses", run: () => ({ content: [part("Down."), image, part("Try later.")], isError: true }) },
       { name: "throws", run: () => Promise.reject(new Error("Broke.")) },
     ]);
     expect(await call("a_parts")).toEqual({ text: "abc" });
     expect(await call("a_object")).toEqual({ text: '{"n":1}' });
     expect(await call("a_refuses")).toEqual({
-      text: "ERROR: Tool 'a_refuses' failed: Down.\nYou can retry with different arguments or try a different approach.",
+      text: "ERROR: Tool 'a_refuses' failed: Down.\nTry later.\nYou can retry with different arguments or try a different approach.",
       isError: true,
     });
-    expect(await call("a_throws")).toEqual({ text: expect.stringContaining("Broke."), isError: true });
+    expect(await call("a_throws")).toEqual({ text: expect.stringContaining("failed: Broke.\n"), isError: true });
   });
 
   test("after a server restart, calls in parallel each run once, in one new session", async () => {

@@ -1,3 +1,4 @@
+import { DEFAULT_SUBAGENT_PROMPT } from "deepagents";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { conversationKey } from "../../src/conversations/entry.ts";
 import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
@@ -110,13 +111,23 @@ describe("Subagents", () => {
     expect((await order([task("a", "general-purpose", [close("A")])])).events().at(-1)).toBe("input_required");
     const edit = { type: "tool_approval", decision: "edit", edited_args: { id: "B" } };
     expect(topText(await engine.replica.alice.resume(target, edit))).toBe("<<B closed.>>");
+    const guided = engine.stack.model.requests.map(({ system }) => system.startsWith(DEFAULT_SUBAGENT_PROMPT));
+    expect(guided).toEqual([false, true, true, false]);
+  });
+
+  test("an answer loses its trailing blanks", async () => {
+    const { closer, order } = await addTeam();
+    expect(topText(await order([task("a", closer, { chunks: ["Done. \n"] })]))).toBe("<Done.>");
   });
 
   test("one runs only if the agent lists it and the caller may use it", async () => {
     const { closer, order } = await addTeam({ visibility: "private" });
     const { agent_id: unlisted } = await engine.stack.addAgent();
     const turn = await order([task("a", closer, []), task("b", unlisted, [])], engine.replica.as("bob"));
-    expect(topText(turn)).toMatch(/There is no subagent .*Tool 'task' failed: Permission denied/);
+    expect(topText(turn)).toMatch(/Tool 'task' failed: Permission denied/);
+    expect(topText(turn)).toContain(
+      `${unlisted} because it does not exist, the only allowed types are \`${closer}\`, \`general-purpose\``,
+    );
     expect(engine.stack.model.requests).toHaveLength(2);
   });
 
@@ -148,7 +159,7 @@ describe("Subagents", () => {
     await engine.stack.store.collection("dynamic_agents").update({ _id: closer }, { enabled: false });
     engine.replica.engine.agents.forget(closer);
     const resumed = await engine.replica.alice.resume(target, APPROVE);
-    expect([topText(resumed), closed()]).toEqual([expect.stringContaining("There is no subagent"), []]);
+    expect([topText(resumed), closed()]).toEqual([expect.stringContaining("types are `general-purpose`"), []]);
     const { transcript } = await engine.replica.engine.journal.load(
       conversationKey(target.agent_id, target.conversation_id),
     );

@@ -2,7 +2,7 @@ import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { createDeepAgent, getHarnessProfile } from "deepagents";
+import { createDeepAgent, DEFAULT_SUBAGENT_PROMPT, getHarnessProfile } from "deepagents";
 import { createMiddleware } from "langchain";
 import { type Driver, modelOptions, type Turn } from "../contract.ts";
 import type { DeepAgentsOptions } from "./harness.ts";
@@ -44,7 +44,8 @@ class EngineModel extends BaseChatModel {
   override async invoke(messages: BaseMessage[], config?: RunnableConfig): Promise<never> {
     const turn = turnOf(config);
     const guidance = messages.filter((message) => message.type === "system").map((message) => message.text);
-    const system = [turn.system, ...guidance].join("\n\n");
+    const opening = turn.generalPurpose ? [DEFAULT_SUBAGENT_PROMPT] : [];
+    const system = [...opening, turn.system, ...guidance].join("\n\n");
     const { text, calls } = await turn.callModel({ system, options: modelOptions(turn.options) });
     const toolCalls = calls?.map(({ id, name, args }) => ({ type: "tool_call" as const, id, name, args }));
     return new AIMessage({ content: text, tool_calls: toolCalls }) as never;

@@ -30,7 +30,8 @@ export class LocalTurns {
   }
 
   async drive(harness: Harness, drive: Drive, lists: Lists): Promise<void> {
-    const { token, agentId, conversationId, sessionId, system, prompt, model, profileId, state } = drive;
+    const { token, agentId, conversationId, sessionId, system, generalPurpose, prompt, model, profileId, state } =
+      drive;
     const options = judged(harness, drive);
     const open: Open = { controller: new AbortController() };
     const { signal } = open.controller;
@@ -44,7 +45,19 @@ export class LocalTurns {
     };
     const copies: Partial<Lists> = {};
     const turn: Turn = {
-      ...{ agentId, conversationId, sessionId, system, prompt, model, profileId, options, state, signal },
+      ...{
+        agentId,
+        conversationId,
+        sessionId,
+        system,
+        generalPurpose,
+        prompt,
+        model,
+        profileId,
+        options,
+        state,
+        signal,
+      },
       get history() {
         copies.history ??= structuredClone(lists.history);
         return copies.history;

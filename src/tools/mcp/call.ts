@@ -20,8 +20,8 @@ const resultSchema = z.object({
 
 type CallResult = z.output<typeof resultSchema>;
 
-function flatten({ content, structuredContent }: CallResult): string {
-  const text = (content ?? []).map((part) => part.text ?? part.resource?.text ?? "").join("");
+function flatten({ content, structuredContent, isError }: CallResult): string {
+  const text = (content ?? []).flatMap((part) => part.text ?? part.resource?.text ?? []).join(isError ? "\n" : "");
   return text || (structuredContent == null ? "" : JSON.stringify(structuredContent));
 }
 
@@ -43,7 +43,7 @@ async function request(calling: Calling, name: string, args: JsonObject, signal:
       // The SDK reports its own timeout and a closed connection in the same class as the server's errors.
       const isAnswer = error instanceof McpError && error.code !== ErrorCode.RequestTimeout && client.transport;
       if (!isAnswer) throw error;
-      return { isError: true, content: [{ text: error.message }] };
+      return { isError: true, content: [{ text: error.message.replace(`MCP error ${error.code}: `, "") }] };
     }
   });
   try {

@@ -4,12 +4,13 @@ import type { Access } from "../../access/access.ts";
 import type { Agent } from "../../agents/agent.ts";
 import type { AgentReader } from "../../agents/agent-reader.ts";
 import { EngineError } from "../../common/errors.ts";
+import type { ToolResult } from "../../conversations/messages.ts";
 import type { Scope } from "../../runs/scope.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { defineTool } from "../define.ts";
 import type { Shrink } from "../files/large-results.ts";
 import type { McpSource } from "../mcp/source.ts";
-import { failure, NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
+import { NO_TOOLS, type ToolSet, type ToolSource } from "../tool.ts";
 
 const GENERAL_PURPOSE = "general-purpose";
 const GENERAL_PURPOSE_PROMPT =
@@ -52,6 +53,14 @@ export function createSubagentSource({ agents, access, settings, mcp, shrink }: 
       : undefined;
   }
 
+  async function unknownType({ agent }: Scope, type: string): Promise<ToolResult> {
+    const listed = await Promise.all(referencesOf(agent).map(({ agent_id }) => agents.get(agent_id).catch(() => {})));
+    const types = [...listed.flatMap((other) => (other?.enabled ? other._id : [])), GENERAL_PURPOSE];
+    const allowed = types.map((name) => `\`${name}\``).join(", ");
+    const text = `We cannot invoke subagent ${type} because it does not exist, the only allowed types are ${allowed}`;
+    return { text, isError: true };
+  }
+
   const task = defineTool({
     name: "task",
     description: "Has a subagent carry out a task, and returns its answer. Calls in one message run side by side.",
@@ -62,9 +71,9 @@ export function createSubagentSource({ agents, access, settings, mcp, shrink }: 
     kind: "delegation",
     async run({ description, subagent_type }, context) {
       const agent = await subagentOf(context.scope, subagent_type);
-      if (!agent) return failure(`There is no subagent '${subagent_type}'. Use one that your instructions list.`);
+      if (!agent) return unknownType(context.scope, subagent_type);
       // Tool policies do not see a delegation.
-      return shrink({ text: await context.delegate(agent, description) }, context);
+      return shrink({ text: (await context.delegate(agent, description)).trimEnd() }, context);
     },
   });
   const plain: ToolSet = { tools: [task], guidance: GUIDANCE };
