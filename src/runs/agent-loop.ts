@@ -10,7 +10,7 @@ import { runnableAgent } from "./effective-agent.ts";
 import { type Policy, wrapModel, wrapTools } from "./policy.ts";
 import type { Run } from "./run.ts";
 import type { Scope } from "./scope.ts";
-import { systemPrompt } from "./system-prompt.ts";
+import { ownPrompt, systemPrompt } from "./system-prompt.ts";
 import { driveTurn, finalText } from "./turn.ts";
 
 const MAX_RECALLED_CHARACTERS = 2_000_000;
@@ -58,6 +58,8 @@ function createScope(run: Run, agent: Agent, namespace: Namespace, parent: Scope
 export class AgentLoop {
   readonly #scope: Scope;
   readonly #policies: Policy[];
+  /** Rendered at once, so that a broken template refuses a turn before that spends an approval. */
+  readonly #prompt: string;
 
   constructor(
     private readonly run: Run,
@@ -67,6 +69,7 @@ export class AgentLoop {
   ) {
     this.#scope = createScope(run, agent, namespace, parent);
     this.#policies = run.services.policySources.flatMap((source) => source(this.#scope));
+    this.#prompt = ownPrompt(this.#scope);
   }
 
   /** Records what the agent is asked. */
@@ -114,7 +117,7 @@ export class AgentLoop {
     const answered = finalText(run.transcript.messages(scope.namespace));
     if (answered !== undefined) return answered;
 
-    const system = systemPrompt(scope, toolSets, scope.parent ? undefined : run.plan.turn.context);
+    const system = systemPrompt(this.#prompt, toolSets, scope.parent ? undefined : run.plan.turn.context);
     return driveTurn(harness, { run, scope, broker, system, tools, callModel: wrapModel(this.#policies, models.call) });
   }
 

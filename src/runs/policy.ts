@@ -33,6 +33,11 @@ export class RunFailure extends EngineError {
   }
 }
 
+/** A refusal that is the fault of the agent or the message, not of the caller's rights or the engine's state. */
+export function isAgentFailure(error: unknown): error is EngineError & { code: string } {
+  return error instanceof RunFailure || (error instanceof EngineError && error.code === "model_misconfigured");
+}
+
 export function wrapModel(policies: readonly Policy[], call: ModelCall): ModelCall {
   return policies.reduceRight<ModelCall>(
     (next, { model }) => (model ? (request, sink) => model(request, sink, next) : next),

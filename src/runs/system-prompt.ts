@@ -7,7 +7,7 @@ import type { Scope } from "./scope.ts";
 const CONTEXT_TAG = "client-system-context";
 const CONTEXT_TAGS = new RegExp(`<(?=\\s*/?\\s*${CONTEXT_TAG})`, "gi");
 
-function ownPrompt({ agent, parent, caller, clientContext }: Scope): string {
+export function ownPrompt({ agent, parent, caller, clientContext }: Scope): string {
   try {
     return parent ? plainPrompt(agent) : renderPrompt(agent, caller.profile, clientContext);
   } catch (error) {
@@ -17,10 +17,10 @@ function ownPrompt({ agent, parent, caller, clientContext }: Scope): string {
 }
 
 /** The agent's prompt, then what its tools add, then the request's context, which cannot close its own wrapper. */
-export function systemPrompt(scope: Scope, toolSets: readonly ToolSet[], context: string | undefined): string {
+export function systemPrompt(own: string, toolSets: readonly ToolSet[], context: string | undefined): string {
   const unavailable = toolSets.flatMap((set) => set.unavailable ?? []).map((line) => `- ${line}`);
   const sections = [
-    ownPrompt(scope),
+    own,
     ...toolSets.map((set) => set.guidance),
     unavailable.length > 0 && `## Warning: Unavailable Resources\n\n${unavailable.join("\n")}`,
     context && `<${CONTEXT_TAG}>\n${context.replace(CONTEXT_TAGS, "&lt;")}\n</${CONTEXT_TAG}>`,

@@ -16,6 +16,7 @@ const world = useEngine({
   certified: [stateful],
   experimental: [harness("untried"), harness("picky", { providers: ["anthropic-claude"] })],
 });
+const FAILED = "Agent execution failed. Check server logs for details.";
 const TICKETS = { allowed_tools: { tickets: ["lookup", "close"] }, interrupt_on: { tickets: { close: true } } };
 const ticketTools = () => world.lastRequest().tools.filter((name) => name.startsWith("tickets_"));
 const ranOn = (stream) => `${stream.headers.get("x-harness-id")} ${stream.events().at(-1)}`;
@@ -32,18 +33,36 @@ describe("prompts", () => {
     expect(world.lastRequest().system).toMatch(/^bob\.(\n|$)/);
   });
 
-  test("a broken template fails the turn, and the conversation works once it is mended", async () => {
+  test("a broken template refuses the turn, and the conversation works once it is mended", async () => {
     const target = await world.stack.addAgent({ system_prompt: "{{ user | shout }}" });
-    const failed = await world.alice.chat({ ...target, message: "First" });
-    const code = "prompt_template_invalid";
-    expect(failed.frames.at(-1).data).toEqual({
-      code,
-      error: "Agent execution failed. Check server logs for details.",
-    });
-    const { frames } = await world.alice.replay(failed.runId);
-    expect(frames.at(-1).data).toEqual({ code, message: "system_prompt: There is no filter named 'shout'" });
+    const request = { ...target, message: "First" };
+    const cause = { code: "prompt_template_invalid", detail: "system_prompt: There is no filter named 'shout'" };
+    const { frames } = await world.alice.chat({ ...request, protocol: "agui" });
+    expect(frames).toMatchObject([{ event: "RUN_ERROR", data: { message: FAILED, ...cause } }]);
+    expect(await world.alice.post("/api/v1/runs", request)).toMatchObject({ status: 422, body: cause });
     await world.edit(target, { system_prompt: "Mended." });
     expect((await world.say(target)).text()).toBe("Done.");
+  });
+
+  test("a template that breaks during a pause leaves the approval unspent", async () => {
+    const target = await world.stack.addAgent(TICKETS);
+    await world.say(target, call("close"));
+    await world.edit(target, { system_prompt: "{% if" });
+    expect([(await world.alice.resume(target, APPROVE)).events(), world.mcp.calls]).toEqual([["error"], []]);
+    await world.edit(target, { system_prompt: "Mended." });
+    await world.alice.resume(target, APPROVE);
+    expect(world.mcp.calls).toHaveLength(1);
+  });
+});
+
+test.each([
+  ["prompt_template_invalid", { system_prompt: "{% if" }],
+  ["model_misconfigured", { model: { provider: "nobody", id: "none" } }],
+])("invoke answers 500 for an agent that cannot start: %s", async (code, fields) => {
+  const target = await world.stack.addAgent(fields);
+  expect(await world.alice.post("/api/v1/chat/invoke", { ...target, message: "Hello" })).toMatchObject({
+    status: 500,
+    body: { success: false, error: FAILED, code, ...target, trace_id: null },
   });
 });
 

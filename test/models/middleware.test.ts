@@ -33,12 +33,13 @@ const calls = (...names) => ({ calls: names.map((name) => ({ name: `docs_${name}
 const texts = (request = model.requests.at(-1)) => request.messages.map(({ text }) => text);
 const dataOf = (stream, event) => stream.frames.filter((frame) => frame.event === event).map(({ data }) => data);
 const errorOf = (stream) => dataOf(stream, "error")[0]?.error;
+const detailOf = (stream) => dataOf(stream, "error")[0]?.detail;
 
 /** An agent with this middleware, given as `[type, params]`, and a way to talk to it. */
 async function agent(middleware = [], fields = {}) {
   const features = { middleware: middleware.map(([type, params]) => ({ type, params })) };
   const target = await stack.addAgent({ allowed_tools: { docs: true }, features, ...fields });
-  return (message = "Hello") => alice.chat({ ...target, message });
+  return (message = "Hello", protocol = "custom") => alice.chat({ ...target, message, protocol });
 }
 const chat = async (middleware?, message?) => (await agent(middleware))(message);
 
@@ -135,7 +136,7 @@ test.each([
   loseToolCalls(1);
   model.script(calls("write"));
   const stream = await chat([["tool_retry", { on_failure }]]);
-  expect([stream.events().at(-1), errorOf(stream) ?? stream.text()]).toEqual([
+  expect([stream.events().at(-1), detailOf(stream) ?? stream.text()]).toEqual([
     last,
     expect.stringContaining("'docs_write' failed"),
   ]);
@@ -148,7 +149,7 @@ test.each([
   const say = await agent([["model_call_limit", { run_limit: 2, exit_behavior }]]);
   model.reply = calls("read");
   const stream = await say();
-  expect([stream.events().at(-1), errorOf(stream) ?? stream.text()]).toEqual([
+  expect([stream.events().at(-1), detailOf(stream) ?? stream.text()]).toEqual([
     last,
     "Model call limits exceeded: run limit (2/2)",
   ]);
@@ -158,13 +159,15 @@ test.each([
 
 test.each([
   ["continue", "done", "Over."],
-  ["end", "done", "Tool call limit reached"],
-  ["error", "error", "Tool call limit reached"],
+  ["end", "done", "'docs_write' tool call limit reached: run limit exceeded (2/1 calls)."],
+  ["error", "error", FAILED],
 ])("tool_call_limit holds one tool to its limit (%s)", async (exit_behavior, last, text) => {
   model.script(calls("read", "read", "write"), calls("write"), says("Over."));
   const stream = await chat([["tool_call_limit", { run_limit: 1, tool_name: "docs_write", exit_behavior }]]);
   expect(mcp.calls.map(({ name }) => name).sort()).toEqual(["read", "read", "write"]);
-  expect([stream.events().at(-1), errorOf(stream) ?? stream.text()]).toEqual([last, expect.stringContaining(text)]);
+  expect([stream.events().at(-1), errorOf(stream) ?? stream.text()]).toEqual([last, text]);
+  if (last === "error") return;
+  expect(dataOf(stream, "tool_end").at(-1).result).toBe("Tool call limit exceeded. Do not call 'docs_write' again.");
 });
 
 test("context_editing clears old results, and none that the model has not seen", async () => {
@@ -182,7 +185,7 @@ test("context_editing clears old results, and none that the model has not seen",
 test.each([
   ["redact", "I am [REDACTED_EMAIL], card [REDACTED_CREDIT_CARD]."],
   ["mask", "I am ann@****.com, card **** **** **** 1111."],
-  ["hash", expect.stringMatching(/^I am <email_hash:\w{8}>, card <credit_card_hash:\w{8}>\.$/)],
+  ["hash", "I am <email_hash:c5e40ec2>, card <credit_card_hash:6a7e0e79>."],
 ])("pii with %s changes the message before it is stored", async (strategy, expected) => {
   model.reply = says("Noted.");
   const middleware = ["email", "credit_card"].map((pii_type) => ["pii", { pii_type, strategy }]);
@@ -193,7 +196,10 @@ test.each([
 
 test("pii with block refuses the message, and the conversation goes on", async () => {
   const say = await agent([["pii", { strategy: "block" }]]);
-  expect(errorOf(await say("ann@example.com"))).toContain("personal data of the type 'email'");
+  expect((await say("ann@example.com", "agui")).frames).toMatchObject([
+    { event: "RUN_STARTED" },
+    { event: "RUN_ERROR", data: { message: FAILED, detail: expect.stringContaining("of the type 'email'") } },
+  ]);
   model.script(says("Hi."));
   await say("Hello");
   expect(texts()).toEqual(["Hello"]);

@@ -1,10 +1,9 @@
 import type { FastifyReply } from "fastify";
-import { EngineError } from "../../common/errors.ts";
 import { liveRunOf } from "../../conversations/conversation.ts";
 import type { Engine } from "../../engine.ts";
 import type { RunRequest } from "../../runs/admission.ts";
 import { requireAgent } from "../../runs/effective-agent.ts";
-import { RunFailure } from "../../runs/policy.ts";
+import { isAgentFailure } from "../../runs/policy.ts";
 import { type Answer, answerSchema } from "../../tools/gates.ts";
 import type { App } from "../app.ts";
 import { shapeRefusal } from "../request-bounds.ts";
@@ -14,11 +13,6 @@ import { encodeCustom } from "../streams/custom.ts";
 import type { Encoder } from "../streams/frames.ts";
 import { invalidJson, parseRequest } from "../validation.ts";
 import { type ChatTurn, chatRequest, chatStart, chatTarget, chatTurn, resumeRequest } from "./chat-schemas.ts";
-
-/** Chat clients expect these as the stream's only frame, and would hide the message of an HTTP error. */
-function failsInStream(error: unknown): boolean {
-  return error instanceof RunFailure || (error instanceof EngineError && error.code === "model_misconfigured");
-}
 
 function parseAnswer(resumeData: string): Answer {
   const location = ["body", "resume_data"];
@@ -40,7 +34,9 @@ export function chatRoutes(app: App, engine: Engine): void {
     const encoder = (runId: string): Encoder =>
       body.protocol === "agui" ? createChatAguiEncoder(runId, body.conversation_id) : encodeCustom;
     const admitted = await runs.admit(request).catch((error: unknown) => {
-      if (!failsInStream(error)) throw error;
+      if (!isAgentFailure(error)) throw error;
+      // Chat clients expect it in the stream, and would hide the message of an HTTP error.
+      log.warn({ agent: body.agent_id, code: error.code }, error.message);
       return app.streams.send(reply, encoder(""), () => Promise.reject(error));
     });
     if (!admitted) return;

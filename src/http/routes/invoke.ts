@@ -1,22 +1,17 @@
 import { EngineError } from "../../common/errors.ts";
 import type { Engine } from "../../engine.ts";
 import { foldRun } from "../../runs/fold.ts";
-import { RunFailure } from "../../runs/policy.ts";
+import { isAgentFailure } from "../../runs/policy.ts";
 import type { App } from "../app.ts";
 import { withStatus } from "../errors.ts";
-import { chatFailure } from "../streams/frames.ts";
+import { AGENT_FAILED, chatFailure } from "../streams/frames.ts";
 import { chatRequest, chatStart } from "./chat-schemas.ts";
 
 const NEEDS_A_PERSON =
   "Agent requires human interaction which is not supported via the invoke endpoint. Use the streaming chat endpoint " +
   "or consider disabling tool approvals and the user input tool for this agent.";
 
-/** A refusal of the turn itself has this route's own failure body. One of the caller or the request does not. */
-function isAboutTheTurn(error: unknown): error is EngineError {
-  return error instanceof RunFailure || (error instanceof EngineError && error.status === 503 && !error.details.reason);
-}
-
-export function invokeRoutes(app: App, { runs, settings }: Engine): void {
+export function invokeRoutes(app: App, { runs, settings, log }: Engine): void {
   app.post(
     "/api/v1/chat/invoke",
     { schema: { summary: "Send a message, and wait for the whole answer", body: chatRequest } },
@@ -35,10 +30,15 @@ export function invokeRoutes(app: App, { runs, settings }: Engine): void {
         if (ending.type === "run.cancelled") {
           return answer(409, { error: "The run was cancelled", code: "harness_run_cancelled" });
         }
-        const { code } = ending.data;
-        return answer(code === "thread_durability_uncertain" ? 503 : 500, { error: chatFailure(ending.data), code });
+        return answer(ending.data.code === "thread_durability_uncertain" ? 503 : 500, chatFailure(ending.data));
       } catch (error) {
-        if (!isAboutTheTurn(error)) throw error;
+        if (isAgentFailure(error)) {
+          const { code, message: detail } = error;
+          log.warn({ agent: body.agent_id, code }, detail);
+          return reply.code(500).send({ success: false, error: AGENT_FAILED, code, detail, ...about });
+        }
+        // A refusal of the caller or the request does not have this route's own failure body.
+        if (!(error instanceof EngineError) || error.status !== 503 || error.details.reason) throw error;
         return withStatus(reply, error).send({ success: false, error: error.message, code: error.code, ...about });
       }
     },

@@ -72,8 +72,12 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
         return finish({ outcome: "success" });
       case "run.cancelled":
         return finish({ outcome: "cancelled" });
-      case "run.failed":
-        return send("RUN_ERROR", { message: chatFailure(data), code: data.code });
+      case "run.failed": {
+        const { error: message, ...cause } = chatFailure(data);
+        // To these clients a blocked message is a run that began and failed, though here it has no run.
+        const isBlocked = sequence === 0 && data.code === "pii_blocked";
+        return (isBlocked ? send("RUN_STARTED", { runId, threadId }) : "") + send("RUN_ERROR", { message, ...cause });
+      }
       default:
         return "";
     }

@@ -27,7 +27,7 @@ export const encodeCustom: Encoder = ({ sequence, type, data }) => {
     case "run.cancelled":
       return frame(sequence, "done", { outcome: "cancelled" });
     case "run.failed":
-      return frame(sequence, "error", { error: chatFailure(data), code: data.code });
+      return frame(sequence, "error", chatFailure(data));
     default:
       return "";
   }

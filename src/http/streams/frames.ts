@@ -4,6 +4,14 @@ import { HARNESS_FAILED, type RunEvent } from "../../runs/events.ts";
 /** Turns one event into any number of frames. An encoder serves one response, and may keep state. */
 export type Encoder = (event: RunEvent) => string;
 
+interface ChatFailure {
+  error: string;
+  code: string;
+  detail?: string;
+}
+
+export const AGENT_FAILED = "Agent execution failed. Check server logs for details.";
+const FAILS_THE_AGENT = ["prompt_template_invalid", "pii_blocked", "run_limit_exceeded", "tool_failed"];
 const SHOWN_CODE_POINTS = 2000;
 
 /** An event with sequence 0 is not in the log, so its frame has no id to resume from. */
@@ -26,10 +34,10 @@ export function shorten(result: string): string {
   return omitted > 0 ? `${codePoints.slice(0, SHOWN_CODE_POINTS).join("")}...[${omitted} chars]` : result;
 }
 
-/** A failure's message in the words that chat clients know. */
-export function chatFailure({ code, message }: { code: string; message: string }): string {
-  const isGeneric = message === HARNESS_FAILED || code === "prompt_template_invalid";
-  return isGeneric ? "Agent execution failed. Check server logs for details." : message;
+/** A failure in the words that chat clients know. What those leave out is in `detail`. */
+export function chatFailure({ code, message }: { code: string; message: string }): ChatFailure {
+  if (message === HARNESS_FAILED) return { error: AGENT_FAILED, code };
+  return FAILS_THE_AGENT.includes(code) ? { error: AGENT_FAILED, code, detail: message } : { error: message, code };
 }
 
 /** The part of an interrupt that both chat protocols send. One call is described by the top-level keys alone. */

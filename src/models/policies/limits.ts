@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { RunFailure } from "../../runs/policy.ts";
-import { failure } from "../../tools/tool.ts";
 import { answerWith, count, defineMiddleware } from "./middleware.ts";
 
 const exitBehavior = z.enum(["end", "error", "continue"]);
@@ -33,17 +32,19 @@ export const toolCallLimit = defineMiddleware({
   allowMultiple: true,
   params: z.object({ run_limit: count.default(500), exit_behavior: exitBehavior.default("continue") }),
   create({ run_limit: limit, exit_behavior, tool_name: only }) {
-    const notice = `Tool call limit reached: ${only ? `'${only}'` : "tools"} may be called ${limit} times in a run.`;
     let made = 0;
+    const notice = (): string =>
+      `${only ? `'${only}' tool` : "Tool"} call limit reached: run limit exceeded (${made}/${limit} calls).`;
+    const advice = only ? `Do not call '${only}' again.` : "Do not make additional tool calls.";
     return {
       async tool(invocation, next) {
         if ((only && invocation.tool.name !== only) || made++ < limit) return next(invocation);
-        if (exit_behavior === "error") throw new RunFailure("run_limit_exceeded", notice);
-        return failure(`${notice} This call did not run. Do not make it again.`);
+        if (exit_behavior === "error") throw new RunFailure("run_limit_exceeded", notice());
+        return { text: `Tool call limit exceeded. ${advice}`, isError: true };
       },
       model: (request, sink, next) =>
         made > limit && exit_behavior === "end"
-          ? Promise.resolve(answerWith(notice, request, sink))
+          ? Promise.resolve(answerWith(notice(), request, sink))
           : next(request, sink),
     };
   },

@@ -1,5 +1,5 @@
+import { hash } from "node:crypto";
 import { z } from "zod";
-import { digest } from "../../common/hash.ts";
 import { RunFailure } from "../../runs/policy.ts";
 import { defineMiddleware } from "./middleware.ts";
 import { findPii, PII_TYPES, type PiiType } from "./pii-detectors.ts";
@@ -26,7 +26,7 @@ export const pii = defineMiddleware({
     function replacement(value: string): string {
       if (strategy === "redact") return `[REDACTED_${type.toUpperCase()}]`;
       if (strategy === "mask") return MASKS[type](value);
-      if (strategy === "hash") return `<${type}_hash:${digest([value]).slice(0, 8)}>`;
+      if (strategy === "hash") return `<${type}_hash:${hash("sha256", value).slice(0, 8)}>`;
       throw new RunFailure("pii_blocked", `This agent does not take messages with personal data of the type '${type}'`);
     }
     return {
