@@ -110,7 +110,7 @@ describe("config_override", () => {
     [{ interrupt_on: { builtin: { write_file: true } } }, "lifts the approval of 'builtin.write_file'"],
     [{ interrupt_on: { builtin: { "*": true } } }, "lifts the approval of 'builtin.write_file'"],
     [{ model: { id: 7 } }, "config_override.model.id: Invalid input"],
-    [{ features: JSON.parse(`${'{"a":'.repeat(100)}1${"}".repeat(100)}`) }, "Nested more than"],
+    [{ features: JSON.parse(`${'{"a":'.repeat(40)}1${"}".repeat(40)}`) }, "Nested more than"],
   ])("%j is refused before anything is stored", async (config_override, reason) => {
     const target = await world.stack.addAgent(BASE);
     const refused = await world.alice.chat({ ...target, message: "Hello", config_override });
