@@ -299,5 +299,7 @@ test("suggest answers without an agent, retries, and keeps the provider's words 
     status: 400,
     body: { detail: "user_message exceeds maximum length of 65536 characters" },
   });
+  model.script(says("Smiles."));
+  expect((await suggest({ user_message: "😀".repeat(65_536) })).status).toBe(200);
   expect((await anonymous.post("/api/v1/assistant/suggest", prompt)).status).toBe(401);
 });

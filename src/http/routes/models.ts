@@ -31,7 +31,8 @@ export function modelRoutes(app: App, { models, settings, log }: Engine): void {
   const schema = { summary: "Ask a model once, with no agent", body: suggestRequest, response };
   app.post("/api/v1/assistant/suggest", { schema }, async ({ body }, reply) => {
     for (const field of ["system_prompt", "user_message"] as const) {
-      if (body[field].length <= MAX_SUGGEST_CHARACTERS) continue;
+      // A character may take two code units.
+      if ([...body[field].slice(0, 2 * MAX_SUGGEST_CHARACTERS + 1)].length <= MAX_SUGGEST_CHARACTERS) continue;
       throw new EngineError(400, `${field} exceeds maximum length of ${MAX_SUGGEST_CHARACTERS} characters`);
     }
     const left = new AbortController();
