@@ -38,10 +38,25 @@ export interface Continued<Item> {
   added: readonly Item[];
 }
 
-type Copied =
-  "agentId" | "conversationId" | "sessionId" | "system" | "generalPurpose" | "prompt" | "model" | "profileId" | "state";
+const COPIED = [
+  "agentId",
+  "conversationId",
+  "sessionId",
+  "system",
+  "generalPurpose",
+  "prompt",
+  "model",
+  "profileId",
+  "state",
+] as const;
+type Copied = Pick<Turn, (typeof COPIED)[number]>;
 
-export interface Drive extends Pick<Turn, Copied> {
+/** The members of a turn that cross as they are. */
+export function copiedOf(turn: Copied): Copied {
+  return Object.fromEntries(COPIED.map((name) => [name, turn[name]])) as Copied;
+}
+
+export interface Drive extends Copied {
   /** Good for this turn on this connection, until the turn ends. */
   token: string;
   generation: number;

@@ -6,7 +6,7 @@ import { RunFailure } from "../runs/policy.ts";
 import type { Scope } from "../runs/scope.ts";
 import type { WorkerLink } from "./link.ts";
 import { CallError, type Handlers } from "./peer.ts";
-import { type Continued, type Drive, STALE_LEASE } from "./protocol.ts";
+import { type Continued, copiedOf, type Drive, STALE_LEASE } from "./protocol.ts";
 
 /** An adapter may be caught mid-call by the end of its turn. One that goes on and on is broken. */
 const MAX_STALE_CALLS = 1000;
@@ -78,23 +78,12 @@ export class RemoteTurns {
   /** Resolves when the worker's `drive` has returned. */
   async drive(turn: Turn, { scope, history }: TurnSetting): Promise<void> {
     const { link } = this;
-    const {
-      agentId,
-      conversationId,
-      sessionId,
-      system,
-      generalPurpose,
-      prompt,
-      model,
-      profileId,
-      state,
-      tools,
-      signal,
-    } = turn;
+    const { tools, signal } = turn;
     signal.throwIfAborted();
     const token = randomBytes(18).toString("base64url");
     const drive: Drive = {
-      ...{ token, agentId, conversationId, sessionId, system, generalPurpose, prompt, model, profileId, state },
+      ...copiedOf(turn),
+      token,
       generation: scope.lease.generation,
       harnessId: scope.agent.harness.id,
       options: scope.agent.harness.options,

@@ -2,7 +2,7 @@
 import type { AssistantMessage, Harness, Message, ToolDescriptor, ToolResult, Turn } from "../../harnesses/contract.ts";
 import { storableState } from "../../runs/harness-output.ts";
 import { CallError, type Peer } from "../peer.ts";
-import type { Continued, Drive } from "../protocol.ts";
+import { type Continued, copiedOf, type Drive } from "../protocol.ts";
 
 interface Lists {
   history: readonly Message[];
@@ -30,8 +30,7 @@ export class LocalTurns {
   }
 
   async drive(harness: Harness, drive: Drive, lists: Lists): Promise<void> {
-    const { token, agentId, conversationId, sessionId, system, generalPurpose, prompt, model, profileId, state } =
-      drive;
+    const { token } = drive;
     const options = judged(harness, drive);
     const open: Open = { controller: new AbortController() };
     const { signal } = open.controller;
@@ -45,19 +44,9 @@ export class LocalTurns {
     };
     const copies: Partial<Lists> = {};
     const turn: Turn = {
-      ...{
-        agentId,
-        conversationId,
-        sessionId,
-        system,
-        generalPurpose,
-        prompt,
-        model,
-        profileId,
-        options,
-        state,
-        signal,
-      },
+      ...copiedOf(drive),
+      options,
+      signal,
       get history() {
         copies.history ??= structuredClone(lists.history);
         return copies.history;
