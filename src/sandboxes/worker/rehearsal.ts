@@ -14,6 +14,7 @@ function madeUpTurn(harness: Harness): Turn {
   });
   return {
     ...{ agentId: WORD, conversationId: WORD, sessionId: WORD, system: WORD, prompt: WORD },
+    generalPurpose: false,
     history: [{ role: "user", text: WORD }],
     tools: [{ name: WORD, description: WORD, inputSchema: { type: "object", properties: {} } }],
     model: { provider: "openai", id: WORD },
