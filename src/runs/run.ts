@@ -141,8 +141,6 @@ export class Run {
 
   /** Every loop passes here before a model call and before its tools start. */
   checkpoint(): void {
-    // Here too, so that an owner which wakes up after its fence has been removed starts nothing.
-    this.enforceDeadline(Date.now());
     this.signal.throwIfAborted();
     if (this.#interrupt || (this.#parking && this.canMove)) throw new Suspended();
   }

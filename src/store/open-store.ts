@@ -21,7 +21,7 @@ export async function openStore(settings: Settings, serving?: { log: Log }): Pro
   return new SqliteStore(settings.HARNESS_ENGINE_DATA_DIR, { exclusive: serving !== undefined });
 }
 
-/** Copies the SQLite store in `directory`, which may be in use, to a new folder. */
+/** Copies the SQLite store in `directory`, which may be in use, to a new file. */
 export async function backUpStore(directory: string, destination: string): Promise<void> {
   (await import("./sqlite/backup.ts")).backUp(directory, destination);
 }

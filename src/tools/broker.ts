@@ -119,6 +119,8 @@ export class Broker {
     }
     // Winning this write is the proof that the lease is still ours.
     await this.run.log.flush();
+    // Unless the run is past its time: retention may then have removed the entries that fence it.
+    this.run.enforceDeadline(Date.now());
     this.scope.signal.throwIfAborted();
     this.#results = new Map(plans.map((plan) => [plan.open.call.id, this.#settle(plan)]));
     // Whoever awaits a result, or `finished`, is told of a rejection.

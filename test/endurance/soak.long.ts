@@ -1,4 +1,5 @@
 // npm run soak -- [--turns N]
+import { once } from "node:events";
 import { get } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { startStack } from "../support/stack.ts";
@@ -9,13 +10,13 @@ const { turns: wantedTurns = 50_000 } = options;
 const ROUNDS = 10;
 const USERS = 32;
 const TURNS_PER_CONVERSATION = 3;
-const TURNS_PER_STALLED_READER = 250;
+const TURNS_PER_STALLED_READER = 500;
 const MEGABYTE = 1024 * 1024;
 /** The caches fill for a while: the one of conversations takes 32 MB of text. This much is allowed for that. */
 const CACHE_MEGABYTES = 80;
 
 test("memory and open handles stay level", async () => {
-  const stack = await startStack({ HARNESS_ENGINE_STALLED_READER_SECONDS: "3" });
+  const stack = await startStack({ HARNESS_ENGINE_STALLED_READER_SECONDS: "5" });
   const world = await startWorld(stack);
   onTestFinished(() => stack.close().then(world.mcp.close));
   const replica = await stack.spawn({
@@ -24,11 +25,11 @@ test("memory and open handles stay level", async () => {
   });
   const { alice } = replica;
   const stalled = [];
-  onTestFinished(() => stalled.forEach((request) => void request.destroy()));
+  let dropped = 0;
   let turns = 0;
 
   /** More than the sockets between us can hold, so that a reader which stops does hold up its stream. */
-  const largePlan = JSON.stringify({ id: "large", steps: [], filler: [3500, 1000] });
+  const largePlan = JSON.stringify({ id: "large", steps: [], filler: [2000, 1000] });
   async function stall(conversation_id: string): Promise<void> {
     const { body } = await alice.post("/api/v1/runs", {
       agent_id: world.agentIds[0],
@@ -36,12 +37,8 @@ test("memory and open handles stay level", async () => {
       message: largePlan,
     });
     const url = `${alice.url}/api/v1/runs/${body.data.run_id}/events/stream`;
-    stalled.push(
-      get(url, { headers: alice.headers, agent: false }, (response) => response.on("error", () => {})).on(
-        "error",
-        () => {},
-      ),
-    );
+    const [response] = await once(get(url, { headers: alice.headers, agent: false }), "response");
+    stalled.push(response);
   }
 
   async function converse(user: number, until: number): Promise<void> {
@@ -65,6 +62,10 @@ test("memory and open handles stay level", async () => {
     // The stalled readers never leave. The engine has to drop them.
     await stack.until(async () => (await metric(replica, "da_active_requests")) === 0);
     await stack.until(async () => (await metric(replica, "da_active_streams")) === 0);
+    for (const response of stalled.splice(0)) {
+      await expect(once(response.resume(), "end")).rejects.toThrow("aborted");
+      dropped++;
+    }
     const readings = () => replica.log().match(/(?<=^heap )\d+$/gm) ?? [];
     const before = readings().length;
     replica.child.kill("SIGUSR2");
@@ -85,7 +86,7 @@ test("memory and open handles stay level", async () => {
   }
 
   const [middle, last] = [samples[ROUNDS / 2 - 1], samples.at(-1)];
-  console.log({ stalledReaders: stalled.length });
+  console.log({ stalledReadersDropped: dropped });
   expect(last.heap - samples[0].heap).toBeLessThan(CACHE_MEGABYTES);
   // 25,000 turns that each left 400 bytes behind would fail this.
   expect(last.heap - middle.heap).toBeLessThan(10);

@@ -16,10 +16,7 @@ describeStores("Bounds", (storeEnv, store) => {
     stack = await startStack(storeEnv());
     mcp = await startMcpServer([{ name: "read", run: () => "x".repeat(75_000) }]);
     await stack.addServer("books", mcp.url);
-    replica = await stack.start({
-      HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER: "4",
-      HARNESS_ENGINE_STALLED_READER_SECONDS: "2",
-    });
+    replica = await stack.start({ HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER: "4" });
     ({ alice } = replica);
   });
   afterEach(() => stack.model.reset());
@@ -100,11 +97,15 @@ describeStores("Bounds", (storeEnv, store) => {
     stack.model.script(reads(200), { chunks: ["Read."] });
     stack.model.reply = { chunks: ["Read."] };
     const { runId } = await alice.chat({ ...target, message: "Read." });
+    // Only for this reader: on a loaded machine, any other could look stalled for so short a time.
+    const { settings } = replica.engine;
+    settings.HARNESS_ENGINE_STALLED_READER_SECONDS = 0.2;
     const [response] = await once(
       get(`${alice.url}/api/v1/runs/${runId}/events/stream`, { headers: alice.headers }),
       "response",
     );
     await expect.poll(openRequests).toBe(0);
+    settings.HARNESS_ENGINE_STALLED_READER_SECONDS = 60;
     await expect(once(response.resume(), "end")).rejects.toThrow("aborted");
 
     const page = async (after) => (await alice.get(`/api/v1/runs/${runId}/events?after=${after}`)).body.data;

@@ -68,7 +68,10 @@ describeWith(spawnSync("prlimit", ["--version"]).stdout?.toString(), "no prlimit
 test("a backup of a live store is one that an engine can start on", async () => {
   const folder = join(stack.directory, "copies", "it's monday");
   const backup = (env = {}) =>
-    spawnSync(process.execPath, [COMMAND, "backup", folder], { env: { ...stack.env, ...env }, encoding: "utf8" });
+    spawnSync(process.execPath, [COMMAND, "backup", join(folder, "engine.sqlite")], {
+      env: { ...stack.env, ...env },
+      encoding: "utf8",
+    });
   const target = await stack.addAgent();
   await replica.alice.chat({ ...target, message: "One." });
   stack.model.script({ chunks: ["a", "b"], holdAfter: 1 });
@@ -78,7 +81,7 @@ test("a backup of a live store is one that an engine can start on", async () => 
   expect(backup({ HARNESS_ENGINE_DATA_DIR: join(stack.directory, "typo") }).stderr).toMatch(/no store in/);
   expect(backup({ MONGODB_URI: "mongodb://127.0.0.1:1" }).stderr).toMatch(/only SQLite/);
   expect(backup()).toMatchObject({ status: 0, stderr: "" });
-  expect(backup()).toMatchObject({ status: 1, stderr: expect.stringContaining("already holds a store") });
+  expect(backup()).toMatchObject({ status: 1, stderr: expect.stringContaining("already exists") });
   expect([integrityOf(folder), statSync(join(folder, "engine.sqlite")).mode & 0o077]).toEqual(["ok", 0]);
 
   const { alice } = await stack.start({ HARNESS_ENGINE_DATA_DIR: folder });

@@ -4,9 +4,9 @@ import { type Environment, parseSettings, SettingsError } from "../../settings/s
 import { backUpStore } from "../../store/open-store.ts";
 import { UsageError } from "../command.ts";
 
-export const USAGE = `Usage: harness-engine backup FOLDER
+export const USAGE = `Usage: harness-engine backup FILE
 
-Copies the SQLite store into FOLDER, even while the engine runs. To restore it, set HARNESS_ENGINE_DATA_DIR to FOLDER.`;
+Copies the SQLite store to FILE, even while the engine runs. To restore it, make it engine.sqlite in an empty data folder.`;
 
 export async function run(args: string[], environment: Environment): Promise<number> {
   const [destination, ...surplus] = parseArgs({ args, allowPositionals: true }).positionals;

@@ -37,7 +37,7 @@ function replyTo({ messages }: SeenRequest): ScriptedReply {
   const said = (part) => part.flatMap(({ role, text }) => (role === "assistant" ? text : [])).join("");
   const asked = messages.flatMap(plansIn).map((plan) => plan.id);
   const answered = said(messages.slice(0, askedAt)).match(/(?<=end:)[\w.]+(?=;)/g) ?? [];
-  const chunks = [`[asked:${asked} answered:${answered}]`, ...Array(count).fill("x".repeat(size)), " end:", `${id};`];
+  const chunks = [`[asked:${asked} answered:${answered}]`, ...Array(count).fill("€".repeat(size)), " end:", `${id};`];
   // An answer that was cut off is carried on from where it stopped.
   let written = said(since.slice(since.findLastIndex(({ role }) => role === "tool") + 1)).length;
   while (chunks.length > 0 && written > 0) written -= chunks.shift().length;
