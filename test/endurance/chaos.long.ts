@@ -89,7 +89,10 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
     return;
   }
   if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
-  const crashed = everyProcess.filter(({ child }) => child.exitCode).map(({ log }) => log().slice(-2000));
+  // Only a signal, or the end of its hand-over, may end a replica.
+  const crashed = everyProcess
+    .filter(({ child, log }) => child.exitCode !== null && !log().includes('"Stopped"'))
+    .map(({ log }) => log().slice(-2000));
   expect({ violations: violations(seen), malformedHistories: stack.model.refused, crashed }).toEqual({
     violations: [],
     malformedHistories: [],

@@ -215,6 +215,31 @@ describeStores("8. A deploy loses no run", (storeEnv, store) => {
       expect(requestsOf(asked)[1].tools).not.toContain("bank_pay");
     });
 
+    test.runIf(store === "sqlite")(
+      "SIGTERM hands over whatever SDKs are loaded, and a second ends the wait",
+      async () => {
+        const leaving = await stack.spawn(PATIENT);
+        const streams = [];
+        for (const harness of IN_PROCESS_HARNESSES) {
+          streams.push(await begin(leaving, harness, asking(held({ calls: [pay()] }), { chunks: ["Done."] })));
+        }
+        await stack.until(() => streams.every((stream) => stream.text()));
+        const exited = leaving.kill("SIGTERM");
+        await stack.until(() => leaving.log().includes("Stopping"));
+        gate.resolve();
+        await exited;
+        const successor = await stack.spawn(PATIENT);
+        for (const stream of streams) await completed(successor, stream);
+
+        gate = deferred();
+        await stack.until((await heldRun(successor)).stream.text);
+        successor.child.kill("SIGTERM");
+        await stack.until(() => successor.log().includes("Stopping"));
+        await successor.kill("SIGINT");
+        expect([leaving.child.exitCode, successor.child.signalCode]).toEqual([0, "SIGINT"]);
+      },
+    );
+
     test.runIf(store === "mongodb")("the replica turns unready, and still answers an invoke", async () => {
       const [leaving] = [await start(PATIENT), await start()];
       const slow = pay("slow");
