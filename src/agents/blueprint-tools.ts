@@ -1,16 +1,25 @@
 // A blueprint's `tools`, to and from an agent's `allowed_tools` and `interrupt_on`.
 import { isDeepStrictEqual } from "node:util";
+import { builtinsOf } from "../tools/builtin/catalog.ts";
 import type { Agent } from "./agent.ts";
 import type { Blueprint } from "./blueprint-schema.ts";
+import { workflowsOf } from "./reach.ts";
 import type { Draft } from "./validation/draft.ts";
 
 type Tools = Blueprint["tools"];
 type Allowed = Agent["allowed_tools"];
 type Rules = Agent["interrupt_on"][string];
 
-const serversOn = (allowed: Allowed): string[] => Object.keys(allowed).filter((id) => allowed[id]);
-const gatesAll = (rules: Rules | undefined): boolean =>
-  Boolean(rules?.["*"]) && Object.values(rules ?? {}).every(Boolean);
+/** What an approval policy governs: by server, the names that cover every tool which the agent was given. */
+function governed({ allowed_tools: allowed = {}, builtin_tools = {} }: Draft): [server: string, names: string[]][] {
+  const servers = Object.keys(allowed).filter((id) => allowed[id]);
+  const workflows = workflowsOf({ builtin_tools }).length > 0 ? ["start_workflow_run"] : [];
+  if (builtinsOf(builtin_tools).enabled.size > 0 || workflows.length > 0) servers.push("builtin");
+  return servers.map((server) => [server, server === "builtin" ? ["*", ...workflows] : ["*"]]);
+}
+
+const gatesAll = (names: string[], rules: Rules = {}): boolean =>
+  names.every((name) => rules[name]) && Object.values(rules).every(Boolean);
 
 function toolIdsOf(allowed: Allowed): string[] {
   return Object.entries(allowed).flatMap(([server, names]) => {
@@ -31,13 +40,16 @@ function allowedBy(bindings: Tools["bindings"], before: Allowed): Allowed {
   return Object.fromEntries(allowed);
 }
 
-export function viewTools({ allowed_tools: allowed = {}, interrupt_on: gates = {}, blueprint }: Draft): Tools {
+export function viewTools(agent: Draft): Tools {
+  const { allowed_tools: allowed = {}, interrupt_on: gates = {}, blueprint } = agent;
   const noted = blueprint?.tools;
   const isCurrent = noted && isDeepStrictEqual(toolIdsOf(allowedBy(noted.bindings, allowed)), toolIdsOf(allowed));
   const bindings = isCurrent ? noted.bindings : toolIdsOf(allowed).map((tool_id) => ({ tool_id, revision: null }));
-  const rules = serversOn(allowed).map((server) => gates[server]);
+  const servers = governed(agent);
+  const rules = servers.map(([server]) => gates[server]);
   if (rules.length === 0) return { bindings, approval_policy: noted?.approval_policy ?? "sensitive_only" };
-  if (rules.every(gatesAll)) return { bindings, approval_policy: "always" };
+  if (servers.every(([server, names]) => gatesAll(names, gates[server])))
+    return { bindings, approval_policy: "always" };
   const isNever = noted?.approval_policy === "never" && !rules.some((one) => Object.values(one ?? {}).some(Boolean));
   return { bindings, approval_policy: isNever ? "never" : "sensitive_only" };
 }
@@ -47,11 +59,11 @@ export function toolFields({ bindings, approval_policy: policy }: Tools, before:
   const allowed = allowedBy(bindings, before.allowed_tools ?? {});
   const gates = new Map(Object.entries(before.interrupt_on ?? {}));
   const wasAlways = viewTools(before).approval_policy === "always";
-  for (const server of serversOn(allowed)) {
+  for (const [server, names] of governed({ ...before, allowed_tools: allowed })) {
     const rules = Object.entries(gates.get(server) ?? {});
+    const all = names.map((name) => [name, true]);
     if (policy === "never") gates.delete(server);
-    else if (policy === "always")
-      gates.set(server, { "*": true, ...Object.fromEntries(rules.filter(([, rule]) => rule)) });
+    else if (policy === "always") gates.set(server, Object.fromEntries([...all, ...rules.filter(([, rule]) => rule)]));
     else if (wasAlways) gates.set(server, Object.fromEntries(rules.filter(([name]) => name !== "*")));
   }
   return { allowed_tools: allowed, interrupt_on: Object.fromEntries(gates) };

@@ -6,7 +6,7 @@ import type { Draft } from "./validation/draft.ts";
 type Equipped = Pick<Draft, "builtin_tools">;
 type WebTool = "fetch_url" | "curl";
 
-const workflowsOf = ({ builtin_tools }: Equipped): unknown[] => [builtin_tools?.workflows ?? []].flat();
+export const workflowsOf = ({ builtin_tools }: Equipped): unknown[] => [builtin_tools?.workflows ?? []].flat();
 const settingsOf = ({ builtin_tools = {} }: Equipped, name: WebTool): BuiltinConfig | undefined =>
   builtinsOf(builtin_tools).enabled.get(name);
 

@@ -146,6 +146,22 @@ describe("The save path", () => {
     expect(paused).toEqual(expected);
   });
 
+  test("the policy `always` covers the built-in tools that the agent was given, and is shown only then", async () => {
+    const { agent_id } = await world.stack.addAgent({
+      allowed_tools: { tickets: true },
+      interrupt_on: { tickets: { "*": true } },
+      builtin_tools: { current_datetime: { enabled: true }, workflows: ["release"] },
+    });
+    const { blueprint } = (await read(world.alice, agent_id)).version;
+    expect(blueprint.tools.approval_policy).toBe("sensitive_only");
+    const saved = await put(world.alice, { ...blueprint, tools: bound("always", "tickets") });
+    expect(saved.body.data.version.blueprint.tools.approval_policy).toBe("always");
+    expect((await world.agents.get(agent_id)).interrupt_on.builtin).toEqual({ "*": true, start_workflow_run: true });
+    const reply = { calls: [{ name: "current_datetime", args: {} }] };
+    const stream = await world.say({ agent_id, conversation_id: uniqueId("c") }, reply);
+    expect(stream.events().at(-1)).toBe("input_required");
+  });
+
   test("a refused blueprint says why, and changes nothing", async () => {
     const blueprint = blueprintOf();
     const harness = (more) => ({ ...blueprint, harness: { ...blueprint.harness, ...more } });
