@@ -54,3 +54,17 @@ test("nobody is dead while the store takes no writes", async () => {
   await pass(2000, [observer]);
   expect(observer.isDead("other")).toBe(false);
 });
+
+test("7. a replica whose beats have been late is given longer, until they have been on time for a while", async () => {
+  await pass(1000, [observer, other]);
+  await pass(2500, [observer]);
+  await pass(1000, [observer, other]);
+  await pass(9000, [observer]);
+  expect(observer.isDead("other")).toBe(false);
+  await pass(1000, [observer]);
+  expect(observer.isDead("other")).toBe(true);
+
+  await pass(31_000, [observer, other]);
+  await pass(4000, [observer]);
+  expect(observer.isDead("other")).toBe(true);
+});

@@ -4,10 +4,15 @@ export const BEAT_MILLISECONDS = 500;
 const DEAD_AFTER_MILLISECONDS = 4000;
 /** After a longer gap between two readings, the silence may have been ours or the store's. */
 const MAX_GAP_MILLISECONDS = 1500;
+/** An overloaded replica asks to be given this many times its latest delay, for a while and up to a limit. */
+const DELAY_FACTOR = 4;
+const MAX_GRACE_MILLISECONDS = 30_000;
 
 interface Heartbeat {
   _id: string;
   beat: number;
+  /** The milliseconds of silence that its writer wants to be allowed, if more than the usual. */
+  grace?: number;
 }
 
 /**
@@ -16,8 +21,10 @@ interface Heartbeat {
  */
 export class Liveness {
   readonly #heartbeats: Collection<Heartbeat>;
-  #seen = new Map<string, { beat: number | undefined; since: number }>();
+  #seen = new Map<string, { beat: number | undefined; since: number; grace?: number }>();
   #beat = 0;
+  #beatAt: number | undefined;
+  #grace = { milliseconds: 0, until: 0 };
   #readAt = 0;
 
   constructor(
@@ -28,25 +35,35 @@ export class Liveness {
   }
 
   async beat(): Promise<void> {
-    if (!this.store.exclusive) await this.#heartbeats.put({ _id: this.replica, beat: ++this.#beat });
+    if (this.store.exclusive) return;
+    const now = performance.now();
+    const delay = now - (this.#beatAt ?? now) - BEAT_MILLISECONDS;
+    this.#beatAt = now;
+    const milliseconds = Math.min(delay * DELAY_FACTOR, MAX_GRACE_MILLISECONDS);
+    if (milliseconds > this.#grace.milliseconds || now > this.#grace.until) {
+      this.#grace = { milliseconds, until: now + MAX_GRACE_MILLISECONDS };
+    }
+    const grace = this.#grace.milliseconds > DEAD_AFTER_MILLISECONDS ? this.#grace.milliseconds : undefined;
+    await this.#heartbeats.put({ _id: this.replica, beat: ++this.#beat, grace });
   }
 
   /** Takes a reading, and gives the replicas that are beating. `holders` are watched even if they have no heartbeat. */
   async read(holders: Iterable<string>): Promise<string[]> {
     if (this.store.exclusive) return [this.replica];
-    const beats = new Map<string, number | undefined>([...holders].map((holder) => [holder, undefined]));
+    const beats = new Map<string, Partial<Heartbeat>>([...holders].map((holder) => [holder, {}]));
     const heartbeats = await this.#heartbeats.find({ where: {} });
-    for (const { _id, beat } of heartbeats) beats.set(_id, beat);
+    for (const heartbeat of heartbeats) beats.set(heartbeat._id, heartbeat);
     const now = performance.now();
     // Our own beat must be getting through as well: while writes stall, everyone looks silent.
     const own = this.#seen.get(this.replica);
-    const stalled = own !== undefined && own.beat === beats.get(this.replica) && now - own.since > MAX_GAP_MILLISECONDS;
+    const stalled =
+      own !== undefined && own.beat === beats.get(this.replica)?.beat && now - own.since > MAX_GAP_MILLISECONDS;
     const before = stalled || now - this.#readAt > MAX_GAP_MILLISECONDS ? undefined : this.#seen;
     this.#readAt = now;
     this.#seen = new Map();
-    for (const [replica, beat] of beats) {
+    for (const [replica, { beat, grace }] of beats) {
       const last = before?.get(replica);
-      this.#seen.set(replica, last && last.beat === beat ? last : { beat, since: now });
+      this.#seen.set(replica, last && last.beat === beat ? last : { beat, grace, since: now });
     }
     if (stalled) this.#seen.set(this.replica, own);
     return [this.replica, ...heartbeats.map(({ _id }) => _id).filter((replica) => !this.isDead(replica))];
@@ -54,8 +71,8 @@ export class Liveness {
 
   isDead(replica: string): boolean {
     if (replica === this.replica) return false;
-    const since = this.#seen.get(replica)?.since ?? this.#readAt;
-    return this.store.exclusive || this.#readAt - since >= DEAD_AFTER_MILLISECONDS;
+    const { since = this.#readAt, grace = DEAD_AFTER_MILLISECONDS } = this.#seen.get(replica) ?? {};
+    return this.store.exclusive || this.#readAt - since >= grace;
   }
 
   /** Removes the heartbeats of the dead. One that wakes up writes its own again. */

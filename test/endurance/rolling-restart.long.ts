@@ -95,7 +95,8 @@ test("a migration and a restart of every replica fail no run", async () => {
   const handedOver = await total('harness_engine_handovers_total{direction="adopted"}');
   const outcomes = tally(runs.map(outcomeOf));
   const results = runs.flatMap(({ replay }) => replay.filter(({ event }) => event === "tool.completed"));
-  console.log({ liveAtEachStep, handedOver, outcomes, toolCalls: world.calls.length });
+  const leasesLost = await total("harness_engine_leases_lost_total");
+  console.log({ leasesLost, liveAtEachStep, handedOver, outcomes, toolCalls: world.calls.length });
   expect([violations(seen), stack.model.refused, outcomes]).toEqual([[], [], { completed: runs.length }]);
   expect(results.filter(({ data }) => data.is_error)).toEqual([]);
   expect(handedOver).toBeGreaterThan(liveRuns / 2);

@@ -110,16 +110,20 @@ export class User {
   }
 
   /** Adds to `events` until they hold the end of the run. */
-  #follow(runId: string, events: SeenRun["live"]): Promise<true> {
+  async #follow(runId: string, events: SeenRun["live"]): Promise<void> {
+    while (!events.some(isEnding)) events.push(...(await this.#moreEvents(runId, events.at(-1)?.id)));
+  }
+
+  /** A run is stuck if it is silent, not if it is slow. */
+  #moreEvents(runId: string, after: number | undefined): Promise<SeenRun["live"]> {
     return this.#persist(`The stream of ${runId} never ends`, async (deadline) => {
-      if (events.some(isEnding)) return true;
-      const stream = await this.#client().openRun(runId, events.at(-1)?.id).catch(ignore);
+      const stream = await this.#client().openRun(runId, after).catch(ignore);
       if (!stream || stream.status === 503) return undefined;
       if (stream.status !== 200) throw new Complaint(`The stream of ${runId} is refused with ${stream.status}`);
       await this.#read(stream, deadline);
       // A frame without an id says only that this replica cannot tell.
-      events.push(...stream.frames.filter(({ id }) => id));
-      return events.some(isEnding) || undefined;
+      const events = stream.frames.filter(({ id }) => id);
+      return events.length > 0 ? events : undefined;
     });
   }
 
