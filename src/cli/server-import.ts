@@ -1,17 +1,40 @@
 import type { Client } from "../client/index.ts";
+import { messageOf } from "../common/errors.ts";
 import { unlessMissing } from "./connection.ts";
 import type { ServerFile } from "./files/server-files.ts";
-import { FileMistakes } from "./files/text.ts";
+import { FileMistakes, type Mistake, refuseMistakes } from "./files/text.ts";
+
+export interface Imported {
+  id: string;
+  outcome: "created" | "updated";
+}
 
 /** Creates the server, or replaces how a stored one is reached. Its sharing stays. */
-export async function importServer(
-  { mcpServers }: Client,
-  { id, fields, mistake }: ServerFile,
-): Promise<"created" | "updated"> {
-  const stored = await mcpServers.get(id).catch(unlessMissing);
-  const saving = stored
-    ? mcpServers.update(id, { ...fields, endpoint: fields.endpoint ?? null, command: fields.command ?? null })
-    : mcpServers.create({ id, ...fields });
-  await saving.catch(({ message }: Error) => Promise.reject(new FileMistakes([mistake(message)])));
-  return stored ? "updated" : "created";
+function save({ mcpServers }: Client, { id, fields }: ServerFile, exists: boolean, dry_run: boolean): Promise<unknown> {
+  if (!exists) return mcpServers.create({ id, ...fields }, { dry_run });
+  const replacing = { ...fields, endpoint: fields.endpoint ?? null, command: fields.command ?? null };
+  return mcpServers.update(id, replacing, { dry_run });
+}
+
+/**
+ * Gives each server as it is saved. The engine checks them all first: a server's secrets are never read back, so its
+ * save could not be undone.
+ */
+export async function* importServers(client: Client, servers: readonly ServerFile[]): AsyncGenerator<Imported> {
+  const existing = new Set<string>();
+  const mistakes: Mistake[] = [];
+  for (const server of servers) {
+    if (await client.mcpServers.get(server.id).catch(unlessMissing)) existing.add(server.id);
+    await save(client, server, existing.has(server.id), true).catch((error) =>
+      mistakes.push(server.mistake(messageOf(error))),
+    );
+  }
+  refuseMistakes(mistakes);
+  for (const server of servers) {
+    const exists = existing.has(server.id);
+    await save(client, server, exists, false).catch((error) => {
+      throw new FileMistakes([server.mistake(messageOf(error))]);
+    });
+    yield { id: server.id, outcome: exists ? "updated" : "created" };
+  }
 }

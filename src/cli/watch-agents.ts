@@ -7,12 +7,12 @@ import { applyChanges, planChanges, remarkWarnings } from "./agent-changes.ts";
 import { readAgents } from "./files/agent-files.ts";
 import { filesAt, readAll } from "./files/documents.ts";
 import { isServerList, readServers } from "./files/server-files.ts";
-import { importServer } from "./server-import.ts";
+import { importServers } from "./server-import.ts";
 import { print, remark } from "./terminal.ts";
 
 /**
  * Gives a function that loads the folder if it has changed. It is polled, since file events get lost in editors'
- * renames and in mounted folders. A mistake is told, and leaves the engine as it was.
+ * renames and in mounted folders. A mistake is told, and leaves the agents as they were.
  */
 export function agentLoader(client: Client, folder: string): () => Promise<void> {
   const imported = new Map<string, string>();
@@ -23,10 +23,9 @@ export function agentLoader(client: Client, folder: string): () => Promise<void>
     const servers = readServers(documents.filter(isServerList));
     const agents = readAgents(documents.filter((document) => !isServerList(document)));
     // Saving a server restarts its process.
-    for (const server of servers.filter(({ id, fields }) => imported.get(id) !== digest([fields]))) {
-      print(`${await importServer(client, server)} ${server.id}\n`, "green");
-      imported.set(server.id, digest([server.fields]));
-    }
+    const changed = servers.filter(({ id, fields }) => imported.get(id) !== digest([fields]));
+    for await (const { id, outcome } of importServers(client, changed)) print(`${outcome} ${id}\n`, "green");
+    for (const { id, fields } of changed) imported.set(id, digest([fields]));
     const changes = await planChanges(client, agents);
     remarkWarnings(changes);
     await applyChanges(client, changes);

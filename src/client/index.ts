@@ -12,6 +12,8 @@ export type * from "./types.ts";
 export type Client = ReturnType<typeof createClient>;
 
 type Search = Api.PageQuery & { search?: string };
+/** `dry_run` has the engine check a save, and store nothing. */
+type SaveQuery = { dry_run?: boolean };
 type Deleted = { deleted: string };
 
 const AGENTS = "/api/dynamic-agents";
@@ -22,10 +24,10 @@ function registry<Fields, View>({ request }: Transport, at: string) {
   return {
     list: (query?: Search) => request<Api.Page<View>>("GET", at, { query }),
     get: (id: string) => request<View>("GET", at, { query: { id } }),
-    create: (body: Fields) => request<View>("POST", at, { body }),
+    create: (body: Fields, query?: SaveQuery) => request<View>("POST", at, { query, body }),
     /** Changes the fields that it names. A null clears one. */
-    update: (id: string, body: { [Field in keyof Fields]?: Fields[Field] | null } & Api.Revision) =>
-      request<View>("PUT", at, { query: { id }, body }),
+    update: (id: string, body: { [Field in keyof Fields]?: Fields[Field] | null } & Api.Revision, query?: SaveQuery) =>
+      request<View>("PUT", at, { query: { ...query, id }, body }),
     delete: (id: string) => request<Deleted>("DELETE", at, { query: { id } }),
   };
 }

@@ -112,6 +112,22 @@ test("a mistake that only the engine sees has its line, and changes nothing", as
   expect(await stored(agent_id)).toMatchObject({ name: "Example", limits: { max_tool_calls: 5 } });
 });
 
+test("an import that the engine refuses in part changes no server", async () => {
+  const servers = engine.stack.store.collection("mcp_servers");
+  const at = (path) => ({ url: `https://tools.example.com/${path}` });
+  const importing = (mcpServers) => run("mcp", "import", folder.write("mcp.json", JSON.stringify({ mcpServers })));
+  expect((await importing({ old: at("before") })).stdout).toBe("created mcp-old\n");
+  await engine.stack.addServer("mcp-taken", at("bob").url, { owner_subject: "user-bob", visibility: "private" });
+
+  const good = { old: at("after"), fresh: at("fresh") };
+  const refused = await importing({ ...good, local: { command: "true" }, taken: at("alice") });
+  expect(refused).toMatchObject({ code: 1, stdout: "" });
+  expect(refused.stderr).toMatch(/mcpServers\.local: Only an admin.*\n.*mcpServers\.taken: .*already exists/);
+  expect(await servers.get("mcp-old")).toMatchObject({ endpoint: at("before").url, version: 1 });
+  expect(await servers.get("mcp-fresh")).toBeUndefined();
+  expect((await importing(good)).stdout).toBe("updated mcp-old\ncreated mcp-fresh\n");
+});
+
 test("doctor tells what is wrong and how to fix it, without the key", async () => {
   const key = "a-dummy-key-of-good-length";
   engine.script({ status: 401, error: `Wrong key ${key}` });

@@ -14,7 +14,7 @@ export const USAGE = `Usage: harness-engine mcp COMMAND [--json]
 ${CONNECTION_HELP}`;
 
 async function importFile(client: Client, file: string, json: boolean | undefined): Promise<void> {
-  const [{ readDocuments }, { readServers }, { importServer }] = await Promise.all([
+  const [{ readDocuments }, { readServers }, { importServers }] = await Promise.all([
     import("../files/documents.ts"),
     import("../files/server-files.ts"),
     import("../server-import.ts"),
@@ -22,10 +22,9 @@ async function importFile(client: Client, file: string, json: boolean | undefine
   const servers = readServers(readDocuments(file));
   if (servers.length === 0) throw new Error(`There is no server in ${file}.`);
   const imported: object[] = [];
-  for (const server of servers) {
-    const outcome = await importServer(client, server);
-    imported.push({ id: server.id, outcome });
-    if (!json) print(`${outcome} ${server.id}\n`, "green");
+  for await (const { id, outcome } of importServers(client, servers)) {
+    imported.push({ id, outcome });
+    if (!json) print(`${outcome} ${id}\n`, "green");
   }
   if (json) printJson(imported);
 }

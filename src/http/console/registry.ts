@@ -8,7 +8,7 @@ import type { JsonObject } from "../../conversations/messages.ts";
 import type { Engine } from "../../engine.ts";
 import { type App, success } from "../app.ts";
 import { revisionConflict } from "./failures.ts";
-import { containing, expectedRevision, pageOf, required, searchQuery, storable, windowOf } from "./requests.ts";
+import { containing, expectedRevision, flag, pageOf, required, searchQuery, storable, windowOf } from "./requests.ts";
 
 export interface Registered {
   _id: string;
@@ -39,6 +39,8 @@ const saveRequest = z
   .looseObject({ expected_revision: expectedRevision, confirm_not_member: z.boolean().optional() })
   .superRefine(storable(4_000_000));
 
+const saveQuery = z.object({ dry_run: flag.describe("Checks the save, and stores nothing") });
+
 /** `body` over `stored`, less the fields that either gives as null. */
 export function laidOver(stored: Registered | undefined, body: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries({ ...stored, ...body }).filter(([, value]) => value != null));
@@ -61,6 +63,10 @@ export function registryRoutes(app: App, { access, store }: Engine, registry: Re
 
   function save(caller: Caller, change: Change<Registered>): Promise<boolean> {
     return access.save(caller, type, change).finally(() => registry.changed?.((change.after ?? change.before)._id));
+  }
+
+  async function isFree(id: string): Promise<boolean> {
+    return (await documents.get(id)) === undefined;
   }
 
   /** One that the caller may not read is as good as missing. */
@@ -98,28 +104,35 @@ export function registryRoutes(app: App, { access, store }: Engine, registry: Re
     },
   );
 
-  app.post(path, { schema: { summary: `${label}: create`, body: saveRequest } }, async ({ body, caller }, reply) => {
+  const creation = { summary: `${label}: create`, querystring: saveQuery, body: saveRequest };
+  app.post(path, { schema: creation }, async ({ query, body, caller }, reply) => {
     const id = await registry.idFor(caller, body);
     const owner = { owner_id: caller.email ?? caller.subject, owner_subject: caller.subject };
     const now = new Date();
     const fields = await registry.admit(caller, body, id);
     const after = { ...fields, _id: id, ...owner, version: 1, created_at: now, updated_at: now };
-    if (!(await save(caller, { after }))) {
+    if (!(await (query.dry_run ? isFree(id) : save(caller, { after })))) {
       throw new EngineError(409, `${label} with ID '${id}' already exists`);
     }
-    return reply.code(201).send(success((await views(caller, [after]))[0]));
+    return reply.code(query.dry_run ? 200 : 201).send(success((await views(caller, [after]))[0]));
   });
 
   app.put(
     path,
-    { schema: { summary: `${label}: change the named fields`, querystring: byId, body: saveRequest } },
+    {
+      schema: {
+        summary: `${label}: change the named fields`,
+        querystring: byId.extend(saveQuery.shape),
+        body: saveRequest,
+      },
+    },
     async ({ query, body, caller }) => {
       const before = await findToChange(caller, query.id, "manage");
       const { version = 1 } = before;
       if ((body.expected_revision ?? version) !== version) throw revisionConflict();
       const fields = await registry.admit(caller, body, before._id, before);
       const after = { ...before, ...fields, version: version + 1, updated_at: new Date() };
-      if (!(await save(caller, { before, after }))) throw revisionConflict();
+      if (!query.dry_run && !(await save(caller, { before, after }))) throw revisionConflict();
       return success((await views(caller, [after]))[0]);
     },
   );
