@@ -15,13 +15,13 @@ export const FORM = {
 };
 
 /** One engine, and agents whose `tickets_close` waits for approval. */
-export async function useTickets() {
+export async function useTickets(environment?) {
   const inputSchema = { type: "object", properties: { id: { type: "string" } }, required: ["id"] };
   const mcp = await startMcpServer([
     { name: "close", inputSchema, run: ({ id }) => `${id} closed.` },
     { name: "find", run: () => "T-7 is open." },
   ]);
-  const engine = useEngine();
+  const engine = useEngine(environment);
   afterAll(() => mcp.close());
   afterEach(() => void mcp.calls.splice(0));
   return Object.assign(engine, {

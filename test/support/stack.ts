@@ -131,7 +131,7 @@ export async function startStack(given: Environment = {}) {
 }
 
 /** Declares `suite` once for each store. `storeEnv` gives the settings for `startStack`, from `beforeAll` on. */
-export function describeStores(name: string, suite: (storeEnv: () => Environment, store: string) => void): void {
+export function describeStores(name: string, suite: (storeEnv: () => Environment, store: string) => unknown): void {
   describe(`${name}, on SQLite`, () => suite(() => ({}), "sqlite"));
   describeMongo(`${name}, on MongoDB`, () => {
     let mongo;
@@ -139,6 +139,6 @@ export function describeStores(name: string, suite: (storeEnv: () => Environment
       mongo = await startMongo("standalone");
     });
     afterAll(() => mongo?.stop());
-    suite(() => ({ MONGODB_URI: mongo.uri }), "mongodb");
+    return suite(() => ({ MONGODB_URI: mongo.uri }), "mongodb");
   });
 }

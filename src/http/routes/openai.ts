@@ -25,12 +25,15 @@ const part = z.discriminatedUnion("type", [
   z.object({ type: z.literal("file"), file: z.object({ file_data: z.string(), filename: z.string().nullish() }) }),
 ]);
 
+const textOrParts = z.union(
+  [z.string(), z.array(part)],
+  "Expected text, or parts that are `text`, `image_url`, or `file` with `file_data`",
+);
+
 /** What an answer could not honour is refused. Sampling and `tools` are the agent's to decide, and are ignored. */
 const completionRequest = z.object({
   model: z.string(),
-  messages: z
-    .array(z.object({ role: z.string(), content: z.union([z.string(), z.array(part)]).nullish() }))
-    .max(MAX_MESSAGES),
+  messages: z.array(z.object({ role: z.string(), content: textOrParts.nullish() })).max(MAX_MESSAGES),
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
   n: z.literal(1, "An agent gives one answer").nullish(),
