@@ -30,6 +30,8 @@ export class Broker {
   readonly #tools: ReadonlyMap<string, Tool>;
   /** The calls of the latest message. */
   #results = new Map<string, Promise<ToolResult>>();
+  /** Settles once those calls have started, or are known never to. */
+  #starting: Promise<void> | undefined;
 
   constructor(
     private readonly run: Run,
@@ -47,6 +49,7 @@ export class Broker {
 
   /** Waits until no call is running, then rejects if any of them did. */
   async finished(): Promise<void> {
+    await this.#starting?.catch(() => {});
     for (const outcome of await Promise.allSettled(this.#results.values())) {
       if (outcome.status === "rejected") throw outcome.reason;
     }
@@ -62,7 +65,8 @@ export class Broker {
     this.run.countToolCalls(plans.length);
     this.#gate(plans);
     this.run.checkpoint();
-    await this.#start(plans);
+    this.#starting = this.#start(plans);
+    await this.#starting;
   }
 
   /** Takes the calls that a pause or another replica left open. After a pause, clients expect each start again. */

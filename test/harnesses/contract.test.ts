@@ -4,7 +4,9 @@ import { z } from "zod";
 import { defineHarness } from "../../src/index.ts";
 import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
 import { startStack } from "../support/stack.ts";
+import { interceptStoreCalls } from "../support/store-calls.ts";
 
+const storeCalls = interceptStoreCalls();
 let stack;
 let model;
 let alice;
@@ -65,6 +67,31 @@ describe("a faulty harness", () => {
     drive = ask;
     expect((await alice.chat({ ...target, message: "Second." })).events()).toEqual(["content", "done"]);
     expect(history().filter((line) => line !== "assistant: Fine.")).toEqual(["user: First.", "user: Second."]);
+  });
+
+  test("that throws in a subagent while its calls are being stored loses no result", async () => {
+    const delegation = { name: "task", args: { subagent_type: "general-purpose", description: "Help." } };
+    const write = { id: "call_write", name: "write_file", args: { file_path: "/a.txt", content: "a" } };
+    model.script({ calls: [delegation] }, { calls: [write] }, { chunks: ["Done."] });
+    const storing = new Promise<void>((resolve) => {
+      storeCalls.around = async ({ args: [entry] }, proceed) => {
+        if (entry.facts?.includes('"started","callId":"call_write"')) {
+          resolve();
+          await new Promise(setImmediate);
+        }
+        return proceed();
+      };
+    });
+    drive = async (turn) => {
+      if (turn.prompt === "Help.")
+        return Promise.race([ask(turn), storing.then(() => Promise.reject(new Error("Oops")))]);
+      await turn.toolResult((await ask(turn)).calls[0].id);
+      await ask(turn);
+    };
+    const stream = await alice.chat({ ...(await addAgent()), message: "Go." });
+    storeCalls.reset();
+    const ends = stream.frames.filter(({ event }) => event === "tool_end").map(({ data }) => data.namespace.length);
+    expect(ends).toEqual([1, 0]);
   });
 
   test("can neither change the transcript nor run a tool", async () => {
