@@ -143,3 +143,8 @@ describe("mcpServers files", () => {
     expect(() => read(servers)).toThrow(message);
   });
 });
+
+test("the example in docs/agents.md is an agent's file", () => {
+  const [, example] = /^```yaml\n(.*?)^```/ms.exec(readFileSync("docs/agents.md", "utf8"));
+  expect(readAgents(readDocuments(write("example.yaml", example)))).toMatchObject([{ id: "support" }]);
+});

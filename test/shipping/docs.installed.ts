@@ -62,5 +62,6 @@ test.each(OTHER_PAGES)("%s", async (page) => {
   const shell = await openShell(join(scratch, page));
   onTestFinished(shell.stop);
   await shell.run(`npm init --yes && npm install ${tarball}`);
-  expect(await follow(page, shell)).toContain("scripted model");
+  // An answer, as text or as events.
+  expect(await follow(page, shell)).toMatch(/You said|^event: run\.completed/m);
 });
