@@ -16,7 +16,8 @@ import { createProviders } from "./providers/providers.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { capabilitiesOf, takesTemperature } from "./traits.ts";
 
-const NO_PROVIDER =
+/** Word for word what CAIPE's chat clients are given. */
+export const NO_PROVIDER =
   "Agent has no LLM provider configured and no deployment default (LLM_PROVIDER) is set. Open Admin UI → Custom " +
   "Agents and pick a provider/model for this agent, or set LLM_PROVIDER on the dynamic-agents service.";
 

@@ -144,6 +144,9 @@ describe("validation", () => {
       valid: true,
       warnings: [{ code: "model_misconfigured" }],
     });
+    expect((await reportOn({ ...FIELDS, model: { provider: "", id: "" } })).warnings).toMatchObject([
+      { message: expect.stringContaining("Choose a model for this agent") },
+    ]);
   });
 
   test("a harness that cannot delegate to another takes only subagents of its own", async () => {

@@ -7,6 +7,7 @@ import type { JsonObject } from "../../conversations/messages.ts";
 import { isSupplied } from "../../harnesses/capabilities.ts";
 import type { Descriptor } from "../../harnesses/installed.ts";
 import { defaultModel } from "../../models/default-model.ts";
+import { NO_PROVIDER } from "../../models/gateway.ts";
 import type { ModelChoice } from "../../models/model.ts";
 import type { RunServices } from "../../runs/services.ts";
 import type { StoredDocument } from "../../store/store.ts";
@@ -21,6 +22,8 @@ import { harnessFindings, lossWarnings, WRONG_PROVIDER } from "./harness.ts";
 import { checkOptions } from "./options.ts";
 import { referenceFindings } from "./references.ts";
 import type { CapabilityUse, ConversationImpact, Issue, Report } from "./report.ts";
+
+const NO_DEFAULT_MODEL = "There is no default model, since LLM_PROVIDER is not set. Choose a model for this agent.";
 
 export type ValidatorParts = Pick<RunServices, "store" | "access" | "harnesses" | "models" | "records" | "settings">;
 
@@ -73,7 +76,8 @@ function modelFault(
     harnesses.resolveModel({ harness, model }, models);
     return undefined;
   } catch (error) {
-    return messageOf(error);
+    const message = messageOf(error);
+    return message === NO_PROVIDER ? NO_DEFAULT_MODEL : message;
   }
 }
 
