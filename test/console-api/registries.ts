@@ -15,7 +15,9 @@ export function registryTests(world) {
     expect(server).toMatchObject({ _id: "mcp-desk", headers: { "X-Key": "********" } });
     await data(put(admin, path, { ...server, name: "Help desk" }));
     const seen = await data(alice.get(SERVERS));
-    expect(seen.items).toContainEqual(expect.objectContaining({ name: "Help desk", endpoint: mcp.url }));
+    expect(seen.items).toContainEqual(
+      expect.objectContaining({ name: "Help desk", endpoint: new URL(mcp.url).origin }),
+    );
     expect(JSON.stringify(seen)).not.toContain("secret-");
     expect((await data(alice.post(`${SERVERS}/probe?id=mcp-desk`))).tools[0].namespaced_name).toBe("mcp-desk_lookup");
 

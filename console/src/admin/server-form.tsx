@@ -72,7 +72,9 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
             placeholder="https://mcp.example.com/mcp"
             {...bind("endpoint")}
           />
-          <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
+          {is_admin && (
+            <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
+          )}
         </>
       )}
       {is_admin && (

@@ -25,11 +25,8 @@ const essentials = z.object({
   description: z.string().max(10_000).optional(),
 });
 
-/** A URL can hold a password or a key. */
-function withoutCredentials(endpoint: string | undefined): string | undefined {
-  const url = URL.parse(endpoint ?? "");
-  return url ? url.origin + url.pathname : undefined;
-}
+/** A URL can hold a password or a key, and hosted servers often have theirs in the path. */
+const withoutCredentials = (endpoint = ""): string | undefined => URL.parse(endpoint)?.origin;
 
 /** An invalid server has nothing worth keeping, so mending it counts as registering it anew. */
 const storedServer = (stored?: Registered): McpServer | undefined => stored && parseStoredServer(stored).data;
