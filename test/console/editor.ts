@@ -48,8 +48,9 @@ export function editorSuite() {
     await step(page, "Advanced");
     await button(page, "Require approval").click();
     await field(page, "Temperature").fill("0.5");
-    await field(page, "Add middleware").selectOption("model_call_limit");
+    await field(page, "Add middleware").selectOption("tool_call_limit");
     await page.getByRole("switch", { name: "Remember" }).check();
+    await field(page, "Tool calls").fill("40");
     await audit(page, "editor-advanced");
 
     // Claude takes no OpenAI model. Cancel leaves the draft as it was.
@@ -77,6 +78,12 @@ export function editorSuite() {
       allowed_tools: { tickets: ["close"] },
       interrupt_on: { tickets: { "*": true } },
       memory: { enabled: true },
+      features: {
+        middleware: ["model_retry", "tool_retry", "model_call_limit", "context_editing", "tool_call_limit"].map(
+          (type) => ({ type }),
+        ),
+      },
+      limits: { max_tool_calls: 40 },
     });
 
     // A saved harness changes only with a confirmation.

@@ -2,7 +2,7 @@ import { ActionIcon, Autocomplete, Button, Checkbox, Group, NativeSelect } from 
 import { X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useProbe } from "../../../admin/probe.ts";
-import { inWords } from "../../../ui/format.ts";
+import { dotted, inWords } from "../../../ui/format.ts";
 import { Row } from "../../../ui/row.tsx";
 import { type Draft, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
@@ -42,7 +42,8 @@ function RuleRow({ server, tool, rule, set }: { server: string; tool: string; ru
       </ActionIcon>
     </Group>
   );
-  return <Row title={title} description={rule ? server : `${server} · runs without asking`} actions={actions} />;
+  const description = dotted(tool !== "*" && server, !rule && "Runs without asking");
+  return <Row title={title} description={description} actions={actions} />;
 }
 
 function AddRule({ set }: { set: SetRule }): ReactNode {

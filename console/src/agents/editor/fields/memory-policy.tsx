@@ -12,11 +12,16 @@ const LISTS = [
 ];
 
 const SETTINGS: Setting[] = [
-  { name: "write_scope", type: "string", enum: ["user", "agent"] },
-  { name: "write_policy", type: "string", enum: ["approval_for_sensitive", "automatic_scoped", "disabled"] },
-  { name: "retrieval", type: "string", enum: ["on_demand", "startup_bounded"] },
-  { name: "max_results", type: "integer", minimum: 1, maximum: 50 },
-  { name: "retention_policy", type: "string" },
+  { name: "write_scope", type: "string", enum: ["user", "agent"], default: "user" },
+  {
+    name: "write_policy",
+    type: "string",
+    enum: ["approval_for_sensitive", "automatic_scoped", "disabled"],
+    default: "approval_for_sensitive",
+  },
+  { name: "retrieval", type: "string", enum: ["on_demand", "startup_bounded"], default: "on_demand" },
+  { name: "max_results", type: "integer", minimum: 1, maximum: 50, default: 10 },
+  { name: "retention_policy", type: "string", default: "standard" },
 ];
 
 export function MemoryPolicy(): ReactNode {

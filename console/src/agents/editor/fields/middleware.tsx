@@ -13,6 +13,7 @@ interface Kind {
   key: string;
   label: string;
   description: string;
+  enabled_by_default: boolean;
   allow_multiple: boolean;
   model_params: boolean;
   default_params: Record<string, unknown>;
@@ -37,14 +38,18 @@ export function Middleware(): ReactNode {
     queryFn: async () => (await api.request<{ middleware: Kind[] }>("GET", "/api/v1/middleware")).middleware,
     staleTime: Infinity,
   });
-  const entries = draft.features?.middleware ?? [];
+  const own = draft.features?.middleware ?? [];
+  // A list of the agent's own replaces the defaults, so the first edit starts from them.
+  const defaults = (catalog.data ?? []).filter((kind) => kind.enabled_by_default);
+  const entries: typeof own =
+    own.length > 0 ? own : defaults.map(({ key }) => ({ type: key, enabled: true, params: {} }));
   const set = (middleware: typeof entries): void => change({ features: { middleware } });
   const isOffered = ({ key, allow_multiple }: Kind): boolean =>
     allow_multiple || !entries.some(({ type }) => type === key);
   return (
     <Section
       title="Middleware"
-      description="Retries, limits and redaction around each call."
+      description="Retries, limits and redaction around each call. With none listed, the defaults come back."
       field="features.middleware"
     >
       {entries.length > 0 && (

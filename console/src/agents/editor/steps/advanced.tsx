@@ -6,6 +6,7 @@ import { asJson, count } from "../../../ui/format.ts";
 import { useCatalog } from "../../../ui/lookups.ts";
 import { ApprovalRules } from "../fields/approval-rules.tsx";
 import { HarnessOptions } from "../fields/harness-options.tsx";
+import { Limits } from "../fields/limits.tsx";
 import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
 import { Subagents } from "../fields/subagents.tsx";
@@ -13,14 +14,7 @@ import { fieldLabel } from "../labels.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
 
-const SET_ELSEWHERE = [
-  "prompt_variables",
-  "datasource_ids",
-  "rag_collection_ids",
-  "limits",
-  "backend",
-  "blueprint",
-] as const;
+const SET_ELSEWHERE = ["prompt_variables", "datasource_ids", "rag_collection_ids", "backend", "blueprint"] as const;
 
 function Guarantees({ capabilities }: Descriptor): ReactNode {
   const { backend, blueprint } = useEditor().draft;
@@ -51,6 +45,7 @@ export function AdvancedStep(): ReactNode {
       <Subagents />
       <Middleware />
       <MemoryPolicy />
+      <Limits />
       <HarnessOptions descriptor={descriptor} />
       {descriptor && <Guarantees {...descriptor} />}
       {SET_ELSEWHERE.filter((field) => draft[field]).map((field) => (

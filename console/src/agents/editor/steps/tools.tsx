@@ -38,7 +38,7 @@ export function ToolsStep({ steps }: { steps: Steps }): ReactNode {
         field="features.middleware"
       >
         <Text size="sm">
-          {count(features?.middleware.length ?? 0, "step")} of middleware.{" "}
+          {features?.middleware.length ? count(features.middleware.length, "step") : "The default steps"} of middleware.{" "}
           <Anchor
             component="button"
             type="button"
