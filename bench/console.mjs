@@ -112,7 +112,8 @@ try {
     "long chat with code": await firstLoad(`chat/of-${LONG}?agent=plain`, "pre span"),
   };
   console.table(loads);
-  if (loads["first visit"]["console, kB"] >= MOST_KILOBYTES) process.exitCode = 1;
+  const totals = Object.values(loads).map((load) => load["console, kB"] + load["API answers, kB"]);
+  if (Math.max(...totals) >= MOST_KILOBYTES) process.exitCode = 1;
 } finally {
   await Promise.all([browser.close(), engine.stop()]);
   surroundings.close();

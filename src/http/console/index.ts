@@ -3,6 +3,7 @@ import type { Engine } from "../../engine.ts";
 import type { App } from "../app.ts";
 import { agentChoiceRoutes } from "./agent-choices.ts";
 import { agentEditorRoutes } from "./agents.ts";
+import { compressAnswer } from "./compression.ts";
 import { conversationListRoutes } from "./conversations.ts";
 import { sendFailure } from "./failures.ts";
 import { serverRoutes } from "./mcp-servers.ts";
@@ -30,6 +31,7 @@ const ROUTES = [
 export async function consoleApiRoutes(app: App, engine: Engine): Promise<void> {
   await app.register(async (scope: App) => {
     scope.setErrorHandler((error, request, reply) => sendFailure(request, reply, error, engine.log));
+    scope.addHook("onSend", compressAnswer);
     for (const addRoutes of ROUTES) addRoutes(scope, engine);
   });
 }
