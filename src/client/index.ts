@@ -63,7 +63,7 @@ function conversations({ request }: Transport) {
     history: (id: string, query?: { before?: string; limit?: number; agent_id?: string }) =>
       request<Api.History>("GET", `${at(id)}/history`, { query }),
     sharing: (id: string) => request<Api.Sharing>("GET", `${at(id)}/share`),
-    share: (id: string, body: Api.Sharing) => request<Api.Sharing>("PUT", `${at(id)}/share`, { body }),
+    share: (id: string, body: Api.SharingChange) => request<Api.Sharing>("PUT", `${at(id)}/share`, { body }),
   };
 }
 

@@ -24,6 +24,8 @@ export interface ConversationDocument {
   is_pinned?: boolean;
   /** A digest of the key that it was created under, and of whose key that is. */
   harness_request_key?: string;
+  /** The agent and harness of the last run that the console's API began, so that a list need not read each journal. */
+  harness_last_run?: { agent_id: string; harness_id: string };
   /** Rises when the sharing changes. */
   version?: number;
   created_at?: Date;

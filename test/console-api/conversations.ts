@@ -3,11 +3,53 @@ import { deferred } from "../../src/common/deferred.ts";
 import { conversationKey, entryRange } from "../../src/conversations/entry.ts";
 import { APPROVE, call } from "../agents/support.ts";
 import { uniqueId } from "../support/stack.ts";
-import { AGENTS, beginConversation, CONVERSATIONS, data, failure, put, RUNS, remove, runTurn } from "./support.ts";
+import {
+  AGENTS,
+  beginConversation,
+  CONVERSATIONS,
+  data,
+  draft,
+  failure,
+  put,
+  RUNS,
+  remove,
+  runTurn,
+} from "./support.ts";
 
 export function conversationTests(world) {
   const begin = async (client, agent = {}, more = {}) =>
     beginConversation(client, (await world.stack.addAgent(agent)).agent_id, more);
+
+  test("a conversation is labelled with the harness that it is pinned to", async () => {
+    const { alice } = world;
+    const { _id: agent_id } = await data(alice.post(AGENTS, draft()));
+    const [used, unused] = [await beginConversation(alice, agent_id), await beginConversation(alice, agent_id)];
+    world.model.script({ chunks: ["Yes."] });
+    await runTurn(alice, { ...used.target, message: "Hi" });
+    await data(put(alice, `${AGENTS}?id=${agent_id}`, { harness: { id: "strands" } }));
+    const labels = async ({ path }) => [
+      (await data(alice.get(path))).agent.harness_id,
+      (await data(alice.get(`${path}/history`))).harness_name,
+    ];
+    expect(await labels(used)).toEqual(["dynamic_agents", "LangChain Deep Agents"]);
+    expect(await labels(unused)).toEqual(["strands", null]);
+  });
+
+  test("a long answer is compressed for a client that takes it so", async () => {
+    const { path } = await begin(world.alice, {}, { metadata: { note: "é".repeat(2000) } });
+    const read = (encoding) => world.alice.request("GET", path, undefined, { "accept-encoding": encoding });
+    const answers = await Promise.all(["gzip, br", "identity", "gzip;q=0"].map(read));
+    expect(answers.map(({ headers }) => headers.get("content-encoding"))).toEqual(["gzip", null, null]);
+    expect(answers[0].body).toEqual(answers[1].body);
+  });
+
+  test("a stale list of guests lets nobody back in", async () => {
+    const path = `${(await begin(world.alice)).path}/share`;
+    const { users, version } = await data(put(world.alice, path, { users: [{ email: "bob@example.com" }] }));
+    await data(put(world.alice, path, { users: [], expected_revision: version }));
+    const stale = await failure(put(world.alice, path, { users, expected_revision: version }));
+    expect([stale.code, (await data(world.alice.get(path))).users]).toEqual(["REVISION_CONFLICT", []]);
+  });
 
   test("a conversation is its creator's, and so is its key", async () => {
     const { agent_id } = await world.stack.addAgent();

@@ -1,4 +1,4 @@
-import { ActionIcon, Menu, Text, Title } from "@mantine/core";
+import { ActionIcon, Menu, Text } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { Activity, Archive, Bot, Ellipsis, Folder, Pencil, Share2, Trash2 } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useRef, useState } from "react";
@@ -14,7 +14,15 @@ import type { DialogName } from "./dialogs/dialogs.tsx";
 
 const ChatDialog = lazy(() => import("./dialogs/dialogs.tsx"));
 
-export function ChatHeader({ subject, name }: { subject: Subject; name: string }): ReactNode {
+export function ChatHeader({
+  subject,
+  name,
+  harness,
+}: {
+  subject: Subject;
+  name: string;
+  harness?: string;
+}): ReactNode {
   const { id, listed, agentId, agent } = subject;
   const { read_only } = useMe();
   const [dialog, setDialog] = useState<DialogName>();
@@ -35,11 +43,11 @@ export function ChatHeader({ subject, name }: { subject: Subject; name: string }
       <div className="chat-head">
         <AgentAvatar agent={agent ?? { id: agentId, name }} />
         <div className="entry">
-          <Title order={1} fz="md" lineClamp={1}>
+          <Text component="h1" size="md" fw={700} truncate>
             {listed?.title ?? name}
-          </Title>
+          </Text>
           <Text size="xs" c="dimmed" truncate>
-            {dotted(name, agent?.harness_name, listed?.is_shared && "Shared", listed?.is_archived && "Archived")}
+            {dotted(name, harness, listed?.is_shared && "Shared", listed?.is_archived && "Archived")}
           </Text>
         </div>
         <ActionIcon size="lg" aria-label="Files" title="Files" onClick={() => setDialog("files")}>

@@ -40,7 +40,7 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
 
   return (
     <div className="chat">
-      <ChatHeader subject={subject} name={name} />
+      <ChatHeader subject={subject} name={name} harness={history?.harness_name ?? agent?.harness_name} />
       <Loaded query={{ data: history, error, refetch: thread.sync }}>
         {(shown) => (
           <Transcript ref={scroller} thread={thread} history={shown}>

@@ -26,7 +26,9 @@ const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => 
   const summary = (
     <>
       {subagent ? <Bot /> : <Wrench />}
-      <span className="call-name">{subagent ? `Subagent ${subagent}` : name}</span>
+      <Text span inherit truncate fw={600}>
+        {subagent ? `Subagent ${subagent}` : name}
+      </Text>
       <Text span inherit truncate c="dimmed" flex={1}>
         {(gist ?? JSON.stringify(args).slice(1, -1)).slice(0, 200)}
       </Text>

@@ -13,10 +13,9 @@ export const BY_NAME = { name: 1, _id: 1 } as const;
 export const LABEL_FIELDS = ["name", "harness", "execution_harness_id", "ui"];
 
 /** CAIPE's clients know the default harness by the name of the service that it stands for. */
-function executionHarness(document: AgentDocument): string {
-  const { id } = withCurrentFields(document).harness as Agent["harness"];
-  return id === DEFAULT_HARNESS ? "dynamic_agents" : id;
-}
+const executionId = (id: string): string => (id === DEFAULT_HARNESS ? "dynamic_agents" : id);
+
+const harnessOf = (document: AgentDocument): string => (withCurrentFields(document).harness as Agent["harness"]).id;
 
 export async function viewAgents({ access }: Engine, caller: Caller, documents: AgentDocument[]): Promise<AgentView[]> {
   const may = (action: Action): Promise<boolean[]> => access.allows(caller, action, "agent", documents);
@@ -33,18 +32,20 @@ export async function viewAgents({ access }: Engine, caller: Caller, documents: 
     };
     const { version = fields.version } = document;
     const view = { ...withCurrentFields(document), ...fields, version, permissions };
-    return { ...view, execution_harness_id: executionHarness(document) } as AgentView;
+    return { ...view, execution_harness_id: executionId(harnessOf(document)) } as AgentView;
   });
 }
 
-export function labelOf({ harnesses }: Engine, document: AgentDocument): AgentLabel {
-  const id = executionHarness(document);
-  const name = id === "dynamic_agents" ? "LangChain Deep Agents" : harnesses.find(id)?.harness.displayName;
+export function harnessLabel({ harnesses }: Engine, id: string): Pick<AgentLabel, "harness_id" | "harness_name"> {
+  const name = id === DEFAULT_HARNESS ? "LangChain Deep Agents" : harnesses.find(id)?.harness.displayName;
+  return { harness_id: executionId(id), harness_name: name ?? id };
+}
+
+export function labelOf(engine: Engine, document: AgentDocument): AgentLabel {
   return {
     id: document._id,
     name: String(document.name ?? document._id),
-    harness_id: id,
-    harness_name: name ?? id,
+    ...harnessLabel(engine, harnessOf(document)),
     ui: (document.ui ?? undefined) as AgentLabel["ui"],
   };
 }

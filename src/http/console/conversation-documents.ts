@@ -6,7 +6,7 @@ import { EngineError } from "../../common/errors.ts";
 import { agentsNamedBy, type ConversationDocument, isShared } from "../../conversations/document.ts";
 import type { Engine } from "../../engine.ts";
 import type { Collection } from "../../store/store.ts";
-import { labelsOf } from "./agent-views.ts";
+import { harnessLabel, labelsOf } from "./agent-views.ts";
 import type { ConversationView } from "./types.ts";
 
 export const CONVERSATIONS_PATH = "/api/chat/conversations";
@@ -42,13 +42,16 @@ export async function viewConversations(
   ]);
   return documents.map((document, at) => {
     const [agentId] = agentsNamedBy(document);
+    const label = labels.get(agentId ?? "");
+    const { harness_last_run: run } = document;
+    const pinned = run && run.agent_id === agentId && harnessLabel(engine, run.harness_id);
     const guestLevel = mayWrite[at] ? "shared" : "shared_readonly";
     return {
       _id: document._id,
       title: document.title ?? "",
       client_type: document.client_type,
       agent_id: agentId ?? null,
-      agent: labels.get(agentId ?? "") ?? null,
+      agent: label ? { ...label, ...pinned } : null,
       owner_id: document.owner_id ?? "",
       participants: document.participants ?? (agentId ? [{ type: "agent", id: agentId }] : []),
       metadata: document.metadata ?? {},
@@ -64,6 +67,10 @@ export async function viewConversations(
 }
 
 /** Moves a conversation to the top of its lists. */
-export async function touchConversation(engine: Engine, id: string): Promise<void> {
-  await conversationsOf(engine).update({ _id: id }, { updated_at: new Date() });
+export async function touchConversation(
+  engine: Engine,
+  id: string,
+  changes: Partial<ConversationDocument> = {},
+): Promise<void> {
+  await conversationsOf(engine).update({ _id: id }, { ...changes, updated_at: new Date() });
 }

@@ -12,6 +12,7 @@ import { requireAgent } from "../../runs/effective-agent.ts";
 import { readHistory, TURN_ID } from "../../runs/history.ts";
 import { type App, success } from "../app.ts";
 import { interruptStateRoute } from "../routes/conversations.ts";
+import { harnessLabel } from "./agent-views.ts";
 import {
   conversationsOf,
   CONVERSATIONS_PATH as PATH,
@@ -154,7 +155,11 @@ export function conversationListRoutes(app: App, engine: Engine): void {
     async ({ params: { id }, query, caller }) => {
       const agentId = query.agent_id ?? agentsNamedBy(await requireConversation(engine, caller, id, "read"))[0];
       const conversation = await runs.conversation(caller, agentId ?? "", id, "read");
-      return success<History>(await readHistory(engine, conversation, caller.subject, query));
+      const pin = conversation.binding?.pin;
+      return success<History>({
+        ...(await readHistory(engine, conversation, caller.subject, query)),
+        harness_name: pin ? harnessLabel(engine, pin.harness.id).harness_name : null,
+      });
     },
   );
 

@@ -31,9 +31,10 @@ export function mirrorRoutes(app: App, engine: Engine): void {
   app.register(async (mirror: App) => {
     mirror.addHook("preSerialization", async (_request, reply, payload) => {
       if (reply.statusCode !== 202) return;
+      const { conversation_id, agent_id, harness_id } = (payload as { data: RunSummary }).data;
       // The run is at work by now, so its client must hear of it whatever becomes of this.
-      await touchConversation(engine, (payload as { data: RunSummary }).data.conversation_id).catch((error: unknown) =>
-        engine.log.warn({ err: error }, "A conversation was not moved to the top of its list"),
+      await touchConversation(engine, conversation_id, { harness_last_run: { agent_id, harness_id } }).catch(
+        (error: unknown) => engine.log.warn({ err: error }, "A conversation was not moved to the top of its list"),
       );
     });
     for (const addRoutes of [harnessRoutes, agentRoutes, runRoutes, sessionRoutes]) addRoutes(mirror, engine, PREFIX);

@@ -5,6 +5,7 @@ import type { Engine } from "../../engine.ts";
 import { type App, success } from "../app.ts";
 import { CONVERSATIONS_PATH, params, requireConversation } from "./conversation-documents.ts";
 import { revisionConflict } from "./failures.ts";
+import { expectedRevision } from "./requests.ts";
 import type { Sharing } from "./types.ts";
 
 const PATH = `${CONVERSATIONS_PATH}/:id/share`;
@@ -25,6 +26,7 @@ const shareRequest = z.strictObject({
     .array(z.object({ slug: z.string().trim(), permission }))
     .max(MAX_GUESTS)
     .default([]),
+  expected_revision: expectedRevision,
 });
 
 function guests(readers?: string[], writers?: string[]): [string, "view" | "comment"][] {
@@ -32,17 +34,18 @@ function guests(readers?: string[], writers?: string[]): [string, "view" | "comm
   return [...names].map((name) => [name, writers?.includes(name) ? "comment" : "view"]);
 }
 
-function viewSharing({ sharing }: ConversationDocument): Sharing {
+function viewSharing({ sharing, version = 1 }: ConversationDocument): Sharing {
   return {
     users: guests(sharing?.shared_with, sharing?.writers).map(([email, permission]) => ({ email, permission })),
     teams: guests(sharing?.shared_with_teams, sharing?.writer_teams).map(([slug, permission]) => ({
       slug,
       permission,
     })),
+    version,
   };
 }
 
-function storedSharing({ users, teams }: Sharing): ConversationDocument["sharing"] {
+function storedSharing({ users, teams }: Pick<Sharing, "users" | "teams">): ConversationDocument["sharing"] {
   const writes = ({ permission }: { permission: string }): boolean => permission === "comment";
   return {
     shared_with: [...new Set(users.map(({ email }) => email))],
@@ -66,11 +69,14 @@ export function sharingRoutes(app: App, engine: Engine): void {
       const teams = await access.teams(caller);
       for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
         const before = await requireConversation(engine, caller, params.id, "share");
-        const known = new Set([...teams, ...viewSharing(before).teams].map(({ slug }) => slug));
+        const { version, teams: sharedTeams } = viewSharing(before);
+        // A list that was read before someone was taken off it would let them back in.
+        if ((body.expected_revision ?? version) !== version) break;
+        const known = new Set([...teams, ...sharedTeams].map(({ slug }) => slug));
         const unknown = body.teams.find(({ slug }) => !known.has(slug));
         if (unknown) throw new EngineError(404, `Team "${unknown.slug}" not found`, { code: "TEAM_NOT_FOUND" });
         const sharing = { ...before.sharing, ...storedSharing(body) };
-        const after = { ...before, sharing, version: (before.version ?? 1) + 1 };
+        const after = { ...before, sharing, version: version + 1 };
         if (await access.save(caller, "conversation", { before, after })) return success(viewSharing(after));
       }
       throw revisionConflict();

@@ -4,6 +4,7 @@ import type { Agent } from "../../agents/agent.ts";
 import type { Report } from "../../agents/validation/report.ts";
 import type { InterruptView } from "../../conversations/interrupt.ts";
 import type { JsonObject } from "../../conversations/messages.ts";
+import type { History as Turns } from "../../runs/history.ts";
 import type { Timeline } from "../../runs/timeline.ts";
 import type { Turn } from "../../runs/turn-builder.ts";
 import type { RunView } from "../../runs/views.ts";
@@ -23,7 +24,10 @@ export type { NewEvent as StreamEvent } from "../../runs/events.ts";
  * GET /api/chat/conversations/{id}/history?before&limit&agent_id → `History`: the last `limit` turns (by default 20,
  * at most 100). With `agent_id` it needs no stored conversation.
  */
-export type { History } from "../../runs/history.ts";
+export interface History extends Turns {
+  /** The name of the harness that it is pinned to, which its agent may since have left. Null before the first turn. */
+  harness_name: string | null;
+}
 export type { ModelStep, Timeline, ToolStep } from "../../runs/timeline.ts";
 export type { Part, ToolPart, Turn } from "../../runs/turn-builder.ts";
 /** GET and DELETE /api/harness-engine/runs/{id}, and POST …/continue → `RunView` */
@@ -267,7 +271,11 @@ export interface ConversationPatch {
 export interface Sharing {
   users: { email: string; permission: "view" | "comment" }[];
   teams: { slug: string; permission: "view" | "comment" }[];
+  /** A PUT that sends it back as `expected_revision` is refused if the sharing has changed since. */
+  version: number;
 }
+
+export type SharingChange = Omit<Sharing, "version"> & { expected_revision?: number };
 
 /**
  * GET /api/chat/conversations?page&page_size&search&agent_id&archived=true → `Page<ConversationView>`, latest first

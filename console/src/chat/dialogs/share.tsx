@@ -1,7 +1,7 @@
 import { MultiSelect, TagsInput, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode, useState } from "react";
-import { api, type Sharing } from "../../api.ts";
+import { api, type SharingChange } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
 import { useTeams } from "../../ui/lookups.ts";
 import { Loaded } from "../../ui/states.tsx";
@@ -16,8 +16,8 @@ function Guests({
   sharing: { users, teams },
   onChange,
 }: {
-  sharing: Sharing;
-  onChange(sharing: Sharing): void;
+  sharing: SharingChange;
+  onChange(sharing: SharingChange): void;
 }): ReactNode {
   const slugs = [...new Set([...(useTeams().data ?? []), ...teams].map(({ slug }) => slug))];
   return LEVELS.map(([permission, may]) => {
@@ -52,7 +52,7 @@ function Guests({
 
 export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNode {
   const stored = useQuery({ queryKey: ["sharing", id], queryFn: () => api.conversations.sharing(id), gcTime: 0 });
-  const [edited, setEdited] = useState<Sharing>();
+  const [edited, setEdited] = useState<SharingChange>();
   return (
     <FormDialog
       title="Share"
@@ -65,7 +65,14 @@ export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNod
         They will see every message, tool call and file. Those who can chat can also approve calls.
       </Text>
       <Loaded query={stored} compact>
-        {(sharing) => <Guests sharing={edited ?? sharing} onChange={setEdited} />}
+        {(sharing) => (
+          <Guests
+            sharing={edited ?? sharing}
+            onChange={(guests) =>
+              setEdited({ ...guests, expected_revision: edited?.expected_revision ?? sharing.version })
+            }
+          />
+        )}
       </Loaded>
     </FormDialog>
   );
