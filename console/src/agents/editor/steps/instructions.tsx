@@ -1,14 +1,15 @@
 import { Button, Group, Textarea } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { Sparkles } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { lazy, type ReactNode, Suspense, useState } from "react";
 import { api } from "../../../api.ts";
-import { Markdown } from "../../../markdown/markdown.tsx";
 import { Fold } from "../../../ui/fold.tsx";
 import { Problem } from "../../../ui/states.tsx";
 import { DraftDiff } from "../draft-diff.tsx";
 import { Section, useTextField } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
+
+const Markdown = lazy(async () => ({ default: (await import("../../../markdown/markdown.tsx")).Markdown }));
 
 const BRIEF =
   "You write system prompts for AI agents. Reply with the new prompt alone, in Markdown. Keep any {{ template }} tags.";
@@ -87,7 +88,9 @@ export function InstructionsStep(): ReactNode {
       </Section>
       <div className="panel">
         <Fold summary="Preview">
-          <Markdown text={draft.system_prompt || "*Nothing to show yet.*"} />
+          <Suspense>
+            <Markdown text={draft.system_prompt || "*Nothing to show yet.*"} />
+          </Suspense>
         </Fold>
       </div>
       {!readOnly && <Suggestion />}
