@@ -13,10 +13,10 @@ import { startSurroundings } from "./lib/surroundings.mjs";
 const ROUNDS = 5;
 const [only] = process.argv.slice(2);
 const { module: oldService } = await runnerImport(join(import.meta.dirname, "../test/caipe/old-service.ts"));
-const surroundings = await startSurroundings();
 
 /** @returns {Promise<Map<string, string[]>>} The cells of each row. */
 async function measureStore(store) {
+  const surroundings = await startSurroundings();
   const port = await freePort();
   const probe = pathToFileURL(join(import.meta.dirname, "lib/stall-probe.mjs"));
   const env = { NODE_OPTIONS: `--import=${probe}`, STALL_PROBE_PORT: String(port) };
@@ -44,11 +44,11 @@ async function measureStore(store) {
     }
   }
   await engine.stop();
+  surroundings.close();
   return rows;
 }
 
 const [sqlite, mongodb] = [await measureStore("sqlite"), await measureStore("mongodb")];
-surroundings.close();
 const results = table([
   ["Feature", "Size", "SQLite: time", "CPU", "stall", "MongoDB: time", "CPU", "stall"],
   ...[...mongodb].map(([label, cells]) => [label, ...(sqlite.get(label) ?? ["", "", ""]), ...cells]),
