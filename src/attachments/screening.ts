@@ -1,8 +1,9 @@
 // Decides which of a message's files the model will get. One that fails a check is dropped, and the turn goes on.
-import { setImmediate } from "node:timers/promises";
+
 import { MIMEType } from "node:util";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
 import { z } from "zod";
+import { giveWay } from "../common/pace.ts";
 import type { Attachment, UserMessage } from "../conversations/messages.ts";
 import { fileKind, fileLabel, modelAccepts, unreadNote } from "../models/files.ts";
 import type { ModelChoice, ModelGateway } from "../models/model.ts";
@@ -96,7 +97,7 @@ export async function screenFiles(
 
   for (const file of files) {
     // Decoding and hashing them all at once would hold up other runs.
-    await setImmediate();
+    await giveWay();
     const { mimeType, charset } = mediaType(file);
     const uri = file.data ? undefined : file.uri || undefined;
     const attachment: Attachment = { name: file.name || undefined, mimeType, uri };

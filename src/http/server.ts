@@ -5,9 +5,10 @@ import { refuseOtherHosts } from "./allowed-hosts.ts";
 import type { App } from "./app.ts";
 import { allowOrigins } from "./cors.ts";
 import { publicError, sendError } from "./errors.ts";
+import { parseJsonBodies } from "./json-body.ts";
 import { observeRequests } from "./observe-requests.ts";
 import { describeRoutes } from "./openapi/document.ts";
-import { boundRequests, shapeRefusal } from "./request-bounds.ts";
+import { boundRequests } from "./request-bounds.ts";
 import { ROUTES } from "./routes/index.ts";
 import { OpenStreams } from "./streams/open-streams.ts";
 import { compileValidator } from "./validation.ts";
@@ -16,7 +17,6 @@ const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 /** How long a request may take to arrive. */
 const UPLOAD_MILLISECONDS = 300_000;
-const LARGE_BODY_CHARACTERS = 1_000_000;
 
 /** These answer whatever credential comes with them. */
 const PROBES = new Set<unknown>(["/health", "/healthz", "/readyz", "/metrics"]);
@@ -46,16 +46,7 @@ export async function createServer(engine: Engine): Promise<App> {
   app.decorateRequest("caller");
   app.setValidatorCompiler(compileValidator);
 
-  // Some clients name JSON as the type of a body that they do not send.
-  const parseJson = app.getDefaultJsonParser("remove", "ignore");
-  app.addContentTypeParser("application/json", { parseAs: "string" }, (request, body: string, done) => {
-    const tooComplex = shapeRefusal(body, "The body");
-    if (!body || tooComplex) return done(tooComplex ?? null, undefined);
-    if (body.length < LARGE_BODY_CHARACTERS) return parseJson(request, body, done);
-    // Other requests get a turn between the parsing of a large body and the work on it.
-    parseJson(request, body, (error, parsed) => setImmediate(done, error, parsed));
-  });
-
+  parseJsonBodies(app);
   observeRequests(app, engine.observability);
   refuseOtherHosts(app, settings);
   if (settings.CORS_ORIGINS?.length) await allowOrigins(app, settings.CORS_ORIGINS);

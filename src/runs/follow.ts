@@ -1,6 +1,7 @@
 // Reading a run's events from any cursor: from memory while this replica holds the run, else from the journal.
-import { setImmediate } from "node:timers/promises";
+
 import { EngineError } from "../common/errors.ts";
+import { giveWay } from "../common/pace.ts";
 import { type Entry, entryRange, positionOf } from "../conversations/entry.ts";
 import type { Journal } from "../conversations/journal.ts";
 import { LOOKAHEAD } from "../conversations/journal-watcher.ts";
@@ -111,7 +112,7 @@ async function followStored(
         cursor.sequence = last;
         await reader.deliver(unseen);
         // SQLite and a quick reader would never leave the event loop a turn.
-        await setImmediate();
+        await giveWay();
       }
       if (ended) return true;
     }

@@ -1,5 +1,5 @@
 // Content that is too large for one document. Once written, it never changes.
-import { setImmediate } from "node:timers/promises";
+import { giveWay } from "../common/pace.ts";
 import type { Collection, Store } from "./store.ts";
 
 const PIECE_BYTES = 1024 * 1024;
@@ -58,7 +58,7 @@ export class Pieces {
       }
       if (filled < wanted) return undefined;
       // SQLite answers without leaving the event loop a turn.
-      await setImmediate();
+      await giveWay();
     }
     return content;
   }

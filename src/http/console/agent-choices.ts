@@ -1,5 +1,5 @@
 // The lists that people pick an agent or a team from.
-import { setImmediate } from "node:timers/promises";
+
 import { z } from "zod";
 import type { Caller } from "../../access/caller.ts";
 import { AGENTS_COLLECTION } from "../../agents/agent-reader.ts";
@@ -7,6 +7,7 @@ import { ancestorsAmong } from "../../agents/ancestors.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
 import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
+import { giveWay } from "../../common/pace.ts";
 import type { Engine } from "../../engine.ts";
 import { findInOrder } from "../../store/pages.ts";
 import type { Query } from "../../store/store.ts";
@@ -43,7 +44,7 @@ export function agentChoiceRoutes(app: App, engine: Engine): void {
   ): AsyncGenerator<AgentDocument[]> {
     const { items } = await usable(caller, text, { fields: [], limit });
     for (const part of chunksOf(items, MAX_PAGE_SIZE)) {
-      await setImmediate();
+      await giveWay();
       yield findInOrder(store.collection<AgentDocument>(AGENTS_COLLECTION), part, { fields });
     }
   }

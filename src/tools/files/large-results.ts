@@ -1,7 +1,8 @@
 // A result that would crowd the model's context, or not fit a stored document, goes to a file.
-import { setImmediate } from "node:timers/promises";
+
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
+import { giveWay } from "../../common/pace.ts";
 import type { ToolResult } from "../../conversations/messages.ts";
 import type { CallContext } from "../tool.ts";
 import { LARGE_RESULTS, type WorkspaceOf } from "./workspace.ts";
@@ -20,7 +21,7 @@ export function createShrink(workspaceOf: WorkspaceOf, log: Log): Shrink {
   async function save(text: string, { scope, callId }: CallContext): Promise<string> {
     const path = LARGE_RESULTS + encodeURIComponent(callId.toWellFormed()).replaceAll(".", "%2E");
     // Parsing it has just held the event loop.
-    await setImmediate();
+    await giveWay();
     try {
       await workspaceOf(scope).overwrite(path, text);
       return `It is saved in ${path}. Search it with grep, or page through it with read_file.`;

@@ -1,6 +1,7 @@
 // HTTP requests to one MCP server, as both network transports make them.
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Dispatcher } from "undici";
+import { decodePaced } from "../../common/pace.ts";
 import { tooLargeFault } from "./faults.ts";
 
 export interface Endpoint {
@@ -55,7 +56,7 @@ export async function readText({ body }: Answer, limit: number): Promise<string>
     if (size > limit) throw tooLargeFault(limit);
     chunks.push(chunk);
   }
-  return Buffer.concat(chunks).toString();
+  return decodePaced(Buffer.concat(chunks));
 }
 
 export async function readEvents(
