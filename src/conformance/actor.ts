@@ -29,7 +29,7 @@ export const calls = (...made: string[]): Reply => ({
 });
 
 /** A run as it stood when its events were read. */
-export class Seen {
+class Seen {
   constructor(
     readonly run: RunView,
     readonly events: { event_type: EventType; data: JsonObject }[],

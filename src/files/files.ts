@@ -7,7 +7,7 @@ import { Pieces, under } from "../store/pieces.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import type { FileNamespace } from "./namespace.ts";
 
-export const MAX_PATH_CHARACTERS = 1024;
+const MAX_PATH_CHARACTERS = 1024;
 const INLINE_BYTES = 16 * 1024;
 const DELETE_PAGE = 200;
 

@@ -56,7 +56,7 @@ export interface Admitted {
   created: boolean;
 }
 
-export function sessionConflict(message: string): EngineError {
+function sessionConflict(message: string): EngineError {
   return new EngineError(409, message, { code: "harness_session_conflict" });
 }
 

@@ -25,7 +25,7 @@ interface Cursor {
   sequence: number;
 }
 
-export function replayUnavailable(): EngineError {
+function replayUnavailable(): EngineError {
   return new EngineError(409, "The events of this run are no longer kept", { code: "replay_unavailable" });
 }
 

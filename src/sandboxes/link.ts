@@ -29,7 +29,7 @@ const identitySchema = z.object({ id: z.string(), version: z.string() });
 
 export const notReady = (cause: unknown): RunFailure =>
   new RunFailure("sandbox_not_ready", "No sandbox could be started for the harness", { cause });
-export const staleLease = (): RunFailure => new RunFailure(STALE_LEASE, "A later turn has taken the sandbox over");
+const staleLease = (): RunFailure => new RunFailure(STALE_LEASE, "A later turn has taken the sandbox over");
 const mismatch = (what: string): RunFailure =>
   new RunFailure(WORKER_MISMATCH, `The sandbox has another version of ${what} than the engine`);
 

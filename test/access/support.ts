@@ -12,7 +12,7 @@ import { parseSettings } from "../../src/settings/settings.ts";
 import { SqliteStore } from "../../src/store/sqlite/sqlite-store.ts";
 import { startOpenFga } from "../support/openfga.ts";
 
-export function openStore() {
+function openStore() {
   const directory = mkdtempSync(join(tmpdir(), "access-"));
   const store = new SqliteStore(directory);
   // One object for each collection, so that a test can watch it or make it fail.

@@ -6,7 +6,7 @@ import { launchBrowser, signInLink } from "../support/browser.mjs";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
 
-export const DESKTOP = { width: 1280, height: 800 };
+const DESKTOP = { width: 1280, height: 800 };
 export const PHONE = { width: 375, height: 720 };
 
 const object = (properties) => ({ type: "object", properties });

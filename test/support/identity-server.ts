@@ -16,8 +16,6 @@ const QUESTIONS = {
   "/api/authz/v1/decisions/batch": z.strictObject({ ...common, resource_type: type, ids: z.array(id).min(1).max(200) }),
 };
 
-export type IdentityServer = Awaited<ReturnType<typeof startIdentityServer>>;
-
 /**
  * By default everyone may use any agent, and only `user-admin` may manage the organization or enter another's
  * conversation. `rules[resource id][action]` overrides that with a decision or an HTTP status. Only the subjects in

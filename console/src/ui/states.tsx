@@ -51,7 +51,7 @@ export function Problem({ error, title, retry }: ProblemProps): ReactNode {
 }
 
 /** A failure in the place of content. */
-export function Failure({ error, retry }: { error: Error; retry(): unknown }): ReactNode {
+function Failure({ error, retry }: { error: Error; retry(): unknown }): ReactNode {
   const description = error.message;
   return (
     <div role="alert">

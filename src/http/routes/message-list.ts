@@ -30,7 +30,7 @@ export function fileAt(url: string, mimeType: string, name?: string | null): Inp
 const isInstruction = ({ role }: ListedMessage): boolean => role === "system" || role === "developer";
 
 /** What the user and the agent said. Providers refuse an empty message, and a history that the user does not begin. */
-export function dialogueOf(messages: readonly ListedMessage[]): NonNullable<Start["earlier"]> {
+function dialogueOf(messages: readonly ListedMessage[]): NonNullable<Start["earlier"]> {
   const spoken = messages.flatMap(({ role, text }) =>
     (role === "user" || role === "assistant") && text.trim() ? [{ role, text } as const] : [],
   );

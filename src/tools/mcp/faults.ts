@@ -39,7 +39,7 @@ export function droppedFault(): ServerFault {
   return new ServerFault("The connection closed before the server answered", { transient: true });
 }
 
-export function timeoutFault(): ServerFault {
+function timeoutFault(): ServerFault {
   return new ServerFault("The server did not answer in time", { transient: true });
 }
 

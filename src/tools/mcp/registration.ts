@@ -6,7 +6,7 @@ import { isPublicAddress } from "../../common/public-address.ts";
 import { credentialSourcesOf, type McpServer } from "./server.ts";
 
 /** What readers see in place of a value in `headers` or `env`. Saving it keeps the stored value. */
-export const HIDDEN = "********";
+const HIDDEN = "********";
 
 type Values = Readonly<Record<string, string>>;
 

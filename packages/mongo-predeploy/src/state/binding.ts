@@ -6,7 +6,7 @@ import { fingerprintOf, hello } from "./cluster.ts";
 import { actorOf, recordEvent } from "./events.ts";
 import { type Actor, type DatabaseOptions, openStore, type Store } from "./store.ts";
 
-export const bindingCollection = "runtimeEnvironmentBinding";
+const bindingCollection = "runtimeEnvironmentBinding";
 
 /** Where the deployment believes that it is. */
 export interface ExpectedBinding {

@@ -3,7 +3,7 @@ import type { MigrationFile } from "../files/folder.ts";
 import type { MigrationRecord, Records } from "./store.ts";
 
 /** Applied, or superseded by a migration that is. */
-export function isSettled(records: Records, id: string | undefined): boolean {
+function isSettled(records: Records, id: string | undefined): boolean {
   const record = records.get(id ?? "");
   return record?.status === "applied" || (record?.status === "superseded" && isSettled(records, record.supersededBy));
 }
