@@ -22,20 +22,25 @@ async function deleteIdle(
 /** `record` is of a run that ended longer ago than a conversation may be idle. */
 export async function expireIfLatest(services: ClearingServices, record: RunRecord): Promise<void> {
   const conversation = await services.journal.load(positionOf(record._id).key);
-  const isLatest = conversation.latestRun?.recordId === record._id;
+  const { latestRun, head } = conversation;
+  // If only a clearing follows it, that may be an expiry that was cut short.
+  const isLatest = latestRun ? latestRun.recordId === record._id : record.last_entry === head - 1;
   if (isLatest) await deleteIdle(services, conversation, record.agent_id, record.conversation_id);
-  else await services.records.update({ _id: record._id }, { retained: undefined });
+  await services.records.update({ _id: record._id }, { retained: undefined });
 }
 
 async function checkIdleness(services: ClearingServices, watch: Watch, now: Date): Promise<void> {
   const { journal, records, watches } = services;
   const conversation = await journal.load(conversationKey(watch.agentId, watch.conversationId));
   const { binding, latestRun } = conversation;
+  const expire = (): Promise<void> => deleteIdle(services, conversation, watch.agentId, watch.conversationId);
+  if (watch.wasIdle && !latestRun) return expire();
   if (!binding?.ttlSeconds || !latestRun) return watches.drop(watch);
   const [record] = await records.find({ where: { _id: latestRun.recordId }, fields: ["updated_at"] });
   const check_at = secondsAfter((!liveRunOf(conversation) && record?.updated_at) || now, binding.ttlSeconds);
-  if (check_at > now) await watches.postpone(watch, { check_at });
-  else await deleteIdle(services, conversation, watch.agentId, watch.conversationId);
+  const wasIdle = check_at <= now;
+  await watches.postpone(watch, { check_at, wasIdle });
+  if (wasIdle) await expire();
 }
 
 async function checkDocument(services: ClearingServices, watch: Watch, now: Date): Promise<void> {

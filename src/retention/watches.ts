@@ -20,6 +20,8 @@ export interface Watch extends Watched {
   until: "undocumented" | "idle";
   check_at: Date;
   wasMissing?: boolean;
+  /** Its deletion has begun. The first step erases the `checkpoint_ttl`, so only this says to finish it after a crash. */
+  wasIdle?: boolean;
 }
 
 export const secondsAfter = (time: Date, seconds: number): Date => new Date(time.getTime() + seconds * 1000);
@@ -44,7 +46,7 @@ export class Watches {
   }
 
   /** Leaves alone a watch that was renewed since it was read. */
-  async postpone({ _id, check_at }: Watch, changes: Pick<Watch, "check_at" | "wasMissing">): Promise<void> {
+  async postpone({ _id, check_at }: Watch, changes: Pick<Watch, "check_at" | "wasMissing" | "wasIdle">): Promise<void> {
     await this.#watches.update({ _id, check_at }, changes);
   }
 

@@ -1,6 +1,7 @@
 // Promise 9: expiry leaves no orphans. Time is passed to the sweep, not waited for.
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { conversationKey } from "../../src/conversations/entry.ts";
+import { Retention } from "../../src/retention/retention.ts";
 import { describeStores, startStack } from "../support/stack.ts";
 
 const HOUR = 3600;
@@ -98,6 +99,20 @@ describeStores("9. Expiry leaves no orphans", (storeEnv) => {
     expect(await nextTurn(expiring)).toBe(3);
   });
 
+  test.each([
+    ["checkpoint_ttl", {}, { config_override: { backend: { config: { checkpoint_ttl: HOUR } } } }],
+    ["a limit on idleness", { HARNESS_ENGINE_CONVERSATION_RETENTION_DAYS: 1 }, {}],
+  ])("an expiry by %s that is cut short is finished by the next sweep", async (_, limit, more) => {
+    const { engine } = replica;
+    const retention = new Retention({ ...engine, settings: { ...engine.settings, ...limit } });
+    onTestFinished(() => retention.close());
+    await fullTurn(await stack.addAgent(KEEPS_FILES), more);
+    vi.spyOn(engine.journal, "erase").mockRejectedValueOnce(new Error("Cut short"));
+    await expect(sweepAfter(2 * DAY, { engine: { ...engine, retention } })).rejects.toThrow("Cut short");
+    for (const days of [3, 4]) await sweepAfter(days * DAY, { engine: { ...engine, retention } });
+    expect(await everything()).toEqual([]);
+  });
+
   test("when a conversation's document is deleted, all of it follows within a day", async () => {
     const [target, listedLater] = [await stack.addAgent(KEEPS_FILES), await stack.addAgent()];
     await documents().put({ _id: target.conversation_id, owner_subject: "user-alice" });
@@ -164,7 +179,7 @@ describeStores("9. Expiry leaves no orphans", (storeEnv) => {
       { attachment: { mimeType: "text/plain", key: attachments.keyOf(holder, bytes) }, bytes },
     ]);
     await sweepAfter(60);
-    expect(await everything()).toHaveLength(2);
+    expect(await everything()).toHaveLength(3);
     await sweepAfter(2 * HOUR);
     expect(await everything()).toEqual([]);
   });
