@@ -1,6 +1,9 @@
 // The checker that judges the workloads must itself be able to fail, in each of its ways.
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { violations } from "../support/workload/checker.ts";
+import { User } from "../support/workload/user.ts";
 
 function sound() {
   const run = (id, text) => {
@@ -41,4 +44,25 @@ test.each([
   const parts = sound();
   spoil(parts);
   expect(violations(parts.seen)).toEqual(violation ? [violation] : []);
+});
+
+test.each([
+  ["chat", "done"],
+  ["run", "run.completed"],
+])("it reports a %s stream that stays open after its last event", async (kind, event) => {
+  const server = createServer(({ url }, response) => {
+    const admitted = JSON.stringify({ data: { run_id: "r" } });
+    if (url === "/api/v1/runs") response.writeHead(202, { "content-type": "application/json" }).end(admitted);
+    else response.writeHead(200, { "x-harness-run-id": "r" }).write(`id: 1\nevent: ${event}\ndata: {}\n\n`);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const habits = {
+    url: () => `http://127.0.0.1:${server.address().port}`,
+    does: (what) => what === kind,
+    patience: 50,
+  };
+  const seen = { conversations: [], approvals: new Map(), calls: [] };
+  await new User("c", "agent", habits, seen).converse([]);
+  expect(violations(seen)).toEqual(["The stream of r never ends: c"]);
 });

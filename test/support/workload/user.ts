@@ -15,6 +15,8 @@ export interface Habits {
   does?(what: "chat" | "cancel" | "reconnect" | "reject" | "approveTwice" | "walkAway"): boolean;
   /** How long to wait before a cancel or a reconnect. */
   delay?(): number;
+  /** How long an open stream may be silent. */
+  patience?: number;
 }
 
 class Complaint extends Error {}
@@ -89,7 +91,7 @@ export class User {
     const stream = await this.#client().openChat(body).catch(ignore);
     if (!stream || stream.status === 503) return undefined;
     if (!stream.runId) throw new Complaint(`Next turn refused with ${stream.status} ${JSON.stringify(stream.body)}`);
-    await this.#read(stream, performance.now() + GIVE_UP_MILLISECONDS);
+    await this.#read(stream, stream.runId);
     const live = [];
     for (const { id, event, data } of stream.frames) {
       if (event === "content") live.push({ id, event: "content.delta", data });
@@ -114,32 +116,38 @@ export class User {
     while (!events.some(isEnding)) events.push(...(await this.#moreEvents(runId, events.at(-1)?.id)));
   }
 
-  /** A run is stuck if it is silent, not if it is slow. */
   #moreEvents(runId: string, after: number | undefined): Promise<SeenRun["live"]> {
-    return this.#persist(`The stream of ${runId} never ends`, async (deadline) => {
+    return this.#persist(`The stream of ${runId} never ends`, async () => {
       const stream = await this.#client().openRun(runId, after).catch(ignore);
       if (!stream || stream.status === 503) return undefined;
       if (stream.status !== 200) throw new Complaint(`The stream of ${runId} is refused with ${stream.status}`);
-      await this.#read(stream, deadline);
+      await this.#read(stream, runId);
       // A frame without an id says only that this replica cannot tell.
       const events = stream.frames.filter(({ id }) => id);
       return events.length > 0 ? events : undefined;
     });
   }
 
-  async #read(stream: Stream, deadline: number): Promise<void> {
-    const timer = setTimeout(
-      stream.close,
-      this.#does("reconnect") ? this.habits.delay() : deadline - performance.now(),
-    );
+  /** A stream is stuck if it is silent, not if it is slow. That a new connection would do better is no excuse. */
+  async #read(stream: Stream, runId: string): Promise<void> {
+    const leaving = this.#does("reconnect") ? setTimeout(stream.close, this.habits.delay()) : undefined;
+    let frames = 0;
+    let isStuck = false;
+    const watching = setInterval(() => {
+      isStuck = stream.frames.length === frames;
+      frames = stream.frames.length;
+      if (isStuck) stream.close();
+    }, this.habits.patience ?? GIVE_UP_MILLISECONDS);
     await stream.ended;
-    clearTimeout(timer);
+    clearTimeout(leaving);
+    clearInterval(watching);
+    if (isStuck) throw new Complaint(`The stream of ${runId} never ends`);
   }
 
-  async #persist<Result>(complaint: string, attempt: (deadline: number) => Promise<Result | undefined>) {
+  async #persist<Result>(complaint: string, attempt: () => Promise<Result | undefined>) {
     const deadline = performance.now() + GIVE_UP_MILLISECONDS;
     while (performance.now() < deadline) {
-      const result = await attempt(deadline);
+      const result = await attempt();
       if (result !== undefined) return result;
       await sleep(200);
     }
