@@ -34,7 +34,7 @@ describeStores("The cost of a turn", (storeEnv) => {
     const byTheClock = ({ collection, method, args: [first] }) =>
       ["harness_replicas", "dynamic_agents", "mcp_servers", "checkpoints_conversation"].includes(collection) ||
       first.where?.holder ||
-      (method === "insert" && !first.facts);
+      (collection === "harness_journal" && method === "insert" && !first.facts);
     return calls.filter((call) => !byTheClock(call)).map(({ collection, method }) => `${method} ${collection}`);
   }
 
@@ -50,6 +50,7 @@ describeStores("The cost of a turn", (storeEnv) => {
     const lookup = { calls: [{ name: "tickets_lookup", args: {} }] };
     stack.model.script(lookup, lookup, lookup, { chunks: words });
     const calls = await callsOf(await stack.addAgent({ allowed_tools: { tickets: true } }));
+    expect(mcp.calls).toHaveLength(3);
     expect(calls.length).toBeLessThanOrEqual(5 + 3 * 2);
   });
 
