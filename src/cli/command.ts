@@ -2,6 +2,7 @@ import type { Environment } from "../settings/settings.ts";
 
 export interface Command {
   summary: string;
+  isServer?: boolean;
   /** For a command that must hold no credential. */
   ignoresEnvFile?: boolean;
   /** Each command is loaded on its own, so that a short one starts quickly. `run` resolves to the exit code. */
@@ -12,8 +13,12 @@ export interface Command {
 export class UsageError extends Error {}
 
 export const COMMANDS: Record<string, Command> = {
-  dev: { summary: "Run everything on this machine, with a starter agent", load: () => import("./commands/dev.ts") },
-  serve: { summary: "Run the server in production", load: () => import("./commands/serve.ts") },
+  dev: {
+    summary: "Run everything on this machine, with a starter agent",
+    isServer: true,
+    load: () => import("./commands/dev.ts"),
+  },
+  serve: { summary: "Run the server in production", isServer: true, load: () => import("./commands/serve.ts") },
   chat: { summary: "Talk to an agent, at a terminal or in a pipe", load: () => import("./commands/chat.ts") },
   agents: { summary: "Keep agents in files: apply, diff, get and list", load: () => import("./commands/agents.ts") },
   mcp: { summary: "Import MCP servers, and list them and their tools", load: () => import("./commands/mcp.ts") },

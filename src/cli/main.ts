@@ -2,6 +2,7 @@
 import { messageOf } from "../common/errors.ts";
 import { COMMANDS, UsageError } from "./command.ts";
 import { loadEnvFile, withEnvLines } from "./environment.ts";
+import { sizeHeap } from "./heap.ts";
 import { remark } from "./terminal.ts";
 
 function usage(): string {
@@ -22,6 +23,7 @@ async function main([name, ...rest]: string[]): Promise<number> {
   const command = name && Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (!command) throw new UsageError(`${name ? `Unknown command '${name}'.` : "Name a command."}\n\n${usage()}`);
   const wantsHelp = rest.slice(0, [...rest, "--"].indexOf("--")).some((word) => word === "--help" || word === "-h");
+  if (command.isServer) sizeHeap();
   if (!wantsHelp && !command.ignoresEnvFile) await loadEnvFile();
   const { USAGE, run } = await command.load();
   if (!wantsHelp || !USAGE) return run(rest, process.env);
