@@ -85,7 +85,8 @@ export async function startLangGraph(surroundings, clients) {
         input: { messages: [{ role: "user", content: message }] },
         stream_mode: ["messages-tuple"],
         if_not_exists: "create",
-        durability: "exit",
+        // One checkpoint for the turn, not one for each step. The server ignores a `durability` beside `input`.
+        config: { configurable: { __pregel_durability: "exit" } },
       },
     }),
     textOf({ event, data }) {
