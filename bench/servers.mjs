@@ -23,7 +23,7 @@ const CONTENDERS = [
   { name: "Relay", start: startRelay, withoutTools: true, scale: 10 },
 ];
 
-/** `goal` is a share of the better rival's figure. */
+/** `goal` is a share of the better rival's figure, and `ceiling` a goal of its own. */
 const FIGURES = {
   turn: { title: "CPU per turn, ms", goal: 1 / 3 },
   toolTurn: { title: "CPU per turn with three tool calls, ms", goal: 1 / 3 },
@@ -32,7 +32,7 @@ const FIGURES = {
   memory: { title: "Peak memory, MB", goal: 1 / 2 },
   streams: { title: "Paced streams at once", goal: 3, moreIsBetter: true },
   stored25: { title: "Stored after 25 turns, kB" },
-  stored50: { title: "Stored after 50 turns, kB" },
+  stored50: { title: "Stored after 50 turns, kB", ceiling: 100 },
 };
 
 const surroundings = await startSurroundings();
@@ -40,7 +40,9 @@ const surroundings = await startSurroundings();
 const runs = [];
 while (runs.length < Number(options.runs)) {
   const run = new Map();
-  for (const contender of CONTENDERS) {
+  // Each run has another order, so that no server always meets the machine in the same state.
+  const first = (runs.length * 2) % CONTENDERS.length;
+  for (const contender of [...CONTENDERS.slice(first), ...CONTENDERS.slice(0, first)]) {
     run.set(contender, await allFigures(surroundings, contender, !options["no-streams"]));
     console.error(
       contender.name,
@@ -53,13 +55,16 @@ surroundings.close();
 
 const typical = (contender, key) => median(runs.map((run) => run.get(contender)[key]));
 
-function againstRivals(contender, key, { goal, moreIsBetter }) {
+function judged(contender, key, { ceiling, goal = ceiling, moreIsBetter }) {
   const shares = runs.map((run) => {
+    if (ceiling) return run.get(contender)[key];
     const theirs = CONTENDERS.filter(({ isRival }) => isRival).map((rival) => run.get(rival)[key]);
-    return run.get(contender)[key] / (moreIsBetter ? Math.max(...theirs) : Math.min(...theirs));
+    return run.get(contender)[key] / (moreIsBetter ? Math.max(...theirs, 1) : Math.min(...theirs));
   });
   const misses = shares.filter((share) => !(moreIsBetter ? share >= goal : share <= goal)).length;
-  return shares.map((share) => share.toFixed(2)).join(", ") + (misses > 0 ? ` (**${misses} missed**)` : "");
+  return (
+    shares.map((share) => share.toFixed(ceiling ? 0 : 2)).join(", ") + (misses > 0 ? ` (**${misses} missed**)` : "")
+  );
 }
 
 const figures = Object.entries(FIGURES);
@@ -72,11 +77,11 @@ const results = [
   table([
     ["Against the better of Mastra and LangGraph, in each run", "Goal", ...ours.map(({ name }) => name)],
     ...figures
-      .filter(([, { goal }]) => goal)
+      .filter(([, { goal, ceiling }]) => goal ?? ceiling)
       .map(([key, figure]) => [
         figure.title,
-        `${figure.moreIsBetter ? "≥" : "≤"} ${figure.goal.toFixed(2)}`,
-        ...ours.map((contender) => againstRivals(contender, key, figure)),
+        figure.ceiling ? `≤ ${figure.ceiling} kB` : `${figure.moreIsBetter ? "≥" : "≤"} ${figure.goal.toFixed(2)}`,
+        ...ours.map((contender) => judged(contender, key, figure)),
       ]),
   ]),
   `${MACHINE}. Mastra's core ${PEER_VERSIONS["@mastra/core"]}, LangGraph's server ${PEER_VERSIONS["@langchain/langgraph-api"]}, AI SDK ${PEER_VERSIONS.ai}.`,

@@ -72,6 +72,7 @@ export async function startEngine(surroundings, { store: kind, harness, provider
     env,
     store,
     addAgent,
+    asksDecisions: true,
     pids: [server.pid, ...(mongo?.members.map((member) => member.process.pid) ?? [])],
     headersOf: (client) => ({ authorization: `Bearer ${tokens[client % CALLERS]}` }),
     storedBytes: async () => (mongo ? mongoBytes(mongo.client.db("caipe")) : sqliteBytes(sqliteFile())),

@@ -15,7 +15,7 @@ import { peakMegabytes } from "./processes.mjs";
 const CLIENTS = 8;
 const PACED = { tokens: 300, gap: 20 };
 const PACED_CLIENTS = 100;
-const STREAM_COUNTS = [25, 50, 75, 100, 150, 200, 300, 400, 500, 600, 800, 1000];
+const STREAM_COUNTS = [25, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1000];
 const LATE_MILLISECONDS = 1000;
 
 /** @type {(surroundings: object, server: object, contender: Partial<Contender>) => Promise<Record<string, number>>} */
@@ -45,9 +45,20 @@ async function storedFigures(surroundings, server) {
   return figures;
 }
 
-async function keepsUp(surroundings, server, clients) {
-  const { last } = await runTurns(surroundings, server, { ...PACED, turns: clients, clients });
-  return last < PACED.tokens * PACED.gap + LATE_MILLISECONDS;
+/** Begins at what one core could do at `token` microseconds each, and goes up or down from there. */
+async function mostStreams(token, keepsUp) {
+  const estimate = (PACED.gap * 1000) / token;
+  let step = Math.max(
+    STREAM_COUNTS.findLastIndex((count) => count <= estimate),
+    0,
+  );
+  if (await keepsUp(STREAM_COUNTS[step])) {
+    while (step + 1 < STREAM_COUNTS.length && (await keepsUp(STREAM_COUNTS[step + 1]))) step += 1;
+  } else {
+    do step -= 1;
+    while (step >= 0 && !(await keepsUp(STREAM_COUNTS[step])));
+  }
+  return STREAM_COUNTS[step] ?? 0;
 }
 
 /** @type {(surroundings: object, contender: Contender, streams: boolean) => Promise<Record<string, number>>} */
@@ -58,6 +69,7 @@ export async function allFigures(surroundings, contender, streams) {
     await server.stop();
     server = await contender.start(surroundings, clients);
     await runTurns(surroundings, server, { turns: 200, clients, tokens: 20 });
+    await server.rest();
   }
   try {
     const figures = await shortTurnFigures(surroundings, server, contender);
@@ -66,12 +78,12 @@ export async function allFigures(surroundings, contender, streams) {
     await resize(PACED_CLIENTS);
     figures.token = await tokenMicroseconds(surroundings, server);
     figures.memory = Math.max(peak, peakMegabytes(server.pid));
-    for (const clients of streams ? STREAM_COUNTS : []) {
+    if (!streams) return figures;
+    figures.streams = await mostStreams(figures.token, async (clients) => {
       await resize(clients);
-      figures.streams ??= 0;
-      if (!(await keepsUp(surroundings, server, clients))) break;
-      figures.streams = clients;
-    }
+      const { last } = await runTurns(surroundings, server, { ...PACED, turns: clients, clients });
+      return last < PACED.tokens * PACED.gap + LATE_MILLISECONDS;
+    });
     return figures;
   } finally {
     await server.stop();

@@ -16,7 +16,9 @@ import { wordsOf } from "./surroundings.mjs";
  * @property {(ask: Ask) => { path: string, body: object }} request
  * @property {(client: number) => object} [headersOf]
  * @property {(event: StreamEvent) => string} textOf
- * @property {(events: StreamEvent[]) => boolean} [isComplete]
+ * @property {(events: StreamEvent[]) => boolean} isComplete
+ * @property {boolean} [asksDecisions] It must ask the decision service in every turn.
+ * @property {() => Promise<void>} [rest] Waits for work that it puts off, so that the next figure is not charged for it.
  * @property {() => Promise<number>} [storedBytes]
  * @property {() => Promise<void>} stop
  */
@@ -66,8 +68,7 @@ function check(server, parts, expected) {
     now = at;
     parser.feed(text);
   }
-  if (answer === expected && server.isComplete?.(events) !== false)
-    return { first: arrivals[0], last: arrivals.at(-1) };
+  if (answer === expected && server.isComplete(events)) return { first: arrivals[0], last: arrivals.at(-1) };
   const ending = parts.map(({ text }) => text).join("");
   throw new Error(`A wrong answer: "${answer.slice(0, 200)}". The stream ends: ${ending.slice(-600)}`);
 }
@@ -83,7 +84,7 @@ export async function runTurns(surroundings, server, work) {
   const { turns, clients, tokens, gap, toolCalls = 0, message = "Go on." } = work;
   const words = wordsOf(tokens);
   surroundings.script = { words, gap, toolCalls };
-  surroundings.toolCalls = 0;
+  Object.assign(surroundings, { toolCalls: 0, decisions: 0 });
   const agent = work.agent ?? (toolCalls > 0 ? "tools" : "plain");
   const spent = () => cpuOf(server.pids ?? [server.pid]);
   const recordings = [];
@@ -100,5 +101,6 @@ export async function runTurns(surroundings, server, work) {
   const cpu = (spent() - before) / turns;
   const times = recordings.map((parts) => check(server, parts, words.join("")));
   if (surroundings.toolCalls !== turns * toolCalls) throw new Error(`${surroundings.toolCalls} tool calls were made`);
+  if (server.asksDecisions && surroundings.decisions < turns) throw new Error("A turn was not authorized");
   return { cpu, first: median(times.map(({ first }) => first)), last: Math.max(...times.map(({ last }) => last)) };
 }

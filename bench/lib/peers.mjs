@@ -26,7 +26,7 @@ function installed(path) {
   if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== version) {
     cpSync(SOURCE, folder, { recursive: true });
     const stdio = ["ignore", 2, 2];
-    execFileSync("npm", ["install", "--ignore-scripts", "--no-audit", "--loglevel=error"], { cwd: folder, stdio });
+    execFileSync("npm", ["ci", "--ignore-scripts", "--no-audit", "--loglevel=error"], { cwd: folder, stdio });
     const PATH = [dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter);
     const env = { ...QUIET, PATH, HOME: folder, MASTRA_BUILD_SKIP_INSTALL: "1" };
     execFileSync(join(folder, "node_modules/.bin/mastra"), ["build"], { cwd: join(folder, "mastra"), env, stdio });
@@ -45,6 +45,8 @@ function textDelta(field) {
   return ({ data }) => (data.includes('"text-delta"') ? field(JSON.parse(data)) : "");
 }
 
+const hasFinish = (events) => events.some(({ data }) => data.startsWith('{"type":"finish"'));
+
 export async function startRelay(surroundings) {
   return { ...(await start(surroundings, join(import.meta.dirname, "relay.mjs"), "/")), ...chatProtocol };
 }
@@ -57,6 +59,7 @@ export async function startAiSdk(surroundings) {
       body: { messages: [{ role: "user", parts: [{ type: "text", text: message }] }] },
     }),
     textOf: textDelta(({ delta }) => delta),
+    isComplete: hasFinish,
   };
 }
 
@@ -69,6 +72,7 @@ export async function startMastra(surroundings) {
       body: { messages: [{ role: "user", content: message }], memory: { thread: conversation, resource: "user" } },
     }),
     textOf: textDelta(({ type, payload }) => (type === "text-delta" ? payload.text : "")),
+    isComplete: hasFinish,
     storedBytes: async () => sqliteBytes(join(server.folder, "mastra.db")),
   };
 }
@@ -93,6 +97,8 @@ export async function startLangGraph(surroundings, clients) {
       const [message] = event === "messages" ? JSON.parse(data) : [];
       return message?.type === "ai" ? message.content : "";
     },
+    isComplete: (events) => JSON.parse(events.at(-1).data).status === "success",
+    rest: () => sleep(DUMP_MILLISECONDS),
     async storedBytes() {
       await sleep(DUMP_MILLISECONDS);
       return statSync(join(server.folder, ".langgraph_api/.langgraphjs_api.checkpointer.json")).size;

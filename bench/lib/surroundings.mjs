@@ -38,7 +38,13 @@ function pace(response, frames, gap, ending) {
 export async function startSurroundings() {
   const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   const keys = [{ ...publicKey.export({ format: "jwk" }), kid: "key", alg: "RS256" }];
-  const state = { /** @type {Script} */ script: { words: [] }, tools: [LOOKUP], toolText: "Open.", toolCalls: 0 };
+  const state = {
+    /** @type {Script} */ script: { words: [] },
+    tools: [LOOKUP],
+    toolText: "Open.",
+    toolCalls: 0,
+    decisions: 0,
+  };
   let serial = 0;
 
   function answerAsModel(format, body, response) {
@@ -79,7 +85,10 @@ export async function startSurroundings() {
     if (request.method !== "POST") return response.writeHead(405).end();
     const body = await json(request);
     if (FORMATS[path]) return answerAsModel(FORMATS[path], body, response);
-    if (path === "/api/authz/v1/decisions") return send({ decision: "ALLOW" });
+    if (path === "/api/authz/v1/decisions") {
+      state.decisions += 1;
+      return send({ decision: "ALLOW" });
+    }
     if (path.endsWith("/batch")) return send({ results: body.ids.map((id) => ({ id, decision: "ALLOW" })) });
     if (path !== "/mcp") return response.writeHead(404).end();
     return body.id === undefined ? response.writeHead(202).end() : send(answerAsMcpServer(body));
