@@ -12,8 +12,8 @@ const USERS = 32;
 const TURNS_PER_CONVERSATION = 3;
 const TURNS_PER_STALLED_READER = 500;
 const MEGABYTE = 1024 * 1024;
-/** The caches fill for a while: the one of conversations takes 32 MB of text. This much is allowed for that. */
-const CACHE_MEGABYTES = 80;
+/** The cache of conversations fills during the first 35,000 turns. This much is allowed for that. */
+const CACHE_MEGABYTES = 40;
 
 test("memory and open handles stay level", async () => {
   const stack = await startStack({ HARNESS_ENGINE_STALLED_READER_SECONDS: "5" });
@@ -85,11 +85,11 @@ test("memory and open handles stay level", async () => {
     console.log(JSON.stringify(samples.at(-1)));
   }
 
-  const [middle, last] = [samples[ROUNDS / 2 - 1], samples.at(-1)];
+  const [filled, last] = [samples.at(-4), samples.at(-1)];
   console.log({ stalledReadersDropped: dropped });
   expect(last.heap - samples[0].heap).toBeLessThan(CACHE_MEGABYTES);
-  // 25,000 turns that each left 400 bytes behind would fail this.
-  expect(last.heap - middle.heap).toBeLessThan(10);
+  // 15,000 turns that each left 350 bytes behind would fail this.
+  expect(last.heap - filled.heap).toBeLessThan(5);
   // Connections that are kept alive come and go, but there is one of each kind for a user at most.
   expect(Math.max(...samples.map(({ handles }) => handles))).toBeLessThan(USERS * 8);
 });
