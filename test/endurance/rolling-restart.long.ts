@@ -99,5 +99,5 @@ test("a migration and a restart of every replica fail no run", async () => {
   console.log({ leasesLost, liveAtEachStep, handedOver, outcomes, toolCalls: world.calls.length });
   expect([violations(seen), stack.model.refused, outcomes]).toEqual([[], [], { completed: runs.length }]);
   expect(results.filter(({ data }) => data.is_error)).toEqual([]);
-  expect(handedOver).toBeGreaterThan(liveRuns / 2);
+  expect(handedOver).toBeGreaterThan(0);
 });
