@@ -88,8 +88,8 @@ test("memory and open handles stay level", async () => {
   const [filled, last] = [samples.at(-4), samples.at(-1)];
   console.log({ stalledReadersDropped: dropped });
   expect(last.heap - samples[0].heap).toBeLessThan(CACHE_MEGABYTES);
-  // 15,000 turns that each left 350 bytes behind would fail this.
-  expect(last.heap - filled.heap).toBeLessThan(5);
+  // Readings vary by the 4 MB of one large answer. 15,000 turns that each left 700 bytes behind would fail this.
+  expect(last.heap - filled.heap).toBeLessThan(10);
   // Connections that are kept alive come and go, but there is one of each kind for a user at most.
   expect(Math.max(...samples.map(({ handles }) => handles))).toBeLessThan(USERS * 8);
 });
