@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../test/support/mongod-servers.mjs";
 
 const MILLISECONDS_PER_TICK = 10;
+const START_MILLISECONDS = 120_000;
 
 /** @type {(pid: number | string) => number[]} The fields from the state on, or none if the process is gone. */
 function statOf(pid) {
@@ -50,8 +51,9 @@ export async function startServer(args, env, readyPath) {
   const kill = () => child.kill("SIGKILL");
   process.once("exit", kill);
   const url = `http://127.0.0.1:${port}`;
+  const deadline = Date.now() + START_MILLISECONDS;
   while (!(await fetch(url + readyPath).catch(() => undefined))?.ok) {
-    if (child.exitCode !== null) throw new Error(`${args.join(" ")} did not start`);
+    if (child.exitCode !== null || Date.now() > deadline) throw new Error(`${args.join(" ")} did not get ready`);
     await sleep(50);
   }
   return {

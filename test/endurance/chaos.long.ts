@@ -88,6 +88,8 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
     expect(callsMadeTwice()).not.toEqual([]);
     return;
   }
+  // A run in which nothing was ever approved would prove nothing about approvals.
+  expect(world.calls.map(({ tool }) => tool)).toContain("pay");
   if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
   // Only a signal, or the end of its hand-over, may end a replica.
   const crashed = everyProcess

@@ -1,12 +1,16 @@
 // What a worker sees of this machine: the system's programs and the engine's code, read-only, and no network.
 import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, delimiter, dirname, join } from "node:path";
+import { basename, delimiter, dirname, join, normalize } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { SandboxProfile } from "../../settings/sandboxes.ts";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 const NOBODY = "65534";
+
+interface Report {
+  sharedObjects: string[];
+}
 
 /** Not all of `/usr`, `/etc` or the engine's folder: deployments keep their data and their `.env` in those. */
 const SYSTEM = [
@@ -21,6 +25,16 @@ export function findBubblewrap(setting: string | undefined): string | undefined 
   if (setting) return setting === "off" ? undefined : setting;
   const folders = [...(process.env.PATH?.split(delimiter) ?? []), "/usr/bin"];
   return folders.map((folder) => join(folder, "bwrap")).find((path) => existsSync(path));
+}
+
+let libraries: string[] | undefined;
+
+/** A Node.js from conda, Homebrew or Nix is linked to libraries of its own. */
+function nodeLibraries(): string[] {
+  libraries ??= (Object.assign(process.report, { excludeNetwork: true }).getReport() as Report).sharedObjects
+    .map((path) => normalize(path))
+    .filter((path) => !path.endsWith(".node") && !SYSTEM.some((folder) => path.startsWith(`${folder}/`)));
+  return libraries;
 }
 
 function packageFolders(file: string): string[] {
@@ -41,7 +55,9 @@ export function bubblewrapArguments(profile: SandboxProfile, files: readonly str
     ...manifestOf(path),
     ...packageFolders(path),
   ]);
-  const wanted = [...SYSTEM, process.execPath, ...code, ...profile.read_only_paths].filter((path) => existsSync(path));
+  const wanted = [...SYSTEM, process.execPath, ...nodeLibraries(), ...code, ...profile.read_only_paths].filter((path) =>
+    existsSync(path),
+  );
   // Node.js loads a linked package from where it really is.
   const visible = new Set(wanted.flatMap((path) => [path, realpathSync(path)]));
   return [
