@@ -1,12 +1,36 @@
-import { expect, test, vi } from "vitest";
+// The engine does not hear how a rehearsal went, so a broken one would only be slow.
+import { expect, onTestFinished, test } from "vitest";
 import { localHarnesses } from "../../src/harnesses/built-in.ts";
 import { rehearse } from "../../src/sandboxes/worker/rehearsal.ts";
 
-const light = localHarnesses({ warmChildren: 0 }).filter(({ defaultLimit }) => !defaultLimit);
+/** Rehearses the harness, and gives what it asked of each turn. */
+async function watch(id, signal?, afterTurn?) {
+  const harness = localHarnesses({ warmChildren: 1 }).find((each) => each.id === id);
+  onTestFinished(() => harness.close());
+  const turns = [];
+  async function drive(turn) {
+    const asked = [];
+    turns.push(asked);
+    const noted = (name) => (given) => asked.push(name) && turn[name](given);
+    await harness.drive({ ...turn, callModel: noted("callModel"), toolResult: noted("toolResult") });
+    afterTurn?.();
+  }
+  await rehearse({ ...harness, drive }, signal);
+  return turns;
+}
 
-// The engine does not hear how a rehearsal went, so a broken one would only be slow.
-test.each(light)("$id gets through a rehearsal, tool call and all", async (harness) => {
-  const toolResult = vi.fn(async () => ({ text: "Done." }));
-  await rehearse({ ...harness, drive: (turn) => harness.drive({ ...turn, toolResult }) });
-  expect(toolResult).toHaveBeenCalled();
+test.each(["deepagents", "strands", "openai_agents"])("%s rehearses whole turns, tool call and all", async (id) => {
+  const turns = await watch(id);
+  expect(turns).toEqual([...Array(20).fill(["callModel", "toolResult", "callModel"]), ["callModel"]]);
+});
+
+test("Claude rehearses up to the model, and keeps no process", async () => {
+  const children = () => process.getActiveResourcesInfo().filter((kind) => kind === "ProcessWrap");
+  expect(await watch("claude_agent_sdk")).toEqual([["callModel"]]);
+  await expect.poll(children).toEqual([]);
+});
+
+test("a rehearsal makes way for a real turn", async () => {
+  const real = new AbortController();
+  expect(await watch("strands", real.signal, () => real.abort())).toHaveLength(1);
 });

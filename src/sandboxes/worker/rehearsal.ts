@@ -1,37 +1,48 @@
-// Made-up turns that never leave the worker. An SDK's code is compiled as it first runs, which no user should wait for.
-import type { Harness, Turn } from "../../harnesses/contract.ts";
+// Made-up turns that never leave the worker. Code is compiled as it first runs, which no user should wait for.
+import { duplexPair } from "node:stream";
+import { setImmediate } from "node:timers/promises";
+import type { AssistantMessage, Harness, ToolResult } from "../../harnesses/contract.ts";
+import { Peer } from "../peer.ts";
+import { type Drive, MAX_WORKER_MESSAGE_BYTES } from "../protocol.ts";
+import { LocalTurns } from "./turns.ts";
 
-/** The first compiles. After a few more, a turn is near its usual speed. */
-const TURNS = 5;
+/** The first compiles. After so many, a turn is near its usual speed. */
+const WHOLE_TURNS = 20;
 const WORD = "rehearsal";
 
-function madeUpTurn(harness: Harness): Turn {
-  let steps = 0;
-  const reply: Turn["reportModel"] & Turn["callModel"] = async () => ({
-    role: "assistant",
-    text: WORD,
-    calls: steps++ === 0 ? [{ id: WORD, name: WORD, args: {} }] : undefined,
-  });
-  return {
-    ...{ agentId: WORD, conversationId: WORD, sessionId: WORD, system: WORD, prompt: WORD },
-    generalPurpose: false,
-    history: [{ role: "user", text: WORD }],
-    tools: [{ name: WORD, description: WORD, inputSchema: { type: "object", properties: {} } }],
-    model: { provider: "openai", id: WORD },
-    profileId: "default",
-    options: harness.options.parse({}) as Turn["options"],
-    state: null,
-    signal: new AbortController().signal,
-    callModel: reply,
-    reportModel: reply,
-    toolResult: async () => ({ text: WORD }),
-    saveState() {},
-    stopAtLimit() {},
-  };
-}
+const DRIVE: Drive = {
+  ...{ token: WORD, harnessId: WORD, agentId: WORD, conversationId: WORD, sessionId: WORD, system: WORD, prompt: WORD },
+  generation: 0,
+  generalPurpose: false,
+  history: { kept: 0, added: [{ role: "user", text: WORD }] },
+  tools: { kept: 0, added: [{ name: WORD, description: WORD, inputSchema: { type: "object", properties: {} } }] },
+  model: { provider: "openai", id: WORD },
+  profileId: "default",
+  options: {},
+  state: null,
+};
+const ANSWER: AssistantMessage = { role: "assistant", text: WORD };
+const CALL: AssistantMessage = { ...ANSWER, calls: [{ id: WORD, name: WORD, args: {} }] };
 
-/** For a built-in harness. One whose turns are heavy, since each takes a process, gains nothing. */
-export async function rehearse(harness: Harness): Promise<void> {
-  if (harness.defaultLimit) return;
-  for (let turn = 0; turn < TURNS; turn++) await harness.drive(madeUpTurn(harness));
+/** For a built-in harness. It plays the engine's part, so that the protocol's code is compiled too. */
+export async function rehearse(harness: Harness, signal?: AbortSignal): Promise<void> {
+  let replies: AssistantMessage[] = [];
+  const [near, far] = duplexPair();
+  const workerPart = { drive: (drive: Drive) => turns.drive(harness, drive, turns.receive(drive)) };
+  const enginePart = {
+    callModel: () => replies.shift() ?? turns.abortAll(),
+    toolResult: (): ToolResult => ({ text: WORD }),
+  };
+  const turns: LocalTurns = new LocalTurns(new Peer(near, workerPart, MAX_WORKER_MESSAGE_BYTES));
+  const engine = new Peer(far, enginePart, MAX_WORKER_MESSAGE_BYTES);
+
+  // A harness with a limit of its own takes a process for each turn, and keeps that of a whole one.
+  for (let left = harness.defaultLimit ? 0 : WHOLE_TURNS; left > 0 && !signal?.aborted; left--) {
+    replies = [CALL, ANSWER];
+    await engine.call("drive", DRIVE);
+    // Lets the real connection be read.
+    await setImmediate();
+  }
+  // With no reply left, this one is cancelled when it calls the model.
+  if (!signal?.aborted) await engine.call("drive", DRIVE).catch(() => {});
 }

@@ -41,6 +41,7 @@ export class Worker {
   readonly #folder: Folder;
   readonly #shell: Shell;
   readonly #retired = deferred();
+  readonly #rehearsal = new AbortController();
   #lease: Lease | undefined;
   /** The connection of the replica that holds the lease. */
   #holder: Peer | undefined;
@@ -112,8 +113,9 @@ export class Worker {
     return {
       describe: async ({ module }: { module: string }) => describeHarness(await importHarness(module)),
       load: (source: HarnessSource) => this.load(source),
-      rehearse: ({ id }: { id: string }) => rehearse(this.#harnesses.get(id) as Harness),
+      rehearse: ({ id }: { id: string }) => rehearse(this.#harnesses.get(id) as Harness, this.#rehearsal.signal),
       drive: (drive: Drive) => {
+        this.#rehearsal.abort();
         const lists = turns.receive(drive);
         this.#advance({ ...(this.#lease as Lease), generation: drive.generation });
         return turns.drive(this.#harnesses.get(drive.harnessId) as Harness, drive, lists);
