@@ -1,7 +1,7 @@
 // Workers in the real bubblewrap.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
 import { describeBubblewrap, entryOf, ON_PUPPET, PUPPET, play } from "./support.ts";
 
@@ -108,6 +108,26 @@ describeBubblewrap("in bubblewrap", () => {
   test("the default harness runs there, shell and all", async () => {
     const target = await withShell("run", { harness: { id: "deepagents" } });
     expect(await results(target, shell("echo Hi."))).toEqual(["Hi.\n[Exit code 0]"]);
+  });
+
+  test("a command gives way to the engine, for the CPU and for memory", async () => {
+    const asked = shell('nice; cat /proc/self/oom_score_adj; echo "$0" \'$1 "quoted"\'');
+    expect(await results(await withShell(), asked)).toEqual(['19\n1000\n/bin/sh $1 "quoted"\n[Exit code 0]']);
+  });
+
+  test("a worker sees a library of Node.js that is not the system's, and nothing beside it", async () => {
+    const original = process.report.getReport().sharedObjects.find((path) => path.includes("/libgcc_s."));
+    const folder = mkdtempSync(join(stack.directory, "own-"));
+    const library = join(folder, "libgcc_s.so.1");
+    copyFileSync(original, library);
+    writeFileSync(join(folder, "secret.txt"), PLANTED);
+    const own = await startStack({ HARNESS_ENGINE_SANDBOX: "process" });
+    onTestFinished(() => own.close());
+    const { alice } = await own.spawn({ LD_LIBRARY_PATH: folder });
+    own.model.script(shell(`ls ${folder}`), { chunks: ["Fine."] });
+    const blueprint = { workspace: { persistence: "run" }, tools: { approval_policy: "never" } };
+    await alice.chat({ ...(await own.addAgent({ blueprint })), message: "Go." });
+    expect(own.model.requests.at(-1).messages.at(-1).text).toBe("libgcc_s.so.1\n[Exit code 0]");
   });
 
   test("a command works on the agent's files, and what it changes is kept", async () => {

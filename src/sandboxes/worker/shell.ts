@@ -18,6 +18,8 @@ export interface Execution {
 /** Of longer output, this much of the start and of the end is kept. */
 const END_BYTES = 256 * 1024;
 const PATH = ["/usr/local/bin", "/usr/bin", "/bin", dirname(process.execPath)].join(":");
+/** When the machine runs short, a command is the last to get the CPU and the first to be killed for its memory. */
+const GIVING_WAY = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec nice -n 19 /bin/sh -c -- "$0"';
 
 /** False if there is no such process. */
 function kill(pid: number): boolean {
@@ -58,7 +60,7 @@ export class Shell {
       this.interrupt();
     }, seconds * 1000);
     try {
-      const child = spawn("/bin/sh", ["-c", command], {
+      const child = spawn("/bin/sh", ["-c", GIVING_WAY, command], {
         cwd: workspace,
         env: { PATH, HOME: scratch, TMPDIR: scratch, LANG: "C.UTF-8", SANDBOX_SHELL: this.#mark },
         stdio: ["ignore", file.fd, file.fd],
