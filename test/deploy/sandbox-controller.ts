@@ -1,5 +1,6 @@
 // Stands in for the controller of kubernetes-sigs/agent-sandbox. Each "pod" is the template's own command, run as a
-// process on a loopback address of its own. It isolates nothing, enforces no network policy and expires no claim.
+// process on a loopback address of its own. It isolates nothing and expires no claim. In place of a network policy,
+// it tells a pod that the API server is at the pod's own address, where that port is closed.
 import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
@@ -75,7 +76,7 @@ export async function installDefinitions({ kubectl }: Kubernetes) {
   });
 }
 
-export async function startController({ request }: Kubernetes, namespace: string, poolName: string) {
+export async function startController({ request, url }: Kubernetes, namespace: string, poolName: string) {
   const base = `/apis/${GROUP}/v1beta1/namespaces/${namespace}`;
   const pool = await request("GET", `${base}/sandboxwarmpools/${poolName}`);
   const template = await request("GET", `${base}/sandboxtemplates/${pool.spec.sandboxTemplateRef.name}`);
@@ -87,8 +88,10 @@ export async function startController({ request }: Kubernetes, namespace: string
   function startPod() {
     const address = `127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`;
     const args = template.spec.podTemplate.spec.containers[0].args.map((arg) => arg.replace("$(POD_IP)", address));
+    const { hostname, port } = new URL(url);
+    const apiServer = controller.enforcesPolicy ? address : hostname;
     const child = spawn(process.execPath, [COMMAND, ...args], {
-      env: { TMPDIR: folder },
+      env: { TMPDIR: folder, KUBERNETES_SERVICE_HOST: apiServer, KUBERNETES_SERVICE_PORT: port },
       stdio: ["ignore", "pipe", 2],
     });
     const pod = { address, child, exited: once(child, "exit"), isListening: false, told: undefined };
@@ -119,7 +122,7 @@ export async function startController({ request }: Kubernetes, namespace: string
       if (!wanted.some(({ metadata }) => metadata.uid === uid)) pods.delete(uid) && child.kill("SIGKILL");
     }
     for (const { metadata } of controller.isPaused ? [] : wanted) {
-      const pod = pods.get(metadata.uid) ?? warm.shift() ?? startPod();
+      const pod = pods.get(metadata.uid) ?? (controller.enforcesPolicy ? warm.shift() : undefined) ?? startPod();
       pods.set(metadata.uid, pod);
       const status = statusOf(pod);
       if (pod.told === status.conditions[0].reason) continue;
@@ -129,7 +132,7 @@ export async function startController({ request }: Kubernetes, namespace: string
       });
       pod.told = status.conditions[0].reason;
     }
-    while (warm.length < pool.spec.replicas) warm.push(startPod());
+    while (controller.enforcesPolicy && warm.length < pool.spec.replicas) warm.push(startPod());
   }
 
   const controller = {
@@ -138,6 +141,8 @@ export async function startController({ request }: Kubernetes, namespace: string
     podOf: (claim) => pods.get(claim.metadata.uid),
     /** As a cluster with no room: claims get no pod. */
     isPaused: false,
+    /** Without it, each claim gets a new pod that does reach the API server. */
+    enforcesPolicy: true,
     async stop() {
       await stopReconciling();
       await Promise.all([...warm, ...pods.values()].map(({ child, exited }) => child.kill("SIGKILL") && exited));

@@ -75,7 +75,7 @@ describeKubernetes("sandboxes, on a real API server", () => {
       [one, two] = [await stack.start(), await stack.start()];
     });
     afterEach(async () => {
-      controller.isPaused = false;
+      Object.assign(controller, { isPaused: false, enforcesPolicy: true });
       await cluster.request("DELETE", `${controller.base}/sandboxclaims`);
     });
     afterAll(async () => {
@@ -216,6 +216,16 @@ describeKubernetes("sandboxes, on a real API server", () => {
       expect((await say(replica, await stack.addAgent(ON_PUPPET))).outcome).toBe("completed");
       const names = async () => (await controller.claims()).map(({ metadata }) => metadata.name);
       await expect.poll(names).toEqual(["foreign", "held"]);
+      await replica.stop();
+    });
+
+    test("where the network policy is not enforced, no turn runs and the log says why", async () => {
+      const replica = await stack.spawn({ HARNESS_ENGINE_HARNESS_MODULES: "" });
+      controller.enforcesPolicy = false;
+      const target = await stack.addAgent();
+      expect(await say(replica, target)).toMatchObject({ outcome: "sandbox_not_ready", history: undefined });
+      expect(replica.log()).toContain("This sandbox is not isolated");
+      expect(await controller.claims()).toEqual([]);
       await replica.stop();
     });
 

@@ -99,6 +99,8 @@ sandbox:
       memory: 1Gi
   # NetworkPolicy rules. With none, a sandbox reaches nothing, not even DNS, and needs nothing.
   egress: []
+  # A pod that can connect to the cluster's API server is taken to have no policy enforced on it, and serves nobody.
+  checkNetwork: true
   nodeSelector: {}
   tolerations: []
 

@@ -1,24 +1,32 @@
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
-import { createServer, Socket } from "node:net";
+import { createServer, Socket, type TcpNetConnectOpts } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { localHarnesses } from "../../harnesses/built-in.ts";
-import { WORKER_PORT } from "../../sandboxes/protocol.ts";
+import { Peer } from "../../sandboxes/peer.ts";
+import { MAX_WORKER_MESSAGE_BYTES, WORKER_PORT } from "../../sandboxes/protocol.ts";
 import { rehearse } from "../../sandboxes/worker/rehearsal.ts";
+import { isSecluded } from "../../sandboxes/worker/seclusion.ts";
 import { Worker } from "../../sandboxes/worker/worker.ts";
 import { UsageError } from "../command.ts";
 
-export const USAGE = `Usage: harness-engine worker --listen HOST [--preload ID]...
+export const USAGE = `Usage: harness-engine worker --listen HOST [--preload ID]... [--check-network]
 
 Runs harnesses for one conversation of an engine that has HARNESS_ENGINE_SANDBOX set. It reads no settings.
 It gives a shell to the first who connects to port ${WORKER_PORT}, so run it only in a sandbox that nothing else can reach.
---preload loads the SDK of a built-in harness before it listens.`;
+--preload loads the SDK of a built-in harness before it listens.
+--check-network is for a pod: if it can connect to Kubernetes' API server, it serves nobody.`;
+
+const NOT_SECLUDED =
+  "This sandbox is not isolated: it can connect to the Kubernetes API server. " +
+  "Have the cluster's network plugin enforce NetworkPolicy, and leave that server out of the chart's sandbox.egress.";
 
 const OPTIONS = {
   listen: { type: "string" },
   preload: { type: "string", multiple: true },
+  "check-network": { type: "boolean" },
   /** For a child of the engine, in place of `--listen`. */
   descriptor: { type: "string" },
 } as const;
@@ -33,8 +41,23 @@ async function preload(id: string): Promise<void> {
   await harness.close?.();
 }
 
-async function listen(worker: Worker, host: string): Promise<void> {
-  const server = createServer({ noDelay: true, keepAlive: true }, (socket) => void worker.serve(socket));
+/** Kubernetes tells every pod where its API server is. */
+function apiServer(): TcpNetConnectOpts {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+  if (!host || !port) throw new UsageError("--check-network needs KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT");
+  return { host, port: Number(port) };
+}
+
+/** Better than not to listen: the engine hears at once, and logs why. */
+function refuse(socket: Socket): void {
+  new Peer(socket, { hello: () => Promise.reject(new Error(NOT_SECLUDED)) }, MAX_WORKER_MESSAGE_BYTES);
+}
+
+async function listen(worker: Worker, host: string, checksNetwork?: boolean): Promise<void> {
+  const mayServe = !checksNetwork || (await isSecluded(apiServer()));
+  if (!mayServe) process.stderr.write(`${NOT_SECLUDED}\n`);
+  const serve = mayServe ? (socket: Socket) => void worker.serve(socket) : refuse;
+  const server = createServer({ noDelay: true, keepAlive: true }, serve);
   await once(server.listen(WORKER_PORT, host), "listening");
   process.stdout.write(`Listening on port ${WORKER_PORT}\n`);
   await Promise.race([worker.retired, once(process, "SIGTERM"), once(process, "SIGINT")]);
@@ -50,7 +73,7 @@ export async function run(args: string[]): Promise<number> {
   Object.assign(process.env, { HOME: home, TMPDIR: home });
   for (const id of values.preload ?? []) await preload(id);
   const worker = new Worker(home);
-  if (values.listen) await listen(worker, values.listen);
+  if (values.listen) await listen(worker, values.listen, values["check-network"]);
   else await worker.serve(new Socket({ fd: Number(values.descriptor) }));
   await worker.close();
   if (values.listen) await rm(home, { recursive: true, force: true });

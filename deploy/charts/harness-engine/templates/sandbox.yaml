@@ -57,6 +57,9 @@ spec:
           args:
             - worker
             - --listen=$(POD_IP)
+            {{- if $sandbox.checkNetwork }}
+            - --check-network
+            {{- end }}
             {{- range $sandbox.preload }}
             - --preload={{ . }}
             {{- end }}
