@@ -1,67 +1,82 @@
 // What a worker adds to a turn. Two engines, one with HARNESS_ENGINE_SANDBOX=process, take the same turns in alternation.
-// Usage: node bench/sandbox.mjs [HARNESS]
+// Usage: npm run bench -- sandbox [HARNESS]
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startEngine } from "./lib/engine.mjs";
 import { median, runTurns } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
+import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
-const harness = process.argv[2] ?? "deepagents";
-const provider = harness === "claude_agent_sdk" ? "anthropic-claude" : "openai";
+const HARNESSES = ["deepagents", "strands", "openai_agents", "claude_agent_sdk"];
+/** Even, so that each engine goes first as often as the other. */
+const CONVERSATIONS = 20;
 /** Enough that a turn's fixed cost, and the 10 ms in which CPU time is counted, do not show. */
 const MANY_TOKENS = 100_000;
 
+const only = process.argv[2];
 const surroundings = await startSurroundings();
-const engines = await Promise.all(
-  [{}, { HARNESS_ENGINE_SANDBOX: "process" }].map((env) =>
-    startEngine(surroundings, { store: "sqlite", harness, provider, env }),
-  ),
-);
 
-/** Each of `count` turns on both engines, which take it in turns to go first. */
-async function pairs(conversation, count, tokens = 1) {
-  const taken = [];
-  for (let round = 0; round < count; round++) {
-    const pair = [];
-    for (const side of round % 2 ? [0, 1] : [1, 0]) {
-      pair[side] = await runTurns(surroundings, engines[side], { turns: 1, clients: 1, tokens, conversation });
+/** Waits for the next spare worker to have loaded its SDK, and for whatever else the last turn has left to do. */
+async function quiet(engines) {
+  const pids = engines.flatMap((engine) => engine.pids);
+  for (let before; before !== cpuOf(pids); await sleep(300)) before = cpuOf(pids);
+}
+
+/** The same turns on both engines: by phase, pairs of what one cost in process and in a worker. */
+async function measure(engines) {
+  let round = 0;
+  async function pairs(conversation, count, tokens = 1) {
+    const taken = [];
+    while (taken.length < count) {
+      const pair = [];
+      for (const side of round++ % 2 ? [0, 1] : [1, 0]) {
+        pair[side] = await runTurns(surroundings, engines[side], { turns: 1, clients: 1, tokens, conversation });
+      }
+      taken.push(pair);
     }
-    taken.push(pair);
+    return taken;
   }
-  return taken;
-}
 
-/** Waits for the next spare worker to have loaded its SDK. */
-async function quiet() {
-  for (let before; before !== cpuOf(engines[1].pids); await sleep(300)) before = cpuOf(engines[1].pids);
-}
-
-function row(taken, figure = ({ first }) => first) {
-  const [inProcess, inWorker] = [0, 1].map((side) => median(taken.map((pair) => figure(pair[side]))));
-  const round = (value) => Number(value.toFixed(1));
-  return { "in process": round(inProcess), "in a worker": round(inWorker), added: round(inWorker - inProcess) };
-}
-
-try {
   await pairs("long", 200);
-  const long = await pairs("long", 100);
-  const [firsts, early, streams] = [[], [], []];
-  for (let round = 0; round < 7; round++) {
+  const late = await pairs("long", 100);
+  const [firsts, early] = [[], []];
+  for (let count = 0; count < CONVERSATIONS; count++) {
     const conversation = randomUUID();
+    await quiet(engines);
+    // Ten turns and this one are an odd number, so the other engine begins the next conversation.
     firsts.push(...(await pairs(conversation, 1)));
-    await sleep(300);
-    await quiet();
-    early.push(...(await pairs(conversation, 9)));
-    streams.push(...(await pairs(conversation, 2, MANY_TOKENS)));
+    await quiet(engines);
+    early.push(...(await pairs(conversation, 10)));
   }
-  console.table({
-    "first text of turn 1, on a spare worker (ms)": row(firsts),
-    "first text of turns 2 to 10 (ms)": row(early),
-    "first text of turns 201 to 300 (ms)": row(long),
-    "CPU of a token, engine and workers (µs)": row(streams, ({ cpu }) => (cpu * 1000) / MANY_TOKENS),
-  });
-} finally {
-  await Promise.all(engines.map(({ stop }) => stop()));
-  surroundings.close();
+  // Last, since this program's garbage from a long stream would stall the turn after it for 20 ms.
+  const streams = [];
+  for (let count = 0; count < 14; count++) streams.push(...(await pairs("long", 1, MANY_TOKENS)));
+  return { firsts, early, late, streams };
 }
+
+/** The median in process, then what a worker adds: its median and, in brackets, its 90th percentile. */
+function cell(taken, figure = ({ first }) => first) {
+  const added = taken.map(([inProcess, inWorker]) => figure(inWorker) - figure(inProcess)).sort((a, b) => a - b);
+  const signed = (value) => value.toLocaleString("en", { signDisplay: "exceptZero", maximumFractionDigits: 1 });
+  const base = median(taken.map(([inProcess]) => figure(inProcess)));
+  return `${base.toFixed(1)} ${signed(median(added))} (${signed(added[Math.ceil(added.length * 0.9) - 1])})`;
+}
+
+const rows = [["Harness", "Turn 1, on a spare", "Turns 2 to 11", "Turns 201 to 300", "CPU per token, µs"]];
+for (const harness of only ? [only] : HARNESSES) {
+  const provider = harness === "claude_agent_sdk" ? "anthropic-claude" : "openai";
+  const engines = await Promise.all(
+    [{}, { HARNESS_ENGINE_SANDBOX: "process" }].map((env) =>
+      startEngine(surroundings, { store: "sqlite", harness, provider, env }),
+    ),
+  );
+  const { firsts, early, late, streams } = await measure(engines).finally(() =>
+    Promise.all(engines.map(({ stop }) => stop())),
+  );
+  const perToken = cell(streams, ({ cpu }) => (cpu * 1000) / MANY_TOKENS);
+  rows.push([`\`${harness}\``, cell(firsts), cell(early), cell(late), perToken]);
+}
+surroundings.close();
+console.log(table(rows));
+if (!only) publish("sandbox", `${table(rows)}\n\n${MACHINE}.`);

@@ -1,4 +1,5 @@
 // Puts a benchmark's results where docs/performance.md has a pair of markers for them.
+import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
@@ -27,4 +28,5 @@ export function publish(name, markdown) {
     path,
     page.replace(section, () => `${markdown}\n`),
   );
+  execFileSync("npx", ["biome", "format", "--write", path], { cwd: join(DOCS, "..") });
 }
