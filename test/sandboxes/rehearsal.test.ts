@@ -21,7 +21,7 @@ async function watch(id, signal?, afterTurn?) {
 
 test.each(["deepagents", "strands", "openai_agents"])("%s rehearses whole turns, tool call and all", async (id) => {
   const turns = await watch(id);
-  expect(turns).toEqual([...Array(20).fill(["callModel", "toolResult", "callModel"]), ["callModel"]]);
+  expect(turns).toEqual([...Array(50).fill(["callModel", "toolResult", "callModel"]), ["callModel"]]);
 });
 
 test("Claude rehearses up to the model, and keeps no process", async () => {

@@ -6,8 +6,8 @@ import { Peer } from "../peer.ts";
 import { type Drive, MAX_WORKER_MESSAGE_BYTES } from "../protocol.ts";
 import { LocalTurns } from "./turns.ts";
 
-/** The first compiles. After so many, a turn is near its usual speed. */
-const WHOLE_TURNS = 20;
+/** The first compiles. V8 optimizes in the background from about the twentieth, which would slow a real turn. */
+const WHOLE_TURNS = 50;
 const WORD = "rehearsal";
 
 const DRIVE: Drive = {
