@@ -115,6 +115,12 @@ describeBubblewrap("in bubblewrap", () => {
     expect(await results(await withShell(), asked)).toEqual(['19\n1000\n/bin/sh $1 "quoted"\n[Exit code 0]']);
   });
 
+  test("a command's session gives way too, also right after another's", async () => {
+    const command = "while grep -qs 'nice 0' /proc/self/autogroup; do sleep 0.01; done";
+    const asked = shell(command, { timeout: 30 });
+    expect(await results(await withShell(), asked, asked)).toEqual(["[Exit code 0]", "[Exit code 0]"]);
+  });
+
   test("a worker sees a library of Node.js that is not the system's, and nothing beside it", async () => {
     const original = process.report.getReport().sharedObjects.find((path) => path.includes("/libgcc_s."));
     const folder = mkdtempSync(join(stack.directory, "own-"));

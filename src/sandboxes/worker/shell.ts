@@ -1,8 +1,8 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
-import { open, rm } from "node:fs/promises";
+import { open, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Command } from "../protocol.ts";
 import { attempt } from "./attempt.ts";
@@ -20,6 +20,17 @@ const END_BYTES = 256 * 1024;
 const PATH = ["/usr/local/bin", "/usr/bin", "/bin", dirname(process.execPath)].join(":");
 /** When the machine runs short, a command is the last to get the CPU and the first to be killed for its memory. */
 const GIVING_WAY = 'echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec nice -n 19 /bin/sh -c -- "$0"';
+
+/** Linux lets all users together change one session's priority in this time. */
+const AUTOGROUP_PAUSE_MS = 100;
+
+/** Where Linux shares the CPU out by session, `nice` counts only within one, and a command has its own. */
+function lowerSession(child: ChildProcess): void {
+  if (child.exitCode !== null || child.signalCode) return;
+  writeFile(`/proc/${child.pid}/autogroup`, "19").catch(({ code }: NodeJS.ErrnoException) => {
+    if (code === "EAGAIN") setTimeout(lowerSession, AUTOGROUP_PAUSE_MS, child);
+  });
+}
 
 /** False if there is no such process. */
 function kill(pid: number): boolean {
@@ -67,6 +78,7 @@ export class Shell {
         detached: true,
       });
       this.#group = child.pid;
+      lowerSession(child);
       if (this.#isInterrupted) this.interrupt();
       const [exitCode] = await once(child, "exit");
       this.interrupt();
