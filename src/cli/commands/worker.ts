@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtempSync, rmSync } from "node:fs";
 import { createServer, Socket, type TcpNetConnectOpts } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -44,8 +44,8 @@ async function preload(id: string): Promise<void> {
 /** Kubernetes tells every pod where its API server is. */
 function apiServer(): TcpNetConnectOpts {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
-  if (!host || !port) throw new UsageError("--check-network needs KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT");
-  return { host, port: Number(port) };
+  if (host && Number(port)) return { host, port: Number(port) };
+  throw new UsageError("--check-network needs a host in KUBERNETES_SERVICE_HOST and a port in KUBERNETES_SERVICE_PORT");
 }
 
 /** Better than not to listen: the engine hears at once, and logs why. */
@@ -59,8 +59,16 @@ async function listen(worker: Worker, host: string, checksNetwork?: boolean): Pr
   const serve = mayServe ? (socket: Socket) => void worker.serve(socket) : refuse;
   const server = createServer({ noDelay: true, keepAlive: true }, serve);
   await once(server.listen(WORKER_PORT, host), "listening");
+  const stopped = Promise.race([worker.retired, once(process, "SIGTERM"), once(process, "SIGINT")]);
   process.stdout.write(`Listening on port ${WORKER_PORT}\n`);
-  await Promise.race([worker.retired, once(process, "SIGTERM"), once(process, "SIGINT")]);
+  await stopped;
+}
+
+/** Removed however the worker exits: the OpenAI Agents SDK answers a signal with an exit of its own. */
+function makeHome(): string {
+  const home = mkdtempSync(join(tmpdir(), "harness-engine-worker-"));
+  process.on("exit", () => rmSync(home, { recursive: true, force: true }));
+  return home;
 }
 
 export async function run(args: string[]): Promise<number> {
@@ -68,7 +76,7 @@ export async function run(args: string[]): Promise<number> {
   if (!values.listen === !values.descriptor) throw new UsageError(USAGE);
 
   // A child is started in a folder of its own, which the engine removes.
-  const home = values.listen ? await mkdtemp(join(tmpdir(), "harness-engine-worker-")) : process.cwd();
+  const home = values.listen ? makeHome() : process.cwd();
   // SDKs look for a home, and the sandbox's user has none.
   Object.assign(process.env, { HOME: home, TMPDIR: home });
   for (const id of values.preload ?? []) await preload(id);
@@ -76,7 +84,6 @@ export async function run(args: string[]): Promise<number> {
   if (values.listen) await listen(worker, values.listen, values["check-network"]);
   else await worker.serve(new Socket({ fd: Number(values.descriptor) }));
   await worker.close();
-  if (values.listen) await rm(home, { recursive: true, force: true });
   // Whatever an adapter has left running must not keep the worker alive.
   process.exit(0);
 }
