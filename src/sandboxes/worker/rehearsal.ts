@@ -24,7 +24,10 @@ const DRIVE: Drive = {
 const ANSWER: AssistantMessage = { role: "assistant", text: WORD };
 const CALL: AssistantMessage = { ...ANSWER, calls: [{ id: WORD, name: WORD, args: {} }] };
 
-/** For a built-in harness. It plays the engine's part, so that the protocol's code is compiled too. */
+/**
+ * For a built-in harness. It plays the engine's part, so that the protocol's code is compiled too.
+ * `signal` cancels the turn that is under way, with which it may reject.
+ */
 export async function rehearse(harness: Harness, signal?: AbortSignal): Promise<void> {
   let replies: AssistantMessage[] = [];
   const [near, far] = duplexPair();
@@ -35,6 +38,8 @@ export async function rehearse(harness: Harness, signal?: AbortSignal): Promise<
   };
   const turns: LocalTurns = new LocalTurns(new Peer(near, workerPart, MAX_WORKER_MESSAGE_BYTES));
   const engine = new Peer(far, enginePart, MAX_WORKER_MESSAGE_BYTES);
+  // Or a process that is still starting would compete with the real turn's.
+  signal?.addEventListener("abort", () => turns.abortAll());
 
   // A harness with a limit of its own takes a process for each turn, and keeps that of a whole one.
   for (let left = harness.defaultLimit ? 0 : WHOLE_TURNS; left > 0 && !signal?.aborted; left--) {
