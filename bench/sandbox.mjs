@@ -2,6 +2,7 @@
 // Usage: npm run bench -- sandbox [HARNESS]
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
 import { startEngine } from "./lib/engine.mjs";
 import { median, runTurns } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
@@ -15,6 +16,9 @@ const CONVERSATIONS = 20;
 const MANY_TOKENS = 100_000;
 
 const only = process.argv[2];
+if (only && !HARNESSES.includes(only)) throw new Error(`'${only}' is not one of ${HARNESSES.join(", ")}`);
+// Without it the engine would start plain child processes, and the page would still say bubblewrap.
+if (!findBubblewrap()) throw new Error("This benchmark needs bubblewrap");
 const surroundings = await startSurroundings();
 
 /** Waits for the next spare worker to have loaded its SDK, and for whatever else the last turn has left to do. */
@@ -26,11 +30,12 @@ async function quiet(engines) {
 /** The same turns on both engines: by phase, pairs of what one cost in process and in a worker. */
 async function measure(engines) {
   let round = 0;
-  async function pairs(conversation, count, tokens = 1) {
+  async function pairs(conversation, count, { tokens = 1, beforeEach } = {}) {
     const taken = [];
     while (taken.length < count) {
       const pair = [];
       for (const side of round++ % 2 ? [0, 1] : [1, 0]) {
+        await beforeEach?.();
         pair[side] = await runTurns(surroundings, engines[side], { turns: 1, clients: 1, tokens, conversation });
       }
       taken.push(pair);
@@ -43,15 +48,14 @@ async function measure(engines) {
   const [firsts, early] = [[], []];
   for (let count = 0; count < CONVERSATIONS; count++) {
     const conversation = randomUUID();
+    // Taking a spare starts the next, which must not slow the other engine's turn.
+    firsts.push(...(await pairs(conversation, 1, { beforeEach: () => quiet(engines) })));
     await quiet(engines);
-    // Ten turns and this one are an odd number, so the other engine begins the next conversation.
-    firsts.push(...(await pairs(conversation, 1)));
-    await quiet(engines);
+    // Ten turns and the first are an odd number, so the other engine begins the next conversation.
     early.push(...(await pairs(conversation, 10)));
   }
   // Last, since this program's garbage from a long stream would stall the turn after it for 20 ms.
-  const streams = [];
-  for (let count = 0; count < 14; count++) streams.push(...(await pairs("long", 1, MANY_TOKENS)));
+  const streams = await pairs("long", 14, { tokens: MANY_TOKENS });
   return { firsts, early, late, streams };
 }
 
