@@ -5,9 +5,10 @@ import { runnerImport } from "vite";
 import { freePort } from "../test/support/mongod-servers.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { featureCases } from "./lib/feature-cases.mjs";
-import { median, runTurns } from "./lib/load.mjs";
+import { runTurns } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
 import { MACHINE, publish, shown, table } from "./lib/publish.mjs";
+import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
 const ROUNDS = 5;

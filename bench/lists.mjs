@@ -13,6 +13,7 @@ import { startService } from "../dist/service.js";
 import { parseSettings } from "../dist/settings/settings.js";
 import { startMongo } from "../test/support/mongod-servers.mjs";
 import { cpuPerCall } from "./lib/cpu.mjs";
+import { median } from "./lib/statistics.mjs";
 
 const { values: options } = parseArgs({
   options: {
@@ -121,8 +122,7 @@ async function time(request, databaseCpu) {
     },
     0,
   );
-  const median = times.sort((one, other) => one - other)[rounds >> 1];
-  return `${Math.round(median)} / ${Math.round(cpu + ((await databaseCpu()) - databaseBefore) / rounds)}`;
+  return `${Math.round(median(times))} / ${Math.round(cpu + ((await databaseCpu()) - databaseBefore) / rounds)}`;
 }
 
 async function pagesOf(get) {

@@ -11,6 +11,7 @@ import { parseArgs, promisify } from "node:util";
 import { ObjectId } from "mongodb";
 import { startMongo } from "../test/support/mongod-servers.mjs";
 import { cpuOf } from "./lib/processes.mjs";
+import { quantile } from "./lib/statistics.mjs";
 
 const { values: options } = parseArgs({
   options: {
@@ -249,10 +250,6 @@ function writeFolder(name, files) {
 function table(title, [header, ...rows]) {
   const lines = [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
   console.log(`\n${title}:\n\n${lines.join("\n")}`);
-}
-
-function quantile(values, share) {
-  return values.toSorted((left, right) => left - right)[Math.ceil(values.length * share) - 1];
 }
 
 function median(values) {

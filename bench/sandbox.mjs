@@ -4,9 +4,10 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
 import { startEngine } from "./lib/engine.mjs";
-import { median, runTurns } from "./lib/load.mjs";
+import { runTurns } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
 import { MACHINE, publish, table } from "./lib/publish.mjs";
+import { median, quantile } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
 const HARNESSES = ["deepagents", "strands", "openai_agents", "claude_agent_sdk"];
@@ -61,10 +62,10 @@ async function measure(engines) {
 
 /** The median in process, then what a worker adds: its median and, in brackets, its 90th percentile. */
 function cell(taken, figure = ({ first }) => first) {
-  const added = taken.map(([inProcess, inWorker]) => figure(inWorker) - figure(inProcess)).sort((a, b) => a - b);
+  const added = taken.map(([inProcess, inWorker]) => figure(inWorker) - figure(inProcess));
   const signed = (value) => value.toLocaleString("en", { signDisplay: "exceptZero", maximumFractionDigits: 1 });
   const base = median(taken.map(([inProcess]) => figure(inProcess)));
-  return `${base.toFixed(1)} ${signed(median(added))} (${signed(added[Math.ceil(added.length * 0.9) - 1])})`;
+  return `${base.toFixed(1)} ${signed(median(added))} (${signed(quantile(added, 0.9))})`;
 }
 
 const rows = [["Harness", "Turn 1, on a spare", "Turns 2 to 11", "Turns 201 to 300", "CPU per token, µs"]];

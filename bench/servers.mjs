@@ -5,9 +5,9 @@ import { parseArgs } from "node:util";
 import { barCharts } from "./lib/chart.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { allFigures } from "./lib/figures.mjs";
-import { median } from "./lib/load.mjs";
 import { PEER_VERSIONS, startAiSdk, startLangGraph, startMastra, startRelay } from "./lib/peers.mjs";
 import { DOCS, MACHINE, publish, shown, table } from "./lib/publish.mjs";
+import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
 const { values: options } = parseArgs({

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { Agent, request } from "node:http";
 import { createParser } from "eventsource-parser";
 import { cpuOf } from "./processes.mjs";
+import { median } from "./statistics.mjs";
 import { wordsOf } from "./surroundings.mjs";
 
 /**
@@ -24,9 +25,6 @@ import { wordsOf } from "./surroundings.mjs";
  */
 
 const connections = new Agent({ keepAlive: true, maxFreeSockets: 2000, timeout: 4000 });
-
-/** @type {(values: number[]) => number} */
-export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** @type {(text: string) => StreamEvent[]} */
 export function eventsOf(text) {
