@@ -1,6 +1,7 @@
 // The part of the composition root that builds the services behind the console's API, and gives each route its own.
 import type { App } from "./api/app.ts";
 import { agentChoiceRoutes } from "./api/console/agent-choices.ts";
+import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
 import { auditRoutes } from "./api/console/audit.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
@@ -13,6 +14,7 @@ import { ClientMessages } from "./compat/caipe/client-messages.ts";
 import type { Engine } from "./engine.ts";
 import { createUsers } from "./engine-users.ts";
 import { AgentChoices } from "./services/agents/choices.ts";
+import { AgentDependants } from "./services/agents/dependants.ts";
 import { AgentDirectory } from "./services/agents/directory.ts";
 import { AgentLabels } from "./services/agents/labels.ts";
 import { AuditLog } from "./services/audit-log.ts";
@@ -28,6 +30,7 @@ import { System } from "./services/system/system.ts";
 export interface ConsoleServices {
   agentDirectory: AgentDirectory;
   agentChoices: AgentChoices;
+  agentDependants: AgentDependants;
   conversations: Conversations;
   sharing: ConversationSharing;
   clientMessages: ClientMessages;
@@ -49,6 +52,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
   return {
     agentDirectory: new AgentDirectory({ access, dialect, editor }),
     agentChoices: new AgentChoices({ store, access, dialect, editor, labels }),
+    agentDependants: new AgentDependants({ store, access, dialect }),
     conversations: new Conversations({
       documents,
       labels,
@@ -85,6 +89,7 @@ export function addConsoleRoutes(
   return inConsoleScope(app, log, (scope) => {
     agentEditorRoutes(scope, { agentDirectory: services.agentDirectory, editor, harnesses });
     agentChoiceRoutes(scope, services.agentChoices);
+    agentDependantRoutes(scope, services.agentDependants);
     modelListRoutes(scope, services.modelRegistry);
     serverRoutes(scope, services.mcpServers);
     skillRoutes(scope, services.skills);

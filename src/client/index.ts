@@ -45,6 +45,8 @@ function agents({ request }: Transport) {
     delete: (id: string) => request<Api.Deleted>("DELETE", AGENTS, { query: { id } }),
     validate: (body: Api.ValidateAgent, signal?: AbortSignal) =>
       request<Api.Report>("POST", `${AGENTS}/harnesses/validate`, { body, signal }),
+    /** The agents that use an MCP server, a skill, a model or a subagent. For those who may delete it. */
+    dependants: (query: Api.Dependency) => request<Api.Dependants>("GET", `${AGENTS}/dependants`, { query }),
     versions: (id: string, query?: Api.PageQuery) =>
       request<Api.Page<Api.AgentVersion>>("GET", `${at(id)}/versions`, { query }),
   };

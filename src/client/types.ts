@@ -19,6 +19,8 @@ export type {
   AgentVersion,
   AgentView,
   AvailableSubagents,
+  Dependants,
+  Dependency,
   Picker,
   PickerAgent,
   Visibility,

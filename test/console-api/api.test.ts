@@ -4,12 +4,14 @@ import { useEngine } from "../agents/support.ts";
 import { describeStores } from "../support/stack.ts";
 import { agentTests } from "./agents.ts";
 import { conversationTests } from "./conversations.ts";
+import { dependantTests } from "./dependants.ts";
 import { registryTests } from "./registries.ts";
 import { runTests } from "./runs.ts";
 
 describeStores("The console's API", (env) => {
   const world = useEngine({ env });
   describe("agents", () => agentTests(world));
+  describe("dependants", () => dependantTests(world));
   describe("MCP servers, models and skills", () => registryTests(world));
   describe("conversations", () => conversationTests(world));
   describe("runs", () => runTests(world));

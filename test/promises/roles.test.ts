@@ -58,6 +58,7 @@ const ADMITTED = {
     "POST /api/v1/harnesses/validate",
     "POST /api/dynamic-agents/harnesses/validate",
     "GET /api/dynamic-agents/available-subagents",
+    "GET /api/dynamic-agents/dependants",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,

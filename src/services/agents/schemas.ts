@@ -55,6 +55,18 @@ export const availableSubagentsSchema = z.object({
   ),
 });
 
+export const dependencySchema = z.object({
+  type: z.enum(["mcp_server", "skill", "llm_model", "agent"]),
+  id: z.string().min(1).max(1024),
+});
+
+export const dependantsSchema = z.object({
+  agents: z.array(z.object({ id: z.string(), name: z.string() })).describe("By name."),
+  hidden: z.int().describe("How many more use it, which the caller may not read."),
+});
+
+export type Dependency = z.output<typeof dependencySchema>;
+export type Dependants = z.output<typeof dependantsSchema>;
 export type Visibility = z.output<typeof visibilitySchema>;
 export type AgentView = z.output<typeof validAgent>;
 export type AgentVersion = z.output<typeof agentVersionSchema>;
