@@ -5,6 +5,7 @@ import type { Log } from "../common/log.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { breach } from "../harnesses/harness-output.ts";
 import type { Settings } from "../settings/settings.ts";
+import type { Channels } from "./channels.ts";
 import type { EngineKey } from "./engine-key.ts";
 import type { Sandbox } from "./launchers/launcher.ts";
 import { CallError, Peer, ProtocolError } from "./peer.ts";
@@ -64,6 +65,10 @@ export class WorkerLink {
     this.gone = this.#peer.closed
       .then((reason) => this.#bury(reason))
       .catch((error: unknown) => log.warn({ err: error }, "A sandbox was not released"));
+  }
+
+  get channels(): Channels {
+    return this.#peer.channels;
   }
 
   get isLost(): boolean {

@@ -1,10 +1,11 @@
-// Calls in both directions over one connection, a line of JSON each. Neither end trusts what it reads.
+// Calls in both directions over one connection, a line of JSON each, and channels beside them. Neither end trusts what it reads.
 
 import type { Duplex } from "node:stream";
 import { z } from "zod";
 import { type Deferred, deferred } from "../common/deferred.ts";
 import { messageOf } from "../common/errors.ts";
-import { parseJson, stringifyJson } from "../common/exact-json.ts";
+import { isJsonObject, parseJson, stringifyJson } from "../common/exact-json.ts";
+import { Channels, type Frame, frameSchema } from "./channels.ts";
 
 const NEWLINE = 0x0a;
 /** What may pile up for an end that asks and never reads. */
@@ -34,12 +35,16 @@ export class ProtocolError extends Error {}
 export type Handlers = Record<string, (params: never) => unknown>;
 
 export class Peer {
+  readonly channels: Channels = new Channels((frame, payload) => this.#send(frame, payload));
+
   readonly #waiting = new Map<number, Deferred<unknown>>();
   readonly #closed = deferred<Error>();
   #reason: Error | undefined;
   #lastId = 0;
   #line: Buffer[] = [];
   #lineBytes = 0;
+  /** The channel whose bytes are arriving, and how many of them are yet to come. */
+  #filling: { channel: number; missing: number } | undefined;
 
   constructor(
     private readonly stream: Duplex,
@@ -82,31 +87,64 @@ export class Peer {
   close(reason: Error): void {
     if (this.#reason) return;
     this.#reason = reason;
+    this.stream.uncork();
     this.stream.destroy();
     this.#closed.resolve(reason);
+    this.channels.close();
     for (const answer of this.#waiting.values()) answer.reject(reason);
   }
 
-  #send(message: Message): void {
-    if (this.stream.writableLength > MAX_UNREAD_BYTES) this.close(new ProtocolError("The other end does not read"));
-    if (!this.#reason) this.stream.write(`${stringifyJson(message)}\n`);
+  #send(message: Message | Frame, payload?: Buffer): void {
+    const { stream } = this;
+    if (stream.writableLength > MAX_UNREAD_BYTES) this.close(new ProtocolError("The other end does not read"));
+    if (this.#reason) return;
+    // What is sent in one tick leaves in one write.
+    if (!stream.writableCorked) {
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+    }
+    stream.write(`${stringifyJson(message)}\n`);
+    if (payload) stream.write(payload);
   }
 
   #read(chunk: Buffer): void {
-    for (let from = 0; from < chunk.length && !this.#reason; ) {
-      const end = chunk.indexOf(NEWLINE, from);
-      const part = chunk.subarray(from, end < 0 ? undefined : end);
-      this.#line.push(part);
-      this.#lineBytes += part.length;
-      if (this.#lineBytes > this.maxLineBytes) throw new Error(`It is longer than ${this.maxLineBytes} bytes`);
-      if (end < 0) return;
-      const line = Buffer.concat(this.#line.splice(0)).toString();
-      this.#lineBytes = 0;
-      from = end + 1;
-      const message = messageSchema.parse(parseJson(line));
-      if ("method" in message) this.#serve(message);
-      else this.#settle(message);
+    for (let rest = chunk; rest.length > 0 && !this.#reason; ) {
+      rest = rest.subarray(this.#filling ? this.#readPayload(rest, this.#filling) : this.#readLine(rest));
     }
+  }
+
+  /** Like `#readLine`, it returns how many bytes it took. */
+  #readPayload(bytes: Buffer, filling: { channel: number; missing: number }): number {
+    const piece = bytes.subarray(0, filling.missing);
+    filling.missing -= piece.length;
+    if (filling.missing === 0) this.#filling = undefined;
+    // A copy, or a small piece that waits to be read would keep its whole chunk in memory.
+    this.channels.receive({ channel: filling.channel }, Buffer.from(piece));
+    return piece.length;
+  }
+
+  #readLine(bytes: Buffer): number {
+    const end = bytes.indexOf(NEWLINE);
+    const part = bytes.subarray(0, end < 0 ? undefined : end);
+    this.#line.push(part);
+    this.#lineBytes += part.length;
+    if (this.#lineBytes > this.maxLineBytes) throw new Error(`It is longer than ${this.maxLineBytes} bytes`);
+    if (end < 0) return part.length;
+    const line = parseJson(Buffer.concat(this.#line.splice(0)).toString());
+    this.#lineBytes = 0;
+    if (isJsonObject(line) && "channel" in line) this.#takeFrame(frameSchema.parse(line));
+    else this.#takeMessage(messageSchema.parse(line));
+    return end + 1;
+  }
+
+  #takeFrame(frame: Frame): void {
+    if (frame.bytes) this.#filling = { channel: frame.channel, missing: frame.bytes };
+    this.channels.receive(frame);
+  }
+
+  #takeMessage(message: Message): void {
+    if ("method" in message) this.#serve(message);
+    else this.#settle(message);
   }
 
   #settle(message: Exclude<Message, { method: string }>): void {

@@ -6,7 +6,7 @@ import { z } from "zod";
 import type { ClaudeSettings } from "../harnesses/claude/harness.ts";
 import type { HarnessTurn, JsonObject, Message, ToolDescriptor } from "../harnesses/contract.ts";
 
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
 export const WORKER_PORT = 8700;
 /** The descriptor on which a worker that is a child process is connected. */
 export const WORKER_DESCRIPTOR = 3;
