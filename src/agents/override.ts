@@ -81,15 +81,13 @@ function builtinFindings(base: Agent, agent: Agent): Finding[] {
 }
 
 /** The decisions that a server's rules offer for a tool. Only two rules bear on each, so many rules cost no more. */
-function decisionsBy(
-  rules: Record<string, Rule> = {},
-): (name: string, wildcard: boolean) => readonly string[] | undefined {
+function decisionsBy(rules: Record<string, Rule> = {}): (name: string) => readonly string[] | undefined {
   const places = new Map(Object.keys(rules).map((name, at) => [name, at]));
-  return (name, wildcard) => {
+  return (name) => {
     const names = [name, "*"].filter((key) => places.has(key));
     names.sort((one, other) => Number(places.get(one)) - Number(places.get(other)));
     const fitting = names.map((key): [string, Rule] => [key, rules[key] as Rule]);
-    return decisionsOf(ruleOf(fitting, [name], wildcard));
+    return decisionsOf(ruleOf(fitting, [name]));
   };
 }
 
@@ -98,13 +96,13 @@ function approvalFindings(base: Agent, agent: Agent): Finding[] {
   return Object.entries(base.interrupt_on).flatMap(([server, rules]) => {
     const newRules = own(agent.interrupt_on, server);
     const [before, after] = [decisionsBy(rules), decisionsBy(newRules)];
-    const isLifted = (name: string, wildcard: boolean): boolean => {
-      const offered = before(name, wildcard);
-      return offered !== undefined && !after(name, wildcard)?.every((decision) => offered.includes(decision));
+    const isLifted = (name: string): boolean => {
+      const offered = before(name);
+      return offered !== undefined && !after(name)?.every((decision) => offered.includes(decision));
     };
     return Object.keys({ ...rules, ...newRules })
       .filter((name) => !(server === "builtin" && name === "request_user_input"))
-      .filter((name) => isLifted(name, true) || (server === "builtin" && isLifted(name, false)))
+      .filter(isLifted)
       .map((name) =>
         forbidden(["interrupt_on", server, name], `.interrupt_on lifts the approval of '${server}.${name}'`),
       );

@@ -23,8 +23,8 @@ export function reserveFor({ hold, signal }: Pick<CallContext, "hold" | "signal"
 }
 
 export interface Tool extends ToolDescriptor {
-  /** How an agent names it: by `name` or by `alias`. A `*` under `builtin` covers only tools with `wildcard` set. */
-  origin: { server: string; name: string; alias?: string; wildcard: boolean };
+  /** How an agent names it: by `name` or by `alias`. */
+  origin: { server: string; name: string; alias?: string };
   /** What arguments are checked against, where that is not the `inputSchema` that the model is shown. */
   checkedSchema?: JsonObject;
   /** It declares itself read-only or idempotent, so a call with an unknown outcome may be made again. */

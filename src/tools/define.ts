@@ -9,8 +9,6 @@ import { keysOf } from "./builtin/keys.ts";
 export interface ToolDefinition<Shape extends z.ZodRawShape>
   extends Pick<Tool, "name" | "description" | "repeatable" | "kind"> {
   parameters: Shape;
-  /** A `*` under `builtin` in `interrupt_on` covers it. */
-  wildcard?: boolean;
   run(args: z.output<z.ZodObject<Shape>>, context: CallContext): string | ToolResult | Promise<string | ToolResult>;
 }
 
@@ -60,7 +58,7 @@ export function signatureOf<Shape extends z.ZodRawShape>(parameters: Shape): Sig
 }
 
 export function defineTool<Shape extends z.ZodRawShape>(definition: ToolDefinition<Shape>): Tool {
-  const { parameters, wildcard = false, run, ...described } = definition;
+  const { parameters, run, ...described } = definition;
   const { name } = definition;
   const { schemas, parse } = signatureOf(parameters);
   return {
@@ -68,7 +66,7 @@ export function defineTool<Shape extends z.ZodRawShape>(definition: ToolDefiniti
     ...schemas,
     // Of the engine's own tools, those that can be repeated change nothing that needs guarding.
     readOnly: definition.repeatable,
-    origin: { server: BUILTIN, name, alias: keysOf(name).find((key) => key !== name), wildcard },
+    origin: { server: BUILTIN, name, alias: keysOf(name).find((key) => key !== name) },
     async run(args, context) {
       const parsed = parse(args);
       if (!parsed.success) return toolFailure(name, z.prettifyError(parsed.error));

@@ -29,20 +29,17 @@ function strictest(gates: readonly (Decisions | undefined)[]): Decisions | undef
 }
 
 /** What a server's rules in `interrupt_on` say about the tool that has these names, if anything. */
-export function ruleOf(
-  rules: [name: string, rule: Rule][],
-  names: readonly string[],
-  wildcard: boolean,
-): Rule | undefined {
+export function ruleOf(rules: [name: string, rule: Rule][], names: readonly string[]): Rule | undefined {
   const named = strictest(rules.map(([key, rule]) => (names.includes(key) ? decisionsOf(rule) : undefined)));
-  const [key, last] = rules.findLast(([key]) => names.includes(key) || (key === "*" && wildcard)) ?? [];
-  // The last rule that fits counts, but neither a `*` nor a tool's other name lifts a gate that names the tool.
-  return named && !(key === "*" && last) ? { allowed_decisions: [...named] } : last;
+  const [, last] = rules.findLast(([key]) => names.includes(key) || key === "*") ?? [];
+  // The last rule that fits counts, but neither a `*` nor a tool's other name loosens a gate that names the tool.
+  const gate = named && strictest([named, decisionsOf(last)]);
+  return gate ? { allowed_decisions: [...gate] } : last;
 }
 
 /** `execute` can delete any of the agent's files, so it waits for a person unless the agent says otherwise. */
 export function waivesExecute({ interrupt_on, approval_policy }: Agent): boolean {
-  return approval_policy === "never" || ruleOf(Object.entries(interrupt_on.builtin ?? {}), ["execute"], true) === false;
+  return approval_policy === "never" || ruleOf(Object.entries(interrupt_on.builtin ?? {}), ["execute"]) === false;
 }
 
 type Ruled = Pick<Scope, "agent" | "edited" | "parent">;
@@ -66,11 +63,10 @@ export function stillAllows(scope: Ruled, tool: Tool, args: JsonObject, verdict:
 }
 
 function gateBy(agent: Agent, tool: Tool, args: JsonObject): Decisions | undefined {
-  const { server, wildcard } = tool.origin;
-  const rules = Object.entries(agent.interrupt_on[server] ?? {});
+  const rules = Object.entries(agent.interrupt_on[tool.origin.server] ?? {});
   const isSensitive = tool.destructive && agent.approval_policy === "sensitive_only";
   // A form that nobody is asked to fill is of no use, so it pauses unless a rule says not to.
-  const rule = (ruleOf(rules, namesOf(tool), wildcard) ?? tool.kind === "form") || isSensitive;
+  const rule = (ruleOf(rules, namesOf(tool)) ?? tool.kind === "form") || isSensitive;
   return decisionsOf(rule) ?? tool.gate?.(args);
 }
 

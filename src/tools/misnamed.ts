@@ -5,17 +5,14 @@ import type { Listed } from "../domain/tool.ts";
 import { BUILTIN, isAmong, withoutPrefix } from "../domain/tool-names.ts";
 import { BUILTIN_CATALOG } from "./builtin/catalog.ts";
 import { keysOf } from "./builtin/keys.ts";
-import { STANDARD_TOOL_NAMES } from "./builtin/standard.ts";
+import { UNCATALOGUED_TOOLS } from "./builtin/standard.ts";
 
 /** Each costs a search for the name that was meant. An agent with more is guarded everywhere. */
 const MAX_REPORTED = 20;
 
 const BUILTIN_NAMES: ReadonlySet<string> = new Set([
-  ...STANDARD_TOOL_NAMES,
+  ...UNCATALOGUED_TOOLS,
   ...BUILTIN_CATALOG.flatMap(({ id }) => keysOf(id)),
-  "execute",
-  ...["search_memory", "save_memory", "delete_memory"],
-  ...["list_workflow_runs", "get_workflow_run_status", "start_workflow_run"],
 ]);
 
 type Guarded = Partial<Pick<Agent, "interrupt_on" | "features">>;

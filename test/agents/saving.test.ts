@@ -161,7 +161,7 @@ describe("The save path", () => {
     expect(blueprint.tools.approval_policy).toBe("sensitive_only");
     const saved = await put(world.alice, { ...blueprint, tools: bound("always", "tickets") });
     expect(saved.body.data.version.blueprint.tools.approval_policy).toBe("always");
-    expect((await world.agents.get(agent_id)).interrupt_on.builtin).toEqual({ "*": true, start_workflow_run: true });
+    expect((await world.agents.get(agent_id)).interrupt_on.builtin).toEqual({ "*": true });
     const reply = { calls: [{ name: "current_datetime", args: {} }] };
     const stream = await world.say({ agent_id, conversation_id: uniqueId("c") }, reply);
     expect(stream.events().at(-1)).toBe("input_required");

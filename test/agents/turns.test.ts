@@ -106,7 +106,6 @@ describe("config_override", () => {
     [{ interrupt_on: null }, "lifts the approval of 'tickets.*'"],
     [{ interrupt_on: { tickets: { close: false } } }, "lifts the approval of 'tickets.close'"],
     [{ interrupt_on: { builtin: { write_file: true } } }, "lifts the approval of 'builtin.write_file'"],
-    [{ interrupt_on: { builtin: { "*": true } } }, "lifts the approval of 'builtin.write_file'"],
     [{ model: { id: 7 } }, "config_override.model.id: Invalid input"],
     [{ features: JSON.parse(`${'{"a":'.repeat(40)}1${"}".repeat(40)}`) }, "Nested more than"],
   ])("%j is refused before anything is stored", async (config_override, reason) => {
@@ -119,6 +118,7 @@ describe("config_override", () => {
   test.each([
     { builtin_tools: { curl: { allowed_domains: "API.example.com, example.com" }, wait: {}, workflows: [] } },
     { builtin_tools: { curl: { enabled: false, allowed_domains: "*" } }, allowed_tools: null },
+    { interrupt_on: { builtin: { "*": true } } },
     { interrupt_on: { tickets: { lookup: true, close: { allowed_decisions: ["approve"] } } } },
   ])("%j only narrows, and runs", async (config_override) => {
     expect((await world.say({ ...(await world.stack.addAgent(BASE)), config_override })).text()).toBe("Done.");

@@ -114,17 +114,15 @@ export function editorSuite() {
     expect(await page.title()).toContain("Ticket desk");
   });
 
-  test("approval of every built-in tool also covers those that `*` leaves out", async () => {
-    const { page, stored } = await openEditor({ interrupt_on: { builtin: { "*": true } } });
+  test("approval of every built-in tool is one rule", async () => {
+    const { page, stored } = await openEditor({});
     await step(page, "Advanced");
-    await shown(page.getByText("Some built-in tools"));
     await button(page, "Require approval").click();
     await shown(page.getByText("Every built-in tool"));
-    // The box is found only if the rules are shown as one row.
     await page.getByRole("checkbox", { name: "Edit", exact: true }).uncheck();
     await save(page, 2);
     const rule = { allowed_decisions: ["approve", "reject"] };
-    expect((await stored()).interrupt_on.builtin).toMatchObject({ "*": rule, write_file: rule, task: rule });
+    expect((await stored()).interrupt_on.builtin).toEqual({ "*": rule });
 
     await button(page, "Remove the rule for Every built-in tool").click();
     await save(page, 3);

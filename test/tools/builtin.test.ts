@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { formatTime, zoneOf } from "../../src/tools/builtin/datetime.ts";
-import { OUTSIDE_WILDCARD } from "../../src/tools/builtin/standard.ts";
 import { useEngine } from "./support.ts";
 
 const engine = useEngine();
@@ -124,26 +123,22 @@ test("a null for an optional argument, a `thought` and a number of any length ar
   ).toEqual([expect.stringMatching(/\+00:00$/), "There are no memories.", "     1\ttext", "Waited for 0.01 seconds"]);
 });
 
-test("the editor's list of the tools that `*` leaves out is complete", async () => {
-  const { tools } = await greet(await having({ wait: {} }, { memory: { enabled: true } }));
-  expect(tools).toEqual(expect.arrayContaining(["write_file", "save_memory"]));
-  expect(tools.filter((name) => !OUTSIDE_WILDCARD.includes(name)).sort()).toEqual(["format_file", "wait"]);
-});
-
-test("`*` gates the catalog's tools, and a file tool only by name", async () => {
-  const interrupt_on = { builtin: { "*": true, write_file: true } };
-  const target = await having({ current_datetime: {} }, { interrupt_on });
+test("`*` gates every built-in tool, but for those that a later rule frees", async () => {
+  const interrupt_on = { builtin: { write_file: { allowed_decisions: ["reject"] }, "*": true, ls: false } };
+  const target = await having({ current_datetime: {} }, { interrupt_on, memory: { enabled: true } });
   const calls = [
     { name: "ls", args: {} },
     { name: "current_datetime", args: {} },
     { name: "write_file", args: { file_path: "/a", content: "" } },
+    { name: "write_todos", args: { todos: [] } },
+    { name: "task", args: { subagent_type: "general-purpose", description: "Do it." } },
+    { name: "search_memory", args: { query: "a" } },
   ];
   engine.stack.model.script({ calls });
   const { frames } = await engine.replica.alice.chat({ ...target, message: "Go." });
-  expect(frames.at(-1).data.tool_approvals.map(({ tool_name }) => tool_name)).toEqual([
-    "current_datetime",
-    "write_file",
-  ]);
+  const { tool_approvals } = frames.at(-1).data;
+  expect(tool_approvals.map(({ tool_name }) => tool_name)).toEqual(calls.slice(1).map(({ name }) => name));
+  expect(tool_approvals[1].allowed_decisions).toEqual(["reject"]);
 });
 
 describe("A form", () => {

@@ -62,7 +62,6 @@ export const currentDatetime = defineTool({
     format: z.enum(FORMATS).default("iso"),
     thought,
   },
-  wildcard: true,
   repeatable: true,
   run({ timezone_name, format }) {
     const zone = zoneOf(timezone_name.trim());

@@ -23,7 +23,6 @@ export const requestUserInput = defineTool({
   description: "Shows the user a form, waits, and returns what they filled in.",
   parameters: { prompt: z.string().describe("What you need, and why."), fields: z.array(field), thought },
   kind: "form",
-  wildcard: true,
   repeatable: true,
   run({ fields }) {
     const filled = fields.filter(({ value }) => value != null);

@@ -14,7 +14,6 @@ const userInfo = defineTool({
   name: "user_info",
   description: "Gets the name, email and groups of the user, and the client that they are using.",
   parameters: { thought },
-  wildcard: true,
   repeatable: true,
   run: (_, { scope }) => stringifyJson({ ...scope.caller.profile, client_context: scope.clientContext }),
 });
@@ -23,7 +22,6 @@ const selfIdentity = defineTool({
   name: "self_identity",
   description: "Gets your own name, description and model. Use it whenever you need to know who you are.",
   parameters: { thought },
-  wildcard: true,
   repeatable: true,
   run(_, { scope }) {
     const { _id: id, name, description, model, ui } = scope.agent;
@@ -37,7 +35,6 @@ const wait = defineTool({
   name: "wait",
   description: "Waits, for example before checking on something again.",
   parameters: { seconds: z.number(), thought },
-  wildcard: true,
   repeatable: true,
   async run({ seconds }, { scope, signal }) {
     const { max_seconds } = configOf(scope.agent, "wait");

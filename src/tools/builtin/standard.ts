@@ -18,9 +18,10 @@ export type StandardTool = keyof typeof STANDARD_TOOLS;
 
 export const STANDARD_TOOL_NAMES = Object.keys(STANDARD_TOOLS) as StandardTool[];
 
-/** The engine's tools that a `*` under `interrupt_on.builtin` does not cover. Each needs a rule that names it. */
-export const OUTSIDE_WILDCARD: readonly string[] = [
-  ...STANDARD_TOOL_NAMES.filter((name) => name !== "format_file"),
+/** The engine's tools that its catalog of built-in tools does not list. */
+export const UNCATALOGUED_TOOLS: readonly string[] = [
+  ...STANDARD_TOOL_NAMES,
+  "execute",
   "search_memory",
   "save_memory",
   "delete_memory",

@@ -54,7 +54,6 @@ export const formatFile = fileTool({
   name: "format_file",
   description: "Copies a file that is one long line, such as minified JSON, to one with lines that can be searched.",
   parameters: { file_path: z.string() },
-  wildcard: true,
   repeatable: true,
   async run({ file_path }, call) {
     const { workspace, agent } = call;

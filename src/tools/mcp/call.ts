@@ -107,7 +107,6 @@ export function createTool(listed: ListedTool, siblings: ReadonlySet<string>, ca
       server: target.serverId,
       name: listed.name,
       alias: siblings.has(name) ? undefined : name,
-      wildcard: true,
     },
     async run(args, { signal, scope, hold }): Promise<ToolResult> {
       signal.throwIfAborted();

@@ -97,7 +97,7 @@ function defineTool<Value>(
     name,
     description,
     ...schemas,
-    origin: { server: "builtin", name, wildcard: false },
+    origin: { server: "builtin", name },
     async run(args) {
       const { data, error } = parse(args);
       if (error) return failure(z.prettifyError(error));

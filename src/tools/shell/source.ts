@@ -71,7 +71,6 @@ export function createShellSource(
   const tool = defineTool({
     name: "execute",
     description: "Runs a command with `sh` in the folder of your files, and gives its output and exit code.",
-    wildcard: true,
     parameters: {
       command: z
         .string()

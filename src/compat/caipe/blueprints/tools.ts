@@ -11,16 +11,14 @@ type Tools = Blueprint["tools"];
 type Allowed = Agent["allowed_tools"];
 type Rules = Agent["interrupt_on"][string];
 
-/** For each of the agent's servers, the keys in `interrupt_on` that together cover all of its tools. */
-function governed({ allowed_tools: allowed = {}, builtin_tools = {} }: Draft): [server: string, names: string[]][] {
+/** The servers whose tools a blueprint's approval policy is about. */
+function governed({ allowed_tools: allowed = {}, builtin_tools = {} }: Draft): string[] {
   const servers = Object.keys(allowed).filter((id) => allowed[id]);
-  const workflows = workflowsOf({ builtin_tools }).length > 0 ? ["start_workflow_run"] : [];
-  if (builtinsOf(builtin_tools).enabled.size > 0 || workflows.length > 0) servers.push("builtin");
-  return servers.map((server) => [server, server === "builtin" ? ["*", ...workflows] : ["*"]]);
+  const hasBuiltins = builtinsOf(builtin_tools).enabled.size > 0 || workflowsOf({ builtin_tools }).length > 0;
+  return hasBuiltins ? [...servers, "builtin"] : servers;
 }
 
-const gatesAll = (names: string[], rules: Rules = {}): boolean =>
-  names.every((name) => rules[name]) && Object.values(rules).every(Boolean);
+const gatesAll = (rules: Rules = {}): boolean => "*" in rules && Object.values(rules).every(Boolean);
 
 function toolIdsOf(allowed: Allowed): string[] {
   return Object.entries(allowed).flatMap(([server, names]) => {
@@ -47,11 +45,9 @@ export function viewTools(agent: NotedAgent): Tools {
   const isCurrent = noted && isDeepStrictEqual(toolIdsOf(allowedBy(noted.bindings, allowed)), toolIdsOf(allowed));
   const bindings = isCurrent ? noted.bindings : toolIdsOf(allowed).map((tool_id) => ({ tool_id, revision: null }));
   const servers = governed(agent);
-  const rules = servers.map(([server]) => gates[server]);
+  const rules = servers.map((server) => gates[server]);
   const isAlways =
-    servers.length === 0
-      ? policy === "rules_only" && noted?.approval_policy === "always"
-      : servers.every(([server, names]) => gatesAll(names, gates[server]));
+    servers.length === 0 ? policy === "rules_only" && noted?.approval_policy === "always" : rules.every(gatesAll);
   if (isAlways) return { bindings, approval_policy: "always" };
   const isNever = policy === "never" && !rules.some((one) => Object.values(one ?? {}).some(Boolean));
   return { bindings, approval_policy: isNever ? "never" : "sensitive_only" };
@@ -62,11 +58,11 @@ export function toolFields({ bindings, approval_policy: policy }: Tools, before:
   const allowed = allowedBy(bindings, before.allowed_tools ?? {});
   const gates = new Map(Object.entries(before.interrupt_on ?? {}));
   const wasAlways = viewTools(before).approval_policy === "always";
-  for (const [server, names] of governed({ ...before, allowed_tools: allowed })) {
+  for (const server of governed({ ...before, allowed_tools: allowed })) {
     const rules = Object.entries(gates.get(server) ?? {});
-    const all = names.map((name) => [name, true]);
     if (policy === "never") gates.delete(server);
-    else if (policy === "always") gates.set(server, Object.fromEntries([...all, ...rules.filter(([, rule]) => rule)]));
+    else if (policy === "always")
+      gates.set(server, Object.fromEntries([["*", true], ...rules.filter(([, rule]) => rule)]));
     else if (wasAlways) gates.set(server, Object.fromEntries(rules.filter(([name]) => name !== "*")));
   }
   const approval_policy = policy === "always" ? "rules_only" : policy;

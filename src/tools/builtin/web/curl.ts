@@ -80,7 +80,6 @@ export function curlTool(web: Web): Tool {
       strip_html: z.boolean().default(false).describe("Leave out the markup of an HTML page."),
       thought,
     },
-    wildcard: true,
     async run({ command, timeout, strip_html }, context) {
       const { scope, signal } = context;
       const reach = configOf(scope.agent, "curl");

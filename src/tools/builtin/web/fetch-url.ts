@@ -17,7 +17,6 @@ export function fetchUrlTool(web: Web): Tool {
       timeout: z.number().positive().max(3600).default(30).describe("In seconds."),
       thought,
     },
-    wildcard: true,
     repeatable: true,
     async run({ url, format, timeout }, { scope, signal, hold }) {
       const { allowed_domains } = configOf(scope.agent, "fetch_url");

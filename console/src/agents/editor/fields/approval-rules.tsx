@@ -1,4 +1,4 @@
-import { OUTSIDE_WILDCARD } from "@engine/tools/builtin/standard.ts";
+import { UNCATALOGUED_TOOLS } from "@engine/tools/builtin/standard.ts";
 import { ActionIcon, Autocomplete, Button, Checkbox, Group, NativeSelect } from "@mantine/core";
 import { X } from "lucide-react";
 import { type ReactNode, useState } from "react";
@@ -8,12 +8,13 @@ import { Row } from "../../../ui/row.tsx";
 import { type EditedAgent, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
-import { BUILTIN, groupsOf, namesCovering, type Rule, type RuleGroup } from "./approval-groups.ts";
 import { useBuiltins } from "./builtin-tools.tsx";
 
 type Policy = NonNullable<EditedAgent["approval_policy"]>;
-type SetRule = (server: string, names: string[], rule: Rule | undefined) => void;
+type Rule = EditedAgent["interrupt_on"][string][string];
+type SetRule = (server: string, name: string, rule: Rule | undefined) => void;
 
+const BUILTIN = "builtin";
 const DECISIONS = ["approve", "edit", "reject"] as const;
 const POLICIES: { value: Policy; label: string }[] = [
   { value: "rules_only", label: "Change nothing" },
@@ -21,12 +22,13 @@ const POLICIES: { value: Policy; label: string }[] = [
   { value: "never", label: "Run shell commands without asking" },
 ];
 
-function RuleRow({ server, group, set }: { server: string; group: RuleGroup; set: SetRule }): ReactNode {
-  const { title, note, names, rule } = group;
+function RuleRow({ server, name, rule, set }: { server: string; name: string; rule: Rule; set: SetRule }): ReactNode {
+  const everyTool = server === BUILTIN ? "Every built-in tool" : `Every tool of ${server}`;
+  const title = name === "*" ? everyTool : name;
   const allowed = typeof rule === "object" ? rule.allowed_decisions : rule ? DECISIONS : [];
   function allow(decision: string, isAllowed: boolean): void {
     const allowed_decisions = DECISIONS.filter((one) => (one === decision ? isAllowed : allowed.includes(one)));
-    set(server, names, allowed_decisions.length > 0 && { allowed_decisions });
+    set(server, name, allowed_decisions.length > 0 && { allowed_decisions });
   }
   const actions = (
     <Group gap="sm" role="group" aria-label={`Decisions for ${title}`}>
@@ -42,18 +44,18 @@ function RuleRow({ server, group, set }: { server: string; group: RuleGroup; set
       <ActionIcon
         aria-label={`Remove the rule for ${title}`}
         title="Remove"
-        onClick={() => set(server, names, undefined)}
+        onClick={() => set(server, name, undefined)}
       >
         <X />
       </ActionIcon>
     </Group>
   );
-  const description = dotted(note, !rule && "Runs without asking");
+  const description = dotted(name !== "*" && server, !rule && "Runs without asking");
   return <Row title={title} description={description} actions={actions} />;
 }
 
 function AddRule({ set }: { set: SetRule }): ReactNode {
-  const { allowed_tools, interrupt_on } = useEditor().draft;
+  const { allowed_tools } = useEditor().draft;
   const servers = [...Object.keys(allowed_tools), BUILTIN];
   const [server, setServer] = useState(servers[0] ?? BUILTIN);
   const [tool, setTool] = useState("");
@@ -61,10 +63,10 @@ function AddRule({ set }: { set: SetRule }): ReactNode {
   const [isLooking, setLooking] = useState(false);
   const probed = useProbe(server, isLooking && server !== BUILTIN).data?.map(({ name }) => name);
   const builtins = useBuiltins().data?.map(({ id }) => id);
-  const names = server === BUILTIN ? [...(builtins ?? []), ...OUTSIDE_WILDCARD] : probed;
+  const names = server === BUILTIN ? [...(builtins ?? []), ...UNCATALOGUED_TOOLS] : probed;
 
   function add(): void {
-    set(server, namesCovering(server, tool.trim() || "*", interrupt_on[server]), true);
+    set(server, tool.trim() || "*", true);
     setTool("");
   }
 
@@ -99,13 +101,13 @@ export function ApprovalRules(): ReactNode {
     readOnly,
     change,
   } = useEditor();
-  const set: SetRule = (server, names, rule) => {
-    const rules = names.reduce((before, name) => withKey(before, name, rule), interrupt_on[server] ?? {});
+  const set: SetRule = (server, name, rule) => {
+    const rules = withKey(interrupt_on[server] ?? {}, name, rule);
     change({ interrupt_on: withKey(interrupt_on, server, Object.keys(rules).length > 0 ? rules : undefined) });
   };
   const rows = Object.entries(interrupt_on).flatMap(([server, rules]) =>
-    groupsOf(server, rules).map((group) => (
-      <RuleRow key={`${server} ${group.names[0]}`} server={server} group={group} set={set} />
+    Object.entries(rules).map(([name, rule]) => (
+      <RuleRow key={`${server} ${name}`} server={server} name={name} rule={rule} set={set} />
     )),
   );
   return (
