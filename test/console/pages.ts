@@ -1,14 +1,7 @@
 import { expect, test } from "vitest";
 import { data, put } from "../console-api/support.ts";
 import { createClient } from "../support/client.ts";
-import { audit, button, field, gone, link, PHONE, shown, signIn, textOf, world } from "./support.ts";
-
-const dialog = (page) => page.getByRole("dialog");
-
-async function submit(page, action = "Save") {
-  await button(dialog(page), action).click();
-  await gone(dialog(page));
-}
+import { audit, button, dialog, field, gone, link, PHONE, shown, signIn, submit, textOf, world } from "./support.ts";
 
 export function pagesSuite() {
   test("an admin adds and probes a server, writes a skill, registers a model and reads the system's health", async () => {

@@ -1,9 +1,10 @@
-// One browser and one engine for every test of the console. Each test has a user of its own.
+// One browser and one engine for each file of console tests. Each test has a user of its own.
 import { join } from "node:path";
 import axe from "axe-core";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from "vitest";
-import { launchBrowser, signInLink } from "../support/browser.mjs";
+import { CHROMIUM, launchBrowser, signInLink } from "../support/browser.mjs";
 import { startMcpServer } from "../support/mcp-server.ts";
+import { describeWith } from "../support/requirements.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
 
 const DESKTOP = { width: 1280, height: 800 };
@@ -29,7 +30,15 @@ export const TICKETS = { allowed_tools: { tickets: true }, interrupt_on: { ticke
 
 export const world = { stack: undefined, replica: undefined, browser: undefined, mcp: undefined };
 
-export function startWorld() {
+/** A suite with a browser and an engine of its own, in `world`. */
+export function describeConsole(name, suite) {
+  describeWith(CHROMIUM, "Chromium is not on PATH. `npx playwright-core install chromium` gets one.")(name, () => {
+    startWorld();
+    suite();
+  });
+}
+
+function startWorld() {
   beforeAll(async () => {
     [world.stack, world.browser, world.mcp] = await Promise.all([startStack(), launchBrowser(), startMcpServer(TOOLS)]);
     world.replica = await world.stack.start();
@@ -86,11 +95,26 @@ export const button = (within, name) => within.getByRole("button", { name, exact
 export const link = (within, name) => within.getByRole("link", { name, exact: true });
 export const field = (within, name) =>
   within.getByLabel(new RegExp(`^${name}( \\*)?$`)).and(within.locator(":is(input, textarea, select)"));
+export const dialog = (page) => page.getByRole("dialog");
 export const messages = (page) => page.getByRole("region", { name: "Messages" });
 export const textOf = (locator) => expect.poll(() => locator.innerText());
 export const shown = (locator) =>
   expect.poll(() => locator.first().isVisible(), { message: String(locator) }).toBe(true);
 export const gone = (locator) => expect.poll(() => locator.count(), { message: String(locator) }).toBe(0);
+
+export async function submit(page, action = "Save") {
+  await button(dialog(page), action).click();
+  await gone(dialog(page));
+}
+
+/** As a hand does it: the second click goes to the same spot a moment later, whatever is there by then. */
+export async function doubleClick(control, gapMilliseconds = 150) {
+  const { mouse } = control.page();
+  await control.click();
+  await control.page().waitForTimeout(gapMilliseconds);
+  await mouse.down({ clickCount: 2 });
+  await mouse.up({ clickCount: 2 });
+}
 
 export async function say(page, text) {
   await field(page, "Message").fill(text);

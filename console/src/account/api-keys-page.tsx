@@ -10,28 +10,35 @@ import { dotted, relativeTime } from "../ui/format.ts";
 import { Listing, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
+import { useDraft } from "../ui/use-draft.ts";
 
 const PATH = "/api/auth/api-keys";
 const LIFETIMES = ["7", "30", "90", "365"].map((value) => ({ value, label: `${value} days` }));
 
 function NewKeyDialog({ onMade, onClose }: { onMade(secret: string): void; onClose(): void }): ReactNode {
-  const [form, setForm] = useState({ name: "", days: "90" });
-  const bind = binder(form, (fields) => setForm({ ...form, ...fields }));
+  const draft = useDraft("new API key", { name: "", days: "90" });
   async function create(): Promise<void> {
-    const body = { name: form.name, expires_in_days: Number(form.days) };
+    const body = { name: draft.value.name, expires_in_days: Number(draft.value.days) };
     onMade((await api.request<NewApiKey>("POST", PATH, { body })).key);
   }
   return (
-    <FormDialog title="New API key" action="Create" changes={["keys"]} submit={create} onClose={onClose}>
-      <TextInput
-        label="Name"
-        placeholder="What will use it"
-        required
-        data-autofocus
-        maxLength={100}
-        {...bind("name")}
-      />
-      <NativeSelect label="Expires after" data={LIFETIMES} {...bind("days")} />
+    <FormDialog title="New API key" action="Create" changes={["keys"]} draft={draft} submit={create} onClose={onClose}>
+      {(error) => {
+        const bind = binder(draft.value, draft.change, error);
+        return (
+          <>
+            <TextInput
+              label="Name"
+              placeholder="What will use it"
+              required
+              data-autofocus
+              maxLength={100}
+              {...bind("name")}
+            />
+            <NativeSelect label="Expires after" data={LIFETIMES} {...bind("days")} />
+          </>
+        );
+      }}
     </FormDialog>
   );
 }

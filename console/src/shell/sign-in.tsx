@@ -2,6 +2,7 @@ import { Alert, Anchor, Button, Code, Stack, Text, Title } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { api, type SignInOptions } from "../api.ts";
+import { forgetDrafts } from "../ui/drafts.ts";
 import { useTitle } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Brand } from "./brand.tsx";
@@ -12,7 +13,7 @@ const SIGNED_OUT = "?signed-out";
 /** Loads the page anew, so that nothing of this user's stays in memory. */
 export async function signOut(): Promise<void> {
   await api.request("POST", "/api/auth/sign-out");
-  sessionStorage.clear();
+  forgetDrafts();
   location.assign(HOME + SIGNED_OUT);
 }
 

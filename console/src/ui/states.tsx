@@ -3,6 +3,7 @@ import { Alert, Button, EmptyState, Skeleton, Stack } from "@mantine/core";
 import { CircleAlert, CloudOff, Lock, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { hasStatus } from "../api.ts";
+import { inPlainWords } from "./faults.ts";
 
 export interface EmptyProps {
   icon: LucideIcon;
@@ -40,7 +41,7 @@ export function Problem({ error, title, retry }: ProblemProps): ReactNode {
   if (!error) return null;
   return (
     <Alert color="red" icon={<CircleAlert />} title={title} p="sm" flex="none">
-      <div>{error.message}</div>
+      <div>{inPlainWords(error)}</div>
       {retry && (
         <Button size="compact-sm" variant="default" mt="xs" onClick={() => retry()}>
           Try again
@@ -52,7 +53,7 @@ export function Problem({ error, title, retry }: ProblemProps): ReactNode {
 
 /** A failure in the place of content. */
 function Failure({ error, retry }: { error: Error; retry(): unknown }): ReactNode {
-  const description = error.message;
+  const description = inPlainWords(error);
   return (
     <div role="alert">
       {hasStatus(error, 403, 404) ? (

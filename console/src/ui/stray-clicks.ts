@@ -1,0 +1,102 @@
+// Keeps a click from landing on a control that the user did not aim at, anywhere on the page.
+// Only hit testing is changed, so the keyboard and assistive technology reach every control at once.
+
+/** The usual longest gap of a double click, and about as long as it takes to notice a change and hold back a click. */
+const SETTLING_MILLISECONDS = 500;
+/** A change this soon after the user's own input, such as a menu that opens, is one that they expect. */
+const EXPECTED_MILLISECONDS = 1000;
+
+const CONTROLS = "button, a[href], [role=option]";
+/** A disclosure changes nothing, and has to stay usable while an answer streams in above it. */
+const ACTIONS = "button:not([aria-expanded])";
+
+interface Point {
+  x: number;
+  y: number;
+}
+
+const covers = (box: DOMRect | undefined, { x, y }: Point): boolean =>
+  box !== undefined && x >= box.left && x <= box.right && y >= box.top && y <= box.bottom;
+
+const centreOf = ({ x, y, width, height }: DOMRect): Point => ({ x: x + width / 2, y: y + height / 2 });
+
+const isOnControl = ({ target }: Event): boolean => target instanceof Element && target.closest(CONTROLS) !== null;
+
+function swallow(event: Event): void {
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+/** Covers the spot of a click for a moment, so that a second click there reaches nothing, whatever is under it by then. */
+function shield({ x, y }: Point): void {
+  const cover = document.createElement("div");
+  cover.className = "click-shield";
+  Object.assign(cover.style, { left: `${x}px`, top: `${y}px` });
+  // Otherwise a press on it would take the focus, and close a menu that the first click opened.
+  for (const type of ["mousedown", "click"]) cover.addEventListener(type, swallow);
+  cover.addEventListener("touchstart", (event) => event.stopPropagation(), { passive: true });
+  document.body.append(cover);
+  setTimeout(() => cover.remove(), SETTLING_MILLISECONDS);
+}
+
+function ignoreRepeats(): void {
+  function onClick(event: MouseEvent): void {
+    // `detail` counts clicks by the system's own double-click time, which may be longer. It is 0 for a key.
+    if (event.detail === 0 || !isOnControl(event)) return;
+    if (event.detail === 2) swallow(event);
+    else shield(event);
+  }
+  function onKey(event: KeyboardEvent): void {
+    if (event.repeat && event.key === "Enter" && isOnControl(event)) swallow(event);
+  }
+  addEventListener("click", onClick, true);
+  addEventListener("keydown", onKey, true);
+}
+
+/** A button lets clicks pass for a moment after it comes under the pointer, or appears or jumps unexpectedly. */
+function settleArrivals(): void {
+  const boxes = new WeakMap<Element, DOMRect>();
+  let pointer: Point = { x: -1, y: -1 };
+  let lastInputAt = performance.now();
+  let isScheduled = false;
+  let hasViewMoved = false;
+
+  function measure(): void {
+    const isExpected = performance.now() - lastInputAt < EXPECTED_MILLISECONDS;
+    const arrived = [...document.querySelectorAll(ACTIONS)].filter((button) => {
+      const [before, now] = [boxes.get(button), button.getBoundingClientRect()];
+      boxes.set(button, now);
+      if (before && hasViewMoved) return false;
+      if (covers(now, pointer)) return !covers(before, pointer);
+      return !isExpected && !covers(before, centreOf(now));
+    });
+    // An animation ends by itself, and leaves React's attributes alone.
+    for (const button of arrived) button.animate({ pointerEvents: ["none", "none"] }, SETTLING_MILLISECONDS);
+    isScheduled = hasViewMoved = false;
+  }
+
+  function schedule(): void {
+    if (!isScheduled) requestAnimationFrame(measure);
+    isScheduled = true;
+  }
+
+  function onViewMoved(): void {
+    hasViewMoved = true;
+    schedule();
+  }
+
+  const listen = { capture: true, passive: true };
+  new MutationObserver(schedule).observe(document.body, { subtree: true, childList: true, characterData: true });
+  for (const type of ["scroll", "resize", "transitionend"]) addEventListener(type, onViewMoved, listen);
+  for (const type of ["click", "keydown", "input"]) {
+    addEventListener(type, () => (lastInputAt = performance.now()), listen);
+  }
+  for (const type of ["pointermove", "pointerdown"] as const) {
+    addEventListener(type, ({ x, y }) => (pointer = { x, y }), listen);
+  }
+}
+
+export function guardAgainstStrayClicks(): void {
+  ignoreRepeats();
+  settleArrivals();
+}
