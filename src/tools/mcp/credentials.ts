@@ -1,8 +1,9 @@
 // The headers and variables that a server is given on a caller's behalf.
+
+import { secretsOfArguments, secretsOfValue } from "../../common/secret-parts.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
 import { ServerFault } from "./faults.ts";
 import type { PersonalCredentials } from "./platform.ts";
-import { secretsOfArguments, secretsOfValue } from "./secrets.ts";
 import type { McpServer } from "./server.ts";
 import { type Filled, fillVariables } from "./variables.ts";
 

@@ -1,6 +1,7 @@
 // `${NAME}` and `${NAME:-default}` in a server's fields. They are stored as written, and filled in at each connection.
+
+import { secretsOfValue } from "../../common/secret-parts.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
-import { secretsOfValue } from "./secrets.ts";
 import type { McpServer } from "./server.ts";
 
 /** `env:` and `input:` are how editors spell a variable. A default may hold another one. `$${` is the escape. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { createSecretRemover } from "../../common/redact.ts";
-import { secretsOfArguments, secretsOfValue } from "./secrets.ts";
+import { createSecretRemover } from "./redact.ts";
+import { secretsOfArguments, secretsOfValue } from "./secret-parts.ts";
 
 const echoed = (name, value, text = value) => createSecretRemover(secretsOfValue(name, value))(text);
 

@@ -2,7 +2,7 @@
 // `DATABASE_URL`), so a value counts as secret unless it is plainly something else, such as a folder or a base URL.
 import { isAbsolute } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
-import { MIN_SECRET_CHARACTERS } from "../../common/redact.ts";
+import { MIN_SECRET_CHARACTERS } from "./redact.ts";
 
 const SECRET_NAME =
   /auth(?!or(?!i))|token|key|secret|pass|pwd|credential|cookie|signature|(?<![a-z])(?:pat|pw|sig)(?![a-z])/i;
