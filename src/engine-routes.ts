@@ -82,10 +82,10 @@ function addCaipeRoutes(
   services: ConsoleServices & { usable: UsableAgents },
 ): (scope: App) => void {
   const { settings, log, store, access, agents, records, runs, clearing, watches } = engine;
-  const { mcp, models, harnesses, live, identity, skillPlatform } = engine;
+  const { mcp, models, harnesses, live, identity, skillPlatform, binder } = engine;
   const conversations = new ChatConversations({ store, access, agents, records, runs, clearing, watches, mcp });
   const blueprints = new Blueprints(
-    { store, access, agents, harnesses, models, records, settings, skillPlatform, mcp },
+    { store, access, agents, harnesses, models, records, settings, skillPlatform, mcp, binder },
     engine.editor,
   );
 

@@ -1,6 +1,10 @@
 // The composition root: the one place that knows which parts there are, and wires them together.
 import type { Access, Identity } from "./access/access.ts";
 import { createAccess, type SignIn } from "./access/create-access.ts";
+import { Binder } from "./access/secrets/binder.ts";
+import { Keyring } from "./access/secrets/keyring.ts";
+import { Lender } from "./access/secrets/lender.ts";
+import { Vault } from "./access/secrets/vault.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import { attachmentSource } from "./attachments/policy.ts";
 import { toolFileSource } from "./attachments/tool-files.ts";
@@ -42,6 +46,9 @@ export interface Engine extends Runtime {
   budget: ByteBudget;
   attachments: Attachments;
   access: Access;
+  vault: Vault;
+  binder: Binder;
+  lender: Lender;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
@@ -71,6 +78,8 @@ export function createEngine(
   const caipe = createCaipe(settings, store, log);
   const agents = createAgentReader(store, caipe.agentDialect);
   const accessControl = createAccess({ store, agents, settings, log, platform: caipe.access });
+  const vault = new Vault(store, new Keyring(settings));
+  const lender = new Lender(vault);
   const sandboxes = createSandboxes(settings, log, observability);
   const harnesses = new Harnesses(settings, log, sandboxes);
   const attachments = new Attachments(settings, store, log);
@@ -106,6 +115,9 @@ export function createEngine(
     models,
     attachments,
     access,
+    vault,
+    lender,
+    binder: new Binder(vault, access),
     journal,
     files,
     records,

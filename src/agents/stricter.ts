@@ -2,6 +2,7 @@
 // whatever the edit took away is gone at once. Approval rules and middleware are not merged: both versions' apply.
 
 import type { Agent } from "../domain/agent.ts";
+import { commonNetwork } from "../domain/network.ts";
 import { builtinsOf } from "../tools/builtin/catalog.ts";
 import { hasTool, STANDARD_TOOL_NAMES, switched } from "../tools/builtin/standard.ts";
 import { addedReach, workflowsOf } from "./reach.ts";
@@ -54,7 +55,11 @@ export function stricter(running: Agent, began: Agent, latest: Agent): Agent {
     datasource_ids: latest.datasource_ids,
     rag_collection_ids: latest.rag_collection_ids,
     memory: latest.memory,
-    workspace: latest.workspace.persistence === "none" ? latest.workspace : running.workspace,
+    workspace: {
+      ...(latest.workspace.persistence === "none" ? latest.workspace : running.workspace),
+      network: commonNetwork(running.workspace.network, latest.workspace.network),
+    },
+    harness_bindings: latest.harness_bindings,
     approval_policy: running.approval_policy === "never" ? latest.approval_policy : running.approval_policy,
     limits: lowerLimits(running.limits, latest.limits),
   };

@@ -16,11 +16,17 @@ const SHAPES = [
   /(^|[^\w-])(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|gsk_|AKIA|ASIA|AIza)[\w-]{16,}/g,
 ];
 
-/** Removes the given secrets from a text, also where they are escaped for a URL or for JSON. */
-export function createSecretRemover(secrets: readonly string[]): (text: string) => string {
-  const forms = secrets
-    .filter((secret) => secret.length >= MIN_SECRET_CHARACTERS)
-    .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)]);
+/**
+ * Removes the given secrets from a text, also where they are escaped for a URL or for JSON. `suspected` are skipped if
+ * they are short. `certain` are what a user has stored as a secret, and are removed whatever their length.
+ */
+export function createSecretRemover(
+  suspected: readonly string[],
+  certain: readonly string[] = [],
+): (text: string) => string {
+  const forms = [...suspected.filter((secret) => secret.length >= MIN_SECRET_CHARACTERS), ...certain].flatMap(
+    (secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)],
+  );
   const longestFirst = [...new Set(forms)].sort((one, other) => other.length - one.length);
   return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
 }

@@ -2,6 +2,8 @@
 import { z } from "zod";
 import { boundReferenceSchema } from "./incarnation.ts";
 import type { JsonObject } from "./messages.ts";
+import { networkSchema } from "./network.ts";
+import { bindingSchema } from "./secrets.ts";
 
 export const DEFAULT_HARNESS = "deepagents";
 export const DECISIONS = ["approve", "edit", "reject"] as const;
@@ -62,6 +64,7 @@ export const workspaceSchema = z.object({
     .default("none")
     .describe("How long what stays in the sandbox lasts: one turn (`run`), or the conversation (`thread`)."),
   sandbox_profile: optional(z.string().max(64)).describe("The sandbox profile that its harness must be running in."),
+  network: optional(networkSchema).describe("The only hosts that its sandbox may reach, over HTTP and HTTPS."),
 });
 
 export const limitsSchema = z.object({
@@ -152,6 +155,8 @@ export const agentSchema = z.object({
   updated_at: z.coerce.date().optional(),
   /** Set by each save through the engine, and not shown to clients. */
   harness_references: z.array(boundReferenceSchema).optional(),
+  /** Its secrets, and the hosts that an admin listed. Set by each save through the engine, and not shown to clients. */
+  harness_bindings: z.array(bindingSchema).optional(),
   /** The engine created it, and knew that a deleted agent had had its id. Not shown to clients. */
   harness_reuses_id: z.boolean().optional(),
 });

@@ -17,6 +17,13 @@ export function isPublicAddress(address: string): boolean {
   return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")));
 }
 
+/** Goes by the spelling alone. What a name resolves to can change, so each connection has to be checked as well. */
+export function looksPublic(hostname: string): boolean {
+  const host = hostname.replace(/^\[|[\].]$/g, "");
+  if (isIP(host)) return isPublicAddress(host);
+  return host.includes(".") && !/\.(localhost|local|internal|svc|home\.arpa)$/.test(host);
+}
+
 const publicLookup: LookupFunction = (host, options, callback) =>
   lookup(host, options, (error, found, family) => {
     if (error) return callback(error, found, family);

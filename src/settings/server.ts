@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, integer, json, LONGEST_TTL_SECONDS, seconds, text } from "./fields.ts";
+import { commaList, flag, integer, json, LONGEST_TTL_SECONDS, seconds, text } from "./fields.ts";
 
 const logLevel = text
   .transform((level) => level.toLowerCase().replace("warning", "warn").replace("critical", "fatal"))
@@ -24,7 +24,14 @@ export const serverSettings = {
   HARNESS_ENGINE_STALLED_READER_SECONDS: seconds(0.1, 86_400)
     .default(60)
     .describe("A client that reads nothing of its answer or stream for so long is disconnected."),
-  HARNESS_ENGINE_SECRET: text.min(32).optional().describe("Seals what replicas pass to each other through the store."),
+  HARNESS_ENGINE_SECRET: text
+    .min(32)
+    .optional()
+    .describe("Encrypts stored secrets, and what replicas pass to each other through the store."),
+  HARNESS_ENGINE_SECRET_KEYS: commaList
+    .pipe(z.array(text.min(32)))
+    .optional()
+    .describe("More keys for stored secrets. `harness-engine secrets rotate` moves them all to the first."),
 };
 
 export const storeSettings = {

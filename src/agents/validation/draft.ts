@@ -67,9 +67,20 @@ export function storageFault(value: unknown, longest = MAX_CHARACTERS): string |
   return shapeFault(value, 0) ?? (isLong() ? `Longer than ${longest.toLocaleString("en")} characters.` : undefined);
 }
 
-export function schemaFindings(error: z.ZodError, at: FieldPath, code = "invalid_field"): Finding[] {
+/** Where a field has several forms and the value has the type of only one, the faults that it has as that form. */
+function faultsOfIntendedForm(issue: z.core.$ZodIssue): z.core.$ZodIssue[] | undefined {
+  if (issue.code !== "invalid_union") return undefined;
+  const forms = issue.errors.filter(
+    (faults) => !faults.some(({ code, path }) => code === "invalid_type" && !path.length),
+  );
+  return forms.length === 1 ? forms[0] : undefined;
+}
+
+export function schemaFindings(error: Pick<z.ZodError, "issues">, at: FieldPath, code = "invalid_field"): Finding[] {
   return error.issues.flatMap((issue) => {
     const path = [...at, ...(issue.path as FieldPath)];
+    const issues = faultsOfIntendedForm(issue);
+    if (issues) return schemaFindings({ issues }, path, code);
     if (issue.code !== "unrecognized_keys") return [{ code, path, message: `${issue.message}.` }];
     return issue.keys.map((key) => ({
       code,

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
 import { RESOURCES } from "../../access/resources.ts";
+import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
 import { messageOf } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
@@ -24,6 +25,7 @@ import { fieldFindings } from "./fields.ts";
 import { type Finding, replacement, stepOf } from "./findings.ts";
 import { harnessFindings, lossWarnings, WRONG_PROVIDER } from "./harness.ts";
 import { misspeltKeyFindings } from "./misspelt-keys.ts";
+import { planNetwork } from "./network.ts";
 import { checkOptions } from "./options.ts";
 import { referenceFindings } from "./references.ts";
 import type { CapabilityUse, ConversationImpact, Issue, Report } from "./report.ts";
@@ -34,6 +36,7 @@ const NO_DEFAULT_MODEL = "There is no default model, since LLM_PROVIDER is not s
 export interface ValidatorParts extends ToolNameParts {
   store: Store;
   access: Access;
+  binder: Binder;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   harnesses: Harnesses;
@@ -187,6 +190,7 @@ export interface Validation {
   draft: Draft;
   /** The same of the stored agent. */
   before: Draft;
+  binding: BindingPlan;
 }
 
 export async function validate(parts: ValidatorParts, proposal: Proposal): Promise<Validation> {
@@ -202,13 +206,14 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     !descriptor ||
     isSupplied(descriptor.capabilities["subagents.mixed_harness"]) ||
     readDraft(dialect, subagent).draft.harness?.id === descriptor.id;
-  const [selection, references, toolNames, impact] = await Promise.all([
+  const [selection, references, toolNames, impact, binding] = await Promise.all([
     agent ? selectionFindings(parts, agent, descriptor) : [],
     referenceFindings(parts, { caller, id: stored?._id, stored, before, after: draft, canDelegateTo }),
     toolNameFindings(parts, draft, caller, stored?._id),
     conversationImpact(parts, stored, before, draft),
+    planNetwork(parts.binder, { caller, stored, before, after: draft }),
   ]);
-  const findings = [
+  const findings: Finding[] = [
     ...(proposal.findings ?? []),
     ...faults,
     ...misspeltKeyFindings(fields),
@@ -216,6 +221,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...fieldFindings(draft, parts.settings, parts.access.readOnly),
     ...toolNames,
     ...references,
+    ...binding.findings,
     ...transferFindings(before, draft, impact),
   ];
   // A harness can be asked about before the rest of the agent is written.
@@ -238,5 +244,5 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     allowed_fixes: [...fixes.values()],
     conversation_impact: impact,
   };
-  return { report, draft, before };
+  return { report, draft, before, binding };
 }

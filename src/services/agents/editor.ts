@@ -201,7 +201,7 @@ export class AgentEditor {
     }
 
     const edit = typeof request.fields === "function" ? await request.fields(stored) : { fields: request.fields };
-    const { report, draft, before } = await validate(this.parts, { caller, stored, ...edit });
+    const { report, draft, before, binding } = await validate(this.parts, { caller, stored, ...edit });
     requireAcceptable(report, request);
     const { owner_team_id, ...sharing } = await checkOwnership(access, {
       type: "agent",
@@ -216,7 +216,7 @@ export class AgentEditor {
     if (fingerprint(current?.document) !== fingerprint(stored)) return undefined;
     if (expectedRevision !== undefined && expectedRevision !== current?.version.version) throw conflict();
     const changes = changedFields(this.parts.agents.dialect, stored, { ...draft, ...sharing });
-    if (current && !request.alwaysNewVersion && Object.keys(changes).length === 0) {
+    if (current && !request.alwaysNewVersion && !binding.bindsAnew && Object.keys(changes).length === 0) {
       return { ...current, outcome: "unchanged", report };
     }
 
@@ -229,6 +229,7 @@ export class AgentEditor {
       ...team,
       ...(!stored && number > 1 && { harness_reuses_id: true }),
       harness_references: await bindReferences(this.parts.store, base, before, draft),
+      harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
       version: number,
       updated_at: new Date(),
     };

@@ -23,7 +23,9 @@ const annotations = {
   }),
 };
 
-const validAgent = agentSchema.omit({ harness_references: true, harness_reuses_id: true }).extend(annotations);
+const validAgent = agentSchema
+  .omit({ harness_references: true, harness_bindings: true, harness_reuses_id: true })
+  .extend(annotations);
 
 export const agentViewSchema = z.union([
   validAgent.loose().describe("It also has any field that another program stored in it."),

@@ -43,6 +43,7 @@ export async function viewAgents(
       version,
       permissions,
       harness_references: undefined,
+      harness_bindings: undefined,
       harness_reuses_id: undefined,
     };
     return { ...view, execution_harness_id: executionId(harnessOf(dialect, document)) } as AgentView;

@@ -1,8 +1,7 @@
 // The rules for saving an MCP server: what only an admin may do, and what is never read back.
-import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import { EngineError } from "../../common/errors.ts";
-import { isPublicAddress } from "../../network/public-address.ts";
+import { looksPublic } from "../../network/public-address.ts";
 import type { McpPlatform } from "./platform.ts";
 import type { McpServer } from "./server.ts";
 import { hasVariables } from "./variables.ts";
@@ -22,13 +21,6 @@ export function withoutSecrets<Server extends { headers?: Values | null; env?: V
   server: Server,
 ): Server {
   return { ...server, headers: mapValues(server.headers, () => HIDDEN), env: mapValues(server.env, () => HIDDEN) };
-}
-
-/** Goes by the spelling alone. What a name resolves to can change, so `public_only` checks that at each connection. */
-function looksPublic(endpoint: string): boolean {
-  const host = new URL(endpoint).hostname.replace(/^\[|[\].]$/g, "");
-  if (isIP(host)) return isPublicAddress(host);
-  return host.includes(".") && !/\.(localhost|local|internal|svc|home\.arpa)$/.test(host);
 }
 
 function isMoved(next: McpServer, previous: McpServer | undefined): boolean {
@@ -55,7 +47,7 @@ export function needsAdmin(
   if (next.transport === "stdio") return "register a stdio server";
   if (hasVariables(next.endpoint)) return "use a variable in an endpoint";
   if (credentials.some((given) => Object.keys(given).length > 0)) return "move a server that has credentials";
-  return looksPublic(next.endpoint as string) ? undefined : "register an endpoint that is not public";
+  return looksPublic(new URL(next.endpoint as string).hostname) ? undefined : "register an endpoint that is not public";
 }
 
 /** The server to store for what a caller sent, or a refusal. */

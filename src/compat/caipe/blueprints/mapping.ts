@@ -54,7 +54,10 @@ export function viewBlueprint(parts: Parts, stored: StoredDocument): Blueprint {
     tools: viewTools(agent),
     thread: shape.thread.parse(notes.thread),
     memory: { ...memory, retention_profile: retention_policy },
-    workspace: shape.workspace.parse(agent.workspace),
+    workspace: shape.workspace
+      .unwrap()
+      .strip()
+      .parse(agent.workspace ?? {}),
     streaming: shape.streaming.parse(notes.streaming),
     delegation: {
       ...shape.delegation.parse(notes.delegation),
