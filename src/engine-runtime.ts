@@ -119,7 +119,7 @@ export function createRuntime(foundations: Foundations): Runtime {
   const openings = new Openings({
     turns: new Turns(records, handovers),
     screenFiles: fileScreener({ settings, models, attachments, harnesses }),
-    ...{ turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
+    ...{ agents, turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
   });
   const queue = new TurnQueue(journal, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS);
   const admission = new Admission({ access, agents, records, entrance, queue, openings, inbox, live, observer });

@@ -36,14 +36,18 @@ export class Snapshots {
     this.#stored.set(_id, true);
   }
 
+  async find(agentId: string, name: string): Promise<Agent | undefined> {
+    const record = await this.#records.get(idOf(agentId, name));
+    return record && agentSchema.safeParse(parseJson(record.document)).data;
+  }
+
   /**
    * What `current` was when it had the snapshot `name`. That is `current` itself if it has not been edited since.
    * Refuses if the snapshot is of an agent that was deleted, and `current` has only taken its id.
    */
   async recall(current: Agent, name: string | undefined): Promise<Agent> {
     if (!name || name === snapshotName(current)) return current;
-    const record = await this.#records.get(idOf(current._id, name));
-    const began = record && agentSchema.safeParse(parseJson(record.document)).data;
+    const began = await this.find(current._id, name);
     // Other writers of the database delete an agent and leave its snapshots.
     if (began && !isSuccessor(current, { incarnation: incarnationOf(began) })) return began;
     const message = `The agent '${current._id}' that this work began on has since been deleted, and another has its id`;

@@ -5,6 +5,7 @@ import { giveWay } from "../common/pace.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { Attachment, UserMessage } from "../domain/messages.ts";
 import type { ModelChoice, ModelGateway } from "../domain/model.ts";
+import { type Screen, screenedInPieces } from "../domain/screen.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import { fileKind, fileLabel, modelAccepts, unreadNote } from "../models/files.ts";
 import { describedModel } from "../models/limits/limits.ts";
@@ -79,6 +80,7 @@ export async function screenFiles(
   holder: Holder,
   model: ModelChoice,
   { settings, models, attachments }: ScreeningParts,
+  screen: Screen = (text) => text,
 ): Promise<ScreenedFiles> {
   const { MAX_INPUT_FILES: maxFiles, MAX_INPUT_FILE_BYTES: maxEach, MAX_INPUT_TURN_BYTES: maxTotal } = settings;
   const kept: KeptFile[] = [];
@@ -111,7 +113,7 @@ export async function screenFiles(
     await giveWay();
     const { mimeType, charset } = mediaTypeOf(file.mime_type, file.name);
     const uri = file.data ? undefined : file.uri || undefined;
-    const attachment: Attachment = { name: file.name || undefined, mimeType, uri };
+    const attachment: Attachment = { name: file.name ? screen(file.name) : undefined, mimeType, uri };
     let bytes = uri ? undefined : Buffer.from(file.data ?? "", "base64");
     const [reason, why] = fault(attachment, bytes?.length ?? 0) ?? [];
     if (reason && why) {
@@ -124,20 +126,25 @@ export async function screenFiles(
       continue;
     }
     total += bytes?.length ?? 0;
-    if (decoded) bytes = Buffer.from(decoded.text);
+    if (decoded) bytes = Buffer.from(await screenedInPieces(decoded.text, screen));
     kept.push({ attachment: { ...attachment, key: bytes && attachments.keyOf(holder, bytes) }, bytes });
   }
   return { kept, dropped };
 }
 
-/** Screens the files of a message to `agent`. Rejects if its harness takes no files of their types. */
-export type ScreenFiles = (files: readonly InputFile[], holder: Holder, agent: Agent) => Promise<ScreenedFiles>;
+/** Screens the files of a message to `agent`. Rejects if its harness takes no such files, or a PII rule blocks one. */
+export type ScreenFiles = (
+  files: readonly InputFile[],
+  holder: Holder,
+  agent: Agent,
+  screen: Screen,
+) => Promise<ScreenedFiles>;
 
 export function fileScreener(parts: ScreeningParts & { harnesses: Harnesses }): ScreenFiles {
-  return (files, holder, { harness, model }) => {
+  return (files, holder, { harness, model }, screen) => {
     const types = files.map(({ mime_type }) => mime_type);
     parts.harnesses.get(harness.id).requireInput(harness.profile_id, types);
-    return screenFiles(files, holder, model, parts);
+    return screenFiles(files, holder, model, parts, screen);
   };
 }
 

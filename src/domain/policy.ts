@@ -17,8 +17,6 @@ export type ToolRun = (invocation: ToolInvocation) => Promise<ToolResult>;
  * `RunFailure` fails the run. A tool policy never sees a delegation.
  */
 export interface Policy {
-  /** Rewrites what the user said before it is stored. */
-  userText?(text: string): string;
   /** Asked before each model call, of this agent and of its subagents. A text ends that agent's work, as its answer. */
   endTurn?(): string | undefined;
   /**

@@ -81,8 +81,7 @@ export class TurnBuilder {
     const { outcome, by, at, reason } = verdict;
     const args = verdict.outcome === "approved" ? verdict.args : undefined;
     const call = this.#fold.call(callId);
-    // A subagent's PII rules may record a verdict a second time.
-    const edit = args && { args, original_args: call?.original_args ?? call?.args };
+    const edit = args && { args, original_args: call?.args };
     this.#fold.updateCall(callId, { decision: outcome, decided: by && at ? { by, at, reason } : undefined, ...edit });
   }
 }

@@ -12,6 +12,7 @@ import type { Scope } from "../domain/scope.ts";
 import type { ToolSource } from "../domain/tool.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import { answerWith } from "../models/policies/middleware.ts";
+import { piiRedactor, piiScreen } from "../models/policies/pii.ts";
 import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Broker } from "./broker.ts";
@@ -82,8 +83,7 @@ export class AgentLoop {
   }
 
   /** What a person wrote, as the agent's PII rules let it be stored. */
-  readonly screen = (text: string): string =>
-    this.#equipment.policies.reduce((given, policy) => policy.userText?.(given) ?? given, text);
+  readonly screen = (text: string): string => piiScreen(this.#scope.agent, this.#scope.edited)(text);
 
   /** Records what the agent is asked. */
   ask(message: UserMessage): void {
@@ -96,9 +96,10 @@ export class AgentLoop {
     if (earlier.reduce((sum, { text }) => sum + text.length, 0) > MAX_RECALLED_CHARACTERS) {
       throw new EngineError(413, "The earlier messages are longer than 2,000,000 characters in all");
     }
+    const redact = piiRedactor(this.#scope.agent, this.#scope.edited);
     for (const { role, text } of earlier) {
       if (role === "user") this.ask({ role, text });
-      else this.run.record([said([], { role, text })]);
+      else this.run.record([said([], { role, text: redact(text) })]);
     }
   }
 
@@ -120,7 +121,6 @@ export class AgentLoop {
       run,
       scope,
       equipment,
-      screen: this.screen,
       runTool: wrapTools(equipment.policies),
       delegate: this.#delegate,
       log,

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Agent } from "../domain/agent.ts";
@@ -10,7 +9,7 @@ import type { Scope } from "../domain/scope.ts";
 import { type Tool, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { checkArguments } from "../tools/arguments.ts";
-import { type Screen, screenedVerdict, stillAllows } from "../tools/gates.ts";
+import { stillAllows } from "../tools/gates.ts";
 import type { Equipment } from "./equipment.ts";
 import { enforceCallLimits } from "./limits.ts";
 import { type Run, Suspended } from "./run.ts";
@@ -35,7 +34,6 @@ export interface BrokerParts {
   run: Run;
   scope: Scope;
   equipment: Pick<Equipment, "tools" | "guards" | "sets" | "refresh" | "gateOf">;
-  screen: Screen;
   runTool: ToolRun;
   delegate(agent: Agent, prompt: string, callId: string): Promise<string>;
   log: Log;
@@ -93,7 +91,6 @@ export class Broker {
   /** Takes the calls that a pause or another replica left open. After a pause, clients expect each start again. */
   async carryOn(announce: boolean): Promise<void> {
     await this.#refresh();
-    if (this.#scope.parent) this.#screenVerdicts();
     const plans = this.#plans();
     if (plans.length === 0) return;
     this.#gate(plans);
@@ -112,15 +109,6 @@ export class Broker {
   async #refresh(): Promise<void> {
     const names = this.#run.transcript.openCalls(this.#scope.namespace).map(({ call }) => call.name);
     if (names.length > 0) await this.parts.equipment.refresh(names);
-  }
-
-  /** A verdict is stored as the top-level agent's PII rules leave it. A subagent may have rules of its own. */
-  #screenVerdicts(): void {
-    for (const { call, verdict: given } of this.#run.transcript.openCalls(this.#scope.namespace)) {
-      if (!given) continue;
-      const verdict = screenedVerdict(given, this.#tools.get(call.name)?.kind === "form", this.parts.screen);
-      if (!isDeepStrictEqual(verdict, given)) this.#run.record([{ kind: "decided", callId: call.id, verdict }]);
-    }
   }
 
   /** A call that a limit refuses gets its result here, so that nobody is asked to approve it. */

@@ -9,13 +9,16 @@ import { stringifyJson } from "../common/exact-json.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { Binding } from "../domain/facts.ts";
 import { incarnationOf } from "../domain/incarnation.ts";
+import type { Screen } from "../domain/screen.ts";
 import { type Conversation, dueCheckpoint } from "../journal/conversation.ts";
 import { entryId } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import { type FollowUp, type Outbox, outboxFields } from "../journal/outbox.ts";
 import { bindingId, canContinue, type RunRecord } from "../journal/records.ts";
 import type { Watches } from "../journal/watches.ts";
+import { piiScreen } from "../models/policies/pii.ts";
 import { LONGEST_TTL_SECONDS } from "../settings/fields.ts";
+import type { AgentReader } from "../store/agent-reader.ts";
 import { unaskedWarning, verdictFacts } from "../tools/gates.ts";
 import type { PreparedRun, PrepareRun } from "./agent-loop.ts";
 import type { Entered } from "./entrance.ts";
@@ -24,9 +27,11 @@ import type { LiveRuns } from "./live-runs.ts";
 import type { Predecessor } from "./predecessor.ts";
 import { type Command, inputDigest, type RunRequest, sessionConflict } from "./run-request.ts";
 import type { TurnAgents } from "./turn-agents.ts";
+import { answerScreen, screenedTurn } from "./turn-screening.ts";
 import type { ActingTurn, Turns } from "./turns.ts";
 
 export interface OpeningParts {
+  agents: AgentReader;
   turns: Turns;
   turnAgents: TurnAgents;
   snapshots: Snapshots;
@@ -65,14 +70,17 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
 }
 
 /** Records what the command adds to the conversation: a user's message, or the answer to an interrupt. */
-function recordCommand({ run, loop, request, command, conversation: { interrupt }, files }: Opening): void {
+function recordCommand(
+  { run, loop, request, command, conversation: { interrupt }, files }: Opening,
+  screen: Screen,
+): void {
   if (command.kind === "start") {
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
     loop.ask(files ? withFiles(command.message, files) : command.message);
   } else if (command.kind === "resume" && interrupt) {
     const message = unaskedWarning(interrupt, command.answer);
-    const facts = verdictFacts(interrupt, command.answer, request.caller, loop.screen);
+    const facts = verdictFacts(interrupt, command.answer, request.caller, screen);
     run.record(facts, message ? [{ type: "warning", data: { message, namespace: [] } }] : []);
   }
 }
@@ -102,11 +110,25 @@ export class Openings {
     const { backend } = isOwner(acting.turn.caller, owner) ? agent : stored;
     const ttlSeconds = Math.min(backend?.config?.checkpoint_ttl ?? 0, LONGEST_TTL_SECONDS) || undefined;
     const binding: Binding = { owner, epoch, agent: incarnationOf(stored), pin, ttlSeconds };
+    const screen =
+      command.kind === "resume"
+        ? await answerScreen(this.parts, { agent, edited }, conversation)
+        : piiScreen(agent, edited);
+    const turn = screenedTurn(acting.turn, { agent, edited });
     const given = command.kind === "start" ? command.files : undefined;
-    const files = given?.length ? await screenFiles(given, { conversation: key, epoch }, agent) : undefined;
+    const files = given?.length ? await screenFiles(given, { conversation: key, epoch }, agent, screen) : undefined;
 
     const record = this.#recordOf(proposal, acting, agent, epoch);
-    const plan = { ...acting, record, agent, edited, conversation, begins: command.kind, droppedFiles: files?.dropped };
+    const plan = {
+      ...acting,
+      turn,
+      record,
+      agent,
+      edited,
+      conversation,
+      begins: command.kind,
+      droppedFiles: files?.dropped,
+    };
     const { run, loop } = prepareRun(plan);
     const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
     run.writer.add(dueCheckpoint(conversation));
@@ -114,7 +136,7 @@ export class Openings {
     run.record([], [{ type: "run.started", data: started }]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
     const opening = { ...proposal, run, loop, binding, files };
-    recordCommand(opening);
+    recordCommand(opening, screen);
     return opening;
   }
 

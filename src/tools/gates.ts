@@ -1,12 +1,12 @@
 // Which calls wait for a person, and what that person may answer.
 import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
-import { isJsonObject } from "../common/exact-json.ts";
 import { type Agent, DECISIONS, type DecisionKind } from "../domain/agent.ts";
 import type { TranscriptFact, Verdict } from "../domain/facts.ts";
 import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { Scope } from "../domain/scope.ts";
+import { type Screen, screenedValue } from "../domain/screen.ts";
 import type { Tool } from "../domain/tool.ts";
 import { namesOf } from "../domain/tool-names.ts";
 import { type Actor, actorOf } from "../domain/turn.ts";
@@ -149,21 +149,8 @@ function decideAll(
   );
 }
 
-/** Applies an agent's PII rules to a text. */
-export type Screen = (text: string) => string;
-
-function screenedValue(value: unknown, screen: Screen): unknown {
-  if (Array.isArray(value)) return value.map((item) => screenedValue(item, screen));
-  if (isJsonObject(value)) {
-    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, screenedValue(part, screen)]));
-  }
-  // A card's number may have been sent as a number.
-  const screened = screen(String(value));
-  return screened === String(value) ? value : screened;
-}
-
 /** Screens what a person wrote for the model: a reason, or a form's values. Edited arguments are for the tool, and stay. */
-export function screenedVerdict(verdict: Verdict, isForm: boolean, screen: Screen): Verdict {
+function screenedVerdict(verdict: Verdict, isForm: boolean, screen: Screen): Verdict {
   if (!isForm) return verdict.reason ? { ...verdict, reason: screen(verdict.reason) } : verdict;
   if (verdict.outcome !== "approved" || !verdict.args) return verdict;
   const fields = fieldsOf(verdict.args).map((field) =>

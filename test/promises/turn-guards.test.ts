@@ -286,6 +286,47 @@ describeStores("11. A guard fails closed, and lasts", (storeEnv) => {
     const results = model.requests.at(-2).messages.filter(({ role }) => role === "tool");
     expect(results.map(({ text }) => text.includes("[REDACTED_EMAIL]"))).toEqual([true, true]);
     expect(JSON.stringify(model.requests)).not.toContain("hidden.example");
+    expect(await stack.journalText()).not.toContain("hidden.example");
+  });
+
+  const textFile = (text, name = "a.txt") => ({ files: [{ name, mime_type: "text/plain", data: btoa(text) }] });
+
+  test("a PII rule covers a request's context and its text files", async () => {
+    const target = await agent({ ...middleware("pii", {}), system_prompt: "For {{ client_context.user.email }}." });
+    model.script(says("Done."));
+    await alice.chat({
+      ...target,
+      message: "Go.",
+      context: "Copy f@sent.example",
+      client_context: { source: "slack", user: { email: "g@sent.example" } },
+      ...textFile("h@sent.example, ".repeat(20_000), "i@sent.example .txt"),
+    });
+    const request = JSON.stringify(model.requests.at(-1));
+    expect(request).toContain("For [REDACTED_EMAIL].");
+    expect(request).toContain("Copy [REDACTED_EMAIL]");
+    expect(request).toContain("[REDACTED_EMAIL], ".repeat(20_000));
+    expect(request + (await stack.journalText())).not.toContain("sent.example");
+  });
+
+  test("a PII rule covers the system messages and earlier answers that a client sends", async () => {
+    const { agent_id } = await agent(middleware("pii", {}));
+    model.script(says("Done."));
+    const messages = ["system", "user", "assistant", "user"].map((role) => ({ role, content: "j@listed.example" }));
+    expect((await alice.post("/v1/chat/completions", { model: agent_id, messages })).status).toBe(200);
+    expect(JSON.stringify(model.requests.at(-1)) + (await stack.journalText())).not.toContain("listed.example");
+  });
+
+  test.each([
+    ["context", { context: "k@blocked.example" }, 422],
+    ["a text file", textFile("k@blocked.example"), 422],
+    ["client_context", { client_context: { source: "slack", email: "k@blocked.example" } }, 202],
+  ])("a PII rule that blocks stores no address that comes in %s", async (_, fields, status) => {
+    const target = await agent(middleware("pii", { strategy: "block" }));
+    model.script(call());
+    const run = await alice.post("/api/v1/runs", { ...target, message: "Go.", ...fields });
+    expect(run.status).toBe(status);
+    expect(await stack.journalText()).not.toContain("blocked.example");
+    if (run.body.data) await alice.request("DELETE", `/api/v1/runs/${run.body.data.run_id}`);
   });
 
   test("a run still waits after its agent has been invalid for a while", async () => {

@@ -58,7 +58,7 @@ export class ClientMessages {
     sent: ClientMessage,
   ): Promise<{ message: StoredMessage; created: boolean }> {
     const document = await this.conversations.require(caller, conversation_id, "write");
-    const content = sent.role === "user" ? await this.conversations.screen(document, sent.content) : sent.content;
+    const content = sent.role === "assistant" ? sent.content : await this.conversations.screen(document, sent.content);
     const where = { conversation_id, message_id: sent.message_id };
     const changes = { ...sent, content, sender_subject: caller.subject, updated_at: new Date() };
     const created_at = await this.#nextTime(conversation_id);

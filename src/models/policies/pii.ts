@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Agent } from "../../domain/agent.ts";
 import { findPii, PII_TYPES, type PiiType } from "../../domain/pii-detectors.ts";
 import { RunFailure } from "../../domain/policy.ts";
+import type { Screen } from "../../domain/screen.ts";
 import { defineMiddleware } from "./middleware.ts";
 
 /** Each leaves enough for a person to recognize their own. */
@@ -19,7 +20,9 @@ const params = z.object({
   strategy: z.enum(["redact", "mask", "hash", "block"]).default("redact"),
 });
 
-function screen(text: string, { pii_type: type, strategy }: z.output<typeof params>): string {
+type Rule = z.output<typeof params>;
+
+function screen(text: string, { pii_type: type, strategy }: Rule): string {
   function replacement(value: string): string {
     if (strategy === "redact") return `[REDACTED_${type.toUpperCase()}]`;
     if (strategy === "mask") return MASKS[type](value);
@@ -41,17 +44,35 @@ export const pii = defineMiddleware({
   description: "Detects and handles Personally Identifiable Information",
   allowMultiple: true,
   params,
-  create: (rule) => ({ userText: (text) => screen(text, rule) }),
+  // It wraps no call. Text is screened where it enters, before it is stored: see `piiScreen`.
+  create: () => ({}),
 });
 
-/** In a copy, a rule that blocks or is misspelt redacts instead: the message itself is what gets refused. */
-const copyRule = z.object({
+/** A misspelt rule fails the turn elsewhere. Here it redacts, so that what is stored beside that turn is still screened. */
+const storedRule = z.object({
   pii_type: params.shape.pii_type.catch("email"),
-  strategy: z.enum(["redact", "mask", "hash"]).catch("redact"),
+  strategy: params.shape.strategy.catch("redact"),
 });
 
-/** For the copies of a user's words that are kept beside a turn, such as a title. */
-export function withoutPii(agent: Agent | undefined, text: string): string {
-  const entries = agent?.features?.middleware.filter(({ type, enabled }) => type === pii.key && enabled) ?? [];
-  return entries.reduce((cleaned, entry) => screen(cleaned, copyRule.parse(entry.params)), text);
+type Ruler = Pick<Agent, "features"> | undefined;
+
+function rulesOf(agents: readonly Ruler[]): Rule[] {
+  return agents
+    .flatMap((agent) => agent?.features?.middleware ?? [])
+    .filter(({ type, enabled }) => type === pii.key && enabled)
+    .map((entry) => storedRule.parse(entry.params));
+}
+
+/** Applies the PII rules of these agents to what a person wrote. A rule that blocks throws. */
+export function piiScreen(...agents: Ruler[]): Screen {
+  const rules = rulesOf(agents);
+  return (text) => rules.reduce(screen, text);
+}
+
+/** For text that its sender cannot reword, such as a title or what a client adds. A rule that blocks redacts instead. */
+export function piiRedactor(...agents: Ruler[]): Screen {
+  const rules = rulesOf(agents).map(
+    (rule): Rule => (rule.strategy === "block" ? { ...rule, strategy: "redact" } : rule),
+  );
+  return (text) => rules.reduce(screen, text);
 }

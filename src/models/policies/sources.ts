@@ -82,7 +82,7 @@ export function middlewareSource(models: ModelGateway, settings: Settings): Poli
     const policiesOf = (agent: Agent): Policy[] =>
       middlewareOf(agent).map((create) => create({ scope, models, settings }));
     const added = scope.edited
-      ? policiesOf(scope.edited).map(({ userText, endTurn, refuseCall }) => ({ userText, endTurn, refuseCall }))
+      ? policiesOf(scope.edited).map(({ endTurn, refuseCall }) => ({ endTurn, refuseCall }))
       : [];
     return [...policiesOf(scope.agent), ...added];
   };

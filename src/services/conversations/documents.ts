@@ -3,7 +3,7 @@ import { RESOURCES } from "../../access/resources.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { agentsNamedBy, type ConversationDocument } from "../../domain/conversation-document.ts";
-import { withoutPii } from "../../models/policies/pii.ts";
+import { piiRedactor } from "../../models/policies/pii.ts";
 import { type AgentReader, agentIfAny } from "../../store/agent-reader.ts";
 import type { Collection, Store } from "../../store/store.ts";
 
@@ -42,7 +42,7 @@ export class ConversationDocuments {
   /** A user's words as they may be stored with this conversation, under its agents' PII rules. */
   async screen(document: ConversationDocument, text: string): Promise<string> {
     const agents = await Promise.all(agentsNamedBy(document).map((id) => agentIfAny(this.agents, id)));
-    return agents.reduce((cleaned, agent) => withoutPii(agent, cleaned), text);
+    return piiRedactor(...agents)(text);
   }
 
   /** Moves a conversation to the top of its lists. */
