@@ -5,6 +5,7 @@ import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
 import { auditRoutes } from "./api/console/audit.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
+import { messageRoutes } from "./api/console/messages.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
 import { runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
@@ -20,6 +21,8 @@ import { AgentLabels } from "./services/agents/labels.ts";
 import { AuditLog } from "./services/audit-log.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
 import { ConversationDocuments } from "./services/conversations/documents.ts";
+import { MessageFiles } from "./services/conversations/message-files.ts";
+import { ConversationSearch } from "./services/conversations/search.ts";
 import { ConversationSharing } from "./services/conversations/sharing.ts";
 import { McpServers } from "./services/registry/mcp-servers.ts";
 import { ModelRegistry } from "./services/registry/models.ts";
@@ -33,6 +36,8 @@ export interface ConsoleServices {
   agentDependants: AgentDependants;
   conversations: Conversations;
   sharing: ConversationSharing;
+  search: ConversationSearch;
+  messageFiles: MessageFiles;
   clientMessages: ClientMessages;
   runLists: RunLists;
   mcpServers: McpServers;
@@ -68,8 +73,10 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       eraseCopies: (id) => clientMessages.erase(id),
     }),
     sharing: new ConversationSharing(documents, access),
+    search: new ConversationSearch({ access, labels, journal, runs }),
+    messageFiles: new MessageFiles({ documents, runs, journal, attachments: engine.attachments }),
     clientMessages,
-    runLists: new RunLists({ access, runs, records, agents, labels, documents }),
+    runLists: new RunLists({ access, runs, journal, records, agents, labels, documents }),
     mcpServers: new McpServers({ store, access, mcp, settings }),
     modelRegistry: new ModelRegistry({ store, access, dialect, editor, harnesses, models, settings }),
     skills: new Skills({ store, access }),
@@ -95,6 +102,8 @@ export function addConsoleRoutes(
     skillRoutes(scope, services.skills);
     conversationListRoutes(scope, services.conversations);
     sharingRoutes(scope, services.sharing);
+    const maxFileBytes = engine.settings.MAX_INPUT_FILE_BYTES || engine.settings.HARNESS_ENGINE_MAX_BODY_BYTES;
+    messageRoutes(scope, { search: services.search, files: services.messageFiles, maxFileBytes });
     runListRoutes(scope, services.runLists);
     auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { giveWay } from "../common/pace.ts";
 import type { Agent } from "../domain/agent.ts";
-import type { Attachment, UserMessage } from "../domain/messages.ts";
+import type { Attachment, RefusedFile, UserMessage } from "../domain/messages.ts";
 import type { ModelChoice, ModelGateway } from "../domain/model.ts";
 import { type Screen, screenedInPieces } from "../domain/screen.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
@@ -148,9 +148,15 @@ export function fileScreener(parts: ScreeningParts & { harnesses: Harnesses }): 
   };
 }
 
-/** The message as the transcript keeps it, which tells the model what was dropped. */
+/** What the model is told of the files that it does not get. */
+export function refusalNote(refused: readonly RefusedFile[] = []): string {
+  return refused.map((file) => unreadNote(file, file.why)).join("");
+}
+
+/** The message as the journal keeps it. */
 export function withFiles(message: UserMessage, { kept, dropped }: ScreenedFiles): UserMessage {
-  const notes = dropped.map(({ attachment, why }) => unreadNote(attachment, why));
   const attachments = kept.length > 0 ? kept.map(({ attachment }) => attachment) : undefined;
-  return { ...message, text: message.text + notes.join(""), attachments };
+  if (dropped.length === 0) return { ...message, attachments };
+  const refused = dropped.map(({ attachment: { name, mimeType }, why }) => ({ name, mimeType, why }));
+  return { ...message, attachments, refused, note: refusalNote(refused) };
 }

@@ -52,6 +52,11 @@ export async function printRun(client: Client, runId: string, json: boolean | un
       aside(`${indent}> ${data.tool_name} ${oneLine(stringifyJson(data.arguments), SHOWN_CHARACTERS)}`, "dim");
     } else if (type === "tool.completed") {
       aside(`${indent}< ${oneLine(data.result, SHOWN_CHARACTERS)}`, data.is_error ? "red" : "dim");
+    } else if (type === "model.retrying") {
+      const attempt = `attempt ${data.attempt} of ${data.max_attempts}`;
+      aside(`${indent}${data.message} Trying again in ${Math.ceil(data.wait_ms / 1000)} s (${attempt}).`, "yellow");
+    } else if (type === "steering.received") {
+      aside(`+ ${oneLine(data.text, SHOWN_CHARACTERS)}`, "dim");
     } else if (type === "warning") {
       aside(`Warning: ${data.message}`, "yellow");
     } else if (type === "interrupt.requested") {

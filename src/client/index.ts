@@ -52,7 +52,7 @@ function agents({ request }: Transport) {
   };
 }
 
-function conversations({ request }: Transport) {
+function conversations({ request, send }: Transport) {
   const at = (id: string): string => CONVERSATIONS + path`/${id}`;
   return {
     list: (query?: Search & { agent_id?: string; archived?: boolean }) =>
@@ -64,6 +64,12 @@ function conversations({ request }: Transport) {
     delete: (id: string) => request<Api.Deleted>("DELETE", at(id)),
     history: (id: string, query?: { before?: string; limit?: number; agent_id?: string }) =>
       request<Api.History>("GET", `${at(id)}/history`, { query }),
+    /** Titles and messages. While `next` is not null there is more to search, even after a page with no items. */
+    search: (query: { q: string; from?: number }, signal?: AbortSignal) =>
+      request<Api.SearchResults>("GET", "/api/chat/search", { query, signal }),
+    /** A file of a message. The Blob has no type of its own: history has the file's `mime_type`. */
+    attachment: async (id: string, attachment_id: string, query?: { agent_id?: string }): Promise<Blob> =>
+      (await send("GET", `${at(id)}/attachment`, { query: { ...query, attachment_id } })).blob(),
     sharing: (id: string) => request<Api.Sharing>("GET", `${at(id)}/share`),
     share: (id: string, body: Api.SharingChange) => request<Api.Sharing>("PUT", `${at(id)}/share`, { body }),
   };

@@ -3,7 +3,16 @@ import { type ApiError, isOutage } from "./errors.ts";
 import { type FollowOptions, followRun } from "./follow.ts";
 import { Patience } from "./retry.ts";
 import { path, type Transport } from "./transport.ts";
-import type { InterruptView, ResumeRun, RunEvent, RunList, RunQuery, RunView, StartRun } from "./types.ts";
+import type {
+  InterruptView,
+  ResumeRun,
+  RunEvent,
+  RunList,
+  RunQuery,
+  RunView,
+  StartRun,
+  TurnTimeline,
+} from "./types.ts";
 
 const RUNS = "/api/harness-engine/runs";
 const RESEND_SECONDS = 3;
@@ -45,6 +54,11 @@ export class Runs {
 
   get(runId: string): Promise<RunView> {
     return this.transport.request("GET", pathOf(runId));
+  }
+
+  /** The timeline of the whole turn that a run belongs to, with its decisions. */
+  turn(runId: string): Promise<TurnTimeline> {
+    return this.transport.request("GET", `${pathOf(runId)}/turn`);
   }
 
   /** Resolves when the run has ended. */

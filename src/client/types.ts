@@ -11,8 +11,19 @@ export type { Team } from "../access/teams.ts";
 export type { Fix, Issue, Report } from "../agents/validation/report.ts";
 export type { Failure } from "../api/console/failures.ts";
 export type { Usage } from "../domain/model.ts";
-export type { InterruptView, ModelSpan, Part, Timeline, ToolPart, ToolSpan, TurnView } from "../domain/views.ts";
+export type {
+  Decision,
+  InterruptView,
+  MessageView,
+  ModelSpan,
+  Part,
+  Timeline,
+  ToolPart,
+  ToolSpan,
+  TurnView,
+} from "../domain/views.ts";
 export type { Catalog, Descriptor, HealthReport } from "../harnesses/catalog.ts";
+export type { Settled } from "../journal/decisions.ts";
 export type { EventView, RunView } from "../journal/views.ts";
 export type {
   AgentLabel,
@@ -30,6 +41,7 @@ export type {
   ConversationHistory as History,
   ConversationPatch,
   ConversationView,
+  SearchResults,
   Sharing,
   SharingChange,
 } from "../services/conversations/schemas.ts";
@@ -45,7 +57,7 @@ export type {
   SkillFields,
   SkillView,
 } from "../services/registry/schemas.ts";
-export type { Approval, RunList, RunSummary, RunTimeline } from "../services/runs/list-schemas.ts";
+export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "../services/runs/list-schemas.ts";
 export type { Deleted } from "../services/saving.ts";
 export type { Check } from "../services/system/checks.ts";
 export type { Removal, UserView } from "../services/users/schemas.ts";
@@ -131,7 +143,6 @@ type RunBody = z.input<typeof createRunRequest>;
 type ResumeField = "interrupt_id" | "resume_data";
 
 export type StartRun = Omit<RunBody, "command" | "conversation_id" | ResumeField> & {
-  message: string;
   /** Any id of your choosing. Without one, a new conversation begins. */
   conversation_id?: string;
 };

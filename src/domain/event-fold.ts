@@ -3,7 +3,7 @@
 import type { NewEvent } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
-import type { InterruptView, Part, Timeline, ToolPart, ToolSpan, TurnView } from "./views.ts";
+import type { InterruptView, Part, TextPart, Timeline, ToolPart, ToolSpan, TurnView } from "./views.ts";
 
 /** Where a call's part is, and the call whose subagent made it. */
 interface Place {
@@ -16,6 +16,11 @@ export interface FoldedOutcome {
   status: TurnView["status"];
   interrupt?: InterruptView;
   error?: TurnView["error"];
+}
+
+/** Where the agent's next part goes. Steering that the model has not read yet stays at the end. */
+function nextPlace(list: readonly Part[]): number {
+  return list.findLastIndex((part) => part.kind !== "steering" || part.read) + 1;
 }
 
 /**
@@ -51,30 +56,40 @@ export class EventFold {
       this.#spans.set(call.id, span);
       this.addCall(data.namespace, call);
     } else if (type === "tool.completed") {
-      const result = { text: data.result, is_error: data.is_error };
+      const { outcome } = data;
+      const end = { result: { text: data.result, is_error: data.is_error }, ...(outcome && { outcome }) };
       const span = this.#spans.get(data.tool_call_id);
-      if (span) Object.assign(span, { result, duration_ms: elapsed - span.start_ms });
-      this.updateCall(data.tool_call_id, { result });
-    } else if (type === "interrupt.requested") this.outcome = { status: "paused", interrupt: data };
+      if (span) Object.assign(span, end, { duration_ms: elapsed - span.start_ms });
+      this.updateCall(data.tool_call_id, end);
+    } else if (type === "model.retrying") {
+      const { namespace, message, ...retry } = data;
+      this.#showRetry(namespace, { kind: "retry", text: message, ...retry });
+    } else if (type === "steering.received") this.parts.push({ kind: "steering", ...data, read: false });
+    else if (type === "steering.read") this.#markRead();
+    else if (type === "interrupt.requested") this.outcome = { status: "paused", interrupt: data };
     else if (type === "run.failed") this.outcome = { status: "failed", error: data };
     else if (type === "run.completed") this.outcome = { status: "completed" };
     else if (type === "run.cancelled") this.outcome = { status: "cancelled" };
   }
 
   /** Text and reasoning join the part before them if that is of their kind. Each warning stands alone. */
-  write(namespace: Namespace, kind: Exclude<Part["kind"], "tool">, text: string): void {
+  write(namespace: Namespace, kind: TextPart["kind"], text: string): void {
     const list = text && this.#listOf(namespace.at(-1));
     if (!list) return;
-    const last = list.at(-1);
-    if (last?.kind === kind && kind !== "warning") list[list.length - 1] = { kind, text: last.text + text };
-    else list.push({ kind, text });
+    const place = nextPlace(list);
+    const last = list[place - 1];
+    if (last?.kind === kind && kind !== "warning") list[place - 1] = { kind, text: last.text + text };
+    else list.splice(place, 0, { kind, text });
   }
 
   /** A call that is already shown is left as it is: a resumed run announces its calls again. */
   addCall(namespace: Namespace, call: ToolPart): void {
     const parent = namespace.at(-1);
     const list = !this.#places.has(call.id) && this.#listOf(parent);
-    if (list) this.#places.set(call.id, { list, index: list.push(call) - 1, parent });
+    if (!list) return;
+    const index = nextPlace(list);
+    list.splice(index, 0, call);
+    this.#places.set(call.id, { list, index, parent });
   }
 
   call(id: string): ToolPart | undefined {
@@ -87,6 +102,21 @@ export class EventFold {
     if (!place) return;
     place.list[place.index] = { ...(place.list[place.index] as ToolPart), ...changes };
     if (place.parent !== undefined) this.updateCall(place.parent, {});
+  }
+
+  /** A retry takes the place of the one just before it. */
+  #showRetry(namespace: Namespace, retry: Part): void {
+    const list = this.#listOf(namespace.at(-1));
+    if (!list) return;
+    const place = nextPlace(list);
+    if (list[place - 1]?.kind === "retry") list[place - 1] = retry;
+    else list.splice(place, 0, retry);
+  }
+
+  #markRead(): void {
+    for (const [index, part] of this.parts.entries()) {
+      if (part.kind === "steering" && !part.read) this.parts[index] = { ...part, read: true };
+    }
   }
 
   /** The list that is about to change. Undefined for a subagent whose call was made before the events that were seen. */
@@ -107,11 +137,11 @@ export class EventFold {
   }
 }
 
-/** The text of `parts`, split where the last tool call among them starts. What follows that call is the answer. */
+/** The text of `parts`, split at the last tool call, or steering that was read. What follows that is the answer. */
 export function splitAnswer(parts: readonly Part[]): { earlier: string; answer: string } {
   const textOf = (some: readonly Part[]): string =>
     some.map((part) => (part.kind === "text" ? part.text : "")).join("");
-  const start = parts.findLastIndex(({ kind }) => kind === "tool") + 1;
+  const start = parts.findLastIndex((part) => part.kind === "tool" || (part.kind === "steering" && part.read)) + 1;
   return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
 }
 

@@ -3,7 +3,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import type { JsonObject, Namespace } from "./messages.ts";
 import type { ModelChoice, Usage } from "./model.ts";
-import type { InterruptView } from "./views.ts";
+import type { InterruptView, Retry, SteeringView, ToolPart } from "./views.ts";
 
 interface EventData {
   "run.started": { harness_id: string; agent_version: number; binding_id: string };
@@ -11,8 +11,20 @@ interface EventData {
   "reasoning.delta": { text: string; namespace: Namespace };
   /** Ends each model call. */
   "usage.updated": { usage: Usage; model: ModelChoice; duration_ms: number; namespace: Namespace };
+  /** A model call has failed, and is made again after `wait_ms`. */
+  "model.retrying": Retry & { message: string; namespace: Namespace };
   "tool.started": { tool_call_id: string; tool_name: string; arguments: JsonObject; namespace: Namespace };
-  "tool.completed": { tool_call_id: string; result: string; is_error: boolean; namespace: Namespace };
+  "tool.completed": {
+    tool_call_id: string;
+    result: string;
+    is_error: boolean;
+    outcome?: ToolPart["outcome"];
+    namespace: Namespace;
+  };
+  /** A message that was sent during the run is stored. */
+  "steering.received": SteeringView;
+  /** The model's next call has every such message so far. */
+  "steering.read": Record<string, never>;
   warning: { message: string; code?: string; namespace: Namespace };
   "interrupt.requested": InterruptView;
   "run.completed": Record<string, never>;

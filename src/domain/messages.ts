@@ -13,10 +13,18 @@ export interface Attachment {
   data?: string;
 }
 
+/** A file that came with a message, and that the model does not get. */
+export interface RefusedFile extends Pick<Attachment, "name" | "mimeType"> {
+  why: string;
+}
+
 export interface UserMessage {
   role: "user";
   text: string;
   attachments?: Attachment[];
+  refused?: RefusedFile[];
+  /** What the engine tells the model with it. The transcript appends this to `text`; people are not shown it. */
+  note?: string;
   /** Written by the engine for the model, not by the user. */
   synthetic?: boolean;
   /** Set on a summary: how many messages it stands for. */
@@ -50,6 +58,8 @@ export interface AssistantMessage {
 export interface ToolResult {
   text: string;
   isError?: boolean;
+  /** Set if the engine wrote this in place of the tool's result: the call may have taken effect, or it never began. */
+  outcome?: "unknown" | "abandoned";
   /** Files that the tool returned, such as images. They are kept and sent to the model as a user's files are. */
   attachments?: Attachment[];
 }

@@ -3,6 +3,7 @@ import type { Caller } from "./caller.ts";
 import type { JsonObject, Namespace } from "./messages.ts";
 import type { Usage } from "./model.ts";
 import type { Tally } from "./turn.ts";
+import type { Retry } from "./views.ts";
 
 /** Small JSON values that are stored with the transcript, by key. The last one written counts. */
 export interface Notes {
@@ -45,6 +46,8 @@ export interface Scope {
   signal: AbortSignal;
   /** Sends the client a warning. */
   warn(message: string, code?: string): void;
+  /** Tells the client that a model call is about to be made again, and why. */
+  retrying(retry: Retry, message: string): void;
   /** Counts a model call that is not a step of the agent, such as one that summarizes. */
   addUsage(usage: Usage): void;
 }

@@ -29,6 +29,12 @@ function sizeOf(message: Message): number {
   );
 }
 
+function forModel(message: Message): Message {
+  if (message.role !== "user" || !message.note) return message;
+  const { note, refused: _refused, ...rest } = message;
+  return { ...rest, text: rest.text + note };
+}
+
 export interface StoredThread {
   messages: Message[];
   notes: [string, unknown][];
@@ -60,7 +66,8 @@ export class Thread {
     return { messages, notes: [...notes], tally: { ...tally, started: [...tally.started] }, turnIndex, size };
   }
 
-  add(message: Message): void {
+  add(stored: Message): void {
+    const message = forModel(stored);
     if (message.role === "user" && !message.synthetic) {
       this.turnIndex = offsetOf(this.messages) + this.messages.length;
       this.tally = emptyTally();

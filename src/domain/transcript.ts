@@ -27,9 +27,19 @@ const CALL_ID_CHARACTERS = 40;
 export const UNKNOWN_OUTCOME: ToolResult = {
   text: "ERROR: This call was interrupted after it started. Its outcome is unknown: it may or may not have taken effect. Check before making it again.",
   isError: true,
+  outcome: "unknown",
 };
 
-export const NEVER_STARTED: ToolResult = { text: "ERROR: This call was cancelled before it started.", isError: true };
+export const NEVER_STARTED: ToolResult = {
+  text: "ERROR: This call was cancelled before it started.",
+  isError: true,
+  outcome: "abandoned",
+};
+
+/** Results that the first release stored have no `outcome`, and are known by their text. */
+export function outcomeOf({ outcome, text }: ToolResult): ToolResult["outcome"] {
+  return outcome ?? [UNKNOWN_OUTCOME, NEVER_STARTED].find((closing) => closing.text === text)?.outcome;
+}
 
 /** For a call that its agent leaves behind. */
 export function closingResult({ started }: OpenCall): ToolResult {

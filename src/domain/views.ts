@@ -37,6 +37,41 @@ export const interruptViewSchema = z.discriminatedUnion("interrupt_type", [
 
 const textPart = z.object({ kind: z.enum(["text", "reasoning", "warning"]), text: z.string() });
 
+const retry = z.object({
+  attempt: z.number().describe("The one that is about to be made. The first retry is 2."),
+  max_attempts: z.number(),
+  cause: z.string().describe("`throttled` or `no_answer`."),
+  wait_ms: z.number(),
+});
+const retryPart = retry.extend({ kind: z.literal("retry"), text: z.string() });
+
+const attachment = z.object({
+  id: z.string().nullable().describe("To download it by. Null if it was refused, or given as an address."),
+  name: z.string().nullable(),
+  mime_type: z.string(),
+  refused: z.string().optional().describe("Why the model did not get it."),
+});
+const message = z.object({ text: z.string(), attachments: z.array(attachment) });
+
+const steering = message.extend({ id: z.string(), by: actorSchema });
+const steeringPart = steering.extend({
+  kind: z.literal("steering"),
+  read: z.boolean().describe("Whether the model got it in this turn. If not, it gets it when it is next called."),
+});
+
+const decision = z.enum(["approved", "rejected", "dismissed"]);
+const decided = z.object({ by: actorSchema, at: z.string(), reason: z.string().optional() });
+
+export const decisionSchema = decided.partial().extend({
+  tool_call_id: z.string(),
+  tool_name: z.string(),
+  decision,
+  edited: z.boolean().describe("The arguments were changed, or the form was filled in."),
+});
+
+type PartSchema = z.ZodUnion<readonly [typeof textPart, typeof retryPart, typeof steeringPart, typeof toolPart]>;
+const part = (): PartSchema => z.union([textPart, retryPart, steeringPart, toolPart]);
+
 const toolPart = z.object({
   kind: z.literal("tool"),
   id: z.string(),
@@ -44,11 +79,17 @@ const toolPart = z.object({
   args: jsonObject.describe("As it ran, if a person edited them."),
   original_args: jsonObject.optional().describe("What the model asked for, if a person edited it."),
   result: toolResult.optional().describe("Absent while the call runs or waits."),
-  decision: z.enum(["approved", "rejected", "dismissed"]).optional(),
-  decided: z.object({ by: actorSchema, at: z.string(), reason: z.string().optional() }).optional(),
+  outcome: z
+    .enum(["unknown", "abandoned", "rejected", "dismissed"])
+    .optional()
+    .describe(
+      "Set if `result` is not the tool's own. An `unknown` call may have taken effect; the others never began.",
+    ),
+  decision: decision.optional(),
+  decided: decided.optional(),
   /** The work of the subagent that this call ran. */
-  get parts(): z.ZodOptional<z.ZodArray<z.ZodUnion<readonly [typeof textPart, typeof toolPart]>>> {
-    return z.array(z.union([textPart, toolPart])).optional();
+  get parts(): z.ZodOptional<z.ZodArray<PartSchema>> {
+    return z.array(part()).optional();
   },
 });
 z.globalRegistry.add(toolPart, { id: "ToolPart" });
@@ -56,11 +97,8 @@ z.globalRegistry.add(toolPart, { id: "ToolPart" });
 export const turnViewSchema = z.object({
   id: z.string(),
   created_at: z.string().nullable().describe("Null for imported history."),
-  message: z.object({
-    text: z.string(),
-    attachments: z.array(z.object({ name: z.string().nullable(), mime_type: z.string() })),
-  }),
-  parts: z.array(z.union([textPart, toolPart])),
+  message,
+  parts: z.array(part()),
   run_id: z.string().nullable().describe("The turn's latest run, which `status` and `error` also tell of."),
   status: z.enum(["running", "completed", "failed", "cancelled", "paused"]),
   error: failure.optional(),
@@ -84,7 +122,7 @@ const span = {
   duration_ms: z.number().nullable().describe("Null for a tool call that still runs, or that the run paused on."),
 };
 const modelSpan = z.object({ ...span, kind: z.literal("model"), model, usage: usageSchema });
-const toolSpan = toolPart.pick({ kind: true, id: true, name: true, args: true, result: true }).extend(span);
+const toolSpan = toolPart.omit({ parts: true }).extend(span);
 
 export const timelineSchema = z.object({
   steps: z.array(z.union([modelSpan, toolSpan])).describe("In order. A model call is added once it has answered."),
@@ -95,7 +133,12 @@ export const timelineSchema = z.object({
 export type ApprovalView = z.output<typeof approval>;
 export type InterruptView = z.output<typeof interruptViewSchema>;
 export type ToolPart = z.output<typeof toolPart>;
-export type Part = z.output<typeof textPart> | ToolPart;
+export type Retry = z.output<typeof retry>;
+export type MessageView = z.output<typeof message>;
+export type SteeringView = z.output<typeof steering>;
+export type Decision = z.output<typeof decisionSchema>;
+export type TextPart = z.output<typeof textPart>;
+export type Part = TextPart | z.output<typeof retryPart> | z.output<typeof steeringPart> | ToolPart;
 /** A user's message and all that the agent did about it, which takes several runs if it paused or was continued. */
 export type TurnView = z.output<typeof turnViewSchema>;
 export type History = z.output<typeof historySchema>;

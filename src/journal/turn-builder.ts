@@ -5,6 +5,8 @@ import type { RunEvent } from "../domain/events.ts";
 import type { Fact, Verdict } from "../domain/facts.ts";
 import type { Message, Namespace, UserMessage } from "../domain/messages.ts";
 import { addUsage } from "../domain/model.ts";
+import { outcomeOf } from "../domain/transcript.ts";
+import { viewMessage } from "../domain/user-message.ts";
 import type { TurnView } from "../domain/views.ts";
 import type { RunEnd } from "./entry.ts";
 
@@ -21,12 +23,10 @@ export class TurnBuilder {
   readonly #unfinished = new Map<string | undefined, { namespace: Namespace; text: string }>();
 
   constructor(id: string, opening: Fact | undefined, createdAt: Date | undefined) {
-    const { text = "", attachments = [] } = openingMessage(opening) ?? {};
-    const files = attachments.map(({ name, mimeType }) => ({ name: name ?? null, mime_type: mimeType }));
     this.#turn = {
       id,
       created_at: createdAt?.toISOString() ?? null,
-      message: { text, attachments: files },
+      message: viewMessage(openingMessage(opening)),
       parts: this.#fold.parts,
       run_id: null,
       status: "completed",
@@ -68,7 +68,9 @@ export class TurnBuilder {
 
   #addMessage(message: Message, namespace: Namespace): void {
     if (message.role === "tool") {
-      this.#fold.updateCall(message.callId, { result: { text: message.text, is_error: message.isError ?? false } });
+      const outcome = this.#fold.call(message.callId)?.outcome ?? outcomeOf(message);
+      const result = { text: message.text, is_error: message.isError ?? false };
+      this.#fold.updateCall(message.callId, { result, ...(outcome && { outcome }) });
     } else if (message.role === "assistant") {
       this.#unfinished.delete(namespace.at(-1));
       this.#fold.write(namespace, "text", message.text);
@@ -82,6 +84,7 @@ export class TurnBuilder {
     const args = verdict.outcome === "approved" ? verdict.args : undefined;
     const call = this.#fold.call(callId);
     const edit = args && { args, original_args: call?.args };
-    this.#fold.updateCall(callId, { decision: outcome, decided: by && at ? { by, at, reason } : undefined, ...edit });
+    const decided = by && at ? { by, at, reason } : undefined;
+    this.#fold.updateCall(callId, { decision: outcome, decided, ...edit, ...(outcome !== "approved" && { outcome }) });
   }
 }

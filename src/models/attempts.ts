@@ -1,6 +1,7 @@
 // Making a model call again, without the client seeing anything twice.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DeltaSink, ModelCall, ModelReply, ModelRequest } from "../domain/model.ts";
+import type { Retry } from "../domain/views.ts";
 import { ProviderError } from "./provider-error.ts";
 
 const MAX_WAIT_MS = 60_000;
@@ -59,16 +60,24 @@ export async function pause(milliseconds: number, signal: AbortSignal): Promise<
 }
 
 /** Repeats a call for as long as its failure may pass. */
-export async function withRetries(attempts: Attempts, request: ModelRequest, backoff: Backoff): Promise<ModelReply> {
+export async function withRetries(
+  attempts: Attempts,
+  request: ModelRequest,
+  backoff: Backoff,
+  onRetry?: (retry: Retry, failure: ProviderError) => void,
+): Promise<ModelReply> {
   const deadline = performance.now() + MAX_RETRYING_MS;
   for (let retriesMade = 0; ; retriesMade++) {
     try {
       return await attempts.make(request);
     } catch (error) {
-      const { retryable, retryAfterMs = 0 } = attempts.recoverable(error);
+      const failure = attempts.recoverable(error);
+      const { retryable, retryAfterMs = 0, kind: cause } = failure;
       const wait = Math.max(retryAfterMs, backoffMs(backoff, retriesMade));
       const tooLate = wait > MAX_WAIT_MS || performance.now() + wait > deadline;
       if (!retryable || retriesMade >= backoff.retries || tooLate) throw error;
+      const retry = { attempt: retriesMade + 2, max_attempts: backoff.retries + 1, cause, wait_ms: Math.round(wait) };
+      onRetry?.(retry, failure);
       await pause(wait, request.signal);
     }
   }

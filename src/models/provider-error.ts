@@ -52,7 +52,17 @@ export class ProviderError extends Error {
 
   /** Safe to show to a user. */
   get explanation(): string {
-    const called = this.model ? `'${this.model.id}' on ${this.model.provider}` : "the model";
-    return `The call to ${called} failed. ${this.advice}`;
+    return `The call to ${this.#called} failed. ${this.advice}`;
+  }
+
+  /** What a user is told of a failure that is being retried, which asks nothing of them yet. */
+  get setback(): string {
+    return this.kind === "throttled"
+      ? `The rate limit of ${this.#called} was reached.`
+      : `No answer came from ${this.#called}.`;
+  }
+
+  get #called(): string {
+    return this.model ? `'${this.model.id}' on ${this.model.provider}` : "the model";
   }
 }

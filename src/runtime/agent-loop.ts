@@ -10,6 +10,7 @@ import type { ModelCall, ModelGateway } from "../domain/model.ts";
 import { wrapModel, wrapTools } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { ToolSource } from "../domain/tool.ts";
+import { screenedMessage } from "../domain/user-message.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import { answerWith } from "../models/policies/middleware.ts";
 import { piiRedactor, piiScreen } from "../models/policies/pii.ts";
@@ -87,7 +88,7 @@ export class AgentLoop {
 
   /** Records what the agent is asked. */
   ask(message: UserMessage): void {
-    this.run.record([said(this.#scope.namespace, { ...message, text: this.screen(message.text) })]);
+    this.run.record([said(this.#scope.namespace, screenedMessage(message, this.screen))]);
   }
 
   /** Begins a conversation that has no history with what was said elsewhere. */

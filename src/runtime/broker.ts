@@ -26,8 +26,10 @@ function startedEvent({ call, namespace }: OpenCall): NewEvent {
   return { type: "tool.started", data };
 }
 
-export function completedEvent({ call, namespace }: OpenCall, { text, isError = false }: ToolResult): NewEvent {
-  return { type: "tool.completed", data: { tool_call_id: call.id, result: text, is_error: isError, namespace } };
+export function completedEvent({ call, namespace, verdict }: OpenCall, result: ToolResult): NewEvent {
+  const outcome = verdict?.outcome === "dismissed" ? verdict.outcome : result.outcome;
+  const data = { tool_call_id: call.id, result: result.text, is_error: result.isError ?? false, namespace };
+  return { type: "tool.completed", data: outcome ? { ...data, outcome } : data };
 }
 
 export interface BrokerParts {
@@ -208,7 +210,10 @@ export class Broker {
       if (error instanceof RunFailure) this.#run.stop({ status: "failed", error });
       if (error instanceof Suspended || signal.aborted) throw error;
       this.parts.log.warn({ err: error, run: this.#scope.runId, tool: name }, "A tool call failed");
-      return toolFailure(name, error instanceof EngineError ? error.message : "its outcome is unknown");
+      const failure = toolFailure(name, error instanceof EngineError ? error.message : "its outcome is unknown");
+      // A refusal has changed nothing, nor has a tool that only reads. A subagent's calls have outcomes of their own.
+      const isRefusal = error instanceof EngineError && error.status < 500;
+      return isRefusal || tool.repeatable || tool.kind === "delegation" ? failure : { ...failure, outcome: "unknown" };
     }
   }
 }

@@ -65,6 +65,10 @@ export function createScope(run: Run, { agent, edited }: TurnAgent, namespace: N
       run.record([], [{ type: "warning", data: { message, code, namespace } }]);
       void run.writer.flush();
     },
+    retrying(retry, message) {
+      run.record([], [{ type: "model.retrying", data: { ...retry, message, namespace } }]);
+      void run.writer.flush();
+    },
     addUsage: (usage) => run.record([run.spend({ namespace, usage })]),
   };
 }

@@ -5,6 +5,7 @@ import { describeStores } from "../support/stack.ts";
 import { agentTests } from "./agents.ts";
 import { conversationTests } from "./conversations.ts";
 import { dependantTests } from "./dependants.ts";
+import { messageTests } from "./messages.ts";
 import { registryTests } from "./registries.ts";
 import { runTests } from "./runs.ts";
 
@@ -15,4 +16,5 @@ describeStores("The console's API", (env) => {
   describe("MCP servers, models and skills", () => registryTests(world));
   describe("conversations", () => conversationTests(world));
   describe("runs", () => runTests(world));
+  describe("messages", () => messageTests(world));
 });

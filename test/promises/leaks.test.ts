@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector } from "../support/collector.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
-import { ATTEMPTS, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, FILES, OPEN, OWN } from "./route-access.ts";
 
 const APPROVE = { type: "tool_approval", decision: "approve" };
 /** In everything that Alice says or stores. */
@@ -38,7 +38,7 @@ describe("Promise 10: nothing leaks", () => {
       interrupt_on: { tickets: { lookup: true } },
     });
     stack.model.script({ calls: [{ name: "tickets_lookup", args: { id: PRIVATE } }] });
-    const { runId } = await alice.chat({ ...target, message: PRIVATE });
+    const { runId } = await alice.chat({ ...target, message: PRIVATE, files: FILES });
     await alice.post(`/api/v1/conversations/${target.conversation_id}/metadata?agent_id=${target.agent_id}`);
     const namespace = [target.agent_id, target.conversation_id, "filesystem"];
     await alice.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path: "/a.txt", content: PRIVATE });
@@ -55,6 +55,7 @@ describe("Promise 10: nothing leaks", () => {
       skill: skill.body.data.id,
       model: "listed",
       run: runId,
+      attachment: await attachmentOf(alice, target),
       memory: memory.body.data.id,
       key: key.body.data.id,
       agent: hidden.agent_id,

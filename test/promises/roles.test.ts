@@ -3,7 +3,7 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, FILES, OPEN, OWN } from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -22,6 +22,8 @@ const ADMITTED = {
     "GET /api/dynamic-agents/conversations/:conversation_id/interrupt-state",
     "GET /api/chat/conversations/:id",
     "GET /api/chat/conversations/:id/history",
+    "GET /api/chat/conversations/:id/attachment",
+    "GET /api/harness-engine/runs/:run_id/turn",
     "GET /api/chat/conversations/:id/messages",
     "POST /api/chat/conversations",
     "GET /api/v1/files/list",
@@ -111,7 +113,9 @@ describe("Who may use each route", () => {
     const groups = { reader: ["ops"], guest: ["ops"], admin: ["admins"] };
     callers = Object.fromEntries(ROLES.map((role) => [role, replica.as(role, { groups: groups[role] ?? [] })]));
     stack.model.reply = ({ messages }) =>
-      messages.at(-1).text === "Look" ? { calls: [{ name: "tickets_lookup", args: {} }] } : { chunks: ["Done."] };
+      messages.at(-1).text.startsWith("Look")
+        ? { calls: [{ name: "tickets_lookup", args: {} }] }
+        : { chunks: ["Done."] };
   });
   afterAll(() => Promise.all([stack.close(), mcp.close()]));
 
@@ -134,13 +138,25 @@ describe("Who may use each route", () => {
     await stack.store
       .collection("conversations")
       .put({ ...conversation, created_at: new Date(), updated_at: new Date() });
-    const { runId: run } = await owner.chat({ ...target, message: "Look" });
+    const { runId: run } = await owner.chat({ ...target, message: "Look", files: FILES });
+    const attachment = await attachmentOf(owner, target);
     const namespace = [target.agent_id, target.conversation_id, "filesystem"];
     await owner.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path: "/a.txt", content: "Hers" });
     const memory = await owner.request("PUT", "/api/v1/memories", { agent_id: agent, key: "a", content: "Hers" });
     const key = await owner.post("/api/auth/api-keys", { name: "Hers" });
     await stack.store.collection("harness_credentials").delete({ _id: { $ne: key.body.data.id } });
-    return { target, namespace, agent, server, skill, model, run, memory: memory.body.data.id, key: key.body.data.id };
+    return {
+      target,
+      namespace,
+      agent,
+      server,
+      skill,
+      model,
+      run,
+      attachment,
+      memory: memory.body.data.id,
+      key: key.body.data.id,
+    };
   }
 
   function attempt(role, route, things) {
@@ -173,7 +189,7 @@ describe("Who may use each route", () => {
     expect((await callers.guest.chat({ ...things.target, message: "Hello", config_override })).text()).toBe("Done.");
     const expiring = { conversationId: things.target.conversation_id, until: "idle" };
     expect(await stack.store.collection("harness_watches").count(expiring)).toBe(0);
-    expect(stack.model.requests.at(-1).messages.map(({ text }) => text)).toContain("Look");
+    expect(stack.model.requests.at(-1).messages[0].text).toContain("Look");
     expect((await attempt("owner", "GET /api/v1/files/content", things)).body.content).toBe("Hers");
   });
 

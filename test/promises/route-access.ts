@@ -12,6 +12,14 @@ export const OPEN = [
   .map((path) => `GET ${path}`)
   .concat("POST /api/auth/sign-out");
 
+/** Sent with the owner's first message. */
+export const FILES = [{ name: "a.txt", mime_type: "text/plain", data: "SGVycw==" }];
+
+export async function attachmentOf(client, { agent_id, conversation_id }) {
+  const { body } = await client.get(`/api/chat/conversations/${conversation_id}/history?agent_id=${agent_id}`);
+  return body.data.turns[0].message.attachments[0].id;
+}
+
 const nothing = () => ({});
 
 /** These cannot name another's things, so they succeed, on the caller's own. */
@@ -41,6 +49,7 @@ export const OWN = {
   "GET /api/skills": nothing,
   "POST /api/skills": () => ({ body: { name: "Mine" } }),
   "GET /api/chat/conversations": nothing,
+  "GET /api/chat/search": () => ({ query: { q: "private" } }),
   "GET /api/harness-engine/runs": ({ target }) => ({ query: target }),
   "GET /api/harness-engine/approvals": nothing,
 };
@@ -124,6 +133,7 @@ export const ATTEMPTS = {
   }),
   "GET /api/v1/agents/:agent_id/probe": agent,
   "GET /api/harness-engine/runs/:run_id/timeline": run,
+  "GET /api/harness-engine/runs/:run_id/turn": run,
   "PUT /api/dynamic-agents": byId("agent", RENAME),
   "DELETE /api/dynamic-agents": byId("agent"),
   "GET /api/dynamic-agents/agents/:id": agent,
@@ -148,6 +158,10 @@ export const ATTEMPTS = {
   "PUT /api/chat/conversations/:id": listedConversation({ title: "Mine" }),
   "DELETE /api/chat/conversations/:id": listedConversation(),
   "GET /api/chat/conversations/:id/history": conversationInPath,
+  "GET /api/chat/conversations/:id/attachment": ({ target, attachment }) => ({
+    id: target.conversation_id,
+    query: { attachment_id: attachment },
+  }),
   "GET /api/chat/conversations/:id/share": listedConversation(),
   "PUT /api/chat/conversations/:id/share": listedConversation({ users: [{ email: "bob@example.com" }] }),
   "GET /api/chat/conversations/:id/messages": listedConversation(),

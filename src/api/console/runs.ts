@@ -1,7 +1,12 @@
 // What the console adds to the runs API: the caller's runs, a run's timeline, and what waits for an answer.
 import { z } from "zod";
 import { pageSchema } from "../../services/paging.ts";
-import { approvalSchema, runListSchema, runTimelineSchema } from "../../services/runs/list-schemas.ts";
+import {
+  approvalSchema,
+  runListSchema,
+  runTimelineSchema,
+  turnTimelineSchema,
+} from "../../services/runs/list-schemas.ts";
 import type { RunLists } from "../../services/runs/lists.ts";
 import { type App, success } from "../app.ts";
 import { answers } from "../responses.ts";
@@ -38,6 +43,18 @@ export function runListRoutes(app: App, lists: RunLists): void {
       },
     },
     async ({ params, caller }) => success(await lists.timeline(caller, params.run_id)),
+  );
+
+  app.get(
+    `${PREFIX}/runs/:run_id/turn`,
+    {
+      schema: {
+        summary: "The timeline of the whole turn that a run belongs to, with its decisions",
+        params: runParameters,
+        response: answers(turnTimelineSchema),
+      },
+    },
+    async ({ params, caller }) => success(await lists.turn(caller, params.run_id)),
   );
 
   app.get(

@@ -24,7 +24,7 @@ const NEEDED = { start: ["message"], resume: ["interrupt_id", "resume_data"] } a
 export const createRunRequest = runTarget
   .extend({
     command: z.enum(["start", "resume"]).default("start"),
-    message: messageSchema.min(1).optional(),
+    message: messageSchema.optional().describe("It may be left out if there are `files`."),
     files: inputFiles,
     ...turnFields.shape,
     client_request_id: z.string().min(1).max(128).nullish(),
@@ -39,7 +39,7 @@ export const createRunRequest = runTarget
     for (const [command, fields] of Object.entries(NEEDED)) {
       for (const field of fields) {
         const [path, input] = [[field], body[field]];
-        if (command === body.command && !input)
+        if (command === body.command && !input && !(command === "start" && body.files?.length))
           context.addIssue({ code: "invalid_type", expected: "nonoptional", path, input });
         if (command !== body.command && input)
           context.addIssue({ code: "custom", path, message: `Only for the command '${command}'` });

@@ -22,7 +22,9 @@ export const modelRetry = defineMiddleware({
       const attempts = new Attempts(sink, next);
       const firstSeconds = settings.HARNESS_ENGINE_MODEL_RETRY_SECONDS;
       try {
-        return await withRetries(attempts, request, { retries, factor, firstSeconds });
+        return await withRetries(attempts, request, { retries, factor, firstSeconds }, (retry, { setback }) =>
+          scope.retrying(retry, setback),
+        );
       } catch (error) {
         if (failsRun(on_failure) || !(error instanceof ProviderError)) throw error;
         scope.warn(error.explanation, "provider_error");

@@ -38,6 +38,21 @@ const pinnedHarness = {
 export const conversationHistorySchema: z.ZodObject<typeof historySchema.shape & typeof pinnedHarness> =
   historySchema.extend(pinnedHarness);
 
+const messageMatch = z.object({ turn_id: z.string(), role: z.enum(["user", "assistant"]), snippet: z.string() });
+
+export const searchResultsSchema = z.object({
+  items: z.array(
+    z.object({
+      conversation: conversationViewSchema,
+      match: messageMatch.nullable().describe("Its latest message with the text. Null if only its title has it."),
+    }),
+  ),
+  next: z
+    .int()
+    .nullable()
+    .describe("Pass it as `from` to search on, also after a page with no items. Null at the end."),
+});
+
 export const permissionSchema = z.enum(["view", "comment"]).describe("`comment` lets someone chat too.");
 
 export const sharingSchema = z.object({
@@ -49,6 +64,7 @@ export const sharingSchema = z.object({
 export type ConversationView = z.output<typeof conversationViewSchema>;
 export type Begun = z.output<typeof begunSchema>;
 export type ConversationHistory = z.output<typeof conversationHistorySchema>;
+export type SearchResults = z.output<typeof searchResultsSchema>;
 export type Sharing = z.output<typeof sharingSchema>;
 
 export type ConversationPatch = Partial<Pick<ConversationView, "title" | "tags" | "is_pinned" | "is_archived">>;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { interruptViewSchema, timelineSchema } from "../../domain/views.ts";
+import { decisionSchema, interruptViewSchema, timelineSchema } from "../../domain/views.ts";
 import { runViewSchema } from "../../journal/views.ts";
 import { pageSchema } from "../paging.ts";
 
@@ -10,9 +10,14 @@ const runSummary = runViewSchema.extend({
 
 export const runListSchema = pageSchema(runSummary).omit({ total: true });
 export const runTimelineSchema = timelineSchema.extend({ run: runSummary });
+export const turnTimelineSchema = timelineSchema.extend({
+  runs: z.array(runSummary).describe("Oldest first. The times of `steps` count from the start of the first."),
+  decisions: z.array(decisionSchema),
+});
 export const approvalSchema = z.object({ run: runSummary, interrupt: interruptViewSchema });
 
 export type RunSummary = z.output<typeof runSummary>;
 export type RunList = z.output<typeof runListSchema>;
 export type RunTimeline = z.output<typeof runTimelineSchema>;
+export type TurnTimeline = z.output<typeof turnTimelineSchema>;
 export type Approval = z.output<typeof approvalSchema>;

@@ -2,13 +2,15 @@ import type { Access } from "../../access/access.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
 import type { RunEnd } from "../../journal/entry.ts";
+import type { Journal } from "../../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../../journal/records.ts";
+import { readTurnTimeline } from "../../journal/turn-timeline.ts";
 import { viewRun } from "../../journal/views.ts";
 import type { AgentReader } from "../../store/agent-reader.ts";
 import type { AgentLabels } from "../agents/labels.ts";
 import type { ConversationDocuments } from "../conversations/documents.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
-import type { Approval, RunList, RunSummary, RunTimeline } from "./list-schemas.ts";
+import type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "./list-schemas.ts";
 import type { Runs } from "./runs.ts";
 import { readTimeline } from "./timeline.ts";
 
@@ -28,7 +30,8 @@ export interface RunFilter extends Partial<Pick<RunRecord, "agent_id" | "convers
 
 export interface RunListsParts {
   access: Pick<Access, "requireAdmin" | "audit">;
-  runs: Pick<Runs, "require" | "conversation" | "follow" | "progress">;
+  runs: Pick<Runs, "require" | "requireReadable" | "conversation" | "follow" | "progress">;
+  journal: Journal;
   records: RunRecords;
   agents: AgentReader;
   labels: AgentLabels;
@@ -62,6 +65,23 @@ export class RunLists {
     // The status is read before the steps. Otherwise a run could end in between, and show as ended with steps missing.
     const [run] = await this.#summarize(caller, [record]);
     return { run: run as RunSummary, ...(await readTimeline(this.parts.runs, record)) };
+  }
+
+  /** The whole turn that a run belongs to, for anyone who may read its conversation. */
+  async turn(caller: Caller, runId: string): Promise<TurnTimeline> {
+    const { runs, records, journal } = this.parts;
+    const record = await runs.requireReadable(caller, runId);
+    // The first run's record may have expired while the turn waited. Its entry still says where the turn begins.
+    const [first = record] = record.turn_id ? await records.find({ where: { run_id: record.turn_id } }) : [];
+    const { runIds, ...timeline } = await readTurnTimeline(journal, first);
+    const found = await Promise.all(runIds.map((id) => records.get(id)));
+    return {
+      runs: await this.#summarize(
+        caller,
+        found.filter((run) => run !== undefined),
+      ),
+      ...timeline,
+    };
   }
 
   /**

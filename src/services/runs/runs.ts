@@ -1,6 +1,7 @@
 import type { Access, ConversationAction } from "../../access/access.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Conversation, liveRunOf } from "../../journal/conversation.ts";
+import { positionOf } from "../../journal/entry.ts";
 import { follow, type Reader } from "../../journal/follow.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { isPartyTo, type Progress, type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
@@ -11,6 +12,7 @@ import type { Entrance } from "../../runtime/entrance.ts";
 import type { Inbox } from "../../runtime/inbox.ts";
 import type { LiveRuns } from "../../runtime/live-runs.ts";
 import type { RunRequest } from "../../runtime/run-request.ts";
+import { refuseWithDecision } from "./stale-answers.ts";
 
 export interface RunsParts {
   access: Pick<Access, "isAdmin" | "audit">;
@@ -39,7 +41,8 @@ export class Runs {
   readonly #writerOf = (runId: string): RunWriter | undefined => this.parts.live.get(runId)?.run.writer;
 
   admit(request: RunRequest): Promise<Admitted> {
-    return this.parts.admission.admit(request);
+    const { admission, journal } = this.parts;
+    return admission.admit(request).catch((error: unknown) => refuseWithDecision(journal, request, error));
   }
 
   /** Carries a failed or cancelled run on from its last stored step. It acts as its caller, so an admin may not. */
@@ -55,6 +58,19 @@ export class Runs {
   async require(caller: Caller, runId: string, action: "read" | "cancel" = "read"): Promise<RunRecord> {
     const record = await this.parts.records.get(runId);
     if (!record || !(await this.#admits(caller, record, action))) throw runNotFound();
+    return record;
+  }
+
+  /** As `require`, and also a run of a conversation that the caller may read. */
+  async requireReadable(caller: Caller, runId: string): Promise<RunRecord> {
+    const record = await this.parts.records.get(runId);
+    if (!record) throw runNotFound();
+    if (await this.#admits(caller, record, "read")) return record;
+    const conversation = await this.conversation(caller, record.agent_id, record.conversation_id, "read").catch(
+      (error: { code?: string }) => (error.code === "conversation#read" ? undefined : Promise.reject(error)),
+    );
+    // A throwaway run names a conversation that it is no part of.
+    if (conversation?.key !== positionOf(record._id).key) throw runNotFound();
     return record;
   }
 

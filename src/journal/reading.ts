@@ -1,0 +1,48 @@
+// Reading a conversation's facts from its entries, for what its folded state does not hold.
+import { parseJson } from "../common/exact-json.ts";
+import { giveWay } from "../common/pace.ts";
+import type { Fact } from "../domain/facts.ts";
+import { type Entry, entryRange, type Position, positionOf } from "./entry.ts";
+import type { Journal } from "./journal.ts";
+
+/** An entry may have megabytes. */
+export const ENTRIES_AT_ONCE = 48;
+/** SQLite holds the event loop while it searches, so one query looks through no more entries than this. */
+const SEARCHED_AT_ONCE = 500;
+const FOUND_AT_ONCE = 4;
+
+type Finder = Pick<Journal, "find">;
+
+export function factsOf({ facts = "[]" }: Pick<Entry, "facts">): Fact[] {
+  return parseJson(facts) as Fact[];
+}
+
+/** The entries from the number `from` up to `last`, oldest first. Without `fields`, they are whole. */
+export async function* readForward(
+  journal: Finder,
+  from: number,
+  last: Position,
+  fields?: readonly (keyof Entry)[],
+): AsyncGenerator<Entry> {
+  for (let first = from; first <= last.number; first += ENTRIES_AT_ONCE) {
+    const _id = entryRange(last.key, first, Math.min(first + ENTRIES_AT_ONCE - 1, last.number));
+    yield* await journal.find({ where: { _id }, sort: { _id: 1 }, fields });
+    await giveWay();
+  }
+}
+
+/**
+ * The entries up to `last` whose facts have `text` somewhere in their JSON, whatever its letter case, newest first.
+ * The store does the searching, and the caller checks that the text is in the field where it is wanted.
+ */
+export async function* entriesWith(journal: Finder, { key, number }: Position, text: string): AsyncGenerator<Entry> {
+  const facts = { $includes: JSON.stringify(text).slice(1, -1) };
+  for (let to = number; to > 0; await giveWay()) {
+    const from = Math.max(to - SEARCHED_AT_ONCE + 1, 1);
+    const where = { _id: entryRange(key, from, to), facts };
+    const found = await journal.find({ where, sort: { _id: -1 }, limit: FOUND_AT_ONCE, fields: ["facts"] });
+    yield* found;
+    const oldest = found[FOUND_AT_ONCE - 1];
+    to = (oldest ? positionOf(oldest._id).number : from) - 1;
+  }
+}
