@@ -21,6 +21,7 @@ export function createUsers(engine: Engine): Users {
     access,
     accounts: engine.signIn.accounts,
     holdings,
+    records,
     stopper,
     addresses: new Addresses({ holdings, claims, journal, stopper }),
     erasure: new Erasure({ store, access, holdings, conversations, editor, memories, claims }),

@@ -32,7 +32,9 @@ describeStores("The cost of a turn", (storeEnv) => {
     await expect.poll(() => calls.some(({ args }) => args[1]?.status === "completed")).toBe(true);
     storeCalls.reset();
     const byTheClock = ({ collection, method, args: [first] }) =>
-      ["harness_replicas", "dynamic_agents", "mcp_servers", "checkpoints_conversation"].includes(collection) ||
+      ["harness_replicas", "harness_removals", "dynamic_agents", "mcp_servers", "checkpoints_conversation"].includes(
+        collection,
+      ) ||
       first.where?.holder ||
       first.where?.outbox_at ||
       (collection === "harness_journal" && method === "insert" && !first.facts);

@@ -69,7 +69,18 @@ export class Adopter {
     const turn = { ...newTurn(record.run_id, caller, stored), ...storedTurn };
     const use = { caller, turn, pin: conversation.binding?.pin, begins: "adopt" } as const;
     const { agent, edited } = await turnAgents.topLevel(stored, use);
-    return prepareRun({ record, agent, edited, caller, turn, conversation, usage: spent.usage, begins: "adopt" });
+    const owner = conversation.binding?.owner ?? caller.subject;
+    return prepareRun({
+      record,
+      agent,
+      edited,
+      caller,
+      turn,
+      conversation,
+      owner,
+      usage: spent.usage,
+      begins: "adopt",
+    });
   }
 
   /** What this replica lacks, such as the harness, another may have. The run waits for one until its time is up. */

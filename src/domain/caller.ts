@@ -9,6 +9,10 @@ export interface Caller {
   viaGateway: boolean;
   /** Set when the caller did not show a token of their own. */
   via?: "session" | "api_key" | "delegation";
+  /** The id of the API key that they showed. Their turns stop once it is revoked. */
+  keyId?: string;
+  /** When their token was issued, or a gateway or service account named them, in Unix milliseconds. See `Removals`. */
+  vouchedAt?: number;
   /** Made an admin by `harness-engine users`. Ask `Access.isAdmin`, which knows the other ways too. */
   localAdmin?: boolean;
   /** Verified, unlike anything in `profile`. */

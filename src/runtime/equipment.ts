@@ -65,7 +65,7 @@ export class Equipment {
     const { scope } = this;
     const servers = new Set(names.flatMap((name) => this.#tools.get(name)?.origin.server ?? []));
     const [edit, , ...areCurrent] = await Promise.all([
-      this.parts.standing.check(scope, this.run.plan.turn),
+      this.parts.standing.check(scope, this.run.plan),
       this.parent?.refresh([]),
       ...this.#sets.map((set) => set.isCurrent?.(servers) ?? true),
     ]);

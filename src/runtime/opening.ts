@@ -126,6 +126,7 @@ export class Openings {
       agent,
       edited,
       conversation,
+      owner,
       begins: command.kind,
       droppedFiles: files?.dropped,
     };

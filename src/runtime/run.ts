@@ -43,6 +43,8 @@ export interface RunPlan extends TurnAgent {
   /** The turn's caller, with a token where there is one. */
   caller: Caller;
   conversation: Conversation;
+  /** Whose the conversation is. Before its first turn, `conversation` does not say. */
+  owner: string;
   begins: Beginning;
   /** What an adopted run had used before it was parked. */
   usage?: Usage;

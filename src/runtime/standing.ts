@@ -9,21 +9,24 @@ import type { Agent } from "../domain/agent.ts";
 import type { Caller } from "../domain/caller.ts";
 import { RunFailure } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import type { Turn } from "../domain/turn.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
 import { hasTool } from "../tools/builtin/standard.ts";
 import { asSubagent } from "../tools/subagents/source.ts";
+import type { RunPlan } from "./run.ts";
 import { BEGAN_NOTE, type Began, isGeneralPurpose, warnOnce } from "./run-scope.ts";
 import type { TurnAgent } from "./turn-agents.ts";
 
 export interface StandingParts {
   agents: Pick<AgentReader, "reread">;
-  accounts: Pick<Accounts, "current">;
-  access: Pick<Access, "requireAgent" | "needsCallerToken">;
+  accounts: Pick<Accounts, "current" | "hasLostKey">;
+  access: Pick<Access, "requireAgent" | "requireConversation" | "needsCallerToken">;
   snapshots: Pick<Snapshots, "recall">;
 }
 
 const isNamedSubagent = (scope: Scope): boolean => scope.parent !== undefined && !isGeneralPurpose(scope);
+
+const revoked = (reason: string): RunFailure =>
+  new RunFailure("access_revoked", `The run was stopped, because ${reason}`);
 
 /** For the top-level agent this fails the run. For a subagent it fails only the call that delegated to it. */
 function stopped(scope: Scope, code: string, reason: string): EngineError {
@@ -41,13 +44,13 @@ export class Standing {
   constructor(private readonly parts: StandingParts) {}
 
   /** Rejects if the work must stop. Gives the stricter agent if the stored one has been edited since the last check. */
-  async check(scope: Scope, turn: Pick<Turn, "snapshot">): Promise<TurnAgent | undefined> {
-    const { agents, accounts, snapshots } = this.parts;
-    const [caller, latest] = await Promise.all([accounts.current(scope.caller), agents.reread(scope.agent._id)]);
-    if (!caller) throw new RunFailure("access_revoked", "The run was stopped, because its user has been removed");
+  async check(scope: Scope, { turn, owner }: Pick<RunPlan, "turn" | "owner">): Promise<TurnAgent | undefined> {
+    const { agents, access, snapshots } = this.parts;
+    const [caller, latest] = await Promise.all([this.#currentCaller(scope, owner), agents.reread(scope.agent._id)]);
     if (!latest) throw stopped(scope, "agent_not_found", "has been deleted");
     if (!latest.enabled) throw stopped(scope, "agent_disabled", "has been disabled");
-    if (!(await this.#mayUse(caller, latest))) throw stopped(scope, "access_revoked", "is no longer open to this user");
+    const mayUse = await this.#allows(caller, () => access.requireAgent(caller, latest._id, "use"));
+    if (!mayUse) throw stopped(scope, "access_revoked", "is no longer open to this user");
 
     const isNamed = isNamedSubagent(scope);
     const stored = isNamed ? asSubagent(latest) : latest;
@@ -63,12 +66,22 @@ export class Standing {
     throw new EngineError(409, "The subagent was stopped, because its agent may no longer delegate to it");
   }
 
-  async #mayUse(caller: Caller, { _id }: Agent): Promise<boolean> {
-    const { access } = this.parts;
+  /** Rejects if they have been removed, or have lost the key or the share that let them in. */
+  async #currentCaller({ caller: began, conversationId }: Scope, owner: string): Promise<Caller> {
+    const { accounts, access } = this.parts;
+    const [caller, hasLostKey] = await Promise.all([accounts.current(began), accounts.hasLostKey(began)]);
+    if (!caller) throw revoked("its user has been removed");
+    if (hasLostKey) throw revoked("the API key that began it has been revoked, or has expired");
+    const enter = (): Promise<string> => access.requireConversation(caller, { conversationId, owner }, "write");
+    if (!(await this.#allows(caller, enter))) throw revoked("its conversation is no longer shared with its user");
+    return caller;
+  }
+
+  async #allows(caller: Caller, require: () => Promise<unknown>): Promise<boolean> {
     // An outside authority can be asked only with the caller's token, and a turn may outlast that.
-    if (access.needsCallerToken && !caller.token) return true;
+    if (this.parts.access.needsCallerToken && !caller.token) return true;
     try {
-      await access.requireAgent(caller, _id, "use");
+      await require();
       return true;
     } catch (error) {
       if (!(error instanceof EngineError) || (error.status !== 401 && error.status !== 403)) throw error;

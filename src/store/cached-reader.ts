@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Collection, StoredDocument } from "./store.ts";
 
 /** Short enough that an edit by another writer shows within a second. */
-const FRESH_MILLISECONDS = 800;
+export const FRESH_MILLISECONDS = 800;
 
 export interface CachedReader<Value> {
   /** While a document is unchanged this gives the same object, so that what is derived from it can be cached by it. */

@@ -25,7 +25,7 @@ describeStores("11. A guard fails closed", (storeEnv) => {
   };
 
   beforeAll(async () => {
-    stack = await startStack(storeEnv());
+    stack = await startStack({ ...storeEnv(), HARNESS_ENGINE_ADMIN_GROUPS: "admins" });
     model = stack.model;
     mcp = await startMcpServer([
       { name: "restart", run: () => "Done." },
@@ -207,6 +207,43 @@ describeStores("11. A guard fails closed", (storeEnv) => {
     onLook = () => stack.store.collection("harness_users").delete({ _id });
     const outcome = await turn(await agent(), [delegates("general-purpose"), LOOK, RESTART], client);
     expect(outcome).toMatchObject({ code: "access_revoked", ran: ["look"] });
+  });
+
+  const REVOKED = { code: "access_revoked", ran: ["look"] };
+
+  test("a run makes no further call once the API key that began it is revoked", async () => {
+    const { key, id } = (await alice.post("/api/auth/api-keys", { name: "Script" })).body.data;
+    onLook = () => alice.request("DELETE", `/api/auth/api-keys/${id}`);
+    const client = createClient(replica.url, { authorization: `Bearer ${key}` });
+    expect(await turn(await agent(), [LOOK, RESTART], client)).toMatchObject(REVOKED);
+  });
+
+  test("a guest's run makes no further call once they may only read the conversation", async () => {
+    const { agent_id } = await agent();
+    const { body } = await alice.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id });
+    const conversation_id = body.data.conversation._id;
+    const share = (permission) =>
+      alice.request("PUT", `/api/chat/conversations/${conversation_id}/share`, {
+        users: [{ email: "bob@example.com", permission }],
+      });
+    await share("comment");
+    onLook = () => share("view");
+    const replies = [delegates("general-purpose"), LOOK, RESTART];
+    expect(await turn({ agent_id, conversation_id }, replies, replica.as("bob"))).toMatchObject(REVOKED);
+  });
+
+  test.each([
+    ["subject", (name) => `user-${name}`],
+    ["email", (name) => `${name}@example.com`],
+  ])("a user who has only a token is removed by %s, which stops their run and that token", async (_, who) => {
+    const name = uniqueId("dee");
+    const [admin, client] = [replica.as("admin", { groups: ["admins"] }), replica.as(name)];
+    const remove = async (id) => (await admin.request("DELETE", `/api/admin/users?id=${id}`)).status;
+    onLook = async () => expect.soft([await remove(who("nobody")), await remove(who(name))]).toEqual([404, 200]);
+    expect(await turn(await agent(), [LOOK, RESTART], client)).toMatchObject(REVOKED);
+    expect((await client.get("/api/auth/me")).status).toBe(401);
+    const signedInAgain = replica.as(name, { iat: Math.ceil(Date.now() / 1000) + 1 });
+    expect((await signedInAgain.get("/api/auth/me")).status).toBe(200);
   });
 
   test("the user and the model are told of servers and subagents that are deleted or disabled", async () => {

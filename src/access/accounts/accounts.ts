@@ -4,6 +4,7 @@ import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type CachedReader, createCachedReader } from "../../store/cached-reader.ts";
 import type { Collection, Store } from "../../store/store.ts";
+import { Removals } from "./removals.ts";
 
 export const DAY_SECONDS = 86_400;
 export const SIGN_IN_LINK_PATH = "/api/auth/link";
@@ -36,13 +37,17 @@ export interface Credential {
 
 const idOf = (kind: Kind, secret: string): string => digest([kind, secret]);
 
+const isValid = (credential: Credential | undefined): boolean => (credential?.expires_at.getTime() ?? 0) > Date.now();
+
 export class Accounts {
+  readonly removals: Removals;
   readonly #users: Collection<User>;
   readonly #credentials: Collection<Credential>;
   readonly #userReader: CachedReader<User>;
   readonly #credentialReader: CachedReader<Credential>;
 
   constructor(store: Store) {
+    this.removals = new Removals(store);
     this.#users = store.collection("harness_users");
     this.#credentials = store.collection("harness_credentials");
     this.#userReader = createCachedReader(this.#users, (document) => document as User);
@@ -64,8 +69,9 @@ export class Accounts {
     return this.saveUser({ _id: subject, kind, email, name, groups });
   }
 
+  /** Their sessions and keys, and the tokens that their issuer has given them so far. */
   async revokeAll(subject: string): Promise<void> {
-    await this.#credentials.delete({ subject });
+    await Promise.all([this.#credentials.delete({ subject }), this.removals.record(subject)]);
   }
 
   /** Secrets go first, or they would work again if the user were added back after a failure here. */
@@ -114,14 +120,22 @@ export class Accounts {
     if (!user) return undefined;
     const { _id: subject, email, name, groups } = user;
     const profile = { sub: subject, email: email ?? null, name: name ?? null, groups };
-    return { subject, kind: user.kind, viaGateway: false, via: kind, localAdmin: user.admin, email, groups, profile };
+    const shown = { viaGateway: false, via: kind, ...(kind === "api_key" && { keyId: credential._id }) };
+    return { subject, kind: user.kind, ...shown, localAdmin: user.admin, email, groups, profile };
   }
 
   /** The caller with the role and teams that they have now, or undefined if they have been removed. */
   async current(caller: Caller): Promise<Caller | undefined> {
-    if (caller.via !== "session" && caller.via !== "api_key") return caller;
+    if (caller.via !== "session" && caller.via !== "api_key") {
+      return (await this.removals.includes(caller, { afresh: true })) ? undefined : caller;
+    }
     const user = await this.#userReader.reread(caller.subject);
     return user && { ...caller, localAdmin: user.admin, groups: user.groups };
+  }
+
+  /** Whether the caller showed an API key that has since been revoked, or has expired. */
+  async hasLostKey({ keyId }: Caller): Promise<boolean> {
+    return keyId !== undefined && !isValid(await this.#credentialReader.reread(keyId));
   }
 
   apiKeysOf(subject: string): Promise<Credential[]> {
@@ -143,6 +157,6 @@ export class Accounts {
 
   async #find(kind: Kind, secret: string): Promise<Credential | undefined> {
     const found = secret.startsWith(PREFIXES[kind]) ? await this.#credentialReader.get(idOf(kind, secret)) : undefined;
-    return found && found.expires_at.getTime() > Date.now() ? found : undefined;
+    return isValid(found) ? found : undefined;
   }
 }

@@ -54,7 +54,11 @@ export function createBearerVerifier(
     try {
       const options = { issuer: spellingsOf(issuer.id), audience: issuer.audiences, algorithms: ["RS256", "ES256"] };
       const claims = requiredClaims.parse((await jwtVerify(token, findKey, options)).payload);
-      const caller = { ...callerOfClaims(claims, settings.HARNESS_ENGINE_GROUPS_CLAIM, log), token };
+      const caller = {
+        ...callerOfClaims(claims, settings.HARNESS_ENGINE_GROUPS_CLAIM, log),
+        token,
+        vouchedAt: claims.iat * 1000,
+      };
       verified.set(token, { caller, until: Math.min(claims.exp * 1000, Date.now() + keysLifetime) });
       return caller;
     } catch (error) {

@@ -28,7 +28,7 @@ export interface IdentityParts {
 function gatewayCaller(headers: IncomingHttpHeaders): Caller {
   const subject = headers[SUBJECT_HEADER]?.toString().trim();
   if (!subject) throw new EngineError(401, "Missing caller subject");
-  return { subject, kind: "user", viaGateway: true, groups: [], profile: { sub: subject } };
+  return { subject, kind: "user", viaGateway: true, vouchedAt: Date.now(), groups: [], profile: { sub: subject } };
 }
 
 export function createIdentity(parts: IdentityParts): Identity {
@@ -44,7 +44,11 @@ export function createIdentity(parts: IdentityParts): Identity {
   async function authenticate(method: string, headers: IncomingHttpHeaders): Promise<Caller> {
     const token = /^Bearer +(.+)/i.exec(headers.authorization ?? "")?.[1];
     if (token && isServiceToken(token)) return gatewayCaller(headers);
-    if (token?.includes(".") && verifyBearer) return verifyBearer(token);
+    if (token?.includes(".") && verifyBearer) {
+      const caller = await verifyBearer(token);
+      if (await accounts.removals.includes(caller)) throw invalidBearer();
+      return caller;
+    }
     if (SUBJECT_HEADER in headers) throw new EngineError(401, "Invalid internal service credential");
     if (token) {
       const caller = await accounts.callerOf("api_key", token);

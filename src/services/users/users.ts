@@ -3,12 +3,14 @@ import type { Access } from "../../access/access.ts";
 import type { Accounts, User } from "../../access/accounts/accounts.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
+import type { RunRecords } from "../../journal/records.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { Addresses } from "./addresses.ts";
 import type { Erasure } from "./erasure.ts";
-import { type Holdings, RESOURCE_TYPES } from "./holdings.ts";
+import type { Holdings } from "./holdings.ts";
 import type { RunStopper } from "./run-stopper.ts";
 import type { Erased, Removal, UserView } from "./schemas.ts";
+import { type Person, unrecordedPeople } from "./unrecorded.ts";
 
 /** Whoever runs the command line on the host. They have the store, so no permission is checked. */
 export const OPERATOR = Symbol("operator");
@@ -17,15 +19,18 @@ export interface UsersParts {
   access: Pick<Access, "requireAdmin" | "audit">;
   accounts: Accounts;
   holdings: Holdings;
+  records: RunRecords;
   addresses: Addresses;
   erasure: Erasure;
   stopper: RunStopper;
 }
 
-type Person = Pick<User, "_id" | "email">;
-
 const unknownUser = (who: string): EngineError =>
-  new EngineError(404, `There is no user '${who}'.`, { code: "user_not_found" });
+  new EngineError(
+    404,
+    `There is no user '${who}'. Someone who has only used tokens may be known by their subject alone.`,
+    { code: "user_not_found" },
+  );
 
 export function viewUser({ _id, email, name, local, admin, groups }: User): UserView {
   const role = local ? (admin ? "admin" : "user") : "issuer";
@@ -44,7 +49,7 @@ export class Users {
     return pageOf(users.slice(skip, skip + limit).map(viewUser), users.length, paging);
   }
 
-  /** `who` is an email or a subject. With `erase`, it may be someone who was removed before, or has only used tokens. */
+  /** `who` is an email or a subject. It may be someone who was removed before, or has only used tokens. */
   async remove(by: Caller | typeof OPERATOR, who: string, { erase }: { erase: boolean }): Promise<Removal> {
     const { access, accounts, addresses, erasure, stopper } = this.parts;
     if (by !== OPERATOR) await access.requireAdmin(by);
@@ -52,7 +57,10 @@ export class Users {
     if (!who.trim()) throw unknownUser(who);
     const users = await accounts.users();
     const known = users.filter(({ _id, email }) => _id === who || email === who.toLowerCase());
-    const people = known.length > 0 || !erase ? known : await this.#unrecorded(who);
+    const people: Person[] = known.length > 0 ? known : await unrecordedPeople(this.parts, who);
+    const isFound = people.length > 0;
+    // Some data, such as memories, shows only when it is erased.
+    if (!isFound && erase) people.push({ _id: who });
     if (by !== OPERATOR && people.some(({ _id }) => _id === by.subject)) {
       throw new EngineError(409, "You cannot remove yourself. Ask another admin, or run `users remove` on the host.");
     }
@@ -70,24 +78,7 @@ export class Users {
       await stopper.stopAllOf(subject);
       await erasure.erase(subject, alias, erased);
     }
-    const hadData = Object.keys(erased.deleted).length + erased.kept.length > 0;
-    if (known.length === 0 && !hadData) throw unknownUser(who);
+    if (!isFound && Object.keys(erased.deleted).length + erased.kept.length === 0) throw unknownUser(who);
     return { subjects: people.map(({ _id }) => _id), erased: erase ? erased : null };
-  }
-
-  /** Who `who` is, going by the documents that name them as owner. */
-  async #unrecorded(who: string): Promise<Person[]> {
-    const { holdings } = this.parts;
-    const people = new Map<string, string | undefined>();
-    for (const type of RESOURCE_TYPES) {
-      const bySubject = await holdings.find(type, { owner_subject: who });
-      for (const { owner_id = "", owner_subject } of [
-        ...bySubject,
-        ...(await holdings.namingOwner(type, who.toLowerCase())),
-      ]) {
-        people.set(owner_subject || who, owner_id.includes("@") ? owner_id.toLowerCase() : undefined);
-      }
-    }
-    return people.size > 0 ? [...people].map(([_id, email]) => ({ _id, email })) : [{ _id: who }];
   }
 }

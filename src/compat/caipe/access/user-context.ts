@@ -35,7 +35,7 @@ export async function withUserContext(
     if (!PLAIN_ID.test(shown.sub)) throw invalidRequest("Invalid delegated subject", "invalid_delegated_subject");
     // Older conversations name their owner by email. An account that may act as any user is trusted to give it.
     const user = { subject: shown.sub, email: shown.email.toLowerCase(), groups: [] };
-    caller = { ...bearer, ...user, kind: "user", via: "delegation" };
+    caller = { ...bearer, ...user, kind: "user", via: "delegation", vouchedAt: Date.now() };
   }
   // Asking also checks the delegation: the service refuses a question about a user whom the bearer may not act as.
   const isAdmin = (caller !== bearer || shown.is_admin) && (await asksIfAdmin(caller));
