@@ -31,7 +31,7 @@ for (const topology of ["replica-set", "standalone"]) {
     }
 
     /** Holds the command's first write to `items`, which comes after its read, while the service makes one. */
-    async function withWriteBetween({ run, env, db, items }, line, write) {
+    async function withWriteBetween({ run, env, db, items }, line, write, exitCode = 0) {
       const service = new MongoClient(env.MONGODB_URI);
       onTestFinished(() => service.close());
       const admin = service.db("admin");
@@ -44,7 +44,7 @@ for (const topology of ["replica-set", "standalone"]) {
       await write(service.db(db.databaseName).collection("items"));
       await release();
       const { code, stderr } = await result;
-      expect(code, stderr).toBe(0);
+      expect(code, stderr).toBe(exitCode);
       return stderr;
     }
 
@@ -112,7 +112,7 @@ for (const topology of ["replica-set", "standalone"]) {
         await service.replaceOne({ _id: 1 }, { kept: true });
       });
       expect(await items.countDocuments(forget.filter)).toBe(0);
-      expect((await json("restore 1 --skip-writer-check")).steps).toMatchObject([{ documents: 1, skipped: 0 }]);
+      expect((await json("restore 1 --skip-writer-check")).steps).toMatchObject([{ documents: 1 }]);
       expect(await items.find().sort({ _id: 1 }).toArray()).toEqual([
         { _id: 0, secret: "new", hits: 1 },
         { _id: 1, kept: true },
@@ -124,8 +124,11 @@ for (const topology of ["replica-set", "standalone"]) {
       const { json, items, consent } = project;
       await items.insertMany(numbered(2, () => ({ secret: "old" })));
       await json(`up ${await consent()}`);
-      const printed = await withWriteBetween(project, "restore 1 --skip-writer-check", (service) =>
-        service.updateOne({ _id: 0 }, { $set: { hits: 1 } }),
+      const printed = await withWriteBetween(
+        project,
+        "restore 1 --skip-writer-check",
+        (service) => service.updateOne({ _id: 0 }, { $set: { hits: 1 } }),
+        1,
       );
       expect(printed).toContain("Not restored: 0 in items: it was changed since");
       expect(await items.find().toArray()).toEqual([

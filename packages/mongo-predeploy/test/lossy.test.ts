@@ -213,7 +213,7 @@ for (const topology of ["replica-set", "standalone"]) {
       await json(`up --batch-size 4 ${await consent()}`);
       expect(await items.countDocuments(forget.filter)).toBe(0);
       for (const _run of ["first", "again"]) {
-        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: before.length, skipped: 0 }]);
+        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: before.length }]);
         expect(await bytes()).toEqual(before);
       }
     });
@@ -232,18 +232,17 @@ for (const topology of ["replica-set", "standalone"]) {
       expect(await items.countDocuments(forget.filter)).toBe(2);
     });
 
-    test("leaves and lists documents that changed since", async () => {
-      const { json, items, consent } = server.project({ "0001_forget": forget });
+    test("leaves and lists documents that changed since, and fails", async () => {
+      const { run, json, items, consent } = server.project({ "0001_forget": forget });
       await items.insertMany(secrets(3));
       await json(`up ${await consent()}`);
       await items.updateOne({ _id: 0 }, { $set: { other: new Double(1) } });
       await items.deleteOne({ _id: 1 });
-      const [{ documents, examples }] = (await json(`${restore} 0001_forget`)).steps;
-      expect(documents).toBe(1);
-      expect(examples.map(({ _id, reason }) => `${_id}: ${reason}`).sort()).toEqual([
-        "0: it was changed since",
-        "1: it was deleted since",
-      ]);
+      const { code, stderr } = await run(`${restore} 0001_forget`);
+      expect(code).toBe(1);
+      expect(stderr).toContain("0 in items: it was changed since");
+      expect(stderr).toContain("1 in items: it was deleted since");
+      expect(stderr).toContain("2 documents could not be put back");
       expect(await items.distinct("secret")).toEqual(["s2"]);
     });
 
@@ -256,7 +255,7 @@ for (const topology of ["replica-set", "standalone"]) {
         await json(`${restore} 0001_lose`);
         await (lose.delete ? items.deleteOne({ _id: 0 }) : items.updateOne({ _id: 0 }, forget.update));
         const before = await bytes();
-        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: 2, skipped: 0 }]);
+        expect((await json(`${restore} 0001_lose`)).steps).toMatchObject([{ documents: 2 }]);
         expect(await bytes()).toEqual(before);
       },
     );
@@ -274,7 +273,7 @@ for (const topology of ["replica-set", "standalone"]) {
         expect((await run(down)).code).toBe(1);
         await db.command({ collMod: "items", validator: {} });
         if (when === "after a retry") await json(down);
-        expect((await json(`${restore} 0001_unset`)).steps).toMatchObject([{ skipped: 0 }]);
+        await json(`${restore} 0001_unset`);
         expect(await bytes()).toEqual(before);
       },
     );
@@ -307,7 +306,7 @@ for (const topology of ["replica-set", "standalone"]) {
       });
       expect(await items.countDocuments()).toBe(8);
       await items.deleteOne({ _id: "kept" });
-      expect((await json(`${restore} 0001_purge`)).steps).toMatchObject([{ documents: 8, skipped: 0 }]);
+      expect((await json(`${restore} 0001_purge`)).steps).toMatchObject([{ documents: 8 }]);
     });
   });
 }

@@ -1,4 +1,4 @@
-import { count, describePlace, describeWriters } from "../format.ts";
+import { describePlace, describeWriters } from "../format.ts";
 import type { RunResult } from "../run/runner.ts";
 import type { MigrationStatus, Status } from "../run/status.ts";
 import type { Binding } from "../state/binding.ts";
@@ -12,10 +12,8 @@ export interface Report {
 
 export function runReport(result: RunResult): Report {
   const { version, pending, steps } = result;
-  const skipped = steps.reduce((sum, step) => sum + (step.skipped ?? 0), 0);
   const sentences = [
     steps.length === 0 && "Nothing to do.",
-    skipped > 0 && `${count(skipped, "document")} changed since, and stayed as found.`,
     `The database is at version ${version}${pending.length > 0 ? `, with ${pending.length} pending` : ""}.`,
   ];
   return { value: result, text: sentences.filter(Boolean).join(" ") };

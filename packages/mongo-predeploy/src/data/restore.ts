@@ -16,29 +16,20 @@ import { describeFailure, mayBypassValidation } from "./validators.ts";
 export interface Restored {
   /** How many documents have been put back, by earlier runs too. */
   documents: number;
-  /** How many were changed or deleted since, and so left alone. All are logged, and `examples` has the first hundred. */
-  skipped: number;
-  examples: Skipped[];
 }
 
-interface Skipped {
+interface LeftOut {
   collection: string;
   /** As Extended JSON. */
   _id: string;
   reason: string;
 }
 
-interface LeftOut extends Skipped {
-  /** The document is as the step left it, but the server does not take the saved one. */
-  rejected?: true;
-}
-
-/** Puts back all that it can, and then fails if the server rejected any. */
+/** Puts back all that it can and logs the rest. It fails if any is left: one that changed since, or that the server rejects. */
 export async function restoreDocuments(run: Run, journal: Journal, savedRun: string): Promise<Restored> {
   const total = await run.store.saved.countDocuments(entriesOfRun(savedRun));
-  const result: Restored = { documents: 0, skipped: 0, examples: [] };
-  let [done, rejections] = [0, 0];
-  let firstRejection: string | undefined;
+  let [done, missing] = [0, 0];
+  let firstMissing: string | undefined;
   const pace = await Pace.start(run);
   try {
     for (let last: string | undefined; ; ) {
@@ -52,15 +43,12 @@ export async function restoreDocuments(run: Run, journal: Journal, savedRun: str
         journal,
         batch.filter(({ restored }) => !restored),
       );
-      result.documents += batch.length - leftOut.length;
-      for (const each of leftOut) {
-        const line = `${each._id} in ${each.collection}: ${each.reason}`;
+      for (const { _id, collection, reason } of leftOut) {
+        const line = `${_id} in ${collection}: ${reason}`;
         run.log(`Not restored: ${line}`);
-        if (each.rejected) {
-          rejections++;
-          firstRejection ??= line;
-        } else if (result.skipped++ < 100) result.examples.push(each);
+        firstMissing ??= line;
       }
+      missing += leftOut.length;
       done += batch.length;
       run.onProgress({ id: journal.id, phase: "restore", done, total });
       await pace.rest(performance.now() - startedAt);
@@ -68,10 +56,11 @@ export async function restoreDocuments(run: Run, journal: Journal, savedRun: str
   } finally {
     await pace.close();
   }
-  if (rejections === 0) return result;
+  if (missing === 0) return { documents: done };
   throw new Error(
-    `${count(rejections, "document")} could not be put back, such as ${firstRejection}\n` +
-      `The saved copies are kept, and ${result.documents} are back. Remove the cause, then run restore again.`,
+    `${count(missing, "document")} could not be put back, such as ${firstMissing}\n` +
+      `The saved copies are kept, and ${done - missing} are back. Remove the cause and run restore again, ` +
+      "or mend those documents from their copies.",
   );
 }
 
@@ -88,7 +77,7 @@ async function restoreBatch(run: Run, journal: Journal, batch: Saved[]): Promise
       return await run.lease.fenced((fence) => putBack(run, journal, fence, collection, part, options));
     } catch (error) {
       if (!isRejection(error)) throw error;
-      if (part.length === 1) return part.map((saved) => reject(saved, describeFailure(error)));
+      if (part.length === 1) return part.map((saved) => leaveOut(saved, describeFailure(error)));
       const half = part.length >> 1;
       return [...(await attempt(part.slice(0, half))), ...(await attempt(part.slice(half)))];
     }
@@ -118,15 +107,15 @@ async function putBack(
     const obstacle = unchanged && whyNotReplaceable(saved.before);
     if (fingerprint === sha256(saved.before)) back.push(saved.entryId);
     else if (![saved.after, ...(saved.partway ?? [])].includes(fingerprint)) {
-      leftOut.push(skip(saved, unchanged ? "it was changed since" : "it was deleted since"));
-    } else if (obstacle) leftOut.push(reject(saved, obstacle));
+      leftOut.push(leaveOut(saved, unchanged ? "it was changed since" : "it was deleted since"));
+    } else if (obstacle) leftOut.push(leaveOut(saved, obstacle));
     else swaps.push({ saved, unchanged, next: saved.before });
   }
 
   for (const { saved, written, error } of await swapEach(fence, collection, swaps, options)) {
     if (written) back.push(saved.entryId);
-    else if (!error) leftOut.push(skip(saved, "it was changed since"));
-    else if (isRejection(error)) leftOut.push(reject(saved, describeFailure(error)));
+    else if (!error) leftOut.push(leaveOut(saved, "it was changed since"));
+    else if (isRejection(error)) leftOut.push(leaveOut(saved, describeFailure(error)));
     else throw error;
   }
   await journal.write(fence, {});
@@ -139,10 +128,6 @@ function isRejection(error: unknown): error is MongoServerError {
   return hasCode(error, ServerCode.documentValidationFailure, ServerCode.duplicateKey, 171, 16755);
 }
 
-function skip({ collection, before }: Saved, reason: string): Skipped {
+function leaveOut({ collection, before }: Saved, reason: string): LeftOut {
   return { collection, _id: toExtendedJson(idOf(before)), reason };
-}
-
-function reject(saved: Saved, reason: string): LeftOut {
-  return { ...skip(saved, reason), rejected: true };
 }
