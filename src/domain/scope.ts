@@ -42,7 +42,7 @@ export interface Scope {
   tally(): Readonly<Tally>;
   /** The characters of this agent's messages since its last summary. */
   historySize(): number;
-  /** Aborts when the run stops, for any reason. */
+  /** Aborts when the run stops, for any reason, or when a subagent's time is up. */
   signal: AbortSignal;
   /** Sends the client a warning. */
   warn(message: string, code?: string): void;

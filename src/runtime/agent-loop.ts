@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { snapshotName } from "../agents/snapshots.ts";
 import { unreadWarning } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
@@ -20,6 +21,7 @@ import { Broker } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
 import { driveTurn, finalText } from "./harness-turn.ts";
+import { withinTimeLimit } from "./limits.ts";
 import { Run, type RunParts, type RunPlan } from "./run.ts";
 import type { Start } from "./run-request.ts";
 import { BEGAN_NOTE, type Began, createScope } from "./run-scope.ts";
@@ -177,14 +179,17 @@ export class AgentLoop {
     const chosen = isParent
       ? { agent: stored, edited: parent.edited }
       : await parts.turnAgents.subagent(stored, began?.snapshot);
-    const scope = createScope(run, chosen, namespace, parent);
+    const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
+    const scope = createScope(run, chosen, namespace, parent, controller.signal);
     const loop = new AgentLoop(parts, run, scope, this.#equipment);
     if (run.transcript.messages(namespace).length === 0) {
       loop.ask({ role: "user", text: prompt });
       const snapshot = isParent ? undefined : snapshotName(stored);
       scope.notes.set(BEGAN_NOTE, { snapshot, milliseconds: run.tally([]).milliseconds } satisfies Began);
     }
-    const work = (): Promise<string> => parts.observer.step("subagent.run", scope, () => loop.work());
+    const work = (): Promise<string> =>
+      withinTimeLimit(scope, controller, () => parts.observer.step("subagent.run", scope, () => loop.work()));
     const { id } = scope.agent.harness;
     return id === parent.agent.harness.id ? work() : parts.harnesses.get(id).occupy(scope.caller.subject, work);
   }

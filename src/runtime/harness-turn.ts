@@ -195,9 +195,9 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
     stopAtLimit: (option) => end(new RunFailure("run_limit_exceeded", `The run reached the agent's ${option}`)),
   };
 
-  const onStop = (): void => end(run.signal.reason);
-  run.signal.throwIfAborted();
-  run.signal.addEventListener("abort", onStop);
+  const onStop = (): void => end(scope.signal.reason);
+  scope.signal.throwIfAborted();
+  scope.signal.addEventListener("abort", onStop);
   try {
     await Promise.race([ended.promise, installed.drive(turn, { scope, history: given })]);
     signal.throwIfAborted();
@@ -212,6 +212,6 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
     throw signal.reason;
   } finally {
     over = true;
-    run.signal.removeEventListener("abort", onStop);
+    scope.signal.removeEventListener("abort", onStop);
   }
 }

@@ -1,10 +1,11 @@
 // An agent's `limits`. They count over the whole turn, and what a subagent uses counts towards its parent's too.
 import { EngineError } from "../common/errors.ts";
 import { RunFailure } from "../domain/policy.ts";
-import type { Scope } from "../domain/scope.ts";
+import { rootOf, type Scope } from "../domain/scope.ts";
 
 /** For an agent that sets no limit of its own. */
 const MAX_TOOL_CALLS = 10_000;
+const LONGEST_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
 /** The top-level agent's limit fails the run. A subagent's fails only the call that delegated to it. */
 function reached({ parent }: Scope, limit: number, unit: string): EngineError {
@@ -34,4 +35,29 @@ export function enforceStepLimits(scope: Scope, turnTokens = Infinity): void {
   const maxTokens = Math.min(agent.limits?.max_run_tokens ?? Infinity, parent ? Infinity : turnTokens);
   if (tokens >= maxTokens) throw reached(scope, maxTokens, "tokens");
   enforceTimeLimit(scope, milliseconds);
+}
+
+/** Runs a subagent's work, and aborts `controller` if the run stops or the subagent's time is up meanwhile. */
+export async function withinTimeLimit<Result>(
+  scope: Scope,
+  controller: AbortController,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const above = rootOf(scope).signal;
+  const maxSeconds = scope.agent.limits?.max_run_seconds ?? Infinity;
+  const left = maxSeconds * 1000 - scope.tally().milliseconds;
+  const onTimeUp = (): void => controller.abort(reached(scope, maxSeconds, "seconds"));
+  const onStop = (): void => controller.abort(above.reason);
+  above.throwIfAborted();
+  above.addEventListener("abort", onStop);
+  const timer = left <= LONGEST_TIMER_MILLISECONDS ? setTimeout(onTimeUp, Math.max(left, 0)) : undefined;
+  try {
+    return await work();
+  } catch (error) {
+    // A call that is cut off fails with an error of its own, which does not say why.
+    throw controller.signal.reason ?? error;
+  } finally {
+    clearTimeout(timer);
+    above.removeEventListener("abort", onStop);
+  }
 }

@@ -31,7 +31,13 @@ export function warnOnce(scope: Scope, messages: readonly string[]): void {
 }
 
 /** What tools and policies see of `run`, for the agent at `namespace`. */
-export function createScope(run: Run, { agent, edited }: TurnAgent, namespace: Namespace, parent?: Scope): Scope {
+export function createScope(
+  run: Run,
+  { agent, edited }: TurnAgent,
+  namespace: Namespace,
+  parent?: Scope,
+  signal: AbortSignal = run.signal,
+): Scope {
   const { record, caller, turn, conversation } = run.plan;
   return {
     agent,
@@ -50,7 +56,7 @@ export function createScope(run: Run, { agent, edited }: TurnAgent, namespace: N
       turn: () => run.transcript.thread([]).turnIndex,
     },
     clientContext: turn.clientContext,
-    signal: run.signal,
+    signal,
     notes: {
       get: (key) => run.transcript.note(namespace, key),
       set: (key, value) => run.record([{ kind: "note", key, value, namespace }]),

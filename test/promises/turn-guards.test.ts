@@ -159,6 +159,17 @@ describeStores("11. A guard fails closed, and lasts", (storeEnv) => {
     expect(events.filter((event) => event === "tool.completed")).toHaveLength(3);
   });
 
+  test.each(["model call", "tool call"])("a subagent's time limit cuts off a %s that hangs", async (hanging) => {
+    const { child, target } = await subagent({ limits: { max_run_seconds: 1 } });
+    const { promise: release, resolve } = deferred();
+    onTestFinished(resolve);
+    onCall = () => release;
+    model.script(delegates(child), hanging === "tool call" ? call() : { chunks: ["a", "b"], holdAfter: 1, release });
+    model.reply = says("It stopped.");
+    expect(ending(await say(target)).event).toBe("done");
+    expect(lastResult()).toContain("limit of 1 seconds");
+  });
+
   test("a subagent whose time ran out during a reply makes none of that reply's calls", async () => {
     const { child, target } = await subagent({ limits: { max_run_seconds: 60 } });
     vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
