@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_SUBAGENT_PROMPT } from "deepagents";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
 import { startStack } from "../support/stack.ts";
 
 const PROMPT = "You triage tickets.";
@@ -98,4 +99,20 @@ test("an engine starts, is ready and runs native with no SDK, and imports Deep A
 
   expect(await turnOn({ harness: undefined })).toBe("Fine.");
   expect(sdks()).toContain("deepagents");
+});
+
+test.each(IN_PROCESS_HARNESSES)("%s runs many calls and subagents at once with no warning from Node.js", async (id) => {
+  const warnings = [];
+  const note = (warning) => warnings.push(warning.stack);
+  process.on("warning", note);
+  onTestFinished(() => void process.off("warning", note));
+  const many = (name, args) => ({ calls: Array(12).fill({ name, args }) });
+  const waits = many("wait", { seconds: 0.01 });
+  const delegates = many("task", { subagent_type: "general-purpose", description: "Help." });
+  stack.model.reset();
+  stack.model.script(waits, delegates, waits);
+  stack.model.reply = { chunks: ["Done."] };
+  const agent = await stack.addAgent({ harness: { id }, builtin_tools: { wait: {} } });
+  expect((await alice.chat({ ...agent, message: "Go." })).events().at(-1)).toBe("done");
+  expect(warnings).toEqual([]);
 });

@@ -1,4 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
+import { EventEmitter } from "node:events";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
@@ -7,6 +8,9 @@ import { createDeepAgent, DEFAULT_SUBAGENT_PROMPT, getHarnessProfile } from "dee
 import { createMiddleware } from "langchain";
 import { type Driver, type HarnessTurn, modelOptions } from "../contract.ts";
 import type { DeepAgentsOptions } from "./harness.ts";
+
+/** Well above the 256 calls that one reply may have. */
+const MAX_ABORT_LISTENERS = 1024;
 
 type DeepTurn = HarnessTurn<DeepAgentsOptions>;
 type GraphTurn = Pick<DeepTurn, "system" | "generalPurpose" | "options" | "callModel" | "toolResult">;
@@ -91,6 +95,9 @@ function guidedModel(turn: DeepTurn): string | undefined {
 
 /** A graph is compiled once. Each turn reaches its own model and tools through the config of its invocation. */
 export function createDriver(): Driver<DeepAgentsOptions> {
+  // LangGraph has each call of a reply listen to one abort signal, which it makes itself and gives us no way to reach.
+  // Past ten listeners Node.js warns of a leak, so the limit is raised for the process.
+  EventEmitter.defaultMaxListeners &&= Math.max(EventEmitter.defaultMaxListeners, MAX_ABORT_LISTENERS);
   const compile = (modelName?: string) =>
     createDeepAgent({
       model: new EngineModel(modelName),
