@@ -165,8 +165,8 @@ async function measure(storeName, storeSettings, databaseCpu = () => 0) {
     }),
   );
   try {
-    const { store, unreadiness } = service.engine;
-    while (await unreadiness()) await sleep(100);
+    const { store, readiness } = service.engine;
+    while (await readiness.fault()) await sleep(100);
     await fill(store, "dynamic_agents", agents, agent);
     await fill(store, "conversations", conversations, conversation);
     await fill(store, "harness_journal", conversations, run);

@@ -43,13 +43,13 @@ import { StatelessChats } from "./services/runs/stateless-chats.ts";
 const MIRROR = "/api/harness-engine";
 
 export async function addRoutes(app: App, engine: Engine): Promise<void> {
-  const { settings, log, store, access, agents, records, runs, clearing, harnesses } = engine;
+  const { settings, log, access, agents, records, runs, clearing, harnesses } = engine;
   const { accounts, cookies, oidc } = engine.signIn;
   const catalog = new HarnessCatalog({ harnesses, access });
   const usable = new UsableAgents({ access, agents });
   const sessions = new Sessions({ runs, clearing });
 
-  healthRoutes(app, { store, unreadiness: engine.unreadiness });
+  healthRoutes(app, { readiness: engine.readiness });
   metricsRoutes(app, { settings, metrics: engine.observability.metrics });
   docsRoutes(app);
   consoleRoutes(app);

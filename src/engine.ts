@@ -8,6 +8,7 @@ import { Vault } from "./access/secrets/vault.ts";
 import { Attachments } from "./attachments/attachments.ts";
 import { attachmentSource } from "./attachments/policy.ts";
 import { toolFileSource } from "./attachments/tool-files.ts";
+import { Readiness } from "./cluster/readiness.ts";
 import { ByteBudget } from "./common/byte-budget.ts";
 import type { Log } from "./common/log.ts";
 import { DynamicAgents } from "./compat/caipe/dynamic-agents.ts";
@@ -44,6 +45,7 @@ export interface Engine extends Runtime {
   records: RunRecords;
   files: Files;
   budget: ByteBudget;
+  bodyBudget: ByteBudget;
   attachments: Attachments;
   access: Access;
   vault: Vault;
@@ -60,8 +62,7 @@ export interface Engine extends Runtime {
   mcp: McpSource;
   memories: Memories;
   namespaceGuard: NamespaceGuard;
-  /** Why this replica should get no traffic, if it should not. */
-  unreadiness(): Promise<string | undefined>;
+  readiness: Readiness;
   /** Releases connections and child processes. Runs are handed over first, by `replica.stop`. */
   close(): Promise<void>;
 }
@@ -154,13 +155,8 @@ export function createEngine(
     memories,
     namespaceGuard,
     budget,
-    async unreadiness() {
-      if (live.draining) return "Shutting down";
-      return store.ping().then(
-        async () => (await store.schemaFault()) ?? harnesses.unreadiness(),
-        () => "MongoDB not connected",
-      );
-    },
+    bodyBudget: new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT),
+    readiness: new Readiness({ store, live, harnesses }),
     async close() {
       journal.close();
       await retention.close();

@@ -5,9 +5,6 @@ import { type ByteBudget, type Hold, UNCOUNTED_BYTES } from "../common/byte-budg
 import { EngineError } from "../common/errors.ts";
 import type { App } from "./app.ts";
 
-/** A POST may last as long as the run that it starts, and that run may wait for room. So its body gives way. */
-const POSTED_BODY_MILLISECONDS = 5000;
-
 declare module "fastify" {
   interface FastifyReply {
     /** Waits for room in memory, and keeps it until the answer has been sent. Only on a route that needs a caller. */
@@ -33,7 +30,10 @@ async function resize({ raw: response }: FastifyReply, hold: Hold, bytes: number
   await hold.resize(bytes)?.catch(() => Promise.reject(clientLeft()));
 }
 
-/** A body is read only as fast as there is room for it. Its sender waits meanwhile. */
+/**
+ * A body is read only as fast as there is room for it, and its sender waits meanwhile. It keeps its room until its
+ * request ends, which for a chat is when its run does. So nothing but other bodies may wait for `budget`.
+ */
 export function budgetBodies(app: App, budget: ByteBudget): void {
   app.addHook("preParsing", (request, reply, payload, done) => {
     if (!request.caller || !mayBeLarge(request)) return done();
@@ -45,9 +45,6 @@ export function budgetBodies(app: App, budget: ByteBudget): void {
         await resize(reply, hold, size);
         yield chunk;
       }
-      if (request.method !== "POST") return;
-      const timer = setTimeout(() => hold.release(), POSTED_BODY_MILLISECONDS).unref();
-      reply.raw.once("close", () => clearTimeout(timer));
     }
     const body = Readable.from(withinBudget(), { objectMode: false });
     // Fastify stops listening for errors once it has refused a body.

@@ -45,11 +45,11 @@ export interface ServerParts {
   identity: Identity;
   log: Log;
   observability: Observability;
-  budget: ByteBudget;
+  bodyBudget: ByteBudget;
 }
 
 /** A server with all that routes share, such as authentication, limits and errors. It has no routes yet. */
-export async function createServer({ settings, identity, log, observability, budget }: ServerParts): Promise<App> {
+export async function createServer({ settings, identity, log, observability, bodyBudget }: ServerParts): Promise<App> {
   const app: App = Fastify({
     bodyLimit: settings.HARNESS_ENGINE_MAX_BODY_BYTES,
     forceCloseConnections: true,
@@ -78,7 +78,7 @@ export async function createServer({ settings, identity, log, observability, bud
     request.caller = await observability.step("authn", within, () => identity.identify(request));
   });
   boundRequests(app, settings);
-  budgetBodies(app, budget);
+  budgetBodies(app, bodyBudget);
   budgetAnswers(app, new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT));
   app.setErrorHandler((error, _request, reply) => sendError(reply, publicError(error, log)));
   app.setNotFoundHandler(notFound);

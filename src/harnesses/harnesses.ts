@@ -90,11 +90,6 @@ export class Harnesses {
     return usual.installation.enabled || !native.installation.enabled ? usual : native;
   }
 
-  /** Why the essential harness cannot run, if it cannot. It loads no SDK. */
-  unreadiness(): Promise<string | undefined> {
-    return this.essential.requireAvailable().then(() => undefined, messageOf);
-  }
-
   /** Starts spare workers, if there are sandboxes. They hold no SDK until a conversation needs one. */
   async prepare(): Promise<void> {
     // The catalog and the log report a harness that cannot run.

@@ -2,8 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
+import { parseEngineSettings } from "../../src/engine-settings.ts";
 import { CAPABILITY_KEYS, CAPABILITY_MEANINGS } from "../../src/harnesses/capabilities.ts";
 import { defineHarness } from "../../src/index.ts";
+import { startService } from "../../src/service.ts";
 import { startStack } from "../support/stack.ts";
 import { HARNESS_ARN, RUNTIME_ARN } from "./agentcore-stand-in.ts";
 
@@ -157,6 +159,24 @@ test("without its default harness a replica is not ready", async () => {
   await engine.harnesses.get("deepagents").health();
   const { status, body } = await anonymous.get("/readyz");
   expect([status, body.error]).toEqual([503, expect.stringContaining("'deepagents' is unavailable")]);
+});
+
+test("a replica is not ready if a stored agent's SDK cannot load, before any turn has tried it", async () => {
+  const stack = await ownStack();
+  await stack.addAgent();
+  const prepare = ({ harnesses }) => {
+    harnesses.get("deepagents").harness.load = () => Promise.reject(new Error("Broken."));
+  };
+  const { engine, stop } = await startService(parseEngineSettings(stack.env), { prepare });
+  onTestFinished(stop);
+  expect(await engine.readiness.fault()).toContain("'deepagents' is unavailable");
+});
+
+test("the probes answer although the database never does", async () => {
+  const { engine, anonymous } = await (await ownStack()).start();
+  vi.spyOn(engine.store, "ping").mockReturnValue(new Promise(() => {}));
+  const [ready, healthy] = await Promise.all([anonymous.get("/readyz"), anonymous.get("/healthz")]);
+  expect([ready.body.error, healthy.body.status]).toEqual(["MongoDB not connected", "unhealthy"]);
 });
 
 test("where the default harness is turned off, readiness depends on native", async () => {

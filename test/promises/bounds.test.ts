@@ -1,10 +1,13 @@
 // Past a bound the answer is clear, and nobody else notices.
 import { once } from "node:events";
 import { get } from "node:http";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { deferred } from "../../src/common/deferred.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, startStack } from "../support/stack.ts";
+import { interceptStoreCalls } from "../support/store-calls.ts";
 
+const storeCalls = interceptStoreCalls();
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
 
 describeStores("Bounds", (storeEnv, store) => {
@@ -79,6 +82,31 @@ describeStores("Bounds", (storeEnv, store) => {
     expect((await alice.chat({ ...target, ...request })).events().at(-1)).toBe("input_required");
   });
 
+  test("a server with too many headers is refused", async () => {
+    const headers = Object.fromEntries(Array.from({ length: 101 }, (_, at) => [`x-${at}`, "a"]));
+    const server = { id: "many", name: "Many", transport: "http", endpoint: mcp.url, headers };
+    const { status, body } = await alice.post("/api/mcp-servers", server);
+    expect([status, body.error]).toEqual([400, "headers: At most 100 are allowed"]);
+  });
+
+  test("a page of clients' messages is read a few at a time", async () => {
+    const { agent_id } = await reader();
+    const { body } = await alice.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id });
+    const path = `/api/chat/conversations/${body.data.conversation._id}/messages`;
+    const contents = Array.from({ length: 10 }, (_, at) => `[] ${at}`);
+    for (const content of contents) await alice.post(path, { message_id: content, role: "user", content });
+    let most = 0;
+    storeCalls.around = async ({ collection }, proceed) => {
+      const found = await proceed();
+      if (collection === "messages" && found[0]?.content) most = Math.max(most, found.length);
+      return found;
+    };
+    onTestFinished(() => void storeCalls.reset());
+    const { items, ...paging } = (await alice.get(`${path}?page_size=9`)).body.data;
+    expect(items.map(({ content }) => content)).toEqual(contents.slice(0, 9));
+    expect([paging, most]).toEqual([{ total: 10, page: 1, page_size: 9, has_more: true }, 4]);
+  });
+
   test("one caller's open streams are bounded, and counted no longer once closed", async () => {
     stack.model.script({ chunks: ["a", "b"], holdAfter: 1 });
     const first = await alice.openChat({ ...(await reader()), message: "Go." });
@@ -113,4 +141,25 @@ describeStores("Bounds", (storeEnv, store) => {
     expect(JSON.stringify(first).length).toBeLessThan(2_500_000);
     expect((await page(first.next_cursor)).events[0].sequence).toBe(first.events.length + 1);
   });
+});
+
+test("a chat's body keeps its room until its run ends", async () => {
+  const stack = await startStack({ HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT: "1048576" });
+  onTestFinished(() => stack.close());
+  const { alice, as } = await stack.start();
+  const large = async () => ({
+    ...(await stack.addAgent({ harness: { id: "native" } })),
+    message: "Go.",
+    context: "x".repeat(400_000),
+  });
+  const { promise: release, resolve } = deferred();
+  stack.model.script({ chunks: ["a", "b"], holdAfter: 1, release });
+  stack.model.reply = { chunks: ["Fine."] };
+  const first = await alice.openChat(await large());
+  await expect.poll(first.text).toBe("a");
+  const second = alice.chat(await large());
+  expect((await as("bob").chat(await large())).text()).toBe("Fine.");
+  expect(stack.model.requests).toHaveLength(2);
+  resolve();
+  expect((await second).text()).toBe("Fine.");
 });

@@ -106,7 +106,7 @@ test("uploads wait for their own caller's room, but not for another's, and one t
   const headers = { ...alice.headers, "content-type": "application/json" };
   const stalled = request(`${alice.url}/api/v1/files/content`, { method: "PUT", headers }).on("error", () => {});
   stalled.write(" ".repeat(3 * MIB));
-  await expect.poll(() => parts.budget.held).toBe(3 * MIB);
+  await expect.poll(() => parts.bodyBudget.held).toBe(3 * MIB);
   const stored = [];
   const put = (name) =>
     filesOf(as(name), [name, "run", "filesystem"])

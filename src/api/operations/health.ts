@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Store } from "../../store/store.ts";
+import type { Readiness } from "../../cluster/readiness.ts";
 import { type App, PUBLIC } from "../app.ts";
 
 const SCHEMAS = {
@@ -24,17 +24,11 @@ const SCHEMAS = {
   },
 };
 
-export interface HealthParts {
-  store: Pick<Store, "ping">;
-  /** Why this replica should get no traffic, if it should not. */
-  unreadiness(): Promise<string | undefined>;
-}
-
-export function healthRoutes(app: App, { store, unreadiness }: HealthParts): void {
+export function healthRoutes(app: App, { readiness }: { readiness: Readiness }): void {
   app.get("/health", { config: PUBLIC, schema: SCHEMAS.health }, async () => ({ status: "ok" }));
 
   app.get("/healthz", { config: PUBLIC, schema: SCHEMAS.healthz }, async () => {
-    const report = await store.ping().then(
+    const report = await readiness.ping().then(
       () => ({ status: "healthy", details: {} }) as const,
       () => ({ status: "unhealthy", details: { mongodb: "Not connected" } }) as const,
     );
@@ -42,7 +36,7 @@ export function healthRoutes(app: App, { store, unreadiness }: HealthParts): voi
   });
 
   app.get("/readyz", { config: PUBLIC, schema: SCHEMAS.readyz }, async (_request, reply) => {
-    const error = await unreadiness();
+    const error = await readiness.fault();
     return error ? reply.code(503).send({ ready: false, error }) : { ready: true };
   });
 }

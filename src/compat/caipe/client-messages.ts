@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -6,6 +7,7 @@ import { timestamp } from "../../domain/timestamp.ts";
 import type { ConversationDocuments } from "../../services/conversations/documents.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../../services/paging.ts";
 import { required, revisionConflict } from "../../services/saving.ts";
+import { findInOrder } from "../../store/pages.ts";
 import type { Collection, Store } from "../../store/store.ts";
 
 export const clientMessageSchema = z.object({
@@ -28,6 +30,12 @@ export const storedMessageSchema = clientMessageSchema.loose().extend({
 type ClientMessage = z.output<typeof clientMessageSchema>;
 type StoredMessage = z.input<typeof storedMessageSchema>;
 
+export const MAX_MESSAGE_BYTES = 4_000_000;
+export const MESSAGES_AT_ONCE = 4;
+
+/** A page may have hundreds of megabytes, so its messages are read a few at a time, as they are asked for. */
+export type MessagePage = Omit<Page<StoredMessage>, "items"> & { items: AsyncIterable<StoredMessage> };
+
 /** The copy of a conversation that CAIPE's clients keep for themselves. No model ever reads it. */
 export class ClientMessages {
   readonly #messages: Collection<StoredMessage>;
@@ -40,15 +48,19 @@ export class ClientMessages {
   }
 
   /** Oldest first. */
-  async list(caller: Caller, conversationId: string, paging: Paging): Promise<Page<StoredMessage>> {
+  async list(caller: Caller, conversationId: string, paging: Paging): Promise<MessagePage> {
     await this.conversations.require(caller, conversationId, "read");
     const where = { conversation_id: conversationId };
     const sort = { created_at: 1, _id: 1 } as const;
-    const [items, total] = await Promise.all([
-      this.#messages.find({ where, sort, ...windowOf(paging) }),
+    const [ids, total] = await Promise.all([
+      this.#messages.find({ where, sort, ...windowOf(paging), fields: [] }),
       this.#messages.count(where, sort),
     ]);
-    return pageOf(items, total, paging);
+    return { ...pageOf([], total, paging), items: this.#read(ids) };
+  }
+
+  async *#read(ids: StoredMessage[]): AsyncGenerator<StoredMessage> {
+    for (const some of chunksOf(ids, MESSAGES_AT_ONCE)) yield* await findInOrder(this.#messages, some, {});
   }
 
   /** Adds the message, or replaces the caller's own that has the same `message_id`. */

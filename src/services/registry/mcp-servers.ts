@@ -6,6 +6,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
+import { MAX_HEADERS } from "../../tools/mcp/headers.ts";
 import { admitServer, withoutSecrets } from "../../tools/mcp/registration.ts";
 import { type McpServer, mcpServerSchema, parseStoredServer } from "../../tools/mcp/server.ts";
 import type { McpSource } from "../../tools/mcp/source.ts";
@@ -25,10 +26,17 @@ const idField = z.object({
     "A server's ID has only letters, digits, '_' and '-'",
   ),
 });
+/** Each value may be a secret, which every result of the server is searched for. */
+const fewValues = (field: string) =>
+  z
+    .custom((values) => Object.keys(values ?? {}).length <= MAX_HEADERS, `${field}: At most ${MAX_HEADERS} are allowed`)
+    .optional();
 const essentials = z.object({
   name: required("Server name", 200),
   transport: required("Transport type"),
   description: z.string().max(10_000).optional(),
+  headers: fewValues("headers"),
+  env: fewValues("env"),
 });
 
 /** A URL can hold a password or a key, and hosted servers often have theirs in the path. */

@@ -5,6 +5,8 @@ import { isJsonObject } from "../../common/exact-json.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 
 const ANNOTATION = "x-mcp-header";
+/** Of those that a server is registered with, and again of those that one tool asks for. */
+export const MAX_HEADERS = 100;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_TYPES: unknown[] = ["string", "integer", "boolean"];
 /** Keywords whose values are data, in which the annotation's name means nothing. */
@@ -54,6 +56,7 @@ export function mirroredArguments(inputSchema: JsonObject): MirroredArguments {
     if (!HEADER_TYPES.includes(type)) throw refuse("must be on a string, an integer or a boolean");
     const header = `mcp-param-${name.toLowerCase()}`;
     if (mirrored.has(header)) throw refuse("is used twice");
+    if (mirrored.size === MAX_HEADERS) throw refuse(`is past the limit of ${MAX_HEADERS} for one tool`);
     mirrored.set(header, path);
   }
 
