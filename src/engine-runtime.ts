@@ -34,6 +34,7 @@ import { Openings } from "./runtime/opening.ts";
 import type { Predecessor } from "./runtime/predecessor.ts";
 import type { RunObserver } from "./runtime/run-observer.ts";
 import { Standing } from "./runtime/standing.ts";
+import { Steering } from "./runtime/steering.ts";
 import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
@@ -116,13 +117,27 @@ export function createRuntime(foundations: Foundations): Runtime {
   const live = new LiveRuns({ endings, harnesses, models, observer, capacity, log });
   const inbox = new Inbox({ journal, records, live, endings });
   const entrance = new Entrance({ journal, access, agents, watches, observer, predecessor });
+  const screenFiles = fileScreener({ settings, models, attachments, harnesses });
   const openings = new Openings({
     turns: new Turns(records, handovers),
-    screenFiles: fileScreener({ settings, models, attachments, harnesses }),
+    screenFiles,
     ...{ agents, turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
   });
-  const queue = new TurnQueue(journal, settings.HARNESS_ENGINE_TURN_WAIT_SECONDS);
-  const admission = new Admission({ access, agents, records, entrance, queue, openings, inbox, live, observer });
+  const waitSeconds = settings.HARNESS_ENGINE_TURN_WAIT_SECONDS;
+  const queue = new TurnQueue(journal, waitSeconds);
+  const steering = new Steering({ journal, records, live, turnAgents, screenFiles, attachments, waitSeconds });
+  const admission = new Admission({
+    access,
+    agents,
+    records,
+    entrance,
+    queue,
+    openings,
+    inbox,
+    steering,
+    live,
+    observer,
+  });
   const clearing = new Clearing({ journal, agents, inbox, outbox, eraser, predecessor });
 
   const liveness = new Liveness(store, journal.replica);

@@ -4,6 +4,7 @@ import { type FollowOptions, followRun } from "./follow.ts";
 import { Patience } from "./retry.ts";
 import { path, type Transport } from "./transport.ts";
 import type {
+  AdmittedRun,
   InterruptView,
   ResumeRun,
   RunEvent,
@@ -36,8 +37,8 @@ const pathOf = (runId: string): string => RUNS + path`/${runId}`;
 export class Runs {
   constructor(private readonly transport: Transport) {}
 
-  /** Sends a message. Resolves once the run is stored and at work. */
-  start(run: StartRun, signal?: AbortSignal): Promise<RunView> {
+  /** Sends a message. Resolves once the run is stored and at work, or with `steered` once a live run has the message. */
+  start(run: StartRun, signal?: AbortSignal): Promise<AdmittedRun> {
     const { conversation_id = randomId(), client_request_id } = run;
     return this.#open(RUNS, { ...run, conversation_id, client_request_id: client_request_id ?? randomId() }, signal);
   }

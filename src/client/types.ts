@@ -24,7 +24,7 @@ export type {
 } from "../domain/views.ts";
 export type { Catalog, Descriptor, HealthReport } from "../harnesses/catalog.ts";
 export type { Settled } from "../journal/decisions.ts";
-export type { EventView, RunView } from "../journal/views.ts";
+export type { AdmittedRun, EventView, RunView } from "../journal/views.ts";
 export type {
   AgentLabel,
   AgentVersion,

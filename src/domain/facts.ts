@@ -1,7 +1,7 @@
 // What a conversation's journal records. Its whole state is these, folded in order.
 import type { HarnessSelection } from "./agent.ts";
 import type { Interrupt } from "./interrupt.ts";
-import type { JsonObject, Message, Namespace } from "./messages.ts";
+import type { JsonObject, Message, Namespace, UserMessage } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
 import type { StoredTranscript } from "./transcript.ts";
 import type { Actor } from "./turn.ts";
@@ -26,10 +26,22 @@ export type Verdict = ({ outcome: "approved"; args?: JsonObject } | { outcome: "
   reason?: string;
 };
 
+/** A message that was sent during a run. `id` and `digest` tell a repeat of its request, as a run's do. */
+export interface Steered {
+  kind: "steered";
+  id: string;
+  digest?: string;
+  message: UserMessage;
+  by: Actor;
+}
+
 /** A fact with no namespace is the top-level agent's. Call ids are unique in a conversation, so they need none. */
 export type TranscriptFact =
   | { kind: "message"; message: Message; namespace?: Namespace }
   | { kind: "note"; key: string; value: unknown; namespace?: Namespace }
+  | Steered
+  /** The top-level agent's model is about to be given the messages that were steered since the last of these. */
+  | { kind: "heard" }
   | { kind: "decided"; callId: string; verdict: Verdict }
   | { kind: "started"; callId: string; delegation?: boolean }
   /** Tokens and time, for the turn's `Tally`. Its other counts are derived from messages and started calls. */
@@ -42,7 +54,18 @@ export type Fact =
   | { kind: "paused"; interrupt?: Interrupt }
   | { kind: "cleared"; binding: Binding }
   /** The state so far, as the first fact of an entry that opens a run. Loading a conversation need not read past it. */
-  | { kind: "checkpoint"; binding?: Binding; transcript: StoredTranscript; runIds: string[] };
+  | {
+      kind: "checkpoint";
+      binding?: Binding;
+      transcript: StoredTranscript;
+      runIds: string[];
+      steered?: [id: string, receipt: SteeringReceipt][];
+    };
+
+/** What is remembered of a request that steered a run, so that sending it again adds nothing. */
+export interface SteeringReceipt extends Pick<Steered, "digest"> {
+  runId: string;
+}
 
 export function said(namespace: Namespace, message: Message): TranscriptFact {
   return namespace.length ? { kind: "message", message, namespace } : { kind: "message", message };

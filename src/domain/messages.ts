@@ -27,6 +27,8 @@ export interface UserMessage {
   note?: string;
   /** Written by the engine for the model, not by the user. */
   synthetic?: boolean;
+  /** Sent during a turn, and so begins none. */
+  steers?: boolean;
   /** Set on a summary: how many messages it stands for. */
   summarizes?: number;
 }

@@ -29,6 +29,10 @@ function sizeOf(message: Message): number {
   );
 }
 
+export function beginsTurn(message: Message): boolean {
+  return message.role === "user" && !message.synthetic && !message.steers;
+}
+
 function forModel(message: Message): Message {
   if (message.role !== "user" || !message.note) return message;
   const { note, refused: _refused, ...rest } = message;
@@ -68,7 +72,7 @@ export class Thread {
 
   add(stored: Message): void {
     const message = forModel(stored);
-    if (message.role === "user" && !message.synthetic) {
+    if (beginsTurn(message)) {
       this.turnIndex = offsetOf(this.messages) + this.messages.length;
       this.tally = emptyTally();
     }

@@ -1,6 +1,6 @@
 import { said, type TranscriptFact, type Verdict } from "./facts.ts";
-import type { Message, Namespace, ToolCall, ToolResult } from "./messages.ts";
-import { type StoredThread, Thread } from "./thread.ts";
+import type { Message, Namespace, ToolCall, ToolResult, UserMessage } from "./messages.ts";
+import { beginsTurn, type StoredThread, Thread } from "./thread.ts";
 import { emptyTally, type Tally } from "./turn.ts";
 
 /** A call that has no result yet. */
@@ -19,6 +19,7 @@ export interface StoredTranscript {
   threads: [string, StoredThread][];
   open: OpenCall[];
   callIds: Iterable<string>;
+  unheard?: readonly UserMessage[];
 }
 
 const TOP_LEVEL = "";
@@ -56,18 +57,25 @@ export class Transcript {
   readonly #threads: Map<string, Thread>;
   readonly #open: Map<string, OpenCall>;
   readonly #callIds: Set<string>;
+  #unheard: readonly UserMessage[];
 
   /** A copy of `source`. Messages are shared between copies, and never changed. */
   constructor(source?: Transcript | StoredTranscript) {
-    const { threads = [], open = [], callIds } = (source instanceof Transcript ? source.#parts() : source) ?? {};
+    const {
+      threads = [],
+      open = [],
+      callIds,
+      unheard = [],
+    } = (source instanceof Transcript ? source.#parts() : source) ?? {};
     this.#threads = new Map(threads.map(([key, thread]) => [key, new Thread(thread)]));
     this.#open = new Map(open.map((call) => [call.call.id, call]));
     this.#callIds = new Set(callIds);
+    this.#unheard = unheard;
   }
 
   #parts(): StoredTranscript {
     const threads = [...this.#threads].map(([key, thread]): [string, StoredThread] => [key, thread.stored()]);
-    return { threads, open: [...this.#open.values()], callIds: this.#callIds };
+    return { threads, open: [...this.#open.values()], callIds: this.#callIds, unheard: this.#unheard };
   }
 
   stored(): StoredTranscript {
@@ -76,7 +84,13 @@ export class Transcript {
 
   /** What it takes in memory, in characters and roughly. */
   get size(): number {
-    return [...this.#threads.values()].reduce((sum, { size }) => sum + size, this.#callIds.size * CALL_ID_CHARACTERS);
+    const rest = this.#unheard.reduce((sum, { text }) => sum + text.length, this.#callIds.size * CALL_ID_CHARACTERS);
+    return [...this.#threads.values()].reduce((sum, { size }) => sum + size, rest);
+  }
+
+  /** Messages that were sent during a run, and that are not among `messages` yet. */
+  get unheard(): readonly UserMessage[] {
+    return this.#unheard;
   }
 
   thread(namespace: Namespace): Readonly<Pick<Thread, "size" | "turnIndex">> {
@@ -125,6 +139,8 @@ export class Transcript {
   apply(fact: TranscriptFact): void {
     if (fact.kind === "message") this.#add(fact.namespace ?? [], fact.message);
     else if (fact.kind === "note") this.#thread(fact.namespace ?? []).setNote(fact.key, fact.value);
+    else if (fact.kind === "steered") this.#unheard = [...this.#unheard, fact.message];
+    else if (fact.kind === "heard") this.#hear();
     else if (fact.kind === "spent") {
       for (const tally of this.#tallies(fact.namespace ?? [])) {
         tally.tokens += fact.tokens ?? 0;
@@ -156,7 +172,18 @@ export class Transcript {
     return thread;
   }
 
+  /** They become one message, since some harnesses take only the latest. */
+  #hear(): void {
+    if (this.#unheard.length === 0) return;
+    const text = this.#unheard.map(({ text, note = "" }) => text + note).join("\n\n");
+    const attachments = this.#unheard.flatMap((message) => message.attachments ?? []);
+    this.#unheard = [];
+    this.#thread([]).add({ role: "user", text, steers: true, ...(attachments.length > 0 && { attachments }) });
+  }
+
   #add(namespace: Namespace, message: Message): void {
+    // What the last turn ended without reading comes before the next turn's message.
+    if (namespace.length === 0 && beginsTurn(message)) this.#hear();
     this.#thread(namespace).add(message);
     if (message.role === "tool") {
       this.#open.delete(message.callId);

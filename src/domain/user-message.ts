@@ -1,9 +1,12 @@
 // A user's message on its way into the journal, and back out to people.
+import type { NewEvent } from "./events.ts";
+import type { Steered } from "./facts.ts";
 import type { Attachment, UserMessage } from "./messages.ts";
+import type { Screen } from "./screen.ts";
 import type { MessageView } from "./views.ts";
 
-/** The message as `screen`, which applies an agent's PII rules to a text, lets it be stored. */
-export function screenedMessage(message: UserMessage, screen: (text: string) => string): UserMessage {
+/** The message as an agent's PII rules let it be stored. */
+export function screenedMessage(message: UserMessage, screen: Screen): UserMessage {
   const { text, note, refused } = message;
   return {
     ...message,
@@ -24,4 +27,8 @@ export function viewMessage({ text = "", attachments = [], refused = [] }: Parti
     text,
     attachments: [...attachments.map(view), ...refused.map((file) => ({ ...view(file), refused: file.why }))],
   };
+}
+
+export function steeringEvent({ id, by, message }: Steered): NewEvent {
+  return { type: "steering.received", data: { id, by, ...viewMessage(message) } };
 }

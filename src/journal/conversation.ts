@@ -1,5 +1,5 @@
 import { parseJson } from "../common/exact-json.ts";
-import type { Binding, Fact } from "../domain/facts.ts";
+import type { Binding, Fact, SteeringReceipt } from "../domain/facts.ts";
 import type { Interrupt } from "../domain/interrupt.ts";
 import { Transcript } from "../domain/transcript.ts";
 import { type Entry, positionOf, type RunEnd } from "./entry.ts";
@@ -32,12 +32,14 @@ export interface Conversation {
   interrupt?: Interrupt;
   latestRun?: LatestRun;
   runIds: ReadonlySet<string>;
+  /** By the id that the request's run would have had. */
+  steered: ReadonlyMap<string, SteeringReceipt>;
   /** The characters of facts since the last checkpoint or clear, which a replica must read to load it afresh. */
   unfolded: number;
 }
 
 export function emptyConversation(key: string): Conversation {
-  return { key, head: 0, transcript: new Transcript(), runIds: new Set(), unfolded: 0 };
+  return { key, head: 0, transcript: new Transcript(), runIds: new Set(), steered: new Map(), unfolded: 0 };
 }
 
 /** The run that holds the lease, if any does. */
@@ -54,15 +56,20 @@ export function isSelfContained({ facts = "" }: Entry): boolean {
  * A checkpoint, if most of what a load would read is no longer needed: summarized messages and finished subagents.
  * The ratio keeps checkpoints to a quarter of what is stored.
  */
-export function dueCheckpoint({ binding, transcript, runIds, unfolded }: Conversation): Fact[] {
-  const size = transcript.size + runIds.size * RUN_ID_CHARACTERS;
+export function dueCheckpoint({ binding, transcript, runIds, steered, unfolded }: Conversation): Fact[] {
+  const size = transcript.size + (runIds.size + 4 * steered.size) * RUN_ID_CHARACTERS;
   if (unfolded < Math.max(LEAST_UNFOLDED, 4 * size) || size > LARGEST_CHECKPOINT) return [];
-  return [{ kind: "checkpoint", binding, transcript: transcript.stored(), runIds: [...runIds] }];
+  return [{ kind: "checkpoint", binding, transcript: transcript.stored(), runIds: [...runIds], steered: [...steered] }];
 }
 
 export function advance(before: Conversation, entries: readonly Entry[]): Conversation {
   if (entries.length === 0) return before;
-  const next = { ...before, transcript: new Transcript(before.transcript), runIds: new Set(before.runIds) };
+  const next = {
+    ...before,
+    transcript: new Transcript(before.transcript),
+    runIds: new Set(before.runIds),
+    steered: new Map(before.steered),
+  };
   for (const { _id, by, run_id, last, parked, ended, facts } of entries) {
     next.head = positionOf(_id).number;
     next.headBy = by;
@@ -75,6 +82,8 @@ export function advance(before: Conversation, entries: readonly Entry[]): Conver
     if (!facts) continue;
     next.unfolded += facts.length;
     for (const fact of parseJson(facts) as Fact[]) {
+      if (fact.kind === "steered" && next.latestRun)
+        next.steered.set(fact.id, { runId: next.latestRun.id, digest: fact.digest });
       if (fact.kind === "bound") next.binding = fact.binding;
       else if (fact.kind === "paused") next.interrupt = fact.interrupt;
       else if (fact.kind === "checkpoint") {
@@ -83,6 +92,7 @@ export function advance(before: Conversation, entries: readonly Entry[]): Conver
           binding: fact.binding,
           transcript: new Transcript(fact.transcript),
           runIds,
+          steered: new Map(fact.steered),
           unfolded: 0,
         });
       } else if (fact.kind !== "cleared") next.transcript.apply(fact);

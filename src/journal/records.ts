@@ -37,6 +37,9 @@ export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "up
   /** Present until the run is settled. An index for finding live runs: the journal says who really holds the lease. */
   holder?: string;
   cancel_requested?: boolean;
+  /** JSON: a `Steered` fact on its way to the holder, who stores it in the journal and then removes these two. */
+  steering?: string;
+  steering_id?: string;
   /** See `Entry`. Only `turnOf` reads it. */
   turn?: string;
 
@@ -63,6 +66,7 @@ const FORGETTABLE: (keyof RunRecord)[] = [
   "input_digest",
   "traceparent",
   "turn",
+  "steering",
   "chat_digest",
   "status",
   "error_code",
@@ -102,7 +106,7 @@ export class RunRecords {
 
   /** A record is also its run's first entry. This leaves out that entry's content, which can be large. */
   find: Collection<RunRecord>["find"] = (query) =>
-    this.#records.find({ without: ["facts", "events", "turn", "outbox"], ...query });
+    this.#records.find({ without: ["facts", "events", "turn", "outbox", "steering"], ...query });
   count: Collection<RunRecord>["count"] = (where) => this.#records.count(where);
 
   /** Retries through an outage. So a compare-and-set that won may be reported as lost, but never the reverse. */
@@ -173,6 +177,8 @@ export class RunRecords {
         updated_at: new Date(),
         retained: "events",
         holder: undefined,
+        steering: undefined,
+        steering_id: undefined,
         ...(!canContinue(ended) && { turn: undefined }),
       },
     );

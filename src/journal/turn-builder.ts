@@ -6,7 +6,7 @@ import type { Fact, Verdict } from "../domain/facts.ts";
 import type { Message, Namespace, UserMessage } from "../domain/messages.ts";
 import { addUsage } from "../domain/model.ts";
 import { outcomeOf } from "../domain/transcript.ts";
-import { viewMessage } from "../domain/user-message.ts";
+import { steeringEvent, viewMessage } from "../domain/user-message.ts";
 import type { TurnView } from "../domain/views.ts";
 import type { RunEnd } from "./entry.ts";
 
@@ -46,18 +46,20 @@ export class TurnBuilder {
     if (usage) turn.usage = addUsage(turn.usage ?? {}, usage);
   }
 
-  /** Text and calls are taken from facts instead, since those outlast the events. */
+  /** Text, calls and steering are taken from facts instead, since those outlast the events. */
   addEvent(event: RunEvent): void {
     if (event.type === "content.delta") {
       const { namespace, text } = event.data;
       const before = this.#unfinished.get(namespace.at(-1))?.text ?? "";
       this.#unfinished.set(namespace.at(-1), { namespace, text: before + text });
     } else if (event.type === "run.failed") this.#turn.error = event.data;
-    else if (!event.type.startsWith("tool.")) this.#fold.add(event);
+    else if (!/^(tool|steering)\./.test(event.type)) this.#fold.add(event);
   }
 
   addFact(fact: Fact): void {
     if (fact.kind === "message") this.#addMessage(fact.message, fact.namespace ?? []);
+    else if (fact.kind === "steered") this.#fold.add(steeringEvent(fact));
+    else if (fact.kind === "heard") this.#fold.add({ type: "steering.read", data: {} });
     else if (fact.kind === "decided") this.#addVerdict(fact.callId, fact.verdict);
   }
 

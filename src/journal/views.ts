@@ -31,6 +31,10 @@ export const runViewSchema = z.object({
   updated_at: z.string(),
 });
 
+export const admittedRunSchema = runViewSchema.extend({
+  steered: z.literal(true).optional().describe("The message has joined this run, which was already at work."),
+});
+
 const EVENT_TYPES: { [Type in EventType]: Type } = {
   "run.started": "run.started",
   "content.delta": "content.delta",
@@ -58,6 +62,7 @@ export const eventViewSchema = z.object({
 });
 
 export type RunView = z.output<typeof runViewSchema>;
+export type AdmittedRun = z.output<typeof admittedRunSchema>;
 export type EventView = z.output<typeof eventViewSchema>;
 
 export function viewRun(record: RunRecord, { lastSequence, ended }: Progress): RunView {

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { Access } from "../access/access.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
+import type { SteeringReceipt } from "../domain/facts.ts";
 import { CLOCK_SKEW_MILLISECONDS, isSuccessor } from "../domain/incarnation.ts";
 import type { Observer } from "../domain/observer.ts";
 import { type Conversation, emptyConversation, liveRunOf } from "../journal/conversation.ts";
@@ -21,12 +22,15 @@ import {
   runIdFor,
   sessionConflict,
 } from "./run-request.ts";
-import type { TurnQueue } from "./turn-queue.ts";
+import { type Steering, turnPaused } from "./steering.ts";
+import type { Place, TurnQueue } from "./turn-queue.ts";
 
 export interface Admitted {
   record: RunRecord;
   /** False if the request repeats one that was admitted before. */
   created: boolean;
+  /** The message has joined this run, which was already at work. */
+  steered?: boolean;
 }
 
 export interface AdmissionParts {
@@ -37,6 +41,7 @@ export interface AdmissionParts {
   queue: TurnQueue;
   openings: Openings;
   inbox: Inbox;
+  steering: Steering;
   live: Pick<LiveRuns, "draining">;
   observer: Observer;
 }
@@ -46,7 +51,7 @@ export class Admission {
 
   /** Resolves once the run is stored and at work. A request that is refused has changed nothing. */
   async admit(request: RunRequest): Promise<Admitted> {
-    const { queue, openings, inbox, live } = this.parts;
+    const { queue, openings, inbox, steering, live } = this.parts;
     const { caller, agentId, conversationId, throwaway } = request;
     requireStorable(request);
     const key = conversationKey(agentId, throwaway ? randomUUID() : conversationId);
@@ -57,13 +62,22 @@ export class Admission {
         ? { ...request.command, interruptId: request.command.interruptId ?? first.conversation.interrupt?.id }
         : request.command;
 
-    const place = request.onConflict === "queue" ? queue.enter(key) : undefined;
+    let place: Place | undefined = request.onConflict === "queue" ? queue.enter(key) : undefined;
+    let runId: string | undefined;
     try {
       for (let entered = first; ; entered = await this.#enter(request, key)) {
         const { conversation } = entered;
-        const runId = runIdFor(request, conversation);
+        // A request without a key gets a new id each time, but must keep the one under which it has just steered.
+        if (!runId || !conversation.steered.has(runId)) runId = runIdFor(request, conversation);
         if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
+        const receipt = conversation.steered.get(runId);
+        if (receipt) return { ...(await this.#repeat(request, receipt.runId, receipt)), steered: true };
         const running = liveRunOf(conversation);
+        if (request.onConflict === "steer" && command.kind === "start") {
+          if (conversation.interrupt) throw turnPaused();
+          if (running && (await steering.send({ request, command, id: runId, ...entered }))) continue;
+          if (running) place ??= queue.enter(key);
+        }
         const mustWait = (running && request.onConflict !== "interrupt") || place?.isBehindOthers();
         if (mustWait) {
           if (place && live.draining) throw atCapacity();
@@ -111,9 +125,9 @@ export class Admission {
     throw new EngineError(409, message, { code: "agent_replaced" });
   }
 
-  async #repeat(request: RunRequest, runId: string): Promise<Admitted> {
+  async #repeat(request: RunRequest, runId: string, receipt?: SteeringReceipt): Promise<Admitted> {
     const record = await this.parts.records.require(runId, request.caller.subject);
-    if (record.input_digest === inputDigest(request)) return { record, created: false };
+    if ((receipt ? receipt.digest : record.input_digest) === inputDigest(request)) return { record, created: false };
     const what = request.clientRequestId ? "client_request_id was already used" : "interrupt was already answered";
     throw sessionConflict(`This ${what} with other input`);
   }

@@ -110,6 +110,7 @@ export class AgentLoop {
   async work(): Promise<string> {
     const { run } = this;
     const scope = this.#scope;
+    if (!scope.parent) run.steering.open();
     const { harnesses, settings, log } = this.parts;
     const installed = harnesses.get(scope.agent.harness.id);
     // A harness that can call no tool is not told of any.
@@ -131,22 +132,29 @@ export class AgentLoop {
     await broker.carryOn(run.plan.begins === "resume");
 
     const last = run.transcript.messages(scope.namespace).at(-1);
-    if (last?.role === "assistant" && last.cutShort) run.record([said(scope.namespace, CARRY_ON)]);
-    const answered = finalText(run.transcript.messages(scope.namespace));
-    if (answered !== undefined) return answered;
+    const isSteered = !scope.parent && run.transcript.unheard.length > 0;
+    if (last?.role === "assistant" && last.cutShort && !isSteered) run.record([said(scope.namespace, CARRY_ON)]);
 
     const system = systemPrompt(this.#prompt, equipment.sets, scope.parent ? undefined : run.plan.turn.context);
     const maxReplyCharacters = settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS;
-    return driveTurn(harness, {
-      run,
-      scope,
-      broker,
-      system,
-      tools: [...equipment.tools.values()],
-      callModel: this.#modelCall(),
-      installed,
-      maxReplyCharacters,
-    });
+    const drive = (): Promise<string> =>
+      driveTurn(harness, {
+        run,
+        scope,
+        broker,
+        system,
+        tools: [...equipment.tools.values()],
+        callModel: this.#modelCall(),
+        installed,
+        maxReplyCharacters,
+      });
+    let answer = finalText(run.transcript.messages(scope.namespace)) ?? (await drive());
+    // A harness stops at the model's answer, so it is set going again for a message that came while that was written.
+    while (!scope.parent && !run.steering.close()) {
+      run.steering.hear();
+      answer = await drive();
+    }
+    return answer;
   }
 
   #modelCall(): ModelCall {

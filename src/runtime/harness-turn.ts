@@ -96,8 +96,8 @@ async function step(
   run.unfinished.delete(written);
   const spent = run.spend({ namespace, usage }, estimatedTokens);
   const calls = message.calls?.length ? run.transcript.withUniqueIds(message.calls) : undefined;
-  // The top-level agent's answer ends the turn, so no limit will ask what it cost.
-  if (calls || scope.parent) run.record([spent]);
+  // The top-level agent's answer ends the turn, so no limit will ask what it cost, unless steering waits.
+  if (calls || scope.parent || !run.steering.close()) run.record([spent]);
   if (calls) requireBounded(calls);
   else if (!message.text.trim()) scope.warn("The model's reply was empty.", EMPTY_REPLY);
   const stored = { ...message, calls };
@@ -173,9 +173,10 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
     state: storableState(notes.get(stateKey)),
     signal,
     callModel: (asked) =>
-      takeStep((sink) =>
-        callModel({ ...checkedStep(asked), model: agent.model, messages: messages(), tools, signal }, sink),
-      ),
+      takeStep((sink) => {
+        if (!scope.parent) run.steering.hear();
+        return callModel({ ...checkedStep(asked), model: agent.model, messages: messages(), tools, signal }, sink);
+      }),
     reportModel(produce) {
       const checks = { maxCharacters: parts.maxReplyCharacters, onFault: end };
       return takeStep((sink) => checkedReply(produce, { model: agent.model, tools }, sink, checks));

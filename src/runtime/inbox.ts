@@ -1,8 +1,11 @@
 // How a command reaches a run, on whichever replica that is. Each command names who gave it.
 //
 // A decision needs no delivery: a paused turn is on no replica, so the entry that opens its next run carries the
-// decision (see `Admission`). A cancel is left on the run's record, where the replica that holds the run finds it.
+// decision (see `Admission`). A cancel is left on the run's record, where the replica that holds the run finds it,
+// and so is a message that steers the run (see `Steering`).
 
+import { parseJson } from "../common/exact-json.ts";
+import type { Steered } from "../domain/facts.ts";
 import { type Actor, actorOf } from "../domain/turn.ts";
 import { liveRunOf } from "../journal/conversation.ts";
 import { positionOf } from "../journal/entry.ts";
@@ -54,9 +57,17 @@ export class Inbox {
   async deliver(): Promise<void> {
     const { records, journal, live } = this.parts;
     if (live.size === 0) return;
-    const where = { holder: journal.replica, cancel_requested: true };
-    for (const { run_id, cancelled_by } of await records.find({ where, fields: ["run_id", "cancelled_by"] })) {
-      live.get(run_id)?.run.stop({ status: "cancelled", by: cancelled_by });
+    const where = { holder: journal.replica, $or: [{ cancel_requested: true }, { steering_id: { $exists: true } }] };
+    const fields = ["run_id", "cancel_requested", "cancelled_by", "steering"] as const;
+    const taken: Promise<unknown>[] = [];
+    for (const { _id, run_id, cancel_requested, cancelled_by, steering } of await records.find({ where, fields })) {
+      const run = live.get(run_id)?.run;
+      const fact = steering ? (parseJson(steering) as Steered) : undefined;
+      if (fact && run?.steering.take(fact)) {
+        taken.push(records.update({ _id, steering_id: fact.id }, { steering: undefined, steering_id: undefined }));
+      }
+      if (cancel_requested) run?.stop({ status: "cancelled", by: cancelled_by });
     }
+    await Promise.all(taken);
   }
 }

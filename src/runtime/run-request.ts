@@ -33,8 +33,8 @@ export interface RunRequest {
   command: Command;
   turn: TurnOptions;
   clientRequestId?: string;
-  /** What to do about a turn that is running: be refused (the default), wait for it, or cancel it. */
-  onConflict?: "reject" | "queue" | "interrupt";
+  /** What to do about a turn that is running: be refused (the default), wait for it, cancel it, or join it. */
+  onConflict?: "reject" | "queue" | "interrupt" | "steer";
   /** Runs on a new conversation that nothing else can reach, and leaves the named one alone. */
   throwaway?: boolean;
   /** Started by a schedule, not by a person. */

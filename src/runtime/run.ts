@@ -19,6 +19,7 @@ import { RunWriter } from "../journal/run-writer.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Meter, type Spending } from "./meter.ts";
 import type { Beginning } from "./run-request.ts";
+import { RunSteering } from "./run-steering.ts";
 import type { TurnAgent } from "./turn-agents.ts";
 
 /** Unwinds an agent's loop between two steps, for a pause or a hand-over. It is an outcome, never a fault. */
@@ -62,6 +63,7 @@ export class Run {
     if (!this.#stopped) this.record([this.spend(spending)]);
     return !this.#stopped;
   });
+  readonly steering: RunSteering = new RunSteering(this);
   /** Text of model calls that have not ended, to keep if the run stops. */
   readonly unfinished = new Set<{ namespace: Namespace; text: string }>();
   /** Its tools act with the caller's own token. */

@@ -8,8 +8,9 @@ import { dependantTests } from "./dependants.ts";
 import { messageTests } from "./messages.ts";
 import { registryTests } from "./registries.ts";
 import { runTests } from "./runs.ts";
+import { steeringTests } from "./steering.ts";
 
-describeStores("The console's API", (env) => {
+describeStores("The console's API", (env, store) => {
   const world = useEngine({ env });
   describe("agents", () => agentTests(world));
   describe("dependants", () => dependantTests(world));
@@ -17,4 +18,5 @@ describeStores("The console's API", (env) => {
   describe("conversations", () => conversationTests(world));
   describe("runs", () => runTests(world));
   describe("messages", () => messageTests(world));
+  describe("steering", () => steeringTests(world, store));
 });

@@ -103,6 +103,20 @@ test("what a profile cannot do is refused before the turn starts", async () => {
 });
 
 describe("InvokeAgentRuntime", () => {
+  test("it gets what was steered once it has answered", async () => {
+    const target = await addAgent("custom");
+    const held = [];
+    standIn.answer = (response) => held.push(response);
+    const stream = await alice.openChat({ ...target, message: "Go." });
+    await stack.until(() => held.length > 0);
+    for (const message of ["One", "Two"])
+      await alice.post("/api/v1/runs", { ...target, message, on_conflict: "steer" });
+    answerWith("application/json", '"Done."');
+    standIn.answer(held[0]);
+    await stream.ended;
+    expect(standIn.requests.map(({ body }) => body.prompt)).toEqual(["Go.", "One\n\nTwo"]);
+  });
+
   test("an answer that is a long number keeps every digit", async () => {
     answerWith("application/json", '{"result":1311768467463790321}');
     expect((await alice.chat({ ...(await addAgent("custom")), message: "Go." })).text()).toBe("1311768467463790321");

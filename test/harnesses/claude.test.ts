@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack } from "../support/stack.ts";
+import { expectSteerable } from "../support/steering.ts";
 
 describe.runIf(existsSync("/proc/self/cwd"))("its child process", () => {
   let stack;
@@ -43,6 +44,8 @@ describe.runIf(existsSync("/proc/self/cwd"))("its child process", () => {
     expect((await replica.alice.chat({ message: "Hi.", ...request })).text()).toBe("Hello.");
     return children().filter((pid) => !before.includes(pid));
   }
+
+  test("it can be steered", async () => expectSteerable(stack, replica.alice, await addAgent()));
 
   test("it has a private folder, no key, no tools of its own, and a token that dies with the turn", async () => {
     const [pid] = await startedBy({ ...(await addAgent()), message: `Read @${import.meta.filename}` });

@@ -5,6 +5,7 @@ import { DEFAULT_SUBAGENT_PROMPT } from "deepagents";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { IN_PROCESS_HARNESSES } from "../support/harnesses.ts";
 import { startStack } from "../support/stack.ts";
+import { expectSteerable } from "../support/steering.ts";
 
 const PROMPT = "You triage tickets.";
 const PLAIN = { provider: "openai", id: "example-model" };
@@ -115,4 +116,8 @@ test.each(IN_PROCESS_HARNESSES)("%s runs many calls and subagents at once with n
   const agent = await stack.addAgent({ harness: { id }, builtin_tools: { wait: {} } });
   expect((await alice.chat({ ...agent, message: "Go." })).events().at(-1)).toBe("done");
   expect(warnings).toEqual([]);
+});
+
+test.each(IN_PROCESS_HARNESSES)("%s can be steered", async (id) => {
+  await expectSteerable(stack, alice, await stack.addAgent({ harness: { id } }));
 });

@@ -1,7 +1,7 @@
 // The runs API: the engine's own protocol.
 import { z } from "zod";
 import type { RunRecord } from "../../journal/records.ts";
-import { eventViewSchema, type RunView, runViewSchema, viewRun } from "../../journal/views.ts";
+import { type AdmittedRun, admittedRunSchema, eventViewSchema, runViewSchema, viewRun } from "../../journal/views.ts";
 import type { Admitted } from "../../runtime/admission.ts";
 import { pollEvents } from "../../services/runs/poll.ts";
 import type { Runs } from "../../services/runs/runs.ts";
@@ -12,7 +12,7 @@ import { parseRequest } from "../validation.ts";
 import { createRunRequest, cursor, eventsQuery, runParameters, runRequestOf, streamQuery } from "./schemas.ts";
 
 const params = runParameters;
-const ACCEPTED = { 202: successOf(runViewSchema).describe("The run is stored and at work") };
+const ACCEPTED = { 202: successOf(admittedRunSchema).describe("The run is stored and at work") };
 const eventPage = z.object({
   run: runViewSchema,
   events: z.array(eventViewSchema),
@@ -37,8 +37,9 @@ export function runRoutes(
 ): void {
   const path = `${prefix}/runs/:run_id`;
 
-  async function accept({ record, created }: Admitted): Promise<RunView> {
+  async function accept({ record, created, steered }: Admitted): Promise<AdmittedRun> {
     await onAdmitted?.(record);
+    if (steered) return { ...(await runs.view(record)), steered };
     return created ? viewRun(record, { lastSequence: 0 }) : runs.view(record);
   }
 

@@ -28,14 +28,18 @@ export const createRunRequest = runTarget
     files: inputFiles,
     ...turnFields.shape,
     client_request_id: z.string().min(1).max(128).nullish(),
-    on_conflict: z.enum(["reject", "queue", "interrupt"]).default("reject"),
+    on_conflict: z.enum(["reject", "queue", "interrupt", "steer"]).default("reject"),
     max_run_tokens: z.int().min(1).optional(),
     interrupt_id: z.string().min(1).max(128).optional(),
     resume_data: answerSchema.optional(),
   })
   .superRefine((body, context) => {
-    if (body.command === "resume" && body.on_conflict === "interrupt")
-      context.addIssue({ code: "custom", path: ["on_conflict"], message: "Only a new message can interrupt a run" });
+    if (body.command === "resume" && (body.on_conflict === "interrupt" || body.on_conflict === "steer"))
+      context.addIssue({
+        code: "custom",
+        path: ["on_conflict"],
+        message: `Only a new message can ${body.on_conflict} a run`,
+      });
     for (const [command, fields] of Object.entries(NEEDED)) {
       for (const field of fields) {
         const [path, input] = [[field], body[field]];
