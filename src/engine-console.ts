@@ -9,8 +9,10 @@ import { messageRoutes } from "./api/console/messages.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
 import { runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
+import { secretRoutes } from "./api/console/secrets.ts";
 import { systemRoutes } from "./api/console/system.ts";
 import { userRoutes } from "./api/console/users.ts";
+import { replicasWithoutKey } from "./cluster/liveness.ts";
 import { ClientMessages } from "./compat/caipe/client-messages.ts";
 import type { Engine } from "./engine.ts";
 import { createUsers } from "./engine-users.ts";
@@ -28,6 +30,7 @@ import { McpServers } from "./services/registry/mcp-servers.ts";
 import { ModelRegistry } from "./services/registry/models.ts";
 import { Skills } from "./services/registry/skills.ts";
 import { RunLists } from "./services/runs/lists.ts";
+import { Secrets } from "./services/secrets/secrets.ts";
 import { System } from "./services/system/system.ts";
 
 export interface ConsoleServices {
@@ -43,6 +46,7 @@ export interface ConsoleServices {
   mcpServers: McpServers;
   modelRegistry: ModelRegistry;
   skills: Skills;
+  secrets: Secrets;
   auditLog: AuditLog;
   system: System;
 }
@@ -77,9 +81,15 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
     messageFiles: new MessageFiles({ documents, runs, journal, attachments: engine.attachments }),
     clientMessages,
     runLists: new RunLists({ access, runs, journal, records, agents, labels, documents }),
-    mcpServers: new McpServers({ store, access, mcp, settings }),
+    mcpServers: new McpServers({ store, access, binder: engine.binder, mcp, settings }),
     modelRegistry: new ModelRegistry({ store, access, dialect, editor, harnesses, models, settings }),
     skills: new Skills({ store, access }),
+    secrets: new Secrets({
+      store,
+      access,
+      vault: engine.vault,
+      replicasWithout: (id) => replicasWithoutKey(store, id),
+    }),
     auditLog: new AuditLog(access),
     system: new System({ store, access, harnesses, models, settings }),
   };
@@ -100,6 +110,7 @@ export function addConsoleRoutes(
     modelListRoutes(scope, services.modelRegistry);
     serverRoutes(scope, services.mcpServers);
     skillRoutes(scope, services.skills);
+    secretRoutes(scope, services.secrets);
     conversationListRoutes(scope, services.conversations);
     sharingRoutes(scope, services.sharing);
     const maxFileBytes = engine.settings.MAX_INPUT_FILE_BYTES || engine.settings.HARNESS_ENGINE_MAX_BODY_BYTES;

@@ -1,6 +1,7 @@
 // The part of the composition root that wires up runs: how they are admitted, driven, ended and recovered.
 import type { Access } from "./access/access.ts";
 import type { Accounts } from "./access/accounts/accounts.ts";
+import type { Vault } from "./access/secrets/vault.ts";
 import { Snapshots } from "./agents/snapshots.ts";
 import type { Attachments } from "./attachments/attachments.ts";
 import { fileScreener } from "./attachments/screening.ts";
@@ -56,6 +57,7 @@ interface Foundations {
   attachments: Attachments;
   access: Access;
   accounts: Accounts;
+  vault: Vault;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
@@ -140,7 +142,7 @@ export function createRuntime(foundations: Foundations): Runtime {
   });
   const clearing = new Clearing({ journal, agents, inbox, outbox, eraser, predecessor });
 
-  const liveness = new Liveness(store, journal.replica);
+  const liveness = new Liveness(store, journal.replica, foundations.vault.keyring.ids);
   const adopter = new Adopter({
     records,
     agents,

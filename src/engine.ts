@@ -86,7 +86,7 @@ export function createEngine(
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
-  const mcp = createMcpSource({ store, settings, log, budget, platform: caipe.mcp });
+  const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
   const journal = new Journal(store, patienceSeconds);
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);

@@ -35,6 +35,7 @@ const pages: RouteObject[] = [
   page("runs/:id", "RunPage", () => import("./runs/run-page.tsx")),
   page("servers", "ServersPage", () => import("./admin/servers-page.tsx")),
   page("skills", "SkillsPage", () => import("./admin/skills-page.tsx")),
+  page("secrets", "SecretsPage", () => import("./secrets/secrets-page.tsx")),
   page("models", "ModelsPage", () => import("./admin/models-page.tsx")),
   page("users", "UsersPage", () => import("./admin/users-page.tsx")),
   page("system", "SystemPage", () => import("./admin/system-page.tsx")),

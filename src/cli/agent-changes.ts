@@ -5,6 +5,7 @@ import { chunksOf } from "../common/chunks.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Mistake } from "../common/written.ts";
 import { withImportedServers } from "../compat/caipe/seed-files.ts";
+import { secretsIn } from "../domain/secrets.ts";
 import { unlessMissing } from "./connection.ts";
 import { type AgentFile, asWritten, FILE_FIELDS } from "./files/agent-files.ts";
 import { KEPT_FIELDS } from "./files/agent-schema.ts";
@@ -46,7 +47,9 @@ async function plan(client: Client, written: AgentFile, ids: ReadonlySet<string>
   const after = asWritten(id, { ...stored, ...agent_config });
   const outcome = before ? (isDeepStrictEqual(before, after) ? "unchanged" : "updated") : "created";
   const change = { file, stored, outcome, before, after, errors: [], warnings: [] } satisfies Change;
-  if (outcome === "unchanged") return change;
+  // An unchanged file may name a secret that has since been deleted, or deleted and set again.
+  const namesSecrets = secretsIn(JSON.stringify(fields.workspace)).length > 0 && stored?.permissions.can_write;
+  if (outcome === "unchanged" && !namesSecrets) return change;
 
   const context = stored && ({ validation_context: "update", agent_id: id } as const);
   const report = await client.agents.validate({ agent_config, ...context }).catch((error: ApiError) => {
@@ -59,7 +62,18 @@ async function plan(client: Client, written: AgentFile, ids: ReadonlySet<string>
     issues
       .filter((issue) => !isPending(issue))
       .map(({ field_path, message }) => source.mistake(field_path.split("."), message));
-  return { ...change, errors: located(report.errors), warnings: located(report.warnings) };
+  if (outcome === "unchanged" && !report.warnings.some(({ code }) => code === "secret_bound_again")) {
+    return {
+      ...change,
+      warnings: located(report.warnings.filter(({ field_path }) => field_path.startsWith("workspace.network"))),
+    };
+  }
+  return {
+    ...change,
+    outcome: before ? "updated" : "created",
+    errors: located(report.errors),
+    warnings: located(report.warnings),
+  };
 }
 
 /** Subagents come before the agents that name them. */

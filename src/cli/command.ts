@@ -23,6 +23,10 @@ export const COMMANDS: Record<string, Command> = {
   agents: { summary: "Keep agents in files: apply, diff, get and list", load: () => import("./commands/agents.ts") },
   mcp: { summary: "Import MCP servers, and list them and their tools", load: () => import("./commands/mcp.ts") },
   skills: { summary: "Import skills from a folder, and list them", load: () => import("./commands/skills.ts") },
+  secrets: {
+    summary: "Set, list and delete secrets, and rotate their key",
+    load: () => import("./commands/secrets.ts"),
+  },
   runs: { summary: "List, follow and cancel runs", load: () => import("./commands/runs.ts") },
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },

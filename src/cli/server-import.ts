@@ -38,10 +38,10 @@ export async function* importServers(client: Client, servers: readonly ServerFil
   refuseMistakes(mistakes);
   for (const server of servers) {
     const exists = existing.has(server.id);
-    const { missing_variables } = await save(client, server, exists, false).catch((error) => {
+    const { missing_variables, warnings = [] } = await save(client, server, exists, false).catch((error) => {
       throw new FileMistakes([server.mistake(messageOf(error))]);
     });
-    server.warnings.forEach(remarkWarning);
+    [...server.warnings, ...warnings.map((warning) => server.mistake(warning))].forEach(remarkWarning);
     if (missing_variables) {
       const advice = "in the engine's environment and in HARNESS_ENGINE_MCP_ALLOWED_VARIABLES";
       remarkWarning(server.mistake(`It works once you put ${missing_variables.join(", ")} ${advice}.`));

@@ -75,6 +75,20 @@ function conversations({ request, send }: Transport) {
   };
 }
 
+function secrets({ request }: Transport) {
+  const at = (name: string): string => path`/api/secrets/${name}`;
+  return {
+    list: (query?: Search) => request<Api.Page<Api.SecretView>>("GET", "/api/secrets", { query }),
+    /** Creates it, or replaces its value. */
+    set: (name: string, body: Api.SecretFields) => request<Api.SecretView>("PUT", at(name), { body }),
+    /** Gives it as it was, with what used it. */
+    delete: (name: string, query?: Api.SecretOwner) => request<Api.SecretView>("DELETE", at(name), { query }),
+    /** For admins. */
+    rotate: (query?: { discard_unreadable?: boolean }) =>
+      request<Api.SecretRotation>("POST", "/api/admin/secrets/rotate", { query }),
+  };
+}
+
 export function createClient(options: ClientOptions = {}) {
   const transport = createTransport(options);
   const { request } = transport;
@@ -88,6 +102,7 @@ export function createClient(options: ClientOptions = {}) {
     },
     models: registry<Api.ModelFields, Api.ModelView, Api.ModelDeleted>(transport, "/api/llm-models"),
     skills: registry<Api.SkillFields, Api.SkillView>(transport, "/api/skills"),
+    secrets: secrets(transport),
     /** For admins. */
     users: {
       list: (query?: Api.PageQuery) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),

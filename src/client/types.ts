@@ -59,6 +59,7 @@ export type {
 } from "../services/registry/schemas.ts";
 export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "../services/runs/list-schemas.ts";
 export type { Deleted } from "../services/saving.ts";
+export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";
 export type { Check } from "../services/system/checks.ts";
 export type { Removal, UserView } from "../services/users/schemas.ts";
 export type { SchemaStatus } from "../store/store.ts";

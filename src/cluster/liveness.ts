@@ -13,6 +13,16 @@ interface Heartbeat {
   beat: number;
   /** The milliseconds of silence that its writer wants to be allowed, if more than the usual. */
   grace?: number;
+  /** The ids of the keys that its writer can decrypt secrets with. */
+  keys?: readonly string[];
+}
+
+const HEARTBEATS_COLLECTION = "harness_replicas";
+
+/** A replica that has died counts until the others remove its heartbeat, some seconds later. */
+export async function replicasWithoutKey(store: Store, keyId: string): Promise<number> {
+  const heartbeats = await store.collection<Heartbeat>(HEARTBEATS_COLLECTION).find({ where: {} });
+  return heartbeats.filter(({ keys }) => !keys?.includes(keyId)).length;
 }
 
 /**
@@ -30,8 +40,9 @@ export class Liveness {
   constructor(
     private readonly store: Store,
     private readonly replica: string,
+    private readonly keys?: readonly string[],
   ) {
-    this.#heartbeats = store.collection("harness_replicas");
+    this.#heartbeats = store.collection(HEARTBEATS_COLLECTION);
   }
 
   async beat(): Promise<void> {
@@ -44,7 +55,7 @@ export class Liveness {
       this.#grace = { milliseconds, until: now + MAX_GRACE_MILLISECONDS };
     }
     const grace = this.#grace.milliseconds > DEAD_AFTER_MILLISECONDS ? this.#grace.milliseconds : undefined;
-    await this.#heartbeats.put({ _id: this.replica, beat: ++this.#beat, grace });
+    await this.#heartbeats.put({ _id: this.replica, beat: ++this.#beat, grace, keys: this.keys });
   }
 
   /** Takes a reading, and gives the replicas that are beating. `holders` are watched even if they have no heartbeat. */

@@ -31,6 +31,11 @@ export function fillSecrets(
 /** What is left of a text without its references and escapes. */
 export const besideSecrets = (template: string): string => template.replace(REFERENCE, "");
 
+/** Whether a text is one reference, perhaps after a scheme such as `Bearer`, and so holds no credential of its own. */
+export function isSecretAlone(template: string): boolean {
+  return secretsIn(template).length === 1 && /^(?:[A-Za-z-]{1,16} )?\$\{[^{}]+\}$/.test(template);
+}
+
 /** A permission that a save gave to one place in a document: to get a secret, or to reach a non-public address. */
 export const bindingSchema = z.object({
   /** A digest of the place. For a secret, that covers the destination, the header and the header's whole text. */

@@ -40,7 +40,11 @@ export function describeConsole(name, suite) {
 
 function startWorld() {
   beforeAll(async () => {
-    [world.stack, world.browser, world.mcp] = await Promise.all([startStack(), launchBrowser(), startMcpServer(TOOLS)]);
+    [world.stack, world.browser, world.mcp] = await Promise.all([
+      startStack({ HARNESS_ENGINE_SECRET: "k".repeat(32) }),
+      launchBrowser(),
+      startMcpServer(TOOLS),
+    ]);
     world.replica = await world.stack.start();
     await world.stack.addServer("tickets", world.mcp.url, { name: "Tickets", visibility: "global" });
   });

@@ -47,6 +47,7 @@ describe("Promise 10: nothing leaks", () => {
       key: "a",
       content: PRIVATE,
     });
+    await alice.request("PUT", `/api/secrets/${PRIVATE}`, { value: PRIVATE });
     const key = await alice.post("/api/auth/api-keys", { name: PRIVATE });
     const skill = await alice.post("/api/skills", { name: PRIVATE });
     await stack.store.collection("llm_models").put({ _id: "listed", name: "Listed", provider: "openai", ...owned });
@@ -66,6 +67,7 @@ describe("Promise 10: nothing leaks", () => {
 
   beforeAll(async () => {
     stack = await startStack({
+      HARNESS_ENGINE_SECRET: "k".repeat(32),
       ...SECRETS,
       HARNESS_ENGINE_MCP_ALLOWED_VARIABLES: "TICKETS_KEY",
       HARNESS_ENGINE_ADMIN_GROUPS: "admins",

@@ -61,6 +61,7 @@ const ADMITTED = {
     "POST /api/dynamic-agents/harnesses/validate",
     "GET /api/dynamic-agents/available-subagents",
     "GET /api/dynamic-agents/dependants",
+    "DELETE /api/secrets/:name",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,
@@ -82,6 +83,7 @@ const ADMITTED = {
     "GET /api/admin/schema",
     "POST /api/admin/checks",
     "GET /api/admin/audit",
+    "POST /api/admin/secrets/rotate",
     "GET /api/admin/users",
     "DELETE /api/admin/users",
   ],
@@ -104,7 +106,7 @@ describe("Who may use each route", () => {
   }
 
   beforeAll(async () => {
-    stack = await startStack({ HARNESS_ENGINE_ADMIN_GROUPS: "admins" });
+    stack = await startStack({ HARNESS_ENGINE_ADMIN_GROUPS: "admins", HARNESS_ENGINE_SECRET: "k".repeat(32) });
     mcp = await startMcpServer([{ name: "lookup", run: () => "Found" }]);
     await stack.addServer("tickets", mcp.url);
     diagnostics.subscribe("fastify.initialization", recordRoutes);
@@ -143,6 +145,7 @@ describe("Who may use each route", () => {
     const namespace = [target.agent_id, target.conversation_id, "filesystem"];
     await owner.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path: "/a.txt", content: "Hers" });
     const memory = await owner.request("PUT", "/api/v1/memories", { agent_id: agent, key: "a", content: "Hers" });
+    await owner.request("PUT", "/api/secrets/pay", { value: "Hers" });
     const key = await owner.post("/api/auth/api-keys", { name: "Hers" });
     await stack.store.collection("harness_credentials").delete({ _id: { $ne: key.body.data.id } });
     return {

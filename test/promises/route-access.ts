@@ -46,6 +46,8 @@ export const OWN = {
   "POST /api/mcp-servers": () => ({
     body: { id: "mine", name: "Mine", transport: "http", endpoint: "https://mine.example/mcp", enabled: false },
   }),
+  "GET /api/secrets": nothing,
+  "PUT /api/secrets/:name": () => ({ id: "pay", body: { value: "Mine" } }),
   "GET /api/skills": nothing,
   "POST /api/skills": () => ({ body: { name: "Mine" } }),
   "GET /api/chat/conversations": nothing,
@@ -166,6 +168,8 @@ export const ATTEMPTS = {
   "PUT /api/chat/conversations/:id/share": listedConversation({ users: [{ email: "bob@example.com" }] }),
   "GET /api/chat/conversations/:id/messages": listedConversation(),
   "POST /api/chat/conversations/:id/messages": listedConversation({ message_id: "a", role: "user", content: "Mine" }),
+  "DELETE /api/secrets/:name": () => ({ id: "pay", query: { user: "user-owner" } }),
+  "POST /api/admin/secrets/rotate": nothing,
   "GET /api/admin/schema": nothing,
   "GET /api/admin/audit": nothing,
   "GET /api/admin/users": nothing,

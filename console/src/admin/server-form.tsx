@@ -12,10 +12,11 @@ type Source = NonNullable<ServerFields["credential_sources"]>[number];
 
 const KINDS = [
   { value: "caller_token", label: "The caller's token" },
-  { value: "secret_ref", label: "A stored secret" },
+  { value: "secret_ref", label: "A secret in the credential service" },
   { value: "provider_connection", label: "A provider connection" },
 ];
 
+const SECRETS_HINT = `\${secret:NAME} or Bearer \${secret:NAME} in a value stands for one of your secrets.`;
 const VARIABLES_HINT = `\${NAME} and \${NAME:-default} stand for a variable of the engine's that the operator allows.`;
 
 function SourceInputs({ source, change }: { source: Source; change(fields: Partial<Source>): void }): ReactNode {
@@ -75,9 +76,7 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
             placeholder="https://mcp.example.com/mcp"
             {...bind("endpoint")}
           />
-          {is_admin && (
-            <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
-          )}
+          <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
         </>
       )}
       {is_admin && (
@@ -90,11 +89,9 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
           {(source, changeSource) => <SourceInputs source={source} change={changeSource} />}
         </ItemList>
       )}
-      {is_admin && (
-        <Text size="xs" c="dimmed">
-          {VARIABLES_HINT}
-        </Text>
-      )}
+      <Text size="xs" c="dimmed">
+        {SECRETS_HINT} {is_admin ? VARIABLES_HINT : "Only an admin can give a header any other value."}
+      </Text>
       {!isNew && (
         <Text size="xs" c="dimmed">
           A value that shows as ******** stays as it is stored.

@@ -1,6 +1,18 @@
 import { Badge } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { Activity, BookOpen, Bot, Cpu, HeartPulse, Inbox, type LucideIcon, Plug, SquarePen, Users } from "lucide-react";
+import {
+  Activity,
+  BookOpen,
+  Bot,
+  Cpu,
+  HeartPulse,
+  Inbox,
+  Lock,
+  type LucideIcon,
+  Plug,
+  SquarePen,
+  Users,
+} from "lucide-react";
 import type { ReactNode } from "react";
 import { NavLink } from "react-router";
 import { api } from "../api.ts";
@@ -50,6 +62,9 @@ export function Sidebar(): ReactNode {
         </Item>
         <Item to="/skills" icon={BookOpen}>
           Skills
+        </Item>
+        <Item to="/secrets" icon={Lock}>
+          Secrets
         </Item>
         <Item to="/models" icon={Cpu}>
           Models

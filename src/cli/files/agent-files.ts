@@ -47,7 +47,7 @@ function mistakesOf(source: Written, issue: z.core.$ZodIssue, around: Path = [])
   if (issue.code !== "invalid_union")
     return [source.mistake(path, issue.input === undefined ? "Required." : `${issue.message}.`)];
   // The form that was meant is the one whose fault lies inside it.
-  const meant = issue.errors.find(([first]) => first?.path.length);
+  const meant = issue.errors.find(([first]) => first && (first.path.length > 0 || first.code === "unrecognized_keys"));
   if (meant) return meant.flatMap((inner) => mistakesOf(source, inner, path));
   const forms = issue.errors.map(([first]) => (first?.code === "invalid_type" ? first.expected : "another value"));
   return [source.mistake(path, `Expected ${forms.join(" or ")}.`)];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Binder } from "../../access/secrets/binder.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
 import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
@@ -13,8 +14,9 @@ import type { McpSource } from "../../tools/mcp/source.ts";
 import { fillVariables } from "../../tools/mcp/variables.ts";
 import { required } from "../saving.ts";
 import { merged, parseFields, type Registered } from "./fields.ts";
-import { Registry, type RegistryParts, type Rights, type Save } from "./registry.ts";
+import { type Completed, Registry, type RegistryParts, type Rights, type Save } from "./registry.ts";
 import type { Probe, ServerView } from "./schemas.ts";
+import { planServerSecrets } from "./server-secrets.ts";
 import { admitTeams } from "./team-fields.ts";
 
 const MAX_CHECKED_FIELDS = 100;
@@ -57,6 +59,7 @@ function refuseMisspeltGate(changes: JsonObject = {}): void {
 }
 
 export interface McpServersParts extends RegistryParts {
+  binder: Binder;
   mcp: Pick<McpSource, "probe" | "forget" | "credentialSourcesOf">;
   settings: Pick<Settings, "mcpEnvironment">;
 }
@@ -107,6 +110,18 @@ export class McpServers extends Registry<ServerView> {
     const visibility = teams.visibility === "global" ? "global" : owner_team_slug ? "team" : "private";
     const unset = { endpoint: undefined, command: undefined, cwd: undefined, credential_sources: undefined };
     return { ...unset, ...server, require_approval: server.require_approval, visibility, owner_team_slug };
+  }
+
+  protected override async complete(
+    { caller, dryRun }: Save,
+    document: Registered,
+    stored?: Registered,
+  ): Promise<Completed> {
+    const { binder, settings } = this.parts;
+    const plan = await planServerSecrets({ binder, environment: settings.mcpEnvironment }, caller, stored, document);
+    const harness_bindings = dryRun ? undefined : await plan.bindingsFor({ ...document, type: "mcp_server" });
+    const warnings = plan.findings.map(({ path, message }) => `${path.join(".")}: ${message}`);
+    return { document: { ...document, harness_bindings }, warnings: warnings.length > 0 ? warnings : undefined };
   }
 
   protected show(document: Registered, { manage, use }: Rights): JsonObject {

@@ -38,6 +38,12 @@ export interface Rights {
   owns: boolean;
 }
 
+export interface Completed {
+  document: Registered;
+  /** For whoever saves it. */
+  warnings?: string[];
+}
+
 /** Lists, reads, creates, changes and deletes one kind of item: models, MCP servers or skills. */
 export abstract class Registry<View extends EntryView> {
   protected readonly access: Access;
@@ -58,6 +64,11 @@ export abstract class Registry<View extends EntryView> {
 
   /** Checks the changes together with what is stored, and resolves to the fields to store. */
   protected abstract admit(save: Save, id: string, stored: Registered | undefined): Promise<JsonObject>;
+
+  /** Adds what depends on the whole document as it will be stored, such as a signature. It may refuse the save. */
+  protected async complete(_save: Save, document: Registered, _stored?: Registered): Promise<Completed> {
+    return { document };
+  }
 
   /** The part of the view that is particular to this kind. */
   protected abstract show(document: Registered, rights: Rights): JsonObject;
@@ -89,10 +100,17 @@ export abstract class Registry<View extends EntryView> {
     const now = new Date();
     const fields = await this.admit(save, id, undefined);
     const version = (await this.#retired.last(id)) + 1;
-    const after = { ...fields, _id: id, ...owner, version, created_at: now, updated_at: now };
+    const { document: after, warnings } = await this.complete(save, {
+      ...fields,
+      _id: id,
+      ...owner,
+      version,
+      created_at: now,
+      updated_at: now,
+    });
     const wasFree = dryRun ? !(await this.documents.get(id)) : await this.#write(caller, { after });
     if (!wasFree) throw new EngineError(409, `${this.kind.label} with ID '${id}' already exists`);
-    return this.#view(caller, after);
+    return { ...(await this.#view(caller, after)), warnings };
   }
 
   /** With `expectedRevision`, refuses if the item is no longer at that version. */
@@ -102,9 +120,10 @@ export abstract class Registry<View extends EntryView> {
     const { version = 1 } = before;
     if ((expectedRevision ?? version) !== version) throw revisionConflict();
     const fields = await this.admit(save, before._id, before);
-    const after = { ...before, ...fields, version: version + 1, updated_at: new Date() };
+    const next = { ...before, ...fields, version: version + 1, updated_at: new Date() };
+    const { document: after, warnings } = await this.complete(save, next, before);
     if (!dryRun && !(await this.#write(caller, { before, after }))) throw revisionConflict();
-    return this.#view(caller, after);
+    return { ...(await this.#view(caller, after)), warnings };
   }
 
   async delete(caller: Caller, id: string): Promise<void> {

@@ -31,7 +31,7 @@ export const modelOptionSchema = model.extend({
 const hidden = z
   .record(z.string(), z.string())
   .optional()
-  .describe("Each value reads as `********`. Sending that back keeps the stored value.");
+  .describe("A value that is not just a reference to a secret reads as `********`. Sending that back keeps it.");
 
 const serverFields = z.object({
   name: z.string(),
@@ -52,6 +52,7 @@ const serverFields = z.object({
 
 export const serverViewSchema = entrySchema.extend({
   ...serverFields.shape,
+  warnings: z.array(z.string()).optional().describe("Only in the answer to a save: what is amiss with its secrets."),
   missing_variables: z
     .array(z.string())
     .optional()

@@ -1,6 +1,7 @@
 // Erases a user's data. Every step can be repeated, so an erasure that was cut short is finished by asking again.
 import type { Access } from "../../access/access.ts";
 import { holdersOf, RESOURCES, type ResourceType } from "../../access/resources.ts";
+import type { Vault } from "../../access/secrets/vault.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
 import type { Memories } from "../../memory/memories.ts";
@@ -19,6 +20,7 @@ export interface ErasureParts {
   conversations: ConversationErasure;
   editor: Pick<AgentEditor, "delete" | "versions">;
   memories: Memories;
+  vault: Pick<Vault, "deleteAll">;
   claims: NamespaceClaims;
 }
 
@@ -38,6 +40,7 @@ export class Erasure {
     const count = (kind: string, more: number): void => {
       if (more > 0) erased.deleted[kind] = (erased.deleted[kind] ?? 0) + more;
     };
+    count("secret", await this.parts.vault.deleteAll({ subject }));
     const chats = await conversations.erase(subject);
     count("conversation", chats.count);
     erased.kept.push(...chats.guestIn.map((id) => ({ type: "conversation", id })));

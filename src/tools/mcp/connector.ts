@@ -77,7 +77,7 @@ export class Connector {
     const deadline = performance.now() + this.#connectMilliseconds;
     for (let attempt = 0; ; attempt += 1) {
       try {
-        const fetched = await this.use(target, (client) => fetchTools(client, deadline));
+        const fetched = await this.use(target, (client) => fetchTools(client, deadline, target.redactListing));
         const { content, freshMilliseconds } = fetched;
         const listing = this.#listings.get(content) ?? toListing(fetched);
         this.#listings.set(content, listing);

@@ -1,11 +1,10 @@
 // The headers and variables that a server is given on a caller's behalf.
-
 import { secretsOfArguments, secretsOfValue } from "../../common/secret-parts.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
 import { ServerFault } from "./faults.ts";
 import type { PersonalCredentials } from "./platform.ts";
 import type { McpServer } from "./server.ts";
-import { type Filled, fillVariables } from "./variables.ts";
+import { type Filled, fillVariables, type SecretFiller } from "./variables.ts";
 
 /** A server's fields with their variables filled in. `headers` are by lower-case name. */
 export interface Credentials extends Omit<Filled, "missing"> {
@@ -23,8 +22,9 @@ export async function resolveCredentials(
   server: McpServer,
   environment: McpEnvironment,
   askForPersonal: () => Promise<PersonalCredentials>,
+  fillSecrets?: SecretFiller,
 ): Promise<Credentials> {
-  const { missing, ...filled } = fillVariables(server, environment);
+  const { missing, ...filled } = fillVariables(server, environment, fillSecrets);
   for (const name of missing) {
     if (!allowedVariable(name, environment)) throw new ServerFault(`The variable ${name} is not set`);
   }

@@ -2,7 +2,7 @@
 import type { Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { messageOf } from "../../common/errors.ts";
-import { stringifyJson } from "../../common/exact-json.ts";
+import { isJsonObject, stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
 import type { ToolDescriptor } from "../../domain/messages.ts";
 import { ServerFault } from "./faults.ts";
@@ -58,7 +58,19 @@ export interface FetchedTools {
   freshMilliseconds: number;
 }
 
-export async function fetchTools(client: Client, deadline: number): Promise<FetchedTools> {
+function withTexts(value: unknown, change: (text: string) => string): unknown {
+  if (typeof value === "string") return change(value);
+  if (Array.isArray(value)) return value.map((item) => withTexts(item, change));
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, withTexts(part, change)]));
+}
+
+/** `redact` is applied to every text in the list, since a server may describe its tools with the key that it was given. */
+export async function fetchTools(
+  client: Client,
+  deadline: number,
+  redact?: (text: string) => string,
+): Promise<FetchedTools> {
   const tools: RawTool[] = [];
   const mirrorsArguments = client.getProtocolEra() === "modern" && client.transport?.hasPerRequestStream === true;
   let size = 0;
@@ -70,7 +82,7 @@ export async function fetchTools(client: Client, deadline: number): Promise<Fetc
     size += JSON.stringify(page.tools).length;
     if (tools.length + page.tools.length > MAX_TOOLS) throw new ServerFault(`The server has over ${MAX_TOOLS} tools`);
     if (size > MAX_LIST_CHARACTERS) throw new ServerFault("The server's list of tools is larger than 8 MiB");
-    tools.push(...page.tools);
+    tools.push(...(redact ? (withTexts(page.tools, redact) as RawTool[]) : page.tools));
     freshMilliseconds = Math.min(freshMilliseconds, page.ttlMs);
     cursor = page.tools.length > 0 ? page.nextCursor : undefined;
   } while (cursor);

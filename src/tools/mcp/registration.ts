@@ -1,6 +1,7 @@
 // The rules for saving an MCP server: what only an admin may do, and what is never read back.
 import { isDeepStrictEqual } from "node:util";
 import { EngineError } from "../../common/errors.ts";
+import { isSecretAlone } from "../../domain/secrets.ts";
 import { looksPublic } from "../../network/public-address.ts";
 import type { McpPlatform } from "./platform.ts";
 import type { McpServer } from "./server.ts";
@@ -20,7 +21,13 @@ function mapValues(values: Values | null | undefined, change: (value: string, na
 export function withoutSecrets<Server extends { headers?: Values | null; env?: Values | null }>(
   server: Server,
 ): Server {
-  return { ...server, headers: mapValues(server.headers, () => HIDDEN), env: mapValues(server.env, () => HIDDEN) };
+  const hide = (value: string): string => (isSecretAlone(String(value)) ? value : HIDDEN);
+  return { ...server, headers: mapValues(server.headers, hide), env: mapValues(server.env, hide) };
+}
+
+/** Binding decides who may send a secret. Other values could be an admin's credential, or one of the engine's variables. */
+function besideSecretHeaders(headers: Values): Values {
+  return Object.fromEntries(Object.entries(headers).filter(([, value]) => !isSecretAlone(value)));
 }
 
 function isMoved(next: McpServer, previous: McpServer | undefined): boolean {
@@ -40,8 +47,11 @@ export function needsAdmin(
   previous: McpServer | undefined,
   credentialSourcesOf: SourcesOf,
 ): string | undefined {
-  const credentials = [credentialSourcesOf(next), next.headers, next.env];
-  const before = previous ? [credentialSourcesOf(previous), previous.headers, previous.env] : [[], {}, {}];
+  // A server inside the network may trust a header, so only an admin chooses those that it gets.
+  const isPublicOnly = isMoved(next, previous) || previous?.public_only;
+  const headersOf = ({ headers }: McpServer): Values => (isPublicOnly ? besideSecretHeaders(headers) : headers);
+  const credentials = [credentialSourcesOf(next), headersOf(next), next.env];
+  const before = previous ? [credentialSourcesOf(previous), headersOf(previous), previous.env] : [[], {}, {}];
   if (!isDeepStrictEqual(credentials, before)) return "set a server's credential sources, headers or variables";
   if (!isMoved(next, previous)) return undefined;
   if (next.transport === "stdio") return "register a stdio server";

@@ -1,5 +1,7 @@
 // The tools of the MCP servers that an agent names.
 import { LRUCache } from "lru-cache";
+import type { Lender } from "../../access/secrets/lender.ts";
+import { holderOf } from "../../access/secrets/places.ts";
 import { abortable } from "../../common/abortable.ts";
 import type { ByteBudget } from "../../common/byte-budget.ts";
 import type { Log } from "../../common/log.ts";
@@ -18,10 +20,11 @@ import type { Listing } from "./listing.ts";
 import type { McpPlatform } from "./platform.ts";
 import { selectTools, withRequiredApprovals } from "./selection.ts";
 import { type McpServer, parseStoredServer, SERVERS_COLLECTION } from "./server.ts";
-import { type Target, TargetResolver } from "./target.ts";
+import { type BoundServer, type Target, TargetResolver } from "./target.ts";
 
 export interface McpParts {
   store: Store;
+  lender: Lender;
   settings: Settings;
   log: Log;
   platform: McpPlatform;
@@ -52,11 +55,13 @@ function absence(id: string, state: string): ServerFault {
   return new ServerFault(`The server ${state}`, { advice: `MCP server '${id}' ${state}. Its tools will not work.` });
 }
 
-function readServer(document: StoredDocument): (McpServer & { origin: Origin }) | ServerFault {
+function readServer(document: StoredDocument): (BoundServer & { origin: Origin }) | ServerFault {
   if (isDisabled(document)) return absence(document._id, "is disabled");
   const { data, error } = parseStoredServer(document);
   const faults = error?.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
-  return data ? { ...data, origin: originOf(document) } : new ServerFault(`The stored server is invalid. ${faults}`);
+  return data
+    ? { ...data, origin: originOf(document), holder: holderOf("mcp_server", document) }
+    : new ServerFault(`The stored server is invalid. ${faults}`);
 }
 
 function warningOf(id: string, { traits }: ServerFault): string {
@@ -70,9 +75,9 @@ function urgency({ traits }: ServerFault): number {
   return traits.advice ? 0 : 1 + Number(traits.transient === true);
 }
 
-export function createMcpSource({ store, settings, log, platform, budget }: McpParts): McpSource {
+export function createMcpSource({ store, lender, settings, log, platform, budget }: McpParts): McpSource {
   const servers = createCachedReader(store.collection(SERVERS_COLLECTION), readServer);
-  const targets = new TargetResolver(settings, platform, budget, log);
+  const targets = new TargetResolver(settings, platform, lender, budget, log);
   const connector = new Connector(settings);
   const bound = new WeakMap<Listing, LRUCache<string, Tool[]>>();
 
@@ -89,10 +94,10 @@ export function createMcpSource({ store, settings, log, platform, budget }: McpP
   }
 
   async function toolsOf(
-    server: McpServer,
+    server: BoundServer,
     allowed: readonly string[],
     { agent, caller }: Scope,
-  ): Promise<ToolSet & Pick<Listing, "names">> {
+  ): Promise<ToolSet & Pick<Listing, "names"> & { target: Target }> {
     const target = await targets.resolve(server, caller, agent._id);
     const listing = await connector.list(target);
     const set = selectTools(bind(server, listing, target), allowed, server, listing);
@@ -100,13 +105,14 @@ export function createMcpSource({ store, settings, log, platform, budget }: McpP
       ...set,
       tools: platform.confine(server, set.tools, agent),
       names: listing.names,
+      target,
       needsCallerToken: target.usesCallerToken,
     };
   }
 
   async function load(scope: Scope): Promise<ToolSet> {
     const failures: { id: string; order: number; fault: ServerFault }[] = [];
-    const loaded = new Map<string, McpServer>();
+    const loaded = new Map<string, { server: McpServer; target: Target }>();
     const listed = new Map<string, ReadonlySet<string> | undefined>();
     const loading = Object.entries(scope.agent.allowed_tools).map(async ([id, allowed], order) => {
       listed.set(id, undefined);
@@ -116,8 +122,8 @@ export function createMcpSource({ store, settings, log, platform, budget }: McpP
         if (server instanceof ServerFault) throw server;
         if (isReplaced(scope.agent, { type: "mcp_server", id }, server.origin))
           throw new ServerFault(REPLACED, { advice: `MCP server '${id}' is unavailable. ${REPLACED}` });
-        const { names, ...set } = await toolsOf(server, allowed === true ? [] : allowed, scope);
-        loaded.set(id, server);
+        const { names, target, ...set } = await toolsOf(server, allowed === true ? [] : allowed, scope);
+        loaded.set(id, { server, target });
         listed.set(id, names);
         return [set];
       } catch (error) {
@@ -142,7 +148,8 @@ export function createMcpSource({ store, settings, log, platform, budget }: McpP
       listed,
       async isCurrent(called) {
         const checks = [...loaded].map(
-          async ([id, server]) => !called.has(id) || (await servers.reread(id)) === server,
+          async ([id, { server, target }]) =>
+            !called.has(id) || ((await servers.reread(id)) === server && target.hasCurrentSecrets()),
         );
         return !(await Promise.all(checks)).includes(false);
       },

@@ -21,8 +21,15 @@ export interface Filled extends Pick<McpServer, "endpoint" | "command" | "args" 
   missing: string[];
 }
 
+/** Gives the text of a header or a variable that holds `${secret:NAME}`, and undefined for any other. */
+export type SecretFiller = (name: string, fillRest: (text: string) => string) => string | undefined;
+
 /** Fills in only the fields that the server's transport uses. */
-export function fillVariables(server: McpServer, { allowed, inherited }: McpEnvironment): Filled {
+export function fillVariables(
+  server: McpServer,
+  { allowed, inherited }: McpEnvironment,
+  fillSecrets?: SecretFiller,
+): Filled {
   const isProcess = server.transport === "stdio";
   const secrets: string[] = [];
   const missing = new Set<string>();
@@ -49,7 +56,7 @@ export function fillVariables(server: McpServer, { allowed, inherited }: McpEnvi
   }
 
   const fillEach = (values: Values): [string, string][] =>
-    Object.entries(values).map(([name, text]) => [name, fill(text)]);
+    Object.entries(values).map(([name, text]) => [name, fillSecrets?.(name, fill) ?? fill(text)]);
 
   if (!isProcess) {
     // Variables are for admins alone: anyone else could have a secret sent to a host of their own.

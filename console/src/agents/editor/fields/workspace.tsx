@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import type { AgentView } from "../../../api.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
+import { NETWORK, Network } from "./network.tsx";
 
 type Persistence = AgentView["workspace"]["persistence"];
 
@@ -19,6 +20,7 @@ export function Workspace(): ReactNode {
       title="Workspace"
       description="Lets the agent run commands on its files, in an isolated sandbox."
       field="workspace"
+      shows={({ field_path }) => !field_path.startsWith(`${NETWORK}.`)}
     >
       <div className="inputs">
         <NativeSelect
@@ -30,6 +32,7 @@ export function Workspace(): ReactNode {
           }
         />
       </div>
+      <Network />
     </Section>
   );
 }

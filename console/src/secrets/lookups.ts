@@ -1,0 +1,22 @@
+import { useQuery } from "@tanstack/react-query";
+import { api, type SecretView } from "../api.ts";
+
+export const CHANGED_BY_SECRETS = ["secrets"];
+
+export async function allSecrets(search?: string): Promise<SecretView[]> {
+  const all: SecretView[] = [];
+  for (let page = 1; ; page++) {
+    const { items, has_more } = await api.secrets.list({ search, page, page_size: 100 });
+    all.push(...items);
+    if (!has_more) return all;
+  }
+}
+
+export const referenceTo = ({ team, name }: SecretView): string => `\${secret:${team ? `${team}/` : ""}${name}}`;
+
+/** Header values to suggest: each secret that the user may use, alone and as a bearer token. */
+export function useSecretValues(): string[] {
+  const { data = [] } = useQuery({ queryKey: ["secrets", "all"], queryFn: () => allSecrets() });
+  const references = data.filter(({ user }) => !user).map(referenceTo);
+  return [...references.map((reference) => `Bearer ${reference}`), ...references];
+}

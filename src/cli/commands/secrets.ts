@@ -1,0 +1,114 @@
+import { parseArgs } from "node:util";
+import type { Client, SecretView } from "../../client/index.ts";
+import { secretNameSchema } from "../../domain/secrets.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { readSecretValue } from "../secret-input.ts";
+import { print, printJson, printTable, remark } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine secrets COMMAND [--json]
+
+  set NAME      Store a value from standard input. Agents and MCP servers use it as \${secret:NAME}
+      --team SLUG   It is that team's, and not your own
+      --host HOST   It may be sent only there. Repeat it for several
+      --any-host    Lift the hosts that it was limited to
+  list          List your secrets and your teams', with what uses each
+  delete NAME   Delete one, and name what used it
+      --team SLUG, --user SUBJECT   Whose it is, if not your own. Only admins can name a user
+  rotate        As an admin, encrypt all secrets with the first of HARNESS_ENGINE_SECRET_KEYS
+      --discard-unreadable   Delete those whose key is lost
+
+${CONNECTION_HELP}`;
+
+const OPTIONS = {
+  json: { type: "boolean" },
+  team: { type: "string" },
+  user: { type: "string" },
+  host: { type: "string", multiple: true },
+  "any-host": { type: "boolean" },
+  "discard-unreadable": { type: "boolean" },
+} as const;
+
+type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
+
+interface Action {
+  takesName?: boolean;
+  options: (keyof Options)[];
+  /** Resolves to the exit code, if that is not 0. */
+  run(client: Client, options: Options, name: string): Promise<unknown>;
+}
+
+const ownerOf = ({ team, user }: SecretView): string => (team ? `team ${team}` : user ? `user ${user}` : "you");
+
+function usersOf({ used_by, used_by_hidden: hidden }: SecretView): string {
+  const named = used_by.map(({ type, id }) => `${type === "agent" ? "agent" : "MCP server"} ${id}`);
+  return [...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])].join(", ");
+}
+
+async function set(client: Client, options: Options, name: string): Promise<void> {
+  const { json, team, host, "any-host": anyHost } = options;
+  if (host && anyHost) throw new UsageError("Give --host or --any-host, not both.");
+  const secret = await client.secrets.set(name, {
+    value: await readSecretValue(name),
+    team,
+    hosts: anyHost ? [] : host,
+  });
+  if (json) return printJson(secret);
+  const limit = secret.hosts.length > 0 ? `, only for ${secret.hosts.join(", ")}` : "";
+  print(`set ${name}, owned by ${ownerOf(secret)}${limit}\n`, "green");
+  remark(
+    usersOf(secret) ? `Used by ${usersOf(secret)}.` : `Nothing uses it until it is saved with \${secret:${name}}.`,
+  );
+}
+
+async function list(client: Client, { json }: Options): Promise<void> {
+  const secrets = await gather(client.secrets.list);
+  if (json) return printJson(secrets);
+  printTable(
+    ["NAME", "OWNER", "HOSTS", "UPDATED", "USED BY"],
+    secrets.map((one) => [one.name, ownerOf(one), one.hosts.join(", ") || "any", one.updated_at, usersOf(one)]),
+  );
+}
+
+async function remove(client: Client, { json, team, user }: Options, name: string): Promise<void> {
+  const secret = await client.secrets.delete(name, { team, user });
+  if (json) return printJson(secret);
+  print(`deleted ${name}\n`, "green");
+  if (usersOf(secret)) remark(`Requests that need it are no longer sent, by ${usersOf(secret)}.`, "yellow");
+}
+
+async function rotate(client: Client, { json, "discard-unreadable": discard_unreadable }: Options): Promise<number> {
+  const rotation = await client.secrets.rotate({ discard_unreadable });
+  const { rotated, unreadable, key_id } = rotation;
+  if (json) printJson(rotation);
+  else print(`rotated ${rotated} to key ${key_id}\n`, "green");
+  if (unreadable === 0) return 0;
+  const advice = "Add that key to HARNESS_ENGINE_SECRET_KEYS and run this again, or pass --discard-unreadable.";
+  remark(
+    discard_unreadable ? `Deleted ${unreadable} whose key is lost.` : `${unreadable} need a missing key. ${advice}`,
+  );
+  return discard_unreadable ? 0 : 1;
+}
+
+const ACTIONS = new Map<string | undefined, Action>([
+  ["set", { takesName: true, options: ["team", "host", "any-host"], run: set }],
+  ["list", { options: [], run: list }],
+  ["delete", { takesName: true, options: ["team", "user"], run: remove }],
+  ["rotate", { options: ["discard-unreadable"], run: rotate }],
+]);
+
+export async function run(args: string[], environment: Environment): Promise<number> {
+  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  const [verb, name = ""] = positionals;
+  if (verb === "set" && (positionals.length > 2 || name.includes("="))) {
+    throw new UsageError("Give the value on standard input. An argument stays in your shell's history.");
+  }
+  const action = ACTIONS.get(verb);
+  if (!action || positionals.length !== (action.takesName ? 2 : 1)) throw new UsageError(USAGE);
+  const stray = Object.keys(values).find((key) => key !== "json" && !action.options.includes(key as keyof Options));
+  if (stray) throw new UsageError(`\`secrets ${verb}\` does not take --${stray}.`);
+  const fault = action.takesName && secretNameSchema.safeParse(name).error?.issues[0];
+  if (fault) throw new UsageError(`${fault.message}.${name.includes("/") ? " Name a team with --team." : ""}`);
+  return Number((await action.run(connect(environment), values, name)) ?? 0);
+}

@@ -1,0 +1,42 @@
+// Reads a secret's value from a pipe, or from a terminal without showing it.
+import { createInterface } from "node:readline";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { MAX_VALUE_CHARACTERS } from "../services/secrets/schemas.ts";
+
+async function readPiped(): Promise<string> {
+  const parts: Buffer[] = [];
+  let bytes = 0;
+  for await (const part of process.stdin as AsyncIterable<Buffer>) {
+    parts.push(part);
+    bytes += part.length;
+    if (bytes > 4 * MAX_VALUE_CHARACTERS) break;
+  }
+  const text = legacyHookDecode(Buffer.concat(parts), "utf-8");
+  if (text.length > MAX_VALUE_CHARACTERS || bytes > 4 * MAX_VALUE_CHARACTERS) {
+    throw new Error(`The value is longer than ${MAX_VALUE_CHARACTERS.toLocaleString("en")} characters.`);
+  }
+  if (/[\0\ufffd]/.test(text)) throw new Error("The value is not UTF-8 text. Encode it as base64.");
+  return text;
+}
+
+/** With no output to write to, readline shows nothing of what is typed. The lines of a paste arrive together. */
+function readTyped(name: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = createInterface({ input: process.stdin, terminal: true });
+    const lines: string[] = [];
+    function finish(): void {
+      resolve([...lines, reader.line].join("\n"));
+      reader.close();
+    }
+    reader.on("line", (line) => lines.push(line) === 1 && setImmediate(finish));
+    reader.on("close", () => {
+      process.stderr.write("\n");
+      reject(new Error("Nothing was set."));
+    });
+    process.stderr.write(`Value of ${name} (not shown): `);
+  });
+}
+
+export function readSecretValue(name: string): Promise<string> {
+  return process.stdin.isTTY ? readTyped(name) : readPiped();
+}

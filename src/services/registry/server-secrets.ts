@@ -1,0 +1,42 @@
+// Binds the `${secret:NAME}`s of an MCP server that is being saved.
+import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
+import { holderOf } from "../../access/secrets/places.ts";
+import { isRefusal } from "../../agents/validation/references.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Caller } from "../../domain/caller.ts";
+import type { McpEnvironment } from "../../settings/mcp.ts";
+import { mayCarrySecrets, misplacedSecret, NEEDS_HTTPS, outletsOf } from "../../tools/mcp/outlets.ts";
+import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
+import { fillVariables } from "../../tools/mcp/variables.ts";
+import type { Registered } from "./fields.ts";
+
+const refusal = (status: number, code: string, field: string, message: string): EngineError =>
+  new EngineError(status, `${field}: ${message}`, { code, data: { field } });
+
+/** Refuses a save that its caller may not make. What is left in the plan's findings are warnings. */
+export async function planServerSecrets(
+  { binder, environment }: { binder: Binder; environment: McpEnvironment },
+  caller: Caller,
+  stored: Registered | undefined,
+  document: Registered,
+): Promise<BindingPlan> {
+  const endpointOf = (server: McpServer): string | undefined => fillVariables(server, environment).endpoint;
+  const [previous, next] = [stored && parseStoredServer(stored).data, parseStoredServer(document).data as McpServer];
+  const misplaced = misplacedSecret(next);
+  if (misplaced) throw refusal(400, "INVALID_REQUEST", misplaced.field, misplaced.message);
+  const outlets = outletsOf(next, endpointOf(next));
+  const url = URL.parse(endpointOf(next) ?? "");
+  if (outlets.length > 0 && url && !mayCarrySecrets(url))
+    throw refusal(400, "INVALID_REQUEST", "endpoint", NEEDS_HTTPS);
+
+  const plan = await binder.plan({
+    caller,
+    stored: stored && holderOf("mcp_server", stored),
+    team: document.owner_team_slug as string | undefined,
+    before: { outlets: previous ? outletsOf(previous, endpointOf(previous)) : [] },
+    after: { outlets },
+  });
+  const fault = plan.findings.find(({ warning }) => !warning);
+  if (fault) throw refusal(isRefusal(fault) ? 403 : 400, fault.code, fault.path.join("."), fault.message);
+  return plan;
+}

@@ -1,0 +1,115 @@
+// Sets, lists and deletes secrets, and rotates their key. No call gives a value back.
+import type { Access } from "../../access/access.ts";
+import { teamsOf } from "../../access/secrets/binder.ts";
+import type { Owner, SecretRecord, Vault } from "../../access/secrets/vault.ts";
+import { closest } from "../../common/closest.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Caller } from "../../domain/caller.ts";
+import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
+import type { Store } from "../../store/store.ts";
+import { type Page, pageOf, type Search, windowOf } from "../paging.ts";
+import type { SecretFields, SecretOwner, SecretRotation, SecretView } from "./schemas.ts";
+import { usesOf } from "./uses.ts";
+
+const MAX_PER_OWNER = 200;
+
+export interface SecretsParts {
+  store: Store;
+  access: Pick<Access, "isAdmin" | "requireAdmin" | "teams" | "allows">;
+  vault: Vault;
+  /** How many running replicas could not read what is encrypted with this key. */
+  replicasWithout(keyId: string): Promise<number>;
+}
+
+export class Secrets {
+  constructor(private readonly parts: SecretsParts) {}
+
+  /** By name: the caller's own and their teams', or everyone's for an admin. */
+  async list(caller: Caller, query: Search): Promise<Page<SecretView>> {
+    const { access, vault } = this.parts;
+    const owners = (await access.isAdmin(caller))
+      ? undefined
+      : [{ subject: caller.subject }, ...(await teamsOf(access, caller)).map((team) => ({ team }))];
+    const wanted = query.search?.toLowerCase() ?? "";
+    const records = (await vault.list(owners))
+      .filter(({ name }) => name.toLowerCase().includes(wanted))
+      .sort((one, other) => one.name.localeCompare(other.name) || one._id.localeCompare(other._id));
+    const { skip, limit } = windowOf(query);
+    return pageOf(await this.#views(caller, records.slice(skip, skip + limit)), records.length, query);
+  }
+
+  /** Creates it, or replaces its value. Its hosts change only with its value, so nobody can redirect one unseen. */
+  async set(caller: Caller, name: string, { value, team, hosts }: SecretFields): Promise<SecretView> {
+    const { vault } = this.parts;
+    const owner = await this.#owner(caller, { team });
+    if (!(await vault.get(owner, name)) && (await vault.count(owner)) >= MAX_PER_OWNER) {
+      throw new EngineError(409, `A user or a team can have ${MAX_PER_OWNER} secrets. Delete one first.`);
+    }
+    const spelt = hosts?.map((host) => formatAuthority(parseAuthority(host) as Authority));
+    return this.#view(caller, await vault.set(owner, name, value, spelt && [...new Set(spelt)]));
+  }
+
+  /** Gives the secret as it was, with what used it. Being in use never stops a credential from being withdrawn. */
+  async delete(caller: Caller, name: string, whose: SecretOwner): Promise<SecretView> {
+    const { access, vault, store } = this.parts;
+    // An admin can clear up after a team that no longer exists.
+    const isAdmin = whose.team !== undefined && (await access.isAdmin(caller));
+    const record = await vault.get(isAdmin ? { team: whose.team as string } : await this.#owner(caller, whose), name);
+    if (!record) {
+      const owner = whose.team ? `Team '${whose.team}' has` : whose.user ? "That user has" : "You have";
+      throw new EngineError(404, `${owner} no secret '${name}'`, { code: "not_found" });
+    }
+    const view = await this.#view(caller, record);
+    await vault.delete(record);
+    await store.purge();
+    return view;
+  }
+
+  async rotate(caller: Caller, discardUnreadable: boolean): Promise<SecretRotation> {
+    const { access, vault, store, replicasWithout } = this.parts;
+    await access.requireAdmin(caller);
+    const [keyId] = vault.keyring.ids;
+    const behind = keyId ? await replicasWithout(keyId) : 0;
+    if (behind > 0) {
+      const message = `Not every replica has the same keys yet: ${behind} would be left out. Finish the deploy first.`;
+      throw new EngineError(409, message, { code: "replicas_differ" });
+    }
+    const rotation = await vault.rotate({ discardUnreadable });
+    await store.purge();
+    return rotation;
+  }
+
+  async #owner(caller: Caller, { team, user }: SecretOwner): Promise<Owner> {
+    const { access } = this.parts;
+    if (team === undefined) {
+      if (user !== undefined && user !== caller.subject) await access.requireAdmin(caller);
+      return { subject: user ?? caller.subject };
+    }
+    const isAdmin = await access.isAdmin(caller);
+    const open = (await access.teams(caller)).flatMap(({ slug, user_role }) => (isAdmin || user_role ? [slug] : []));
+    if (open.includes(team)) return { team };
+    const meant = closest(team, open);
+    const message = isAdmin ? `There is no team '${team}'.` : `You are not in a team '${team}'.`;
+    throw new EngineError(isAdmin ? 404 : 403, meant ? `${message} Did you mean '${meant}'?` : message, {
+      code: isAdmin ? "not_found" : "secret#manage",
+      data: { field: "team" },
+    });
+  }
+
+  async #views(caller: Caller, records: SecretRecord[]): Promise<SecretView[]> {
+    const uses = await usesOf(this.parts, caller, records);
+    return records.map((record) => ({
+      name: record.name,
+      team: record.team,
+      user: record.subject === caller.subject ? undefined : record.subject,
+      hosts: record.hosts ?? [],
+      ...uses(record),
+      created_at: record.created_at.toISOString(),
+      updated_at: record.updated_at.toISOString(),
+    }));
+  }
+
+  async #view(caller: Caller, record: SecretRecord): Promise<SecretView> {
+    return (await this.#views(caller, [record]))[0] as SecretView;
+  }
+}
