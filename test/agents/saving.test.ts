@@ -167,6 +167,19 @@ describe("The save path", () => {
     expect(stream.events().at(-1)).toBe("input_required");
   });
 
+  test("the policy `always` covers the tools that every agent has, until it is changed", async () => {
+    const { agent_id } = await world.stack.addAgent();
+    const { blueprint } = (await read(world.alice, agent_id)).version;
+    const write = { calls: [{ name: "write_file", args: { file_path: "/a", content: "" } }] };
+    for (const [policy, end] of [
+      ["always", "input_required"],
+      ["never", "done"],
+    ]) {
+      await put(world.alice, { ...blueprint, tools: bound(policy, "tickets") });
+      expect((await world.say({ agent_id, conversation_id: uniqueId("c") }, write)).events().at(-1)).toBe(end);
+    }
+  });
+
   test("a refused blueprint says why, and changes nothing", async () => {
     const blueprint = blueprintOf();
     const harness = (more) => ({ ...blueprint, harness: { ...blueprint.harness, ...more } });

@@ -58,11 +58,12 @@ export function toolFields({ bindings, approval_policy: policy }: Tools, before:
   const allowed = allowedBy(bindings, before.allowed_tools ?? {});
   const gates = new Map(Object.entries(before.interrupt_on ?? {}));
   const wasAlways = viewTools(before).approval_policy === "always";
-  for (const server of governed({ ...before, allowed_tools: allowed })) {
+  const servers = governed({ ...before, allowed_tools: allowed });
+  // Every agent has built-in tools, such as `write_file`, whether or not it names any.
+  for (const server of new Set([...servers, "builtin"])) {
     const rules = Object.entries(gates.get(server) ?? {});
-    if (policy === "never") gates.delete(server);
-    else if (policy === "always")
-      gates.set(server, Object.fromEntries([["*", true], ...rules.filter(([, rule]) => rule)]));
+    if (policy === "always") gates.set(server, Object.fromEntries([["*", true], ...rules.filter(([, rule]) => rule)]));
+    else if (policy === "never" && servers.includes(server)) gates.delete(server);
     else if (wasAlways) gates.set(server, Object.fromEntries(rules.filter(([name]) => name !== "*")));
   }
   const approval_policy = policy === "always" ? "rules_only" : policy;
