@@ -132,7 +132,9 @@ export function createEngine(
     sandboxes,
     observer: observability,
     toolSources: [...own.first, mcp.source, ...own.last, caipe.workflows, createMemorySource(memories, settings)],
-    predecessor: mayHoldOldData ? new DynamicAgents({ store, journal, attachments, settings }) : undefined,
+    predecessor: mayHoldOldData
+      ? new DynamicAgents({ store, journal, attachments, settings, removals: accessControl.signIn.accounts.removals })
+      : undefined,
     policySources: [
       own.largeResults,
       middlewareSource(models, settings),

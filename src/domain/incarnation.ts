@@ -41,6 +41,11 @@ export function isSuccessor(current: Origin, { incarnation, writtenAt }: Link): 
   return writtenAt !== undefined && incarnationOf(current) > Number(new Date(writtenAt));
 }
 
+/** Whether `current` was created after another writer last wrote something, at a time in Unix milliseconds. */
+export function postdates(current: Origin, writtenAt: number | undefined): boolean {
+  return writtenAt !== undefined && isSuccessor(current, { writtenAt: writtenAt + CLOCK_SKEW_MILLISECONDS });
+}
+
 /** Which incarnation of a server, skill or subagent an agent names. */
 export const boundReferenceSchema = z.object({
   type: z.enum(["mcp_server", "skill", "agent"]),

@@ -80,6 +80,11 @@ export class Files {
     this.#pieces = new Pieces(store, "harness_file_pieces");
   }
 
+  /** When the service that this one replaces last wrote to the namespace, in Unix milliseconds, if it ever did. */
+  async leftAt(_namespace: FileNamespace): Promise<number | undefined> {
+    return undefined;
+  }
+
   /** Newest first. */
   async list(namespace: FileNamespace, limit?: number): Promise<FileEntry[]> {
     const where = {

@@ -4,6 +4,7 @@ import type { Access, ConversationClaim } from "../access/access.ts";
 import { RESOURCES } from "../access/resources.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Caller } from "../domain/caller.ts";
+import { type Origin, postdates } from "../domain/incarnation.ts";
 import { conversationKey } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Collection, Store, StoredDocument } from "../store/store.ts";
@@ -26,7 +27,7 @@ interface WorkflowRun {
   shared_with?: string | null;
 }
 
-interface StoringAgent {
+interface StoringAgent extends Origin {
   _id: string;
   owner_id: string;
   owner_subject?: string;
@@ -86,7 +87,10 @@ export class NamespaceGuard {
       if (!claim || owner === claim.subject) return true;
     }
 
-    const storing = await this.#agentsStoring(namespace);
+    const naming = await this.#agentsStoring(namespace);
+    // Files that no claim covers are not for an agent that was created after they were written.
+    const leftAt = claim || naming.length === 0 ? undefined : await files.leftAt(namespace);
+    const storing = naming.filter((agent) => !postdates(agent, leftAt));
     const isOwners = (...names: (string | undefined)[]): boolean =>
       names.some((name) => name && claim?.owners.includes(name));
     const keepers = storing.filter((agent) => !claim || isOwners(agent.owner_subject, agent.owner_id));

@@ -79,6 +79,43 @@ describeMongo("An existing database", () => {
     return history();
   }
 
+  const anHourOn = () => new Date(Date.now() + 3_600_000);
+
+  test("an agent that took a deleted one's id gets none of its history, which can still be read", async () => {
+    const { target, old } = await existing({ agent: { created_at: anHourOn() } });
+    await old.say(human("Private."), ai("Noted."));
+    expect((await alice.chat({ ...target, message: "Again." })).body.code).toBe("agent_replaced");
+    const { body } = await alice.get(
+      `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`,
+    );
+    expect(body.data.turns[0].message.text).toBe("Private.");
+    const { agent_id } = await stack.addAgent({ created_at: anHourOn() });
+    expect(await ask({ ...target, agent_id })).toContain("user: Private.");
+  });
+
+  test.each([
+    ["after", anHourOn(), 403],
+    ["before", new Date(2020, 0), 200],
+  ])("an agent that was created %s old files were written opens them or not", async (_, created_at, status) => {
+    const fs_namespace = ["team", uniqueId("place"), "files"];
+    await putOldFile(db, fs_namespace, "/a.txt", "a");
+    await stack.addAgent({ owner_id: "bob@example.com", created_at, backend: { config: { fs_namespace } } });
+    expect((await bob.get(files("list", fs_namespace))).status).toBe(status);
+  });
+
+  test("the next user at a removed one's address gets none of the history that names it", async () => {
+    const [name, collection] = [uniqueId("dee"), "workflow_checkpoints"];
+    const [email, first] = [`${name}@example.com`, replica.as(name)];
+    const [used, untouched] = [await stack.addAgent(), await stack.addAgent()];
+    for (const { conversation_id } of [used, untouched])
+      await oldThread(db, conversation_id, { collection, user: email }).say(human("Private."), ai("Noted."));
+    expect(await ask({ ...used, ...IN_WORKFLOW }, "Again.", first)).toContain("user: Private.");
+    await first.post("/api/auth/api-keys", { name: "Script" });
+    expect((await admin.request("DELETE", `/api/admin/users?id=${email}`)).status).toBe(200);
+    const next = replica.as("successor", { email });
+    expect((await next.chat({ ...untouched, ...IN_WORKFLOW, message: "Again." })).status).toBe(403);
+  });
+
   test("history is brought in once, and the old data stays", async () => {
     const { target, old } = await existing();
     await old.say(

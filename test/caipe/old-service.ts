@@ -24,6 +24,12 @@ export const snapshot = (messages) => new ExtData(7, pack(messages));
 
 let clock = 0;
 
+/** A UUID of version 6: the time in steps of 100 ns since 1582, and then a count where LangGraph has random digits. */
+function checkpointId() {
+  const time = (BigInt(Date.now() + 12_219_292_800_000) * 10_000n).toString(16);
+  return `${time.slice(0, 8)}-${time.slice(8, 12)}-6${time.slice(12)}-8000-${String(++clock).padStart(12, "0")}`;
+}
+
 export function oldThread(
   db: Db,
   thread_id: string,
@@ -48,7 +54,7 @@ export function oldThread(
 
   async function checkpoint(channel_values = {}) {
     const parent_checkpoint_id = latest;
-    latest = `1f205bf1-${String(++clock).padStart(12, "0")}`;
+    latest = checkpointId();
     const stored = { checkpoint: pack({ v: 4, channel_values }), metadata: { user_id: ["msgpack", pack(user)] } };
     await checkpoints.insertOne({ ...place, checkpoint_id: latest, parent_checkpoint_id, ...stored });
   }

@@ -77,6 +77,15 @@ function inOrder(writes: Write[]): Write[] {
   );
 }
 
+/** From 15 October 1582, where the time in a UUID begins, to 1970. */
+const UUID_EPOCH_MILLISECONDS = 12_219_292_800_000;
+
+/** When a checkpoint was written, in Unix milliseconds. Its id is a UUID of version 6, which begins with that time. */
+export function timeOf(checkpointId: string): number | undefined {
+  const [, ...parts] = /^([\da-f]{8})-([\da-f]{4})-6([\da-f]{3})-/.exec(checkpointId) ?? [];
+  return parts.length > 0 ? Number(BigInt(`0x${parts.join("")}`) / 10_000n) - UUID_EPOCH_MILLISECONDS : undefined;
+}
+
 export class Checkpoints {
   readonly #checkpoints: Collection<Checkpoint>;
   readonly #writes: Collection<Write>;

@@ -2,18 +2,21 @@
 
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
+import type { Removals } from "../../access/accounts/removals.ts";
 import { NOBODY, ownerByEmail } from "../../access/conversations.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import type { Attachments, KeptFile } from "../../attachments/attachments.ts";
 import { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import type { Agent } from "../../domain/agent.ts";
-import type { Fact } from "../../domain/facts.ts";
+import { agentsNamedBy, type ConversationDocument } from "../../domain/conversation-document.ts";
+import type { Binding, Fact } from "../../domain/facts.ts";
+import { postdates } from "../../domain/incarnation.ts";
 import type { Conversation } from "../../journal/conversation.ts";
 import type { Journal } from "../../journal/journal.ts";
 import type { Backlog, Predecessor, Visit } from "../../runtime/predecessor.ts";
-import { type Store, StoreUnavailableError } from "../../store/store.ts";
-import { Checkpoints } from "./checkpoints.ts";
+import { type Collection, type Store, StoreUnavailableError } from "../../store/store.ts";
+import { Checkpoints, timeOf } from "./checkpoints.ts";
 import type { CaipeSettings } from "./settings.ts";
 import { isImported, marksOf, type Source, Translation } from "./translation.ts";
 
@@ -21,10 +24,14 @@ const namesCollection = z.object({
   backend: z.object({ config: z.object({ checkpoint_collection: z.string().regex(/^(?!system\.)\w[\w.-]{0,119}$/) }) }),
 });
 
+/** That of a deleted agent, whose time of creation is lost. No stored agent has it. */
+const UNKNOWN_INCARNATION = -1;
+
 interface Parts {
   store: Store;
   journal: Journal;
   attachments: Attachments;
+  removals: Pick<Removals, "timeOf">;
   settings: CaipeSettings;
 }
 
@@ -35,11 +42,13 @@ function unreadable(cause: unknown): never {
 }
 
 export class DynamicAgents implements Predecessor {
+  readonly #documents: Collection<ConversationDocument>;
   readonly #usual: Checkpoints;
   readonly #others: LRUCache<string, Checkpoints>;
 
   constructor(private readonly parts: Parts) {
     const { store, settings } = parts;
+    this.#documents = store.collection(RESOURCES.conversation.collection);
     this.#usual = new Checkpoints(store, settings.CHECKPOINT_COLLECTION, settings.CHECKPOINT_WRITES_COLLECTION);
     this.#others = new LRUCache({ max: 100, memoMethod: (name) => new Checkpoints(store, name, `${name}_writes`) });
   }
@@ -51,12 +60,14 @@ export class DynamicAgents implements Predecessor {
       const mark = marks[checkpoints.name];
       if (!latest || (mark?.complete && mark.checkpoint === latest)) continue;
       return {
-        undocumentedOwner: mark ? NOBODY : await this.#undocumentedOwner(checkpoints, visit),
+        undocumentedOwner: mark ? NOBODY : await this.#undocumentedOwner(checkpoints, visit, latest),
         bringIn: async (owner) => {
           const isSameHistory = mark && (await checkpoints.has(visit.conversationId, mark.checkpoint));
           const counts = isSameHistory ? mark.counts : {};
           const source = { collection: checkpoints.name, checkpoint: latest, counts, agentName: agent?.name ?? "" };
-          await this.#append(conversation, owner, visit.conversationId, source);
+          const isOfAnother = agent && (await this.#wasHeldWithAnother(agent, visit.conversationId, latest));
+          const first = { owner, epoch: 0, ...(isOfAnother && { agent: UNKNOWN_INCARNATION }) };
+          await this.#append(conversation, first, visit.conversationId, source);
         },
       };
     }
@@ -93,23 +104,35 @@ export class DynamicAgents implements Predecessor {
   }
 
   /** Workflow steps and autonomous tasks have no `conversations` document, so the checkpoints say whose they are. */
-  async #undocumentedOwner(checkpoints: Checkpoints, { caller, conversationId, autonomous }: Visit): Promise<string> {
+  async #undocumentedOwner(
+    checkpoints: Checkpoints,
+    { caller, conversationId, autonomous }: Visit,
+    latest: string,
+  ): Promise<string> {
     if (checkpoints === this.#usual && !autonomous) return NOBODY;
     const author = await checkpoints.author(conversationId);
     if (checkpoints !== this.#usual && (!author || author !== caller.email)) {
       // Until a request names this collection the id looks unused, and anyone could have claimed it.
-      const documents = this.parts.store.collection<{ _id: string; owner_id?: string }>(
-        RESOURCES.conversation.collection,
-      );
-      const vouched = author && (await documents.get(conversationId))?.owner_id?.toLowerCase() === author;
+      const vouched = author && (await this.#documents.get(conversationId))?.owner_id?.toLowerCase() === author;
       if (!vouched) throw new EngineError(403, "Access denied", { code: "conversation#write" });
     }
-    return author ? ownerByEmail(author) : NOBODY;
+    if (!author) return NOBODY;
+    // Whoever has a removed user's address now is someone else.
+    const isReleased = (await this.parts.removals.timeOf(author)) > (timeOf(latest) ?? 0);
+    return isReleased ? NOBODY : ownerByEmail(author);
+  }
+
+  /** Checkpoints name no agent. But one that was created after the last of them has only taken the id that they were for. */
+  async #wasHeldWithAnother(agent: Agent, conversationId: string, latest: string): Promise<boolean> {
+    if (!postdates(agent, timeOf(latest))) return false;
+    const document = await this.#documents.get(conversationId);
+    // Its owner may take a conversation to an agent that it never named.
+    return !document || agentsNamedBy(document).includes(agent._id);
   }
 
   async #append(
     conversation: Conversation,
-    owner: string,
+    first: Binding,
     threadId: string,
     source: Omit<Source, "keep">,
   ): Promise<void> {
@@ -128,7 +151,7 @@ export class DynamicAgents implements Predecessor {
     const thread = await this.#named(source.collection).read(threadId).catch(unreadable);
     const entries = translation.of(thread ?? { messages: [], delegates: [] });
     await attachments.save(holder, files);
-    const bound: Fact[] = binding ? [] : [{ kind: "bound", binding: { owner, epoch: 0 } }];
+    const bound: Fact[] = binding ? [] : [{ kind: "bound", binding: first }];
     for (const [index, facts] of entries.entries()) {
       const content = { facts: stringifyJson(index === 0 ? [...bound, ...facts] : facts) };
       if (!(await journal.append({ key, number: head + index }, content))) return;

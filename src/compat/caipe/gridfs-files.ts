@@ -65,6 +65,12 @@ export class FilesWithGridFs extends Files {
   override delete: Files["delete"] = (namespace, ...rest) =>
     this.#copy(namespace).then(() => super.delete(namespace, ...rest));
 
+  override async leftAt(namespace: FileNamespace): Promise<number | undefined> {
+    if (!(await this.#mayHold(namespace))) return undefined;
+    const [newest] = await this.#old.find({ where: inNamespace(namespace), sort: { uploadDate: -1 }, limit: 1 });
+    return newest?.uploadDate.getTime();
+  }
+
   /** Removes the old files too. */
   override async deleteNamespace(namespace: FileNamespace, writtenBy?: Date): Promise<number> {
     // Copying gives the count of the old files. But the copies would be newer than `writtenBy`, and so would stay.

@@ -72,7 +72,10 @@ export class Users {
       if (by !== OPERATOR) await access.audit.record(by, { type: "user", ...act });
       // The record goes after the address is released, so that a removal which fails halfway can be repeated.
       await accounts.revokeAll(subject);
-      if (email && !othersEmails.includes(email)) await addresses.release(email, subject);
+      if (email && !othersEmails.includes(email)) {
+        await accounts.removals.record(email);
+        await addresses.release(email, subject);
+      }
       await accounts.removeUser(subject);
       if (!erase) continue;
       await stopper.stopAllOf(subject);
