@@ -40,6 +40,7 @@ import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
 import type { Sandboxes } from "./sandboxes/sandboxes.ts";
+import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { Runs } from "./services/runs/runs.ts";
 import type { Settings } from "./settings/settings.ts";
 import type { AgentReader } from "./store/agent-reader.ts";
@@ -55,6 +56,7 @@ interface Foundations {
   records: RunRecords;
   files: Files;
   attachments: Attachments;
+  snapshotStore: SnapshotStore;
   access: Access;
   accounts: Accounts;
   vault: Vault;
@@ -83,11 +85,12 @@ export interface Runtime {
 export function createRuntime(foundations: Foundations): Runtime {
   const { settings, log, store, journal, records, files, attachments, access, agents } = foundations;
   const { models, harnesses, observer, predecessor, skillPlatform, toolSources, policySources } = foundations;
+  const { snapshotStore } = foundations;
   const watches = new Watches(store);
   const snapshots = new Snapshots(store);
   const handovers = new Handovers(journal, settings.HARNESS_ENGINE_SECRET);
   const releaseSandbox = (key: string): void => foundations.sandboxes?.release(key);
-  const eraser = new Eraser({ store, journal, records, files, attachments, watches, releaseSandbox });
+  const eraser = new Eraser({ store, journal, records, files, attachments, snapshotStore, watches, releaseSandbox });
   const outbox = new Outbox(
     store,
     {
@@ -164,6 +167,17 @@ export function createRuntime(foundations: Foundations): Runtime {
     watches,
     outbox,
     replica: new Replica({ store, live, liveness, recovery, inbox, outbox, log }),
-    retention: new Retention({ store, journal, records, files, attachments, watches, clearing, settings, log }),
+    retention: new Retention({
+      store,
+      journal,
+      records,
+      files,
+      attachments,
+      snapshotStore,
+      watches,
+      clearing,
+      settings,
+      log,
+    }),
   };
 }

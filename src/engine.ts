@@ -27,6 +27,8 @@ import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { Observability } from "./observability/observability.ts";
 import { createSandboxes } from "./sandboxes/sandboxes.ts";
+import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
+import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
@@ -47,6 +49,8 @@ export interface Engine extends Runtime {
   budget: ByteBudget;
   bodyBudget: ByteBudget;
   attachments: Attachments;
+  snapshotStore: SnapshotStore;
+  workspaceSnapshots: WorkspaceSnapshots;
   access: Access;
   vault: Vault;
   binder: Binder;
@@ -88,6 +92,8 @@ export function createEngine(
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
   const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
   const journal = new Journal(store, patienceSeconds);
+  const snapshotStore = new SnapshotStore(settings, store, log);
+  const workspaceSnapshots = new WorkspaceSnapshots({ snapshotStore, journal, budget, settings, log });
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
   const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
@@ -104,6 +110,7 @@ export function createEngine(
     mcp,
     harnesses,
     sandboxes,
+    workspaceSnapshots,
   });
 
   const { access } = accessControl;
@@ -115,6 +122,8 @@ export function createEngine(
     agents,
     models,
     attachments,
+    snapshotStore,
+    workspaceSnapshots,
     access,
     vault,
     lender,
@@ -160,6 +169,7 @@ export function createEngine(
     bodyBudget: new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT),
     readiness: new Readiness({ store, live, harnesses }),
     async close() {
+      await workspaceSnapshots.close();
       journal.close();
       await retention.close();
       await observability.close();

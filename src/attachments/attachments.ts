@@ -4,8 +4,8 @@ import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Attachment } from "../domain/messages.ts";
 import type { Settings } from "../settings/settings.ts";
+import { attachmentBackend, type Backend } from "../store/backends.ts";
 import type { Collection, Store } from "../store/store.ts";
-import { type Backend, createBackend } from "./backends.ts";
 
 /** A conversation between two clears. */
 export interface Holder {
@@ -53,7 +53,7 @@ export class Attachments {
     store: Store,
     private readonly log: Log,
   ) {
-    this.#backend = createBackend(settings, store);
+    this.#backend = attachmentBackend(settings, store);
     this.#records = store.collection("harness_attachments");
     this.#prefix = settings.ATTACHMENT_S3_PREFIX.split("/").filter(Boolean);
   }

@@ -8,6 +8,7 @@ import { historyNamespace } from "../files/namespace.ts";
 import { type Entry, entryRange, positionOf, type Retained } from "../journal/entry.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { secondsAfter } from "../journal/watches.ts";
+import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Settings } from "../settings/settings.ts";
 import { SkillBinaries } from "../tools/skills/binaries.ts";
 import { checkWatch, type ExpiryParts, expireIfLatest } from "./conversation-expiry.ts";
@@ -20,6 +21,7 @@ const PAGE = 20;
 export interface RetentionParts extends ExpiryParts {
   files: Files;
   attachments: Attachments;
+  snapshotStore: Pick<SnapshotStore, "sweep" | "forgetConversation">;
   settings: Settings;
   log: Log;
 }
@@ -59,7 +61,9 @@ export class Retention {
     await stage("deleted", fenceSeconds, (fence) => this.#dropDeleted(fence));
     await files.sweep(now);
     await new SkillBinaries(parts.store).sweep(now);
-    await attachments.sweep(now, async (key) => (await journal.load(key)).binding?.epoch);
+    const epochOf = async (key: string): Promise<number | undefined> => (await journal.load(key)).binding?.epoch;
+    await attachments.sweep(now, epochOf);
+    await parts.snapshotStore.sweep(now, epochOf);
     await this.#each(
       () => watches.due(now, PAGE),
       (watch) => checkWatch(parts, watch, now),
@@ -77,11 +81,15 @@ export class Retention {
   }
 
   async #dropEvents({ _id, last_entry, throwaway }: RunRecord): Promise<void> {
-    const { journal, records, files, attachments } = this.parts;
+    const { journal, records, files, attachments, snapshotStore } = this.parts;
     const { key, number } = positionOf(_id);
     if (throwaway) {
       await journal.erase({ key, number: last_entry ?? number });
-      await Promise.all([files.deleteNamespace(historyNamespace(key)), attachments.forget(key)]);
+      await Promise.all([
+        files.deleteNamespace(historyNamespace(key)),
+        attachments.forget(key),
+        snapshotStore.forgetConversation(key),
+      ]);
     } else await journal.strip(key, number, last_entry ?? number, ["events", "handover"]);
     await records.update({ _id, retained: "events" }, { retained: "record" });
   }

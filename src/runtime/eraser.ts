@@ -7,6 +7,7 @@ import type { Journal } from "../journal/journal.ts";
 import type { FollowUp } from "../journal/outbox.ts";
 import type { RunRecords } from "../journal/records.ts";
 import type { Watches } from "../journal/watches.ts";
+import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Store } from "../store/store.ts";
 
 export interface EraserParts {
@@ -15,6 +16,7 @@ export interface EraserParts {
   records: RunRecords;
   files: Files;
   attachments: Attachments;
+  snapshotStore: Pick<SnapshotStore, "forgetConversation">;
   watches: Watches;
   /** Gives up the sandbox that this replica keeps for a conversation, if it has one. */
   releaseSandbox(conversationKey: string): void;
@@ -28,13 +30,13 @@ export class Eraser {
 
   /** `clear` is the entry that cleared the conversation. Resolves to the number of the agent's files that were removed. */
   async erase(content: ClearedContent, clear: Position): Promise<number> {
-    const { store, journal, records, files, attachments, releaseSandbox } = this.parts;
+    const { store, journal, records, files, attachments, snapshotStore, releaseSandbox } = this.parts;
     const { agentId, conversationId, epoch, at, waiting, forGood } = content;
     const { key, number } = clear;
     const writtenBy = at === undefined ? undefined : new Date(at);
     if (!writtenBy) releaseSandbox(key);
     if (number > 1) await journal.erase({ key, number: number - 1 });
-    if (epoch >= 0) await attachments.forget(key, epoch);
+    if (epoch >= 0) await Promise.all([attachments.forget(key, epoch), snapshotStore.forgetConversation(key, epoch)]);
     if (waiting) await records.link(waiting);
     await files.deleteNamespace(historyNamespace(key), writtenBy);
     const removed = await files.deleteNamespace(conversationNamespace(agentId, conversationId), writtenBy);

@@ -76,8 +76,8 @@ export interface Sync {
   /** Of all the agent's files. */
   versions: FileVersions;
   /** Names the user's turn. */
-  turn: number;
-  /** Whether what an earlier turn left beside the agent's files stays. */
+  turn: string;
+  /** Whether what an earlier turn left in the temporary folder stays. */
   keep: boolean;
 }
 

@@ -3,6 +3,7 @@ import { integer, json, seconds, text } from "./fields.ts";
 
 /** A day. Timers cannot count much further than three weeks. */
 const LONGEST_SECONDS = 86_400;
+const GIB = 1024 ** 3;
 
 export const sandboxProfileSchema = z.strictObject({
   /** Built-in ids, and modules as they are listed. The profile `default` takes all that no other names. */
@@ -40,6 +41,9 @@ export const sandboxSettings = {
   HARNESS_ENGINE_SANDBOX_PATIENCE_SECONDS: seconds(0.1, LONGEST_SECONDS)
     .default(30)
     .describe("How long a worker may keep the engine waiting before it counts as hung."),
+  HARNESS_ENGINE_MAX_WORKSPACE_BYTES: integer(1, 16 * GIB)
+    .default(GIB)
+    .describe("The most that a sandbox's workspace and `$HOME` may hold together, and still be saved."),
   HARNESS_ENGINE_SANDBOX_BUBBLEWRAP: text.optional().describe("The path of `bwrap`, or `off`. From `PATH`, if unset."),
   HARNESS_ENGINE_SANDBOX_NAMESPACE: text.optional().describe("The Kubernetes namespace of the sandboxes."),
   HARNESS_ENGINE_SANDBOX_ACCOUNT_DIR: text

@@ -9,6 +9,7 @@ import type { NamespaceGuard } from "../files/namespace-guard.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import { createDispatcher } from "../network/outbound.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import type { WorkspaceSnapshots } from "../sandboxes/snapshots/workspace-snapshots.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
 import type { Store } from "../store/store.ts";
@@ -18,6 +19,7 @@ import { createShrink, largeResultPolicy } from "./files/large-results.ts";
 import { createFileSource } from "./files/source.ts";
 import { createWorkspaces } from "./files/workspace.ts";
 import type { McpSource } from "./mcp/source.ts";
+import { LastingWorkspace } from "./shell/lasting.ts";
 import { createShellSource } from "./shell/source.ts";
 import type { SkillPlatform } from "./skills/platform.ts";
 import { createSkills } from "./skills/source.ts";
@@ -32,6 +34,7 @@ export interface OwnToolParts {
   agents: AgentReader;
   files: Files;
   budget: ByteBudget;
+  workspaceSnapshots: WorkspaceSnapshots;
   guard: NamespaceGuard;
   mcp: McpSource;
   skillPlatform: SkillPlatform;
@@ -60,7 +63,7 @@ export function createOwnTools(parts: OwnToolParts): OwnTools {
     first: [
       todoSource,
       createFileSource(workspaceOf, settings, parts.access),
-      createShellSource(workspaceOf, parts.harnesses, parts.sandboxes),
+      createShellSource(workspaceOf, parts.harnesses, parts.sandboxes, new LastingWorkspace(parts.workspaceSnapshots)),
       createSubagentSource({ ...parts, shrink }),
       createBuiltinSource(web),
     ],

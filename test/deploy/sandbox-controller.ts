@@ -103,7 +103,12 @@ export async function startController({ request, url }: Kubernetes, namespace: s
 
   function startPod() {
     const address = `127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(1, 255)}`;
-    const args = containers[0].args.map((arg) => arg.replace("$(POD_IP)", address).replace(mountPath, mounted));
+    const args = containers[0].args.map((arg) =>
+      arg
+        .replace("$(POD_IP)", address)
+        .replace(mountPath, mounted)
+        .replace("=/sandbox", `=${join(folder, "sandbox", address)}`),
+    );
     const { hostname, port } = new URL(url);
     const apiServer = controller.enforcesPolicy ? address : hostname;
     const child = spawn(process.execPath, [COMMAND, ...args], {

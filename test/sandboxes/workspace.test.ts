@@ -105,13 +105,13 @@ describeBubblewrap("in bubblewrap", () => {
     const target = await withShell();
     const { found } = await play(stack, replica.alice, target, `look ${secretFile} ${new URL(replica.url).port}`);
     expect(found).toMatchObject({ file: false, network: false });
-    expect(found.seen[0]).toEqual({ HOME: "/tmp", PWD: "/tmp", TMPDIR: "/tmp" });
+    expect(found.seen[0]).toEqual({ HOME: "/sandbox", PWD: "/sandbox", TMPDIR: "/sandbox" });
     expectNoSecret(found);
 
     const [seen, who] = await results(
       target,
       shell(
-        `env; cat /proc/*/environ /proc/*/cmdline ${secretFile} | tr -d '\\0'; grep -rs --exclude-dir=node_modules planted /tmp /etc`,
+        `env; cat /proc/*/environ /proc/*/cmdline ${secretFile} | tr -d '\\0'; grep -rs --exclude-dir=node_modules planted /sandbox /etc`,
       ),
       shell("id -u; touch /usr/bin/mine /mine 2>&1 | grep -c Read-only; head -c 40000000 /dev/zero > ~/big; rm ~/big"),
     );
@@ -170,7 +170,7 @@ describeBubblewrap("in bubblewrap", () => {
     expect(again).toBe("Hi\r\nraw.bin\n[Exit code 0]");
 
     expect((await play(stack, replica.alice, target, "die")).outcome).toBe("sandbox_evicted");
-    expect(await results(target, shell("ls"))).toEqual(["copy.txt\nin\nraw.bin\n[Exit code 0]"]);
+    expect(await results(target, shell("ls"))).toEqual(["copy.txt\nin\nlink\nraw.bin\n[Exit code 0]"]);
     expect(await results(await withShell(), shell("ls"))).toEqual(["[Exit code 0]"]);
   });
 

@@ -1,9 +1,9 @@
 import type { KeyObject } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer, Socket, type TcpNetConnectOpts } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { messageOf } from "../../common/errors.ts";
 import { localHarnesses } from "../../harnesses/built-in.ts";
@@ -14,11 +14,13 @@ import { isSecluded } from "../../sandboxes/worker/seclusion.ts";
 import { Worker } from "../../sandboxes/worker/worker.ts";
 import { UsageError } from "../command.ts";
 
-export const USAGE = `Usage: harness-engine worker --listen HOST --engine-key-file PATH [--preload ID]... [--check-network]
+export const USAGE = `Usage: harness-engine worker --listen HOST --engine-key-file PATH [--folder PATH] [--preload ID]...
+                             [--check-network]
 
 Runs harnesses for one conversation of an engine that has HARNESS_ENGINE_SANDBOX set. It reads no settings.
 It listens on port ${WORKER_PORT}, and runs what the engine sends it, so run it only in a sandbox.
 --engine-key-file holds the public key of the one engine that it serves, which the engine puts in a ConfigMap.
+--folder holds the workspace. Give every worker the same, since workspaces move between them. A temporary one, if unset.
 --preload loads the SDK of a built-in harness before it listens.
 --check-network is for a pod: if it can connect to Kubernetes' API server, it serves nobody.`;
 
@@ -28,6 +30,7 @@ const NOT_SECLUDED =
 
 const OPTIONS = {
   listen: { type: "string" },
+  folder: { type: "string" },
   preload: { type: "string", multiple: true },
   "check-network": { type: "boolean" },
   "engine-key-file": { type: "string" },
@@ -93,7 +96,8 @@ export async function run(args: string[]): Promise<number> {
   engineKey();
 
   // A child is started in a folder of its own, which the engine removes.
-  const home = values.listen ? makeHome() : process.cwd();
+  const home = values.folder ? resolve(values.folder) : values.listen ? makeHome() : process.cwd();
+  mkdirSync(home, { recursive: true });
   // SDKs look for a home, and the sandbox's user has none.
   Object.assign(process.env, { HOME: home, TMPDIR: home });
   for (const id of values.preload ?? []) await preload(id);

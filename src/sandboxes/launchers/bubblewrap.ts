@@ -7,6 +7,8 @@ import type { SandboxProfile } from "../../settings/sandboxes.ts";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 const NOBODY = "65534";
+/** The same in every worker, pods included: virtual environments and sessions hold absolute paths. */
+const FOLDER = "/sandbox";
 
 interface Report {
   sharedObjects: string[];
@@ -63,8 +65,10 @@ export function bubblewrapArguments(profile: SandboxProfile, files: readonly str
   return [
     ...["--unshare-all", "--unshare-user", "--disable-userns", "--uid", NOBODY, "--gid", NOBODY, "--cap-drop", "ALL"],
     ...["--die-with-parent", "--new-session", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"],
-    ...["--size", String(profile.disk_mb * 1024 * 1024), "--tmpfs", "/tmp"],
+    ...["--size", String(profile.disk_mb * 1024 * 1024), "--tmpfs", FOLDER],
+    // A link, so that one limit covers all that can be written.
+    ...["--dir", `${FOLDER}/tmp`, "--symlink", `.${FOLDER}/tmp`, "/tmp"],
     ...[...visible].flatMap((path) => ["--ro-bind", path, path]),
-    ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"],
+    ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", FOLDER, "--"],
   ];
 }

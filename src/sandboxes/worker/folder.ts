@@ -2,6 +2,7 @@
 // A worker has nobody else to serve, so its calls block: one through the thread pool costs many times as much.
 import {
   accessSync,
+  chmodSync,
   constants,
   lstatSync,
   mkdirSync,
@@ -22,10 +23,12 @@ import {
   type Sync,
   type UnfitReason,
 } from "../protocol.ts";
+import { remove } from "../snapshots/packing/unpack.ts";
 import { attempt } from "./attempt.ts";
-import { walk } from "./walk.ts";
+import { LEDGER, type Ledger, loadLedger, saveLedger } from "./ledger.ts";
+import { type Listing, walk } from "./walk.ts";
 
-/** What tools make for themselves. It stays in the sandbox. */
+/** What tools make for themselves. It stays in the workspace, and is not among the agent's files. */
 const CACHES = new Set([".git", ".venv", "__pycache__", "node_modules"]);
 
 /** Longer than a tick of the clock by which Linux stamps files. */
@@ -35,10 +38,17 @@ const TICK_MS = 15;
 const isProgram = (bytes: Buffer): boolean =>
   ["#!", "\x7fELF"].some((magic) => bytes.toString("latin1", 0, magic.length) === magic);
 
+/** Whether a path below the worker's folder is part of the workspace's snapshots. */
+export const isKept = (path: string): boolean => path.includes("/") || ["workspace", "home", LEDGER].includes(path);
+
 export class Folder {
   readonly workspace: string;
-  /** The shell's home and temporary folder. */
+  /** A command's `$HOME`. */
+  readonly home: string;
+  /** A command's `$TMPDIR`, which no snapshot holds. */
   readonly scratch: string;
+  /** The code of a hosted program. */
+  readonly program: string;
 
   /** The agent's files, as they were when the engine last had them. */
   readonly #known = new Map<string, { version: string; stamp?: string }>();
@@ -47,26 +57,29 @@ export class Folder {
   /** The stamps of the files that the engine was last asked to save. */
   #offered = new Map<string, string>();
   #commandsSinceChanges = 0;
-  #turn: number | undefined;
+  /** The folders that a command has locked, and whether they are open for the worker's own work. */
+  #locks: { folders: Listing["unlocked"]; areOpen: boolean } = { folders: [], areOpen: false };
+  #turn: string | undefined;
   #newestStamp = 0;
 
-  constructor(readonly home: string) {
-    this.workspace = join(home, "workspace");
-    this.scratch = join(home, "scratch");
+  constructor(readonly base: string) {
+    this.workspace = join(base, "workspace");
+    this.home = join(base, "home");
+    this.scratch = join(base, "scratch");
+    this.program = join(base, "program");
+  }
+
+  /** Makes the folders that a command expects, if they are not there. */
+  prepare(): void {
+    for (const folder of [this.workspace, this.home, this.scratch]) mkdirSync(folder, { recursive: true });
   }
 
   /** Removes the files that the agent no longer has, and gives the paths of those that have to be sent. */
   sync({ versions, turn, keep }: Sync): string[] {
-    for (const folder of [this.workspace, this.scratch]) {
-      if (!keep && turn !== this.#turn) {
-        walk(folder);
-        rmSync(folder, { recursive: true, force: true });
-        this.#unfit.clear();
-        this.#commandsSinceChanges = 0;
-      }
-      mkdirSync(folder, { recursive: true });
-    }
+    if (!keep && turn !== this.#turn) remove(this.scratch);
     this.#turn = turn;
+    this.prepare();
+    if (this.#locks.folders.length > 0) this.#walk();
     const current = new Map(versions);
     for (const path of this.#known.keys()) {
       if (current.has(path)) continue;
@@ -112,7 +125,7 @@ export class Folder {
   changes(): Changes {
     const followsCancelled = this.#commandsSinceChanges > 1;
     const changes: Changes = { written: [], retried: [], removed: [], unfit: [], more: false, followsCancelled };
-    const { files, others } = walk(this.workspace, CACHES);
+    const { files, others } = this.#walk();
     const [reported, offered] = [this.#unfit, this.#offered];
     [this.#unfit, this.#offered, this.#commandsSinceChanges] = [new Map(), new Map(), 0];
     for (const path of new Set([...this.#known.keys(), ...files, ...others.keys()])) {
@@ -146,14 +159,58 @@ export class Folder {
     for (const [path, version] of versions) this.#known.set(path, { version, stamp: this.#stamp(path) });
   }
 
+  /** Before a snapshot. Without it, a file that the agent has lost since would come back as the next command's. */
+  writeLedger(): void {
+    const isInStep = (path: string, stamp: string | undefined): boolean => stamp === this.#stamp(path);
+    if (this.#locks.folders.length > 0 && !this.#locks.areOpen) this.#walk();
+    const ledger: Ledger = {
+      known: [...this.#known].map(([path, { version, stamp }]) => [path, version, isInStep(path, stamp)]),
+      unfit: [...this.#unfit].map(([path, mark]) => [path, isInStep(path, mark) ? null : (mark ?? "")]),
+    };
+    this.#lock();
+    saveLedger(this.base, ledger);
+  }
+
+  /** After a restore, which has undone whatever the snapshot does not hold. */
+  readLedger(): void {
+    const { known, unfit } = loadLedger(this.base);
+    this.prepare();
+    this.#locks = { folders: [], areOpen: false };
+    if (known.length + unfit.length > 0) this.#walk();
+    this.#known.clear();
+    for (const [path, version, isInStep] of known) {
+      this.#known.set(path, { version, stamp: isInStep ? this.#stamp(path) : "" });
+    }
+    this.#unfit = new Map(unfit.map(([path, mark]) => [path, mark ?? this.#stamp(path)]));
+    this.#offered.clear();
+    this.#commandsSinceChanges = 0;
+    this.#lock();
+  }
+
   async beginCommand(): Promise<void> {
+    this.#lock();
     this.#commandsSinceChanges++;
     // A file that is written again within one tick, at the same size, would keep its stamp.
     if (Date.now() < this.#newestStamp + TICK_MS) await sleep(TICK_MS);
   }
 
   isFull(): boolean {
-    return attempt(() => statfsSync(this.home).bavail) === 0;
+    return attempt(() => statfsSync(this.base).bavail) === 0;
+  }
+
+  /** Leaves every folder open, until `#lock`. */
+  #walk(): Listing {
+    this.#lock();
+    const listing = walk(this.workspace, CACHES);
+    this.#locks = { folders: listing.unlocked, areOpen: true };
+    return listing;
+  }
+
+  /** Gives folders back the modes that a command gave them. */
+  #lock(): void {
+    if (!this.#locks.areOpen) return;
+    for (const [place, mode] of this.#locks.folders.toReversed()) attempt(() => chmodSync(place, mode));
+    this.#locks.areOpen = false;
   }
 
   #whyUnfit(path: string): UnfitReason | undefined {
@@ -180,6 +237,7 @@ export class Folder {
     const stats = attempt(() => lstatSync(this.#place(path)));
     if (!stats?.isFile() && !stats?.isSymbolicLink()) return undefined;
     this.#newestStamp = Math.max(this.#newestStamp, stats.ctimeMs);
-    return `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    // A snapshot has to unlock an unreadable file for a moment, which changes its ctime.
+    return `${stats.ino} ${stats.size} ${stats.mode & 0o400 ? stats.ctimeMs : stats.mtimeMs}`;
   }
 }

@@ -51,8 +51,8 @@ export class Shell {
     const { folder } = this;
     this.#isInterrupted = false;
     await folder.beginCommand();
-    const env = { PATH, HOME: folder.scratch, TMPDIR: folder.scratch, LANG: "C.UTF-8", SANDBOX_SHELL: randomUUID() };
-    const output = new Output(folder.home, env);
+    const env = { PATH, HOME: folder.home, TMPDIR: folder.scratch, LANG: "C.UTF-8", SANDBOX_SHELL: randomUUID() };
+    const output = new Output(folder.base, env);
     const processes = new CommandProcesses(this.#isAlone, env.SANDBOX_SHELL);
     const child = spawn("/bin/sh", ["-c", wrapperOf(limits), command], {
       cwd: folder.workspace,

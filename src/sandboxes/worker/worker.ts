@@ -22,8 +22,10 @@ import {
   type Sync,
   WORKER_MISMATCH,
 } from "../protocol.ts";
+import type { RestoreRequest, SaveRequest } from "../snapshots/format.ts";
 import { Folder } from "./folder.ts";
 import { Shell } from "./shell.ts";
+import { FolderSnapshots } from "./snapshots.ts";
 import { LocalTurns } from "./turns.ts";
 
 /** About as long as a string can be. A turn's first message holds the whole history. */
@@ -42,6 +44,7 @@ export class Worker {
   readonly #harnesses = new Map<string, Harness>();
   readonly #folder: Folder;
   readonly #shell: Shell;
+  readonly #snapshots: FolderSnapshots;
   readonly #retired = deferred();
   #lease: Lease | undefined;
   /** The connection of the replica that holds the lease. */
@@ -55,6 +58,7 @@ export class Worker {
   ) {
     this.#folder = new Folder(home);
     this.#shell = new Shell(this.#folder);
+    this.#snapshots = new FolderSnapshots(this.#folder);
   }
 
   /** Resolves when the engine has no more use for this worker. */
@@ -90,7 +94,7 @@ export class Worker {
     };
     const peer = new Peer(stream, handlers, MAX_STRANGER_MESSAGE_BYTES);
     const turns = new LocalTurns(peer);
-    for (const [method, handle] of Object.entries(this.#methods(turns))) {
+    for (const [method, handle] of Object.entries(this.#methods(turns, peer))) {
       handlers[method] = async (params) => {
         if (peer !== this.#holder) throw new CallError("This connection holds no lease", STALE_LEASE);
         return handle(params);
@@ -126,7 +130,7 @@ export class Worker {
     this.#lease = lease;
   }
 
-  #methods(turns: LocalTurns): Handlers {
+  #methods(turns: LocalTurns, peer: Peer): Handlers {
     return {
       describe: async ({ module }: { module: string }) => describeHarness(await importHarness(module)),
       load: (source: HarnessSource) => this.load(source),
@@ -148,6 +152,8 @@ export class Worker {
       changes: () => this.#folder.changes(),
       get: ({ path }: { path: string }) => this.#folder.read(path)?.toString("base64"),
       saved: (versions: FileVersions) => this.#folder.markSaved(versions),
+      saveSnapshot: (request: SaveRequest) => this.#snapshots.save(peer.channels, request),
+      restoreSnapshot: (request: RestoreRequest) => this.#snapshots.restore(peer.channels, request),
     };
   }
 }

@@ -12,13 +12,16 @@ import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import { defineTool } from "../define.ts";
 import type { WorkspaceOf } from "../files/workspace.ts";
 import { waivesExecute } from "../gates.ts";
+import { type LastingWorkspace, outlastsTurn } from "./lasting.ts";
 import { type Crossing, copyBack, copyIn } from "./sync.ts";
 
 const GUIDANCE =
   "## Shell\n\n`execute` runs a command in a sandbox, in a folder that holds your files: `/notes/a.txt` is " +
   "`./notes/a.txt` there. Files that a command writes in that folder become your files. Expect no network. " +
-  "The sandbox may be replaced between two messages of the user, and only your files outlast it. " +
-  "Calls of one message run side by side, so write a file in one message and run it in the next.";
+  "Calls of one message run side by side, so write a file in one message and run it in the next. ";
+const FOR_THE_CONVERSATION = "That folder and `$HOME` last as long as the conversation, and `$TMPDIR` does not.";
+const FOR_THE_TURN =
+  "Only your files outlast the user's next message. All else in that folder and `$HOME` ends with it.";
 
 const isWaived = ({ agent, edited = agent }: Scope): boolean => waivesExecute(agent) && waivesExecute(edited);
 
@@ -36,19 +39,23 @@ function endingOf(execution: Execution, seconds: number, limits: CommandLimits):
   return notes;
 }
 
-async function execute(crossing: Crossing, scope: Scope, command: Omit<Command, "limits">): Promise<ToolResult> {
+async function execute(
+  crossing: Crossing,
+  lasting: LastingWorkspace,
+  scope: Scope,
+  command: Omit<Command, "limits">,
+): Promise<ToolResult> {
   const { link, signal } = crossing;
-  const given = await copyIn(crossing, {
-    turn: scope.lease.turn(),
-    keep: scope.agent.workspace.persistence === "thread",
-  });
+  await lasting.beforeCommand(link, scope);
+  const given = await copyIn(crossing, { turn: scope.turnId, keep: outlastsTurn(scope) });
   signal.throwIfAborted();
   const interrupt = (): void => link.notify("interrupt", null);
   signal.addEventListener("abort", interrupt);
   const execution = await link.execute(command).finally(() => signal.removeEventListener("abort", interrupt));
   signal.throwIfAborted();
   const ending = endingOf(execution, command.seconds, link.sandbox.commandLimits);
-  const notes = [...ending, ...(await copyBack(crossing, given))].map((note) => `[${note}]`);
+  const saving = [...(await copyBack(crossing, given)), ...(await lasting.afterCommand(link, scope))];
+  const notes = [...ending, ...saving].map((note) => `[${note}]`);
   return {
     text: [execution.output.replace(/\n$/, ""), ...notes].filter(Boolean).join("\n"),
     isError: execution.exitCode !== 0 || execution.stoppedAt !== undefined,
@@ -59,6 +66,7 @@ export function createShellSource(
   workspaceOf: WorkspaceOf,
   harnesses: Harnesses,
   sandboxes: Sandboxes | undefined,
+  lasting: LastingWorkspace,
 ): ToolSource {
   if (!sandboxes) return () => NO_TOOLS;
 
@@ -83,12 +91,15 @@ export function createShellSource(
       const { scope } = context;
       const { link, release } = await sandboxes.borrow(placementOf(scope) as Placement, scope);
       const crossing = { link, workspace: workspaceOf(scope), signal: scope.signal, reserve: reserveFor(context) };
-      return link.oneAtATime(() => execute(crossing, scope, { command, seconds })).finally(release);
+      return link.oneAtATime(() => execute(crossing, lasting, scope, { command, seconds })).finally(release);
     },
   });
   const gated: Tool = { ...tool, gate: () => DECISIONS };
   return (scope) =>
     scope.agent.workspace.persistence !== "none" && placementOf(scope)
-      ? { tools: [isWaived(scope) ? tool : gated], guidance: GUIDANCE }
+      ? {
+          tools: [isWaived(scope) ? tool : gated],
+          guidance: GUIDANCE + (outlastsTurn(scope) ? FOR_THE_CONVERSATION : FOR_THE_TURN),
+        }
       : NO_TOOLS;
 }

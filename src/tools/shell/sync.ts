@@ -170,10 +170,7 @@ export async function copyBack(
       [...refusals].map(([path, why]) => `${path} (${why})`),
     ),
     ...UNFIT_REASONS.flatMap((reason) =>
-      note(
-        `Only in the sandbox until it ends, since your files cannot include ${UNFIT[reason].what}`,
-        unfitFor(reason),
-      ),
+      note(`Only in the sandbox, since your files cannot include ${UNFIT[reason].what}`, unfitFor(reason)),
     ),
     ...(more ? [`Only ${MAX_SYNCED_CHANGES} files are saved at a time. The next command saves more new ones`] : []),
     ...note(

@@ -67,6 +67,7 @@ spec:
           args:
             - worker
             - --listen=$(POD_IP)
+            - --folder=/sandbox
             - --engine-key-file=/etc/harness-engine/engine-key
             {{- if $sandbox.checkNetwork }}
             - --check-network
@@ -95,6 +96,10 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+              subPath: tmp
+            - name: tmp
+              mountPath: /sandbox
+              subPath: sandbox
             - name: engine-key
               mountPath: /etc/harness-engine
               readOnly: true

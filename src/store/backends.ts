@@ -1,4 +1,5 @@
-// Where the bytes of attached files are kept. A key never changes its content, so writing one twice is harmless.
+// Where the bytes of attached files and of workspaces are kept. A key never changes its content, so writing one twice
+// is harmless.
 import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -7,8 +8,8 @@ import { missingPackage } from "../common/optional-package.ts";
 import { awsClientOptions } from "../network/aws.ts";
 import { createDispatcher } from "../network/outbound.ts";
 import { type Settings, SettingsError } from "../settings/settings.ts";
-import { Pieces } from "../store/pieces.ts";
-import type { Store } from "../store/store.ts";
+import { Pieces } from "./pieces.ts";
+import type { Store } from "./store.ts";
 
 export interface Backend {
   put(key: string, bytes: Buffer): Promise<void>;
@@ -35,7 +36,7 @@ function localBackend(root: string): Backend {
   };
 }
 
-function s3Backend(settings: Settings): Backend {
+export function s3Backend(settings: Settings): Backend {
   const { ATTACHMENT_S3_BUCKET: Bucket, ATTACHMENT_S3_ENDPOINT_URL: endpoint } = settings;
   const fault = Bucket ? missingPackage("@aws-sdk/client-s3") : "s3 needs ATTACHMENT_S3_BUCKET";
   if (fault) throw new SettingsError(`ATTACHMENT_BACKEND: ${fault}`);
@@ -63,15 +64,20 @@ function s3Backend(settings: Settings): Backend {
   };
 }
 
-export function createBackend(settings: Settings, store: Store): Backend {
+export function piecesBackend(store: Store, collection: string): Backend {
+  const pieces = new Pieces(store, collection);
+  return {
+    put: (key, bytes) => pieces.write(key, bytes),
+    get: (key) => pieces.read(key),
+    delete: (key) => pieces.delete(key),
+  };
+}
+
+export function attachmentBackend(settings: Settings, store: Store): Backend {
   if (settings.ATTACHMENT_BACKEND === "s3") return s3Backend(settings);
   const local = localBackend(settings.ATTACHMENT_LOCAL_PATH);
   if (settings.ATTACHMENT_BACKEND === "local") return local;
-  const pieces = new Pieces(store, "harness_attachment_pieces");
+  const pieces = piecesBackend(store, "harness_attachment_pieces");
   // With no backend set, Dynamic Agents used the local folder, and its conversations carry on here.
-  return {
-    put: (key, bytes) => pieces.write(key, bytes),
-    get: async (key) => (await pieces.read(key)) ?? local.get(key),
-    delete: (key) => pieces.delete(key),
-  };
+  return { ...pieces, get: async (key) => (await pieces.get(key)) ?? local.get(key) };
 }

@@ -1,0 +1,192 @@
+// Changes a folder until it equals a snapshot. Nothing else may write to the folder meanwhile.
+//
+// No link is ever followed. What differs is removed first, each entry lies in a real folder, and files are created
+// exclusively, which fails on a link.
+import { spawnSync } from "node:child_process";
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  fchmodSync,
+  fstatSync,
+  futimesSync,
+  linkSync,
+  lutimesSync,
+  mkdirSync,
+  openSync,
+  rmSync,
+  symlinkSync,
+  writeSync,
+} from "node:fs";
+import type { PackSource } from "../format.ts";
+import {
+  asBytes,
+  CHUNK_BYTES,
+  type Chunk,
+  chunksIn,
+  type Entries,
+  type Entry,
+  hashOfChunk,
+  type Locate,
+  looksAlike,
+  openFile,
+  parentOf,
+  trustedCtime,
+} from "./entries.ts";
+import { damaged } from "./index-layers.ts";
+import { readPacks } from "./packs.ts";
+
+const TO_CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL;
+const TO_CONTINUE = constants.O_WRONLY | constants.O_NOFOLLOW;
+
+/** The system call truncates to microseconds, and a float may lie just below the one that is meant. */
+const secondsOf = ({ mtime }: Entry): number => (mtime + 0.4) / 1e6;
+
+interface Unwritten {
+  path: string;
+  entry: Entry;
+  chunksLeft: number;
+}
+
+interface Write {
+  file: Unwritten;
+  chunk: Chunk;
+  position: number;
+}
+
+function hasContentOf(place: string | Buffer, present: Entry, { chunks = [] }: Entry): boolean {
+  let hashes = present.chunks?.map(({ hash }) => hash);
+  if (!hashes) {
+    const file = openFile(place);
+    if (!file) return false;
+    const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, present.size));
+    try {
+      hashes = Array.from(chunksIn(file.descriptor, present.size, buffer), hashOfChunk);
+    } finally {
+      closeSync(file.descriptor);
+    }
+  }
+  return hashes.length === chunks.length && chunks.every(({ hash }, at) => hash === hashes[at]);
+}
+
+export function remove(place: string | Buffer): void {
+  try {
+    rmSync(place, { recursive: true, force: true });
+  } catch (error) {
+    // Node.js cannot remove folders that are locked, or nested deeper than a path can be long.
+    const script = 'chmod -R u+rwX -- "$0"; rm -rf -- "$0"';
+    if (typeof place !== "string" || spawnSync("/bin/sh", ["-c", script, place]).status !== 0) throw error;
+  }
+}
+
+/** Removes what differs, and gives the paths of what stays. */
+function removeUnwanted(locate: Locate, present: Entries, wanted: Entries): Set<string> {
+  const staying = new Set<string>();
+  for (const [path, entry] of present) {
+    const goal = wanted.get(path);
+    if (!goal || goal.kind !== entry.kind) continue;
+    const isSame = entry === goal || (looksAlike(entry, goal) && hasContentOf(locate(path), entry, goal));
+    if (!isSame && entry.kind !== "folder") continue;
+    [goal.inode, goal.ctime] = [entry.inode, entry.ctime];
+    staying.add(path);
+  }
+  for (const [path, { kind, target }] of present) {
+    if (kind === "hardlink" && !staying.has(target)) staying.delete(path);
+    if (!staying.has(path)) remove(locate(path));
+  }
+  return staying;
+}
+
+function finishFile(descriptor: number, entry: Entry): void {
+  const seconds = secondsOf(entry);
+  futimesSync(descriptor, seconds, seconds);
+  const stats = fstatSync(descriptor);
+  if ((stats.mode & 0o777) !== entry.mode) fchmodSync(descriptor, entry.mode);
+  [entry.inode, entry.ctime] = [stats.ino, stats.ctimeMs];
+}
+
+function write(locate: Locate, file: Unwritten, bytes: Buffer, position: number): void {
+  const { path, entry } = file;
+  const isFirst = file.chunksLeft === entry.chunks?.length;
+  const descriptor = openSync(locate(path), isFirst ? TO_CREATE : TO_CONTINUE, entry.mode | 0o200);
+  try {
+    for (let done = 0; done < bytes.length; ) {
+      done += writeSync(descriptor, bytes, done, bytes.length - done, position + done);
+    }
+    if (--file.chunksLeft <= 0) finishFile(descriptor, entry);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** By the hash of the pack that has the bytes. */
+function planWrites(files: readonly [string, Entry][]): Map<string, Write[]> {
+  const plan = new Map<string, Write[]>();
+  for (const [path, entry] of files) {
+    const { chunks = [] } = entry;
+    const file = { path, entry, chunksLeft: chunks.length };
+    let position = 0;
+    for (const chunk of chunks) {
+      const writes = plan.get(chunk.pack.hash) ?? [];
+      if (writes.push({ file, chunk, position }) === 1) plan.set(chunk.pack.hash, writes);
+      position += chunk.length;
+    }
+  }
+  return plan;
+}
+
+/**
+ * `present` is what the folder holds, in folders that can be written to. `disturbed` are folders whose mode or time
+ * the caller has changed. The entries of `wanted` get their stat cache.
+ */
+export async function unpack(
+  locate: Locate,
+  present: Entries,
+  wanted: Entries,
+  disturbed: Iterable<string>,
+  source: PackSource,
+): Promise<void> {
+  const staying = removeUnwanted(locate, present, wanted);
+  const unsettled = new Set(disturbed);
+  for (const [path, entry] of present) {
+    if (!staying.has(path)) unsettled.add(parentOf(path));
+    else if (!looksAlike(entry, wanted.get(path) as Entry)) unsettled.add(path);
+  }
+  const absent: Record<Entry["kind"], [string, Entry][]> = { file: [], folder: [], symlink: [], hardlink: [] };
+  for (const pair of wanted) {
+    if (staying.has(pair[0])) continue;
+    absent[pair[1].kind].push(pair);
+    unsettled.add(parentOf(pair[0]));
+  }
+
+  const plan = planWrites(absent.file);
+  const packs = readPacks(source, [...plan.keys()]);
+  for (const [path] of absent.folder.sort(([a], [b]) => a.length - b.length)) {
+    mkdirSync(locate(path), 0o700);
+    unsettled.add(path);
+  }
+  for (const [path, entry] of absent.file) {
+    if (entry.chunks?.length === 0) write(locate, { path, entry, chunksLeft: 0 }, Buffer.alloc(0), 0);
+  }
+  for await (const [hash, pack] of packs) {
+    for (const { file, chunk, position } of plan.get(hash) ?? []) {
+      if (chunk.offset + chunk.length > pack.length) throw damaged("a file lies beyond the end of its pack");
+      write(locate, file, pack.subarray(chunk.offset, chunk.offset + chunk.length), position);
+    }
+  }
+  for (const [path, { target }] of absent.hardlink) linkSync(locate(target), locate(path));
+  for (const [path, entry] of absent.symlink) {
+    symlinkSync(asBytes(entry.target), locate(path));
+    lutimesSync(locate(path), secondsOf(entry), secondsOf(entry));
+  }
+  // The deepest first, since a folder's mode may shut off what is in it.
+  for (const path of [...unsettled].sort((a, b) => b.length - a.length)) {
+    const entry = wanted.get(path);
+    if (entry?.kind !== "folder") continue;
+    lutimesSync(locate(path), secondsOf(entry), secondsOf(entry));
+    chmodSync(locate(path), entry.mode);
+  }
+  // From here on others may write, and the files that were written last could be changed within the same tick.
+  const now = Date.now();
+  for (const [, entry] of absent.file) entry.ctime = trustedCtime(entry.ctime, now);
+}

@@ -1,0 +1,51 @@
+// The worker's end of a save or a restore.
+import { buffer } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
+import type { Channels } from "../channels.ts";
+import { CallError } from "../peer.ts";
+import {
+  type Manifest,
+  type RestoreRequest,
+  type Root,
+  type SaveRequest,
+  TOO_LARGE,
+  TooLargeError,
+} from "../snapshots/format.ts";
+import { PackedFolder } from "../snapshots/packing/packed-folder.ts";
+import { type Folder, isKept } from "./folder.ts";
+
+export class FolderSnapshots {
+  readonly #roots: Record<Root, PackedFolder>;
+  /** Work that the engine has given up on may still be under way. */
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly folder: Folder) {
+    this.#roots = { workspace: new PackedFolder(folder.base, isKept), program: new PackedFolder(folder.program) };
+  }
+
+  save(channels: Channels, { root, channel, base, maxBytes }: SaveRequest): Promise<Manifest | undefined> {
+    // The engine ends its side once it has stored the pack.
+    const send = (pack: Buffer): Promise<void> =>
+      finished(channels.open(channel, { bytes: pack.length }).end(pack).resume());
+    return this.#inTurn(async () => {
+      if (root === "workspace") this.folder.writeLedger();
+      return this.#roots[root].save(send, maxBytes, base).catch((error: unknown) => {
+        throw error instanceof TooLargeError ? new CallError(error.message, TOO_LARGE) : error;
+      });
+    });
+  }
+
+  restore(channels: Channels, { root, channel, manifest }: RestoreRequest): Promise<void> {
+    const fetch = (hash: string): Promise<Buffer> => buffer(channels.open(channel, { hash }).end());
+    return this.#inTurn(async () => {
+      await this.#roots[root].restore(fetch, manifest);
+      if (root === "workspace") this.folder.readLedger();
+    });
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+}
