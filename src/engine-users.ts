@@ -6,6 +6,7 @@ import { ConversationDocuments } from "./services/conversations/documents.ts";
 import { Addresses } from "./services/users/addresses.ts";
 import { ConversationErasure } from "./services/users/conversation-erasure.ts";
 import { Erasure } from "./services/users/erasure.ts";
+import { GuestErasure } from "./services/users/guest-erasure.ts";
 import { Holdings } from "./services/users/holdings.ts";
 import { RunStopper } from "./services/users/run-stopper.ts";
 import { Users } from "./services/users/users.ts";
@@ -16,7 +17,17 @@ export function createUsers(engine: Engine): Users {
   const claims = new NamespaceClaims(store, engine.files);
   const stopper = new RunStopper({ records, inbox });
   const copies = new ClientMessages(store, new ConversationDocuments(store, access, engine.agents));
-  const conversations = new ConversationErasure({ store, journal, records, clearing, holdings, stopper, copies });
+  const guests = new GuestErasure({ journal, attachments: engine.attachments });
+  const conversations = new ConversationErasure({
+    store,
+    journal,
+    records,
+    clearing,
+    holdings,
+    stopper,
+    copies,
+    guests,
+  });
   return new Users({
     access,
     accounts: engine.signIn.accounts,

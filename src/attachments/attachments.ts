@@ -94,6 +94,14 @@ export class Attachments {
     for (const record of await this.#records.find({ where })) await this.#delete(record);
   }
 
+  /** Deletes some of a conversation's files. */
+  async remove(conversation: string, keys: readonly string[]): Promise<void> {
+    for (const key of keys) {
+      const record = await this.#records.get(`${conversation}/${key}`);
+      if (record) await this.#delete(record);
+    }
+  }
+
   /** Deletes the files of turns that were never stored, and tries again those that resisted. */
   async sweep(now: Date, epochOf: (conversation: string) => Promise<number | undefined>): Promise<void> {
     for (let more = true; more; ) {

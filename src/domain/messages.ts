@@ -23,6 +23,8 @@ export interface UserMessage {
   text: string;
   attachments?: Attachment[];
   refused?: RefusedFile[];
+  /** Its sender's subject, if that may be someone other than the conversation's owner. Erasing a user goes by it. */
+  author?: string;
   /** What the engine tells the model with it. The transcript appends this to `text`; people are not shown it. */
   note?: string;
   /** Written by the engine for the model, not by the user. */

@@ -177,8 +177,15 @@ export class Transcript {
     if (this.#unheard.length === 0) return;
     const text = this.#unheard.map(({ text, note = "" }) => text + note).join("\n\n");
     const attachments = this.#unheard.flatMap((message) => message.attachments ?? []);
+    const author = this.#unheard[0]?.author;
     this.#unheard = [];
-    this.#thread([]).add({ role: "user", text, steers: true, ...(attachments.length > 0 && { attachments }) });
+    this.#thread([]).add({
+      role: "user",
+      text,
+      steers: true,
+      ...(author && { author }),
+      ...(attachments.length > 0 && { attachments }),
+    });
   }
 
   #add(namespace: Namespace, message: Message): void {

@@ -27,6 +27,8 @@ export interface Conversation {
   head: number;
   /** Who wrote that entry. */
   headBy?: string;
+  /** That entry's `rewrite`. */
+  rewrite?: string;
   binding?: Binding;
   transcript: Transcript;
   interrupt?: Interrupt;
@@ -70,9 +72,10 @@ export function advance(before: Conversation, entries: readonly Entry[]): Conver
     runIds: new Set(before.runIds),
     steered: new Map(before.steered),
   };
-  for (const { _id, by, run_id, last, parked, ended, facts } of entries) {
+  for (const { _id, by, rewrite, run_id, last, parked, ended, facts } of entries) {
     next.head = positionOf(_id).number;
     next.headBy = by;
+    next.rewrite = rewrite;
     const progress = { lastSequence: last ?? 0, holder: by, parked, ended };
     if (run_id) {
       next.latestRun = { id: run_id, recordId: _id, ...progress };

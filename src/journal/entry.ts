@@ -31,6 +31,8 @@ export interface Entry {
   run_id?: string;
   /** JSON, on an opening entry: its `Turn`, kept for as long as the run may be carried on. */
   turn?: string;
+  /** New each time that the conversation's entries are rewritten, so that replicas drop what they have cached of it. */
+  rewrite?: string;
   parked?: boolean;
   /** JSON, on an entry that parks or pauses a run: its `Handover`, until the run is carried on. */
   handover?: string;

@@ -10,10 +10,12 @@ import { advance, type Conversation, emptyConversation, isSelfContained } from "
 import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position, positionOf } from "./entry.ts";
 import { JournalWatcher } from "./journal-watcher.ts";
 
-const STATE_FIELDS = ["by", "facts", "last", "run_id", "parked", "ended"] as const;
+const STATE_FIELDS = ["by", "rewrite", "facts", "last", "run_id", "parked", "ended"] as const;
 const FIRST_PAGE_ENTRIES = 32;
 const PAGE_ENTRIES = 500;
 const STRIP_ENTRIES = 100;
+/** An entry may have megabytes. */
+const WHOLE_ENTRIES = 16;
 const MAX_ENTRY_BYTES = 16_000_000;
 
 type Content = "facts" | "events" | "turn" | "handover";
@@ -59,13 +61,14 @@ export class Journal {
     return conversation;
   }
 
-  /** Undefined if the cached head is gone or differs: the conversation has been deleted since. */
+  /** Undefined if the cached head is gone or differs: the conversation has been deleted or rewritten since. */
   async #catchUp(cached: Conversation): Promise<Conversation | undefined> {
     const { key } = cached;
     for (let conversation = cached; ; ) {
       const where = { _id: entryRange(key, conversation.head) };
       const [head, ...added] = await this.find({ where, sort: { _id: 1 }, limit: PAGE_ENTRIES, fields: STATE_FIELDS });
       if (head?._id !== entryId(key, conversation.head) || head.by !== conversation.headBy) return undefined;
+      if (head.rewrite !== conversation.rewrite) return undefined;
       conversation = advance(conversation, added);
       if (added.length < PAGE_ENTRIES - 1) return conversation;
     }
@@ -129,6 +132,34 @@ export class Journal {
   async erase({ key, number }: Position): Promise<void> {
     this.#folded.delete(key);
     await this.strip(key, 1, number, ["facts", "events", "turn", "handover"]);
+  }
+
+  /** Every entry of a conversation, whole and oldest first. */
+  async *entries(key: string): AsyncGenerator<Entry> {
+    for (let from = 1; ; await giveWay()) {
+      const page = await this.find({ where: { _id: entryRange(key, from) }, sort: { _id: 1 }, limit: WHOLE_ENTRIES });
+      const last = page.at(-1);
+      if (!last) return;
+      yield* page;
+      from = positionOf(last._id).number + 1;
+    }
+  }
+
+  /** Changes entries in place, which only the erasure of a user does. One that has been cleared meanwhile stays empty. */
+  async rewrite(key: string, changesOf: (entry: Entry) => Partial<Entry>): Promise<void> {
+    const update = (where: Where<Entry>, changes: Partial<Entry>): Promise<number> =>
+      withPatience(this.patienceSeconds, () => this.#entries.update(where, changes));
+    let isChanged = false;
+    try {
+      for await (const entry of this.entries(key)) {
+        const changes = changesOf(entry);
+        if (Object.keys(changes).length === 0) continue;
+        isChanged = true;
+        await update({ _id: entry._id, ...(changes.facts && { facts: { $exists: true } }) }, changes);
+      }
+    } finally {
+      if (isChanged) await update({ _id: entryRange(key, 1) }, { rewrite: randomBytes(6).toString("base64url") });
+    }
   }
 
   /** Removes the given fields from a range of entries. */

@@ -13,6 +13,12 @@ export function packEvents(events: PackedEvent[]): Uint8Array {
   return deflateRawSync(stringifyJson(events), { level: 1, memLevel: 4, windowBits: 12, chunkSize: 1024 });
 }
 
+/** The same events, with the data of each but the deltas passed through `change`. */
+export function mapPackedEvents(stored: Uint8Array, change: (data: object) => unknown): Uint8Array {
+  const events = parseJson(inflateRawSync(stored).toString()) as PackedEvent[];
+  return packEvents(events.map((event) => (event[3] ? event : [event[0], event[1], change(event[2]) as object])));
+}
+
 /** `last` is the sequence of the last event in `stored`. */
 export function unpackEvents(stored: Uint8Array, last: number): RunEvent[] {
   const events = (parseJson(inflateRawSync(stored).toString()) as PackedEvent[]).flatMap(([type, at, data, texts]) =>

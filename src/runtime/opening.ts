@@ -71,13 +71,14 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
 
 /** Records what the command adds to the conversation: a user's message, or the answer to an interrupt. */
 function recordCommand(
-  { run, loop, request, command, conversation: { interrupt }, files }: Opening,
+  { run, loop, request, command, conversation: { interrupt }, owner, files }: Opening,
   screen: Screen,
 ): void {
   if (command.kind === "start") {
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
-    loop.ask(files ? withFiles(command.message, files) : command.message);
+    const message = files ? withFiles(command.message, files) : command.message;
+    loop.ask(isOwner(request.caller, owner) ? message : { ...message, author: request.caller.subject });
   } else if (command.kind === "resume" && interrupt) {
     const message = unaskedWarning(interrupt, command.answer);
     const facts = verdictFacts(interrupt, command.answer, request.caller, screen);

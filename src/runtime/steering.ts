@@ -87,7 +87,13 @@ export class Steering {
     const files = command.files?.length ? await screenFiles(command.files, holder, agent, screen) : undefined;
     const message = screenedMessage(files ? withFiles(command.message, files) : command.message, screen);
     if (files) await attachments.save(holder, files.kept);
-    return { kind: "steered", id, digest: inputDigest(request), message, by: actorOf(caller) };
+    return {
+      kind: "steered",
+      id,
+      digest: inputDigest(request),
+      message: { ...message, author: caller.subject },
+      by: actorOf(caller),
+    };
   }
 
   /** A record has room for one message at a time, and for none once its run is settled. */

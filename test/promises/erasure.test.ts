@@ -155,6 +155,39 @@ describeStores("12. What is deleted is gone", (storeEnv, kind) => {
     },
   );
 
+  test("erasing a guest takes their words and name out of another's conversation", async () => {
+    const [email, secret, kept] = [`${uniqueId("dee")}@example.com`, uniqueId("secret"), uniqueId("kept")];
+    const { subject, client: guest } = await addUser(email);
+    const { agent_id } = await stack.addAgent({ harness: { id: "native" }, interrupt_on: { builtin: { ls: true } } });
+    const target = { agent_id, conversation_id: await conversationWith(agent_id) };
+    const users = [{ email, permission: "comment" }];
+    await succeed(alice.request("PUT", `/api/chat/conversations/${target.conversation_id}/share`, { users }));
+    const [list, answer] = [{ calls: [{ name: "ls", args: {} }] }, { chunks: ["Noted."] }];
+    const approve = { type: "tool_approval", decision: "approve" };
+    stack.model.script(list, answer, { chunks: ["a", "b"], holdAfter: 1 }, list);
+    await alice.chat({ ...target, message: kept });
+    await guest.resume(target, { ...approve, reason: secret });
+    const files = [{ name: `${secret}.txt`, mime_type: "text/plain", data: btoa(secret) }];
+    const live = await guest.openChat({ ...target, message: secret, files });
+    await expect.poll(live.text).toBe("a");
+    await succeed(guest.post("/api/v1/runs", { ...target, message: secret, on_conflict: "steer" }));
+    await succeed(guest.request("DELETE", `/api/v1/runs/${live.runId}`));
+    expect((await guest.chat({ ...target, message: secret, context: secret })).events().at(-1)).toBe("input_required");
+    // As retention leaves old runs.
+    await replica.engine.records.forget({ conversation_id: target.conversation_id });
+    // The replica now has the conversation cached.
+    await succeed(alice.get(`/api/chat/conversations/${target.conversation_id}/history`));
+
+    await ERASERS["the command line"](email);
+    const stored = (await everything()) + (await stack.journalText());
+    expect([secret, email, subject, kept].filter((trace) => stored.includes(trace))).toEqual([kept]);
+    expect((await alice.resume(target, approve)).frames.at(-1).data.code).toBe("access_revoked");
+    stack.model.script(answer);
+    expect((await alice.chat({ ...target, message: "Again" })).text()).toBe("Noted.");
+    const sent = JSON.stringify(stack.model.requests.at(-1).messages);
+    expect([secret, kept, "[Erased"].filter((trace) => sent.includes(trace))).toEqual([kept, "[Erased"]);
+  });
+
   test("a user added at a removed one's address gets nothing of theirs, and that can still be erased", async () => {
     const [email, secret] = [`${uniqueId("dee")}@example.com`, uniqueId("secret")];
     const first = await addUser(email);

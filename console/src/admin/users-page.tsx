@@ -30,7 +30,7 @@ function RemoveDialog({ user, onClose }: { user: UserView; onClose(): void }): R
       </Text>
       <Checkbox
         label="Also erase their data"
-        description="Their conversations, files and memories, and the agents, servers and skills that they have not shared. What they wrote in others' conversations stays."
+        description="Their conversations, files and memories, their messages in others' conversations, and the agents, servers and skills that they have not shared."
         checked={erase}
         onChange={({ target }) => setErase(target.checked)}
       />

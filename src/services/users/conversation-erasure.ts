@@ -8,6 +8,7 @@ import type { RunRecords } from "../../journal/records.ts";
 import type { Clearing } from "../../runtime/clearing.ts";
 import type { Store } from "../../store/store.ts";
 import { agentsOfConversation } from "../conversations/agents.ts";
+import type { GuestErasure } from "./guest-erasure.ts";
 import type { Holdings } from "./holdings.ts";
 import type { RunStopper } from "./run-stopper.ts";
 
@@ -20,6 +21,7 @@ export interface ConversationErasureParts {
   records: RunRecords;
   clearing: Pick<Clearing, "clear">;
   holdings: Holdings;
+  guests: GuestErasure;
   stopper: RunStopper;
   /** What clients have stored about conversations outside their journals. */
   copies: { erase(conversationId: string): Promise<void>; eraseSentBy(subject: string): Promise<void> };
@@ -32,9 +34,9 @@ async function inBatches<Item>(items: Item[], work: (item: Item) => Promise<unkn
 export class ConversationErasure {
   constructor(private readonly parts: ConversationErasureParts) {}
 
-  /** `guestIn` has the ids of others' conversations that the user has written in. Their history stays whole. */
-  async erase(subject: string): Promise<{ count: number; guestIn: string[] }> {
-    const { holdings, records, copies } = this.parts;
+  /** `guestIn` has the ids of others' conversations that the user has written in. Those stay, without the user's messages. */
+  async erase(subject: string, alias: string): Promise<{ count: number; guestIn: string[] }> {
+    const { holdings, records, copies, guests } = this.parts;
     const documents = await holdings.find("conversation", { owner_subject: subject });
     const ids = new Set(documents.map(({ _id }) => _id));
     const keys: string[] = [];
@@ -42,6 +44,7 @@ export class ConversationErasure {
     await inBatches(documents, (document) => this.#eraseDocumented(document, subject));
     await inBatches(keys, async (key) => ids.add(await this.#eraseJournal(key)));
 
+    for await (const key of holdings.journalsNaming(subject)) await guests.erase(key, subject, alias);
     const asGuest = await records.find({ where: { owner_subject: subject }, fields: ["conversation_id"] });
     await records.forget({ owner_subject: subject });
     await records.update({ started_by: subject }, { started_by: undefined });

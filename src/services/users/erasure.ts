@@ -41,7 +41,7 @@ export class Erasure {
       if (more > 0) erased.deleted[kind] = (erased.deleted[kind] ?? 0) + more;
     };
     count("secret", await this.parts.vault.deleteAll({ subject }));
-    const chats = await conversations.erase(subject);
+    const chats = await conversations.erase(subject, alias);
     count("conversation", chats.count);
     erased.kept.push(...chats.guestIn.map((id) => ({ type: "conversation", id })));
     count("memory", await memories.eraseUser(subject, alias));

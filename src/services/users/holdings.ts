@@ -4,8 +4,9 @@ import type { Access } from "../../access/access.ts";
 import { RESOURCES, type ResourceType } from "../../access/resources.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { Conversation } from "../../journal/conversation.ts";
-import { positionOf } from "../../journal/entry.ts";
+import { type Entry, positionOf } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
+import type { RunRecord } from "../../journal/records.ts";
 import type { Store, Where } from "../../store/store.ts";
 import { revisionConflict } from "../saving.ts";
 
@@ -56,20 +57,29 @@ export class Holdings {
     throw revisionConflict();
   }
 
-  /**
-   * The journals that are bound to an owner. Once a run's record has expired, only the text of the entries says whose
-   * they are. So this searches the whole journal, in 64 parts so that no query holds the store for long.
-   */
+  /** The journals that are bound to an owner. Once a run's record has expired, only the entries' text says whose they are. */
   async *journalsOf(owner: string): AsyncGenerator<Conversation> {
-    const { journal } = this.parts;
-    const facts = { $includes: `"owner":${JSON.stringify(owner)}` };
+    for await (const key of this.#journalsWhere({ facts: { $includes: `"owner":${JSON.stringify(owner)}` } })) {
+      const conversation = await this.parts.journal.load(key);
+      if (conversation.binding?.owner === owner) yield conversation;
+    }
+  }
+
+  /** The keys of the journals in which a user has written, decided, or begun or cancelled a run. */
+  journalsNaming(subject: string): AsyncGenerator<string> {
+    const inFacts = { facts: { $includes: JSON.stringify(subject) } };
+    return this.#journalsWhere({
+      $or: [inFacts, { owner_subject: subject }, { "ended.cancelled_by.subject": subject }],
+    });
+  }
+
+  /** Searches the whole journal, in 64 parts so that no query holds the store for long. */
+  async *#journalsWhere(condition: Where<Entry & Partial<RunRecord>>): AsyncGenerator<string> {
     for (const first of KEY_CHARACTERS) {
       await setImmediate();
-      const entries = await journal.find({ where: { _id: { $gte: first, $lt: `${first}~` }, facts }, fields: [] });
-      for (const key of new Set(entries.map(({ _id }) => positionOf(_id).key))) {
-        const conversation = await journal.load(key);
-        if (conversation.binding?.owner === owner) yield conversation;
-      }
+      const where = { _id: { $gte: first, $lt: `${first}~` }, ...condition };
+      const entries = await this.parts.journal.find({ where, fields: [] });
+      yield* new Set(entries.map(({ _id }) => positionOf(_id).key));
     }
   }
 }
