@@ -4,7 +4,18 @@ import { networkOf } from "../../src/access/secrets/network.ts";
 import { stricter } from "../../src/agents/stricter.ts";
 import { AGENTS, data, failure, RUNS, remove } from "../console-api/support.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
-import { bearer, createAgent, ENV, editAgent, expectUnsent, OPS, payAgent, reach, setSecret } from "./support.ts";
+import {
+  bearer,
+  createAgent,
+  ENV,
+  editAgent,
+  expectUnsent,
+  OPS,
+  payAgent,
+  reach,
+  reference,
+  setSecret,
+} from "./support.ts";
 
 describeStores("Secrets", (storeEnv) => {
   let stack, replica, alice, bob, stranger, admin, agents, name;
@@ -73,6 +84,9 @@ describeStores("Secrets", (storeEnv) => {
     }
     const misspelt = [{ host: "pay.example.com", headers: bearer(`${name}x`) }];
     expect((await failure(createAgent(alice, misspelt))).error).toContain(`Did you mean '${name}'?`);
+
+    const many = { a: Array.from({ length: 101 }, (_, at) => reference(`s${at}`)).join("") };
+    expect((await failure(createAgent(alice, [{ host: "example.com", headers: many }]))).error).toContain("100 times");
 
     for (const team of ["ops", "web"]) await data(setSecret(bob, name, `value-of-${team}`, { team }));
     expect(await sent(await payAgent(alice, name))).toBe("Bearer alices-value");
@@ -170,6 +184,10 @@ describeStores("Secrets", (storeEnv) => {
       await expectUnsent(replica, written, "was not bound here");
       expect(await reach(replica, written)).toMatchObject([{ mayBeNonPublic: false }]);
     }
+    const faulty = { ...original, _id: uniqueId("faulty"), workspace: { ...workspace, stray: true } };
+    await agents.put(faulty);
+    await data(editAgent(admin, faulty, { workspace }));
+    await expectUnsent(replica, faulty, "was not bound here");
     const sentBack = await data(createAgent(alice, ["pypi.org"], { harness_bindings: original.harness_bindings }));
     expect((await agents.get(sentBack._id)).harness_bindings).toBeUndefined();
   });

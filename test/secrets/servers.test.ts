@@ -92,6 +92,9 @@ test("another editor, or another writer of the store, cannot redirect it", async
 
   await stack.store.collection("mcp_servers").update({ _id: server._id }, { endpoint: `${mcp.url}/elsewhere` });
   expect((await probe(server)).error).toContain("was not bound here");
+  await stack.store.collection("mcp_servers").update({ _id: server._id }, { enabled: "invalid" });
+  expect((await data(editServer(admin, server, { enabled: true }))).warnings).toHaveLength(1);
+  expect((await probe(server)).error).toContain("was not bound here");
   expect(mcp.requests.filter(({ path }) => path.includes("elsewhere"))).toEqual([]);
 });
 

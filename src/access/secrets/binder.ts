@@ -1,6 +1,7 @@
 // Decides, at a save, which secret each `${secret:NAME}` means and which hosts may be non-public.
 // Only what the save itself adds is bound with its caller's rights. Otherwise one editor, or another writer of the
 // database, could plant a reference and wait for the secret's owner or an admin to save some other change.
+import { isDeepStrictEqual } from "node:util";
 import { closest } from "../../common/closest.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Authority, formatAuthority } from "../../domain/network.ts";
@@ -18,7 +19,7 @@ import {
   secretPlace,
   sign,
 } from "./places.ts";
-import { type Owner, type SecretRecord, secretId, type Vault } from "./vault.ts";
+import { type ListedSecret, type Owner, type SecretRecord, secretId, type Vault } from "./vault.ts";
 
 /** All that needs a binding in one version of a document. */
 export interface Needs {
@@ -61,16 +62,20 @@ interface Outcome {
 
 /** What one save's decisions go by. */
 interface Save extends BindingRequest {
+  /** The references in the stored document, as they are written. */
+  hadReferences: Set<string>;
   isAdmin: boolean;
   /** The caller's own. */
   teams: string[];
   /** Those that the stored document is bound to, by id. */
   records: Map<string, SecretRecord>;
   /** Those that the caller may use, of the owners that a reference could mean. */
-  usable: SecretRecord[];
+  usable: ListedSecret[];
   signingKey?: string;
   keyFault?: string;
 }
+
+const MAX_REFERENCES = 100;
 
 const warning = (code: string, message: string): Outcome["finding"] => ({ code, message, warning: true });
 const refused = (code: string, message: string): Outcome => ({ finding: { code, message } });
@@ -80,13 +85,15 @@ function splitReference(reference: string): { team?: string; name: string } {
   return { team: slash < 0 ? undefined : reference.slice(0, slash), name: reference.slice(slash + 1) };
 }
 
-const referencesOf = ({ outlets }: Needs): { outlet: Outlet; reference: string; place: string }[] =>
-  outlets.flatMap((outlet) =>
-    secretsIn(outlet.template).map((reference) => ({ outlet, reference, place: secretPlace(outlet, reference) })),
-  );
+const referencesOf = ({ outlets }: Needs): { outlet: Outlet; reference: string }[] =>
+  outlets.flatMap((outlet) => secretsIn(outlet.template).map((reference) => ({ outlet, reference })));
+
+/** Whether the stored document already sends this very text to this very destination. */
+const isKept = ({ before }: Save, { template, destination }: Outlet): boolean =>
+  before.outlets.some((had) => had.template === template && isDeepStrictEqual(had.destination, destination));
 
 /** The owner team's, else the caller's own, else those of the caller's other teams. More than one is ambiguous. */
-function meanings({ usable, team: ownerTeam, teams }: Save, reference: string): SecretRecord[] {
+function meanings({ usable, team: ownerTeam, teams }: Save, reference: string): ListedSecret[] {
   const { team, name } = splitReference(reference);
   const named = usable.filter((record) => record.name === name);
   if (team) return named.filter((record) => record.team === team);
@@ -103,7 +110,7 @@ function addedSecret(save: Save, outlet: Outlet, reference: string, place: strin
   if (save.keyFault) return refused("secrets_unavailable", save.keyFault);
   const [record, ...others] = meanings(save, reference);
   if (!record) {
-    if (referencesOf(save.before).some((earlier) => earlier.reference === reference)) {
+    if (save.hadReferences.has(reference)) {
       return refused(
         "secret#use",
         `You may not use secret '${reference}', so you cannot change where or how it is sent.`,
@@ -157,7 +164,7 @@ function keptSecret(save: Save, outlet: Outlet, reference: string, place: string
 function listedHost(save: Save, authority: Authority): Outcome {
   const place = nonPublicPlace(authority);
   const [name, isPublic] = [formatAuthority(authority), looksPublic(authority.host)];
-  if (save.before.hosts?.some((earlier) => nonPublicPlace(earlier) === place)) {
+  if (save.before.hosts?.some(({ host, port }) => host === authority.host && port === authority.port)) {
     const kept = bindingAt(save.stored, place);
     if (isPublic || isGenuine(save.signingKey, save.stored, kept)) return { kept };
     const message = `${name} is not public, and no admin listed it, so it cannot be reached. As an admin: ${BIND_AGAIN}`;
@@ -179,12 +186,15 @@ export class Binder {
   async plan(request: BindingRequest): Promise<BindingPlan> {
     const [references, { hosts = [] }] = [referencesOf(request.after), request.after];
     const outcomes: (Outcome & Pick<Outlet, "path">)[] = [];
-    if (references.length + hosts.length > 0) {
+    const excess = references[MAX_REFERENCES];
+    if (excess) {
+      const message = `An agent or a server can refer to secrets ${MAX_REFERENCES} times at most.`;
+      outcomes.push({ ...refused("invalid_field", message), path: excess.outlet.path });
+    } else if (references.length + hosts.length > 0) {
       const save = await this.#gather(request);
-      const had = new Set(referencesOf(request.before).map(({ place }) => place));
-      for (const { outlet, reference, place } of references) {
-        const decide = had.has(place) ? keptSecret : addedSecret;
-        outcomes.push({ ...decide(save, outlet, reference, place), path: outlet.path });
+      for (const { outlet, reference } of references) {
+        const decide = isKept(save, outlet) ? keptSecret : addedSecret;
+        outcomes.push({ ...decide(save, outlet, reference, secretPlace(outlet, reference)), path: outlet.path });
       }
       for (const host of hosts) outcomes.push({ ...listedHost(save, host), path: host.path });
     }
@@ -215,7 +225,8 @@ export class Binder {
     const listed = await this.vault.list(owners);
     // A record's id is covered by its encryption and by each binding, so its other fields count only if they agree.
     const usable = listed.filter((record) => record._id === secretId(record as Owner, record.name));
-    return { ...request, ...bound, isAdmin, teams, keyFault, usable };
+    const hadReferences = new Set(referencesOf(request.before).map(({ reference }) => reference));
+    return { ...request, ...bound, hadReferences, isAdmin, teams, keyFault, usable };
   }
 }
 

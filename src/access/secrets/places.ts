@@ -4,7 +4,7 @@ import { digest } from "../../common/hash.ts";
 import { incarnationOf, type Origin } from "../../domain/incarnation.ts";
 import { type Authority, parseAuthority } from "../../domain/network.ts";
 import { type Binding, bindingSchema } from "../../domain/secrets.ts";
-import type { SecretRecord } from "./vault.ts";
+import type { ListedSecret } from "./vault.ts";
 
 /** An agent or an MCP server. */
 export interface Holder extends Pick<Origin, "created_at"> {
@@ -47,7 +47,7 @@ export function isGenuine(key: string | undefined, holder: Holder | undefined, b
 }
 
 /** Why a secret's own `hosts` keep it from this outlet, if they do. */
-export function hostFault({ hosts }: SecretRecord, { authority }: Outlet): string | undefined {
+export function hostFault({ hosts }: ListedSecret, { authority }: Outlet): string | undefined {
   const isReceiver = (allowed: Authority | undefined): boolean =>
     allowed !== undefined && allowed.host === authority?.host && (allowed.port ?? 443) === (authority.port ?? 443);
   return !hosts || hosts.map(parseAuthority).some(isReceiver) ? undefined : `may go only to ${hosts.join(", ")}`;

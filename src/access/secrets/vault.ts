@@ -30,6 +30,8 @@ export interface SecretRecord extends Sealed {
   updated_at: Date;
 }
 
+export type ListedSecret = Omit<SecretRecord, "sealed">;
+
 export interface Rotation {
   key_id: string;
   rotated: number;
@@ -75,9 +77,10 @@ export class Vault {
   }
 
   /** `owners` left out means everyone's. */
-  list(owners?: readonly Owner[]): Promise<SecretRecord[]> {
+  list(owners?: readonly Owner[]): Promise<ListedSecret[]> {
     const prefixes = owners?.map(prefixOf) ?? ["team/", "user/"];
-    return this.#records.find({ where: { $or: prefixes.map((prefix) => ({ _id: startingWith(prefix) })) } });
+    const where = { $or: prefixes.map((prefix) => ({ _id: startingWith(prefix) })) };
+    return this.#records.find({ where, without: ["sealed"] });
   }
 
   count(owner: Owner): Promise<number> {

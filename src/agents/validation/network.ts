@@ -2,8 +2,9 @@
 import type { Binder, BindingPlan, Needs } from "../../access/secrets/binder.ts";
 import { outletsOfHost } from "../../access/secrets/network.ts";
 import { holderOf } from "../../access/secrets/places.ts";
+import { isJsonObject } from "../../common/exact-json.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { listedHosts } from "../../domain/network.ts";
+import { listedHosts, type NetworkEntry, parseAuthority } from "../../domain/network.ts";
 import { secretsIn } from "../../domain/secrets.ts";
 import type { StoredDocument } from "../../store/store.ts";
 import type { Draft } from "./draft.ts";
@@ -12,12 +13,27 @@ import type { Finding } from "./findings.ts";
 interface NetworkCheck {
   caller: Caller;
   stored?: StoredDocument;
-  before: Draft;
+  /** The stored agent's `workspace`, whether or not it is valid. */
+  before: unknown;
   after: Draft;
 }
 
-function needsOf({ workspace }: Draft): Needs {
-  const listed = listedHosts(workspace?.network);
+/**
+ * Whatever can be made out in a stored workspace. If a faulty one counted as empty, whoever repaired it would seem to add
+ * every entry, and would bind with their own rights what another writer had put there.
+ */
+function storedNetwork(workspace: unknown): NetworkEntry[] {
+  const entries = isJsonObject(workspace) ? [workspace.network].flat() : [];
+  return entries.flatMap((entry) => {
+    const { host, headers } = isJsonObject(entry) ? entry : { host: entry, headers: {} };
+    if (typeof host !== "string" || !parseAuthority(host)) return [];
+    const texts = Object.entries(isJsonObject(headers) ? headers : {}).map(([name, text]) => [name, String(text)]);
+    return [{ host, headers: Object.fromEntries(texts) }];
+  });
+}
+
+function needsOf(network: NetworkEntry[] | undefined): Needs {
+  const listed = listedHosts(network);
   return {
     outlets: listed.flatMap(outletsOfHost),
     hosts: listed.map(({ host, port }, at) => ({ host, port, path: ["workspace", "network", at] })),
@@ -37,12 +53,12 @@ export async function planNetwork(
   binder: Binder,
   { caller, stored, before, after }: NetworkCheck,
 ): Promise<BindingPlan> {
-  const needs = needsOf(after);
+  const needs = needsOf(after.workspace?.network);
   const plan = await binder.plan({
     caller,
     stored: stored && holderOf("agent", stored),
     team: after.owner_team_slug,
-    before: needsOf(before),
+    before: needsOf(storedNetwork(before)),
     after: needs,
   });
   return { ...plan, findings: [...plan.findings, ...plainCredentialFindings(needs)] };

@@ -211,7 +211,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     referenceFindings(parts, { caller, id: stored?._id, stored, before, after: draft, canDelegateTo }),
     toolNameFindings(parts, draft, caller, stored?._id),
     conversationImpact(parts, stored, before, draft),
-    planNetwork(parts.binder, { caller, stored, before, after: draft }),
+    planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored).workspace, after: draft }),
   ]);
   const findings: Finding[] = [
     ...(proposal.findings ?? []),

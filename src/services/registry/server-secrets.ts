@@ -1,6 +1,6 @@
 // Binds the `${secret:NAME}`s of an MCP server that is being saved.
 import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
-import { holderOf } from "../../access/secrets/places.ts";
+import { holderOf, type Outlet } from "../../access/secrets/places.ts";
 import { isRefusal } from "../../agents/validation/references.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -29,11 +29,14 @@ export async function planServerSecrets(
   if (outlets.length > 0 && url && !mayCarrySecrets(url))
     throw refusal(400, "INVALID_REQUEST", "endpoint", NEEDS_HTTPS);
 
+  // Repairing an invalid server must not bind, with the repairer's rights, a reference that another writer put there.
+  const wasStored = ({ path: [field = "", name = ""], template }: Outlet): boolean =>
+    Object(stored?.[field])[name] === template;
   const plan = await binder.plan({
     caller,
     stored: stored && holderOf("mcp_server", stored),
     team: document.owner_team_slug as string | undefined,
-    before: { outlets: previous ? outletsOf(previous, endpointOf(previous)) : [] },
+    before: { outlets: previous ? outletsOf(previous, endpointOf(previous)) : outlets.filter(wasStored) },
     after: { outlets },
   });
   const fault = plan.findings.find(({ warning }) => !warning);

@@ -1,7 +1,7 @@
 // Sets, lists and deletes secrets, and rotates their key. No call gives a value back.
 import type { Access } from "../../access/access.ts";
 import { teamsOf } from "../../access/secrets/binder.ts";
-import type { Owner, SecretRecord, Vault } from "../../access/secrets/vault.ts";
+import type { ListedSecret, Owner, Vault } from "../../access/secrets/vault.ts";
 import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -96,7 +96,7 @@ export class Secrets {
     });
   }
 
-  async #views(caller: Caller, records: SecretRecord[]): Promise<SecretView[]> {
+  async #views(caller: Caller, records: ListedSecret[]): Promise<SecretView[]> {
     const uses = await usesOf(this.parts, caller, records);
     return records.map((record) => ({
       name: record.name,
@@ -109,7 +109,7 @@ export class Secrets {
     }));
   }
 
-  async #view(caller: Caller, record: SecretRecord): Promise<SecretView> {
+  async #view(caller: Caller, record: ListedSecret): Promise<SecretView> {
     return (await this.#views(caller, [record]))[0] as SecretView;
   }
 }

@@ -2,7 +2,7 @@
 import type { Access } from "../../access/access.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import { holderOf } from "../../access/secrets/places.ts";
-import type { SecretRecord } from "../../access/secrets/vault.ts";
+import type { ListedSecret } from "../../access/secrets/vault.ts";
 import { findReferred } from "../../agents/bound-references.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { Store } from "../../store/store.ts";
@@ -14,8 +14,8 @@ type Uses = Pick<SecretView, "used_by" | "used_by_hidden">;
 export async function usesOf(
   { store, access }: { store: Store; access: Pick<Access, "allows"> },
   caller: Caller,
-  records: readonly SecretRecord[],
-): Promise<(record: SecretRecord) => Uses> {
+  records: readonly ListedSecret[],
+): Promise<(record: ListedSecret) => Uses> {
   const uses = new Map<string | undefined, Uses>(
     records.map(({ incarnation }) => [incarnation, { used_by: [], used_by_hidden: 0 }]),
   );

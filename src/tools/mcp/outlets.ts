@@ -47,7 +47,7 @@ export function misplacedSecret(server: McpServer): { field: string; message: st
   const [other] = others.find(([, text]) => looksLikeOne(text)) ?? [];
   if (other) return { field: other, message: `A secret can be used only in ${field}, where nobody else can see it` };
   for (const [name, text] of Object.entries(server[field])) {
-    if (looksLikeOne(besideSecrets(text)) || /\$\{[\w:.-]+:-[^{}]*\$\{secret:/.test(text)) {
+    if (looksLikeOne(besideSecrets(text)) || /\$\{(?:\w+:)?[\w.-]+:-[^{}]*\$\{secret:/.test(text)) {
       return {
         field: `${field}.${name}`,
         message: `Write a secret as \${secret:NAME}, and not as a variable's default`,
