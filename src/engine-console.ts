@@ -20,6 +20,7 @@ import { AgentChoices } from "./services/agents/choices.ts";
 import { AgentDependants } from "./services/agents/dependants.ts";
 import { AgentDirectory } from "./services/agents/directory.ts";
 import { AgentLabels } from "./services/agents/labels.ts";
+import { AgentNames } from "./services/agents/names.ts";
 import { AuditLog } from "./services/audit-log.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
 import { ConversationDocuments } from "./services/conversations/documents.ts";
@@ -59,7 +60,13 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
   const documents = new ConversationDocuments(store, access, agents);
   const clientMessages = new ClientMessages(store, documents);
   return {
-    agentDirectory: new AgentDirectory({ access, dialect, editor }),
+    agentDirectory: new AgentDirectory({
+      access,
+      dialect,
+      editor,
+      names: new AgentNames({ store, access }),
+      accounts: engine.signIn.accounts,
+    }),
     agentChoices: new AgentChoices({ store, access, dialect, editor, labels }),
     agentDependants: new AgentDependants({ store, access, dialect }),
     conversations: new Conversations({
@@ -102,9 +109,9 @@ export function addConsoleRoutes(
   services: ConsoleServices,
   more: (scope: App) => void,
 ): Promise<void> {
-  const { editor, harnesses, log } = engine;
+  const { harnesses, log } = engine;
   return inConsoleScope(app, log, (scope) => {
-    agentEditorRoutes(scope, { agentDirectory: services.agentDirectory, editor, harnesses });
+    agentEditorRoutes(scope, { agentDirectory: services.agentDirectory, harnesses });
     agentChoiceRoutes(scope, services.agentChoices);
     agentDependantRoutes(scope, services.agentDependants);
     modelListRoutes(scope, services.modelRegistry);

@@ -65,6 +65,6 @@ export interface Access {
    * that of `before`, so `after` must move one of them on.
    */
   save<Document extends StoredDocument>(caller: Caller, type: ResourceType, change: Change<Document>): Promise<boolean>;
-  /** Every team that the caller can name, by name, with their role in it. */
+  /** Every team that the caller can name, by name, with their role in it. An admin can name every known user's. */
   teams(caller: Caller): Promise<Team[]>;
 }

@@ -86,7 +86,10 @@ export function createAccess({ store, agents, settings, log, platform }: AccessP
     },
     allows,
     list: createLister(store, authorizer, teams, allows),
-    teams: teams.list,
+    async teams(caller) {
+      const users = (await authorizer.isAdmin(caller)) ? await signIn.accounts.users() : [];
+      return teams.list(caller, [...new Set(users.flatMap(({ groups }) => groups))]);
+    },
     isAdmin: authorizer.isAdmin,
     async requireAdmin(caller) {
       if (!(await authorizer.isAdmin(caller))) throw new EngineError(403, "Admin access required");

@@ -29,7 +29,8 @@ export const groupName = (group: string): string => group.replace(/^\//, "");
 
 export interface Teams {
   membershipsOf(caller: Caller): Promise<Memberships>;
-  list(caller: Caller): Promise<Team[]>;
+  /** The recorded teams, the caller's own, and one for each of `otherGroups`. */
+  list(caller: Caller, otherGroups: readonly string[]): Promise<Team[]>;
 }
 
 export function createTeams(directory: TeamDirectory): Teams {
@@ -41,9 +42,9 @@ export function createTeams(directory: TeamDirectory): Teams {
     return roles;
   }
 
-  async function list(caller: Caller): Promise<Team[]> {
+  async function list(caller: Caller, otherGroups: readonly string[]): Promise<Team[]> {
     const [roles, recorded] = await Promise.all([membershipsOf(caller), directory.list()]);
-    const groups = [...roles.keys()].map((slug) => ({
+    const groups = [...roles.keys(), ...otherGroups.map(groupName)].map((slug) => ({
       _id: slug,
       slug,
       name: slug,

@@ -1,11 +1,9 @@
-import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 
 /** The id of an agent that is given none. */
 export function agentIdFor(name: unknown): string {
   // Validation refuses the name, and says why.
   if (typeof name !== "string" || !name.trim()) return `agent-${digest([name])}`;
-  if (!/[\p{L}\p{N}]/u.test(name)) throw new EngineError(400, "An agent's name needs a letter or a digit");
   const words = name
     .slice(0, 120)
     .toLowerCase()

@@ -6,7 +6,9 @@ import { middlewareInForce } from "../models/policies/sources.ts";
 /** Of the strategies for personal data, how little each lets through. `mask` and `hash` each show what the other hides. */
 const STRICTNESS: Record<string, number> = { mask: 0, hash: 0, redact: 1, block: 2 };
 
-function paramsOf(agent: Agent, type: string): JsonObject[] {
+type Guarded = Pick<Agent, "features">;
+
+function paramsOf(agent: Guarded, type: string): JsonObject[] {
   return middlewareInForce(agent).flatMap(({ kind, params }) => (kind.key === type ? [params] : []));
 }
 
@@ -23,7 +25,7 @@ function keepsRule(before: JsonObject, after: JsonObject | undefined): boolean {
 }
 
 /** Describes each guard of `base` that `agent` lacks or has loosened. */
-export function weakenedMiddleware(base: Agent, agent: Agent): string[] {
+export function weakenedMiddleware(base: Guarded, agent: Guarded): string[] {
   const limits = ["model_call_limit", "tool_call_limit"].flatMap((type) => {
     const kept = paramsOf(agent, type);
     return paramsOf(base, type)

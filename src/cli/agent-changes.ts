@@ -36,12 +36,24 @@ function saveOfFile({ fields }: AgentFile): SaveAgent {
   );
 }
 
+/** "C# helper" and "C++ helper" give one id, and are not one name spelt in two ways, as "Ops bot" and "ops-bot" are. */
+function isAnotherName(stored: string, written: string): boolean {
+  const [one, other] = [stored, written].map((name) => String(name).toLowerCase());
+  const words = (name = ""): string => name.replace(/[^a-z0-9]/g, "");
+  const signs = (name = ""): string => name.replace(/[\s_-]/g, "");
+  return words(one) === words(other) && signs(one) !== signs(other);
+}
+
 async function plan(client: Client, written: AgentFile, ids: ReadonlySet<string>): Promise<Change> {
   const file = await withImportedServers(written, async (id) =>
     Boolean(await client.mcpServers.get(id).catch(unlessMissing)),
   );
   const { id, fields, source } = file;
   const stored = await client.agents.get(id).catch(unlessMissing);
+  if (file.isIdDerived && stored && isAnotherName(stored.name, fields.name)) {
+    const message = `Required, since the id that this name gives belongs to "${stored.name}". To replace that agent, write \`id: ${id}\`.`;
+    throw new FileMistakes([source.mistake(["id"], message)]);
+  }
   const agent_config = saveOfFile(file);
   const before = stored && asWritten(id, stored);
   const after = asWritten(id, { ...stored, ...agent_config });
@@ -51,7 +63,7 @@ async function plan(client: Client, written: AgentFile, ids: ReadonlySet<string>
   const namesSecrets = secretsIn(JSON.stringify(fields.workspace)).length > 0 && stored?.permissions.can_write;
   if (outcome === "unchanged" && !namesSecrets) return change;
 
-  const context = stored && ({ validation_context: "update", agent_id: id } as const);
+  const context = { validation_context: stored ? "update" : "create", agent_id: id } as const;
   const report = await client.agents.validate({ agent_config, ...context }).catch((error: ApiError) => {
     throw error.status === 403 ? new FileMistakes([source.mistake([], `${id}: ${error.message}`)]) : error;
   });

@@ -198,6 +198,37 @@ describe("validation", () => {
     expect((await ask({}, update, world.bob)).status).toBe(403);
   });
 
+  test("what is taken out to suit a new harness is said to be gone from pinned conversations too", async () => {
+    const features = { middleware: [{ type: "pii", params: { pii_type: "email" } }] };
+    const target = await world.stack.addAgent({ harness: { id: "plain" }, allowed_tools: { tickets: true }, features });
+    const losses = async (conversation_policy, fields = { allowed_tools: {}, features: null }) => {
+      const update = { validation_context: "update", agent_id: target.agent_id };
+      const { warnings } = await reportOn({ harness: { id: "bare", conversation_policy }, ...fields }, update);
+      return warnings.filter(({ code }) => code === "pinned_conversations_affected").map(({ message }) => message);
+    };
+    expect(await losses("pin")).toEqual([]);
+    await world.say(target);
+    expect(await losses("pin")).toEqual([expect.stringMatching(/lose MCP tools, .* the pii rule for 'email'\./)]);
+    expect([await losses("new_conversation"), await losses("pin", {})]).toEqual([[], []]);
+  });
+
+  const fallback = (params) => ({ features: { middleware: [{ type: "model_fallback", params }] } });
+  test.each([
+    [{ memory: { enabled: true, kinds: [] } }, ["advanced memory.kinds no_effect"]],
+    [{ memory: { enabled: true, read_scopes: [] } }, ["advanced memory.read_scopes no_effect"]],
+    [{ memory: { enabled: false, kinds: [] } }, []],
+    [fallback({ model_id: "m", model_provider: " " }), ["advanced features.middleware.0 no_effect"]],
+    [fallback({ model_id: "m", model_provider: "opnai" }), ["advanced features.middleware.0 model_misconfigured"]],
+    [fallback({ model_id: "m", model_provider: "openai" }), []],
+    [{ features: { middleware: [{ type: "llm_tool_selector" }] } }, []],
+    [
+      { features: { middleware: [{ type: "model_retry" }, { type: "model_retry" }] } },
+      ["advanced features.middleware.1 no_effect"],
+    ],
+  ])("a setting that would do nothing is flagged: %j", async (fields, places) => {
+    expect(placesOf((await reportOn({ ...FIELDS, ...fields })).warnings)).toEqual(places);
+  });
+
   test("an override and a stored agent get the verdict that a run would give them", async () => {
     const { agent_id } = await world.stack.addAgent({ harness: { id: "bare" }, model: ANTHROPIC });
     const override = await reportOn(

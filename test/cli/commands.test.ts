@@ -83,6 +83,16 @@ test("agents are applied with their subagents first, compared, and changed to ma
   expect(await run("agents", "diff", "got.yaml")).toMatchObject({ code: 0, stdout: "" });
 });
 
+test("a file with no id does not replace an agent whose other name gives the same id", async () => {
+  const apply = (name) => {
+    folder.write("named.yaml", `name: ${name}\nsystem_prompt: Help.`);
+    return run("agents", "apply", "named.yaml");
+  };
+  expect((await apply("C++ helper")).stdout).toBe("created agent-c-helper\n");
+  expect((await apply("C# helper")).stderr).toContain('belongs to "C++ helper"');
+  expect((await stored("agent-c-helper")).name).toBe("C++ helper");
+});
+
 test("a file sets an agent's workspace, under either name, and leaves its approval policy", async () => {
   const tools = { approval_policy: "sensitive_only" };
   const { agent_id } = await engine.stack.addAgent({ blueprint: { tools, workspace: { persistence: "run" } } });

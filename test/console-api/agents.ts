@@ -23,8 +23,9 @@ export function agentTests(world) {
       version: 1,
       permissions: { can_manage: true, can_write: true },
     });
-    expect(await failure(alice.post(AGENTS, draft({ name: "ops bot 2" })))).toMatchObject({
+    expect(await failure(alice.post(AGENTS, draft({ name: " ops bot #2" })))).toMatchObject({
       status: 409,
+      field: "name",
       error: 'Agent with ID "agent-ops-bot-2" already exists',
     });
 
@@ -34,7 +35,10 @@ export function agentTests(world) {
     expect(await data(alice.get(`${AGENTS}/agents/${agent._id}`))).toEqual(renamed);
     expect(await data(alice.get(`${AGENTS}/agents/${agent._id}/versions`))).toMatchObject({
       total: 2,
-      items: [{ version: 2, created_by: "user-alice", config: { name: "Other" } }, { config: { name: "Ops Bot #2" } }],
+      items: [
+        { version: 2, created_by: "user-alice", created_by_name: "alice@example.com", config: { name: "Other" } },
+        { config: { name: "Ops Bot #2" } },
+      ],
     });
 
     const path = `${AGENTS}?id=${agent._id}`;
@@ -45,7 +49,6 @@ export function agentTests(world) {
 
   test.each([
     [{ name: " " }, 400, { error: "Agent name is required" }],
-    [{ name: "!!!" }, 400, { error: "An agent's name needs a letter or a digit" }],
     [{ system_prompt: undefined }, 400, { error: "System prompt is required" }],
     [{ model: undefined }, 400, { error: "Model ID is required (model.id)" }],
     [{ model: { id: "example" } }, 400, { error: "Model provider is required (model.provider)" }],
@@ -61,6 +64,32 @@ export function agentTests(world) {
   test("older field names and names in any script are taken", async () => {
     const agent = await create({ name: "助手", model: undefined, model_id: "older", model_provider: "openai" });
     expect(agent).toMatchObject({ _id: expect.stringMatching(/^agent-\w+$/), model: { id: "older" } });
+    expect((await create({ name: "🤖" })).name).toBe("🤖");
+  });
+
+  test("different names that give one id both work, and a name is taken only for those who see its agent", async () => {
+    const client = world.as(uniqueId("namer"));
+    const word = uniqueId("helper");
+    const names = ["C++", "C#", "Поддержка C", "Продажи C"].map((start) => `${start} ${word}`);
+    const agents = await Promise.all(names.map((name) => create({ name }, client)));
+    expect(agents.map(({ name }) => name)).toEqual(names);
+    expect(agents.map(({ _id }) => _id)).toContain(`agent-c-${word}`);
+
+    const name = names[3].toUpperCase();
+    const check = (more, as = client) =>
+      data(as.post(`${AGENTS}/harnesses/validate`, { agent_config: draft({ name }), ...more }));
+    const taken = [{ code: "name_taken", field_path: "name" }];
+    expect(await failure(client.post(AGENTS, draft({ name })))).toMatchObject({ status: 409, field: "name" });
+    expect((await check({})).errors).toMatchObject(taken);
+    const renaming = (agent) => check({ validation_context: "update", agent_id: agent._id });
+    expect(await renaming(agents[0])).toMatchObject({ errors: [], warnings: taken });
+    expect(await renaming(agents[3])).toMatchObject({ errors: [], warnings: [] });
+    expect((await check({ agent_id: "given" })).errors).toEqual([]);
+    expect((await check({}, world.bob)).errors).toEqual([]);
+    await create({ name }, world.bob);
+
+    await data(change(agents[1], { name: "Renamed" }, client));
+    expect((await create({ name: names[1] }, client))._id).not.toBe(agents[1]._id);
   });
 
   test("of several saves from one revision, or creates of one name, one wins", async () => {
@@ -96,7 +125,7 @@ export function agentTests(world) {
     expect(await data(ann.get(`${AGENTS}/teams`))).toMatchObject([{ slug: ops, user_role: "member" }]);
     expect((await failure(ann.post(AGENTS, draft({ owner_team_slug: sales })))).code).toBe("OWNER_TEAM_FORBIDDEN");
 
-    const agent = await create({ owner_team_slug: ops, shared_with_teams: [`id-${sales}`, sales, ops, "none"] }, ann);
+    const agent = await create({ owner_team_slug: ops, shared_with_teams: [`id-${sales}`, sales, ops] }, ann);
     expect(agent).toMatchObject({ visibility: "team", shared_with_teams: [sales] });
     expect((await data(sam.get(`${AGENTS}/agents/${agent._id}`))).permissions.can_write).toBe(false);
     expect(await failure(change(agent, { name: "Mine" }, sam))).toMatchObject({

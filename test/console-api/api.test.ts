@@ -2,6 +2,7 @@
 import { describe } from "vitest";
 import { useEngine } from "../agents/support.ts";
 import { describeStores } from "../support/stack.ts";
+import { sharingTests } from "./agent-sharing.ts";
 import { agentTests } from "./agents.ts";
 import { conversationTests } from "./conversations.ts";
 import { dependantTests } from "./dependants.ts";
@@ -13,6 +14,7 @@ import { steeringTests } from "./steering.ts";
 describeStores("The console's API", (env, store) => {
   const world = useEngine({ env });
   describe("agents", () => agentTests(world));
+  describe("shared agents", () => sharingTests(world));
   describe("dependants", () => dependantTests(world));
   describe("MCP servers, models and skills", () => registryTests(world));
   describe("conversations", () => conversationTests(world));

@@ -11,7 +11,7 @@ export function dependantTests(world) {
   test("those of a server, a skill and a subagent are named, or counted if the caller may not see them", async () => {
     const fields = { name: "Docs", transport: "http", endpoint: "https://docs.example/mcp", enabled: false };
     const server = await data(world.alice.post("/api/mcp-servers", { id: uniqueId("docs"), ...fields }));
-    const skill = await data(world.alice.post("/api/skills", { name: uniqueId("Triage") }));
+    const skill = await data(world.alice.post("/api/skills", { name: uniqueId("Sorting") }));
     const child = await create();
     const uses = {
       allowed_tools: { [server._id]: true },

@@ -33,7 +33,6 @@ const ADMITTED = {
     "GET /api/v1/agents/:agent_id/probe",
     "GET /api/dynamic-agents/models",
     "GET /api/dynamic-agents/agents/:id",
-    "GET /api/dynamic-agents/agents/:id/versions",
     "POST /api/v1/mcp-servers/:server_id/probe",
     "POST /api/mcp-servers/probe",
   ],
@@ -62,6 +61,7 @@ const ADMITTED = {
     "GET /api/dynamic-agents/available-subagents",
     "GET /api/dynamic-agents/dependants",
     "DELETE /api/secrets/:name",
+    "GET /api/dynamic-agents/agents/:id/versions",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,

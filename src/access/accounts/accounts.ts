@@ -58,6 +58,10 @@ export class Accounts {
     return this.#users.find({ where: {}, sort: { email: 1 } });
   }
 
+  user(subject: string): Promise<User | undefined> {
+    return this.#userReader.get(subject);
+  }
+
   async saveUser(user: User): Promise<void> {
     await this.#users.put(user);
     this.#userReader.forget(user._id);

@@ -50,6 +50,10 @@ export const reportSchema = z.object({
   catalog_revision: z.string(),
   config_fingerprint: z.string(),
   capabilities: z.array(capabilityUse),
+  resolved_model: z
+    .object({ provider: z.string(), id: z.string() })
+    .nullable()
+    .describe("The model that the draft would run on, with its blanks filled. Null if it cannot be called."),
   errors: z.array(issue),
   warnings: z.array(issue),
   allowed_fixes: z.array(fix),

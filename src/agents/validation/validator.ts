@@ -18,17 +18,19 @@ import type { AgentReader } from "../../store/agent-reader.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
 import type { SkillPlatform } from "../../tools/skills/platform.ts";
 import { fingerprint } from "../fingerprint.ts";
-import { canTransfer } from "../pinning.ts";
 import { NEEDS } from "./capabilities.ts";
+import { conversationFindings, conversationImpact } from "./conversations.ts";
 import { type Draft, type Outline, readDraft } from "./draft.ts";
 import { fieldFindings } from "./fields.ts";
 import { type Finding, replacement, stepOf } from "./findings.ts";
 import { harnessFindings, lossWarnings, WRONG_PROVIDER } from "./harness.ts";
+import { idleSettingFindings } from "./idle-settings.ts";
 import { misspeltKeyFindings } from "./misspelt-keys.ts";
 import { planNetwork } from "./network.ts";
 import { checkOptions } from "./options.ts";
 import { referenceFindings } from "./references.ts";
-import type { CapabilityUse, ConversationImpact, Issue, Report } from "./report.ts";
+import type { CapabilityUse, Issue, Report } from "./report.ts";
+import { sharingFindings } from "./sharing.ts";
 import { type ToolNameParts, toolNameFindings } from "./tool-names.ts";
 
 const NO_DEFAULT_MODEL = "There is no default model, since LLM_PROVIDER is not set. Choose a model for this agent.";
@@ -74,18 +76,17 @@ function availabilityFindings({ availability, certification, operator_action }: 
   return [{ code: "harness_experimental", path: HARNESS_ID, message, warning: true }];
 }
 
-/** Why the deployment cannot call the agent's model, if it cannot. */
-function modelFault(
+/** The model that the agent's harness would call for `model`, or why the deployment cannot call it. */
+function resolution(
   { harnesses, models }: ValidatorParts,
   { harness }: Outline,
   model: ModelChoice,
-): string | undefined {
+): { resolved?: ModelChoice; fault?: string } {
   try {
-    harnesses.resolveModel({ harness, model }, models);
-    return undefined;
+    return { resolved: harnesses.resolveModel({ harness, model }, models) };
   } catch (error) {
     const message = messageOf(error);
-    return message === NO_PROVIDER ? NO_DEFAULT_MODEL : message;
+    return { fault: message === NO_PROVIDER ? NO_DEFAULT_MODEL : message };
   }
 }
 
@@ -103,7 +104,7 @@ async function compatibleModel(
     defaultModel(parts.settings),
     ...providers.map((provider) => ({ provider, id: "" })),
   ].filter(({ provider }) => providers.includes(provider));
-  return candidates.find((model) => !modelFault(parts, agent, model)) ?? (candidates[0] as ModelChoice);
+  return candidates.find((model) => !resolution(parts, agent, model).fault) ?? (candidates[0] as ModelChoice);
 }
 
 async function selectionFindings(parts: ValidatorParts, agent: Outline, descriptor?: Descriptor): Promise<Finding[]> {
@@ -124,7 +125,7 @@ async function selectionFindings(parts: ValidatorParts, agent: Outline, descript
     return [...findings, { ...WRONG_PROVIDER, fix: { ...fix, id: "select-compatible-model" } }];
   }
   // An operator may add the provider's key later.
-  const message = agent.model && modelFault(parts, agent, agent.model);
+  const message = agent.model && resolution(parts, agent, agent.model).fault;
   return message ? [...findings, { code: "model_misconfigured", path: ["model"], message, warning: true }] : findings;
 }
 
@@ -156,29 +157,6 @@ function capabilityUses({ harnesses, models }: ValidatorParts, agent: Outline, f
   return [model, ...uses];
 }
 
-async function conversationImpact(
-  { records, harnesses }: ValidatorParts,
-  stored: StoredDocument | undefined,
-  before: Draft,
-  { harness }: Draft,
-): Promise<ConversationImpact> {
-  const [from, to] = [before.harness?.id, harness?.id];
-  const where = stored && { agent_id: stored._id, throwaway: { $exists: false } };
-  return {
-    has_existing_bindings: where !== undefined && (await records.find({ where, limit: 1 })).length > 0,
-    existing_policy: harness?.conversation_policy ?? "pin",
-    new_conversations_use_selected_harness: true,
-    certified_transfer_paths: from && to && from !== to && canTransfer(harnesses, from, to) ? [{ from, to }] : [],
-  };
-}
-
-function transferFindings(before: Draft, after: Draft, impact: ConversationImpact): Finding[] {
-  const isMoved = impact.has_existing_bindings && before.harness?.id !== after.harness?.id;
-  if (!isMoved || impact.existing_policy !== "certified_transfer" || impact.certified_transfer_paths.length) return [];
-  const message = "Conversations move only between certified harnesses, so these stay where they are.";
-  return [{ code: "transfer_not_certified", path: ["harness", "conversation_policy"], message, warning: true }];
-}
-
 function toIssue({ code, path, message, fix }: Finding): Issue {
   const field = path.join(".");
   return { code, field_path: field, step_id: stepOf(field), message, fix_id: fix?.id };
@@ -206,10 +184,11 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     !descriptor ||
     isSupplied(descriptor.capabilities["subagents.mixed_harness"]) ||
     readDraft(dialect, subagent).draft.harness?.id === descriptor.id;
-  const [selection, references, toolNames, impact, binding] = await Promise.all([
+  const [selection, references, toolNames, sharing, impact, binding] = await Promise.all([
     agent ? selectionFindings(parts, agent, descriptor) : [],
     referenceFindings(parts, { caller, id: stored?._id, stored, before, after: draft, canDelegateTo }),
     toolNameFindings(parts, draft, caller, stored?._id),
+    sharingFindings(parts, caller, before, draft),
     conversationImpact(parts, stored, before, draft),
     planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored).workspace, after: draft }),
   ]);
@@ -222,7 +201,9 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...toolNames,
     ...references,
     ...binding.findings,
-    ...transferFindings(before, draft, impact),
+    ...sharing,
+    ...(agent && descriptor ? idleSettingFindings(draft, (model) => resolution(parts, agent, model).fault) : []),
+    ...conversationFindings(before, draft, impact),
   ];
   // A harness can be asked about before the rest of the agent is written.
   const isSelectionAlone = !stored && Object.keys(fields).join() === "harness";
@@ -239,6 +220,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     catalog_revision: catalog.catalog_revision,
     config_fingerprint: proposal.fingerprint ?? fingerprint(draft),
     capabilities: agent && descriptor ? capabilityUses(parts, agent, selection) : [],
+    resolved_model: (agent?.model && resolution(parts, agent, agent.model).resolved) ?? null,
     errors: errors.map(toIssue),
     warnings: warnings.map(toIssue),
     allowed_fixes: [...fixes.values()],

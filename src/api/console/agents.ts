@@ -1,13 +1,12 @@
 // What the agent editor reads and saves.
 import { z } from "zod";
-import { agentIdFor } from "../../agents/agent-id.ts";
 import { reportSchema } from "../../agents/validation/report.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { catalogSchema } from "../../harnesses/catalog.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { AgentDirectory } from "../../services/agents/directory.ts";
-import { type AgentEditor, Refused, type SaveRequest } from "../../services/agents/editor.ts";
+import { Refused, type SaveRequest } from "../../services/agents/editor.ts";
 import { type AgentView, agentVersionSchema, agentViewSchema } from "../../services/agents/schemas.ts";
 import { pageSchema } from "../../services/paging.ts";
 import { deletedSchema, required } from "../../services/saving.ts";
@@ -63,28 +62,27 @@ function invalidDraft({ message, code, report }: Refused, fields: JsonObject): E
 
 export interface AgentEditorServices {
   agentDirectory: AgentDirectory;
-  editor: Pick<AgentEditor, "validate">;
   harnesses: Pick<Harnesses, "catalog">;
 }
 
-export function agentEditorRoutes(app: App, { agentDirectory, editor, harnesses }: AgentEditorServices): void {
+export function agentEditorRoutes(app: App, { agentDirectory, harnesses }: AgentEditorServices): void {
   function save(
-    request: Pick<SaveRequest, "caller" | "id" | "only">,
+    { id, ...request }: Pick<SaveRequest, "caller" | "only"> & { id?: string },
     body: z.output<typeof saveRequest>,
   ): Promise<AgentView> {
     const fields = agentFields(body, request.only === "create");
-    return agentDirectory
-      .save({
-        ...request,
-        fields,
-        expectedRevision: body.expected_revision,
-        catalogRevision: body.catalog_revision ?? undefined,
-        configFingerprint: body.config_fingerprint ?? undefined,
-        confirmNotMember: body.confirm_not_member,
-      })
-      .catch((error: unknown) => {
-        throw error instanceof Refused && error.status === 422 ? invalidDraft(error, fields) : error;
-      });
+    const edit = {
+      ...request,
+      fields,
+      expectedRevision: body.expected_revision,
+      catalogRevision: body.catalog_revision ?? undefined,
+      configFingerprint: body.config_fingerprint ?? undefined,
+      confirmNotMember: body.confirm_not_member,
+    };
+    const saving = id === undefined ? agentDirectory.create(edit) : agentDirectory.save({ ...edit, id });
+    return saving.catch((error: unknown) => {
+      throw error instanceof Refused && error.status === 422 ? invalidDraft(error, fields) : error;
+    });
   }
 
   app.get(
@@ -110,7 +108,7 @@ export function agentEditorRoutes(app: App, { agentDirectory, editor, harnesses 
       },
     },
     async ({ query, body, caller }, reply) => {
-      const agent = await save({ caller, id: query.id ?? agentIdFor(body.name), only: "create" }, body);
+      const agent = await save({ caller, id: query.id, only: "create" }, body);
       return reply.code(201).send(success(agent));
     },
   );
@@ -169,7 +167,9 @@ export function agentEditorRoutes(app: App, { agentDirectory, editor, harnesses 
     },
     async ({ body, caller }) => {
       const isNew = !body.agent_id || body.validation_context === "create";
-      return success(await editor.validate(caller, { ...body, agent_config: agentFields(body.agent_config, isNew) }));
+      return success(
+        await agentDirectory.validate(caller, { ...body, agent_config: agentFields(body.agent_config, isNew) }),
+      );
     },
   );
 }

@@ -14,6 +14,8 @@ import { FileMistakes, refuseMistakes } from "./text.ts";
 
 export interface AgentFile extends Entry {
   id: string;
+  /** The file gives no id, so it was made of the name. */
+  isIdDerived: boolean;
   fields: AgentFields;
 }
 
@@ -79,7 +81,7 @@ function readAgent(entry: Entry): AgentFile[] {
   if (!id && (!/[a-z0-9]/i.test(fields.name) || /(?![a-z0-9])[\p{L}\p{M}\p{N}]/iu.test(fields.name))) {
     throw new FileMistakes([source.mistake(["id"], "Required, unless the name is in the letters A to Z and digits.")]);
   }
-  return [{ ...entry, id: id ?? agentIdFor(fields.name), fields, warnings }];
+  return [{ ...entry, id: id ?? agentIdFor(fields.name), isIdDerived: !id, fields, warnings }];
 }
 
 function agentEntries(document: Written): Entry[] {

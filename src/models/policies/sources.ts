@@ -56,7 +56,7 @@ function read(entries: Entries): { inForce: InForce[]; faults: Fault[] } {
 export const middlewareFaults = (entries: Entries): Fault[] => read(entries).faults;
 
 /** The middleware that applies to an agent, in order and with every parameter filled in. Faulty entries are left out. */
-export function middlewareInForce({ features }: Agent): InForce[] {
+export function middlewareInForce({ features }: Pick<Agent, "features">): InForce[] {
   if (features?.middleware.length) return read(features.middleware).inForce;
   return DEFAULT_KINDS.map((kind) => ({ kind, params: kind.parse({}) }));
 }

@@ -5,6 +5,7 @@ import { bindReferences } from "../../agents/bound-references.ts";
 import { fingerprint } from "../../agents/fingerprint.ts";
 import { overrideEdit } from "../../agents/override.ts";
 import { type Draft, readDraft, savedFields } from "../../agents/validation/draft.ts";
+import type { Finding } from "../../agents/validation/findings.ts";
 import { isRefusal } from "../../agents/validation/references.ts";
 import type { Report } from "../../agents/validation/report.ts";
 import { type Edit, type ValidatorParts, validate } from "../../agents/validation/validator.ts";
@@ -68,6 +69,11 @@ export class Refused extends EngineError {
 
 const ATTEMPTS = 5;
 
+export const agentExists = (id: string, field?: string): EngineError =>
+  new EngineError(409, `Agent with ID "${id}" already exists`, {
+    code: "agent_exists",
+    data: field ? { field } : undefined,
+  });
 export const agentNotFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
 const conflict = (): EngineError =>
   new EngineError(409, "Harness agent revision conflict", { code: "agent_revision_conflict" });
@@ -143,14 +149,14 @@ export class AgentEditor {
     throw conflict();
   }
 
-  /** Reports on a draft, and writes nothing. */
-  async validate(caller: Caller, request: ValidationRequest): Promise<Report> {
+  /** Reports on a draft, and writes nothing. `findings` are faults that the caller of this has found already. */
+  async validate(caller: Caller, request: ValidationRequest, findings: Finding[] = []): Promise<Report> {
     const { agent_config: fields, validation_context: context, agent_id: id } = request;
-    if (!id || context === "create") return (await validate(this.parts, { caller, fields })).report;
+    if (!id || context === "create") return (await validate(this.parts, { caller, fields, findings })).report;
     const stored = await this.find(caller, id, context === "update" ? "write" : "use");
     if (!stored) throw agentNotFound();
     const edit = context === "override" ? overrideEdit(await requireAgent(this.parts.agents, id), fields) : { fields };
-    return (await validate(this.parts, { caller, stored, ...edit })).report;
+    return (await validate(this.parts, { caller, stored, findings, ...edit })).report;
   }
 
   async save(request: SaveRequest): Promise<Saved> {
@@ -190,11 +196,9 @@ export class AgentEditor {
   async #attempt(request: SaveRequest): Promise<Saved | undefined> {
     const { caller, id, only, expectedRevision, confirmNotMember } = request;
     const { access } = this.parts;
-    const taken = (): EngineError =>
-      new EngineError(409, `Agent with ID "${id}" already exists`, { code: "agent_exists" });
-    if (only === "create" && (await this.#documents.count({ _id: id }))) throw taken();
+    if (only === "create" && (await this.#documents.count({ _id: id }))) throw agentExists(id);
     const stored = await this.find(caller, id, "write");
-    if (only === "create" && stored) throw taken();
+    if (only === "create" && stored) throw agentExists(id);
     if (only === "update" && !stored) throw agentNotFound();
     if (stored?.config_driven) {
       throw new EngineError(403, "Config-driven agents cannot be modified. Update config.yaml instead.");

@@ -4,6 +4,7 @@ import type { Access } from "../../access/access.ts";
 import type { Team } from "../../access/teams.ts";
 import { reachesPrivateHosts } from "../../agents/reach.ts";
 import type { Draft } from "../../agents/validation/draft.ts";
+import { lacksTeam, NO_TEAM } from "../../agents/validation/sharing.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { StoredDocument } from "../../store/store.ts";
@@ -23,8 +24,8 @@ export interface OwnershipChange {
 
 type Sharing = Pick<Draft, "owner_team_slug" | "shared_with_teams"> & { owner_team_id?: string };
 
-const refusal = (status: number, code: string, message: string): EngineError =>
-  new EngineError(status, message, { code });
+const refusal = (status: number, code: string, message: string, field?: string): EngineError =>
+  new EngineError(status, message, { code, data: field ? { field } : undefined });
 
 async function checkOwnerTeam(
   access: Access,
@@ -68,6 +69,7 @@ export async function checkOwnership(access: Access, change: OwnershipChange): P
       "Only admins can set builtin_tools.curl.allow_non_public_urls, or widen a curl that has it",
     );
   }
+  if (lacksTeam(after) && !lacksTeam(before)) throw refusal(400, NO_TEAM.code, NO_TEAM.message, "visibility");
   const teamsOf = (agent: Draft): unknown[] => [agent.owner_team_slug || undefined, agent.shared_with_teams ?? []];
   if (isDeepStrictEqual(teamsOf(before), teamsOf(after))) return {};
 
@@ -78,9 +80,12 @@ export async function checkOwnership(access: Access, change: OwnershipChange): P
   const owner = team?.slug ?? (after.owner_team_slug || undefined);
   const isTransfer = owner !== (before.owner_team_slug || undefined);
   if (isTransfer) await checkOwnerTeam(access, change, team, isAdmin);
-  // A team that exists only as a group in others' tokens is unknown to this caller, but its share must stay.
-  const slugOf = (name: string): string[] =>
-    [find(name)?.slug ?? (before.shared_with_teams?.includes(name) ? name : [])].flat();
-  const shared = [...new Set(after.shared_with_teams?.flatMap(slugOf))].filter((slug) => slug !== owner);
+  // A team may exist only as a group in others' tokens. An admin may name such a team, and anyone may keep its share.
+  function slugOf(name: string): string {
+    const slug = find(name)?.slug ?? (isAdmin || before.shared_with_teams?.includes(name) ? name : undefined);
+    if (slug === undefined) throw refusal(404, "TEAM_NOT_FOUND", `Team "${name}" not found`, "shared_with_teams");
+    return slug;
+  }
+  const shared = [...new Set(after.shared_with_teams?.filter(Boolean).map(slugOf))].filter((slug) => slug !== owner);
   return { owner_team_slug: owner, shared_with_teams: shared, ...(isTransfer && { owner_team_id: team?._id }) };
 }

@@ -35,7 +35,8 @@ export const agentViewSchema = z.union([
 export const agentVersionSchema = z.object({
   version: z.int(),
   created_at: timestamp,
-  created_by: z.string().nullable(),
+  created_by: z.string().nullable().describe("A subject. Null if another program made the version."),
+  created_by_name: z.string().nullable().describe("Their name or email, if it is known."),
   config: agentFieldsSchema.partial().loose(),
 });
 

@@ -37,6 +37,12 @@ export interface SubagentParts {
 
 const referencesOf = ({ _id, subagents }: Agent): Reference[] => subagents.filter(({ agent_id }) => agent_id !== _id);
 
+/** The model is told the name too, since a prompt may use it: "ask the researcher". */
+function listing({ agent_id, name, description }: Reference): string {
+  const isTelling = name.trim() !== "" && name !== agent_id;
+  return `\n- ${agent_id}: ${description}${isTelling ? ` (Known as "${name}".)` : ""}`;
+}
+
 const absence = (id: string, agent: Agent | undefined): string =>
   `Subagent '${id}' is unavailable. It ${agent ? "is disabled" : "no longer exists"}.`;
 
@@ -127,9 +133,7 @@ export function createSubagentSource({ agents, access, mcp, shrink }: SubagentPa
     const references = referencesOf(scope.agent);
     const found = await Promise.all(references.map(({ agent_id }) => find(scope.agent, agent_id)));
     const subagents = found.filter((one) => typeof one !== "string");
-    const lines = references.map(({ agent_id, description }, at) =>
-      typeof found[at] === "string" ? "" : `\n- ${agent_id}: ${description}`,
-    );
+    const lines = references.map((reference, at) => (typeof found[at] === "string" ? "" : listing(reference)));
     // Asked now, since the run may be handed over before a subagent has begun.
     const usesToken = await Promise.all(subagents.map((agent) => mcp.mayUseCallerToken(agent)));
     return {

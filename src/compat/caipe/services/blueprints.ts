@@ -123,11 +123,13 @@ export class Blueprints {
     };
   }
 
-  /** The current version, unless `number` names another. */
+  /** The current version, unless `number` names another. Only those who may edit the agent read earlier ones. */
   async read(caller: Caller, id: string, number?: number): Promise<StoredBlueprint> {
     const agent = await this.editor.read(caller, id);
     const version = agent && number ? await this.editor.versions.get(agent.document, number) : agent?.version;
     if (!agent || !version) throw notFound();
+    const isEarlier = version.version !== agent.version.version;
+    if (isEarlier) await this.parts.access.require(caller, "write", "agent", agent.document);
     return this.#view(agent, version);
   }
 
