@@ -1,28 +1,9 @@
 import { expect, test } from "vitest";
-import { AGENTS, data, draft, put } from "../console-api/support.ts";
-import { audit, button, field, gone, link, messages, say, shown, signIn, textOf, world } from "./support.ts";
+import { AGENTS, data } from "../console-api/support.ts";
+import { harness, isFocused, openEditor, save, step, summary, VALIDATE } from "./editor-support.ts";
+import { audit, button, dialog, field, gone, link, messages, say, shown, signIn, textOf, world } from "./support.ts";
 
-const VALIDATE = "**/harnesses/validate";
 const CATALOG = `**${AGENTS}/harnesses`;
-
-const summary = (page) => page.getByRole("region", { name: "Summary" });
-const step = (page, name) => page.getByRole("tab", { name }).click();
-const harness = (page, name) => page.getByRole("radio", { name });
-const dialog = (page) => page.getByRole("dialog");
-const isFocused = (locator) =>
-  expect.poll(() => locator.evaluate((node) => node === document.activeElement)).toBe(true);
-
-async function openEditor(fields = {}, rights = {}) {
-  const user = await signIn(rights);
-  const { _id: id } = await data(user.api.post(AGENTS, draft(fields)));
-  await user.page.goto(`agents/${id}`);
-  return { ...user, id, stored: () => data(user.api.get(`${AGENTS}/agents/${id}`)) };
-}
-
-async function save(page, version) {
-  await button(page, "Save").click();
-  await textOf(summary(page)).toContain(`Saved as version ${version}`);
-}
 
 export function editorSuite() {
   test("an agent is created, moved to another harness, mended, saved, chatted with and approved", async () => {
@@ -67,7 +48,7 @@ export function editorSuite() {
     await button(page, "Review issues").click();
     await isFocused(field(page, "Model"));
     await textOf(field(page, "Model").locator(":checked")).toContain("openai, incompatible");
-    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await expect.poll(() => button(page, "Save").isDisabled()).toBe(true);
     await button(page, "Apply safe fixes").click();
     await textOf(dialog(page)).toContain("of anthropic-claude");
     await button(page, "Make 1 change").click();
@@ -92,7 +73,7 @@ export function editorSuite() {
     await harness(page, "Deep Agents").click();
     await button(page, "Switch").click();
     await textOf(summary(page)).toContain("Confirm what happens to existing conversations");
-    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await expect.poll(() => button(page, "Save").isDisabled()).toBe(true);
     await page.getByRole("checkbox", { name: "stay pinned" }).check();
     await save(page, 2);
     await button(page, "Versions").click();
@@ -185,18 +166,6 @@ export function editorSuite() {
     expect((await stored()).system_prompt).toBe("Write {% raw %}{{ secrets.KEY }}{% endraw %}.");
   });
 
-  test("a stale save keeps the draft, and merges with the other one", async () => {
-    const { page, api, id, stored } = await openEditor();
-    await field(page, "Description").fill("Mine");
-    await data(put(api, `${AGENTS}?id=${id}`, { system_prompt: "Theirs." }));
-    await button(page, "Save").click();
-    await textOf(dialog(page).locator("ins")).toContain("Theirs.");
-    expect(await stored()).toMatchObject({ description: "", version: 2 });
-    await button(page, "Merge into my draft").click();
-    await save(page, 3);
-    expect(await stored()).toMatchObject({ description: "Mine", system_prompt: "Theirs." });
-  });
-
   test("a report that comes late does not count for a newer draft, and leaving asks first", async () => {
     const { page } = await openEditor();
     await textOf(summary(page)).toContain("Saved as version 1");
@@ -207,7 +176,7 @@ export function editorSuite() {
     await field(page, "Name").fill("");
     await held[0].continue();
     await expect.poll(() => held).toHaveLength(2);
-    expect(await button(page, "Save").isDisabled()).toBe(true);
+    expect(await summary(page).innerText()).toContain("Checking");
     await held[1].continue();
     await textOf(summary(page)).toContain("1 thing to fix");
 
@@ -225,7 +194,7 @@ export function editorSuite() {
     await textOf(summary(page)).toContain("The catalog is down.");
     expect(await field(page, "Name").inputValue()).toBe("Steady");
     await field(page, "Description").fill("Written in an outage");
-    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await expect.poll(() => button(page, "Save").isDisabled()).toBe(true);
     await audit(page, "editor-catalog-down");
 
     await page.unroute(CATALOG);
@@ -248,7 +217,7 @@ export function editorSuite() {
     await page.goto(`new-agent?from=${agent_id}`);
     await textOf(summary(page)).toContain("Unknown harness");
     expect(await field(page, "Name").inputValue()).toBe("Old (New)");
-    expect(await button(page, "Save").isDisabled()).toBe(true);
+    await expect.poll(() => button(page, "Save").isDisabled()).toBe(true);
     await step(page, "Advanced");
     await shown(page.getByText('"depth": 3'));
   });

@@ -23,7 +23,7 @@ const PLAIN: [RegExp, string][] = [
   [/^Invalid (input|key)\b.*/, "This is not valid."],
 ];
 
-function plain(message: string): string {
+export function plain(message: string): string {
   const rule = PLAIN.find(([pattern]) => pattern.test(message));
   return rule ? message.replace(...rule) : message;
 }

@@ -62,9 +62,9 @@ export function withTool(draft: EditedAgent, name: StandardTool): Partial<Edited
 }
 
 /** A clone is its maker's alone at first, and keeps its files and history apart from the original's. */
-export function cloneOf(agent: AgentView): EditedAgent {
+export function cloneOf(agent: AgentView, name: string): EditedAgent {
   const own = { visibility: null, owner_team_slug: null, shared_with_teams: null, backend: null };
-  return draftOf({ ...agent, ...own, name: `${agent.name} (New)` });
+  return draftOf({ ...agent, ...own, name });
 }
 
 export function changedFields(before: EditedAgent, after: EditedAgent): (keyof EditedAgent)[] {

@@ -1,15 +1,31 @@
+import { applyFixes } from "@engine/agents/validation/fixes.ts";
+import { Alert } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Fix, Report } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
 import { count } from "../../ui/format.ts";
+import { draftOf, type EditedAgent } from "./draft.ts";
 import { fieldLabel } from "./labels.ts";
+import { useEditor } from "./use-editor.ts";
+import { pinnedLosses, useReport } from "./use-report.ts";
 
 /** The fixes that remove blockers. What only causes a warning is left to the user. */
 export function safeFixes(report: Report | undefined): Fix[] {
   return report?.allowed_fixes.filter(({ id }) => report.errors.some(({ fix_id }) => fix_id === id)) ?? [];
 }
 
-export function FixesDialog({ fixes, apply, onClose }: { fixes: Fix[]; apply(): void; onClose(): void }): ReactNode {
+interface Props {
+  /** What the fixes are for. */
+  draft: EditedAgent;
+  fixes: Fix[];
+  apply(): void;
+  onClose(): void;
+}
+
+export function FixesDialog({ draft, fixes, apply, onClose }: Props): ReactNode {
+  const { stored } = useEditor();
+  const outcome = useReport(draftOf(applyFixes(draft, fixes)), stored?._id, stored !== undefined);
+  const losses = pinnedLosses(outcome.report);
   return (
     <FormDialog
       title="Apply safe fixes?"
@@ -25,6 +41,11 @@ export function FixesDialog({ fixes, apply, onClose }: { fixes: Fix[]; apply(): 
           </li>
         ))}
       </ul>
+      {losses && (
+        <Alert color="yellow" p="sm">
+          {losses.message}
+        </Alert>
+      )}
     </FormDialog>
   );
 }

@@ -1,5 +1,6 @@
 // The editor's words for its steps, and for the fields that a report names.
 import type { Issue } from "../../api.ts";
+import { plain } from "../../ui/faults.ts";
 import { inWords } from "../../ui/format.ts";
 
 export type StepId = Issue["step_id"];
@@ -23,12 +24,30 @@ const FIELD_LABELS = Object.entries({
   features: "Middleware",
   owner_team_slug: "Owner team",
   ui: "Theme",
+  overridable: "Overrides",
+  shared_with_teams: "Shared with",
 });
 
 export const isWithin = (path: string, field: string): boolean => path === field || path.startsWith(`${field}.`);
 
 export function fieldLabel(path: string): string {
   return FIELD_LABELS.find(([field]) => isWithin(path, field))?.[1] ?? inWords(path.split(".")[0] ?? "");
+}
+
+/** One value of a field, such as `Approvals: tickets, close`. */
+export function valueLabel(path: string): string {
+  const field = FIELD_LABELS.find(([name]) => isWithin(path, name))?.[0] ?? path.split(".")[0] ?? "";
+  const keys = path
+    .slice(field.length + 1)
+    .split(".")
+    .filter((key) => !["", "middleware", "params"].includes(key));
+  return fieldLabel(path) + (keys.length > 0 ? `: ${keys.join(", ")}` : "");
+}
+
+/** A report quotes the agent's schema where a value does not fit it. */
+export function issueText({ message }: Issue): string {
+  const quoted = message.replace(/\.$/, "");
+  return plain(quoted) === quoted ? message : plain(quoted);
 }
 
 /** Names the key too where a section has many, such as `Harness options (max_turns)`. */

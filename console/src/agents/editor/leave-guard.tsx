@@ -10,6 +10,7 @@ export function LeaveGuard(): ReactNode {
   const blocker = useBlocker(
     ({ currentLocation, nextLocation }) => isDirty && currentLocation.pathname !== nextLocation.pathname,
   );
+  // A draft outlives a reload but not its tab, and a page cannot tell which of the two is coming.
   useWindowEvent("beforeunload", (event) => isDirty && event.preventDefault());
 
   // A new agent moves to its own address once it is saved. This comes after the blocker, which would else stop it.
@@ -22,8 +23,8 @@ export function LeaveGuard(): ReactNode {
 
   if (blocker.state !== "blocked") return null;
   return (
-    <FormDialog title="Leave without saving?" action="Leave" danger submit={blocker.proceed} onClose={blocker.reset}>
-      Your changes to this agent will be lost.
+    <FormDialog title="Leave without saving?" action="Leave" submit={blocker.proceed} onClose={blocker.reset}>
+      Your changes do not apply until you save them. They stay as a draft until you close this tab.
     </FormDialog>
   );
 }

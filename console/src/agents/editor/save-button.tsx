@@ -1,34 +1,67 @@
-import { Button } from "@mantine/core";
-import type { ReactNode } from "react";
-import { hasCode } from "../../api.ts";
+import { Button, Loader } from "@mantine/core";
+import { type ReactNode, useEffect, useState } from "react";
+import { hasCode, type Issue, type Report } from "../../api.ts";
+import { FormDialog } from "../../ui/form-dialog.tsx";
 import { ConflictDialog } from "./conflict-dialog.tsx";
+import { changedFields } from "./draft.ts";
 import { useEditor } from "./use-editor.ts";
 
-/** While it is disabled it still takes the focus and a click, which lead to the reason. */
-export function SaveButton({ onRefused }: { onRefused(): void }): ReactNode {
-  const { draft, stored, blockers, validation, saving, checkNow } = useEditor();
-  const report = blockers.length === 0 ? validation.report : undefined;
+const SHARING = ["visibility", "owner_team_slug", "shared_with_teams", "skills", "subagents"];
 
-  function save(): void {
+/** While it looks disabled it still takes a click, which saves if the blocker was just typed away, or leads to it. */
+export function SaveButton({ onRefused }: { onRefused(): void }): ReactNode {
+  const { base, draft, stored, blockers, validation, saving, checkNow } = useEditor();
+  const [unshared, setUnshared] = useState<Issue[]>([]);
+  const isBlocked = validation.error !== null || blockers.length > 0;
+  const isConflict = hasCode(saving.error, "REVISION_CONFLICT");
+
+  useEffect(() => {
+    if (saving.error && !isConflict) onRefused();
+  }, [saving.error]);
+
+  function save({ isToldOfUnshared = false }): void {
+    function mayProceed({ warnings }: Report, found: Issue[]): boolean {
+      if (found.length > 0) {
+        onRefused();
+        return false;
+      }
+      const isSharingNow = !stored || changedFields(base, draft).some((name) => SHARING.includes(name));
+      const untold = isSharingNow && !isToldOfUnshared ? warnings.filter(({ code }) => code === "not_shared") : [];
+      setUnshared(untold);
+      return untold.length === 0;
+    }
     checkNow();
-    if (!report) onRefused();
-    else if (!saving.isPending) saving.mutate({ sent: draft, report }, { onError: onRefused });
+    if (validation.error) onRefused();
+    else saving.mutate({ sent: draft, mayProceed });
   }
 
   return (
     <>
       <Button
         flex={1}
-        aria-disabled={!report}
-        data-disabled={!report || undefined}
+        aria-disabled={isBlocked}
+        data-disabled={isBlocked || undefined}
         aria-describedby="save-status"
-        loading={saving.isPending}
-        onClick={save}
+        leftSection={saving.isPending && <Loader size={14} color="currentColor" />}
+        onClick={() => save({})}
       >
         Save
       </Button>
-      {stored && hasCode(saving.error, "REVISION_CONFLICT") && (
-        <ConflictDialog id={stored._id} onClose={saving.reset} />
+      {stored && isConflict && <ConflictDialog id={stored._id} onClose={saving.reset} />}
+      {unshared.length > 0 && (
+        <FormDialog
+          title="Not all of this agent is shared"
+          action="Save anyway"
+          submit={() => save({ isToldOfUnshared: true })}
+          onClose={() => setUnshared([])}
+        >
+          Its skills and subagents are each shared on their own page.
+          <ul className="bullets">
+            {unshared.map(({ field_path, message }) => (
+              <li key={field_path}>{message}</li>
+            ))}
+          </ul>
+        </FormDialog>
       )}
     </>
   );

@@ -4,7 +4,7 @@ import { CircleAlert, TriangleAlert } from "lucide-react";
 import { type ReactNode, useId } from "react";
 import type { Issue } from "../../api.ts";
 import { Status } from "../../ui/status.tsx";
-import { issueLabel, isWithin } from "./labels.ts";
+import { issueLabel, issueText, isWithin } from "./labels.ts";
 import { useEditor } from "./use-editor.ts";
 
 export function useIssues(field: string): Issue[] {
@@ -19,7 +19,7 @@ export function useTextField(field: "name" | "description" | "system_prompt"): o
   return {
     value: draft[field],
     onChange: ({ target }: { target: { value: string } }) => change({ [field]: target.value }),
-    error: draft[field] && issue?.message,
+    error: draft[field] && issue && issueText(issue),
     wrapperProps: { "data-field": field },
   };
 }
@@ -34,7 +34,7 @@ export function IssueLine({ issue, title }: { issue: Issue; title: string }): Re
       {isWarning ? <TriangleAlert role="img" aria-label="Warning" /> : <CircleAlert role="img" aria-label="Blocker" />}
       <Group gap="4px 8px">
         {label !== title && `${label}: `}
-        {issue.message}
+        {issueText(issue)}
         {remedy && (
           <Button size="compact-xs" variant="default" disabled={!validation.report} onClick={() => fix([remedy])}>
             {remedy.description}

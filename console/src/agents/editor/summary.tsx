@@ -6,17 +6,18 @@ import { hasCode, type Issue } from "../../api.ts";
 import { count, dotted } from "../../ui/format.ts";
 import { Problem } from "../../ui/states.tsx";
 import { FixesDialog, safeFixes } from "./fixes-dialog.tsx";
-import { issueLabel, STEP_LABELS } from "./labels.ts";
+import { issueLabel, issueText, STEP_LABELS } from "./labels.ts";
 import { type Editor, useEditor } from "./use-editor.ts";
 import type { Steps } from "./use-steps.ts";
 
-function verdict({ readOnly, validation, blockers, warnings, stored, isDirty }: Editor): [ReactNode, string] {
+function verdict({ readOnly, validation, blockers, warnings, stored, isDirty, saving }: Editor): [ReactNode, string] {
   if (readOnly) return [<Lock key="icon" />, "You can read this agent, but not change it"];
   if (validation.error) return [<CircleAlert key="icon" />, "Saving has to wait"];
   if (!validation.report) return [<Loader key="icon" size={16} />, "Checking…"];
   const warned = warnings.length > 0 && count(warnings.length, "warning");
   if (blockers.length > 0)
     return [<CircleAlert key="icon" />, dotted(`${count(blockers.length, "thing")} to fix before saving`, warned)];
+  if (saving.error) return [<CircleAlert key="icon" />, "Not saved"];
   return [
     <CircleCheck key="icon" />,
     dotted(stored && !isDirty ? `Saved as version ${stored.version}` : "Ready to save", warned),
@@ -41,7 +42,7 @@ export function Summary({ ref, steps }: { ref: Ref<HTMLElement>; steps: Steps })
         <Anchor component="button" type="button" ta="left" onClick={() => steps.reveal(issue)}>
           {STEP_LABELS[issue.step_id]}: {issueLabel(issue)}
         </Anchor>
-        <Text inherit>{issue.message}</Text>
+        <Text inherit>{issueText(issue)}</Text>
       </div>
     </li>
   );
@@ -61,8 +62,8 @@ export function Summary({ ref, steps }: { ref: Ref<HTMLElement>; steps: Steps })
         {words}
       </Group>
       <Problem error={validation.error} title="The draft cannot be checked" retry={validation.retry} />
-      {!hasCode(saving.error, "REVISION_CONFLICT") && (
-        <Problem error={saving.error} title="Not saved. Your draft is still here." />
+      {!hasCode(saving.error, "REVISION_CONFLICT") && blockers.length === 0 && (
+        <Problem error={saving.error} title="Your draft is still here" />
       )}
       {blockers.length + warnings.length > 0 && <ul className="issues">{[...blockers, ...warnings].map(item)}</ul>}
       {fixes.length > 0 && (
@@ -70,7 +71,14 @@ export function Summary({ ref, steps }: { ref: Ref<HTMLElement>; steps: Steps })
           Apply safe fixes
         </Button>
       )}
-      {isFixing && <FixesDialog fixes={fixes} apply={() => editor.fix(fixes)} onClose={() => setFixing(false)} />}
+      {isFixing && (
+        <FixesDialog
+          draft={editor.draft}
+          fixes={fixes}
+          apply={() => editor.fix(fixes)}
+          onClose={() => setFixing(false)}
+        />
+      )}
     </Stack>
   );
 }

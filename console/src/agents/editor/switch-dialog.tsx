@@ -8,7 +8,7 @@ import { Loaded } from "../../ui/states.tsx";
 import { draftOf, type EditedAgent } from "./draft.ts";
 import { POLICIES } from "./fields/conversation-policy.tsx";
 import { FixesDialog, safeFixes } from "./fixes-dialog.tsx";
-import { fieldLabel, issueLabel, isWithin } from "./labels.ts";
+import { fieldLabel, issueLabel, issueText, isWithin } from "./labels.ts";
 import { useEditor } from "./use-editor.ts";
 import { useReport } from "./use-report.ts";
 import type { Steps } from "./use-steps.ts";
@@ -16,21 +16,31 @@ import type { Steps } from "./use-steps.ts";
 /** Unlike a blank name, say, which is a fault on any harness. */
 const isOfHarness = ({ code }: Issue): boolean => /^harness_|_option$/.test(code);
 
+function modelIn(report: Report | undefined): string {
+  const model = report?.resolved_model;
+  return model ? `${model.id} (${model.provider})` : "one that is not set up";
+}
+
 function Differences({ report, next }: { report: Report; next: EditedAgent }): ReactNode {
-  const { draft, stored } = useEditor();
+  const { draft, stored, validation } = useEditor();
   const blockers = report.errors.filter(isOfHarness);
+  // A blank in the agent's model is filled differently on each harness, and some harnesses call a model of their own.
+  const [model, nextModel] = [modelIn(validation.latest), modelIn(report)];
+  const isModelChanged = model !== nextModel && !blockers.some((issue) => isWithin(issue.field_path, "model"));
   const usedAs = (level: string): string[] =>
     report.capabilities
       .filter(
         (use) =>
           use.required && use.level === level && !blockers.some((issue) => isWithin(issue.field_path, use.field_path)),
       )
+      .filter(({ name }) => name !== "model_provider" || !isModelChanged)
       .map(({ field_path }) => fieldLabel(field_path));
-  const describe = (issue: Issue): string => `${issueLabel(issue)}: ${issue.message}`;
+  const describe = (issue: Issue): string => `${issueLabel(issue)}: ${issueText(issue)}`;
   const options = ({ harness }: EditedAgent): string[] =>
     Object.entries(harness.options).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
   const groups = {
     Incompatible: blockers.map(describe),
+    Changed: isModelChanged ? [`Model: from ${model} to ${nextModel}`] : [],
     Warnings: report.warnings.map(describe),
     Kept: ["Name, sharing and instructions", ...usedAs("native")],
     "Kept, emulated by the engine": usedAs("emulated"),
@@ -76,7 +86,14 @@ export function SwitchDialog({
   }
 
   if (isFixing)
-    return <FixesDialog fixes={fixes} apply={() => accept(draftOf(applyFixes(next, fixes)))} onClose={onClose} />;
+    return (
+      <FixesDialog
+        draft={next}
+        fixes={fixes}
+        apply={() => accept(draftOf(applyFixes(next, fixes)))}
+        onClose={onClose}
+      />
+    );
   return (
     <Dialog title={`Switch to ${harness.display_name}?`} size="lg" onClose={onClose}>
       <Stack gap="sm" fz="sm">

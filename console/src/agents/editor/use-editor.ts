@@ -1,12 +1,13 @@
 // The state of the editor: the draft, what validation makes of it, and saving it.
 import { applyFixes } from "@engine/agents/validation/fixes.ts";
 import { useDebouncedValue } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
 import { createContext, use, useState } from "react";
-import { type AgentView, ApiError, api, type Fix, type Issue, type Report, refresh } from "../../api.ts";
+import { type AgentView, ApiError, api, type Fix, hasCode, type Issue, type Report, refresh } from "../../api.ts";
 import { useTeams } from "../../ui/lookups.ts";
-import { changedFields, draftOf, type EditedAgent, type Selection, selectionOf } from "./draft.ts";
-import { useReport } from "./use-report.ts";
+import { useAction } from "../../ui/use-action.ts";
+import { draftOf, type EditedAgent, type Selection, selectionOf } from "./draft.ts";
+import { type Opening, useEdit } from "./use-edit.ts";
+import { pinnedLosses, reportOn, useReport } from "./use-report.ts";
 
 const TYPING_MILLISECONDS = 350;
 
@@ -22,13 +23,11 @@ const unconfirmed = (field_path: string, message: string): Issue => ({
   message,
 });
 
-export function useEditorState(initial: EditedAgent, opened: AgentView | undefined, readOnly: boolean) {
-  const [stored, setStored] = useState(opened);
-  const [base, setBase] = useState(initial);
-  const [draft, setDraft] = useState(initial);
+export function useEditorState(opening: Opening, readOnly: boolean) {
+  const { stored, base, draft, revision, isDirty, kept, setDraft, rebase, markSaved } = useEdit(opening);
   const [parked, setParked] = useState<ReadonlyMap<string, Selection>>(new Map());
   /** Each names what was confirmed, so that a further change asks again. */
-  const [confirmed, setConfirmed] = useState<{ harness?: string; team?: string }>({});
+  const [confirmed, setConfirmed] = useState<{ move?: string; team?: string }>({});
 
   // Typing is checked once it pauses. `checkNow` and a change of harness or model do not wait.
   const [rested] = useDebouncedValue(draft, TYPING_MILLISECONDS);
@@ -42,34 +41,44 @@ export function useEditorState(initial: EditedAgent, opened: AgentView | undefin
   const isMoved = stored !== undefined && base.harness.id !== draft.harness.id;
   const isGivenAway =
     stored !== undefined && base.owner_team_slug !== draft.owner_team_slug && team?.user_role === null;
-  const blockers = [...(validation.latest?.errors ?? [])];
-  if (isMoved && confirmed.harness !== draft.harness.id) {
-    blockers.push(unconfirmed("harness.conversation_policy", "Confirm what happens to existing conversations."));
-  }
-  if (isGivenAway && confirmed.team !== team.slug) {
-    blockers.push(unconfirmed("owner_team_slug", "Confirm that it goes to a team that you are not in."));
+
+  /** A change of harness, with what it does to existing conversations. */
+  function moveIn(found: Report | undefined): string {
+    return JSON.stringify([draft.harness.id, draft.harness.conversation_policy, pinnedLosses(found)?.message]);
   }
 
-  /** `agent` becomes what the draft is an edit of. The fields that were edited since `since` stay as they are. */
-  function rebase(agent: AgentView, since: EditedAgent = base): void {
-    const next = draftOf(agent);
-    setStored(agent);
-    setBase(next);
-    setDraft((now) => ({ ...next, ...Object.fromEntries(changedFields(since, now).map((name) => [name, now[name]])) }));
+  function blockersIn(found: Report | undefined): Issue[] {
+    const blockers = [...(found?.errors ?? [])];
+    if (isMoved && confirmed.move !== moveIn(found)) {
+      blockers.push(unconfirmed("harness.conversation_policy", "Confirm what happens to existing conversations."));
+    }
+    if (isGivenAway && confirmed.team !== team.slug) {
+      blockers.push(unconfirmed("owner_team_slug", "Confirm that it goes to a team that you are not in."));
+    }
+    return blockers;
   }
 
-  const saving = useMutation({
-    mutationFn({ sent, report: { catalog_revision, config_fingerprint } }: { sent: EditedAgent; report: Report }) {
-      const body = { ...sent, catalog_revision, config_fingerprint };
-      if (!stored) return api.agents.create(body);
-      return api.agents.update(stored._id, {
-        ...body,
-        expected_revision: stored.version,
-        confirm_not_member: isGivenAway,
-      });
+  function send(sent: EditedAgent, { catalog_revision, config_fingerprint }: Report): Promise<AgentView> {
+    const body = { ...sent, catalog_revision, config_fingerprint };
+    if (!stored) return api.agents.create(body);
+    return api.agents.update(stored._id, { ...body, expected_revision: revision, confirm_not_member: isGivenAway });
+  }
+
+  /** Saves the draft as it is when this is called, and first checks it if typing has not paused for that yet. */
+  const saving = useAction({
+    async mutationFn({
+      sent,
+      mayProceed,
+    }: {
+      sent: EditedAgent;
+      mayProceed(report: Report, blockers: Issue[]): boolean;
+    }) {
+      const found = report ?? (await reportOn(sent, stored?._id));
+      return mayProceed(found, blockersIn(found)) ? send(sent, found) : undefined;
     },
     onSuccess(agent, { sent }) {
-      rebase(agent, sent);
+      if (!agent) return;
+      markSaved(agent, sent);
       setParked(new Map());
       setConfirmed({});
       void refresh("agents", "conversations");
@@ -77,27 +86,37 @@ export function useEditorState(initial: EditedAgent, opened: AgentView | undefin
     onError(error, { sent }) {
       if (error instanceof ApiError && error.body.report && sent === checked)
         validation.adopt(error.body.report as Report);
+      // The name was taken since the last report, and the next one marks it.
+      if (hasCode(error, "agent_exists")) void refresh("report");
     },
   });
+
+  /** A failed save says nothing of a draft that has been changed since. */
+  function edit(change: (now: EditedAgent) => EditedAgent): void {
+    if (saving.isError) saving.reset();
+    setDraft(change);
+  }
 
   return {
     stored,
     base,
     draft,
+    kept,
     readOnly,
-    isDirty: changedFields(base, draft).length > 0,
+    isDirty,
     validation: { ...validation, report },
-    blockers,
+    blockers: blockersIn(validation.latest),
     warnings: validation.latest?.warnings ?? [],
     isMoved,
+    move: moveIn(validation.latest),
     isGivenAway,
     confirmed,
     saving,
     rebase,
     confirm: (what: typeof confirmed): void => setConfirmed({ ...confirmed, ...what }),
-    change: (fields: Partial<EditedAgent>): void => setDraft((now) => ({ ...now, ...fields })),
+    change: (fields: Partial<EditedAgent>): void => edit((now) => ({ ...now, ...fields })),
     checkNow: (): void => setChecked(draft),
-    fix: (fixes: Fix[]): void => setDraft(draftOf(applyFixes(draft, fixes))),
+    fix: (fixes: Fix[]): void => edit((now) => draftOf(applyFixes(now, fixes))),
     /** The draft as it would be on another harness, with the options that were parked for that one. */
     draftOn: (id: string): EditedAgent => ({
       ...draft,
@@ -105,7 +124,7 @@ export function useEditorState(initial: EditedAgent, opened: AgentView | undefin
     }),
     switchTo(next: EditedAgent): void {
       setParked(new Map(parked).set(draft.harness.id, draft.harness));
-      setDraft(next);
+      edit(() => next);
     },
   };
 }

@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
-import { api, cache, type Report, refresh } from "../../api.ts";
+import { api, cache, type Issue, type Report, refresh } from "../../api.ts";
 import { useCatalog } from "../../ui/lookups.ts";
 import type { EditedAgent } from "./draft.ts";
 
@@ -15,6 +15,15 @@ export interface Validation {
   adopt(report: Report): void;
 }
 
+/** What conversations that stay on the agent's old harness would lose, if anything. */
+export function pinnedLosses(report: Report | undefined): Issue | undefined {
+  return report?.warnings.find(({ code }) => code === "pinned_conversations_affected");
+}
+
+export function reportOn(agent_config: EditedAgent, agent_id?: string, signal?: AbortSignal): Promise<Report> {
+  return api.agents.validate({ agent_config, agent_id, validation_context: agent_id ? "update" : "create" }, signal);
+}
+
 /** The draft is part of the query's key, so a reply cannot land on another, and a superseded request is aborted. */
 export function useReport(draft: EditedAgent, agentId: string | undefined, enabled = true): Validation {
   const catalog = useCatalog();
@@ -22,11 +31,7 @@ export function useReport(draft: EditedAgent, agentId: string | undefined, enabl
   const queryKey = ["report", agentId, revision, draft];
   const { data, error, isPlaceholderData } = useQuery({
     queryKey,
-    queryFn: ({ signal }) =>
-      api.agents.validate(
-        { agent_config: draft, agent_id: agentId, validation_context: agentId ? "update" : "create" },
-        signal,
-      ),
+    queryFn: ({ signal }) => reportOn(draft, agentId, signal),
     enabled: enabled && revision !== undefined,
     placeholderData: keepPreviousData,
     gcTime: 0,

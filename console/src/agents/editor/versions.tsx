@@ -22,9 +22,9 @@ function Comparison({
   // Places in the list, which has the newest first.
   const [from, setFrom] = useState(Math.min(1, versions.length - 1));
   const [to, setTo] = useState(0);
-  const data = versions.map(({ version, created_at, created_by }, at) => ({
+  const data = versions.map(({ version, created_at, created_by_name }, at) => ({
     value: String(at),
-    label: dotted(`Version ${version}`, relativeTime(created_at), created_by),
+    label: dotted(`Version ${version}`, relativeTime(created_at), created_by_name),
   }));
   const older = versions[from];
 

@@ -3,12 +3,11 @@ import { Badge, Button, Group, Tabs } from "@mantine/core";
 import { History, MessageSquare } from "lucide-react";
 import { type ComponentType, type ReactNode, useRef, useState } from "react";
 import { Link } from "react-router";
-import type { AgentView } from "../../api.ts";
 import { useMe } from "../../shell/session.tsx";
+import { DraftNotice } from "../../ui/draft-notice.tsx";
 import { count, dotted } from "../../ui/format.ts";
 import { Page } from "../../ui/page.tsx";
 import { newChatPath } from "../../ui/paths.ts";
-import type { EditedAgent } from "./draft.ts";
 import { STEP_IDS, STEP_LABELS, type StepId } from "./labels.ts";
 import { LeaveGuard } from "./leave-guard.tsx";
 import { SaveButton } from "./save-button.tsx";
@@ -18,6 +17,7 @@ import { InstructionsStep } from "./steps/instructions.tsx";
 import { SkillsStep } from "./steps/skills.tsx";
 import { ToolsStep } from "./steps/tools.tsx";
 import { Summary } from "./summary.tsx";
+import type { Opening } from "./use-edit.ts";
 import { EditorContext, useEditorState } from "./use-editor.ts";
 import { type Steps, useSteps } from "./use-steps.ts";
 import { VersionsDialog } from "./versions.tsx";
@@ -30,10 +30,11 @@ const PANELS: Record<StepId, ComponentType<{ steps: Steps }>> = {
   advanced: AdvancedStep,
 };
 
-export function Wizard({ initial, opened }: { initial: EditedAgent; opened?: AgentView }): ReactNode {
+export function Wizard({ opening }: { opening: Opening }): ReactNode {
+  const { agent: opened } = opening;
   const { read_only } = useMe();
   const readOnly = opened ? !opened.permissions.can_write || opened.config_driven : read_only;
-  const editor = useEditorState(initial, opened, readOnly);
+  const editor = useEditorState(opening, readOnly);
   const steps = useSteps(editor.checkNow);
   const [showsVersions, setShowsVersions] = useState(false);
   const summary = useRef<HTMLElement>(null);
@@ -57,9 +58,12 @@ export function Wizard({ initial, opened }: { initial: EditedAgent; opened?: Age
 
   const actions = stored && (
     <>
-      <Button variant="default" leftSection={<History />} onClick={() => setShowsVersions(true)}>
-        Versions
-      </Button>
+      {/* Where CAIPE owns the grants, no agent says who may edit it, so the request decides. */}
+      {(stored.permissions.can_write || read_only) && (
+        <Button variant="default" leftSection={<History />} onClick={() => setShowsVersions(true)}>
+          Versions
+        </Button>
+      )}
       <Button variant="default" leftSection={<MessageSquare />} component={Link} to={newChatPath(stored._id)}>
         Chat
       </Button>
@@ -72,6 +76,7 @@ export function Wizard({ initial, opened }: { initial: EditedAgent; opened?: Age
   return (
     <EditorContext value={editor}>
       <Page title={stored ? (stored.name ?? stored._id) : "New agent"} description={description} actions={actions}>
+        <DraftNotice draft={editor.kept} />
         <Tabs className="wizard" value={steps.step} onChange={(step) => steps.open(step as StepId)}>
           <Tabs.List aria-label="Steps">
             {STEP_IDS.map((id, index) => (

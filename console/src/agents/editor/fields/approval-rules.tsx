@@ -22,7 +22,17 @@ const POLICIES: { value: Policy; label: string }[] = [
   { value: "never", label: "Run shell commands without asking" },
 ];
 
+/** The last rule that fits a tool counts, so a tool is free of a `*` only if its own rule comes later. */
+function noteOn(name: string, rules: Record<string, Rule>): string | undefined {
+  const names = Object.keys(rules);
+  const isFree = (one: string): boolean => !rules[one] && (!rules["*"] || names.indexOf(one) > names.indexOf("*"));
+  if (!rules[name]) return isFree(name) ? "Runs without asking" : "Still asks, by the later rule for every tool";
+  const free = name === "*" ? names.filter(isFree) : [];
+  return free.length > 0 ? `Except ${free.join(", ")}` : undefined;
+}
+
 function RuleRow({ server, name, rule, set }: { server: string; name: string; rule: Rule; set: SetRule }): ReactNode {
+  const rules = useEditor().draft.interrupt_on[server] ?? {};
   const everyTool = server === BUILTIN ? "Every built-in tool" : `Every tool of ${server}`;
   const title = name === "*" ? everyTool : name;
   const allowed = typeof rule === "object" ? rule.allowed_decisions : rule ? DECISIONS : [];
@@ -50,7 +60,7 @@ function RuleRow({ server, name, rule, set }: { server: string; name: string; ru
       </ActionIcon>
     </Group>
   );
-  const description = dotted(name !== "*" && server, !rule && "Runs without asking");
+  const description = dotted(name !== "*" && server, noteOn(name, rules));
   return <Row title={title} description={description} actions={actions} />;
 }
 

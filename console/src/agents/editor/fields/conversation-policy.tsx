@@ -2,6 +2,7 @@ import { Checkbox, NativeSelect, Stack } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Selection } from "../draft.ts";
 import { useEditor } from "../use-editor.ts";
+import { pinnedLosses } from "../use-report.ts";
 
 type Policy = Selection["conversation_policy"];
 
@@ -24,6 +25,7 @@ export function ConversationPolicy(): ReactNode {
   const {
     draft: { harness },
     validation,
+    move,
     confirmed,
     confirm,
     change,
@@ -33,11 +35,6 @@ export function ConversationPolicy(): ReactNode {
     policy === "certified_transfer" || validation.latest?.conversation_impact.certified_transfer_paths.length;
   const offered = Object.entries(POLICIES).filter(([value]) => value !== "certified_transfer" || canTransfer);
 
-  function choose(conversation_policy: Policy): void {
-    change({ harness: { ...harness, conversation_policy } });
-    confirm({ harness: undefined });
-  }
-
   return (
     <Stack className="panel" p="sm" gap="sm">
       <NativeSelect
@@ -45,13 +42,14 @@ export function ConversationPolicy(): ReactNode {
         maw={320}
         data={offered.map(([value, { label }]) => ({ value, label }))}
         value={policy}
-        onChange={({ target }) => choose(target.value as Policy)}
+        onChange={({ target }) => change({ harness: { ...harness, conversation_policy: target.value as Policy } })}
       />
       <div data-field="harness.conversation_policy">
         <Checkbox
           label={`I understand: ${POLICIES[policy].promise}`}
-          checked={confirmed.harness === harness.id}
-          onChange={({ target }) => confirm({ harness: target.checked ? harness.id : undefined })}
+          description={pinnedLosses(validation.latest)?.message}
+          checked={confirmed.move === move}
+          onChange={({ target }) => confirm({ move: target.checked ? move : undefined })}
         />
       </div>
     </Stack>

@@ -14,6 +14,7 @@ const PLACEMENTS: Record<string, string> = {
   in_process: "Runs in the engine",
   provider_managed: "Runs at its provider",
 };
+const BESIDE_THE_POLICY = ["unconfirmed", "pinned_conversations_affected"];
 const FEATURES = [
   ["tool.mcp", "tools"],
   ["interrupt.tool_approval", "approvals"],
@@ -96,7 +97,7 @@ export function HarnessCards({ steps }: { steps: Steps }): ReactNode {
       title="Harness"
       description="What runs the agent's loop. Each card says what it adds and costs."
       field="harness"
-      shows={({ step_id, code }) => step_id === "basic" && code !== "unconfirmed"}
+      shows={({ step_id, code }) => step_id === "basic" && !BESIDE_THE_POLICY.includes(code)}
     >
       {!catalog.data && <Text size="sm">Selected: {draft.harness.id}</Text>}
       {catalog.data && !current && (

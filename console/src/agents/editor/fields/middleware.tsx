@@ -1,13 +1,25 @@
 import { NativeSelect, Switch } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
+import { queryOptions, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { api, type MiddlewareKind, type MiddlewareList } from "../../../api.ts";
 import { ItemList } from "../../../ui/item-list.tsx";
 import { Loaded } from "../../../ui/states.tsx";
-import { withKey } from "../draft.ts";
+import { type EditedAgent, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
 import { type Setting, SettingInput } from "./setting-input.tsx";
+
+type Entries = NonNullable<EditedAgent["features"]>["middleware"];
+
+export const middlewareQuery = queryOptions({
+  queryKey: ["middleware"],
+  queryFn: async () => (await api.request<MiddlewareList>("GET", "/api/v1/middleware")).middleware,
+  staleTime: Infinity,
+});
+
+export function defaultMiddleware(kinds: MiddlewareKind[]): Entries {
+  return kinds.filter((kind) => kind.enabled_by_default).map(({ key }) => ({ type: key, enabled: true, params: {} }));
+}
 
 function settingsOf({ param_schema, default_params, model_params }: MiddlewareKind): Setting[] {
   const own = Object.entries(param_schema).map(([name, type]) => ({
@@ -21,17 +33,11 @@ function settingsOf({ param_schema, default_params, model_params }: MiddlewareKi
 
 export function Middleware(): ReactNode {
   const { draft, change } = useEditor();
-  const catalog = useQuery({
-    queryKey: ["middleware"],
-    queryFn: async () => (await api.request<MiddlewareList>("GET", "/api/v1/middleware")).middleware,
-    staleTime: Infinity,
-  });
+  const catalog = useQuery(middlewareQuery);
   const own = draft.features?.middleware ?? [];
   // A list of the agent's own replaces the defaults, so the first edit starts from them.
-  const defaults = (catalog.data ?? []).filter((kind) => kind.enabled_by_default);
-  const entries: typeof own =
-    own.length > 0 ? own : defaults.map(({ key }) => ({ type: key, enabled: true, params: {} }));
-  const set = (middleware: typeof entries): void => change({ features: { middleware } });
+  const entries = own.length > 0 ? own : defaultMiddleware(catalog.data ?? []);
+  const set = (middleware: Entries): void => change({ features: { middleware } });
   const isOffered = ({ key, allow_multiple }: MiddlewareKind): boolean =>
     allow_multiple || !entries.some(({ type }) => type === key);
   return (

@@ -21,9 +21,8 @@ function AddSubagent(): ReactNode {
     search.query.data?.agents.filter(({ id }) => !subagents.some(({ agent_id }) => agent_id === id)) ?? [];
 
   function add(agent_id: string): void {
-    const description = offered.find(({ id }) => id === agent_id)?.description ?? "";
-    const added = { agent_id, name: agent_id.replace(/^agent-/, ""), description };
-    change({ subagents: [...subagents, added], ...withTool(draft, "task") });
+    const { name = agent_id, description = "" } = offered.find(({ id }) => id === agent_id) ?? {};
+    change({ subagents: [...subagents, { agent_id, name, description }], ...withTool(draft, "task") });
   }
 
   return (
@@ -60,8 +59,16 @@ export function Subagents(): ReactNode {
                 {subagent.agent_id}
               </Text>
               <div className="inputs">
-                <TextInput label="Name" {...binder(subagent, changeOne)("name")} />
-                <TextInput label="When to use it" {...binder(subagent, changeOne)("description")} />
+                <TextInput
+                  label="Name"
+                  description="What the instructions may call it"
+                  {...binder(subagent, changeOne)("name")}
+                />
+                <TextInput
+                  label="When to use it"
+                  description="The model chooses by this"
+                  {...binder(subagent, changeOne)("description")}
+                />
               </div>
             </>
           )}

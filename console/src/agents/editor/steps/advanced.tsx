@@ -9,6 +9,7 @@ import { HarnessOptions } from "../fields/harness-options.tsx";
 import { Limits } from "../fields/limits.tsx";
 import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
+import { Overrides } from "../fields/overridable.tsx";
 import { Subagents } from "../fields/subagents.tsx";
 import { Workspace } from "../fields/workspace.tsx";
 import { fieldLabel } from "../labels.ts";
@@ -45,6 +46,7 @@ export function AdvancedStep(): ReactNode {
       <MemoryPolicy />
       <Workspace />
       <Limits />
+      <Overrides />
       <HarnessOptions descriptor={descriptor} />
       {descriptor && <Guarantees {...descriptor} />}
       {SET_ELSEWHERE.filter((field) => draft[field]).map((field) => (

@@ -6,7 +6,7 @@ import { inWords } from "../../../ui/format.ts";
 import { withKey } from "../draft.ts";
 import { HarnessCards } from "../fields/harness-cards.tsx";
 import { ModelPicker } from "../fields/model-picker.tsx";
-import { Section, useTextField } from "../section.tsx";
+import { IssueLine, Section, useIssues, useTextField } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
 import type { Steps } from "../use-steps.ts";
 
@@ -17,6 +17,7 @@ export function BasicStep({ steps }: { steps: Steps }): ReactNode {
     value,
     label: inWords(value) || "Automatic",
   }));
+  const accessIssues = [...useIssues("visibility"), ...useIssues("shared_with_teams")];
   const team = draft.owner_team_slug ?? undefined;
   return (
     <>
@@ -50,7 +51,12 @@ export function BasicStep({ steps }: { steps: Steps }): ReactNode {
         title="Access"
         description="The owner team can change the agent. Teams that it is shared with can chat with it."
       >
-        <AccessFields shareable value={draft} onChange={change} />
+        {accessIssues.map((issue) => (
+          <IssueLine key={issue.field_path} issue={issue} title="Access" />
+        ))}
+        <div data-field="visibility">
+          <AccessFields shareable value={draft} onChange={change} />
+        </div>
         {isGivenAway && (
           <div data-field="owner_team_slug">
             <Checkbox

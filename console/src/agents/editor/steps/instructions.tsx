@@ -1,10 +1,11 @@
 import { Button, Group, Textarea } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { Sparkles } from "lucide-react";
-import { lazy, type ReactNode, Suspense, useState } from "react";
+import { lazy, type ReactNode, Suspense } from "react";
 import { api, type SuggestedText } from "../../../api.ts";
 import { Fold } from "../../../ui/fold.tsx";
 import { Problem } from "../../../ui/states.tsx";
+import { useAction } from "../../../ui/use-action.ts";
+import { useDraft } from "../../../ui/use-draft.ts";
 import { DraftDiff } from "../draft-diff.tsx";
 import { issueLabel } from "../labels.ts";
 import { IssueLine, Section, useIssues, useTextField } from "../section.tsx";
@@ -16,9 +17,9 @@ const BRIEF =
   "You write system prompts for AI agents. Reply with the new prompt alone, in Markdown. Keep any {{ template }} tags.";
 
 function Suggestion(): ReactNode {
-  const { draft, change } = useEditor();
-  const [wish, setWish] = useState("");
-  const { mutate, reset, data, error, isPending } = useMutation({
+  const { draft, stored, change } = useEditor();
+  const { value: wish, set: setWish, discard } = useDraft(`suggestion for ${stored?._id}`, "");
+  const { mutate, reset, data, error, isPending } = useAction({
     async mutationFn() {
       const { name, description, system_prompt, model } = draft;
       const user_message = `Agent: ${name}\nPurpose: ${description}\nRequest: ${wish || "Improve it."}\n\nCurrent prompt:\n${system_prompt}`;
@@ -30,6 +31,7 @@ function Suggestion(): ReactNode {
   function accept(system_prompt: string): void {
     change({ system_prompt });
     reset();
+    discard();
   }
 
   return (

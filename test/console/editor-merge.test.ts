@@ -1,0 +1,71 @@
+import { expect, test } from "vitest";
+import { mergeDrafts } from "../../console/src/agents/editor/merge.ts";
+
+const [RETRY, LIMIT] = ["model_retry", "model_call_limit"].map((type) => ({ type, params: {} }));
+const pii = (pii_type, more = {}) => ({ type: "pii", params: { pii_type, ...more } });
+const middleware = (...entries) => ({ features: { middleware: entries } });
+const rules = (tickets) => ({ interrupt_on: tickets ? { tickets } : {} });
+const tools = (tickets) => ({ allowed_tools: { tickets } });
+const harness = (id, options = {}) => ({ harness: { id, options } });
+const subagents = (...ids) => ({ subagents: ids.map((agent_id) => ({ agent_id })) });
+const defaults = { overridable: ["model", "skills", "backend"], "features.middleware": [RETRY, LIMIT] };
+const merge = (base, mine, theirs, choices = {}) => mergeDrafts({ base, mine, theirs }, { defaults, choices });
+
+test.each([
+  ["rules", rules(), rules({ close: true }), rules({ purge: true }), rules({ close: true, purge: true })],
+  ["a last rule", rules({ close: true }), rules(), rules({ close: true, purge: true }), rules({ purge: true })],
+  ["limits", { limits: null }, { limits: { a: 1 } }, { limits: { b: 2 } }, { limits: { a: 1, b: 2 } }],
+  ["skills", { skills: ["a"] }, { skills: [] }, { skills: ["a", "b"] }, { skills: ["b"] }],
+  ["tools", tools(["a", "b", "c"]), tools(["a", "b"]), tools(["a", "c"]), tools(["a"])],
+  ["subagents", subagents("a", "b"), subagents("b", "c"), subagents("a"), subagents("c")],
+  ["options", harness("x"), harness("x", { a: 1 }), harness("x", { b: 2 }), harness("x", { a: 1, b: 2 })],
+  [
+    "overrides",
+    {},
+    { overridable: ["model", "skills"] },
+    { overridable: ["model", "backend"] },
+    { overridable: ["model"] },
+  ],
+  [
+    "default middleware",
+    { features: null },
+    middleware(RETRY, LIMIT, pii("ip")),
+    middleware(LIMIT),
+    middleware(LIMIT, pii("ip")),
+  ],
+  [
+    "like middleware",
+    middleware(pii("email"), pii("ip")),
+    middleware(pii("ip")),
+    middleware(pii("email"), pii("ip", { strategy: "block" })),
+    middleware(pii("ip", { strategy: "block" })),
+  ],
+])("both edits of %s are kept, whichever came first", (_what, base, one, other, fields) => {
+  expect(merge(base, one, other)).toEqual({ fields, clashes: [] });
+  expect(merge(base, other, one)).toEqual({ fields, clashes: [] });
+});
+
+test.each([
+  ["limits.a", { limits: { a: 9 } }, { limits: { a: 1 } }, { limits: { a: 2 } }],
+  ["interrupt_on.tickets.close", rules({ close: true }), rules(), rules({ close: { allowed_decisions: ["reject"] } })],
+  ["harness", harness("x"), harness("x", { a: 1 }), harness("y")],
+  [
+    "model",
+    { model: { id: "a", provider: "p" } },
+    { model: { id: "b", provider: "p" } },
+    { model: { id: "a", provider: "q" } },
+  ],
+  // An empty list would grant every tool.
+  ["allowed_tools.tickets", tools(["a", "b"]), tools(["a"]), tools(["b"])],
+  ["allowed_tools.tickets", tools(true), tools(["a"]), tools(["b"])],
+  [
+    "features.middleware.pii ip",
+    middleware(RETRY, pii("ip")),
+    middleware(RETRY),
+    middleware(RETRY, pii("ip", { strategy: "block" })),
+  ],
+])("two changes of %s are a clash, which a choice settles", (path, base, mine, theirs) => {
+  expect(merge(base, mine, theirs).clashes).toMatchObject([{ path }]);
+  expect(merge(base, mine, theirs, { [path]: "mine" }).fields).toEqual(mine);
+  expect(merge(base, mine, theirs, { [path]: "theirs" }).fields).toEqual(theirs);
+});
