@@ -47,8 +47,11 @@ export function sharingTests(world) {
 
     const shared = await data(change(ann, agent, { visibility: "team", shared_with_teams: [ops, sales] }));
     expect(shared.warnings).toMatchObject([
-      { field_path: "skills.0", message: expect.stringContaining(`not shared with ${ops}, ${sales}.`) },
-      { field_path: "subagents.0", message: expect.stringContaining(`not shared with ${sales}.`) },
+      {
+        field_path: "skills.0",
+        message: expect.stringContaining(`"${skill.name}" is not shared with ${ops}, ${sales}, so`),
+      },
+      { field_path: "subagents.0", message: expect.stringContaining(`not shared with ${sales}, so`) },
     ]);
     await data(put(ann, `/api/skills?id=${skill.id}`, { visibility: "team", shared_with_teams: [ops, sales] }));
     await data(change(ann, child, { shared_with_teams: [sales] }));

@@ -50,12 +50,18 @@ async function teamFindings(access: Access, caller: Caller, before: Sharing, aft
 }
 
 /** An agent lends its MCP servers to its users. Its skills and subagents they must be allowed to use themselves. */
-async function unsharedFindings({ store, skillPlatform }: SharingParts, agent: Draft): Promise<Finding[]> {
+async function unsharedFindings(
+  { store, access, skillPlatform }: SharingParts,
+  caller: Caller,
+  agent: Draft,
+): Promise<Finding[]> {
   const audience = audienceOf("agent", agent);
   if (audience.length === 0) return [];
 
   async function ofField(field: string, type: "agent" | "skill", noun: string, ids: string[]): Promise<Finding[]> {
+    if (ids.length === 0) return [];
     const found = await findReferred(store, type, ids);
+    const mayRead = await access.allows(caller, "read", type, found);
     return ids.flatMap((id, at) => {
       const document = found.find((one) => one._id === id || one.id === id);
       if (!document || (type === "skill" && skillPlatform.hosts(id))) return [];
@@ -63,7 +69,8 @@ async function unsharedFindings({ store, skillPlatform }: SharingParts, agent: D
       const left = theirs.includes(EVERYONE) ? [] : audience.filter((name) => !theirs.includes(name));
       if (left.length === 0) return [];
       const who = left.includes(EVERYONE) ? "everyone" : left.join(", ");
-      const message = `${noun} "${id}" is not shared with ${who}. For those who may not use it, the agent runs without it.`;
+      const name = (mayRead[found.indexOf(document)] && document.name) || id;
+      const message = `${noun} "${name}" is not shared with ${who}, so it will not work for all who use this agent.`;
       return [{ code: "not_shared", path: [field, at], message, warning: true }];
     });
   }
@@ -91,5 +98,8 @@ export async function sharingFindings(
 ): Promise<Finding[]> {
   // Where another service owns the grants, the documents do not say who may use what.
   if (parts.access.readOnly) return [];
-  return [...(await teamFindings(parts.access, caller, before, after)), ...(await unsharedFindings(parts, after))];
+  return [
+    ...(await teamFindings(parts.access, caller, before, after)),
+    ...(await unsharedFindings(parts, caller, after)),
+  ];
 }

@@ -126,6 +126,19 @@ describeConsole("the editor's draft", () => {
     expect(saves).toHaveLength(1);
   });
 
+  test("Save stays where it is when the last blocker is typed away, and takes the next click", async () => {
+    const { page } = await signIn();
+    await page.goto("new-agent");
+    await field(page, "Name").fill("Quick");
+    await step(page, "Instructions");
+    await textOf(summary(page)).toContain("1 thing to fix");
+    const place = await button(page, "Save").boundingBox();
+    await field(page, "System prompt").fill("Help.");
+    await page.mouse.click(place.x + 10, place.y + 10);
+    await textOf(summary(page)).toContain("Saved as version 1");
+    expect(await button(page, "Save").boundingBox()).toMatchObject({ x: place.x, y: place.y });
+  });
+
   test("an agent is made, guarded, moved, merged and rolled back by keyboard alone", async () => {
     const { page, api } = await signIn();
     const { keyboard } = page;

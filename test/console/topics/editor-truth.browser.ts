@@ -69,8 +69,8 @@ describeConsole("what the editor says", () => {
     await page.reload();
     await field(page, "Owner team").selectOption("ops");
     await button(page, "Save").click();
-    await textOf(dialog(page)).toContain(`Skill "${skill.id}" is not shared with ops`);
-    await textOf(dialog(page)).toContain(`Subagent "${child._id}" is not shared with ops`);
+    await textOf(dialog(page)).toContain('Skill "Triage" is not shared with ops');
+    await textOf(dialog(page)).toContain(`Subagent "${child.name}" is not shared with ops`);
     await audit(page, "editor-unshared");
     expect((await stored()).visibility).toBe("private");
     await submit(page, "Save anyway");

@@ -55,7 +55,7 @@ export function SaveButton({ onRefused }: { onRefused(): void }): ReactNode {
           submit={() => save({ isToldOfUnshared: true })}
           onClose={() => setUnshared([])}
         >
-          Its skills and subagents are each shared on their own page.
+          An agent does not lend its skills and subagents. Share each of them too.
           <ul className="bullets">
             {unshared.map(({ field_path, message }) => (
               <li key={field_path}>{message}</li>

@@ -15,7 +15,8 @@ export function useIssues(field: string): Issue[] {
 /** The props of an input that is a field by itself. One that is still blank is not marked wrong: the summary asks for it. */
 export function useTextField(field: "name" | "description" | "system_prompt"): object {
   const { draft, change, warnings } = useEditor();
-  const issue = useIssues(field).find((found) => !warnings.includes(found));
+  // A name that is taken only warns on a rename, but belongs on its field all the same.
+  const issue = useIssues(field).find((found) => !warnings.includes(found) || found.code === "name_taken");
   return {
     value: draft[field],
     onChange: ({ target }: { target: { value: string } }) => change({ [field]: target.value }),

@@ -99,7 +99,7 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
             <Panel steps={steps} />
           </Tabs.Panel>
           <div className="wizard-side">
-            <Summary ref={summary} steps={steps} />
+            {/* The summary changes height as the draft is checked. Above the buttons, it would move Save from under a click. */}
             <Group gap="xs">
               <Button variant="default" disabled={at === 0} onClick={() => turn(-1)}>
                 Back
@@ -109,6 +109,7 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
               </Button>
               {!readOnly && <SaveButton onRefused={() => summary.current?.focus()} />}
             </Group>
+            <Summary ref={summary} steps={steps} />
           </div>
         </Tabs>
       </Page>
