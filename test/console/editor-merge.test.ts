@@ -8,6 +8,7 @@ const rules = (tickets) => ({ interrupt_on: tickets ? { tickets } : {} });
 const tools = (tickets) => ({ allowed_tools: { tickets } });
 const harness = (id, options = {}) => ({ harness: { id, options } });
 const subagents = (...ids) => ({ subagents: ids.map((agent_id) => ({ agent_id })) });
+const network = (...entries) => ({ workspace: { network: entries } });
 const defaults = { overridable: ["model", "skills", "backend"], "features.middleware": [RETRY, LIMIT] };
 const merge = (base, mine, theirs, choices = {}) => mergeDrafts({ base, mine, theirs }, { defaults, choices });
 
@@ -18,6 +19,13 @@ test.each([
   ["skills", { skills: ["a"] }, { skills: [] }, { skills: ["a", "b"] }, { skills: ["b"] }],
   ["tools", tools(["a", "b", "c"]), tools(["a", "b"]), tools(["a", "c"]), tools(["a"])],
   ["subagents", subagents("a", "b"), subagents("b", "c"), subagents("a"), subagents("c")],
+  [
+    "hosts",
+    network("a", "b"),
+    network("b"),
+    network("a", { host: "b", headers: {} }),
+    network({ host: "b", headers: {} }),
+  ],
   ["options", harness("x"), harness("x", { a: 1 }), harness("x", { b: 2 }), harness("x", { a: 1, b: 2 })],
   [
     "overrides",

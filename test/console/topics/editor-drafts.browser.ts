@@ -135,8 +135,26 @@ describeConsole("the editor's draft", () => {
     const place = await button(page, "Save").boundingBox();
     await field(page, "System prompt").fill("Help.");
     await page.mouse.click(place.x + 10, place.y + 10);
+    await page.waitForURL("**/agents/agent-quick*");
     await textOf(summary(page)).toContain("Saved as version 1");
-    expect(await button(page, "Save").boundingBox()).toMatchObject({ x: place.x, y: place.y });
+    await expect.poll(() => button(page, "Save").boundingBox()).toMatchObject({ x: place.x, y: place.y });
+  });
+
+  test("fields that it has no control for are kept by a save, a merge and a clone", async () => {
+    const fields = { prompt_variables: { tone: "dry" }, datasource_ids: ["docs"], ui: { colour: "red" } };
+    const { page, api, id, stored, saveElsewhere } = await openEditor(fields);
+    await field(page, "Theme").selectOption({ index: 1 });
+    const theirs = { prompt_variables: { tone: "warm" } };
+    await saveElsewhere(theirs);
+    await button(page, "Save").click();
+    await shown(dialog(page).locator("ins"));
+    await submit(page, MERGE);
+    await save(page, 3);
+    expect(await stored()).toMatchObject({ ...fields, ...theirs });
+
+    await page.goto(`new-agent?from=${id}`);
+    await save(page, 1);
+    expect((await api.get(`${AGENTS}/agents/${id}-new`)).body.data).toMatchObject({ ...fields, ...theirs });
   });
 
   test("an agent is made, guarded, moved, merged and rolled back by keyboard alone", async () => {

@@ -19,15 +19,16 @@ export interface MergeOptions {
 }
 
 /** Values whose parts make sense only together. */
-const INDIVISIBLE = /^model$|^interrupt_on\..+\./;
+const INDIVISIBLE = /^model$|^interrupt_on\..+\.|^workspace\.network\./;
 /** Objects that the editor removes along with their last key, so that an absent one is only empty. */
 const REMOVED_WHEN_EMPTY = /^(limits|ui|interrupt_on\.[^.]+)$/;
 /** Lists of names, in which order means nothing. */
 const SETS = /^(skills|shared_with_teams|overridable|memory\.(kinds|read_scopes)|builtin_tools\.workflows)$/;
 
-/** For each list of objects: what makes an item the same one in both edits. */
+/** For each other list that is merged: what makes an item the same one in both edits. */
 const ITEM_KEYS: Record<string, (item: Entries) => unknown[]> = {
   subagents: ({ agent_id }) => [agent_id],
+  "workspace.network": (entry) => [entry.host ?? entry],
   "features.middleware": ({ type, params }) => [type, (params as Entries)?.pii_type, (params as Entries)?.tool_name],
 };
 
