@@ -12,7 +12,7 @@ const CURLY = 0x20;
 const [OPENING, CLOSING] = [0x7b, 0x7d];
 
 /** Says how `text` is past a limit, if it is. Whether it is JSON at all is for the parser to say. */
-export function jsonShapeFault(text: string): string | undefined {
+export function jsonShapeFault(text: string, maxValues = MAX_JSON_VALUES): string | undefined {
   let depth = 0;
   let values = 0;
   for (let index = 0; index < text.length; index++) {
@@ -21,7 +21,7 @@ export function jsonShapeFault(text: string): string | undefined {
     else if ((code | CURLY) === CLOSING) depth--;
     else if (code === COMMA || (code | CURLY) === OPENING) {
       if (code !== COMMA && ++depth > MAX_JSON_DEPTH) return `is nested more than ${MAX_JSON_DEPTH} levels deep`;
-      if (++values > MAX_JSON_VALUES) return `has more than ${MAX_JSON_VALUES} values`;
+      if (++values > maxValues) return `has more than ${maxValues} values`;
     }
   }
   return undefined;

@@ -1,6 +1,6 @@
 // A model call, as the rest of the engine sees it.
 import type { z } from "zod";
-import type { AssistantMessage, Attachment, Message, ToolDescriptor } from "./messages.ts";
+import type { AssistantMessage, Attachment, JsonObject, Message, ToolDescriptor } from "./messages.ts";
 import type { usageSchema } from "./views.ts";
 
 export interface ModelChoice {
@@ -13,11 +13,24 @@ export function providerId(name: string): string {
   return name.trim().toLowerCase().replaceAll("_", "-");
 }
 
+/** The JSON that a reply's text must be. */
+export interface OutputSchema {
+  name: string;
+  schema: JsonObject;
+  /** OpenAI then enforces the schema, and refuses one that it cannot enforce. Other providers always do. */
+  strict: boolean;
+}
+
 export interface ModelOptions {
   temperature?: number;
   maxOutputTokens?: number;
   /** Asks for reasoning, on models that offer it. */
   reasoningEffort?: "low" | "medium" | "high";
+  /** Whether the model must call a tool, and which. It counts only in a request with tools. */
+  toolChoice?: "auto" | "none" | "required" | { name: string };
+  /** False asks for one call at most. Gemini and Bedrock cannot be asked. */
+  parallelCalls?: boolean;
+  output?: OutputSchema;
 }
 
 /** In tokens. */

@@ -3,16 +3,10 @@ import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../common/errors.ts";
 import { ProxyError } from "../network/proxy-pools.ts";
-import type { ProviderRequest, WireFormat } from "./provider.ts";
+import type { Endpoint, ProviderRequest, WireFormat } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
 import { refusal, streamedError } from "./refusals.ts";
 import type { ReplyBuilder } from "./reply-builder.ts";
-
-export interface Endpoint {
-  origin: string;
-  path: string;
-  headers: Record<string, string>;
-}
 
 export type Post = (
   format: WireFormat,
@@ -21,7 +15,7 @@ export type Post = (
   reply: ReplyBuilder,
 ) => Promise<void>;
 
-const MAX_EVENT_CHARACTERS = 32 * 1024 * 1024;
+export const MAX_EVENT_CHARACTERS = 32 * 1024 * 1024;
 const MAX_REFUSAL_CHARACTERS = 16 * 1024;
 /** Faults of our own settings, which another attempt would only repeat. */
 const LASTING_FAULT = /CERT|ERR_TLS|ERR_SSL|UNABLE_TO_VERIFY|ENOTFOUND|UND_ERR_INVALID_ARG/;

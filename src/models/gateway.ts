@@ -18,6 +18,7 @@ import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
 import { createProviders } from "./providers/providers.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
+import { wireToolName } from "./wire-names.ts";
 
 /** A deployment may be given another model under the same name. */
 const DIALECT_KEPT_MS = 60 * 60_000;
@@ -38,7 +39,7 @@ function cannotInitialize({ provider, id }: ModelChoice, cause: string): EngineE
 function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderError {
   let { message } = error;
   for (const secret of secrets) if (secret) message = message.replaceAll(secret, "[redacted]");
-  return new ProviderError(error.kind, message, error.retryAfterMs);
+  return new ProviderError(error.kind, message, error.retryAfterMs, error.status);
 }
 
 /** llama.cpp's Responses API calls a reply complete even if the output limit ended it. */
@@ -71,6 +72,7 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
 
   function prepare(request: ModelRequest, provider: Provider, limits: ModelLimits, dialect: Dialect): ProviderRequest {
     const { model, options = {} } = request;
+    const { toolChoice } = options;
     const described = describedModel(settings, model.id);
     const reads = (file: Attachment): boolean => providerReads(provider.files, file) && modelAccepts(described, file);
     const takes = (reasoning: SignedReasoning): boolean =>
@@ -88,6 +90,11 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
         temperature: dialect.temperature ? (options.temperature ?? provider.temperature) : undefined,
         maxOutputTokens: longestReply && Math.min(longestReply, dialect.outputLimit ?? longestReply),
         reasoningEffort: options.reasoningEffort,
+        output: options.output,
+        ...(request.tools.length > 0 && {
+          toolChoice: typeof toolChoice === "object" ? { name: wireToolName(toolChoice.name) } : toolChoice,
+          parallelCalls: options.parallelCalls,
+        }),
       },
       limits,
       dialect,

@@ -1,16 +1,15 @@
 import { ProviderError } from "./provider-error.ts";
-import type { ReplyBuilder } from "./reply-builder.ts";
 
 /**
  * Runs `stream`, and aborts it once `reply` has not grown for `idleMs`. A time-out on the connection is not enough:
  * providers and proxies send keep-alives for as long as the model behind them hangs.
  */
-export async function withIdleLimit(
-  reply: ReplyBuilder,
+export async function withIdleLimit<Result>(
+  reply: { readonly grewAt: number },
   idleMs: number,
   outer: AbortSignal,
-  stream: (signal: AbortSignal) => Promise<void>,
-): Promise<void> {
+  stream: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
   const controller = new AbortController();
   const forward = (): void => controller.abort(outer.reason);
 
@@ -24,7 +23,7 @@ export async function withIdleLimit(
   outer.addEventListener("abort", forward);
   let timer = setTimeout(check, idleMs);
   try {
-    await stream(controller.signal);
+    return await stream(controller.signal);
   } catch (error) {
     controller.signal.throwIfAborted();
     throw error;

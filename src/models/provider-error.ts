@@ -37,6 +37,8 @@ export class ProviderError extends Error {
     message: string,
     /** How long the provider asked us to wait. */
     readonly retryAfterMs?: number,
+    /** The HTTP status that the provider gave, or that its error stands for. */
+    readonly status?: number,
   ) {
     super(message);
   }

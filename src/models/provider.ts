@@ -12,10 +12,26 @@ export interface ProviderRequest extends ModelRequest {
   dialect: Dialect;
 }
 
+export interface Endpoint {
+  origin: string;
+  path: string;
+  headers: Record<string, string>;
+}
+
 export interface FileTypes {
   inline: readonly string[];
   linked: readonly string[];
 }
+
+/** A route of OpenAI's or Anthropic's API, after `/v1/`. */
+export type Operation =
+  | "chat/completions"
+  | "embeddings"
+  | "responses"
+  | "responses/compact"
+  | "responses/input_tokens"
+  | "messages"
+  | "messages/count_tokens";
 
 export interface Provider {
   defaultModel?: string;
@@ -34,6 +50,8 @@ export interface Provider {
   secrets: (string | undefined)[];
   /** Asks the server. Rejects if it could not answer now. */
   askLimits?(id: string): Promise<Partial<ModelLimits>>;
+  /** Where a hosted program's request goes as it is. Undefined if the provider does not speak its format. */
+  endpointOf?(operation: Operation, modelId: string): Endpoint | undefined;
   /** Writes the model's output to `reply`, and marks that finished when the provider says so. */
   stream(request: ProviderRequest, reply: ReplyBuilder): Promise<void>;
 }

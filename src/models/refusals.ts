@@ -117,7 +117,7 @@ function retryAfterMs(headers: Headers, detail: string): number | undefined {
 export function refusal(status: number, detail: string, headers: Headers = {}): ProviderError {
   const quoted = detail.slice(0, QUOTED_CHARACTERS);
   const message = `The provider answered ${status}: ${quoted}`;
-  return new ProviderError(kindOf(status, quoted), message, retryAfterMs(headers, detail));
+  return new ProviderError(kindOf(status, quoted), message, retryAfterMs(headers, detail), status);
 }
 
 const STATUS_OF_ERROR: Record<string, number> = {

@@ -39,7 +39,7 @@ function mend(schema: unknown): unknown {
 }
 
 /** Follows a reference into the root schema's own definitions. */
-function dereference(schema: JsonObject, root: JsonObject): JsonObject {
+export function dereference(schema: JsonObject, root: JsonObject): JsonObject {
   const [, section = "", name = ""] = /^#\/(\$defs|definitions)\/(.+)$/.exec(String(schema.$ref)) ?? [];
   const target = isObject(root[section]) ? root[section][name] : undefined;
   const { $ref: _reference, ...siblings } = schema;

@@ -5,6 +5,8 @@ import type { RunEvent } from "../../domain/events.ts";
 import { addUsage, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
+import { writeChatUsage } from "../../models/formats/chat-completions.ts";
+import { errorBody } from "../../models/formats/openai-error.ts";
 import { dataFrame, type Encoder } from "../streams/frames.ts";
 
 export const completionSchema = z.object({
@@ -35,8 +37,6 @@ export const completionSchema = z.object({
 
 type Completion = z.output<typeof completionSchema>;
 
-const ERROR_TYPES: Record<number, string> = { 401: "authentication_error", 403: "permission_error" };
-
 export const errorBodySchema = z
   .object({
     error: z.object({
@@ -47,14 +47,6 @@ export const errorBodySchema = z
     }),
   })
   .meta({ id: "OpenAiError", description: "The request is malformed or refused" });
-
-export function errorBody(
-  { status, message, code }: EngineError,
-  param: string | null = null,
-): z.output<typeof errorBodySchema> {
-  const type = status >= 500 ? "server_error" : (ERROR_TYPES[status] ?? "invalid_request_error");
-  return { error: { message, type, code: code ?? null, param } };
-}
 
 /** Leaves out the calls' arguments: the model wrote them, and chat pages would render them as Markdown. */
 function pauseNotice(asked: InterruptView, { agent_id, conversation_id }: RunRecord, origin: string): string {
@@ -102,7 +94,7 @@ export class ChatCompletion {
     const { content } = this;
     const message = { role: "assistant", content, refusal: null, reasoning_content: this.#reasoning || undefined };
     const choices = [{ index: 0, message, logprobs: null, finish_reason: "stop" }];
-    return { ...this.#about("chat.completion"), choices, usage: this.#totals() };
+    return { ...this.#about("chat.completion"), choices, usage: writeChatUsage(this.#usage) };
   }
 
   encoder(includeUsage: boolean): Encoder {
@@ -114,7 +106,7 @@ export class ChatCompletion {
       if (delta) return chunk(delta, null);
       if (this.failure) return dataFrame(errorBody(this.failure));
       if (event.type !== "run.completed" && event.type !== "run.paused") return "";
-      const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: this.#totals() }) : "";
+      const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#usage) }) : "";
       return `${chunk({}, "stop")}${usage}data: [DONE]\n\n`;
     };
   }
@@ -129,15 +121,5 @@ export class ChatCompletion {
   #about(object: string): Omit<Completion, "choices" | "usage"> {
     const { run_id, created_at, agent_id } = this.record;
     return { id: run_id, object, created: Math.floor(created_at.getTime() / 1000), model: agent_id };
-  }
-
-  #totals(): Completion["usage"] {
-    const { input_tokens = 0, output_tokens = 0, cached_input_tokens = 0 } = this.#usage;
-    return {
-      prompt_tokens: input_tokens,
-      completion_tokens: output_tokens,
-      total_tokens: input_tokens + output_tokens,
-      prompt_tokens_details: { cached_tokens: cached_input_tokens },
-    };
   }
 }

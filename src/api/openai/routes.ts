@@ -5,6 +5,7 @@ import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { RunEvent } from "../../domain/events.ts";
+import { errorBody } from "../../models/formats/openai-error.ts";
 import type { ListedAgent, UsableAgents } from "../../services/agents/usable.ts";
 import type { Runs } from "../../services/runs/runs.ts";
 import type { StatelessChats } from "../../services/runs/stateless-chats.ts";
@@ -14,7 +15,7 @@ import { publicError, withStatus } from "../errors.ts";
 import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
 import { EVENT_STREAM } from "../responses.ts";
 import type { InvalidRequest } from "../validation.ts";
-import { ChatCompletion, completionSchema, errorBody, errorBodySchema } from "./chat-completion.ts";
+import { ChatCompletion, completionSchema, errorBodySchema } from "./chat-completion.ts";
 
 const MAX_MODELS = 1000;
 

@@ -1,6 +1,7 @@
 // Anthropic's Messages API.
 import { parseJson, stringifyJson } from "../../common/exact-json.ts";
 import type { Attachment, JsonObject, Message } from "../../domain/messages.ts";
+import type { ModelOptions, Usage } from "../../domain/model.ts";
 import { fileKind } from "../files.ts";
 import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../refusals.ts";
@@ -9,7 +10,7 @@ import { claudeOptions } from "./claude-options.ts";
 import { toolEncoder } from "./tool-list.ts";
 import { joinTurns, userOrAssistant } from "./turns.ts";
 
-type Counts = Partial<
+export type Counts = Partial<
   Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
 >;
 
@@ -66,10 +67,29 @@ function encodeMessage(message: Message): JsonObject[] {
   ];
 }
 
+/** Has only the counts that were given. */
+export function readMessagesUsage(counts: Counts): Usage {
+  const { input_tokens: input, output_tokens: output, cache_read_input_tokens: cached } = counts;
+  const usage: Usage = {};
+  if (input != null) usage.input_tokens = input + (cached ?? 0) + (counts.cache_creation_input_tokens ?? 0);
+  if (cached != null) usage.cached_input_tokens = cached;
+  if (output != null) usage.output_tokens = output;
+  return usage;
+}
+
+function encodeToolChoice({ toolChoice = "auto", parallelCalls }: ModelOptions): object | undefined {
+  if (toolChoice === "none") return { type: "none" };
+  if (toolChoice === "auto" && parallelCalls !== false) return undefined;
+  const choice =
+    typeof toolChoice === "object" ? { type: "tool", ...toolChoice } : { type: toolChoice === "auto" ? "auto" : "any" };
+  return parallelCalls === false ? { ...choice, disable_parallel_tool_use: true } : choice;
+}
+
 export const anthropicMessages: WireFormat = {
   encode(request) {
     const { model, system, messages, tools } = request;
     const { beta, ...options } = claudeOptions(request);
+    const { output } = request.options;
     const turns = joinTurns(messages, userOrAssistant, encodeMessage);
     // Two cache marks: tools and prompt, which conversations share, and the history, which the next call extends.
     const last = turns.at(-1)?.content.at(-1);
@@ -78,6 +98,10 @@ export const anthropicMessages: WireFormat = {
       model: model.id,
       stream: true,
       ...options,
+      ...(output && {
+        output_config: { ...options.output_config, format: { type: "json_schema", schema: output.schema } },
+      }),
+      tool_choice: encodeToolChoice(request.options),
       system: system ? [{ type: "text", text: system, cache_control: CACHE }] : undefined,
       messages: turns,
     };
@@ -88,12 +112,7 @@ export const anthropicMessages: WireFormat = {
     const calls = new Map<number, { call: OpenCall; input?: JsonObject }>();
     let thinking: Thinking | undefined;
 
-    function readUsage(counts: Counts = {}): void {
-      const { input_tokens: input, output_tokens: output, cache_read_input_tokens: cached } = counts;
-      if (input != null) reply.usage.input_tokens = input + (cached ?? 0) + (counts.cache_creation_input_tokens ?? 0);
-      if (cached != null) reply.usage.cached_input_tokens = cached;
-      if (output != null) reply.usage.output_tokens = output;
-    }
+    const readUsage = (counts: Counts = {}): Usage => Object.assign(reply.usage, readMessagesUsage(counts));
 
     function openBlock(index: number, block: Block): void {
       if (block.type === "text") reply.text(block.text);

@@ -45,7 +45,11 @@ function callsAsText(message: Message): Message {
 }
 
 export function encodeConverse(request: ProviderRequest, cache: boolean): object {
-  const { model, system, tools, options } = request;
+  const { model, system, options } = request;
+  const { toolChoice: choice, output } = options;
+  // Bedrock has no choice that forbids calls.
+  const tools = choice === "none" ? [] : request.tools;
+  const toolChoice = typeof choice === "object" ? { tool: choice } : choice === "required" ? { any: {} } : undefined;
   const isClaude = claudeVersion(model.id) !== undefined;
   let files = 0;
 
@@ -77,7 +81,13 @@ export function encodeConverse(request: ProviderRequest, cache: boolean): object
   return {
     system: system ? [{ text: system }, ...(cache ? [CACHE_POINT] : [])] : undefined,
     messages,
-    toolConfig: tools.length > 0 ? { tools: encodeTools(tools) } : undefined,
+    toolConfig: tools.length > 0 ? { tools: encodeTools(tools), toolChoice } : undefined,
+    outputConfig: output && {
+      textFormat: {
+        type: "json_schema",
+        structure: { jsonSchema: { name: output.name, schema: stringifyJson(output.schema) } },
+      },
+    },
     inferenceConfig: { maxTokens: max_tokens, temperature },
     additionalModelRequestFields: thinking && { thinking, output_config, anthropic_beta: beta && [beta] },
   };

@@ -1,6 +1,7 @@
 // OpenAI's chat completions, which Azure, Groq, Ollama and most model proxies also speak.
 import { parseJson, stringifyJson } from "../../common/exact-json.ts";
 import type { AssistantMessage, Attachment, JsonObject, Message } from "../../domain/messages.ts";
+import type { Usage } from "../../domain/model.ts";
 import { attachmentUrl, fileKind } from "../files.ts";
 import type { ProviderRequest, WireFormat } from "../provider.ts";
 import { ProviderError } from "../provider-error.ts";
@@ -32,7 +33,7 @@ interface Delta extends ReasoningDelta {
   tool_calls?: CallDelta[] | null;
 }
 
-interface ChatUsage {
+export interface ChatUsage {
   prompt_tokens?: number;
   completion_tokens?: number;
   prompt_tokens_details?: { cached_tokens?: number } | null;
@@ -101,15 +102,39 @@ function encodeMessages({ model, system, messages, dialect }: ProviderRequest): 
 }
 
 /** Some servers give every call the same index, or none. Google's may give no id either, and sends each call whole. */
-function beginsAnother(open: OpenCall, { id, function: part }: CallDelta): boolean {
+export function beginsAnother(open: Pick<OpenCall, "id" | "json">, { id, function: part }: CallDelta): boolean {
   if (!part?.name) return false;
   if (id) return id !== open.id;
   return Boolean(part.arguments) && open.json.trimEnd().endsWith("}") && parseArguments(open.json) !== undefined;
 }
 
+export function readChatUsage(usage: ChatUsage): Usage {
+  return {
+    input_tokens: usage.prompt_tokens,
+    output_tokens: usage.completion_tokens,
+    cached_input_tokens:
+      usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens,
+  };
+}
+
+export function writeChatUsage({ input_tokens = 0, output_tokens = 0, cached_input_tokens = 0 }: Usage): {
+  prompt_tokens: number;
+  completion_tokens: number;
+  total_tokens: number;
+  prompt_tokens_details: { cached_tokens: number };
+} {
+  return {
+    prompt_tokens: input_tokens,
+    completion_tokens: output_tokens,
+    total_tokens: input_tokens + output_tokens,
+    prompt_tokens_details: { cached_tokens: cached_input_tokens },
+  };
+}
+
 export const chatCompletions: WireFormat = {
   encode(request) {
     const { model, tools, options, dialect } = request;
+    const { toolChoice, output } = options;
     const body = {
       model: model.id,
       messages: encodeMessages(request),
@@ -118,6 +143,9 @@ export const chatCompletions: WireFormat = {
       temperature: options.temperature,
       reasoning_effort: options.reasoningEffort,
       [dialect.outputLimitField]: options.maxOutputTokens,
+      tool_choice: typeof toolChoice === "object" ? { type: "function", function: toolChoice } : toolChoice,
+      parallel_tool_calls: options.parallelCalls,
+      response_format: output && { type: "json_schema", json_schema: output },
     };
     return { body, tools: encodeTools(tools) };
   },
@@ -176,12 +204,7 @@ export const chatCompletions: WireFormat = {
         if (stoppedAtLength && usage.completion_tokens === 0 && reply.isEmpty) {
           throw new ProviderError("context_overflow", "The prompt left no room for a reply");
         }
-        reply.usage = {
-          input_tokens: usage.prompt_tokens,
-          output_tokens: usage.completion_tokens,
-          cached_input_tokens:
-            usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens,
-        };
+        reply.usage = readChatUsage(usage);
       }
       return false;
     };

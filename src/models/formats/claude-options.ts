@@ -49,7 +49,9 @@ export function claudeOptions({ model, messages, options, limits, dialect }: Pro
     return { max_tokens, thinking, output_config: effort && { effort }, beta: binds ? BINDING_BETA : undefined };
   }
 
-  if (!effort || version < 3.7 || turnBeganUnthinking(messages))
+  // A thinking budget is refused in a request that forces a call.
+  const isForced = options.toolChoice === "required" || typeof options.toolChoice === "object";
+  if (!effort || isForced || version < 3.7 || turnBeganUnthinking(messages))
     return { max_tokens, temperature: options.temperature };
   const budget_tokens = THINKING_BUDGETS[effort];
   // The budget counts towards the limit, and must be below it.

@@ -62,6 +62,12 @@ function thinkingConfig(id: string, { reasoningEffort: effort }: ModelOptions): 
   return { includeThoughts: true, ...depth };
 }
 
+function callingConfig({ toolChoice = "auto" }: ModelOptions): object | undefined {
+  if (toolChoice === "auto") return undefined;
+  const allowedFunctionNames = typeof toolChoice === "object" ? [toolChoice.name] : undefined;
+  return { functionCallingConfig: { mode: toolChoice === "none" ? "NONE" : "ANY", allowedFunctionNames } };
+}
+
 export const gemini: WireFormat = {
   encode({ model, system, messages, tools, options, dialect }) {
     const unsigned = isGemini3OrLater(model.id) ? UNSIGNED : undefined;
@@ -74,10 +80,12 @@ export const gemini: WireFormat = {
     const body = {
       systemInstruction: system ? { parts: [{ text: system }] } : undefined,
       contents: turns.map(({ role, content }) => ({ role: role === "assistant" ? "model" : "user", parts: content })),
+      toolConfig: callingConfig(options),
       generationConfig: {
         temperature: options.temperature,
         maxOutputTokens: options.maxOutputTokens,
         thinkingConfig: thinkingConfig(model.id, options),
+        ...(options.output && { responseMimeType: "application/json", responseJsonSchema: options.output.schema }),
       },
     };
     return { body, tools: tools.length > 0 ? [`{"functionDeclarations":[${encodeTools(tools).join()}]}`] : [] };

@@ -1,6 +1,7 @@
 // OpenAI's Responses API. Nothing is stored there: each request carries the history, with reasoning in encrypted form.
 import { stringifyJson } from "../../common/exact-json.ts";
 import type { AssistantMessage, Attachment, Message } from "../../domain/messages.ts";
+import type { Usage } from "../../domain/model.ts";
 import { attachmentUrl, fileKind } from "../files.ts";
 import type { WireFormat } from "../provider.ts";
 import { type ErrorEvent, streamedError } from "../refusals.ts";
@@ -23,9 +24,15 @@ type Stored = Reasoning | { type: "message"; phase: string; end: number };
 
 const BETWEEN_MESSAGES = "\n\n";
 
+export interface ResponsesUsage {
+  input_tokens?: number;
+  output_tokens?: number;
+  input_tokens_details?: { cached_tokens?: number };
+}
+
 interface Outcome {
   error?: ErrorEvent | null;
-  usage?: { input_tokens?: number; output_tokens?: number; input_tokens_details?: { cached_tokens?: number } } | null;
+  usage?: ResponsesUsage | null;
 }
 
 type StreamEvent =
@@ -76,9 +83,13 @@ function encodeMessage(message: Message): object[] {
   ];
 }
 
+export function readResponsesUsage({ input_tokens, output_tokens, input_tokens_details }: ResponsesUsage): Usage {
+  return { input_tokens, output_tokens, cached_input_tokens: input_tokens_details?.cached_tokens };
+}
+
 export const openAiResponses: WireFormat = {
   encode({ model, system, messages, tools, options, dialect }) {
-    const effort = options.reasoningEffort;
+    const { reasoningEffort: effort, toolChoice, output } = options;
     const body = {
       model: model.id,
       instructions: system || undefined,
@@ -89,6 +100,9 @@ export const openAiResponses: WireFormat = {
       reasoning: effort && { effort, summary: "auto" },
       temperature: options.temperature,
       max_output_tokens: options.maxOutputTokens,
+      tool_choice: typeof toolChoice === "object" ? { type: "function", name: toolChoice.name } : toolChoice,
+      parallel_tool_calls: options.parallelCalls,
+      text: output && { format: { type: "json_schema", ...output } },
     };
     return { body, tools: encodeTools(tools) };
   },
@@ -144,12 +158,10 @@ export const openAiResponses: WireFormat = {
           closeItem(event.item);
           break;
         case "response.completed":
-        case "response.incomplete": {
-          const { input_tokens, output_tokens, input_tokens_details } = event.response.usage ?? {};
-          reply.usage = { input_tokens, output_tokens, cached_input_tokens: input_tokens_details?.cached_tokens };
+        case "response.incomplete":
+          reply.usage = readResponsesUsage(event.response.usage ?? {});
           reply.finish(event.type === "response.incomplete" ? "truncated" : "complete");
           return true;
-        }
         case "response.failed":
           throw streamedError(event.response.error ?? {});
         case undefined:

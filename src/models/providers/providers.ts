@@ -7,7 +7,7 @@ import { anthropicMessages } from "../formats/anthropic-messages.ts";
 import { chatCompletions } from "../formats/chat-completions.ts";
 import { openAiResponses } from "../formats/openai-responses.ts";
 import { describedLimits, jsonAsker, listedWindow, ownServerWindow } from "../limits/served.ts";
-import { type Provider, unset } from "../provider.ts";
+import { type Endpoint, type Operation, type Provider, unset } from "../provider.ts";
 import { requestBody } from "../request-body.ts";
 import { bedrock } from "./bedrock.ts";
 import { geminiApi, vertexAi } from "./google.ts";
@@ -18,6 +18,10 @@ const OPENAI_FILES = { inline: [...IMAGES, PDF], linked: IMAGES };
 const bearer = (key: string | undefined): string | undefined => key && `Bearer ${key}`;
 
 const decided = (responses: boolean | undefined): Provider["dialect"] => (responses === undefined ? {} : { responses });
+
+function isOpenAis(operation: Operation, useResponses: boolean | undefined): boolean {
+  return operation.startsWith("responses") ? useResponses !== false : !operation.startsWith("messages");
+}
 
 function openAi(settings: Settings, post: Post, dispatcher: Dispatcher): Provider {
   const { OPENAI_API_KEY: key, OPENAI_DEFAULT_HEADERS: extraHeaders = {} } = settings;
@@ -38,6 +42,8 @@ function openAi(settings: Settings, post: Post, dispatcher: Dispatcher): Provide
     askLimits: async (id) => ({
       contextWindow: ownUrl ? await ownServerWindow(jsonAsker(dispatcher, headers), ownUrl, id) : undefined,
     }),
+    endpointOf: (operation) =>
+      isOpenAis(operation, settings.OPENAI_USE_RESPONSES) ? endpoint(`${baseUrl}/${operation}`, headers) : undefined,
     stream: (request, reply) =>
       request.dialect.responses
         ? post(openAiResponses, responses, request, reply)
@@ -50,6 +56,12 @@ function azureOpenAi(settings: Settings, post: Post): Provider {
   // The portal shows the endpoint with the path of an API after it.
   const baseUrl = `${settings.AZURE_OPENAI_ENDPOINT?.replace(/\/openai(\/v1)?$/, "")}/openai`;
   const query = new URLSearchParams({ "api-version": settings.AZURE_OPENAI_API_VERSION });
+  function endpointOf(operation: Operation, id: string): Endpoint {
+    const path = operation.startsWith("responses")
+      ? `v1/${operation}`
+      : `deployments/${encodeURIComponent(id)}/${operation}?${query}`;
+    return endpoint(`${baseUrl}/${path}`, { "api-key": key });
+  }
   return {
     defaultModel: settings.AZURE_OPENAI_DEPLOYMENT,
     temperature: settings.AZURE_TEMPERATURE,
@@ -58,12 +70,11 @@ function azureOpenAi(settings: Settings, post: Post): Provider {
     secrets: [key],
     listing: { providerId: "azure" },
     dialect: decided(useResponses),
-    stream(request, reply) {
-      const [format, path] = request.dialect.responses
-        ? [openAiResponses, "v1/responses"]
-        : [chatCompletions, `deployments/${encodeURIComponent(request.model.id)}/chat/completions?${query}`];
-      return post(format, endpoint(`${baseUrl}/${path}`, { "api-key": key }), request, reply);
-    },
+    endpointOf: (operation, id) => (isOpenAis(operation, useResponses) ? endpointOf(operation, id) : undefined),
+    stream: (request, reply) =>
+      request.dialect.responses
+        ? post(openAiResponses, endpointOf("responses", request.model.id), request, reply)
+        : post(chatCompletions, endpointOf("chat/completions", request.model.id), request, reply),
   };
 }
 
@@ -85,6 +96,8 @@ function anthropic(settings: Settings, post: Post, dispatcher: Dispatcher): Prov
       if (described.contextWindow || !ownUrl) return described;
       return { contextWindow: await ownServerWindow(ask, `${ownUrl}/v1`, id) };
     },
+    endpointOf: (operation) =>
+      operation.startsWith("messages") ? endpoint(`${address}/v1/${operation}`, headers) : undefined,
     stream: (request, reply) => post(anthropicMessages, target, request, reply),
   };
 }
@@ -104,6 +117,7 @@ function groq(settings: Settings, post: Post, dispatcher: Dispatcher): Provider 
     askLimits: async (id) => ({
       contextWindow: await listedWindow(jsonAsker(dispatcher, headers), `${address}/models`, id),
     }),
+    endpointOf: (operation) => (operation === "chat/completions" ? target : undefined),
     stream: (request, reply) => post(chatCompletions, target, request, reply),
   };
 }

@@ -1,9 +1,11 @@
 // A stand-in for a model, so that the engine, its demos and its examples run with no key and no network.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Message, ToolDescriptor } from "../../domain/messages.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
+import type { JsonObject, Message, ToolDescriptor } from "../../domain/messages.ts";
 import type { ModelChoice } from "../../domain/model.ts";
-import type { Provider } from "../provider.ts";
+import type { Provider, ProviderRequest } from "../provider.ts";
 import { wireToolName } from "../wire-names.ts";
+import { sampleValue } from "./sample-value.ts";
 
 export const SCRIPTED_MODEL: ModelChoice = { provider: "scripted", id: "scripted-demo" };
 
@@ -51,16 +53,34 @@ function script(messages: readonly Message[], tools: readonly ToolDescriptor[]):
   return { text: [...paragraphs, ...(names.length > 0 ? [offer] : [])].join("\n\n") };
 }
 
+/** Frameworks get typed output by forcing a call to a tool with a name like these. */
+const ANSWERING_TOOL = /final|result|output|answer|respon/i;
+
+/** Makes what the script says fit the request's tool choice and output schema. */
+function constrained({ messages, tools, options: { toolChoice, output } }: ProviderRequest): Script {
+  const named =
+    typeof toolChoice === "object" ? tools.filter(({ name }) => wireToolName(name) === toolChoice.name) : undefined;
+  const offered = toolChoice === "none" ? [] : (named ?? tools);
+  const free = script(messages, offered);
+  if (free.calls) return output ? { ...free, text: "" } : free;
+  const [opening = ""] = free.text.split("\n\n");
+  const sample = (schema: JsonObject): string => stringifyJson(sampleValue(schema, opening));
+  const forced =
+    (named || toolChoice === "required") && (offered.find(({ name }) => ANSWERING_TOOL.test(name)) ?? offered[0]);
+  if (forced) return { text: "", calls: [{ name: forced.name, json: sample(forced.inputSchema) }] };
+  return output ? { text: sample(output.schema) } : free;
+}
+
 export const scriptedProvider: Provider = {
   defaultModel: SCRIPTED_MODEL.id,
   files: { inline: [], linked: [] },
   secrets: [],
   askLimits: async () => ({ contextWindow: 200_000 }),
-  async stream({ messages, tools, signal }, reply) {
-    const { text, calls = [] } = script(messages, tools);
+  async stream(request, reply) {
+    const { text, calls = [] } = constrained(request);
     for (const word of text.split(/(?<=\s)/)) {
       reply.text(word);
-      await sleep(WORD_GAP_MS, undefined, { signal });
+      await sleep(WORD_GAP_MS, undefined, { signal: request.signal });
     }
     for (const { name, json } of calls) reply.callArguments(reply.openCall(undefined, wireToolName(name)), json);
     reply.finish("complete");

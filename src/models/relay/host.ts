@@ -1,8 +1,6 @@
 // What the relay, which serves model APIs to a hosted program, needs from the turn that the program works for.
-import type { Agent } from "../../domain/agent.ts";
 import type { JsonObject, ToolCall, ToolDescriptor, ToolResult } from "../../domain/messages.ts";
 import type { ModelChoice, Usage } from "../../domain/model.ts";
-import type { Policy } from "../../domain/policy.ts";
 
 /** A model's whole reply, as it is recorded. It is plain JSON. */
 export interface RelayedReply {
@@ -44,8 +42,12 @@ export interface RuledReply {
 
 export interface RelayHost {
   /** With its model resolved. */
-  readonly agent: Agent;
-  readonly policies: readonly Policy[];
+  readonly agent: {
+    model: ModelChoice;
+    program?: { models?: Record<string, string | ModelChoice>; provider_tools?: string[] };
+  };
+  /** Applies the agent's PII rules to the text of a user's message. A rule that blocks throws an `EngineError`. */
+  screen(text: string): string;
   /**
    * Resolves once the reply is stored and each of its calls is ruled on, which takes as long as a person needs.
    * Rejects with what `produce` threw, or because the turn has ended.
