@@ -1,12 +1,13 @@
 // Untrusted Markdown. HTML in it is shown as text, and an image is a link, so nothing runs or loads by itself.
 import "./markdown.css";
 import { Component, memo, type ReactNode } from "react";
-import ReactMarkdown, { type Components } from "react-markdown";
+import ReactMarkdown, { type Components, type Options } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
 
-const PLUGINS = [remarkGfm];
+/** One tilde means "about" or a range, as in `5~10 days`. Only two strike text through. */
+const PLUGINS: Options["remarkPlugins"] = [[remarkGfm, { singleTilde: false }]];
 
 /** `href` is empty if its scheme is not a safe one. The engine's API trusts a click from here, as on a sign-in link. */
 function isSafe(href: string | undefined): boolean {
