@@ -138,6 +138,8 @@ export interface RunQuery extends PageQuery {
   harness_id?: string;
   /** Everyone's runs. For admins. */
   all?: boolean;
+  /** With `all`: only this user's. */
+  owner_subject?: string;
 }
 
 type RunBody = z.input<typeof createRunRequest>;

@@ -205,6 +205,10 @@ describe("Who may use each route", () => {
     expect((await guest.get(`${list}&all=true`)).status).toBe(403);
     expect((await admin.get(list)).body.data.items).toEqual([]);
     expect((await admin.get(`${list}&all=true`)).body.data.items).toMatchObject([{ run_id: stream.runId }]);
+    const runsOf = async (asker, query) => (await asker.get(`${list}&${query}`)).body.data.items;
+    expect(await runsOf(admin, "all=true&owner_subject=user-owner")).toHaveLength(1);
+    expect(await runsOf(admin, "all=true&owner_subject=user-guest")).toEqual([]);
+    expect(await runsOf(guest, "owner_subject=user-owner")).toEqual([]);
     for (const _poll of [1, 2]) expect(await admin.run(stream.runId)).toMatchObject({ owner_subject: "user-owner" });
     await admin.get(`/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`);
     const stopped = await admin.request("DELETE", `/api/v1/runs/${stream.runId}`);

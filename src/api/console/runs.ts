@@ -24,6 +24,7 @@ const runQuery = pageQuery.extend({
   conversation_id: z.string().optional(),
   harness_id: z.string().optional(),
   all: flag.describe("Everyone's runs. For admins."),
+  owner_subject: z.string().optional().describe("With `all`: only this user's."),
 });
 
 export function runListRoutes(app: App, lists: RunLists): void {

@@ -4,6 +4,7 @@ import { runViewSchema } from "../../journal/views.ts";
 import { pageSchema } from "../paging.ts";
 
 const runSummary = runViewSchema.extend({
+  owner_name: z.string().nullable().describe("A name or an email. Null for someone who has only ever sent tokens."),
   agent_name: z.string().nullable(),
   conversation_title: z.string().nullable().describe("Null if no stored conversation goes with it, as after `invoke`."),
 });

@@ -1,4 +1,5 @@
 import type { Access } from "../../access/access.ts";
+import type { Accounts } from "../../access/accounts/accounts.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
 import type { RunEnd } from "../../journal/entry.ts";
@@ -26,11 +27,14 @@ export interface RunFilter extends Partial<Pick<RunRecord, "agent_id" | "convers
   status?: RunEnd["status"] | "running";
   /** Everyone's runs, for an admin. */
   all?: boolean;
+  /** With `all`: only this user's. */
+  owner_subject?: string;
 }
 
 export interface RunListsParts {
   access: Pick<Access, "requireAdmin" | "audit">;
   runs: Pick<Runs, "require" | "requireReadable" | "conversation" | "follow" | "progress">;
+  accounts: Pick<Accounts, "user">;
   journal: Journal;
   records: RunRecords;
   agents: AgentReader;
@@ -43,14 +47,15 @@ export class RunLists {
   constructor(private readonly parts: RunListsParts) {}
 
   /** Newest first. */
-  async list(caller: Caller, { page, page_size, all, ...filter }: RunFilter & Paging): Promise<RunList> {
+  async list(caller: Caller, { page, page_size, all, owner_subject, ...filter }: RunFilter & Paging): Promise<RunList> {
     if (all) {
       await this.parts.access.requireAdmin(caller);
       await this.parts.access.audit.record(caller, { action: "list", type: "run" });
     }
+    const owner = all ? owner_subject : caller.subject;
     const where = {
       ...Object.fromEntries(Object.entries(filter).filter(([, value]) => value)),
-      ...(all ? ANYONES : { owner_subject: caller.subject }),
+      ...(owner ? { owner_subject: owner } : ANYONES),
       ...(filter.status === "running" && UNSETTLED),
       ...(filter.status === "paused" && { superseded: ABSENT }),
     };
@@ -140,15 +145,19 @@ export class RunLists {
   }
 
   async #summarize(caller: Caller, records: RunRecord[]): Promise<RunSummary[]> {
-    const { labels, documents, runs } = this.parts;
+    const { accounts, labels, documents, runs } = this.parts;
     const conversationIds = records.map(({ conversation_id }) => conversation_id);
-    const [agents, titles] = await Promise.all([
+    const subjects = new Set(records.map(({ owner_subject }) => owner_subject));
+    const [owners, agents, titles] = await Promise.all([
+      Promise.all([...subjects].map((subject) => accounts.user(subject))),
       labels.byId(records.map(({ agent_id }) => agent_id)),
       documents.titles(caller, conversationIds),
     ]);
+    const names = new Map(owners.map((user) => [user?._id, user?.name ?? user?.email]));
     return Promise.all(
       records.map(async (record) => ({
         ...viewRun(record, await runs.progress(record)),
+        owner_name: names.get(record.owner_subject) ?? null,
         agent_name: agents.get(record.agent_id)?.name ?? null,
         conversation_title: (record.throwaway ? undefined : titles.get(record.conversation_id)) ?? null,
       })),
