@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { signInLink } from "../support/browser.mjs";
 import { startStack } from "../support/stack.ts";
+import { answer, call, gate, WITH_FORMS } from "./chat-support.ts";
 import {
   audit,
   button,
@@ -16,17 +17,6 @@ import {
   textOf,
   world,
 } from "./support.ts";
-
-const call = (name, args) => ({ name, args });
-const answer = (page) => messages(page).locator(".markdown").last();
-
-function gate() {
-  let open;
-  const release = new Promise((resolve) => {
-    open = resolve;
-  });
-  return { release, open };
-}
 
 export function chatSuite() {
   test("a reload mid-answer picks up where it was, and Stop keeps what was said", async () => {
@@ -104,7 +94,7 @@ export function chatSuite() {
 
     await link(page, "Timeline").click();
     await textOf(page.getByRole("list", { name: "Timeline" })).toMatch(
-      /example-model\s+\d+ tokens in.*tickets_lookup\s+[\d.]+ m?s/s,
+      /example-model\s+\d+ tokens in.*tickets_lookup\s+Done\s+[\d.]+ m?s/s,
     );
     await audit(page, "run");
     await link(page, "Runs").click();
@@ -115,7 +105,7 @@ export function chatSuite() {
   });
 
   test("a long id is shown whole, survives an edit of another argument, and can be typed into a form", async () => {
-    const { page } = await openChat({ ...TICKETS, builtin_tools: { request_user_input: { enabled: true } } });
+    const { page } = await openChat(WITH_FORMS);
     const fields = [{ field_name: "account", field_type: "number" }];
     world.stack.model.script(
       { calls: [call("tickets_close", '{"id":1311768467463790321,"note":"old"}')] },
@@ -137,7 +127,7 @@ export function chatSuite() {
   });
 
   test("in the inbox one call is edited and another rejected, and a form is filled in", async () => {
-    const { page } = await openChat({ ...TICKETS, builtin_tools: { request_user_input: { enabled: true } } });
+    const { page } = await openChat(WITH_FORMS);
     const fields = [
       { field_name: "reason", required: true },
       { field_name: "hours", field_type: "number" },

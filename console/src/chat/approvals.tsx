@@ -1,10 +1,11 @@
 import { isJsonObject, parseJson } from "@engine/common/exact-json.ts";
 import { Button, Group, Stack, Textarea, TextInput } from "@mantine/core";
 import { Check } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { InterruptView, ResumeData } from "../api.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { asJson } from "../ui/format.ts";
+import type { Draft } from "../ui/use-draft.ts";
 
 type Call = Extract<InterruptView, { interrupt_type: "tool_approval" }>["tool_approvals"][number];
 type Decision = Extract<ResumeData, { type: "tool_approval" }>["decisions"][number];
@@ -18,22 +19,33 @@ function parseArguments(text: string): { args?: Record<string, unknown>; fault?:
   }
 }
 
-interface CallProps {
-  call: Call;
+interface CallDraft {
+  /** The arguments as JSON text, once the user edits them. */
+  edited?: string;
+  reason?: string;
   /** Of several calls, each is decided before any is sent. */
   chosen?: Decision;
-  decide(decision: Decision | undefined): void;
 }
 
-function CallApproval({ call: { tool_name, tool_args, allowed_decisions }, chosen, decide }: CallProps): ReactNode {
-  const [edited, setEdited] = useState<string>();
-  const [reason, setReason] = useState("");
-  const { args, fault } = edited === undefined ? {} : parseArguments(edited);
+/** By each call's place among those that wait. */
+export type DecisionsDraft = Record<number, CallDraft>;
 
-  function edit(text: string | undefined): void {
-    setEdited(text);
-    decide(undefined);
-  }
+const withReason = (decision: Decision, { reason }: CallDraft = {}): Decision => ({
+  ...decision,
+  reason: reason?.trim() || undefined,
+});
+
+interface CallProps {
+  call: Call;
+  typed: CallDraft;
+  change(fields: CallDraft): void;
+  decide(decision: Decision): void;
+}
+
+function CallApproval({ call, typed: { edited, reason = "", chosen }, change, decide }: CallProps): ReactNode {
+  const { tool_name, tool_args, allowed_decisions } = call;
+  const { args, fault } = edited === undefined ? {} : parseArguments(edited);
+  const edit = (text: string | undefined): void => change({ edited: text, chosen: undefined });
   const choice = (label: string, given: Decision, disabled = false): ReactNode =>
     allowed_decisions.includes(given.decision) && (
       <Button
@@ -41,7 +53,7 @@ function CallApproval({ call: { tool_name, tool_args, allowed_decisions }, chose
         variant={(chosen ? chosen.decision === given.decision : given.decision !== "reject") ? "filled" : "default"}
         leftSection={chosen?.decision === given.decision && <Check role="img" aria-label="Chosen:" />}
         disabled={disabled}
-        onClick={() => decide({ ...given, reason: reason.trim() || undefined })}
+        onClick={() => decide(given)}
       >
         {label}
       </Button>
@@ -70,10 +82,7 @@ function CallApproval({ call: { tool_name, tool_args, allowed_decisions }, chose
         placeholder="Reason (optional). If you reject, the agent is told it."
         maxLength={10_000}
         value={reason}
-        onChange={({ target }) => {
-          setReason(target.value);
-          if (chosen) decide({ ...chosen, reason: target.value.trim() || undefined });
-        }}
+        onChange={({ target }) => change({ reason: target.value })}
       />
       <Group gap="xs">
         {edited === undefined
@@ -94,15 +103,17 @@ function CallApproval({ call: { tool_name, tool_args, allowed_decisions }, chose
   );
 }
 
-export function Approvals({ calls, answer }: { calls: Call[]; answer(data: ResumeData): void }): ReactNode {
-  const [chosen, setChosen] = useState<(Decision | undefined)[]>(calls.map(() => undefined));
-  const send = (decisions: Decision[]): void => answer({ type: "tool_approval", decisions });
-  const made = chosen.filter((decision) => decision !== undefined);
+interface Props {
+  calls: Call[];
+  draft: Draft<DecisionsDraft>;
+  answer(data: ResumeData): void;
+}
 
-  function decide(at: number, decision: Decision | undefined): void {
-    if (calls.length > 1) setChosen(chosen.with(at, decision));
-    else if (decision) send([decision]);
-  }
+export function Approvals({ calls, draft, answer }: Props): ReactNode {
+  const made = calls.flatMap((_, at) => draft.value[at]?.chosen ?? []);
+  const change = (at: number, fields: CallDraft): void => draft.change({ [at]: { ...draft.value[at], ...fields } });
+  const send = (decisions: Decision[]): void =>
+    answer({ type: "tool_approval", decisions: decisions.map((one, at) => withReason(one, draft.value[at])) });
 
   return (
     <>
@@ -110,8 +121,9 @@ export function Approvals({ calls, answer }: { calls: Call[]; answer(data: Resum
         <CallApproval
           key={call.tool_call_id}
           call={call}
-          chosen={chosen[at]}
-          decide={(decision) => decide(at, decision)}
+          typed={draft.value[at] ?? {}}
+          change={(fields) => change(at, fields)}
+          decide={(chosen) => (calls.length > 1 ? change(at, { chosen }) : send([chosen]))}
         />
       ))}
       {calls.length > 1 && (

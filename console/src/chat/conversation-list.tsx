@@ -2,7 +2,7 @@ import { ActionIcon, Button, Text } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { Archive, ArchiveX } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { lazy, type ReactNode, Suspense, useState } from "react";
 import { NavLink } from "react-router";
 import { api, type ConversationView } from "../api.ts";
 import { AgentAvatar } from "../ui/agent-avatar.tsx";
@@ -10,6 +10,8 @@ import { dotted } from "../ui/format.ts";
 import { chatPath } from "../ui/paths.ts";
 import { SearchInput } from "../ui/search-input.tsx";
 import { Loaded } from "../ui/states.tsx";
+
+const ConversationSearch = lazy(() => import("./conversation-search.tsx"));
 
 function Entry({ conversation: { _id, title, agent, access_level } }: { conversation: ConversationView }): ReactNode {
   return (
@@ -27,13 +29,10 @@ function Entry({ conversation: { _id, title, agent, access_level } }: { conversa
   );
 }
 
-export function ConversationList(): ReactNode {
-  const [text, setText] = useState("");
-  const [search] = useDebouncedValue(text, 200);
-  const [archived, setArchived] = useState(false);
+function Latest({ archived }: { archived: boolean }): ReactNode {
   const query = useInfiniteQuery({
-    queryKey: ["conversations", "list", search, archived],
-    queryFn: ({ pageParam: page }) => api.conversations.list({ page, search, archived: archived || undefined }),
+    queryKey: ["conversations", "list", archived],
+    queryFn: ({ pageParam: page }) => api.conversations.list({ page, archived: archived || undefined }),
     initialPageParam: 1,
     getNextPageParam: ({ has_more, page }) => (has_more ? page + 1 : undefined),
     // One that moved up between two reads is on two pages.
@@ -42,6 +41,38 @@ export function ConversationList(): ReactNode {
     ],
     placeholderData: keepPreviousData,
   });
+  return (
+    <>
+      <Loaded query={query} compact>
+        {(conversations) =>
+          conversations.length > 0 ? (
+            conversations.map((conversation) => <Entry key={conversation._id} conversation={conversation} />)
+          ) : (
+            <Text size="xs" c="dimmed" p="xs">
+              {archived ? "None found." : "Your chats will be listed here."}
+            </Text>
+          )
+        }
+      </Loaded>
+      {query.hasNextPage && (
+        <Button
+          variant="subtle"
+          size="xs"
+          fullWidth
+          loading={query.isFetchingNextPage}
+          onClick={() => query.fetchNextPage()}
+        >
+          Show more
+        </Button>
+      )}
+    </>
+  );
+}
+
+export function ConversationList(): ReactNode {
+  const [text, setText] = useState("");
+  const [words] = useDebouncedValue(text.trim(), 300);
+  const [archived, setArchived] = useState(false);
   const toggle = archived ? "Leave the archive" : "Show the archive";
   return (
     <nav aria-label="Conversations" className="conversations">
@@ -51,30 +82,9 @@ export function ConversationList(): ReactNode {
           {archived ? <ArchiveX /> : <Archive />}
         </ActionIcon>
       </div>
-      <SearchInput label="Search conversations" size="xs" search={{ text, setText }} />
+      <SearchInput label="Search titles and messages" size="xs" search={{ text, setText }} />
       <div className="entries">
-        <Loaded query={query} compact>
-          {(conversations) =>
-            conversations.length > 0 ? (
-              conversations.map((conversation) => <Entry key={conversation._id} conversation={conversation} />)
-            ) : (
-              <Text size="xs" c="dimmed" p="xs">
-                {search || archived ? "None found." : "Your chats will be listed here."}
-              </Text>
-            )
-          }
-        </Loaded>
-        {query.hasNextPage && (
-          <Button
-            variant="subtle"
-            size="xs"
-            fullWidth
-            loading={query.isFetchingNextPage}
-            onClick={() => query.fetchNextPage()}
-          >
-            Show more
-          </Button>
-        )}
+        <Suspense>{words ? <ConversationSearch words={words} /> : <Latest archived={archived} />}</Suspense>
       </div>
     </nav>
   );

@@ -1,15 +1,17 @@
 import { Alert, Text, VisuallyHidden } from "@mantine/core";
 import { useWindowEvent } from "@mantine/hooks";
 import { type ReactNode, useRef, useState, useSyncExternalStore } from "react";
-import { api, type TurnView } from "../api.ts";
-import { ContinueButton, canContinue } from "../runs/continue-button.tsx";
+import { api, type History, refresh, type TurnView } from "../api.ts";
+import { ContinueButton } from "../runs/continue-button.tsx";
 import { useTitle } from "../ui/page.tsx";
 import { Loaded, Problem } from "../ui/states.tsx";
 import { ChatHeader } from "./chat-header.tsx";
-import { Composer } from "./composer.tsx";
+import { Composer } from "./composer/composer.tsx";
+import type { Message } from "./composer/use-sending.ts";
 import type { Subject } from "./conversation-page.tsx";
 import { InterruptCard } from "./interrupt-card.tsx";
-import { Thread } from "./thread.ts";
+import { isGone, Thread } from "./thread.ts";
+import { type LateAnswer, TooLate } from "./too-late.tsx";
 import { Transcript } from "./transcript.tsx";
 
 const ANNOUNCEMENTS: Record<TurnView["status"], string> = {
@@ -20,11 +22,18 @@ const ANNOUNCEMENTS: Record<TurnView["status"], string> = {
   failed: "The answer failed.",
 };
 
+function hintOf({ interrupt, live_run }: History): string | undefined {
+  if (interrupt) return "Answer above, or send a message instead";
+  return live_run?.mine === false ? "Someone else is being answered. Your message will wait its turn." : undefined;
+}
+
 export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const { id, listed, agentId, agent } = subject;
   const [thread] = useState(() => new Thread({ conversation_id: id, agent_id: agentId }));
   const { history, error, reconnecting } = useSyncExternalStore(thread.subscribe, thread.state);
   const scroller = useRef<HTMLElement>(null);
+  const input = useRef<HTMLTextAreaElement>(null);
+  const [late, setLate] = useState<LateAnswer>();
   const name = agent?.name ?? "Deleted agent";
   useTitle(listed ? `${name}: ${listed.title}` : name);
 
@@ -34,8 +43,23 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const canWrite = agent !== null && listed?.access_level !== "shared_readonly";
 
   async function act(request: Promise<unknown>): Promise<void> {
+    setLate(undefined);
     await thread.after(request);
     scroller.current?.scrollTo({ top: 0 });
+    // The button that was pressed has gone. On a touch screen the focus would bring up the keyboard.
+    const isFocusLost = document.activeElement?.matches("body, :disabled");
+    if (isFocusLost && matchMedia("(pointer: fine)").matches) input.current?.focus();
+  }
+
+  async function send(message: Message, signal: AbortSignal): Promise<void> {
+    // The engine takes a message under any id, so it would begin a deleted conversation anew.
+    if (listed) {
+      await api.conversations.get(id).catch((error) => {
+        if (isGone(error)) void refresh("conversations");
+        throw error;
+      });
+    }
+    await act(api.runs.start({ ...thread.target, ...message }, signal));
   }
 
   return (
@@ -49,25 +73,31 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
                 key={interrupt.interrupt_id}
                 interrupt={interrupt}
                 disabled={!canWrite}
+                onTooLate={setLate}
                 answer={(resume_data) =>
                   act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))
                 }
               />
             )}
-            {canWrite && last?.run_id && canContinue(last.error?.code) && (
-              <ContinueButton runId={last.run_id} onContinued={thread.sync} />
+            {canWrite && last?.run_id && last.error && (
+              <ContinueButton
+                key={last.run_id}
+                errorCode={last.error.code}
+                carryOn={() => act(api.runs.continue(last.run_id ?? ""))}
+              />
             )}
           </Transcript>
         )}
       </Loaded>
       <div className="chat-foot">
         <VisuallyHidden role="status">{last && ANNOUNCEMENTS[last.status]}</VisuallyHidden>
-        {reconnecting && (
+        {history && reconnecting && (
           <Alert color="yellow" p="xs">
             The connection was lost. Trying again; nothing of the answer will be missed.
           </Alert>
         )}
-        {history && <Problem error={error} title="This may be out of date" retry={thread.sync} />}
+        {late && <TooLate late={late} onClose={() => setLate(undefined)} />}
+        {history && !reconnecting && <Problem error={error} title="This may be out of date" retry={thread.sync} />}
         {!canWrite && (
           <Text size="sm" c="dimmed" ta="center">
             {agent ? "This conversation is shared with you to read." : "This conversation's agent is gone."}
@@ -75,12 +105,14 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
         )}
         {canWrite && history && (
           <Composer
+            ref={input}
             draftKey={id}
             agentName={name}
-            busy={Boolean(live)}
-            hint={interrupt ? "Answer above, or send a message instead" : undefined}
-            stop={live?.mine ? () => thread.after(api.runs.cancel(live.run_id)) : undefined}
-            send={(message) => act(api.runs.start({ ...thread.target, ...message }))}
+            hint={hintOf(history)}
+            isAnswering={live?.mine}
+            interrupt={interrupt}
+            stop={live?.mine ? () => act(api.runs.cancel(live.run_id)) : undefined}
+            send={send}
           />
         )}
       </div>

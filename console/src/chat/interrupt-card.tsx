@@ -1,22 +1,34 @@
 import "./chat.css";
 import { Group } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { ClipboardList, ShieldQuestion } from "lucide-react";
 import type { ReactNode } from "react";
 import type { InterruptView, ResumeData } from "../api.ts";
 import { Problem } from "../ui/states.tsx";
-import { Approvals } from "./approvals.tsx";
-import { InputForm } from "./input-form.tsx";
+import { useAction } from "../ui/use-action.ts";
+import { useDraft } from "../ui/use-draft.ts";
+import { Approvals, type DecisionsDraft } from "./approvals.tsx";
+import { type FormDraft, InputForm } from "./input-form.tsx";
+import { isTooLate, type LateAnswer } from "./too-late.tsx";
 
 interface Props {
   interrupt: InterruptView;
   disabled?: boolean;
   answer(data: ResumeData): Promise<unknown>;
+  onTooLate(late: LateAnswer): void;
 }
 
-/** What a paused agent waits for: decisions on its calls, or a form. */
-export function InterruptCard({ interrupt, disabled, answer }: Props): ReactNode {
-  const { mutate, isPending, error } = useMutation({ mutationFn: answer });
+/** What a paused agent waits for: decisions on its calls, or a form. A chat and Approvals share its draft. */
+export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props): ReactNode {
+  const form = useDraft<FormDraft>(`form ${interrupt.interrupt_id}`, {});
+  const decisions = useDraft<DecisionsDraft>(`decisions ${interrupt.interrupt_id}`, {});
+  const { mutate, isPending, error } = useAction({
+    mutationFn: (data: ResumeData) => answer(data),
+    onSuccess() {
+      form.discard();
+      decisions.discard();
+    },
+    onError: (refusal, data) => isTooLate(refusal) && onTooLate({ answer: data, refusal }),
+  });
   const isForm = interrupt.interrupt_type === "form_input";
   const title = `${interrupt.agent} needs your ${isForm ? "input" : "approval"}`;
   return (
@@ -26,11 +38,11 @@ export function InterruptCard({ interrupt, disabled, answer }: Props): ReactNode
         {title}
       </Group>
       {isForm ? (
-        <InputForm prompt={interrupt.prompt} fields={interrupt.fields} answer={mutate} />
+        <InputForm prompt={interrupt.prompt} fields={interrupt.fields} draft={form} answer={mutate} />
       ) : (
-        <Approvals calls={interrupt.tool_approvals} answer={mutate} />
+        <Approvals calls={interrupt.tool_approvals} draft={decisions} answer={mutate} />
       )}
-      <Problem error={error} />
+      {!isTooLate(error) && <Problem error={error} />}
     </fieldset>
   );
 }

@@ -12,7 +12,8 @@ import { chatPath } from "../ui/paths.ts";
 import { SearchInput } from "../ui/search-input.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { readAgentLabel } from "./agent-label.ts";
-import { Composer, type Message } from "./composer.tsx";
+import { Composer } from "./composer/composer.tsx";
+import type { Message } from "./composer/use-sending.ts";
 
 const SHOWN = 8;
 const LAST_AGENT = "harness-engine-last-agent";
@@ -52,13 +53,17 @@ export function NewChatPage(): ReactNode {
 
   // If the message is refused, the next try uses the conversation that was made for it.
   const made = useRef<ConversationView>(undefined);
-  async function send(agent_id: string, message: Message): Promise<void> {
+  async function send(agent_id: string, message: Message, signal: AbortSignal): Promise<void> {
     if (made.current?.agent_id !== agent_id) {
       // The engine cuts it short, once it has applied the agent's PII rules.
-      const title = message.message.trim().slice(0, 2000).replace(/\s+/g, " ");
-      made.current = (await api.conversations.create({ agent_id, title, client_type: "webui" })).conversation;
+      const words = message.message.trim() || message.files.map(({ name }) => name).join(", ");
+      const title = words.slice(0, 2000).replace(/\s+/g, " ");
+      // A message that is sent again after a reload must come to the same conversation, or it would run twice.
+      const idempotency_key = `${message.client_request_id} ${agent_id}`;
+      const begun = await api.conversations.create({ agent_id, title, client_type: "webui", idempotency_key });
+      made.current = begun.conversation;
     }
-    await api.runs.start({ agent_id, conversation_id: made.current._id, ...message });
+    await api.runs.start({ agent_id, conversation_id: made.current._id, ...message }, signal);
     localStorage.setItem(LAST_AGENT, agent_id);
     void refresh("conversations");
     await navigate(chatPath(made.current._id));
@@ -102,8 +107,8 @@ export function NewChatPage(): ReactNode {
                 draftKey="new"
                 agentName={agent?.name ?? ""}
                 hint={agent ? undefined : "Choose an agent first"}
-                busy={!agent}
-                send={(message) => send(agent?.id ?? "", message)}
+                disabled={!agent}
+                send={(message, signal) => send(agent?.id ?? "", message, signal)}
               />
             </>
           )

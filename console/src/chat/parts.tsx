@@ -1,39 +1,40 @@
 // What an agent said, thought and did in a turn. A subagent's work is the same, inside the call that ran it.
 import { stringifyJson } from "@engine/common/exact-json.ts";
 import { Alert, Loader, Text } from "@mantine/core";
-import { Bot, Lightbulb, TriangleAlert, Wrench } from "lucide-react";
+import { Bot, Lightbulb, RotateCw, TriangleAlert, Wrench } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import type { Part, ToolPart, TurnView } from "../api.ts";
-import { CodeBlock } from "../markdown/code-block.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Fold } from "../ui/fold.tsx";
-import { asJson, inWords } from "../ui/format.ts";
+import { duration } from "../ui/format.ts";
 import { Status } from "../ui/status.tsx";
-import { Time } from "../ui/time.tsx";
 import { CallDetails } from "./call-details.tsx";
+import { CallOutcome } from "./call-outcome.tsx";
 import { Todos, todosOf } from "./todos.tsx";
+import { UserMessage } from "./user-message.tsx";
 
 type TurnStatus = TurnView["status"];
 
-function Outcome({ call: { result, decision }, status }: { call: ToolPart; status: TurnStatus }): ReactNode {
-  if (decision && decision !== "approved") return <Status is={decision} />;
-  if (result?.is_error) return <Status is="failed" />;
-  if (result) return <Status is="completed" label={decision ? "Approved and done" : "Done"} />;
+function Unended({ status }: { status: TurnStatus }): ReactNode {
   if (status === "running") return <Loader size={14} role="img" aria-label="Running" />;
   return <Status is={status === "paused" ? "waiting" : "unfinished"} />;
 }
 
-function Decided({ call: { decision, decided, original_args } }: { call: ToolPart }): ReactNode {
-  if (!decision || !decided) return null;
+function Retry({ retry, isCurrent }: { retry: Extract<Part, { kind: "retry" }>; isCurrent: boolean }): ReactNode {
+  const { text, attempt, max_attempts, wait_ms } = retry;
+  if (!isCurrent) return <div className="footnote">{text}</div>;
   return (
-    <>
-      {original_args && <CodeBlock label="Arguments before the edit" language="json" code={asJson(original_args)} />}
-      <Text size="sm" c="dimmed">
-        {inWords(decision)} by {decided.by.email ?? decided.by.subject}, <Time at={decided.at} />
-        {decided.reason && `: ${decided.reason}`}
-      </Text>
-    </>
+    <Alert color="yellow" icon={<RotateCw />} p="xs" role="status">
+      {text} Trying again after {duration(wait_ms)}: attempt {attempt} of {max_attempts}.
+    </Alert>
   );
+}
+
+function Steering({ part, status }: { part: Extract<Part, { kind: "steering" }>; status: TurnStatus }): ReactNode {
+  const unread = ["running", "paused"].includes(status)
+    ? "Waits for the agent's next step"
+    : "The answer ended before the agent read this";
+  return <UserMessage message={part} note={part.read ? "Read by the agent as it worked" : unread} />;
 }
 
 const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => {
@@ -49,14 +50,15 @@ const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => 
       <Text span inherit truncate c="dimmed" flex={1}>
         {(gist ?? stringifyJson(args).slice(1, -1)).slice(0, 200)}
       </Text>
-      <Outcome call={call} status={status} />
+      <CallOutcome call={call}>
+        <Unended status={status} />
+      </CallOutcome>
     </>
   );
   return (
     <div className="panel">
-      <Fold summary={summary} open={parts !== undefined && !result}>
-        <CallDetails args={args} result={result?.text}>
-          <Decided call={call} />
+      <Fold summary={summary} open={(parts !== undefined && !result) || call.outcome === "unknown"}>
+        <CallDetails call={call}>
           {parts && (
             <div className="subagent">
               <Parts parts={parts} status={result ? "completed" : status} />
@@ -70,13 +72,17 @@ const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => 
 
 export function Parts({ parts, status }: { parts: Part[]; status: TurnStatus }): ReactNode {
   const latestTodos = parts.findLast(todosOf);
+  // A message that the agent has yet to read stays last, after what is being written.
+  const latest = parts.findLastIndex((part) => part.kind !== "steering" || part.read);
   return [...parts.entries()].map(([place, part]) => {
-    const streaming = status === "running" && place === parts.length - 1;
+    const streaming = status === "running" && place === latest;
     if (part.kind === "tool") {
       const todos = todosOf(part);
       if (todos) return part === latestTodos && <Todos key={place} todos={todos} />;
       return <Call key={place} call={part} status={status} />;
     }
+    if (part.kind === "steering") return <Steering key={part.id} part={part} status={status} />;
+    if (part.kind === "retry") return <Retry key={place} retry={part} isCurrent={streaming} />;
     if (part.kind === "text") return <Markdown key={place} text={part.text} streaming={streaming} />;
     if (part.kind === "warning") {
       return (

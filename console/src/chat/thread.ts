@@ -3,11 +3,18 @@
 
 import { EventFold } from "@engine/domain/event-fold.ts";
 import { replaceEqualDeep } from "@tanstack/react-query";
-import { api, type History, type Part, refresh } from "../api.ts";
+import { api, type History, hasStatus, type Part, refresh } from "../api.ts";
 
 const TURNS_PER_PAGE = 20;
 const PAINT_MILLISECONDS = 40;
 const POLL_MILLISECONDS = 1500;
+const RETRY_MILLISECONDS = 2000;
+
+/** True if the engine could not be reached, or could not reach its database. Both pass by themselves. */
+export const isAway = (error: unknown): boolean => hasStatus(error, 0, 502, 503, 504);
+
+/** True if a conversation has been deleted, or is no longer shared with the user. */
+export const isGone = (error: unknown): boolean => hasStatus(error, 403, 404);
 
 export interface ThreadState {
   history?: History;
@@ -48,14 +55,19 @@ export class Thread {
     };
   };
 
-  /** Resolves once the latest turns are shown, or the failure is. A live run is followed from then on. */
+  /** Resolves once the latest turns are shown, or the failure is. It then follows a live run, or tries again. */
   readonly sync = async (): Promise<void> => {
     this.#following.abort();
     if (this.#listeners.size === 0) return;
     this.#following = new AbortController();
     const { signal } = this.#following;
     const fail = (error: unknown): void => {
-      if (!signal.aborted) this.#show({ error: error as Error, reconnecting: false });
+      if (signal.aborted) return;
+      this.#show({ error: error as Error, reconnecting: isAway(error) });
+      if (isGone(error)) void refresh("conversations");
+      else if (hasStatus(error, 401)) void refresh("me");
+      // For as long as the page is open: otherwise it would go on showing a run that has long ended.
+      if (!isGone(error)) setTimeout(() => signal.aborted || this.sync(), RETRY_MILLISECONDS);
     };
     try {
       const fresh = await this.#read();

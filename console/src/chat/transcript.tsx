@@ -15,6 +15,8 @@ import type { History, TurnView } from "../api.ts";
 import { Empty, Problem } from "../ui/states.tsx";
 import { ChatTurn } from "./chat-turn.tsx";
 import type { Thread } from "./thread.ts";
+import { useSoughtTurn } from "./use-sought-turn.ts";
+import { ShownConversation } from "./user-message.tsx";
 
 const AWAY_PIXELS = 200;
 const ENTRIES_PER_GROUP = 64;
@@ -68,11 +70,13 @@ interface Props {
 }
 
 /** It scrolls from the bottom, where `scrollTop` is 0, so the browser itself keeps the newest text in view. */
-export function Transcript({ ref, thread, history: { turns, before }, children }: Props): ReactNode {
+export function Transcript({ ref, thread, history, children }: Props): ReactNode {
+  const { turns, before } = history;
   const [isAway, setAway] = useState(false);
   const last = turns.at(-1);
+  useSoughtTurn(thread, history);
   return (
-    <>
+    <ShownConversation value={thread.target}>
       <section
         ref={ref}
         className="transcript"
@@ -106,6 +110,6 @@ export function Transcript({ ref, thread, history: { turns, before }, children }
           </ActionIcon>
         )}
       </div>
-    </>
+    </ShownConversation>
   );
 }

@@ -1,29 +1,35 @@
 import { Button, Group, Stack, Text } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
-import { Play } from "lucide-react";
+import { Play, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
-import { api, type RunView } from "../api.ts";
 import { Problem } from "../ui/states.tsx";
+import { useAction } from "../ui/use-action.ts";
 
-export const canContinue = (errorCode: string | null | undefined): boolean =>
-  errorCode === "thread_durability_uncertain";
+/** The engine was interrupted, and nothing went wrong with the answer itself. */
+const INTERRUPTED = "thread_durability_uncertain";
+/** Limits count over the whole turn, so it would fail again at once. */
+const LIMIT_REACHED = "run_limit_exceeded";
 
-export function ContinueButton({
-  runId,
-  onContinued,
-}: {
-  runId: string;
-  onContinued(run: RunView): unknown;
-}): ReactNode {
-  const { mutate, isPending, error } = useMutation({
-    mutationFn: () => api.runs.continue(runId),
-    onSuccess: onContinued,
-  });
+interface Props {
+  /** Why the turn's last run failed. */
+  errorCode: string;
+  carryOn(): Promise<unknown>;
+}
+
+export function ContinueButton({ errorCode, carryOn }: Props): ReactNode {
+  const { mutate, isPending, error } = useAction({ mutationFn: () => carryOn() });
+  if (errorCode === LIMIT_REACHED) {
+    return (
+      <Text size="sm" c="dimmed">
+        To go on, send another message. Limits start anew with each.
+      </Text>
+    );
+  }
+  const wasInterrupted = errorCode === INTERRUPTED;
   return (
     <Stack gap="xs">
       <Group gap="sm">
-        <Button leftSection={<Play />} loading={isPending} onClick={() => mutate()}>
-          Continue
+        <Button leftSection={wasInterrupted ? <Play /> : <RotateCw />} loading={isPending} onClick={() => mutate()}>
+          {wasInterrupted ? "Continue" : "Try again"}
         </Button>
         <Text size="sm" c="dimmed">
           It carries on from the last stored step. No tool call is repeated.

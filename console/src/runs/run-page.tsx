@@ -1,36 +1,31 @@
+// A run is shown with the rest of its turn: the runs before and after its pauses and failures.
+import { addUsage } from "@engine/domain/model.ts";
 import { Alert, Anchor, Button, Title } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { Activity } from "lucide-react";
 import type { ReactNode } from "react";
-import { Link, useNavigate, useParams } from "react-router";
-import { api, hasCode, type RunTimeline, refresh } from "../api.ts";
+import { Link, useParams } from "react-router";
+import { api, type RunSummary, refresh, type TurnTimeline } from "../api.ts";
+import { useMe } from "../shell/session.tsx";
 import { Facts } from "../ui/facts.tsx";
-import { tokens } from "../ui/format.ts";
+import { count, duration, tokens } from "../ui/format.ts";
 import { useHarnessName } from "../ui/lookups.ts";
 import { Page } from "../ui/page.tsx";
-import { agentPath, chatPath, runPath } from "../ui/paths.ts";
+import { agentPath, chatPath } from "../ui/paths.ts";
 import { Empty, Loaded, Problem } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { Time } from "../ui/time.tsx";
-import { ContinueButton, canContinue } from "./continue-button.tsx";
-import { durationOf, isLive, shownStatus } from "./run.ts";
+import { ContinueButton } from "./continue-button.tsx";
+import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
 import { Steps } from "./steps.tsx";
+import { StopButton } from "./stop-button.tsx";
 
-/** A run outlives its events, and is still worth showing without them. */
-async function readTimeline(id: string): Promise<RunTimeline> {
-  try {
-    return await api.request<RunTimeline>("GET", `/api/harness-engine/runs/${encodeURIComponent(id)}/timeline`);
-  } catch (error) {
-    if (!hasCode(error, "replay_unavailable")) throw error;
-    const run = { ...(await api.runs.get(id)), agent_name: null, conversation_title: null };
-    return { run, steps: [], duration_ms: 0, error: null };
-  }
-}
-
-function RunDetails({ timeline }: { timeline: RunTimeline }): ReactNode {
-  const { run, steps, error } = timeline;
-  const navigate = useNavigate();
+/** `run` is the turn's latest. */
+function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummary }): ReactNode {
+  const { runs, steps, decisions, error } = timeline;
   const harnessName = useHarnessName();
+  const isMine = useMe().subject === run.owner_subject;
+  const worked = runs.reduce((total, each) => total + millisecondsOf(each), 0);
   const facts = {
     Status: <Status is={shownStatus(run)} />,
     Agent: (
@@ -39,15 +34,11 @@ function RunDetails({ timeline }: { timeline: RunTimeline }): ReactNode {
       </Anchor>
     ),
     Harness: harnessName(run.harness_id),
-    Started: <Time at={run.created_at} />,
-    Duration: durationOf(run),
-    Tokens: tokens(run.usage),
+    User: !isMine && ownerOf(run),
+    Started: <Time at={(runs[0] ?? run).created_at} />,
+    "At work": !isLive(run) && duration(worked) + (runs.length > 1 ? `, in ${count(runs.length, "run")}` : ""),
+    Tokens: tokens(runs.flatMap(({ usage }) => usage ?? []).reduce(addUsage, {})),
     "Cancelled by": run.cancelled_by && (run.cancelled_by.email ?? run.cancelled_by.subject),
-    "Carried on by": run.continued_by && (
-      <Anchor component={Link} to={runPath(run.continued_by)}>
-        The next run
-      </Anchor>
-    ),
     Trace: run.traceparent?.split("-")[1],
   };
   const why = isLive(run)
@@ -61,31 +52,37 @@ function RunDetails({ timeline }: { timeline: RunTimeline }): ReactNode {
           {error?.message}
         </Alert>
       )}
-      {canContinue(run.error_code) && (
-        <ContinueButton runId={run.run_id} onContinued={({ run_id }) => navigate(runPath(run_id))} />
+      {run.error_code && isMine && (
+        <ContinueButton
+          key={run.run_id}
+          errorCode={run.error_code}
+          carryOn={() => api.runs.continue(run.run_id).then(() => refresh("runs"))}
+        />
       )}
       <Title order={2}>Timeline</Title>
-      {steps.length > 0 ? <Steps timeline={timeline} /> : <Empty icon={Activity} title="No steps" description={why} />}
+      {steps.length + decisions.length > 0 ? (
+        <Steps timeline={timeline} />
+      ) : (
+        <Empty icon={Activity} title="No steps" description={why} />
+      )}
     </>
   );
 }
 
+/** A turn that waits may be answered at any time, and elsewhere. */
+const isUnderWay = (run: RunSummary | undefined): boolean => run !== undefined && (isLive(run) || run.waiting);
+
 export function RunPage(): ReactNode {
   const { id = "" } = useParams();
   const query = useQuery({
-    queryKey: ["runs", "timeline", id],
-    queryFn: () => readTimeline(id),
-    refetchInterval: ({ state: { data } }) => (data && isLive(data.run) ? 2000 : false),
+    queryKey: ["runs", "turn", id],
+    queryFn: () => api.runs.turn(id),
+    refetchInterval: ({ state: { data } }) => (isUnderWay(data?.runs.at(-1)) ? 2000 : false),
   });
-  const stopping = useMutation({ mutationFn: () => api.runs.cancel(id), onSuccess: () => refresh("runs") });
-  const run = query.data?.run;
+  const run = query.data?.runs.at(-1);
   const actions = run && (
     <>
-      {isLive(run) && (
-        <Button variant="default" loading={stopping.isPending} onClick={() => stopping.mutate()}>
-          Stop
-        </Button>
-      )}
+      <StopButton run={run} />
       <Button variant="default" component={Link} to={chatPath(run.conversation_id, run.agent_id)}>
         Open chat
       </Button>
@@ -93,8 +90,8 @@ export function RunPage(): ReactNode {
   );
   return (
     <Page title={run?.conversation_title ?? "Run"} description={id} actions={actions}>
-      <Problem error={stopping.error ?? (run && query.error)} />
-      <Loaded query={query}>{(timeline) => <RunDetails timeline={timeline} />}</Loaded>
+      <Problem error={run && query.error} title="This may be out of date" />
+      <Loaded query={query}>{(timeline) => run && <TurnDetails timeline={timeline} run={run} />}</Loaded>
     </Page>
   );
 }

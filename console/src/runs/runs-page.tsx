@@ -1,9 +1,9 @@
 import { Button, NativeSelect, Select, Text } from "@mantine/core";
-import { Activity, X } from "lucide-react";
+import { Activity, User, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type RunSummary } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
-import { dotted, inWords, tokens } from "../ui/format.ts";
+import { dotted, duration, inWords, tokens } from "../ui/format.ts";
 import { type List, Listing, useList } from "../ui/listing.tsx";
 import { useCatalog, useHarnessName, useUsableAgents } from "../ui/lookups.ts";
 import { Page } from "../ui/page.tsx";
@@ -11,7 +11,8 @@ import { runPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Status } from "../ui/status.tsx";
 import { Time } from "../ui/time.tsx";
-import { durationOf, shownStatus } from "./run.ts";
+import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
+import { StopButton } from "./stop-button.tsx";
 
 const STATUSES = ["running", "paused", "completed", "failed", "cancelled"];
 
@@ -32,6 +33,12 @@ function Filters({ list: { filters, set, query } }: { list: List<RunSummary> }):
       onChange={({ target }) => set(name, target.value)}
     />
   );
+  const narrowing = (name: string, label: string): ReactNode =>
+    filters[name] && (
+      <Button variant="light" rightSection={<X role="img" aria-label="Show all" />} onClick={() => set(name, null)}>
+        {label}
+      </Button>
+    );
   return (
     <div className="inputs">
       {is_admin && (
@@ -66,15 +73,8 @@ function Filters({ list: { filters, set, query } }: { list: List<RunSummary> }):
         onSearchChange={(text) => agents.setText(text === names.get(chosen ?? "") ? "" : text)}
         onChange={(id) => set("agent_id", id)}
       />
-      {filters.conversation_id && (
-        <Button
-          variant="light"
-          rightSection={<X role="img" aria-label="Show all" />}
-          onClick={() => set("conversation_id", null)}
-        >
-          One conversation
-        </Button>
-      )}
+      {narrowing("conversation_id", "One conversation")}
+      {filters.all && narrowing("owner_subject", "One user")}
     </div>
   );
 }
@@ -87,8 +87,11 @@ export function RunsPage(): ReactNode {
     title: "No runs yet",
     description: "Each message that you send to an agent starts one.",
   };
+  const description = list.filters.all
+    ? "Everyone's runs. The audit log records each one that you open or stop."
+    : "Your runs, from the console and through the API.";
   return (
-    <Page title="Runs" description="Your runs, from the console and through the API.">
+    <Page title="Runs" description={description}>
       <Filters list={list} />
       <Listing list={list} empty={empty}>
         {(run) => (
@@ -96,19 +99,37 @@ export function RunsPage(): ReactNode {
             key={run.run_id}
             title={run.conversation_title ?? run.conversation_id}
             to={runPath(run.run_id)}
-            badges={<Status is={shownStatus(run)} />}
+            badges={
+              <>
+                <Status is={shownStatus(run)} />
+                {list.filters.all && (
+                  <Button
+                    size="compact-xs"
+                    variant="default"
+                    maw={220}
+                    leftSection={<User />}
+                    aria-label={`Show only the runs of ${ownerOf(run)}`}
+                    onClick={() => list.set("owner_subject", run.owner_subject)}
+                  >
+                    {ownerOf(run)}
+                  </Button>
+                )}
+              </>
+            }
             description={dotted(
-              list.filters.all && run.owner_subject,
               run.agent_name ?? run.agent_id,
               harnessName(run.harness_id),
-              durationOf(run),
+              !isLive(run) && duration(millisecondsOf(run)),
               tokens(run.usage),
               run.error_code,
             )}
             actions={
-              <Text size="sm" c="dimmed">
-                <Time at={run.created_at} />
-              </Text>
+              <>
+                <StopButton run={run} name={run.conversation_title ?? run.conversation_id} />
+                <Text size="sm" c="dimmed">
+                  <Time at={run.created_at} />
+                </Text>
+              </>
             }
           />
         )}

@@ -18,8 +18,8 @@ const SUFFIXES: Record<string, string> = { br: ".br", gzip: ".gz" };
 
 /** Nothing loads from another origin and nothing inline runs. The nonce admits the component library's own styles. */
 const policy = (nonce: string): string =>
-  `default-src 'none'; script-src 'self'; style-src 'self' 'nonce-${nonce}'; img-src 'self'; connect-src 'self'; ` +
-  "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+  `default-src 'none'; script-src 'self'; style-src 'self' 'nonce-${nonce}'; img-src 'self' blob:; ` +
+  "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 export function redirectToConsole({ url }: FastifyRequest, reply: FastifyReply): FastifyReply {
   return reply.redirect(`/console/${url.replace(/^[^?]*/, "")}`);

@@ -1,9 +1,10 @@
 // The dialogs of a conversation's header. They are fetched together, when the first is opened.
 import { TextInput } from "@mantine/core";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { useNavigate } from "react-router";
-import { api } from "../../api.ts";
+import { api, cache } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
+import { useDraft } from "../../ui/use-draft.ts";
 import type { Subject } from "../conversation-page.tsx";
 import { FilesDialog } from "./files.tsx";
 import { ShareDialog } from "./share.tsx";
@@ -14,13 +15,14 @@ export interface DialogProps {
 }
 
 function RenameDialog({ subject: { id, listed }, onClose }: DialogProps): ReactNode {
-  const [title, setTitle] = useState(listed?.title ?? "");
+  const title = useDraft(`title ${id}`, listed?.title ?? "");
   return (
     <FormDialog
       title="Rename"
       action="Save"
       changes={["conversations"]}
-      submit={() => api.conversations.update(id, { title })}
+      draft={title}
+      submit={() => api.conversations.update(id, { title: title.value })}
       onClose={onClose}
     >
       <TextInput
@@ -28,8 +30,8 @@ function RenameDialog({ subject: { id, listed }, onClose }: DialogProps): ReactN
         required
         data-autofocus
         maxLength={200}
-        value={title}
-        onChange={({ target }) => setTitle(target.value)}
+        value={title.value}
+        onChange={({ target }) => title.set(target.value)}
       />
     </FormDialog>
   );
@@ -37,7 +39,12 @@ function RenameDialog({ subject: { id, listed }, onClose }: DialogProps): ReactN
 
 function DeleteDialog({ subject: { id }, onClose }: DialogProps): ReactNode {
   const navigate = useNavigate();
-  const remove = (): Promise<void> => api.conversations.delete(id).then(() => navigate("/"));
+  async function remove(): Promise<void> {
+    await api.conversations.delete(id);
+    await navigate("/");
+    // Otherwise Back would show it until it had been read again.
+    cache.removeQueries({ queryKey: ["conversations", "one", id] });
+  }
   return (
     <FormDialog
       title="Delete this conversation?"

@@ -1,51 +1,40 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { Download, FolderOpen } from "lucide-react";
+import { FolderOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type FileListing, type StoredFile } from "../../api.ts";
-import { CodeBlock } from "../../markdown/code-block.tsx";
 import { Fold } from "../../ui/fold.tsx";
 import { Dialog } from "../../ui/form-dialog.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import type { Subject } from "../conversation-page.tsx";
+import { bytesOf, isPicture } from "../files/contents.ts";
+import { FileContents } from "../files/preview.tsx";
+import { isGone } from "../thread.ts";
 import type { DialogProps } from "./dialogs.tsx";
 
 async function listFiles({ id, agentId, agent }: Subject): Promise<FileListing> {
-  const own = agent ? (await api.agents.get(agentId)).backend?.config?.fs_namespace : undefined;
+  // A guest may read a conversation whose agent is hidden from them.
+  const stored =
+    agent && (await api.agents.get(agentId).catch((error) => (isGone(error) ? null : Promise.reject(error))));
+  const own = stored?.backend?.config?.fs_namespace;
   const fs_namespace = JSON.stringify(own ?? [agentId, id, "filesystem"]);
   return api.request<FileListing>("GET", "/api/v1/files/list", { query: { fs_namespace } });
 }
 
-/** As bytes of no type, so that the browser never renders them. */
-function download(path: string, { content, encoding }: StoredFile): void {
-  const data = encoding ? Uint8Array.from(atob(content), (byte) => byte.charCodeAt(0)) : content;
-  const href = URL.createObjectURL(new Blob([data], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: path.split("/").at(-1) }).click();
-  URL.revokeObjectURL(href);
+async function readFile(query: { fs_namespace: string; path: string }): Promise<{ type: string; contents: Blob }> {
+  const { content, encoding } = await api.request<StoredFile>("GET", "/api/v1/files/content", { query });
+  if (!encoding) return { type: "text/plain", contents: new Blob([content]) };
+  const extension = query.path.split(".").at(-1)?.toLowerCase().replace("jpg", "jpeg");
+  const type = isPicture(`image/${extension}`) ? `image/${extension}` : "application/octet-stream";
+  return { type, contents: new Blob([bytesOf(content)]) };
 }
 
 function FileContent({ namespace, path }: { namespace: readonly string[]; path: string }): ReactNode {
   const query = { fs_namespace: JSON.stringify(namespace), path };
-  const file = useQuery({
-    queryKey: ["files", "content", query],
-    queryFn: () => api.request<StoredFile>("GET", "/api/v1/files/content", { query }),
-  });
+  const file = useQuery({ queryKey: ["files", "content", query], queryFn: () => readFile(query) });
   return (
     <Loaded query={file} compact>
-      {(data) => (
-        <>
-          {data.encoding ? (
-            <Text size="sm">This file is not text.</Text>
-          ) : (
-            <CodeBlock label="Content" language={/\.(\w+)$/.exec(path)?.[1]} code={data.content} />
-          )}
-          <Group>
-            <Button size="xs" variant="default" leftSection={<Download />} onClick={() => download(path, data)}>
-              Download
-            </Button>
-          </Group>
-        </>
-      )}
+      {(read) => <FileContents name={path.split("/").at(-1) ?? path} {...read} />}
     </Loaded>
   );
 }

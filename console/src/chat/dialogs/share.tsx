@@ -1,16 +1,33 @@
 import { MultiSelect, TagsInput, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { Fragment, type ReactNode, useState } from "react";
+import { Fragment, type ReactNode } from "react";
 import { api, type SharingChange } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
 import { useTeams } from "../../ui/lookups.ts";
 import { Loaded } from "../../ui/states.tsx";
+import { useDraft } from "../../ui/use-draft.ts";
 import type { DialogProps } from "./dialogs.tsx";
 
 const LEVELS = [
   ["view", "read"],
   ["comment", "read and chat"],
 ] as const;
+
+const EMAIL = /^[^\s@]+@[^\s@]+$/;
+
+type Permission = (typeof LEVELS)[number][0];
+
+/** The guests once `named` are those with `permission`. Each guest has one level, so naming one here moves them. */
+function withLevel<Guest extends { permission: Permission }>(
+  guests: Guest[],
+  nameOf: (guest: Guest) => string,
+  permission: Permission,
+  named: Guest[],
+): Guest[] {
+  const byName = new Map(named.map((guest) => [nameOf(guest), guest]));
+  const others = guests.filter((guest) => guest.permission !== permission && !byName.has(nameOf(guest)));
+  return [...others, ...byName.values()];
+}
 
 function Guests({
   sharing: { users, teams },
@@ -22,7 +39,15 @@ function Guests({
   const slugs = [...new Set([...(useTeams().data ?? []), ...teams].map(({ slug }) => slug))];
   return LEVELS.map(([permission, may]) => {
     const has = (guest: { permission: string }): boolean => guest.permission === permission;
-    const lacks = (guest: { permission: string }): boolean => !has(guest);
+    function setPeople(emails: string[]): void {
+      const named = emails.map((email) => ({ email: email.trim().toLowerCase(), permission }));
+      onChange({ teams, users: withLevel(users, ({ email }) => email, permission, named) });
+    }
+    function setTeams(chosen: string[]): void {
+      const named = chosen.map((slug) => ({ slug, permission }));
+      onChange({ users, teams: withLevel(teams, ({ slug }) => slug, permission, named) });
+    }
+    const misspelt = users.filter(has).find(({ email }) => !EMAIL.test(email));
     return (
       <Fragment key={permission}>
         <TagsInput
@@ -30,9 +55,8 @@ function Guests({
           placeholder="Email address"
           splitChars={[",", ";", " "]}
           value={users.filter(has).map(({ email }) => email)}
-          onChange={(emails) =>
-            onChange({ teams, users: [...users.filter(lacks), ...emails.map((email) => ({ email, permission }))] })
-          }
+          error={misspelt && `"${misspelt.email}" is not an email address.`}
+          onChange={setPeople}
         />
         {slugs.length > 0 && (
           <MultiSelect
@@ -40,9 +64,7 @@ function Guests({
             searchable
             data={slugs}
             value={teams.filter(has).map(({ slug }) => slug)}
-            onChange={(chosen) =>
-              onChange({ users, teams: [...teams.filter(lacks), ...chosen.map((slug) => ({ slug, permission }))] })
-            }
+            onChange={setTeams}
           />
         )}
       </Fragment>
@@ -52,12 +74,14 @@ function Guests({
 
 export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNode {
   const stored = useQuery({ queryKey: ["sharing", id], queryFn: () => api.conversations.sharing(id), gcTime: 0 });
-  const [edited, setEdited] = useState<SharingChange>();
+  const draft = useDraft<SharingChange | null>(`sharing ${id}`, null);
+  const edited = draft.value;
   return (
     <FormDialog
       title="Share"
       action="Save"
       changes={["conversations"]}
+      draft={draft}
       submit={() => edited && api.conversations.share(id, edited)}
       onClose={onClose}
     >
@@ -69,7 +93,7 @@ export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNod
           <Guests
             sharing={edited ?? sharing}
             onChange={(guests) =>
-              setEdited({ ...guests, expected_revision: edited?.expected_revision ?? sharing.version })
+              draft.set({ ...guests, expected_revision: edited?.expected_revision ?? sharing.version })
             }
           />
         )}
