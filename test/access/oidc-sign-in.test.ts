@@ -97,6 +97,21 @@ test("a callback works only in the browser that began the sign-in", async () => 
   expect(await me(ann.browser)).toBeUndefined();
 });
 
+test("a callback whose cookie has expired offers to try again, for the same page", async () => {
+  const { callback } = await logIn("ann", "/console/runs?status=failed");
+  const { text } = await createBrowser({ [PUBLIC_URL]: replica.url }).visit(callback);
+  expect(text).toContain(`href="/api/auth/sign-in?return_to=${encodeURIComponent("/console/runs?status=failed")}"`);
+});
+
+test("a browser keeps the cookies of only its latest unfinished sign-ins", async () => {
+  const cookie = [..."abcdefgh"].map((name) => `__Host-harness_sign_in_${name}=x`).join("; ");
+  const { headers } = await fetch(`${replica.url}/api/auth/sign-in`, { headers: { cookie }, redirect: "manual" });
+  expect(headers.getSetCookie()).toEqual([
+    expect.stringMatching(/^__Host-harness_sign_in_a=; Max-Age=0/),
+    expect.stringContaining("Max-Age=900"),
+  ]);
+});
+
 test("an admin group makes an admin of the session, but not of its API keys", async () => {
   const { browser, callback } = await logIn("root");
   await browser.send(callback);

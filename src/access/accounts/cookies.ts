@@ -6,11 +6,13 @@ import { crossSite } from "../refusals.ts";
 
 const READING_METHODS = ["GET", "HEAD", "OPTIONS"];
 
-/** `sign_in` carries a visit to the issuer from its start to its end. */
-type Purpose = "session" | "sign_in";
+/** A `sign_in_` cookie carries one visit to the issuer from its start to its end. Each tab has its own. */
+type Purpose = "session" | `sign_in_${string}`;
 
 export interface Cookies {
   read(headers: IncomingHttpHeaders, purpose: Purpose): string | undefined;
+  /** The sign-ins that this browser has begun and not finished, the oldest first. */
+  signIns(headers: IncomingHttpHeaders): Purpose[];
   /** A `Set-Cookie` value. Zero seconds removes the cookie. */
   header(purpose: Purpose, value: string, seconds: number): string;
   requireOwnSite(method: string, headers: IncomingHttpHeaders): void;
@@ -32,6 +34,10 @@ export function createCookies(settings: Settings): Cookies {
 
   return {
     read: (headers, purpose) => parseCookie(headers.cookie ?? "")[nameOf(purpose)],
+    signIns: (headers) =>
+      Object.keys(parseCookie(headers.cookie ?? ""))
+        .filter((name) => name.startsWith(nameOf("sign_in_")) && /^[\w-]+$/.test(name))
+        .map((name) => `sign_in_${name.slice(nameOf("sign_in_").length)}` as const),
     header: (purpose, value, seconds) =>
       stringifySetCookie(nameOf(purpose), value, {
         maxAge: Math.floor(seconds),

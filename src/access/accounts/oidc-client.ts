@@ -26,7 +26,8 @@ export interface Attempt {
 export interface OidcClient {
   /** The origin that the issuer sends browsers back to. */
   origin: string;
-  begin(): Promise<{ url: string; attempt: Attempt }>;
+  /** `note` comes back from the issuer in `state`, after its first dot. */
+  begin(note?: string): Promise<{ url: string; attempt: Attempt }>;
   /** `path` is the callback as the browser asked for it, with its query. */
   finish(path: string, attempt: Attempt): Promise<Caller>;
   ownToken(): Promise<string>;
@@ -106,9 +107,10 @@ export function createOidcClient(settings: Settings, dispatcher: Dispatcher, log
     origin,
     ownToken: () => ownTokens.forceFetch(clientId),
 
-    async begin() {
+    async begin(note = "") {
       const { oidc, config } = await discover();
-      const attempt = { verifier: oidc.randomPKCECodeVerifier(), state: oidc.randomState(), nonce: oidc.randomNonce() };
+      const state = `${oidc.randomState()}.${note}`;
+      const attempt = { verifier: oidc.randomPKCECodeVerifier(), state, nonce: oidc.randomNonce() };
       const url = oidc.buildAuthorizationUrl(config, {
         redirect_uri: origin + CALLBACK_PATH,
         scope: settings.HARNESS_ENGINE_OIDC_SCOPES,

@@ -5,6 +5,7 @@ import { SIGN_IN_LINK_PATH } from "../../access/accounts/accounts.ts";
 import type { Cookies } from "../../access/accounts/cookies.ts";
 import { CALLBACK_PATH, type OidcClient } from "../../access/accounts/oidc-client.ts";
 import { EngineError } from "../../common/errors.ts";
+import { digest } from "../../common/hash.ts";
 import { type BrowserSession, meSchema, type SignIns } from "../../services/accounts/sign-ins.ts";
 import { json } from "../../settings/fields.ts";
 import { type App, PUBLIC, success } from "../app.ts";
@@ -12,6 +13,9 @@ import { answers, HTML_PAGE, REDIRECT } from "../responses.ts";
 
 const START_PATH = "/api/auth/sign-in";
 const ATTEMPT_SECONDS = 900;
+/** Each unfinished sign-in has a cookie, and a server refuses a request that carries too many. */
+const MAX_ATTEMPTS = 8;
+const MAX_NOTED_PATH_CHARACTERS = 200;
 
 /** A path on this site. Browsers read `//x` and `/\x` as another host. */
 const returnPath = z
@@ -20,6 +24,14 @@ const returnPath = z
   .regex(/^\/(?![/\\])[!-~]*$/)
   .catch("/");
 const attemptCookie = json(z.object({ verifier: z.string(), state: z.string(), nonce: z.string(), returnPath }));
+
+const cookieFor = (state: string): `sign_in_${string}` => `sign_in_${digest([state], "base64url").slice(0, 12)}`;
+
+/** The page to return to also travels in `state`, so that it is known after the cookie has expired. */
+const pathNote = (path: string): string =>
+  Buffer.from(path.length > MAX_NOTED_PATH_CHARACTERS ? "/" : path).toString("base64url");
+const pathIn = (state: string): string =>
+  returnPath.parse(Buffer.from(state.split(".")[1] ?? "", "base64url").toString());
 
 const PAGE_OR_REDIRECT = { 200: HTML_PAGE, 303: REDIRECT, 401: HTML_PAGE };
 
@@ -47,6 +59,7 @@ const SCHEMAS = {
     querystring: z.object({ return_to: returnPath }),
     response: { 303: REDIRECT },
   },
+  callback: { hide: true, querystring: z.object({ state: z.string().catch("") }) },
 };
 
 export interface SignInParts {
@@ -108,30 +121,40 @@ export function signInRoutes(app: App, { signIns, cookies, oidc }: SignInParts):
 
   if (!oidc) return;
 
-  const refused = (reply: FastifyReply, error: unknown): FastifyReply => {
+  const tryAgain = (reply: FastifyReply, status: number, text: string, path: string): FastifyReply =>
+    page(reply, status, text, "Try again", `${START_PATH}?${new URLSearchParams({ return_to: path })}`);
+
+  const refused = (reply: FastifyReply, error: unknown, path: string): FastifyReply => {
     if (!(error instanceof EngineError)) throw error;
-    return page(reply, error.status, error.message, "Try again", START_PATH);
+    return tryAgain(reply, error.status, error.message, path);
   };
 
-  app.get(START_PATH, { ...visited, schema: SCHEMAS.start }, ({ query }, reply) =>
-    oidc.begin().then(
-      ({ url, attempt }) => {
-        const kept = JSON.stringify({ ...attempt, returnPath: query.return_to });
-        return reply.header("set-cookie", cookies.header("sign_in", kept, ATTEMPT_SECONDS)).redirect(url, 303);
-      },
-      (error) => refused(reply, error),
-    ),
-  );
-
-  app.get(CALLBACK_PATH, { ...visited, schema: { hide: true } }, async ({ url, headers }, reply) => {
-    const attempt = attemptCookie.safeParse(cookies.read(headers, "sign_in")).data;
-    if (!attempt) return page(reply, 401, "This sign-in took too long, or began elsewhere.", "Try again", START_PATH);
+  app.get(START_PATH, { ...visited, schema: SCHEMAS.start }, async ({ query: { return_to }, headers }, reply) => {
     try {
-      const session = await signIns.fromIssuer(await oidc.finish(url, attempt));
-      reply.header("set-cookie", cookies.header("sign_in", "", 0));
-      return enter(reply, session, attempt.returnPath);
+      const { url, attempt } = await oidc.begin(pathNote(return_to));
+      const stale = cookies.signIns(headers).slice(0, 1 - MAX_ATTEMPTS);
+      for (const purpose of stale) reply.header("set-cookie", cookies.header(purpose, "", 0));
+      const kept = JSON.stringify({ ...attempt, returnPath: return_to });
+      reply.header("set-cookie", cookies.header(cookieFor(attempt.state), kept, ATTEMPT_SECONDS));
+      return reply.redirect(url, 303);
     } catch (error) {
-      return refused(reply, error);
+      return refused(reply, error, return_to);
     }
   });
+
+  app.get(
+    CALLBACK_PATH,
+    { ...visited, schema: SCHEMAS.callback },
+    async ({ url, query: { state }, headers }, reply) => {
+      const attempt = attemptCookie.safeParse(cookies.read(headers, cookieFor(state))).data;
+      if (!attempt) return tryAgain(reply, 401, "This sign-in took too long, or began elsewhere.", pathIn(state));
+      try {
+        const session = await signIns.fromIssuer(await oidc.finish(url, attempt));
+        reply.header("set-cookie", cookies.header(cookieFor(state), "", 0));
+        return enter(reply, session, attempt.returnPath);
+      } catch (error) {
+        return refused(reply, error, attempt.returnPath);
+      }
+    },
+  );
 }
