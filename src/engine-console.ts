@@ -33,6 +33,7 @@ import { Skills } from "./services/registry/skills.ts";
 import { RunLists } from "./services/runs/lists.ts";
 import { Secrets } from "./services/secrets/secrets.ts";
 import { System } from "./services/system/system.ts";
+import { Directory } from "./services/users/directory.ts";
 
 export interface ConsoleServices {
   agentDirectory: AgentDirectory;
@@ -106,7 +107,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       vault: engine.vault,
       replicasWithout: (id) => replicasWithoutKey(store, id),
     }),
-    auditLog: new AuditLog(access),
+    auditLog: new AuditLog(access, engine.signIn.accounts),
     system: new System({ store, access, harnesses, models, settings }),
   };
 }
@@ -134,7 +135,11 @@ export function addConsoleRoutes(
     runListRoutes(scope, services.runLists);
     auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);
-    userRoutes(scope, createUsers(engine));
+    userRoutes(scope, {
+      users: createUsers(engine),
+      directory: new Directory(engine.access, engine.signIn.accounts),
+      publicUrl: engine.settings.HARNESS_ENGINE_PUBLIC_URL,
+    });
     more(scope);
   });
 }

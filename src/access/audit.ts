@@ -1,4 +1,4 @@
-// The record of what admins have opened that is not theirs.
+// The record of what admins have opened that is not theirs, and of what they have done to users.
 import { z } from "zod";
 import { digest } from "../common/hash.ts";
 import type { Caller } from "../domain/caller.ts";
@@ -8,7 +8,7 @@ import type { Collection, Store } from "../store/store.ts";
 export const auditEntrySchema = z.object({
   at: timestamp.describe("The first time in that hour."),
   admin: z.string().describe("The admin's subject."),
-  action: z.enum(["list", "read", "write", "cancel", "delete", "erase"]),
+  action: z.enum(["list", "read", "write", "cancel", "delete", "erase", "create", "link"]),
   type: z.enum(["run", "conversation", "files", "user"]),
   id: z.string().optional(),
   owner: z.string().optional().describe("The subject whose it is, where that is known."),

@@ -18,6 +18,7 @@ type SaveQuery = { dry_run?: boolean };
 
 const AGENTS = "/api/dynamic-agents";
 const USERS = "/api/admin/users";
+const TEAMS = "/api/admin/teams";
 const CONVERSATIONS = "/api/chat/conversations";
 
 /** The five calls that MCP servers, models and skills share. */
@@ -105,11 +106,23 @@ export function createClient(options: ClientOptions = {}) {
     secrets: secrets(transport),
     /** For admins. */
     users: {
-      list: (query?: Api.PageQuery) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),
+      list: (query?: Search) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),
+      add: (body: Api.NewUser) => request<Api.Invitation>("POST", USERS, { body }),
+      /** Changes the fields that it names, of a user who was added here. `id` is an email or a subject. */
+      update: (id: string, body: Api.UserChange) => request<Api.UserView>("PUT", USERS, { query: { id }, body }),
+      link: (id: string) => request<Api.Invitation>("POST", `${USERS}/link`, { query: { id } }),
       /** `id` is an email or a subject. */
       remove: (id: string, query?: { erase?: boolean }) =>
         request<Api.Removal>("DELETE", USERS, { query: { ...query, id } }),
     },
+    /** For admins. */
+    teams: {
+      list: (query?: Search) => request<Api.Page<Api.TeamView>>("GET", TEAMS, { query }),
+      /** Adds and removes members. A team begins with its first, and ends with its last. */
+      update: (body: Api.TeamChange) => request<Api.TeamView>("PUT", TEAMS, { body }),
+    },
+    /** For admins. */
+    audit: (query?: Api.PageQuery) => request<Api.Page<Api.AuditView>>("GET", "/api/admin/audit", { query }),
     /** The approvals and forms that wait for the caller. */
     approvals: (query?: Api.PageQuery) =>
       request<Api.Page<Api.Approval>>("GET", "/api/harness-engine/approvals", { query }),

@@ -36,6 +36,7 @@ export type {
   PickerAgent,
   Visibility,
 } from "../services/agents/schemas.ts";
+export type { AuditView } from "../services/audit-log.ts";
 export type {
   Begun,
   ConversationHistory as History,
@@ -61,7 +62,15 @@ export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from ".
 export type { Deleted } from "../services/saving.ts";
 export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";
 export type { Check } from "../services/system/checks.ts";
-export type { Removal, UserView } from "../services/users/schemas.ts";
+export type {
+  Invitation,
+  NewUser,
+  Removal,
+  TeamChange,
+  TeamView,
+  UserChange,
+  UserView,
+} from "../services/users/schemas.ts";
 export type { SchemaStatus } from "../store/store.ts";
 
 export interface Success<Data> {

@@ -1,15 +1,35 @@
+import { z } from "zod";
 import type { Access } from "../access/access.ts";
-import type { AuditEntry } from "../access/audit.ts";
+import type { Accounts } from "../access/accounts/accounts.ts";
+import { auditEntrySchema } from "../access/audit.ts";
 import type { Caller } from "../domain/caller.ts";
 import { type Page, type Paging, pageOf, windowOf } from "./paging.ts";
 
-/** Shows admins what admins have opened of others' content. */
-export class AuditLog {
-  constructor(private readonly access: Pick<Access, "requireAdmin" | "audit">) {}
+export const auditViewSchema = auditEntrySchema.extend({
+  admin_email: z.string().optional().describe("If the engine still has a record of the admin."),
+  user_email: z.string().optional().describe("Likewise of the owner, or of the user whom the act was done to."),
+});
 
-  async list(caller: Caller, paging: Paging): Promise<Page<AuditEntry>> {
+export type AuditView = z.output<typeof auditViewSchema>;
+
+/** Shows admins what admins have opened of others' content, and done to users. */
+export class AuditLog {
+  constructor(
+    private readonly access: Pick<Access, "requireAdmin" | "audit">,
+    private readonly accounts: Pick<Accounts, "usersAmong">,
+  ) {}
+
+  async list(caller: Caller, paging: Paging): Promise<Page<AuditView>> {
     await this.access.requireAdmin(caller);
     const { items, total } = await this.access.audit.list(windowOf(paging));
-    return pageOf(items, total, paging);
+    const userOf = ({ type, id, owner }: AuditView): string => (type === "user" ? id : owner) ?? "";
+    const users = await this.accounts.usersAmong(items.flatMap((entry) => [entry.admin, userOf(entry)]));
+    const emails = new Map(users.map(({ _id, email }) => [_id, email]));
+    const views = items.map((entry) => ({
+      ...entry,
+      admin_email: emails.get(entry.admin),
+      user_email: emails.get(userOf(entry)),
+    }));
+    return pageOf(views, total, paging);
   }
 }

@@ -10,6 +10,7 @@ import { messageTests } from "./messages.ts";
 import { registryTests } from "./registries.ts";
 import { runTests } from "./runs.ts";
 import { steeringTests } from "./steering.ts";
+import { userTests } from "./users.ts";
 
 describeStores("The console's API", (env, store) => {
   const world = useEngine({ env });
@@ -18,6 +19,7 @@ describeStores("The console's API", (env, store) => {
   describe("dependants", () => dependantTests(world));
   describe("MCP servers, models and skills", () => registryTests(world));
   describe("conversations", () => conversationTests(world));
+  describe("users and teams", () => userTests(world));
   describe("runs", () => runTests(world));
   describe("messages", () => messageTests(world));
   describe("steering", () => steeringTests(world, store));

@@ -91,6 +91,22 @@ export function registryTests(world) {
     expect(await data(remove(admin, path))).toEqual({ deleted: true });
   });
 
+  test("two providers can each have a model of one id, and neither can have it twice", async () => {
+    const add = (provider) => world.admin.post("/api/llm-models", { model_id: "shared-1", name: "Shared", provider });
+    const [first, second] = [await data(add("openai")), await data(add("azure-openai"))];
+    expect(second).toMatchObject({ model_id: "shared-1", provider: "azure-openai" });
+    const moved = put(world.admin, `/api/llm-models?id=${first._id}`, { provider: "azure-openai" });
+    expect(await failure(moved)).toMatchObject({ status: 409, field: "model_id" });
+    await data(remove(world.admin, `/api/llm-models?id=${first._id}`));
+    expect(await failure(add("azure-openai"))).toMatchObject({ status: 409, field: "model_id" });
+  });
+
+  test("text that is added to a masked value is refused, since it would replace the secret", async () => {
+    const { _id } = await data(world.admin.post(SERVERS, { ...PUBLIC_SERVER, id: "masked", headers: { A: "dummy" } }));
+    const refused = await failure(put(world.admin, `${SERVERS}?id=${_id}`, { headers: { A: "Bearer ********" } }));
+    expect(refused).toMatchObject({ status: 400, field: "headers.A" });
+  });
+
   test("a saved skill reaches the model, and lists leave out its text", async () => {
     const { alice, bob } = world;
     const fields = { name: "Triage", description: "Sorts the tickets", skill_content: "# Steps" };

@@ -85,7 +85,12 @@ const ADMITTED = {
     "GET /api/admin/audit",
     "POST /api/admin/secrets/rotate",
     "GET /api/admin/users",
+    "POST /api/admin/users",
+    "PUT /api/admin/users",
+    "POST /api/admin/users/link",
     "DELETE /api/admin/users",
+    "GET /api/admin/teams",
+    "PUT /api/admin/teams",
   ],
 };
 
@@ -112,6 +117,9 @@ describe("Who may use each route", () => {
     diagnostics.subscribe("fastify.initialization", recordRoutes);
     const replica = await stack.start();
     diagnostics.unsubscribe("fastify.initialization", recordRoutes);
+    for (const _id of ["local-member", "local-leaver"]) {
+      await replica.engine.signIn.accounts.saveUser({ _id, kind: "user", local: true, groups: [] });
+    }
     const groups = { reader: ["ops"], guest: ["ops"], admin: ["admins"] };
     callers = Object.fromEntries(ROLES.map((role) => [role, replica.as(role, { groups: groups[role] ?? [] })]));
     stack.model.reply = ({ messages }) =>

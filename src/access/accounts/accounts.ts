@@ -1,5 +1,5 @@
 // Users that the engine keeps a record of, and the secrets that it has given them. Only a secret's digest is stored.
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type CachedReader, createCachedReader } from "../../store/cached-reader.ts";
@@ -39,6 +39,9 @@ const idOf = (kind: Kind, secret: string): string => digest([kind, secret]);
 
 const isValid = (credential: Credential | undefined): boolean => (credential?.expires_at.getTime() ?? 0) > Date.now();
 
+/** A new subject each time, so that whoever is given a removed user's address gets nothing of theirs. */
+export const newLocalSubject = (): string => `local-${randomUUID()}`;
+
 export class Accounts {
   readonly removals: Removals;
   readonly #users: Collection<User>;
@@ -62,9 +65,19 @@ export class Accounts {
     return this.#userReader.get(subject);
   }
 
+  usersAmong(subjects: string[]): Promise<User[]> {
+    return this.#users.find({ where: { _id: { $in: subjects } } });
+  }
+
   async saveUser(user: User): Promise<void> {
     await this.#users.put(user);
     this.#userReader.forget(user._id);
+  }
+
+  /** Unlike `saveUser`, it cannot bring back a user who has just been removed. */
+  async changeUser(subject: string, fields: Partial<Pick<User, "name" | "admin" | "groups">>): Promise<void> {
+    await this.#users.update({ _id: subject }, fields);
+    this.#userReader.forget(subject);
   }
 
   /** Records what the issuer has just said of a caller. */

@@ -97,10 +97,15 @@ async function compatibleModel(
   providers: readonly string[],
 ): Promise<ModelChoice> {
   const listed = await parts.store
-    .collection<{ _id: string; name: string; provider: string }>(RESOURCES.llm_model.collection)
-    .find({ where: { provider: { $in: providers } }, sort: { name: 1, _id: 1 }, fields: ["provider"], limit: 100 });
+    .collection<{ _id: string; name: string; provider: string; model_id?: string }>(RESOURCES.llm_model.collection)
+    .find({
+      where: { provider: { $in: providers } },
+      sort: { name: 1, _id: 1 },
+      fields: ["provider", "model_id"],
+      limit: 100,
+    });
   const candidates = [
-    ...listed.map(({ _id, provider }) => ({ provider, id: _id })),
+    ...listed.map(({ _id, model_id = _id, provider }) => ({ provider, id: model_id })),
     defaultModel(parts.settings),
     ...providers.map((provider) => ({ provider, id: "" })),
   ].filter(({ provider }) => providers.includes(provider));

@@ -41,8 +41,8 @@ async function list(client: Client, json: boolean | undefined): Promise<void> {
 }
 
 async function listTools(client: Client, id: string, json: boolean | undefined): Promise<void> {
-  const { tools, error } = await client.mcpServers.probe(id);
-  if (!tools) throw new Error(`${id}: ${error}`);
+  const { tools, error, output } = await client.mcpServers.probe(id);
+  if (!tools) throw new Error([`${id}: ${error}`, output].filter(Boolean).join("\n"));
   if (json) return printJson(tools);
   printTable(
     ["TOOL", "AGENTS CALL IT", "DESCRIPTION"],

@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { Accounts, DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
+import { Accounts, DAY_SECONDS, newLocalSubject, type User } from "../../access/accounts/accounts.ts";
 import { EngineError } from "../../common/errors.ts";
 import { createLog } from "../../common/log.ts";
 import { type EngineSettings, parseEngineSettings } from "../../engine-settings.ts";
@@ -89,8 +88,7 @@ const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
     if (!z.regexes.unicodeEmail.test(email)) throw new UsageError(`'${who}' is not an email address.`);
     const known = await findLocal(request);
     const user: User = {
-      // A new subject each time, so that whoever is given a removed user's address gets nothing of theirs.
-      _id: known?._id ?? `local-${randomUUID()}`,
+      _id: known?._id ?? newLocalSubject(),
       kind: "user",
       local: true,
       email,

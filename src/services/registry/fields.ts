@@ -25,3 +25,8 @@ export function parseFields<Output>(schema: z.ZodType<Output>, fields: JsonObjec
   const text = code === "custom" ? message : `${field}: ${input === undefined ? "Field required" : message}`;
   throw new EngineError(400, text, { code: "INVALID_REQUEST", data: { field } });
 }
+
+/** Refuses a value of `field` that another item has. */
+export function duplicate(field: string, message: string): EngineError {
+  return new EngineError(409, message, { data: { field } });
+}

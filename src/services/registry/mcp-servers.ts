@@ -13,7 +13,7 @@ import { type McpServer, mcpServerSchema, parseStoredServer } from "../../tools/
 import type { McpSource } from "../../tools/mcp/source.ts";
 import { fillVariables } from "../../tools/mcp/variables.ts";
 import { required } from "../saving.ts";
-import { merged, parseFields, type Registered } from "./fields.ts";
+import { duplicate, merged, parseFields, type Registered } from "./fields.ts";
 import { type Completed, Registry, type RegistryParts, type Rights, type Save } from "./registry.ts";
 import type { Probe, ServerView } from "./schemas.ts";
 import { planServerSecrets } from "./server-secrets.ts";
@@ -60,7 +60,7 @@ function refuseMisspeltGate(changes: JsonObject = {}): void {
 
 export interface McpServersParts extends RegistryParts {
   binder: Binder;
-  mcp: Pick<McpSource, "probe" | "forget" | "credentialSourcesOf">;
+  mcp: Pick<McpSource, "probe" | "forget" | "credentialSourcesOf" | "credentialFaultsOf">;
   settings: Pick<Settings, "mcpEnvironment">;
 }
 
@@ -74,14 +74,15 @@ export class McpServers extends Registry<ServerView> {
     const server = await this.documents.get(id);
     if (!server) throw new EngineError(404, "MCP server not found");
     await this.access.require(caller, "read", "mcp_server", server);
-    const { listing, error = null } = await this.parts.mcp.probe(server, caller);
+    const { listing, error = null, output } = await this.parts.mcp.probe(server, caller);
     const tools = listing?.tools.map(({ name, description }) => ({
       name,
       namespaced_name: `${id}_${name}`,
       description,
     }));
     const unusable = listing?.broken.length ? listing.broken : undefined;
-    return { server_id: id, success: !error, tools: tools ?? null, error, unusable_tools: unusable };
+    const shown = output && (await this.access.isAdmin(caller)) ? output : undefined;
+    return { server_id: id, success: !error, tools: tools ?? null, error, output: shown, unusable_tools: unusable };
   }
 
   protected async idFor({ caller, changes }: Save): Promise<string> {
@@ -91,7 +92,7 @@ export class McpServers extends Registry<ServerView> {
     const agents = this.parts.store.collection<AgentDocument>(AGENTS_COLLECTION);
     const named = { where: { [`allowed_tools.${id}`]: { $exists: true } }, fields: [], limit: 1 };
     if ((await this.access.isAdmin(caller)) || (await agents.find(named)).length === 0) return id;
-    throw new EngineError(409, `MCP server with ID '${id}' already exists, or agents still name it`);
+    throw duplicate("id", `MCP server with ID '${id}' already exists, or agents still name it`);
   }
 
   protected async admit(save: Save, id: string, stored: Registered | undefined): Promise<JsonObject> {
@@ -129,7 +130,7 @@ export class McpServers extends Registry<ServerView> {
     const { name, description = "", transport, enabled = true, env, headers, require_approval } = server;
     const { endpoint, command, args, cwd, credential_sources } = server;
     const connection = manage
-      ? { endpoint, command, args, cwd, credential_sources, missing_variables: this.#missingVariables(document) }
+      ? { endpoint, command, args, cwd, credential_sources, ...this.#faultsOf(document) }
       : { endpoint: withoutCredentials(endpoint) };
     const { visibility, owner_team_slug } = document;
     const sharing = { visibility, owner_team_slug };
@@ -152,9 +153,13 @@ export class McpServers extends Registry<ServerView> {
     this.parts.mcp.forget(id);
   }
 
-  #missingVariables(document: Registered): string[] | undefined {
+  #faultsOf(document: Registered): Pick<ServerView, "missing_variables" | "credential_faults"> {
     const server = storedServer(document);
     const missing = server && fillVariables(server, this.parts.settings.mcpEnvironment).missing;
-    return missing?.length ? missing : undefined;
+    const unsent = server && this.parts.mcp.credentialFaultsOf(server);
+    return {
+      missing_variables: missing?.length ? missing : undefined,
+      credential_faults: unsent?.length ? unsent : undefined,
+    };
   }
 }

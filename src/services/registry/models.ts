@@ -11,7 +11,7 @@ import { SCRIPTED_MODEL } from "../../models/providers/scripted.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { required } from "../saving.ts";
-import { merged, parseFields, type Registered } from "./fields.ts";
+import { duplicate, merged, parseFields, type Registered } from "./fields.ts";
 import { Registry, type RegistryParts, type Rights, type Save } from "./registry.ts";
 import type { ModelOption, ModelView } from "./schemas.ts";
 
@@ -54,7 +54,7 @@ export interface ModelRegistryParts extends RegistryParts {
 /** The models that the editor offers. An agent may also name one that is not here. */
 export class ModelRegistry extends Registry<ModelView> {
   constructor(private readonly parts: ModelRegistryParts) {
-    super(parts, { type: "llm_model", label: "Model" });
+    super(parts, { type: "llm_model", label: "Model", idField: "model_id" });
   }
 
   /** By name: the registered models, those that the settings name, and the one that agent `agent_id` has now. */
@@ -83,16 +83,33 @@ export class ModelRegistry extends Registry<ModelView> {
       .sort((one, other) => one.name.localeCompare(other.name));
   }
 
+  /** The model's own id, as other readers of the collection expect. A second provider's entry gets a suffix. */
   protected async idFor({ caller, changes }: Save): Promise<string> {
-    if (await this.access.isAdmin(caller)) return parseFields(idField, changes).model_id;
-    throw new EngineError(403, "Only an admin may add a model, since everyone sees it", { code: "admin_required" });
+    if (!(await this.access.isAdmin(caller))) {
+      throw new EngineError(403, "Only an admin may add a model, since everyone sees it", { code: "admin_required" });
+    }
+    const { model_id } = parseFields(idField, changes);
+    const holder = await this.documents.get(model_id);
+    const { provider } = parseFields(modelFields, merged(undefined, changes));
+    return holder && providerId(registered(holder).provider) !== provider ? `${model_id}@${provider}` : model_id;
   }
 
   protected async admit({ changes }: Save, id: string, stored: Registered | undefined): Promise<JsonObject> {
     const { providers } = this.parts.models;
     const fields = parseFields(modelFields, merged(stored, changes));
-    if (providers.includes(fields.provider)) return { model_id: stored?.model_id ?? id, ...fields };
-    throw new EngineError(400, `Unknown provider '${fields.provider}'. Use one of: ${providers.join(", ")}`);
+    if (!providers.includes(fields.provider)) {
+      const message = `Unknown provider '${fields.provider}'. Use one of: ${providers.join(", ")}`;
+      throw new EngineError(400, message, { data: { field: "provider" } });
+    }
+    const { model_id } = stored ? registered(stored) : parseFields(idField, changes);
+    // An entry that another program wrote may have no `model_id` but its `_id`.
+    const namesakes = [await this.documents.get(model_id), ...(await this.documents.find({ where: { model_id } }))];
+    if (
+      namesakes.some((other) => other && other._id !== id && providerId(registered(other).provider) === fields.provider)
+    ) {
+      throw duplicate("model_id", `Model with ID '${model_id}' already exists for ${fields.provider}`);
+    }
+    return { model_id, ...fields };
   }
 
   protected show(document: Registered, { manage }: Rights): JsonObject {

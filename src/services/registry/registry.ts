@@ -7,7 +7,7 @@ import type { Collection, Store } from "../../store/store.ts";
 import { containing, type Page, pageOf, type Search, windowOf } from "../paging.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import { revisionConflict } from "../saving.ts";
-import type { Registered } from "./fields.ts";
+import { duplicate, type Registered } from "./fields.ts";
 import type { EntryView } from "./schemas.ts";
 
 export interface RegistryParts {
@@ -19,6 +19,8 @@ interface Kind {
   type: "llm_model" | "mcp_server" | "skill";
   /** As it is written at the start of a sentence. */
   label: string;
+  /** The field that a new item's id is made from, if that is not `id`. */
+  idField?: string;
   /** Left out of lists. */
   longFields?: string[];
 }
@@ -109,7 +111,7 @@ export abstract class Registry<View extends EntryView> {
       updated_at: now,
     });
     const wasFree = dryRun ? !(await this.documents.get(id)) : await this.#write(caller, { after });
-    if (!wasFree) throw new EngineError(409, `${this.kind.label} with ID '${id}' already exists`);
+    if (!wasFree) throw duplicate(this.kind.idField ?? "id", `${this.kind.label} with ID '${id}' already exists`);
     return { ...(await this.#view(caller, after)), warnings };
   }
 

@@ -57,6 +57,10 @@ export const serverViewSchema = entrySchema.extend({
     .array(z.string())
     .optional()
     .describe("For those who manage it: the variables that it needs, and that the engine lacks or may not give it."),
+  credential_faults: z
+    .array(z.string())
+    .optional()
+    .describe("For those who manage it: why each credential source that is never sent is not."),
   permissions: z.object({ can_manage: z.boolean(), can_invoke: z.boolean(), can_discover: z.boolean() }),
 });
 
@@ -65,6 +69,7 @@ export const probeSchema = z.object({
   success: z.boolean(),
   tools: z.array(z.object({ name: z.string(), namespaced_name: z.string(), description: z.string() })).nullable(),
   error: z.string().nullable(),
+  output: z.string().optional().describe("For admins: the last that a crashed command wrote to standard error."),
   unusable_tools: z.array(z.object({ name: z.string(), reason: z.string() })).optional(),
 });
 
@@ -109,7 +114,7 @@ export type ServerView = z.output<typeof serverViewSchema>;
 export type Probe = z.output<typeof probeSchema>;
 export type SkillView = z.output<typeof skillViewSchema>;
 
-/** Only admins add one. `model_id` cannot be changed afterwards. */
+/** Only admins add one. `model_id` cannot be changed afterwards. Two providers may each have the same one. */
 export type ModelFields = Omit<z.output<typeof model>, "description"> & { description?: string };
 /** Only admins set a command, credentials, or an endpoint that is not public. `_id` is `id` with `mcp-` before it. */
 export type ServerFields = z.output<typeof serverFields> & { id: string };

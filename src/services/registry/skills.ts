@@ -5,7 +5,7 @@ import type { JsonObject } from "../../domain/messages.ts";
 import { SkillBinaries } from "../../tools/skills/binaries.ts";
 import { isInSkillFolder, MAX_SKILL_PATH_CHARACTERS } from "../../tools/skills/limits.ts";
 import { required } from "../saving.ts";
-import { merged, parseFields, type Registered } from "./fields.ts";
+import { duplicate, merged, parseFields, type Registered } from "./fields.ts";
 import { Registry, type RegistryParts, type Rights, type Save } from "./registry.ts";
 import type { SkillView } from "./schemas.ts";
 import { admitBinaries, PATH_RULE, requireFitting, storedBinaries } from "./skill-binaries.ts";
@@ -45,6 +45,8 @@ export class Skills extends Registry<SkillView> {
     const previous = stored && { ...stored, skill_content: textOf(stored) };
     const given = merged(previous, save.changes);
     const { imported_from, ...content } = parseFields(skillFields, given);
+    if (content.name !== stored?.name)
+      await this.#refuseNamesake(content.name, stored?.owner_subject ?? save.caller.subject);
     const before = storedBinaries(stored);
     const admitted = admitBinaries(given, id, before);
     const files = admitted.map(({ file }) => file);
@@ -72,5 +74,11 @@ export class Skills extends Registry<SkillView> {
     const teams = { visibility, owner_team_slug, shared_with_teams };
     const permissions = { can_manage: manage, is_owner: owns };
     return { id, name, description, ...content, ...teams, imported_from, is_system, permissions };
+  }
+
+  /** Only among one owner's skills, so that a name tells nothing of another's private ones. */
+  async #refuseNamesake(name: string, owner_subject: unknown): Promise<void> {
+    const count = await this.documents.count({ name, owner_subject: String(owner_subject) });
+    if (count > 0) throw duplicate("name", `Its owner already has a skill named '${name}'`);
   }
 }

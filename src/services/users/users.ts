@@ -4,7 +4,6 @@ import type { Accounts, User } from "../../access/accounts/accounts.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { RunRecords } from "../../journal/records.ts";
-import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { Addresses } from "./addresses.ts";
 import type { Erasure } from "./erasure.ts";
 import type { Holdings } from "./holdings.ts";
@@ -37,17 +36,9 @@ export function viewUser({ _id, email, name, local, admin, groups }: User): User
   return { subject: _id, email: email ?? null, name: name ?? null, role, teams: groups };
 }
 
-/** The users that the engine knows of, for admins. */
+/** Removes users, for admins and the operator. */
 export class Users {
   constructor(private readonly parts: UsersParts) {}
-
-  /** By email. */
-  async list(caller: Caller, paging: Paging): Promise<Page<UserView>> {
-    await this.parts.access.requireAdmin(caller);
-    const users = await this.parts.accounts.users();
-    const { skip, limit } = windowOf(paging);
-    return pageOf(users.slice(skip, skip + limit).map(viewUser), users.length, paging);
-  }
 
   /** `who` is an email or a subject. It may be someone who was removed before, or has only used tokens. */
   async remove(by: Caller | typeof OPERATOR, who: string, { erase }: { erase: boolean }): Promise<Removal> {

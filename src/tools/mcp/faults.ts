@@ -21,9 +21,11 @@ interface FaultTraits {
   staleHeaders?: boolean;
   /** What to tell the user, where they can mend it themselves. */
   advice?: string;
+  /** The last that its process wrote to standard error, without the credentials in use. Only for admins. */
+  output?: string;
 }
 
-/** Holds no credential, URL or text of the server's, so clients, models and logs may see it. */
+/** Its message holds no credential, URL or text of the server's, so clients, models and logs may see it. */
 export class ServerFault extends Error {
   constructor(
     message: string,

@@ -20,6 +20,8 @@ export interface Route {
 export interface McpPlatform {
   /** A server's `credential_sources`, or the platform's default for it. */
   credentialSourcesOf(server: McpServer): CredentialSource[];
+  /** A sentence for each of the server's own `credential_sources` that this deployment never sends. */
+  credentialFaultsOf(server: McpServer): string[];
   /** What those sources give for this caller. Rejects with a `ServerFault`. */
   credentialsFor(server: McpServer, caller: Caller, isProbe: boolean): Promise<PersonalCredentials>;
   mayUseCallerToken(server: McpServer): boolean;

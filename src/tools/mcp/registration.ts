@@ -70,8 +70,11 @@ export function admitServer(
   const reveal = (field: "headers" | "env"): Values =>
     mapValues(sent[field], (value, name) => {
       const kept = value === HIDDEN ? previous?.[field][name] : value;
-      if (kept === undefined) throw new EngineError(400, `${field}.${name} has no stored value to keep`);
-      return kept;
+      const details = { code: "INVALID_REQUEST", data: { field: `${field}.${name}` } };
+      if (kept === undefined) throw new EngineError(400, `${field}.${name} has no stored value to keep`, details);
+      if (value === HIDDEN || !value.includes(HIDDEN)) return kept;
+      // Such as `Bearer ********`, which would replace the secret with asterisks.
+      throw new EngineError(400, `Give the whole value of ${name}, or ${HIDDEN} alone to keep the stored one`, details);
     });
   const next = { ...sent, headers: reveal("headers"), env: reveal("env") };
   const reserved = isAdmin ? undefined : needsAdmin(next, previous, credentialSourcesOf);

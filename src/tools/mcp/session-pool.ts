@@ -67,9 +67,8 @@ export class SessionPool {
     } catch (error) {
       const fault = error instanceof ServerFault ? error : (session.fault ?? toFault(error));
       if (!connected || fault.traits.sessionLost) this.#retire(session);
-      throw connected
-        ? fault
-        : new ServerFault(fault.message, { transient: fault.traits.transient, undelivered: true });
+      const { transient, output } = fault.traits;
+      throw connected ? fault : new ServerFault(fault.message, { transient, output, undelivered: true });
     } finally {
       session.users -= 1;
       if (this.#sessions.get(key) === session) session.idleTimer.refresh();

@@ -31,11 +31,13 @@ export interface McpParts {
   budget: ByteBudget;
 }
 
-export type ProbeOutcome = { listing: Listing; error?: undefined } | { listing?: undefined; error: string };
+export type ProbeOutcome =
+  { listing: Listing; error?: undefined; output?: undefined } | { listing?: undefined; error: string; output?: string };
 
 export interface McpSource {
   source: ToolSource;
   credentialSourcesOf: McpPlatform["credentialSourcesOf"];
+  credentialFaultsOf: McpPlatform["credentialFaultsOf"];
   /** Says so without connecting to any of the agent's servers. */
   mayUseCallerToken(agent: Agent): Promise<boolean>;
   /** The names of a server's tools, from the cache if they are there. Undefined if it is missing, off or down. */
@@ -167,7 +169,8 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
       try {
         return await connector.fetchListing(await targets.resolve(server, caller, undefined));
       } catch (error) {
-        return { error: `Failed to connect to MCP server: ${toFault(error).message}` };
+        const { message, traits } = toFault(error);
+        return { error: `Failed to connect to MCP server: ${message}`, output: traits.output };
       }
     },
     async toolNames(id, caller, agentId) {
@@ -186,6 +189,7 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
       );
     },
     credentialSourcesOf: platform.credentialSourcesOf,
+    credentialFaultsOf: platform.credentialFaultsOf,
     forget: servers.forget,
     async refresh(agent, caller) {
       const refreshing = Object.keys(agent.allowed_tools).map(async (id) => {

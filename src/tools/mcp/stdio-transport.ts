@@ -21,8 +21,8 @@ export interface Program {
   maxMessageBytes: number;
   /** Room in memory for a message, charged to the session's user. */
   hold(): Hold;
-  /** Told the last whole lines of standard error, if the process ends unasked. */
-  onCrash(lastWords: string): void;
+  /** Told the last whole lines of standard error, if the process ends unasked. Returns what may be shown. */
+  onCrash(lastWords: string): string;
 }
 
 export class StdioTransport implements Transport {
@@ -56,8 +56,8 @@ export class StdioTransport implements Transport {
       // The last answer may still be waiting for room.
       await reading;
       if (!this.#child) return;
-      this.program.onCrash(lastWords);
-      this.#fail(new ServerFault(`The server's process ended (${signal ?? `exit code ${code}`})`));
+      const output = this.program.onCrash(lastWords);
+      this.#fail(new ServerFault(`The server's process ended (${signal ?? `exit code ${code}`})`, { output }));
     });
   }
 

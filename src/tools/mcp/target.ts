@@ -115,11 +115,11 @@ export class TargetResolver {
         env: { ...this.settings.mcpEnvironment.inherited, ...env },
         maxMessageBytes: this.settings.HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES,
         hold: () => this.budget.hold(caller.subject),
-        onCrash: (lastWords) =>
-          this.log.warn(
-            { server: server._id, stderr: createSecretRemover(secrets, lent?.redact)(lastWords) },
-            "An MCP server's process ended",
-          ),
+        onCrash: (lastWords) => {
+          const stderr = createSecretRemover(secrets, lent?.redact)(lastWords);
+          this.log.warn({ server: server._id, stderr }, "An MCP server's process ended");
+          return stderr;
+        },
       });
     return { identity: [command, args, cwd, env], createTransport };
   }

@@ -61,6 +61,22 @@ export class CredentialResolver {
     return { values, usesCallerToken: sources.length > 0 };
   }
 
+  faultsOf(server: McpServer): string[] {
+    return (server.credential_sources ?? []).flatMap((source) => {
+      const reason = this.#whyUnused(source, server);
+      return reason ? [`The credential ${source.name} is not sent: ${reason}.`] : [];
+    });
+  }
+
+  #whyUnused({ kind, target }: CredentialSource, { transport }: McpServer): string | undefined {
+    if (kind !== "caller_token" && !this.settings.CREDENTIAL_API_URL) {
+      return "it comes from CAIPE's credential service, and CREDENTIAL_API_URL is not set";
+    }
+    if (!this.settings.USE_IMPERSONATION_TOKENS) return "USE_IMPERSONATION_TOKENS is off";
+    if ((target === "env") === (transport === "stdio")) return undefined;
+    return target === "env" ? "only a command takes variables" : "a command takes no headers";
+  }
+
   /** A caller without a token gets no credentials. A fallback could otherwise give them rights that they lack. */
   #sources(server: McpServer, caller: Caller, isProbe: boolean): CredentialSource[] {
     if (!this.settings.USE_IMPERSONATION_TOKENS || !(caller.token || isProbe)) return [];

@@ -19,6 +19,7 @@ export function createMcpPlatform(parts: {
   const pinToSources = createRagPins(store);
   return {
     credentialSourcesOf,
+    credentialFaultsOf: (server) => credentials.faultsOf(server),
     credentialsFor: (server, caller, isProbe) => credentials.resolve(server, caller, isProbe),
     mayUseCallerToken: (server) => settings.AGENT_GATEWAY_URL !== undefined || credentialSourcesOf(server).length > 0,
     route: createRouter(settings),
