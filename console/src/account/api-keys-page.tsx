@@ -10,7 +10,7 @@ import { dotted, relativeTime } from "../ui/format.ts";
 import { Listing, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
-import { useDraft } from "../ui/use-draft.ts";
+import { useDraft, useOpenDialog } from "../ui/use-draft.ts";
 
 const PATH = "/api/auth/api-keys";
 const LIFETIMES = ["7", "30", "90", "365"].map((value) => ({ value, label: `${value} days` }));
@@ -45,7 +45,7 @@ function NewKeyDialog({ onMade, onClose }: { onMade(secret: string): void; onClo
 
 export function ApiKeysPage(): ReactNode {
   const list = useList("keys", async () => ({ items: await api.request<ApiKey[]>("GET", PATH), has_more: false }));
-  const [isAdding, setAdding] = useState(false);
+  const [isAdding, setAdding] = useOpenDialog<true>("API key");
   const [secret, setSecret] = useState<string>();
   const add = (
     <Button leftSection={<Plus />} onClick={() => setAdding(true)}>
@@ -92,7 +92,7 @@ export function ApiKeysPage(): ReactNode {
           />
         )}
       </Listing>
-      {isAdding && <NewKeyDialog onMade={setSecret} onClose={() => setAdding(false)} />}
+      {isAdding && <NewKeyDialog onMade={setSecret} onClose={() => setAdding(undefined)} />}
     </Page>
   );
 }

@@ -5,10 +5,11 @@ import { api, type ModelFields, type ModelView } from "../api.ts";
 import { binder } from "../ui/bind.ts";
 import { dotted } from "../ui/format.ts";
 import { useModels } from "../ui/lookups.ts";
-import { type FormProps, type Registry, RegistryPage } from "./registry-page.tsx";
+import type { FormProps, Registry } from "./registry.ts";
+import { RegistryPage } from "./registry-page.tsx";
 
-function ModelForm({ value, isNew, change }: FormProps<ModelFields>): ReactNode {
-  const bind = binder(value, change);
+function ModelForm({ value, isNew, change, error }: FormProps<ModelFields>): ReactNode {
+  const bind = binder(value, change, error);
   const providers = new Set(useModels().data?.map(({ provider }) => provider));
   return (
     <>
@@ -18,7 +19,7 @@ function ModelForm({ value, isNew, change }: FormProps<ModelFields>): ReactNode 
           label="Provider"
           required
           data={[...providers]}
-          value={value.provider}
+          {...bind("provider")}
           onChange={(provider) => change({ provider })}
         />
         <TextInput
@@ -34,15 +35,18 @@ function ModelForm({ value, isNew, change }: FormProps<ModelFields>): ReactNode 
   );
 }
 
-const MODELS: Registry<ModelFields, ModelView> = {
+const MODELS: Registry<ModelFields, ModelFields, ModelView> = {
   kind: "models",
+  type: "llm_model",
   title: "Models",
   noun: "model",
   description: "What the agent editor offers, besides each configured provider's default model.",
+  consequence: "The agent editor no longer offers it. Agents that have it keep it.",
   icon: Cpu,
   adminsOnly: true,
   calls: api.models,
-  fieldsOf: (stored) => stored ?? { model_id: "", name: "", provider: "" },
+  valuesOf: (stored) => stored ?? { model_id: "", name: "", provider: "" },
+  fieldsOf: (values) => values,
   Form: ModelForm,
   summary: ({ provider, model_id, description }) => ({
     badges: <Badge>{provider}</Badge>,

@@ -2,18 +2,20 @@ import { NativeSelect, Switch, TagsInput, Text, Textarea, TextInput } from "@man
 import type { ReactNode } from "react";
 import type { ServerFields } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
-import { AccessFields } from "../ui/access-fields.tsx";
 import { binder } from "../ui/bind.ts";
+import { fieldError } from "../ui/faults.ts";
 import { ItemList } from "../ui/item-list.tsx";
 import { Pairs } from "./pairs.tsx";
-import type { FormProps } from "./registry-page.tsx";
+import type { FormProps } from "./registry.ts";
+import { requireRetyping } from "./secret-marks.ts";
+import type { ServerValues } from "./server-values.ts";
 
 type Source = NonNullable<ServerFields["credential_sources"]>[number];
 
 const KINDS = [
   { value: "caller_token", label: "The caller's token" },
-  { value: "secret_ref", label: "A secret in the credential service" },
-  { value: "provider_connection", label: "A provider connection" },
+  { value: "secret_ref", label: "A secret stored in CAIPE" },
+  { value: "provider_connection", label: "An account connected in CAIPE" },
 ];
 
 const SECRETS_HINT = `\${secret:NAME} or Bearer \${secret:NAME} in a value stands for one of your secrets.`;
@@ -31,9 +33,9 @@ function SourceInputs({ source, change }: { source: Source; change(fields: Parti
   );
 }
 
-export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): ReactNode {
+export function ServerForm({ value, isNew, change, error }: FormProps<ServerValues>): ReactNode {
   const { is_admin } = useMe();
-  const bind = binder(value, change);
+  const bind = binder(value, change, error);
   const isLocal = value.transport === "stdio";
   const transports = [
     { value: "http", label: "Streamable HTTP" },
@@ -61,11 +63,17 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
             description="One to a line."
             className="monospace"
             autosize
-            defaultValue={value.args?.join("\n")}
-            onChange={({ target }) => change({ args: target.value.split("\n").filter((line) => line.trim()) })}
+            ref={requireRetyping(value.args)}
+            {...bind("args")}
           />
           <TextInput label="Working folder" className="monospace" placeholder="The engine's own" {...bind("cwd")} />
-          <Pairs key="env" noun="environment variable" initial={value.env} onChange={(env) => change({ env })} />
+          <Pairs
+            secret
+            noun="environment variable"
+            pairs={value.env}
+            errorOf={(name) => fieldError(error, `env.${name}`)}
+            onChange={(env) => change({ env })}
+          />
         </>
       ) : (
         <>
@@ -74,9 +82,16 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
             inputMode="url"
             required
             placeholder="https://mcp.example.com/mcp"
+            ref={requireRetyping(value.endpoint)}
             {...bind("endpoint")}
           />
-          <Pairs key="headers" noun="header" initial={value.headers} onChange={(headers) => change({ headers })} />
+          <Pairs
+            secret
+            noun="header"
+            pairs={value.headers}
+            errorOf={(name) => fieldError(error, `headers.${name}`)}
+            onChange={(headers) => change({ headers })}
+          />
         </>
       )}
       {is_admin && (
@@ -92,18 +107,13 @@ export function ServerForm({ value, isNew, change }: FormProps<ServerFields>): R
       <Text size="xs" c="dimmed">
         {SECRETS_HINT} {is_admin ? VARIABLES_HINT : "Only an admin can give a header any other value."}
       </Text>
-      {!isNew && (
-        <Text size="xs" c="dimmed">
-          A value that shows as ******** stays as it is stored.
-        </Text>
-      )}
       <TagsInput
         label="Tools that need approval"
         description="No agent can lift this. Press Enter after each name, or give * for all."
         value={value.require_approval === true ? ["*"] : value.require_approval || []}
+        error={fieldError(error, "require_approval")}
         onChange={(require_approval) => change({ require_approval })}
       />
-      <AccessFields value={value} onChange={(access) => change(access as Partial<ServerFields>)} />
       <Switch label="Enabled" checked={value.enabled} onChange={({ target }) => change({ enabled: target.checked })} />
     </>
   );

@@ -1,59 +1,104 @@
-import { Badge, Button, Text } from "@mantine/core";
+import { Badge, Button, Stack, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
 import { Plug } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { api, type ServerFields, type ServerView } from "../api.ts";
+import { api, type Probe, type ServerFields, type ServerView } from "../api.ts";
+import { CodeBlock } from "../markdown/code-block.tsx";
 import { Dialog } from "../ui/form-dialog.tsx";
 import { count, dotted } from "../ui/format.ts";
 import { Row } from "../ui/row.tsx";
-import { Loaded } from "../ui/states.tsx";
-import { useProbe } from "./probe.ts";
-import { type Registry, RegistryPage } from "./registry-page.tsx";
+import { Loaded, Problem } from "../ui/states.tsx";
+import { Warnings } from "../ui/warnings.tsx";
+import type { Registry } from "./registry.ts";
+import { RegistryPage } from "./registry-page.tsx";
 import { ServerForm } from "./server-form.tsx";
+import { fieldsOf, type ServerValues, valuesOf, withoutSecrets } from "./server-values.ts";
 
-function ProbeResult({ id }: { id: string }): ReactNode {
-  return (
-    <Loaded query={useProbe(id)} compact>
-      {(tools) => (
-        <>
-          <Text size="sm" mb="xs" role="status">
-            Connected. It offers {count(tools.length, "tool")}.
-          </Text>
-          <ul className="panel rows" hidden={tools.length === 0}>
-            {tools.map(({ name, description }) => (
-              <Row key={name} title={name} description={description} />
-            ))}
-          </ul>
-        </>
-      )}
-    </Loaded>
-  );
-}
-
-function ProbeButton({ server: { _id, name } }: { server: ServerView }): ReactNode {
-  const [isOpen, setOpen] = useState(false);
+function ProbeResult({ probe: { tools, error, output, unusable_tools = [] } }: { probe: Probe }): ReactNode {
+  if (!tools) {
+    return (
+      <>
+        <Problem error={new Error(error ?? "The server did not answer.")} />
+        {output && <CodeBlock label="Its last output" code={output} />}
+      </>
+    );
+  }
   return (
     <>
-      <Button size="xs" variant="default" aria-label={`Probe ${name}`} onClick={() => setOpen(true)}>
-        Probe
-      </Button>
-      {isOpen && (
-        <Dialog title={`Tools of ${name}`} size="lg" onClose={() => setOpen(false)}>
-          <ProbeResult id={_id} />
-        </Dialog>
-      )}
+      <Text size="sm" role="status">
+        Connected. It offers {count(tools.length, "tool")}
+        {unusable_tools.length > 0 && `, and ${unusable_tools.length} that agents cannot use`}.
+      </Text>
+      <ul className="panel rows" hidden={tools.length + unusable_tools.length === 0}>
+        {unusable_tools.map(({ name, reason }) => (
+          <Row
+            key={`unusable ${name}`}
+            title={name}
+            badges={<Badge color="red">Unusable</Badge>}
+            description={reason}
+          />
+        ))}
+        {tools.map(({ name, description }) => (
+          <Row key={name} title={name} description={description} />
+        ))}
+      </ul>
     </>
   );
 }
 
-const SERVERS: Registry<ServerFields, ServerView> = {
+function ProbeDialog({ server, onClose }: { server: ServerView; onClose(): void }): ReactNode {
+  const query = useQuery({
+    queryKey: ["probe", server._id, "report"],
+    queryFn: () => api.mcpServers.probe(server._id),
+    gcTime: 0,
+    refetchOnWindowFocus: false,
+  });
+  return (
+    <Dialog title={`Tools of ${server.name}`} size="lg" onClose={onClose}>
+      <Stack gap="xs">
+        {server.credential_faults && <Warnings warnings={server.credential_faults} />}
+        <Loaded query={query} compact>
+          {(probe) => <ProbeResult probe={probe} />}
+        </Loaded>
+        <Button variant="default" ml="auto" loading={query.isFetching} onClick={() => query.refetch()}>
+          Probe again
+        </Button>
+      </Stack>
+    </Dialog>
+  );
+}
+
+function ProbeButton({ server }: { server: ServerView }): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <Button size="xs" variant="default" aria-label={`Probe ${server.name}`} onClick={() => setOpen(true)}>
+        Probe
+      </Button>
+      {isOpen && <ProbeDialog server={server} onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+const SERVERS: Registry<ServerValues, ServerFields, ServerView> = {
   kind: "servers",
+  type: "mcp_server",
   title: "MCP servers",
   noun: "MCP server",
   description: "Where agents get their tools.",
+  consequence: "Agents that use this server lose its tools.",
+  sharing: "owner",
   icon: Plug,
   calls: api.mcpServers,
-  fieldsOf: (stored) =>
-    stored ? { ...stored, id: stored._id } : { id: "", name: "", transport: "http", enabled: true },
+  valuesOf,
+  fieldsOf,
+  storable: withoutSecrets,
+  labels: {
+    args: "Arguments",
+    cwd: "Working folder",
+    env: "Environment variables",
+    require_approval: "Tools that need approval",
+  },
   Form: ServerForm,
   summary: (server) => ({
     badges: (
@@ -63,7 +108,12 @@ const SERVERS: Registry<ServerFields, ServerView> = {
         {server.missing_variables && <Badge color="yellow">Needs {server.missing_variables.join(", ")}</Badge>}
       </>
     ),
-    description: dotted(server.description, server.transport === "stdio" ? server.command : server.endpoint),
+    description: dotted(
+      server._id,
+      server.description,
+      server.transport === "stdio" ? server.command : server.endpoint,
+    ),
+    warnings: server.credential_faults,
     actions: server.permissions.can_invoke && <ProbeButton server={server} />,
   }),
 };

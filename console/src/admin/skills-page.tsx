@@ -2,15 +2,17 @@ import { Textarea, TextInput } from "@mantine/core";
 import { BookOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type SkillFields, type SkillView } from "../api.ts";
-import { AccessFields } from "../ui/access-fields.tsx";
 import { binder } from "../ui/bind.ts";
 import { Status } from "../ui/status.tsx";
 import { BinaryFiles } from "./binary-files.tsx";
-import { Pairs } from "./pairs.tsx";
-import { type FormProps, type Registry, RegistryPage } from "./registry-page.tsx";
+import { type Pair, Pairs, pairsOf, recordOf } from "./pairs.tsx";
+import type { FormProps, Registry } from "./registry.ts";
+import { RegistryPage } from "./registry-page.tsx";
 
-function SkillForm({ value, change }: FormProps<SkillFields>): ReactNode {
-  const bind = binder(value, change);
+type SkillValues = Omit<SkillFields, "ancillary_files"> & { ancillary_files: Pair[] };
+
+function SkillForm({ value, change, error }: FormProps<SkillValues>): ReactNode {
+  const bind = binder(value, change, error);
   return (
     <>
       <TextInput label="Name" required data-autofocus {...bind("name")} />
@@ -28,26 +30,25 @@ function SkillForm({ value, change }: FormProps<SkillFields>): ReactNode {
         maxRows={20}
         {...bind("skill_content")}
       />
-      <Pairs
-        noun="file"
-        long
-        initial={value.ancillary_files}
-        onChange={(ancillary_files) => change({ ancillary_files })}
-      />
+      <Pairs noun="file" pairs={value.ancillary_files} onChange={(ancillary_files) => change({ ancillary_files })} />
       <BinaryFiles files={value.binary_files ?? []} onChange={(binary_files) => change({ binary_files })} />
-      <AccessFields shareable value={value} onChange={(access) => change(access as Partial<SkillFields>)} />
     </>
   );
 }
 
-const SKILLS: Registry<SkillFields, SkillView> = {
+const SKILLS: Registry<SkillValues, SkillFields, SkillView> = {
   kind: "skills",
+  type: "skill",
   title: "Skills",
   noun: "skill",
   description: "Instructions and files that an agent reads when a task calls for them.",
+  consequence: "Agents that have this skill lose it.",
+  sharing: "teams",
   icon: BookOpen,
   calls: api.skills,
-  fieldsOf: (stored) => stored ?? { name: "" },
+  valuesOf: (stored) => ({ name: "", ...stored, ancillary_files: pairsOf(stored?.ancillary_files) }),
+  fieldsOf: (values) => ({ ...values, ancillary_files: recordOf(values.ancillary_files) }),
+  labels: { skill_content: "Instructions", ancillary_files: "Files" },
   Form: SkillForm,
   summary: ({ description = "", visibility = "private" }) => ({ badges: <Status is={visibility} />, description }),
 };

@@ -1,66 +1,94 @@
-import { Button, Checkbox, Text } from "@mantine/core";
-import { Users } from "lucide-react";
+import { ActionIcon, Alert, Badge, Button } from "@mantine/core";
+import { Link2, Pencil, Plus, Trash2, Users } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { api, type UserView } from "../api.ts";
+import { api, type Invitation, type UserView } from "../api.ts";
+import { CodeBlock } from "../markdown/code-block.tsx";
 import { useMe } from "../shell/session.tsx";
-import { FormDialog } from "../ui/form-dialog.tsx";
 import { dotted } from "../ui/format.ts";
-import { Listing, useList } from "../ui/listing.tsx";
+import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
+import { useOpenDialog } from "../ui/use-draft.ts";
+import { labelOf, PeopleTabs } from "./people.tsx";
+import { LinkDialog, RemoveDialog, UserDialog } from "./user-dialogs.tsx";
 
-const ROLES = { admin: "Admin", user: "User", issuer: "From the identity provider" };
+const BADGES = { admin: <Badge color="indigo">Admin</Badge>, user: null, issuer: <Badge>Single sign-on</Badge> };
 
-const labelOf = ({ email, subject }: UserView): string => email ?? subject;
-
-function RemoveDialog({ user, onClose }: { user: UserView; onClose(): void }): ReactNode {
-  const [erase, setErase] = useState(false);
-  return (
-    <FormDialog
-      title={`Remove ${labelOf(user)}?`}
-      action={erase ? "Remove and erase" : "Remove"}
-      danger
-      changes={["users"]}
-      submit={() => api.users.remove(user.subject, { erase })}
-      onClose={onClose}
-    >
-      <Text size="sm">
-        Their sessions and API keys stop working, and conversations are no longer shared with them. This cannot be
-        undone.
-      </Text>
-      <Checkbox
-        label="Also erase their data"
-        description="Their conversations, files and memories, their messages in others' conversations, and the agents, servers and skills that they have not shared."
-        checked={erase}
-        onChange={({ target }) => setErase(target.checked)}
-      />
-    </FormDialog>
-  );
+function bringIntoView(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
 }
 
 export function UsersPage(): ReactNode {
   const me = useMe();
   const list = useList("users", (query) => api.users.list(query));
+  const [editing, setEditing] = useOpenDialog<{ user?: UserView }>("user");
+  const [linking, setLinking] = useState<UserView>();
   const [leaving, setLeaving] = useState<UserView>();
-  const empty = { icon: Users, title: "No users yet", description: "Add one with `harness-engine users add`." };
+  const [invitation, setInvitation] = useState<Invitation>();
+  const add = me.is_admin && !me.read_only && (
+    <Button leftSection={<Plus />} onClick={() => setEditing({})}>
+      New user
+    </Button>
+  );
+
+  const actionsOn = (user: UserView): ReactNode => (
+    <>
+      {user.role !== "issuer" && !me.read_only && (
+        <>
+          <ActionIcon
+            aria-label={`Sign-in link for ${labelOf(user)}`}
+            title="Sign-in link"
+            onClick={() => setLinking(user)}
+          >
+            <Link2 />
+          </ActionIcon>
+          <ActionIcon aria-label={`Edit ${labelOf(user)}`} title="Edit" onClick={() => setEditing({ user })}>
+            <Pencil />
+          </ActionIcon>
+        </>
+      )}
+      {user.subject !== me.subject && (
+        <ActionIcon aria-label={`Remove ${labelOf(user)}`} title="Remove" onClick={() => setLeaving(user)}>
+          <Trash2 />
+        </ActionIcon>
+      )}
+    </>
+  );
+
   return (
-    <Page title="Users" description="Those who were added on the host, or have signed in.">
-      <Listing list={list} empty={empty}>
+    <Page
+      title="Users and teams"
+      description="Those who were added here, or have signed in. With single sign-on, the identity provider sets a user's role and teams."
+      actions={add}
+    >
+      <PeopleTabs />
+      {invitation && (
+        <Alert
+          color="teal"
+          title={`Send this link to ${labelOf(invitation.user)}. It works once, within a day.`}
+          withCloseButton
+          closeButtonLabel="Hide the link"
+          onClose={() => setInvitation(undefined)}
+          key={invitation.link}
+          ref={bringIntoView}
+        >
+          <CodeBlock label="Sign-in link" code={invitation.link} />
+        </Alert>
+      )}
+      <SearchBox list={list} label="Search users" />
+      <Listing list={list} empty={{ icon: Users, title: "No users yet" }}>
         {(user) => (
           <Row
             key={user.subject}
             title={labelOf(user)}
-            description={dotted(user.name, ROLES[user.role], user.teams.join(", "))}
-            actions={
-              user.subject !== me.subject && (
-                <Button variant="default" aria-label={`Remove ${labelOf(user)}`} onClick={() => setLeaving(user)}>
-                  Remove
-                </Button>
-              )
-            }
+            badges={BADGES[user.role]}
+            description={dotted(user.name, user.teams.join(", ") || "In no team")}
+            actions={actionsOn(user)}
           />
         )}
       </Listing>
+      {editing && <UserDialog user={editing.user} onInvited={setInvitation} onClose={() => setEditing(undefined)} />}
+      {linking && <LinkDialog user={linking} onInvited={setInvitation} onClose={() => setLinking(undefined)} />}
       {leaving && <RemoveDialog user={leaving} onClose={() => setLeaving(undefined)} />}
     </Page>
   );

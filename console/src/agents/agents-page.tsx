@@ -47,6 +47,7 @@ function AgentRow({ agent }: { agent: AgentView }): ReactNode {
         <DeleteButton
           name={name}
           consequence="Its versions go with it, and its conversations can only be read."
+          dependency={{ type: "agent", id }}
           changes={["agents", "conversations"]}
           remove={() => api.agents.delete(id)}
         />

@@ -10,6 +10,7 @@ import {
   Lock,
   type LucideIcon,
   Plug,
+  ScrollText,
   SquarePen,
   Users,
 } from "lucide-react";
@@ -71,7 +72,12 @@ export function Sidebar(): ReactNode {
         </Item>
         {is_admin && (
           <Item to="/users" icon={Users}>
-            Users
+            Users and teams
+          </Item>
+        )}
+        {is_admin && (
+          <Item to="/audit" icon={ScrollText}>
+            Audit log
           </Item>
         )}
         {is_admin && (

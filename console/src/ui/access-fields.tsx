@@ -2,6 +2,7 @@ import { MultiSelect, NativeSelect } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Visibility } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
+import { fieldError } from "./faults.ts";
 import { useTeams } from "./lookups.ts";
 import { Problem } from "./states.tsx";
 
@@ -15,11 +16,13 @@ interface Props {
   value: Access;
   /** Whether it can be shared with teams other than its owner. */
   shareable?: boolean;
+  /** Of the last save. */
+  error?: unknown;
   onChange(change: Access): void;
 }
 
 /** Who owns and who may use an agent, a skill or a server. */
-export function AccessFields({ value, shareable, onChange }: Props): ReactNode {
+export function AccessFields({ value, shareable, error, onChange }: Props): ReactNode {
   const { is_admin } = useMe();
   const teams = useTeams();
   const [visibility, owner, shared] = [
@@ -33,6 +36,11 @@ export function AccessFields({ value, shareable, onChange }: Props): ReactNode {
     value: slug,
     label: teams.data?.find((team) => team.slug === slug)?.name ?? slug,
   }));
+  const lacksTeam = visibility === "team" && !owner && !(shareable && shared.length > 0);
+  const advice =
+    teams.data?.length === 0
+      ? "You are in no team, so you cannot share with one."
+      : "Choose a team, or nobody else can use it.";
   /** Naming a team does nothing for something private, so it opens it to teams. */
   const changeTeams = (change: Access): void =>
     onChange(visibility === "private" ? { ...change, visibility: "team" } : change);
@@ -43,6 +51,8 @@ export function AccessFields({ value, shareable, onChange }: Props): ReactNode {
         <NativeSelect
           label="Visibility"
           value={visibility}
+          ref={(select) => select?.setCustomValidity(lacksTeam ? advice : "")}
+          error={lacksTeam ? advice : fieldError(error, "visibility")}
           onChange={({ target }) => onChange({ visibility: target.value as Visibility })}
           data={[
             { value: "private", label: "Only its owner" },
@@ -53,6 +63,7 @@ export function AccessFields({ value, shareable, onChange }: Props): ReactNode {
         <NativeSelect
           label="Owner team"
           value={owner}
+          error={fieldError(error, "owner_team_slug")}
           onChange={({ target }) =>
             target.value ? changeTeams({ owner_team_slug: target.value }) : onChange({ owner_team_slug: null })
           }
@@ -66,6 +77,7 @@ export function AccessFields({ value, shareable, onChange }: Props): ReactNode {
             nothingFoundMessage="No other team"
             data={options.filter((team) => team.value !== owner || shared.includes(owner))}
             value={shared}
+            error={fieldError(error, "shared_with_teams")}
             onChange={(shared_with_teams) => changeTeams({ shared_with_teams })}
           />
         )}

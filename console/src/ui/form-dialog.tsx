@@ -23,6 +23,8 @@ export function Dialog(props: DialogProps): ReactNode {
 interface FormDialogProps extends Omit<DialogProps, "children"> {
   action: string;
   danger?: boolean;
+  /** While what the user should read first is still on its way. */
+  disabled?: boolean;
   /** The kinds of cached data that a success makes out of date. */
   changes?: string[];
   /** From `useDraft`. It is kept when the dialog is closed, and discarded once the submission succeeds. */
@@ -34,7 +36,7 @@ interface FormDialogProps extends Omit<DialogProps, "children"> {
 
 /** If the submission fails, the dialog stays, with what was typed and the reason: on its field, or else at the end. */
 export function FormDialog(props: FormDialogProps): ReactNode {
-  const { action, danger, changes = [], draft, submit, children, ...dialog } = props;
+  const { action, danger, disabled, changes = [], draft, submit, children, ...dialog } = props;
   const form = useRef<HTMLFormElement>(null);
   const { mutate, reset, error, isPending } = useAction({
     mutationFn: async () => submit(),
@@ -71,7 +73,7 @@ export function FormDialog(props: FormDialogProps): ReactNode {
             <Button variant="default" onClick={dialog.onClose}>
               Cancel
             </Button>
-            <Button type="submit" color={danger ? "red" : undefined} loading={isPending}>
+            <Button type="submit" color={danger ? "red" : undefined} disabled={disabled} loading={isPending}>
               {action}
             </Button>
           </Group>

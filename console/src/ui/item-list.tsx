@@ -9,7 +9,7 @@ interface Props<Item> {
   /** What the Add button adds. Without it, there is no such button. */
   blank?: Item;
   onChange(items: Item[]): void;
-  children(item: Item, change: (fields: Partial<Item>) => void): ReactNode;
+  children(item: Item, change: (fields: Partial<Item>) => void, at: number): ReactNode;
 }
 
 /** Edits a list of like things, each with its own inputs. */
@@ -29,7 +29,7 @@ export function ItemList<Item extends object>({ noun, items, blank, onChange, ch
           align="flex-start"
         >
           <Stack gap="xs" flex={1} miw={0}>
-            {children(item, (fields) => onChange(items.with(at, { ...item, ...fields })))}
+            {children(item, (fields) => onChange(items.with(at, { ...item, ...fields })), at)}
           </Stack>
           <ActionIcon
             aria-label={`Remove ${noun} ${at + 1}`}

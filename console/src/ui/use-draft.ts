@@ -46,3 +46,9 @@ export function useDraft<Value>(
     isRestored: opened.withDraft && typed !== undefined,
   };
 }
+
+/** What a page's dialog is open on, if it is open. After a reload it is open again, with its draft in it. */
+export function useOpenDialog<Subject>(name: string): [Subject | undefined, (subject: Subject | undefined) => void] {
+  const { value, set } = useDraft<Subject | undefined>(`dialog ${name}`, undefined);
+  return [value, set];
+}
