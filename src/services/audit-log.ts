@@ -30,6 +30,8 @@ export class AuditLog {
       admin_email: emails.get(entry.admin),
       user_email: emails.get(userOf(entry)),
     }));
+    // The store orders entries only by their hour.
+    views.sort((one, other) => other.at.localeCompare(one.at));
     return pageOf(views, total, paging);
   }
 }

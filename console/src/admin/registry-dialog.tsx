@@ -13,7 +13,7 @@ import type { Item, Registry } from "./registry.ts";
 
 interface Props<Values, Fields, View> {
   registry: Registry<Values, Fields, View>;
-  onSaved(saved: View): void;
+  onSaved(saved: Item): void;
   onClose(): void;
 }
 

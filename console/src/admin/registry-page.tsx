@@ -21,7 +21,7 @@ export function RegistryPage<Values extends object, Fields, View extends Item>({
   const { is_admin, read_only } = useMe();
   const list = useList(kind, calls.list);
   const [editing, setEditing] = useOpenDialog<{ id?: string }>(kind);
-  const [saved, setSaved] = useState<View>();
+  const [saved, setSaved] = useState<Item>();
   const dialog = { registry, onSaved: setSaved, onClose: () => setEditing(undefined) };
   const add = !read_only && (is_admin || !adminsOnly) && (
     <Button leftSection={<Plus />} onClick={() => setEditing({})}>

@@ -1,6 +1,6 @@
 import { Badge, Button } from "@mantine/core";
 import { Lock, Plus } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { api, type SecretView } from "../api.ts";
 import { CopyButton } from "../ui/copy-button.tsx";
 import { DeleteButton } from "../ui/delete-button.tsx";
@@ -8,6 +8,7 @@ import { dotted, relativeTime } from "../ui/format.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
+import { useOpenDialog } from "../ui/use-draft.ts";
 import { CHANGED_BY_SECRETS, referenceTo } from "./lookups.ts";
 import { SecretDialog } from "./secret-dialog.tsx";
 
@@ -59,7 +60,7 @@ function SecretRow({ secret, onReplace }: { secret: SecretView; onReplace(): voi
 
 export function SecretsPage(): ReactNode {
   const list = useList("secrets", api.secrets.list);
-  const [editing, setEditing] = useState<{ secret?: SecretView }>();
+  const [editing, setEditing] = useOpenDialog<{ secret?: SecretView }>("secret");
   return (
     <Page
       title="Secrets"

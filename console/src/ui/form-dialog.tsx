@@ -51,6 +51,8 @@ export function FormDialog(props: FormDialogProps): ReactNode {
   useLayoutEffect(() => {
     const input = faultsOf(error).length > 0 ? form.current?.querySelector<HTMLElement>("[aria-invalid=true]") : null;
     input?.focus();
+    // In a long form, the reason would be below the fold.
+    if (error && !input) form.current?.scrollIntoView({ block: "end" });
     setOnField(Boolean(input));
   }, [error]);
 
