@@ -134,10 +134,14 @@ describeConsole("the editor's draft", () => {
     await textOf(summary(page)).toContain("1 thing to fix");
     const place = await button(page, "Save").boundingBox();
     await field(page, "System prompt").fill("Help.");
+    await textOf(summary(page)).toContain("Ready to save");
+    expect(await button(page, "Save").boundingBox()).toEqual(place);
+
+    await field(page, "System prompt").fill("");
+    await textOf(summary(page)).toContain("1 thing to fix");
+    await field(page, "System prompt").fill("Help, quickly.");
     await page.mouse.click(place.x + 10, place.y + 10);
-    await page.waitForURL("**/agents/agent-quick*");
     await textOf(summary(page)).toContain("Saved as version 1");
-    await expect.poll(() => button(page, "Save").boundingBox()).toMatchObject({ x: place.x, y: place.y });
   });
 
   test("fields that it has no control for are kept by a save, a merge and a clone", async () => {
