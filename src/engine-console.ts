@@ -5,6 +5,7 @@ import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
 import { auditRoutes } from "./api/console/audit.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
+import { forkRoutes } from "./api/console/forks.ts";
 import { messageRoutes } from "./api/console/messages.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
 import { runListRoutes } from "./api/console/runs.ts";
@@ -24,6 +25,7 @@ import { AgentNames } from "./services/agents/names.ts";
 import { AuditLog } from "./services/audit-log.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
 import { ConversationDocuments } from "./services/conversations/documents.ts";
+import { Forks } from "./services/conversations/forks.ts";
 import { MessageFiles } from "./services/conversations/message-files.ts";
 import { ConversationSearch } from "./services/conversations/search.ts";
 import { ConversationSharing } from "./services/conversations/sharing.ts";
@@ -41,6 +43,7 @@ export interface ConsoleServices {
   agentDependants: AgentDependants;
   conversations: Conversations;
   sharing: ConversationSharing;
+  forks: Forks;
   search: ConversationSearch;
   messageFiles: MessageFiles;
   clientMessages: ClientMessages;
@@ -53,9 +56,13 @@ export interface ConsoleServices {
   system: System;
 }
 
+function maxAttachmentBytes({ settings }: Engine): number {
+  return settings.MAX_INPUT_FILE_BYTES || settings.HARNESS_ENGINE_MAX_BODY_BYTES;
+}
+
 export function createConsoleServices(engine: Engine): ConsoleServices {
   const { store, access, agents, editor, harnesses, models, mcp, settings, log } = engine;
-  const { journal, records, runs, clearing } = engine;
+  const { journal, records, runs, clearing, branching, watches, attachments, files } = engine;
   const { dialect } = agents;
   const labels = new AgentLabels(store, harnesses, dialect);
   const documents = new ConversationDocuments(store, access, agents);
@@ -85,8 +92,19 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       eraseCopies: (id) => clientMessages.erase(id),
     }),
     sharing: new ConversationSharing(documents, access),
+    forks: new Forks({
+      ...{ documents, labels, access, agents, runs, journal, clearing, branching, watches },
+      ...{
+        attachments,
+        files,
+        guard: engine.namespaceGuard,
+        workspaceSnapshots: engine.workspaceSnapshots,
+        budget: engine.budget,
+      },
+      maxFileBytes: Math.max(maxAttachmentBytes(engine), settings.HARNESS_ENGINE_MAX_FILE_BYTES),
+    }),
     search: new ConversationSearch({ access, labels, journal, runs }),
-    messageFiles: new MessageFiles({ documents, runs, journal, attachments: engine.attachments }),
+    messageFiles: new MessageFiles({ documents, runs, journal, attachments }),
     clientMessages,
     runLists: new RunLists({
       access,
@@ -130,8 +148,12 @@ export function addConsoleRoutes(
     secretRoutes(scope, services.secrets);
     conversationListRoutes(scope, services.conversations);
     sharingRoutes(scope, services.sharing);
-    const maxFileBytes = engine.settings.MAX_INPUT_FILE_BYTES || engine.settings.HARNESS_ENGINE_MAX_BODY_BYTES;
-    messageRoutes(scope, { search: services.search, files: services.messageFiles, maxFileBytes });
+    messageRoutes(scope, {
+      search: services.search,
+      files: services.messageFiles,
+      maxFileBytes: maxAttachmentBytes(engine),
+    });
+    forkRoutes(scope, services.forks);
     runListRoutes(scope, services.runLists);
     auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);

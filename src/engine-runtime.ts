@@ -23,6 +23,7 @@ import type { RunRecords } from "./journal/records.ts";
 import { Watches } from "./journal/watches.ts";
 import { Admission } from "./runtime/admission.ts";
 import { runPreparer } from "./runtime/agent-loop.ts";
+import { Branching } from "./runtime/branching.ts";
 import { Capacity } from "./runtime/capacity.ts";
 import { Clearing } from "./runtime/clearing.ts";
 import { Endings } from "./runtime/ending.ts";
@@ -40,6 +41,7 @@ import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
 import type { Sandboxes } from "./sandboxes/sandboxes.ts";
+import { WORKSPACE_NOTE } from "./sandboxes/snapshots/note.ts";
 import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { Runs } from "./services/runs/runs.ts";
 import type { Settings } from "./settings/settings.ts";
@@ -75,6 +77,7 @@ export interface Runtime {
   runs: Runs;
   live: LiveRuns;
   clearing: Clearing;
+  branching: Branching;
   inbox: Inbox;
   watches: Watches;
   outbox: Outbox;
@@ -123,7 +126,10 @@ export function createRuntime(foundations: Foundations): Runtime {
   const inbox = new Inbox({ journal, records, live, endings });
   const entrance = new Entrance({ journal, access, agents, watches, observer, predecessor });
   const screenFiles = fileScreener({ settings, models, attachments, harnesses });
+  const lastingNotes = [WORKSPACE_NOTE, ...(predecessor ? [predecessor.noteKey] : [])];
+  const branching = new Branching({ journal, harnesses, lastingNotes });
   const openings = new Openings({
+    branching,
     turns: new Turns(records, handovers),
     screenFiles,
     ...{ agents, turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
@@ -163,6 +169,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     runs: new Runs({ access, admission, entrance, inbox, live, journal, records }),
     live,
     clearing,
+    branching,
     inbox,
     watches,
     outbox,

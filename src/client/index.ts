@@ -63,8 +63,10 @@ function conversations({ request, send }: Transport) {
     create: (body: Api.NewConversation) => request<Api.Begun>("POST", CONVERSATIONS, { body }),
     update: (id: string, body: Api.ConversationPatch) => request<Api.ConversationView>("PUT", at(id), { body }),
     delete: (id: string) => request<Api.Deleted>("DELETE", at(id)),
-    history: (id: string, query?: { before?: string; limit?: number; agent_id?: string }) =>
+    history: (id: string, query?: { before?: string; branch?: string; limit?: number; agent_id?: string }) =>
       request<Api.History>("GET", `${at(id)}/history`, { query }),
+    /** A new conversation of the caller's, with a copy of this one's files and of its history up to a turn. */
+    fork: (id: string, body: Api.ForkRequest = {}) => request<Api.Forked>("POST", `${at(id)}/fork`, { body }),
     /** Titles and messages. While `next` is not null there is more to search, even after a page with no items. */
     search: (query: { q: string; from?: number }, signal?: AbortSignal) =>
       request<Api.SearchResults>("GET", "/api/chat/search", { query, signal }),

@@ -12,6 +12,7 @@ export type { Fix, Issue, Report } from "../agents/validation/report.ts";
 export type { Failure } from "../api/console/failures.ts";
 export type { Usage } from "../domain/model.ts";
 export type {
+  AlreadyRan,
   Decision,
   InterruptView,
   MessageView,
@@ -42,6 +43,8 @@ export type {
   ConversationHistory as History,
   ConversationPatch,
   ConversationView,
+  Forked,
+  ForkRequest,
   SearchResults,
   Sharing,
   SharingChange,
@@ -159,7 +162,8 @@ export type StartRun = Omit<RunBody, "command" | "conversation_id" | ResumeField
   conversation_id?: string;
 };
 
-export type ResumeRun = Omit<RunBody, "command" | "message" | "files"> & Required<Pick<RunBody, ResumeField>>;
+export type ResumeRun = Omit<RunBody, "command" | "message" | "files" | "edit" | "regenerate" | "branch"> &
+  Required<Pick<RunBody, ResumeField>>;
 
 export type NewRun = { agent_id: string; conversation_id: string; client_request_id?: string } & (
   | { message: string; files?: { name?: string; mime_type: string; data: string }[] }

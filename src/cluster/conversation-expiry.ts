@@ -1,7 +1,7 @@
 // Deletes the conversations that have been idle for too long, or whose document someone else has deleted.
 import { RESOURCES } from "../access/resources.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
-import { conversationKey, positionOf } from "../journal/entry.ts";
+import { conversationKey, entryId, positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import { LeaseLost } from "../journal/run-writer.ts";
@@ -33,8 +33,8 @@ async function deleteIdle(
 export async function expireIfLatest(parts: ExpiryParts, record: RunRecord): Promise<void> {
   const conversation = await parts.journal.load(positionOf(record._id).key);
   const { latestRun, head } = conversation;
-  // If only a clearing follows it, that may be an expiry that was cut short.
-  const isLatest = latestRun ? latestRun.recordId === record._id : record.last_entry === head - 1;
+  // If only a clearing follows it, that may be an expiry that was cut short. A fork's last entry counts as its run.
+  const isLatest = latestRun ? latestRun.recordId === record._id : (record.last_entry ?? -1) >= head - 1;
   if (isLatest) await deleteIdle(parts, conversation, record.agent_id, record.conversation_id);
   await parts.records.update({ _id: record._id }, { retained: undefined });
 }
@@ -45,8 +45,10 @@ async function checkIdleness(parts: ExpiryParts, watch: Watch, now: Date): Promi
   const { binding, latestRun } = conversation;
   const expire = (): Promise<void> => deleteIdle(parts, conversation, watch.agentId, watch.conversationId);
   if (watch.wasIdle && !latestRun) return expire();
-  if (!binding?.ttlSeconds || !latestRun) return watches.drop(watch);
-  const [record] = await records.find({ where: { _id: latestRun.recordId }, fields: ["updated_at"] });
+  if (!binding?.ttlSeconds) return watches.drop(watch);
+  // A fork that has had no run has been idle since its last entry.
+  const _id = latestRun?.recordId ?? entryId(conversation.key, conversation.head);
+  const [record] = await records.find({ where: { _id }, fields: ["updated_at"] });
   const check_at = secondsAfter((!liveRunOf(conversation) && record?.updated_at) || now, binding.ttlSeconds);
   const wasIdle = check_at <= now;
   await watches.postpone(watch, { check_at, wasIdle });

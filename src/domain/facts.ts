@@ -1,5 +1,6 @@
 // What a conversation's journal records. Its whole state is these, folded in order.
 import type { HarnessSelection } from "./agent.ts";
+import type { Branch, Place } from "./branches.ts";
 import type { Interrupt } from "./interrupt.ts";
 import type { JsonObject, Message, Namespace, UserMessage } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
@@ -52,6 +53,8 @@ export type Fact =
   | { kind: "bound"; binding: Binding }
   /** Without `interrupt`, this withdraws the pending one, which was answered in the previous service. */
   | { kind: "paused"; interrupt?: Interrupt }
+  /** The transcript goes back to what it was just before `from`. A user's message follows in the same entry. */
+  | { kind: "branched"; from: Place }
   | { kind: "cleared"; binding: Binding }
   /** The state so far, as the first fact of an entry that opens a run. Loading a conversation need not read past it. */
   | {
@@ -60,6 +63,7 @@ export type Fact =
       transcript: StoredTranscript;
       runIds: string[];
       steered?: [id: string, receipt: SteeringReceipt][];
+      branches?: readonly Branch[];
     };
 
 /** What is remembered of a request that steered a run, so that sending it again adds nothing. */
@@ -69,4 +73,16 @@ export interface SteeringReceipt extends Pick<Steered, "digest"> {
 
 export function said(namespace: Namespace, message: Message): TranscriptFact {
   return namespace.length ? { kind: "message", message, namespace } : { kind: "message", message };
+}
+
+const OF_THE_CONVERSATION: Record<Exclude<Fact, TranscriptFact>["kind"], true> = {
+  bound: true,
+  paused: true,
+  branched: true,
+  cleared: true,
+  checkpoint: true,
+};
+
+export function isTranscriptFact(fact: Fact): fact is TranscriptFact {
+  return !(fact.kind in OF_THE_CONVERSATION);
 }

@@ -1,5 +1,7 @@
 // What is said in a conversation, in the one form that every harness and every model provider is mapped to.
 
+import type { AlreadyRan } from "./views.ts";
+
 export type JsonObject = Record<string, unknown>;
 
 export interface Attachment {
@@ -27,6 +29,8 @@ export interface UserMessage {
   author?: string;
   /** What the engine tells the model with it. The transcript appends this to `text`; people are not shown it. */
   note?: string;
+  /** Set on the message that begins a branch. The model is told of these calls with it. */
+  alreadyRan?: AlreadyRan;
   /** Written by the engine for the model, not by the user. */
   synthetic?: boolean;
   /** Sent during a turn, and so begins none. */

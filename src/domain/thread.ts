@@ -1,4 +1,5 @@
 import { stringifyJson } from "../common/exact-json.ts";
+import { alreadyRanNote } from "./already-ran.ts";
 import type { Message, UserMessage } from "./messages.ts";
 import { emptyTally, type Tally } from "./turn.ts";
 
@@ -34,9 +35,9 @@ export function beginsTurn(message: Message): boolean {
 }
 
 function forModel(message: Message): Message {
-  if (message.role !== "user" || !message.note) return message;
-  const { note, refused: _refused, ...rest } = message;
-  return { ...rest, text: rest.text + note };
+  if (message.role !== "user" || !(message.note || message.alreadyRan)) return message;
+  const { note = "", alreadyRan, refused: _refused, ...rest } = message;
+  return { ...rest, text: rest.text + note + (alreadyRan ? alreadyRanNote(alreadyRan) : "") };
 }
 
 export interface StoredThread {

@@ -82,6 +82,11 @@ export class Transcript {
     return { ...this.#parts(), callIds: [...this.#callIds] };
   }
 
+  /** `earlier`, but with this one's call ids taken too. Files are named after calls, so no branch may reuse an id. */
+  rewoundTo(earlier: Transcript): Transcript {
+    return new Transcript({ ...earlier.#parts(), callIds: this.#callIds });
+  }
+
   /** What it takes in memory, in characters and roughly. */
   get size(): number {
     const rest = this.#unheard.reduce((sum, { text }) => sum + text.length, this.#callIds.size * CALL_ID_CHARACTERS);

@@ -7,12 +7,11 @@ import type { MessageView } from "./views.ts";
 
 /** The message as an agent's PII rules let it be stored. */
 export function screenedMessage(message: UserMessage, screen: Screen): UserMessage {
-  const { text, note, refused } = message;
+  const { text, note } = message;
   return {
     ...message,
     text: screen(text),
     ...(note && { note: screen(note) }),
-    ...(refused && { refused: refused.map((file) => ({ ...file, name: file.name && screen(file.name) })) }),
   };
 }
 

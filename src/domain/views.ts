@@ -94,10 +94,33 @@ const toolPart = z.object({
 });
 z.globalRegistry.add(toolPart, { id: "ToolPart" });
 
+export const alreadyRanSchema = z
+  .object({
+    total: z.number(),
+    calls: z
+      .array(
+        z.object({
+          id: z.string(),
+          name: z.string(),
+          arguments: z.string().describe("As JSON, cut short if it is long."),
+          outcome: z.enum(["succeeded", "failed", "unknown"]),
+        }),
+      )
+      .describe("The latest 50, oldest first."),
+  })
+  .describe(
+    "Calls that had run in what this branch leaves behind. They are not undone, and the model is told of them.",
+  );
+
 export const turnViewSchema = z.object({
   id: z.string(),
   created_at: z.string().nullable().describe("Null for imported history."),
   message,
+  versions: z
+    .array(z.string())
+    .optional()
+    .describe("If it was edited or regenerated: the ids of all its versions, oldest first. Read one with `branch`."),
+  already_ran: alreadyRanSchema.optional(),
   parts: z.array(part()),
   run_id: z.string().nullable().describe("The turn's latest run, which `status` and `error` also tell of."),
   status: z.enum(["running", "completed", "failed", "cancelled", "paused"]),
@@ -109,6 +132,7 @@ export const turnViewSchema = z.object({
 export const historySchema = z.object({
   turns: z.array(turnViewSchema).describe("Oldest first."),
   before: z.string().nullable().describe("Pass it as `before` for the turns before these. Null if there are none."),
+  is_latest: z.boolean().describe("False on an older branch, which has no live run and no interrupt."),
   live_run: z
     .object({ run_id: z.string(), after: z.number(), mine: z.boolean() })
     .nullable()
@@ -133,6 +157,7 @@ export const timelineSchema = z.object({
 export type ApprovalView = z.output<typeof approval>;
 export type InterruptView = z.output<typeof interruptViewSchema>;
 export type ToolPart = z.output<typeof toolPart>;
+export type AlreadyRan = z.output<typeof alreadyRanSchema>;
 export type Retry = z.output<typeof retry>;
 export type MessageView = z.output<typeof message>;
 export type SteeringView = z.output<typeof steering>;

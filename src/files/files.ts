@@ -162,6 +162,15 @@ export class Files {
     }
   }
 
+  /** Copies every file, one at a time. Each copy expires when its original does. */
+  async copyNamespace(from: FileNamespace, to: FileNamespace): Promise<void> {
+    for (const { path } of (await this.list(from)).reverse()) {
+      const [file, head] = await Promise.all([this.read(from, path), this.#head(fileId(from, path))]);
+      if (file)
+        await this.write(to, path, file.bytes ?? file.content, { expiresAt: head && expiryOf(head, this.settings) });
+    }
+  }
+
   /** Resolves to false if there was no such file. */
   async delete(namespace: FileNamespace, path: string): Promise<boolean> {
     return (await this.#deleteAll({ _id: fileId(namespace, path) })) > 0;

@@ -37,7 +37,7 @@ export interface ReportedReply {
 export interface HarnessTurn<Options = JsonObject> {
   readonly agentId: string;
   readonly conversationId: string;
-  /** Opaque. The same for every turn of one caller in one conversation, until that is cleared. */
+  /** Opaque. The same for every turn of one caller in one conversation, until that is cleared or branched. */
   readonly sessionId: string;
   readonly system: string;
   /** This is an agent's `general-purpose` subagent, which has no prompt of an author's. */

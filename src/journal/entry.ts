@@ -5,6 +5,9 @@ import type { Actor } from "../domain/turn.ts";
 
 export const JOURNAL_COLLECTION = "harness_journal";
 
+/** The `last` of an entry that a fork has copied from a run. No run's own entry has it, since each has an event. */
+export const COPIED = 0;
+
 export interface RunEnd {
   status: "completed" | "failed" | "cancelled" | "paused";
   error_code?: string;

@@ -1,20 +1,17 @@
 // A conversation for people to read, a page of turns at a time. It is as of one entry, so a stream can carry on from it.
-import { parseJson } from "../common/exact-json.ts";
+import { endThrough, type Place, pathTo, placeAt, placeOf, turnIdOf, versionsOf } from "../domain/branches.ts";
 import type { Fact } from "../domain/facts.ts";
 import { viewInterrupt } from "../domain/interrupt.ts";
 import type { History, TurnView } from "../domain/views.ts";
 import { type Conversation, liveRunOf } from "./conversation.ts";
-import { type Entry, entryRange, positionOf } from "./entry.ts";
+import type { Entry } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { unpackEvents } from "./packed-events.ts";
+import { ENTRIES_AT_ONCE, readBackward, type Slice } from "./reading.ts";
 import { isPartyTo, type RunRecord, type RunRecords } from "./records.ts";
 import { openingMessage, TurnBuilder } from "./turn-builder.ts";
 
-/** Where a turn's first message stands: the number of its entry, and its place among that entry's facts. */
-export const TURN_ID = /^\d{1,9}\.\d{1,9}$/;
 const ENTRIES_PER_TURN = 4;
-/** An entry may have megabytes. */
-const ENTRIES_AT_ONCE = 48;
 /** A page ends early, after the turn that takes it past this size. */
 export const HISTORY_PAGE_CHARACTERS = 8_000_000;
 const FIELDS = ["facts", "events", "last", "run_id", "ended", "created_at"] as (keyof Entry)[];
@@ -28,33 +25,28 @@ interface Stretch {
   entry?: Entry & Partial<Pick<RunRecord, "created_at">>;
 }
 
-/** From the end of the entry to its start. Only the facts before the place `until` count. */
-function* stretchesOf(entry: Entry, until?: number): Generator<Stretch> {
-  const facts = (parseJson(entry.facts ?? "[]") as Fact[]).slice(0, until);
-  let own = until === undefined ? entry : undefined;
-  for (let place = facts.length - 1; place >= 0; place--) {
-    if (!openingMessage(facts[place])) continue;
-    yield { facts: facts.splice(place), turnId: `${positionOf(entry._id).number}.${place}`, entry: own };
+/** From the end of the slice to its start. */
+function* stretchesOf({ entry, facts, from, isTail }: Slice): Generator<Stretch> {
+  let own = isTail ? entry : undefined;
+  for (let index = facts.length - 1; index >= 0; index--) {
+    if (!openingMessage(facts[index])) continue;
+    yield { facts: facts.splice(index), turnId: turnIdOf(from + index), entry: own };
     own = undefined;
   }
   yield { facts, entry: own };
 }
 
-/** From the end of the conversation, or from the turn `before`, back to its start or its last clear. */
+/** From `end` back to the conversation's start or its last clear. */
 async function* readBack(
   journal: Journal,
-  { key, head }: Conversation,
-  before: string | undefined,
-  limit: number,
+  { key, branches }: Conversation,
+  end: Place,
+  atOnce: number,
 ): AsyncGenerator<Stretch> {
-  const [cutEntry = head, cutPlace] = before?.split(".").map(Number) ?? [];
-  for (let to = Math.min(cutEntry, head); to > 0; to -= limit) {
-    const where = { _id: entryRange(key, Math.max(to - limit + 1, 1), to) };
-    for (const entry of await journal.find({ where, sort: { _id: -1 }, fields: FIELDS })) {
-      for (const stretch of stretchesOf(entry, positionOf(entry._id).number === cutEntry ? cutPlace : undefined)) {
-        if (stretch.facts.some(({ kind }) => kind === "cleared")) return;
-        yield stretch;
-      }
+  for await (const slice of readBackward(journal, key, pathTo(branches, end), FIELDS, atOnce)) {
+    for (const stretch of stretchesOf(slice)) {
+      if (stretch.facts.some(({ kind }) => kind === "cleared")) return;
+      yield stretch;
     }
   }
 }
@@ -76,14 +68,17 @@ export async function readHistory(
   { journal, records }: { journal: Journal; records: RunRecords },
   conversation: Conversation,
   subject: string,
-  page: { before?: string; limit: number },
+  page: { before?: string; branch?: string; limit: number },
 ): Promise<History> {
+  const { branches, head } = conversation;
+  const olderEnd = page.branch ? endThrough(branches, placeOf(page.branch)) : undefined;
+  const end = Math.min(page.before ? placeOf(page.before) : (olderEnd ?? Infinity), placeAt(head + 1));
   const turns: TurnView[] = [];
   let before: string | null = null;
   let stretches: Stretch[] = [];
   let [size, isFull] = [0, false];
   const atOnce = Math.min((page.limit + 8) * ENTRIES_PER_TURN, ENTRIES_AT_ONCE);
-  for await (const stretch of readBack(journal, conversation, page.before, atOnce)) {
+  for await (const stretch of readBack(journal, conversation, end, atOnce)) {
     size += stretch.entry?.facts?.length ?? 0;
     stretches.push(stretch);
     if (!stretch.turnId) continue;
@@ -91,11 +86,13 @@ export async function readHistory(
       before = turns[0]?.id ?? null;
       break;
     }
-    turns.unshift(build(stretch.turnId, stretches.reverse()));
+    const versions = versionsOf(branches, placeOf(stretch.turnId)).map(turnIdOf);
+    turns.unshift({ ...build(stretch.turnId, stretches.reverse()), ...(versions.length > 1 && { versions }) });
     stretches = [];
     isFull = turns.length === page.limit || size > HISTORY_PAGE_CHARACTERS;
   }
 
+  if (olderEnd) return { turns, before, is_latest: false, live_run: null, interrupt: null };
   const { interrupt } = conversation;
   const last = page.before ? undefined : turns.at(-1);
   // An imported pause has no run to tell of it.
@@ -106,6 +103,7 @@ export async function readHistory(
   return {
     turns,
     before,
+    is_latest: true,
     live_run: live ? { run_id: live.id, after: live.lastSequence, mine } : null,
     interrupt: interrupt ? viewInterrupt(interrupt) : null,
   };

@@ -6,9 +6,10 @@ import { EngineError } from "../common/errors.ts";
 import { giveWay } from "../common/pace.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Query, Store, Where } from "../store/store.ts";
-import { advance, type Conversation, emptyConversation, isSelfContained } from "./conversation.ts";
+import { type Conversation, emptyConversation, isSelfContained } from "./conversation.ts";
 import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position, positionOf } from "./entry.ts";
 import { JournalWatcher } from "./journal-watcher.ts";
+import { advanceThroughBranches } from "./rewinding.ts";
 
 const STATE_FIELDS = ["by", "rewrite", "facts", "last", "run_id", "parked", "ended"] as const;
 const FIRST_PAGE_ENTRIES = 32;
@@ -69,7 +70,7 @@ export class Journal {
       const [head, ...added] = await this.find({ where, sort: { _id: 1 }, limit: PAGE_ENTRIES, fields: STATE_FIELDS });
       if (head?._id !== entryId(key, conversation.head) || head.by !== conversation.headBy) return undefined;
       if (head.rewrite !== conversation.rewrite) return undefined;
-      conversation = advance(conversation, added);
+      conversation = await advanceThroughBranches(this, conversation, added);
       if (added.length < PAGE_ENTRIES - 1) return conversation;
     }
   }
@@ -88,7 +89,7 @@ export class Journal {
     let conversation = emptyConversation(key);
     for (const entries of chunksOf(newestFirst.reverse(), PAGE_ENTRIES)) {
       if (conversation.head > 0) await giveWay();
-      conversation = advance(conversation, entries);
+      conversation = await advanceThroughBranches(this, conversation, entries);
     }
     return conversation;
   }

@@ -1,4 +1,5 @@
 // Finds words in what was said. It reads the journal itself, so there is no index to keep up to date or to erase.
+import { placeAt, turnIdOf } from "../domain/branches.ts";
 import type { Fact } from "../domain/facts.ts";
 import type { Message } from "../domain/messages.ts";
 import { entryRange, positionOf } from "./entry.ts";
@@ -38,7 +39,7 @@ async function turnAt(journal: Journal, key: string, number: number, place: numb
     const opening = factsOf(entry).findLastIndex(
       (fact, index) => openingMessage(fact) && (at < number || index <= place),
     );
-    if (opening >= 0) return `${at}.${opening}`;
+    if (opening >= 0) return turnIdOf(placeAt(at, opening));
   }
   return undefined;
 }

@@ -1,5 +1,6 @@
 // One turn as people read it. Facts say what happened; events, while they are kept, add reasoning and warnings.
 
+import { ALREADY_RAN, alreadyRanWarning } from "../domain/already-ran.ts";
 import { EventFold } from "../domain/event-fold.ts";
 import type { RunEvent } from "../domain/events.ts";
 import type { Fact, Verdict } from "../domain/facts.ts";
@@ -16,6 +17,11 @@ export function openingMessage(fact: Fact | undefined): UserMessage | undefined 
   return fact.message.role === "user" && !fact.message.synthetic ? fact.message : undefined;
 }
 
+/** What these events say is taken from facts instead, since those outlast the events. */
+function repeatsFact({ type, data }: RunEvent): boolean {
+  return type === "warning" ? data.code === ALREADY_RAN : type.startsWith("tool.") || type.startsWith("steering.");
+}
+
 export class TurnBuilder {
   readonly #turn: TurnView;
   readonly #fold = new EventFold();
@@ -27,6 +33,7 @@ export class TurnBuilder {
       id,
       created_at: createdAt?.toISOString() ?? null,
       message: viewMessage(openingMessage(opening)),
+      already_ran: openingMessage(opening)?.alreadyRan,
       parts: this.#fold.parts,
       run_id: null,
       status: "completed",
@@ -46,14 +53,13 @@ export class TurnBuilder {
     if (usage) turn.usage = addUsage(turn.usage ?? {}, usage);
   }
 
-  /** Text, calls and steering are taken from facts instead, since those outlast the events. */
   addEvent(event: RunEvent): void {
     if (event.type === "content.delta") {
       const { namespace, text } = event.data;
       const before = this.#unfinished.get(namespace.at(-1))?.text ?? "";
       this.#unfinished.set(namespace.at(-1), { namespace, text: before + text });
     } else if (event.type === "run.failed") this.#turn.error = event.data;
-    else if (!/^(tool|steering)\./.test(event.type)) this.#fold.add(event);
+    else if (!repeatsFact(event)) this.#fold.add(event);
   }
 
   addFact(fact: Fact): void {
@@ -78,6 +84,8 @@ export class TurnBuilder {
       this.#fold.write(namespace, "text", message.text);
       for (const { id, name, args } of message.calls ?? [])
         this.#fold.addCall(namespace, { kind: "tool", id, name, args });
+    } else if (message.synthetic && message.alreadyRan) {
+      this.#fold.write([], "warning", alreadyRanWarning(message.alreadyRan));
     }
   }
 

@@ -46,7 +46,10 @@ export function finalText(messages: readonly Message[]): string | undefined {
   }
 }
 
-const stateKeyOf = (harnessId: string): string => `harness:${harnessId}`;
+/** Counts the conversation's branches up to this one. The trunk has no such note. */
+export const BRANCH_NOTE = "branch";
+
+export const stateKeyOf = (harnessId: string): string => `harness:${harnessId}`;
 
 /** A harness's own state does not move with a conversation, and would be stale if the conversation came back. */
 export function leaveHarness(run: Run, harnessId: string): void {
@@ -149,13 +152,14 @@ export async function driveTurn(harness: Harness, parts: TurnParts): Promise<str
   }
 
   const given = [...messages()];
+  const branch = [run.transcript.note([], BRANCH_NOTE) ?? []].flat();
   let history: Message[] | undefined;
   let descriptors: ToolDescriptor[] | undefined;
   // A harness gets copies, so that it can neither change the transcript nor run a tool. Few ask for the large ones.
   const turn: HarnessTurn = {
     agentId: agent._id,
     conversationId: scope.conversationId,
-    sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace]),
+    sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace, ...branch]),
     system,
     generalPurpose: scope.parent?.agent._id === agent._id,
     prompt: given.findLast(({ role }) => role === "user")?.text || "(no text)",

@@ -21,6 +21,7 @@ import { LONGEST_TTL_SECONDS } from "../settings/fields.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
 import { unaskedWarning, verdictFacts } from "../tools/gates.ts";
 import type { PreparedRun, PrepareRun } from "./agent-loop.ts";
+import type { Branching, Departure } from "./branching.ts";
 import type { Entered } from "./entrance.ts";
 import { leaveHarness } from "./harness-turn.ts";
 import type { LiveRuns } from "./live-runs.ts";
@@ -32,6 +33,7 @@ import type { ActingTurn, Turns } from "./turns.ts";
 
 export interface OpeningParts {
   agents: AgentReader;
+  branching: Branching;
   turns: Turns;
   turnAgents: TurnAgents;
   snapshots: Snapshots;
@@ -56,6 +58,7 @@ export interface Proposal extends Entered {
 export interface Opening extends Proposal, PreparedRun {
   binding: Binding;
   files?: ScreenedFiles;
+  departure?: Departure;
 }
 
 /** Refuses a command that does not fit the conversation as it stands. */
@@ -71,14 +74,15 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
 
 /** Records what the command adds to the conversation: a user's message, or the answer to an interrupt. */
 function recordCommand(
-  { run, loop, request, command, conversation: { interrupt }, owner, files }: Opening,
+  { run, loop, request, command, conversation: { interrupt }, owner, files, departure }: Opening,
   screen: Screen,
 ): void {
   if (command.kind === "start") {
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
-    const message = files ? withFiles(command.message, files) : command.message;
-    loop.ask(isOwner(request.caller, owner) ? message : { ...message, author: request.caller.subject });
+    const { message: given } = departure ?? command;
+    const message = files ? withFiles(given, files) : given;
+    loop.ask(isOwner(request.caller, owner) ? message : { author: request.caller.subject, ...message });
   } else if (command.kind === "resume" && interrupt) {
     const message = unaskedWarning(interrupt, command.answer);
     const facts = verdictFacts(interrupt, command.answer, request.caller, screen);
@@ -98,7 +102,7 @@ export class Openings {
   constructor(private readonly parts: OpeningParts) {}
 
   async prepare(proposal: Proposal): Promise<Opening> {
-    const { turns, turnAgents, screenFiles, prepareRun } = this.parts;
+    const { turns, turnAgents, screenFiles, branching, prepareRun } = this.parts;
     const { request, command, stored, conversation, owner, runId } = proposal;
     const { key } = conversation;
     if (command.kind === "resume") requireOverridableKeys(stored, request.turn.override);
@@ -119,6 +123,8 @@ export class Openings {
     const given = command.kind === "start" ? command.files : undefined;
     const files = given?.length ? await screenFiles(given, { conversation: key, epoch }, agent, screen) : undefined;
 
+    const departure = command.kind === "start" ? await branching.plan(conversation, command, agent) : undefined;
+
     const record = this.#recordOf(proposal, acting, agent, epoch);
     const plan = {
       ...acting,
@@ -126,18 +132,18 @@ export class Openings {
       record,
       agent,
       edited,
-      conversation,
+      conversation: departure ? { ...conversation, transcript: departure.transcript } : conversation,
       owner,
       begins: command.kind,
       droppedFiles: files?.dropped,
     };
     const { run, loop } = prepareRun(plan);
     const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
-    run.writer.add(dueCheckpoint(conversation));
+    run.writer.add(departure?.leaving ?? dueCheckpoint(conversation));
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.writer.add([{ kind: "bound", binding }]);
-    run.record([], [{ type: "run.started", data: started }]);
+    run.record(departure?.notes ?? [], [{ type: "run.started", data: started }, ...(departure?.warnings ?? [])]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
-    const opening = { ...proposal, run, loop, binding, files };
+    const opening = { ...proposal, run, loop, binding, files, departure };
     recordCommand(opening, screen);
     return opening;
   }

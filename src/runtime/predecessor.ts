@@ -20,6 +20,8 @@ export interface Backlog extends Pick<ConversationClaim, "undocumentedOwner"> {
 }
 
 export interface Predecessor {
+  /** The key of the note that says how much has been brought in. It counts on every branch. */
+  readonly noteKey: string;
   backlog(conversation: Conversation, visit: Visit, agent?: Agent): Promise<Backlog | undefined>;
   /** Called before a pending interrupt is answered or abandoned, so that only one service can act on it. */
   withdrawInterrupt(conversation: Conversation, conversationId: string): Promise<void>;

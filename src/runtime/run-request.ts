@@ -16,6 +16,11 @@ export interface Start {
   kind: "start";
   message: UserMessage;
   files?: readonly InputFile[] | null;
+  /**
+   * The message does not follow the latest turn. `edit` puts it in a turn's place, `regenerate` puts that turn's own
+   * message there again, and `continue` puts it at the end of the newest branch that has the turn.
+   */
+  branch?: { kind: "edit" | "regenerate" | "continue"; turnId: string };
   /** What a client that keeps its own history says came before. It counts only in a conversation that has none. */
   earlier?: readonly { role: "user" | "assistant"; text: string }[];
 }

@@ -71,6 +71,8 @@ describeMongo("An existing database", () => {
   const closed = () => mcp.calls.map(({ args }) => args.id);
   const route = ({ conversation_id, agent_id }, name) =>
     `/api/v1/conversations/${conversation_id}/${name}?agent_id=${agent_id}`;
+  const turnsOf = async ({ conversation_id }) =>
+    (await alice.get(`/api/chat/conversations/${conversation_id}/history`)).body.data.turns;
   const pending = async (target) => (await alice.get(route(target, "interrupt-state"))).body.interrupt_data;
   const files = (name, namespace, path = "") =>
     `/api/v1/files/${name}?${new URLSearchParams({ fs_namespace: JSON.stringify(namespace), path })}`;
@@ -374,5 +376,28 @@ describeMongo("An existing database", () => {
       .toArray();
     expect(new Set(asked.map(({ command }) => JSON.stringify(command.filter)))).toEqual(new Set(["{}"]));
     await fresh.stop();
+  });
+
+  test("an imported message can be edited and forked from, and its history is not brought in again", async () => {
+    const { target, old } = await existing();
+    await old.say(
+      human("Hello"),
+      ai("Hi."),
+      human("Close T-1."),
+      ai("", [close("T-1")]),
+      result("call_1", "Done"),
+      ai("Closed."),
+    );
+    const [first, second] = await turnsOf(target);
+    const edit = await alice.post("/api/v1/runs", { ...target, edit: second.id, message: "Wait." });
+    await alice.replay(edit.body.data.run_id);
+    await alice.chat({ ...target, message: "Well?" });
+    expect(history().join()).toMatch(
+      /^user: Hello,assistant: Hi\.,user: Wait\..*tickets_close {"id":"T-1"}.*,user: Well\?$/s,
+    );
+    expect((await turnsOf(target)).map(({ message }) => message.text)).toEqual(["Hello", "Wait.", "Well?"]);
+    const forked = await alice.post(`/api/chat/conversations/${target.conversation_id}/fork`, { turn_id: first.id });
+    expect(await turnsOf({ conversation_id: forked.body.data.conversation._id })).toHaveLength(1);
+    expect(closed()).toEqual([]);
   });
 });

@@ -4,6 +4,7 @@ import { useEngine } from "../agents/support.ts";
 import { describeStores } from "../support/stack.ts";
 import { sharingTests } from "./agent-sharing.ts";
 import { agentTests } from "./agents.ts";
+import { branchTests } from "./branches.ts";
 import { conversationTests } from "./conversations.ts";
 import { dependantTests } from "./dependants.ts";
 import { messageTests } from "./messages.ts";
@@ -23,4 +24,5 @@ describeStores("The console's API", (env, store) => {
   describe("runs", () => runTests(world));
   describe("messages", () => messageTests(world));
   describe("steering", () => steeringTests(world, store));
+  describe("branches", () => branchTests(world));
 });

@@ -56,6 +56,20 @@ describeStores("13. One user cannot stop another", (storeEnv) => {
     expect(new Set(turns.map(({ parts }) => JSON.stringify(parts)))).toEqual(
       new Set(['[{"kind":"text","text":"Noted."}]']),
     );
+
+    // An edit goes back past summaries and checkpoints, to what the model had then, and stores none of it again.
+    const journalSize = async () => (await stack.journalText()).length;
+    const before = await journalSize();
+    const send = async (body) => replica.alice.replay((await start(0, body)).body.data.run_id);
+    await send({ edit: turns[59].id, message: "Sooner" });
+    expect(await journalSize()).toBeLessThan(before + 10_000);
+    await replica.stop();
+    replica = await stack.start();
+    await send({ message: "And then?" });
+    const sent = () => model.requests.at(-1).messages.map(({ text }) => text);
+    expect(sent().join()).toMatch(/The gist\..*59 x+,Noted\.,Sooner,Noted\.,And then\?$/s);
+    await send({ branch: turns[98].id, message: "Back" });
+    expect(sent().slice(-3)).toEqual(["And now?", "Noted.", "Back"]);
   });
 
   test("a checkpoint keeps a subagent's open call and the turn's counts, through a restart and retention", async () => {

@@ -184,9 +184,34 @@ describeStores("9. Expiry leaves no orphans", (storeEnv) => {
     expect(await everything()).toEqual([]);
   });
 
+  /** A fork, that has had no run of its own, of a conversation that is then deleted. */
+  async function orphanedFork(more = {}) {
+    const { agent_id } = await stack.addAgent(KEEPS_FILES);
+    const begun = await alice.post("/api/chat/conversations", { agent_id, title: "Chat", client_type: "webui" });
+    const { _id } = begun.body.data.conversation;
+    await fullTurn({ agent_id, conversation_id: _id }, more);
+    const forked = await alice.post(`/api/chat/conversations/${_id}/fork`, {});
+    await alice.request("DELETE", `/api/chat/conversations/${_id}`);
+    return forked.body.data.conversation._id;
+  }
+
+  test("a fork expires as its origin would have, and one that a crash left without a document goes", async () => {
+    const holdsSecret = async () => JSON.stringify(await everything()).includes("secret");
+    await orphanedFork({ config_override: { backend: { config: { checkpoint_ttl: HOUR } } } });
+    await sweepAfter(HOUR / 2);
+    expect(await holdsSecret()).toBe(true);
+    await sweepAfter(2 * HOUR);
+    expect(await holdsSecret()).toBe(false);
+
+    await documents().delete({ _id: await orphanedFork() });
+    for (const hours of [7, 14]) await sweepAfter(hours * HOUR);
+    expect(await holdsSecret()).toBe(false);
+  });
+
   test("a limit on idleness also covers conversations from before it was set", async () => {
     const [idle, active] = [await stack.addAgent(KEEPS_FILES), await stack.addAgent()];
     await fullTurn(idle);
+    await orphanedFork();
     await nextTurn(active);
     const { runId } = await alice.chat({ ...active, message: "Lately." });
     await replica.stop();

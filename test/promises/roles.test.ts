@@ -46,6 +46,7 @@ const ADMITTED = {
     "POST /api/v1/agui/:agent_id",
     "POST /api/v1/conversations/:conversation_id/metadata",
     "POST /api/chat/conversations/:id/messages",
+    "POST /api/chat/conversations/:id/fork",
     "PUT /api/v1/files/content",
   ],
   [OWNERS]: [

@@ -84,6 +84,24 @@ describeBubblewrap("in bubblewrap", () => {
     for (const secret of secrets) expect(JSON.stringify(found)).not.toContain(secret);
   }
 
+  test("a regenerated turn keeps the workspace, and a fork gets one of its own that outlives its origin", async () => {
+    const { alice } = replica;
+    const { agent_id } = await withShell();
+    const begun = await alice.post("/api/chat/conversations", { agent_id, title: "Chat", client_type: "webui" });
+    const origin = { agent_id, conversation_id: begun.body.data.conversation._id };
+    const path = `/api/chat/conversations/${origin.conversation_id}`;
+    await results(origin, shell("echo kept > $HOME/state; echo file > a.txt"));
+    const [{ id }] = (await alice.get(`${path}/history`)).body.data.turns;
+    await alice.replay((await alice.post("/api/v1/runs", { ...origin, regenerate: id })).body.data.run_id);
+    const { conversation } = (await alice.post(`${path}/fork`, {})).body.data;
+    expect(await results(origin, shell("cat $HOME/state; echo changed > $HOME/state"))).toEqual([
+      "kept\n[Exit code 0]",
+    ]);
+    await alice.request("DELETE", path);
+    const fork = { agent_id, conversation_id: conversation._id };
+    expect(await results(fork, shell("cat $HOME/state a.txt"))).toEqual(["kept\nfile\n[Exit code 0]"]);
+  });
+
   test("a skill's binary file is whole in the sandbox, and its script runs", async () => {
     const bytes = Buffer.alloc(16 * 1024 * 1024, Buffer.from([0, 255, 128, 13, 10]));
     const { body } = await replica.alice.request("POST", "/api/skills", {

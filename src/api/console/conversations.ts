@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { GROUP_CLIENT_TYPES } from "../../access/conversations.ts";
-import { HISTORY_PAGE_CHARACTERS, TURN_ID } from "../../journal/history.ts";
+import { HISTORY_PAGE_CHARACTERS } from "../../journal/history.ts";
 import type { Conversations } from "../../services/conversations/conversations.ts";
 import {
   begunSchema,
@@ -14,6 +14,7 @@ import { MAX_PAGE_SIZE, pageSchema } from "../../services/paging.ts";
 import { deletedSchema, required, storable } from "../../services/saving.ts";
 import { type App, success } from "../app.ts";
 import { answers, successOf } from "../responses.ts";
+import { turnId } from "../runs/schemas.ts";
 import { expectedRevision, flag, searchQuery } from "./requests.ts";
 
 const PATH = "/api/chat/conversations";
@@ -45,7 +46,8 @@ const patchRequest = z.object({
 const listQuery = searchQuery.extend({ agent_id: z.string().optional(), archived: flag });
 const historyQuery = z.object({
   agent_id: z.string().optional(),
-  before: z.string().regex(TURN_ID).optional(),
+  before: turnId.optional(),
+  branch: turnId.optional().describe("Reads the newest branch that has this turn, rather than the latest."),
   limit: z.coerce.number().int().min(1).max(MAX_PAGE_SIZE).default(20),
 });
 

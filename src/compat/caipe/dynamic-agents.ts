@@ -18,7 +18,7 @@ import type { Backlog, Predecessor, Visit } from "../../runtime/predecessor.ts";
 import { type Collection, type Store, StoreUnavailableError } from "../../store/store.ts";
 import { Checkpoints, timeOf } from "./checkpoints.ts";
 import type { CaipeSettings } from "./settings.ts";
-import { isImported, marksOf, type Source, Translation } from "./translation.ts";
+import { isImported, marksOf, NOTE, type Source, Translation } from "./translation.ts";
 
 const namesCollection = z.object({
   backend: z.object({ config: z.object({ checkpoint_collection: z.string().regex(/^(?!system\.)\w[\w.-]{0,119}$/) }) }),
@@ -43,6 +43,7 @@ function unreadable(cause: unknown): never {
 
 export class DynamicAgents implements Predecessor {
   readonly #documents: Collection<ConversationDocument>;
+  readonly noteKey = NOTE;
   readonly #usual: Checkpoints;
   readonly #others: LRUCache<string, Checkpoints>;
 

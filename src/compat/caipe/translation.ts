@@ -8,7 +8,7 @@ import type { Conversation } from "../../journal/conversation.ts";
 import type { Question, Thread } from "./checkpoints.ts";
 import { type Block, type OldMessage, textOf } from "./messages.ts";
 
-const NOTE = "dynamic agents";
+export const NOTE = "dynamic agents";
 const INTERRUPT_PREFIX = "imported-";
 const FORM_TOOL = "request_user_input";
 /** An entry is closed at this many characters, which keeps it far below the size limit of a document. */

@@ -118,7 +118,7 @@ export class Conversations {
   async history(
     caller: Caller,
     id: string,
-    query: { agent_id?: string; before?: string; limit: number },
+    query: { agent_id?: string; before?: string; branch?: string; limit: number },
   ): Promise<ConversationHistory> {
     const { documents, labels, runs } = this.parts;
     const agentId = query.agent_id ?? agentsNamedBy(await documents.require(caller, id, "read"))[0];

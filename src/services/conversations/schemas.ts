@@ -1,7 +1,7 @@
 // Conversations as clients see them.
 import { z } from "zod";
 import { timestamp } from "../../domain/timestamp.ts";
-import { historySchema } from "../../domain/views.ts";
+import { alreadyRanSchema, historySchema } from "../../domain/views.ts";
 import { agentLabelSchema } from "../agents/schemas.ts";
 
 export const conversationViewSchema = z.object({
@@ -26,6 +26,8 @@ export const begunSchema = z.object({
   conversation: conversationViewSchema,
   created: z.boolean().describe("False if an earlier request with the same `idempotency_key` began it."),
 });
+
+export const forkedSchema = begunSchema.extend({ already_ran: alreadyRanSchema.optional() });
 
 const pinnedHarness = {
   harness_name: z
@@ -63,9 +65,16 @@ export const sharingSchema = z.object({
 
 export type ConversationView = z.output<typeof conversationViewSchema>;
 export type Begun = z.output<typeof begunSchema>;
+export type Forked = z.output<typeof forkedSchema>;
 export type ConversationHistory = z.output<typeof conversationHistorySchema>;
 export type SearchResults = z.output<typeof searchResultsSchema>;
 export type Sharing = z.output<typeof sharingSchema>;
+
+export interface ForkRequest {
+  /** The last turn to copy, on any branch. By default, the latest. */
+  turn_id?: string;
+  idempotency_key?: string;
+}
 
 export type ConversationPatch = Partial<Pick<ConversationView, "title" | "tags" | "is_pinned" | "is_archived">>;
 /** Replaces both lists. */

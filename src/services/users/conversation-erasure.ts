@@ -70,7 +70,8 @@ export class ConversationErasure {
   /** Resolves to the conversation's id. The key stands in for that if no run names it, or it was for one run only. */
   async #eraseJournal(key: string): Promise<string> {
     const { records, clearing } = this.parts;
-    const runs = { _id: entryRange(key, 1), run_id: { $exists: true } };
+    // Besides runs, the last entry of a fork's copy names the conversation.
+    const runs = { _id: entryRange(key, 1), conversation_id: { $exists: true } };
     const [run] = await records.find({ where: runs, limit: 1 });
     const conversationId = (!run?.throwaway && run?.conversation_id) || key;
     await this.#stopLive(key);
