@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
 import { filesOf } from "./support.ts";
 
@@ -187,4 +187,15 @@ describeStores("Files", (storeEnv) => {
     expect(await statuses(bob, namespace)).toEqual(REFUSED);
     expect(await statuses(alice, namespace)).toEqual(ALLOWED);
   });
+});
+
+test("a list has every file, however many", async () => {
+  const stack = await startStack();
+  onTestFinished(() => stack.close());
+  const { alice, engine } = await stack.start();
+  const namespace = fresh();
+  const own = filesOf(alice, namespace);
+  await own.put("/first", "");
+  await Promise.all(Array.from({ length: 1000 }, (_, at) => engine.files.write(namespace, `/${at}`, "")));
+  expect((await own.list()).body.files).toHaveLength(1001);
 });

@@ -4,18 +4,16 @@ import type { FileContent, Files } from "../../files/files.ts";
 import type { PublicNamespace } from "../../files/namespace.ts";
 import type { NamespaceGuard } from "../../files/namespace-guard.ts";
 
-const MAX_LISTED = 1000;
-
 const notFound = (): EngineError => new EngineError(404, "File not found");
 
 /** Agents' files, as users read and write them outside a turn. */
 export class UserFiles {
   constructor(private readonly parts: { files: Files; guard: NamespaceGuard }) {}
 
-  /** The paths of the newest files, in alphabetical order. */
+  /** Every path, in alphabetical order. */
   async list(caller: Caller, namespace: PublicNamespace): Promise<string[]> {
     await this.parts.guard.require(caller, namespace, "read");
-    return (await this.parts.files.list(namespace, MAX_LISTED)).map(({ path }) => path).sort();
+    return (await this.parts.files.list(namespace)).map(({ path }) => path).sort();
   }
 
   async open(caller: Caller, namespace: PublicNamespace, path: string): Promise<FileContent> {

@@ -40,7 +40,7 @@ function parseNamespace(text: string): PublicNamespace {
 }
 
 const SCHEMAS = {
-  list: { summary: "List the newest 1,000 files", querystring: inNamespace, response: { 200: fileListSchema } },
+  list: { summary: "List the files", querystring: inNamespace, response: { 200: fileListSchema } },
   read: { summary: "Read a file", querystring: atPath, response: { 200: storedFileSchema } },
   write: { summary: "Write a file", body: newFile, response: { 200: written } },
   delete: { summary: "Delete a file", querystring: atPath, response: { 200: deleted } },
