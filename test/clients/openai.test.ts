@@ -52,6 +52,21 @@ describeStores("OpenAI clients", async (storeEnv) => {
     },
   );
 
+  test("a retry after a lost connection rejoins its run, and the same request sent anew does not", async () => {
+    const { agent_id: model } = await engine.addAgent();
+    engine.script(FIND, { chunks: ["Open."] }, { chunks: ["Again."] });
+    let attempts = 0;
+    async function losingTheFirstAnswer(...request) {
+      const response = await fetch(...request);
+      if (attempts++ === 0) throw new TypeError("fetch failed");
+      return response;
+    }
+    const client = openai().withOptions({ fetch: losingTheFirstAnswer });
+    const ask = async () =>
+      (await WAYS.whole({ model, messages: [user("Find it.")] }, client)).choices[0].message.content;
+    expect([await ask(), await ask(), attempts]).toEqual(["Looking.\n\nOpen.", "Again.", 3]);
+  });
+
   test("the same messages from another user do not lead into a conversation", async () => {
     const { agent_id: model } = await engine.addAgent();
     engine.script(FIND, { chunks: ["Open."] }, { chunks: ["Yes."] });

@@ -5,10 +5,11 @@ import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { RunEvent } from "../../domain/events.ts";
+import type { RunRecord } from "../../journal/records.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
 import type { ListedAgent, UsableAgents } from "../../services/agents/usable.ts";
 import type { Runs } from "../../services/runs/runs.ts";
-import type { StatelessChats } from "../../services/runs/stateless-chats.ts";
+import { requestIdOf, type StatelessChats } from "../../services/runs/stateless-chats.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
@@ -114,13 +115,21 @@ function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): vo
     return modelOf(agent);
   });
 
-  app.post("/v1/chat/completions", { schema: SCHEMAS.completion }, async ({ body, caller, protocol, host }, reply) => {
+  app.post("/v1/chat/completions", { schema: SCHEMAS.completion }, async (request, reply) => {
+    const { body, caller, headers, protocol, host } = request;
     const messages = body.messages.map(({ role, content }) =>
       listedMessage(role, Array.isArray(content) ? content.map(readPart) : [content ?? ""]),
     );
     const [command, context] = [startOf(messages), contextOf(messages)];
-    const target = { agentId: body.model, conversationId: await chats.conversationFor(caller, body.model, messages) };
-    const { record } = await runs.admit({ caller, ...target, command, turn: { context }, onConflict: "queue" });
+    const clientRequestId = requestIdOf(body.model, messages);
+    async function begin(): Promise<RunRecord> {
+      const target = { agentId: body.model, conversationId: await chats.conversationFor(caller, body.model, messages) };
+      return (await runs.admit({ caller, ...target, command, turn: { context }, clientRequestId, onConflict: "queue" }))
+        .record;
+    }
+    // The official clients send a request again after a timeout or a lost connection. Its tools must not run twice.
+    const isRetry = Number(headers["x-stainless-retry-count"]) > 0;
+    const record = (isRetry && (await chats.retriedRun(caller, clientRequestId))) || (await begin());
 
     const completion = new ChatCompletion(record, settings.HARNESS_ENGINE_PUBLIC_URL ?? `${protocol}://${host}`);
     const remember = (): Promise<void> =>

@@ -21,6 +21,14 @@ function chatDigest({ subject }: Caller, agentId: string, messages: readonly Lis
   return digest([subject, agentId, spoken.map(({ role, text, files }) => [role, text.trim(), files])]);
 }
 
+/** The official clients wait for at most 8 s before they retry. */
+const RETRY_WITHIN_MILLISECONDS = 10_000;
+const SEARCHED_MILLISECONDS = 86_400_000;
+
+/** Stands in for the id that such a client does not send. It is the same for every request with these messages. */
+export const requestIdOf = (agentId: string, messages: readonly ListedMessage[]): string =>
+  `chat-${digest([agentId, messages], "base64url")}`;
+
 export class StatelessChats {
   constructor(private readonly parts: { records: RunRecords; agents: AgentReader; log: Log }) {}
 
@@ -39,6 +47,21 @@ export class StatelessChats {
     if (agent && isSuccessor(agent, { writtenAt: record.created_at })) return randomUUID();
     const isOurs = record && (await records.update({ _id: record._id, chat_digest }, { chat_digest: undefined }));
     return isOurs ? record.conversation_id : randomUUID();
+  }
+
+  /**
+   * For a request that says it is a retry: the run that its earlier attempt began, if that arrived. A run that ended
+   * longer ago than a client waits to retry was for another request with the same messages.
+   */
+  async retriedRun({ subject }: Caller, client_request_id: string): Promise<RunRecord | undefined> {
+    const now = Date.now();
+    const where = {
+      owner_subject: subject,
+      client_request_id,
+      created_at: { $gt: new Date(now - SEARCHED_MILLISECONDS) },
+    };
+    const [record] = await this.parts.records.find({ where, sort: { created_at: -1 }, limit: 1 });
+    return record?.status && now - Number(record.updated_at) > RETRY_WITHIN_MILLISECONDS ? undefined : record;
   }
 
   /** Lets the chat's next request find this run's conversation. `messages` end with the run's answer. */
