@@ -18,7 +18,7 @@ export const fileSettings = {
   HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT: integer(1024 * 1024)
     .default(192 * 1024 * 1024)
     .describe(
-      "Files, tool results, attachments and request bodies that a replica works on at once. One caller gets a third. More wait. Allow five times as much memory.",
+      "Files, tool results and attachments that a replica works on at once, and as much again of request bodies. One caller gets a third. More wait. Allow five times their sum in memory.",
     ),
   HARNESS_ENGINE_MAX_FILES: integer(1).default(10_000).describe("Files in one namespace."),
 };
