@@ -1,6 +1,7 @@
 import { Button, Group, Stack, Text } from "@mantine/core";
 import { Play, RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
+import { hasStatus } from "../api.ts";
 import { Problem } from "../ui/states.tsx";
 import { useAction } from "../ui/use-action.ts";
 
@@ -8,6 +9,9 @@ import { useAction } from "../ui/use-action.ts";
 const INTERRUPTED = "thread_durability_uncertain";
 /** Limits count over the whole turn, so it would fail again at once. */
 const LIMIT_REACHED = "run_limit_exceeded";
+
+/** A turn acts as the one who began it, so to anyone else its run is not found. */
+const NOT_YOURS = new Error("This turn is someone else's, or too old to carry on. Send a message instead.");
 
 interface Props {
   /** Why the turn's last run failed. */
@@ -35,7 +39,7 @@ export function ContinueButton({ errorCode, carryOn }: Props): ReactNode {
           It carries on from the last stored step. No tool call is repeated.
         </Text>
       </Group>
-      <Problem error={error} />
+      <Problem error={hasStatus(error, 404) ? NOT_YOURS : error} />
     </Stack>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AGENTS, beginConversation, CONVERSATIONS, data, draft, put, runTurn } from "../../console-api/support.ts";
+import { AGENTS, beginConversation, data, draft, put, runTurn } from "../../console-api/support.ts";
 import { answer, attach, call, chooseAction, composer, textFile } from "../chat-support.ts";
 import {
   audit,
@@ -57,8 +57,11 @@ describeConsole("guests, admins and search", () => {
     await attach(owner.page, textFile("notes.txt", "My notes"));
     await say(owner.page, "Write it up");
     await shown(link(owner.page, "Timeline"));
-    const path = `${CONVERSATIONS}/${owner.page.url().split("/").at(-1)}`;
-    await data(put(owner.api, `${path}/share`, { users: [{ email: `${name}@example.com` }] }));
+    await chooseAction(owner.page, "Share");
+    await addGuest(owner.page, "read and chat", `${name}@example.com`);
+    await textOf(dialog(owner.page)).toMatch(/open only to its owner.*can read here, but not chat/s);
+    await audit(owner.page, "share-private-agent");
+    await submit(owner.page);
 
     await page.goto(owner.page.url());
     await button(page, "Preview notes.txt").click();
@@ -69,6 +72,19 @@ describeConsole("guests, admins and search", () => {
     await page.keyboard.press("Escape");
     await link(page, "Timeline").click();
     await textOf(page.getByRole("list", { name: "Timeline" })).toContain("write_file");
+  });
+
+  test("a guest cannot carry on the owner's failed turn, and is told what to do instead", async () => {
+    const [{ api, agent_id }, { page, name }] = await Promise.all([openChat(), signIn()]);
+    const { path, target } = await beginConversation(api, agent_id);
+    await data(put(api, `${path}/share`, { users: [{ email: `${name}@example.com`, permission: "comment" }] }));
+    world.stack.model.script({ status: 401, error: "Bad key" }, { chunks: ["Here it is."] });
+    await runTurn(api, { ...target, message: "Hello" });
+    await page.goto(`chat/${target.conversation_id}`);
+    await button(page, "Try again").click();
+    await shown(page.getByText("Send a message instead"));
+    await say(page, "Again, please");
+    await textOf(answer(page)).toBe("Here it is.");
   });
 
   test("an admin sees everyone's runs by name, narrows them to one user, and stops one", async () => {

@@ -50,7 +50,11 @@ export function FilesDialog({ subject, onClose }: DialogProps): ReactNode {
         {({ fs_namespace, files }) => (
           <Stack gap="xs">
             {files.length === 0 && (
-              <Empty icon={FolderOpen} title="No files yet" description="What the agent writes is kept here." />
+              <Empty
+                icon={FolderOpen}
+                title="No files yet"
+                description="What the agent writes is kept here. If all its chats share their files, only those who may use it see them."
+              />
             )}
             {files.map((path) => (
               <div key={path} className="panel">

@@ -1,4 +1,4 @@
-import { MultiSelect, TagsInput, Text } from "@mantine/core";
+import { Alert, MultiSelect, TagsInput, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode } from "react";
 import { api, type SharingChange } from "../../api.ts";
@@ -72,10 +72,27 @@ function Guests({
   });
 }
 
-export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNode {
+/** Sharing a conversation does not share its agent. */
+function AgentCaveat({ agentId }: { agentId: string }): ReactNode {
+  const { data: agent } = useQuery({
+    queryKey: ["agents", "of chat", agentId],
+    queryFn: () => api.agents.get(agentId),
+  });
+  if (!agent || agent.visibility === "global") return null;
+  return (
+    <Alert color="yellow" p="xs" role="status">
+      {agent.name} is open only to {agent.visibility === "team" ? "some teams" : "its owner"}. A guest who may not use
+      it can read here, but not chat.
+    </Alert>
+  );
+}
+
+export function ShareDialog({ subject: { id, agentId }, onClose }: DialogProps): ReactNode {
   const stored = useQuery({ queryKey: ["sharing", id], queryFn: () => api.conversations.sharing(id), gcTime: 0 });
   const draft = useDraft<SharingChange | null>(`sharing ${id}`, null);
   const edited = draft.value;
+  const { users = [], teams = [] } = edited ?? stored.data ?? {};
+  const someMayChat = [...users, ...teams].some(({ permission }) => permission === "comment");
   return (
     <FormDialog
       title="Share"
@@ -98,6 +115,7 @@ export function ShareDialog({ subject: { id }, onClose }: DialogProps): ReactNod
           />
         )}
       </Loaded>
+      {someMayChat && <AgentCaveat agentId={agentId} />}
     </FormDialog>
   );
 }
