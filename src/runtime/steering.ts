@@ -8,6 +8,7 @@ import { type ScreenFiles, withFiles } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import type { Agent } from "../domain/agent.ts";
+import { endThrough, placeOf } from "../domain/branches.ts";
 import type { Steered } from "../domain/facts.ts";
 import { actorOf } from "../domain/turn.ts";
 import { screenedMessage } from "../domain/user-message.ts";
@@ -53,12 +54,13 @@ export class Steering {
   constructor(private readonly parts: SteeringParts) {}
 
   /**
-   * Resolves to true once the journal has the message or the live run has ended, and to false if that run is not the
-   * caller's to steer: it acts with the rights of whoever began its turn.
+   * Resolves to true once the journal has the message or the live run has ended, and to false if that run is on
+   * another branch, or is not the caller's to steer: it acts with the rights of whoever began its turn.
    */
   async send(sending: Sending): Promise<boolean> {
     const { journal, records, live, waitSeconds } = this.parts;
-    const { request, conversation, id } = sending;
+    const { request, command, conversation, id } = sending;
+    if (command.branch && endThrough(conversation.branches, placeOf(command.branch.turnId))) return false;
     const [record] = await records.find({ where: { _id: liveRunOf(conversation)?.recordId ?? "" } });
     if (record?.owner_subject !== request.caller.subject) return false;
     const fact = await this.#screened(sending, record);

@@ -6,32 +6,34 @@ import type { TurnView } from "../api.ts";
 import { CopyButton } from "../ui/copy-button.tsx";
 import { dotted, tokens } from "../ui/format.ts";
 import { runPath } from "../ui/paths.ts";
+import { AnswerControls, MessageControls } from "./branches/turn-controls.tsx";
 import { Parts } from "./parts.tsx";
 import { UserMessage } from "./user-message.tsx";
 import { Working } from "./working.tsx";
 
-export const ChatTurn = memo(
-  ({ turn: { id, message, parts, status, error, model, usage, run_id } }: { turn: TurnView }) => {
-    const said = parts.flatMap((part) => (part.kind === "text" ? [part.text] : [])).join("\n\n");
-    const modelName = model?.provider === "scripted" ? "Built-in scripted model" : model?.id;
-    return (
-      <article className="turn" id={id} tabIndex={-1}>
-        <UserMessage message={message} />
-        <Parts parts={parts} status={status} />
-        {error && (
-          <Alert color="red" icon={<CircleAlert />} p="sm" role="note">
-            {error.message}
-          </Alert>
-        )}
-        {status === "running" && <Working parts={parts} />}
-        {status !== "running" && status !== "paused" && (
-          <div className="footnote">
-            {said && <CopyButton text={said} label="Copy the answer" />}
-            <span>{dotted(status === "cancelled" && "Stopped", modelName, tokens(usage))}</span>
-            {run_id && <Link to={runPath(run_id)}>Timeline</Link>}
-          </div>
-        )}
-      </article>
-    );
-  },
-);
+export const ChatTurn = memo(({ turn }: { turn: TurnView }) => {
+  const { id, message, parts, status, error, model, usage, run_id } = turn;
+  const said = parts.flatMap((part) => (part.kind === "text" ? [part.text] : [])).join("\n\n");
+  const modelName = model?.provider === "scripted" ? "Built-in scripted model" : model?.id;
+  return (
+    <article className="turn" id={id} tabIndex={-1}>
+      <UserMessage message={message} />
+      <MessageControls turn={turn} />
+      <Parts parts={parts} status={status} />
+      {error && (
+        <Alert color="red" icon={<CircleAlert />} p="sm" role="note">
+          {error.message}
+        </Alert>
+      )}
+      {status === "running" && <Working parts={parts} />}
+      {status !== "running" && status !== "paused" && (
+        <div className="footnote">
+          {said && <CopyButton text={said} label="Copy the answer" />}
+          <AnswerControls turn={turn} />
+          <span>{dotted(status === "cancelled" && "Stopped", modelName, tokens(usage))}</span>
+          {run_id && <Link to={runPath(run_id)}>Timeline</Link>}
+        </div>
+      )}
+    </article>
+  );
+});

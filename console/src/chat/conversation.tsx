@@ -5,6 +5,8 @@ import { api, type History, refresh, type TurnView } from "../api.ts";
 import { ContinueButton } from "../runs/continue-button.tsx";
 import { useTitle } from "../ui/page.tsx";
 import { Loaded, Problem } from "../ui/states.tsx";
+import { Branches } from "./branches/branches.tsx";
+import { useBranch } from "./branches/use-branch.ts";
 import { ChatHeader } from "./chat-header.tsx";
 import { Composer } from "./composer/composer.tsx";
 import type { Message } from "./composer/use-sending.ts";
@@ -29,7 +31,8 @@ function hintOf({ interrupt, live_run }: History): string | undefined {
 
 export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const { id, listed, agentId, agent } = subject;
-  const [thread] = useState(() => new Thread({ conversation_id: id, agent_id: agentId }));
+  const branch = useBranch();
+  const [thread] = useState(() => new Thread({ conversation_id: id, agent_id: agentId }, branch));
   const { history, error, reconnecting } = useSyncExternalStore(thread.subscribe, thread.state);
   const scroller = useRef<HTMLElement>(null);
   const input = useRef<HTMLTextAreaElement>(null);
@@ -59,7 +62,7 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
         throw error;
       });
     }
-    await act(api.runs.start({ ...thread.target, ...message }, signal));
+    await act(api.runs.start({ ...thread.target, ...message, branch }, signal));
   }
 
   return (
@@ -67,26 +70,28 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
       <ChatHeader subject={subject} name={name} harness={history?.harness_name ?? agent?.harness_name} />
       <Loaded query={{ data: history, error, refetch: thread.sync }}>
         {(shown) => (
-          <Transcript ref={scroller} thread={thread} history={shown}>
-            {interrupt && (
-              <InterruptCard
-                key={interrupt.interrupt_id}
-                interrupt={interrupt}
-                disabled={!canWrite}
-                onTooLate={setLate}
-                answer={(resume_data) =>
-                  act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))
-                }
-              />
-            )}
-            {canWrite && last?.run_id && last.error && (
-              <ContinueButton
-                key={last.run_id}
-                errorCode={last.error.code}
-                carryOn={() => act(api.runs.continue(last.run_id ?? ""))}
-              />
-            )}
-          </Transcript>
+          <Branches thread={thread} history={shown} canWrite={canWrite} isListed={Boolean(listed)} act={act}>
+            <Transcript ref={scroller} thread={thread} history={shown}>
+              {interrupt && (
+                <InterruptCard
+                  key={interrupt.interrupt_id}
+                  interrupt={interrupt}
+                  disabled={!canWrite}
+                  onTooLate={setLate}
+                  answer={(resume_data) =>
+                    act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))
+                  }
+                />
+              )}
+              {canWrite && shown.is_latest && last?.run_id && last.error && (
+                <ContinueButton
+                  key={last.run_id}
+                  errorCode={last.error.code}
+                  carryOn={() => act(api.runs.continue(last.run_id ?? ""))}
+                />
+              )}
+            </Transcript>
+          </Branches>
         )}
       </Loaded>
       <div className="chat-foot">

@@ -39,7 +39,11 @@ export class Thread {
   #paintTimer: number | undefined;
   #following = new AbortController();
 
-  constructor(readonly target: { conversation_id: string; agent_id: string }) {}
+  constructor(
+    readonly target: { conversation_id: string; agent_id: string },
+    /** A turn on the branch to read. Without one, it reads the latest. */
+    public branch?: string,
+  ) {}
 
   readonly state = (): ThreadState => this.#state;
 
@@ -98,7 +102,7 @@ export class Thread {
 
   #read(before?: string): Promise<History> {
     const { conversation_id, agent_id } = this.target;
-    return api.conversations.history(conversation_id, { agent_id, before, limit: TURNS_PER_PAGE });
+    return api.conversations.history(conversation_id, { agent_id, before, branch: this.branch, limit: TURNS_PER_PAGE });
   }
 
   async #follow({ run_id, after, mine }: NonNullable<History["live_run"]>, signal: AbortSignal): Promise<void> {

@@ -55,7 +55,7 @@ export const createRunRequest = runTarget
     const [branching, ...others] = BRANCH_FIELDS.filter((field) => body[field]);
     const refuse = (message: string): void => context.addIssue({ code: "custom", path: [branching ?? ""], message });
     if (others.length > 0) refuse("Give only one of `edit`, `regenerate` and `branch`");
-    if (branching && (body.command !== "start" || body.on_conflict === "steer"))
+    if (branching && (body.command !== "start" || (body.on_conflict === "steer" && !body.branch)))
       refuse(`\`${branching}\` is only for a message that begins a turn`);
     if (body.regenerate && (body.message || body.files)) refuse("`regenerate` takes no message or files. Use `edit`");
     const needsNoText = body.files?.length || body.regenerate;

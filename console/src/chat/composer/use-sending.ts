@@ -37,7 +37,7 @@ export interface Sending {
 export const useMessageDraft = (draftKey: string): Draft<Typed> => useDraft(`message ${draftKey}`, { text: "" });
 
 /** `randomUUID` is missing from pages that are served without TLS. */
-const randomId = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const randomId = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export function useSending(typed: Draft<Typed>, files: DraftFiles, send: Send): Sending {
   const [isRetrying, setRetrying] = useState(false);
