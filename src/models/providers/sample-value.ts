@@ -43,13 +43,16 @@ function sampleNumber(schema: JsonObject, isInteger: boolean): number {
 export function sampleValue(root: JsonObject, text: string): unknown {
   let left = MAX_VALUES;
 
+  const resolved = (part: unknown): JsonObject =>
+    objectOf(part).$ref === "#" ? root : dereference(objectOf(part), root);
+
   function sample(given: unknown, depth: number): unknown {
-    const { anyOf, oneOf, allOf, ...schema } = dereference(objectOf(given), root);
+    const { anyOf, oneOf, allOf, ...schema } = resolved(given);
     if (--left < 0 || depth > 4 * MAX_DEPTH) return null;
     const isDeep = depth > MAX_DEPTH;
     const branches = listOf(anyOf ?? oneOf).map(objectOf);
     const branch = branches.find(({ type }) => (type === "null") === isDeep) ?? branches[0];
-    const parts = [...listOf(allOf), ...(branch ? [branch] : [])].map((part) => dereference(objectOf(part), root));
+    const parts = [...listOf(allOf), ...(branch ? [branch] : [])].map(resolved);
     if (parts.length > 0) {
       const properties = Object.assign({}, ...[schema, ...parts].map((part) => part.properties));
       return sample(Object.assign(schema, ...parts, Object.keys(properties).length > 0 && { properties }), depth + 1);

@@ -129,10 +129,12 @@ function restored(api: Api, quoted: Item[], hidden: Hidden, body: JsonObject): I
   for (const [place, item] of missing) items.splice(place, 0, item);
   const said = squeezed([...earlier.flatMap((round) => round.items), ...items]);
   const programsOwn = quoted.filter((item) => !items.includes(item) && !said.includes(squeezed([item])));
+  // A model may answer a refusal with nothing, and providers refuse an empty message.
+  const isEmpty = !squeezed(items) && !items.some(api.replies.readCall);
   return [
     ...(programsOwn.length > 0 ? api.requests.asHistory(programsOwn, body) : []),
     ...earlier.flatMap((round) => refusedRound(api, round, body)),
-    ...api.requests.asHistory(items, body),
+    ...(isEmpty ? [] : api.requests.asHistory(items, body)),
   ];
 }
 

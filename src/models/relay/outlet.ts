@@ -23,6 +23,8 @@ export class Outlet {
   readonly #items: Item[] = [];
   /** How many items of the reply under way the program has been sent. */
   #passed = 0;
+  /** Events that arrive together are written together. */
+  #unwritten = "";
 
   constructor(
     private readonly api: Api,
@@ -90,6 +92,7 @@ export class Outlet {
     const reply = { envelope: { ...last, id: this.#first?.id }, items: this.#items };
     if (this.#writer) {
       this.#writer.end(reply);
+      this.#flush();
       this.response.end();
     } else sendJson(this.response, this.api.replies.write(reply));
   }
@@ -101,6 +104,7 @@ export class Outlet {
     const passed = cause instanceof PassedError ? cause.passed : undefined;
     if (response.headersSent) {
       this.#writer?.fail(passed && "event" in passed ? passed.event : this.api.errorBody(error));
+      this.#flush();
       response.end();
     } else if (passed && "text" in passed && error.status === (cause as PassedError).status) {
       response.writeHead(error.status, { ...JSON_TYPE, ...passed.headers }).end(passed.text);
@@ -123,7 +127,13 @@ export class Outlet {
     if (!response.headersSent) {
       response.writeHead(200, { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache" });
     }
-    response.write(frame);
+    if (!this.#unwritten) queueMicrotask(this.#flush);
+    this.#unwritten += frame;
+  };
+
+  readonly #flush = (): void => {
+    if (this.#unwritten) this.response.write(this.#unwritten);
+    this.#unwritten = "";
   };
 
   readonly #ping = (): void => {

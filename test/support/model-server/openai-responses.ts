@@ -4,6 +4,7 @@ import {
   fileOf,
   halves,
   namedFrame,
+  type Output,
   type SeenMessage,
   SIGNATURE,
   seen,
@@ -24,6 +25,16 @@ const filesOf = (content: Wire): string[] =>
     .filter(({ type }) => type !== "input_text")
     .map((part) => fileOf(part.image_url ?? part.file_data ?? part.file_url));
 
+let responses = 0;
+/** By a response's id, the whole history up to its end. */
+const stored = new Map<string, Wire[]>();
+
+function historyOf({ input, previous_response_id: previous }: Wire): Wire[] {
+  const earlier = previous ? stored.get(previous) : [];
+  demand(earlier, `Previous response with id '${previous}' not found.`);
+  return [...earlier, ...(typeof input === "string" ? [{ role: "user", content: input }] : input)];
+}
+
 function digestInput(input: Wire[]): SeenMessage[] {
   const messages: SeenMessage[] = [];
   for (const item of input) {
@@ -35,11 +46,66 @@ function digestInput(input: Wire[]): SeenMessage[] {
       const last = messages.at(-1)?.role === "assistant" ? messages.pop() : undefined;
       const call = { id: item.call_id, name: item.name, args: JSON.parse(item.arguments) };
       messages.push(seen("assistant", last?.text ?? "", { calls: [...(last?.calls ?? []), call] }));
-    } else {
+    } else if (item.role !== "developer") {
       messages.push(seen(item.role, textOf(item.content), { files: filesOf(item.content) }));
     }
   }
   return messages;
+}
+
+function respond({ model, chunks, reasoning, calls, truncated, body }: Output) {
+  const serial = ++responses;
+  const output: object[] = [];
+  /** The frames of one output item: as it opens, what fills it, and as it is when done. */
+  function item(empty: Wire, filled: object, events: [type: string, data: object][]) {
+    const place = { output_index: output.length, item_id: empty.id };
+    output.push({ ...empty, ...filled });
+    return [
+      namedFrame("response.output_item.added", { ...place, item: empty }),
+      ...events.map(([type, data]) => namedFrame(`response.${type}`, { ...place, ...data })),
+      namedFrame("response.output_item.done", { ...place, item: output.at(-1) }),
+    ];
+  }
+  const summary = (text: string) => ({ type: "summary_text", text });
+  const thinking = reasoning.length
+    ? item(
+        { id: `rs_${serial}`, type: "reasoning", summary: [] },
+        { summary: [summary(reasoning.join(""))], encrypted_content: SIGNATURE },
+        [
+          ["reasoning_summary_part.added", { summary_index: 0, part: summary("") }],
+          ...reasoning.map((delta): [string, object] => ["reasoning_summary_text.delta", { summary_index: 0, delta }]),
+        ],
+      )
+    : [];
+  const part = (text: string) => ({ type: "output_text", text, annotations: [] });
+  const phase = /gpt-6/.test(model) ? (calls.length ? "commentary" : "final_answer") : undefined;
+  const text = chunks.length
+    ? item(
+        { id: `msg_${serial}`, type: "message", role: "assistant", phase, content: [] },
+        { content: [part(chunks.join(""))] },
+        [
+          ["content_part.added", { content_index: 0, part: part("") }],
+          ...chunks.map((delta): [string, object] => ["output_text.delta", { content_index: 0, delta }]),
+        ],
+      )
+    : [];
+  const called = calls.flatMap(({ id, name, json }, index) =>
+    item(
+      { id: `fc_${serial}_${index}`, type: "function_call", call_id: id, name, arguments: "" },
+      { arguments: json },
+      halves(json).map((delta) => ["function_call_arguments.delta", { delta }]),
+    ),
+  );
+  const status = truncated ? "incomplete" : "completed";
+  const response = { id: `resp_${serial}`, object: "response", model, status: "in_progress", output: [] };
+  const whole = { ...response, status, output, usage };
+  if (body.store !== false) stored.set(response.id, [...historyOf(body), ...output]);
+  return {
+    whole,
+    head: [namedFrame("response.created", { response }), ...thinking, ...text.slice(0, 2)],
+    text: text.slice(2, -1),
+    tail: [...text.slice(-1), ...called, namedFrame(`response.${status}`, { response: whole })],
+  };
 }
 
 export const openAiResponses: Format = {
@@ -56,68 +122,13 @@ export const openAiResponses: Format = {
     return {
       model: body.model,
       system: body.instructions ?? "",
-      messages: digestInput(body.input),
+      messages: digestInput(historyOf(body)),
       tools: (body.tools ?? []).map(({ name, parameters }: Wire) => ({ name, schema: parameters })),
     };
   },
 
-  frames({ model, chunks, reasoning, calls, truncated }) {
-    const output: object[] = [];
-    /** The frames of one output item: as it opens, what fills it, and as it is when done. */
-    function item(empty: Wire, filled: object, events: [type: string, data: object][]) {
-      const place = { output_index: output.length, item_id: empty.id };
-      output.push({ ...empty, ...filled });
-      return [
-        namedFrame("response.output_item.added", { ...place, item: empty }),
-        ...events.map(([type, data]) => namedFrame(`response.${type}`, { ...place, ...data })),
-        namedFrame("response.output_item.done", { ...place, item: output.at(-1) }),
-      ];
-    }
-    const summary = (text: string) => ({ type: "summary_text", text });
-    const thinking = reasoning.length
-      ? item(
-          { id: "rs_1", type: "reasoning", summary: [] },
-          { summary: [summary(reasoning.join(""))], encrypted_content: SIGNATURE },
-          [
-            ["reasoning_summary_part.added", { summary_index: 0, part: summary("") }],
-            ...reasoning.map((delta): [string, object] => [
-              "reasoning_summary_text.delta",
-              { summary_index: 0, delta },
-            ]),
-          ],
-        )
-      : [];
-    const part = (text: string) => ({ type: "output_text", text, annotations: [] });
-    const phase = /gpt-6/.test(model) ? (calls.length ? "commentary" : "final_answer") : undefined;
-    const text = chunks.length
-      ? item(
-          { id: "msg_1", type: "message", role: "assistant", phase, content: [] },
-          { content: [part(chunks.join(""))] },
-          [
-            ["content_part.added", { content_index: 0, part: part("") }],
-            ...chunks.map((delta): [string, object] => ["output_text.delta", { content_index: 0, delta }]),
-          ],
-        )
-      : [];
-    const called = calls.flatMap(({ id, name, json }, index) =>
-      item(
-        { id: `fc_${index}`, type: "function_call", call_id: id, name, arguments: "" },
-        { arguments: json },
-        halves(json).map((delta) => ["function_call_arguments.delta", { delta }]),
-      ),
-    );
-    const status = truncated ? "incomplete" : "completed";
-    const response = { id: "resp_1", object: "response", model, status: "in_progress", output: [] };
-    return {
-      head: [namedFrame("response.created", { response }), ...thinking, ...text.slice(0, 2)],
-      text: text.slice(2, -1),
-      tail: [
-        ...text.slice(-1),
-        ...called,
-        namedFrame(`response.${status}`, { response: { ...response, status, output, usage } }),
-      ],
-    };
-  },
+  frames: respond,
+  whole: (output) => respond(output).whole,
 
   errorFrame: () => namedFrame("error", { code: "server_error", message: "The server had an error.", param: null }),
 };
