@@ -21,6 +21,7 @@ import type { Journal } from "./journal/journal.ts";
 import { Outbox } from "./journal/outbox.ts";
 import type { RunRecords } from "./journal/records.ts";
 import { Watches } from "./journal/watches.ts";
+import type { Relay } from "./models/relay/relay.ts";
 import { Admission } from "./runtime/admission.ts";
 import { runPreparer } from "./runtime/agent-loop.ts";
 import { Branching } from "./runtime/branching.ts";
@@ -34,6 +35,8 @@ import { Inbox } from "./runtime/inbox.ts";
 import { LiveRuns } from "./runtime/live-runs.ts";
 import { Openings } from "./runtime/opening.ts";
 import type { Predecessor } from "./runtime/predecessor.ts";
+import { OwnCode } from "./runtime/programs/own-code.ts";
+import { Processes } from "./runtime/programs/processes.ts";
 import type { RunObserver } from "./runtime/run-observer.ts";
 import { Standing } from "./runtime/standing.ts";
 import { Steering } from "./runtime/steering.ts";
@@ -43,6 +46,7 @@ import { Turns } from "./runtime/turns.ts";
 import type { Sandboxes } from "./sandboxes/sandboxes.ts";
 import { WORKSPACE_NOTE } from "./sandboxes/snapshots/note.ts";
 import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
+import type { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { Runs } from "./services/runs/runs.ts";
 import type { Settings } from "./settings/settings.ts";
 import type { AgentReader } from "./store/agent-reader.ts";
@@ -71,6 +75,9 @@ interface Foundations {
   predecessor?: Predecessor;
   toolSources: readonly ToolSource[];
   policySources: readonly PolicySource[];
+  instruments: PolicySource;
+  relay: Relay;
+  workspaceSnapshots: WorkspaceSnapshots;
 }
 
 export interface Runtime {
@@ -107,6 +114,8 @@ export function createRuntime(foundations: Foundations): Runtime {
   );
 
   const turnAgents = new TurnAgents({ snapshots, harnesses, models, store, access, skillPlatform });
+  const { sandboxes, relay } = foundations;
+  const processes = new Processes({ attachments, relay });
   const capacity = new Capacity(settings);
   const prepareRun = runPreparer({
     capacity,
@@ -117,6 +126,8 @@ export function createRuntime(foundations: Foundations): Runtime {
     models,
     toolSources,
     policySources,
+    instruments: foundations.instruments,
+    ownCode: sandboxes && new OwnCode({ ...foundations, sandboxes, processes }),
     observer,
     settings,
     log,

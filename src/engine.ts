@@ -25,6 +25,7 @@ import { RunRecords } from "./journal/records.ts";
 import { Memories } from "./memory/memories.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
+import { createRelay } from "./models/relay/relay.ts";
 import { Observability } from "./observability/observability.ts";
 import { createSandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
@@ -87,6 +88,7 @@ export function createEngine(
   const lender = new Lender(vault);
   const sandboxes = createSandboxes(settings, log, observability);
   const harnesses = new Harnesses(settings, log, sandboxes);
+  const relay = createRelay(settings, models, log);
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
@@ -140,6 +142,9 @@ export function createEngine(
     accounts: accessControl.signIn.accounts,
     sandboxes,
     observer: observability,
+    instruments: observability.policies,
+    relay,
+    workspaceSnapshots,
     toolSources: [...own.first, mcp.source, ...own.last, caipe.workflows, createMemorySource(memories, settings)],
     predecessor: mayHoldOldData
       ? new DynamicAgents({ store, journal, attachments, settings, removals: accessControl.signIn.accounts.removals })
@@ -180,6 +185,7 @@ export function createEngine(
         caipe.close(),
         memories.close(),
         models.close(),
+        relay.close(),
         accessControl.close(),
       ]);
     },

@@ -2,6 +2,7 @@
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { Binding } from "../domain/facts.ts";
+import { PROGRAM } from "../domain/program.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import { takesModel } from "./validation/harness.ts";
 
@@ -30,6 +31,8 @@ export function nextPin(harnesses: Harnesses, agent: Agent, pin: Pin | undefined
     const message = `This conversation began on '${from}', and the agent now runs on '${to}'. Start a new conversation.`;
     throw new EngineError(409, message, { code: "harness_session_conflict" });
   }
+  // A program is the whole agent: the old one is gone with its version, and an old harness would have no prompt.
+  if (from !== to && !midRun && [from, to].includes(PROGRAM)) return own;
   if (policy === "certified_transfer" && canTransfer(harnesses, from, to)) return own;
   return { harness: pin.harness, model: suits(harnesses, agent, from) ? agent.model : pin.model };
 }

@@ -1,4 +1,4 @@
-import { EventFold, splitAnswer } from "../domain/event-fold.ts";
+import { EventFold } from "../domain/event-fold.ts";
 import { type ApiError, isOutage } from "./errors.ts";
 import { type FollowOptions, followRun } from "./follow.ts";
 import { Patience } from "./retry.ts";
@@ -81,7 +81,7 @@ export class Runs {
     const fold = new EventFold();
     for await (const event of this.follow(runId, options)) fold.add(event);
     // `follow` ends only with the run, so the outcome is no longer "running".
-    return { ...fold.outcome, text: splitAnswer(fold.parts).answer } as Outcome;
+    return { ...fold.outcome, text: fold.splitAnswer().answer } as Outcome;
   }
 
   /** The engine knows each of these requests when it sees it again, so one whose answer was lost is safe to resend. */

@@ -9,7 +9,7 @@ import {
   SANDBOX_KEYS,
 } from "../harnesses/capabilities.ts";
 import type { Pass } from "../harnesses/certification.ts";
-import type { Harness } from "../harnesses/contract.ts";
+import type { HarnessOutline } from "../harnesses/contract.ts";
 import { type Case, profileOnTrial } from "./actor.ts";
 import { MEMORY_CASES } from "./cases/memory.ts";
 import { SANDBOX_CASES } from "./cases/sandbox.ts";
@@ -52,7 +52,7 @@ async function play(stage: Stage, { name, run }: Case): Promise<CaseResult> {
 }
 
 /** Claims that no case could bear out. */
-function judgeClaims(harness: Harness, capabilities: Capabilities, tried: Case[]): CaseResult {
+function judgeClaims(harness: HarnessOutline, capabilities: Capabilities, tried: Case[]): CaseResult {
   const name = "it claims nothing that the cases do not show";
   // All else is the engine's work, whatever the SDK could do by itself.
   const own: CapabilityKey[] =

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { boundReferenceSchema } from "./incarnation.ts";
 import type { JsonObject } from "./messages.ts";
 import { networkSchema } from "./network.ts";
+import { PROGRAM, programSchema } from "./program.ts";
 import { bindingSchema } from "./secrets.ts";
 
 export const DEFAULT_HARNESS = "deepagents";
@@ -104,6 +105,7 @@ export const agentFieldsSchema = z.object({
   prompt_variables: z.record(z.string(), z.string()).optional().describe("Each replaces its {{name}} in the prompt."),
   model: z.object({ id: z.string(), provider: z.string() }).describe("A blank means the deployment's default."),
   harness: harnessSelectionSchema.prefault({ id: DEFAULT_HARNESS }).describe("What runs its loop."),
+  program: programSchema.optional().describe("A team's own code, which runs in a sandbox in place of a harness."),
   builtin_tools: jsonObject.optional(),
   allowed_tools: z
     .record(z.string(), z.union([z.boolean(), z.array(z.string())]))
@@ -112,7 +114,7 @@ export const agentFieldsSchema = z.object({
   interrupt_on: z
     .record(z.string(), z.record(z.string(), gateSchema))
     .default({})
-    .describe("By MCP server id or `builtin`, then by tool or `*`: what needs approval."),
+    .describe("By MCP server id, `builtin` or `program`, then by tool or `*`: what needs approval."),
   approval_policy: z
     .enum(["rules_only", "sensitive_only", "never"])
     .default("rules_only")
@@ -172,6 +174,18 @@ export interface AgentDialect {
   merge(stored: JsonObject, fields: JsonObject): JsonObject;
   /** Fields that a save may also set. The engine stores them and does not read them. */
   carried: Record<string, z.ZodType>;
+}
+
+/** An agent with a program has its own prompts and loop, so it need not name a prompt, a model or a harness. */
+export function withProgramDefaults<Fields extends { program?: unknown; harness?: unknown }>(fields: Fields): Fields {
+  if (!fields.program) return fields;
+  const harness = (fields.harness ?? { id: DEFAULT_HARNESS }) as { id?: unknown };
+  return {
+    system_prompt: "",
+    model: { id: "", provider: "" },
+    ...fields,
+    harness: harness.id === DEFAULT_HARNESS ? { ...harness, id: PROGRAM } : harness,
+  };
 }
 
 /** A null stands for a field that is not set. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { EventFold, splitAnswer, withSubagents } from "./event-fold.ts";
+import { EventFold, withSubagents } from "./event-fold.ts";
 
 const text = (text, namespace = []) => ({ type: "content.delta", data: { text, namespace } });
 const started = (id, namespace = []) => ({
@@ -29,8 +29,8 @@ test("a subagent's work goes inside its call, and the answer is what follows the
     { text: "Yes." },
   ]);
   expect(steps).toMatchObject([{ id: "a", start_ms: 10, duration_ms: 30 }]);
-  expect(splitAnswer(parts)).toEqual({ earlier: "Asking.", answer: "Yes." });
-  expect(splitAnswer(withSubagents(parts)).answer).toBe("Found it.Yes.");
+  expect(new EventFold().splitAnswer(parts)).toEqual({ earlier: "Asking.", answer: "Yes." });
+  expect(new EventFold().splitAnswer(withSubagents(parts)).answer).toBe("Found it.Yes.");
 });
 
 test("carrying on from stored parts changes none of them, and replaces only what an event touches", () => {
@@ -45,5 +45,5 @@ test("carrying on from stored parts changes none of them, and replaces only what
 });
 
 test("the text of a subagent that an earlier run began is not taken for the answer", () => {
-  expect(splitAnswer(folded([text("Inner.", ["earlier"]), text("Outer.")]).parts).answer).toBe("Outer.");
+  expect(folded([text("Inner.", ["earlier"]), text("Outer.")]).splitAnswer().answer).toBe("Outer.");
 });

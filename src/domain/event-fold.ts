@@ -35,6 +35,7 @@ export class EventFold {
   model: ModelChoice | undefined;
   readonly #places = new Map<string, Place>();
   readonly #spans = new Map<string, ToolSpan>();
+  #isPrinted = false;
 
   /** Carries on from `earlier`, which it does not change. */
   constructor(earlier: readonly Part[] = []) {
@@ -49,7 +50,10 @@ export class EventFold {
     else if (type === "usage.updated") {
       this.steps.push({ kind: "model", ...data, start_ms: Math.max(elapsed - data.duration_ms, 0) });
       if (data.namespace.length === 0) this.model = data.model;
-    } else if (type === "tool.started") {
+    } else if (type === "request.completed") {
+      this.steps.push({ kind: "request", ...data, start_ms: Math.max(elapsed - data.duration_ms, 0) });
+    } else if (type === "run.started") this.#isPrinted = data.harness_id === "program";
+    else if (type === "tool.started") {
       const call = { kind: "tool", id: data.tool_call_id, name: data.tool_name, args: data.arguments } as const;
       const span: ToolSpan = { ...call, namespace: data.namespace, start_ms: elapsed, duration_ms: null };
       this.steps.push(span);
@@ -90,6 +94,13 @@ export class EventFold {
     const index = nextPlace(list);
     list.splice(index, 0, call);
     this.#places.set(call.id, { list, index, parent });
+  }
+
+  /** What follows the last tool call among `parts` is the answer. Of a program, it is all that it printed. */
+  splitAnswer(parts: readonly Part[] = this.parts): { earlier: string; answer: string } {
+    if (this.#isPrinted) return { earlier: "", answer: textOf(this.parts) };
+    const start = parts.findLastIndex(({ kind }) => kind === "tool") + 1;
+    return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
   }
 
   call(id: string): ToolPart | undefined {
@@ -137,13 +148,8 @@ export class EventFold {
   }
 }
 
-/** The text of `parts`, split at the last tool call, or steering that was read. What follows that is the answer. */
-export function splitAnswer(parts: readonly Part[]): { earlier: string; answer: string } {
-  const textOf = (some: readonly Part[]): string =>
-    some.map((part) => (part.kind === "text" ? part.text : "")).join("");
-  const start = parts.findLastIndex((part) => part.kind === "tool" || (part.kind === "steering" && part.read)) + 1;
-  return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
-}
+const textOf = (parts: readonly Part[]): string =>
+  parts.map((part) => (part.kind === "text" ? part.text : "")).join("");
 
 /** Each part, followed by those of the subagent that it ran. */
 export function withSubagents(parts: readonly Part[]): Part[] {

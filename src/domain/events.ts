@@ -3,7 +3,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import type { JsonObject, Namespace } from "./messages.ts";
 import type { ModelChoice, Usage } from "./model.ts";
-import type { InterruptView, Retry, SteeringView, ToolPart } from "./views.ts";
+import type { InterruptView, RequestOutcome, Retry, SteeringView, ToolPart } from "./views.ts";
 
 interface EventData {
   "run.started": { harness_id: string; agent_version: number; binding_id: string };
@@ -25,6 +25,8 @@ interface EventData {
   "steering.received": SteeringView;
   /** The model's next call has every such message so far. */
   "steering.read": Record<string, never>;
+  /** A sandbox read from a host, or tried to reach one. A request that may change something is a tool call instead. */
+  "request.completed": RequestOutcome & { namespace: Namespace };
   warning: { message: string; code?: string; namespace: Namespace };
   "interrupt.requested": InterruptView;
   "run.completed": Record<string, never>;

@@ -2,7 +2,7 @@
 import type { HarnessSelection } from "./agent.ts";
 import type { Branch, Place } from "./branches.ts";
 import type { Interrupt } from "./interrupt.ts";
-import type { JsonObject, Message, Namespace, UserMessage } from "./messages.ts";
+import type { JsonObject, Message, Namespace, ToolCall, ToolResult, UserMessage } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
 import type { StoredTranscript } from "./transcript.ts";
 import type { Actor } from "./turn.ts";
@@ -45,8 +45,15 @@ export type TranscriptFact =
   | { kind: "heard" }
   | { kind: "decided"; callId: string; verdict: Verdict }
   | { kind: "started"; callId: string; delegation?: boolean }
-  /** Tokens and time, for the turn's `Tally`. Its other counts are derived from messages and started calls. */
-  | { kind: "spent"; tokens?: number; milliseconds?: number; namespace?: Namespace };
+  /** A call that a process in a sandbox made. No message holds it or its result, and no model is shown them. */
+  | { kind: "called"; call: ToolCall; namespace?: Namespace }
+  | { kind: "returned"; callId: string; result: ToolResult; namespace?: Namespace }
+  /** Adds to the turn's record of what its processes asked for and were told. */
+  | { kind: "recorded"; id: number; fields: object; namespace?: Namespace }
+  /** A piece of a program's log, which only those who may edit `agentId` see. */
+  | { kind: "logged"; agentId: string; text: string }
+  /** Tokens and time, for the turn's `Tally`. Its other counts come from messages and calls, if a model call has one. */
+  | { kind: "spent"; tokens?: number; milliseconds?: number; modelCalls?: number; namespace?: Namespace };
 
 export type Fact =
   | TranscriptFact

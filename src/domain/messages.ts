@@ -61,6 +61,8 @@ export interface AssistantMessage {
   reasoning?: SignedReasoning;
   /** The run stopped while the model was still writing this. */
   cutShort?: boolean;
+  /** A program printed it. Until the last piece, each is `cutShort`, and the transcript joins them. */
+  printed?: boolean;
 }
 
 export interface ToolResult {

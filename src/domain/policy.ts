@@ -2,7 +2,7 @@ import { EngineError } from "../common/errors.ts";
 import type { JsonObject, ToolResult } from "./messages.ts";
 import type { DeltaSink, ModelCall, ModelReply, ModelRequest } from "./model.ts";
 import type { Scope } from "./scope.ts";
-import type { CallContext, Tool } from "./tool.ts";
+import type { CallContext, Tool, ToolOutline } from "./tool.ts";
 
 export interface ToolInvocation {
   tool: Tool;
@@ -23,7 +23,7 @@ export interface Policy {
    * Asked before each call is gated, of this agent and of its subagents. A result stands in for running the call.
    * `ahead` has the tools of the same message that will start before it.
    */
-  refuseCall?(tool: Tool, ahead: readonly Tool[]): ToolResult | undefined;
+  refuseCall?(tool: ToolOutline, ahead: readonly ToolOutline[]): ToolResult | undefined;
   model?(request: ModelRequest, sink: DeltaSink, next: ModelCall): Promise<ModelReply>;
   tool?(invocation: ToolInvocation, next: ToolRun): Promise<ToolResult>;
 }

@@ -1,6 +1,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import { alreadyRanNote } from "./already-ran.ts";
-import type { Message, UserMessage } from "./messages.ts";
+import type { Verdict } from "./facts.ts";
+import type { Message, ToolCall, ToolResult, UserMessage } from "./messages.ts";
 import { emptyTally, type Tally } from "./turn.ts";
 
 export const SUMMARY_NOTE = "summary";
@@ -40,12 +41,29 @@ function forModel(message: Message): Message {
   return { ...rest, text: rest.text + note + (alreadyRan ? alreadyRanNote(alreadyRan) : "") };
 }
 
+/** A call that a process made, as far as it has come. */
+export interface DirectCall {
+  call: ToolCall;
+  verdict?: Verdict;
+  started?: boolean;
+  result?: ToolResult;
+}
+
+/** What a turn's processes have asked for and been told. It is kept until the turn has its answer, or another begins. */
+export interface ProcessRecord {
+  requests: Map<number, object>;
+  calls: Map<string, DirectCall>;
+  /** In characters, roughly. */
+  size: number;
+}
+
 export interface StoredThread {
   messages: Message[];
   notes: [string, unknown][];
   tally: Omit<Tally, "started"> & { started: [string, number][] };
   turnIndex: number;
   size: number;
+  record?: { requests: [number, object][]; calls: [string, DirectCall][]; size: number };
 }
 
 /** One agent's side of a conversation. It holds only what its model can still be shown: summarized messages go. */
@@ -57,6 +75,7 @@ export class Thread {
   /** Of `messages`, in characters. */
   size: number;
   readonly notes: Map<string, unknown>;
+  record: ProcessRecord | undefined;
 
   constructor(stored?: StoredThread) {
     this.messages = [...(stored?.messages ?? [])];
@@ -64,11 +83,18 @@ export class Thread {
     this.tally = stored ? { ...stored.tally, started: new Map(stored.tally.started) } : emptyTally();
     this.turnIndex = stored?.turnIndex ?? -1;
     this.size = stored?.size ?? 0;
+    const record = stored?.record;
+    this.record = record && { ...record, requests: new Map(record.requests), calls: new Map(record.calls) };
   }
 
   stored(): StoredThread {
     const { messages, notes, tally, turnIndex, size } = this;
-    return { messages, notes: [...notes], tally: { ...tally, started: [...tally.started] }, turnIndex, size };
+    const record = this.record && {
+      ...this.record,
+      requests: [...this.record.requests],
+      calls: [...this.record.calls],
+    };
+    return { messages, notes: [...notes], tally: { ...tally, started: [...tally.started] }, turnIndex, size, record };
   }
 
   add(stored: Message): void {
@@ -76,9 +102,31 @@ export class Thread {
     if (beginsTurn(message)) {
       this.turnIndex = offsetOf(this.messages) + this.messages.length;
       this.tally = emptyTally();
+      this.record = undefined;
     }
-    this.messages.push(message);
     this.size += sizeOf(message);
+    if (message.role !== "assistant") return void this.messages.push(message);
+    if (!message.calls && !message.cutShort) this.record = undefined;
+    const last = this.messages.at(-1);
+    const begun = message.printed && last?.role === "assistant" && last.printed && last.cutShort && this.messages.pop();
+    this.messages.push(begun ? { ...message, text: begun.text + message.text } : message);
+  }
+
+  /** Entries are shared between copies, so each change makes a new one. */
+  amendRequest(id: number, fields: object): void {
+    const { requests } = this.#growRecord(fields);
+    requests.set(id, { ...requests.get(id), ...fields });
+  }
+
+  amendCall(id: string, fields: Partial<DirectCall>): void {
+    const { calls } = this.#growRecord(fields);
+    calls.set(id, { ...calls.get(id), ...fields } as DirectCall);
+  }
+
+  #growRecord(added: object): ProcessRecord {
+    this.record ??= { requests: new Map(), calls: new Map(), size: 0 };
+    this.record.size += stringifyJson(added).length;
+    return this.record;
   }
 
   setNote(key: string, value: unknown): void {

@@ -44,6 +44,9 @@ export interface Tool extends ToolDescriptor {
   run(args: JsonObject, context: CallContext): Promise<ToolResult>;
 }
 
+/** All that limits and gates look at. Of a program's own tool the engine has no more than this. */
+export type ToolOutline = Omit<Tool, "run">;
+
 export interface ToolSet {
   tools: Tool[];
   /** For the client, which gets each once in a turn. */

@@ -10,8 +10,10 @@ export interface OpenCall {
   verdict?: Verdict;
   /** Recorded as started, so it may have had its effect. */
   started?: boolean;
-  /** It only runs a subagent, and can be re-entered. */
+  /** It has no effect of its own, and can be re-entered: it runs a subagent, or a program carries it out. */
   delegation?: boolean;
+  /** A process made it, so it is in the turn's record and in no message. */
+  direct?: boolean;
 }
 
 /** A transcript as JSON. */
@@ -47,7 +49,8 @@ export function closingResult({ started }: OpenCall): ToolResult {
   return started ? UNKNOWN_OUTCOME : NEVER_STARTED;
 }
 
-export function resultFact({ call, namespace }: OpenCall, result: ToolResult): TranscriptFact {
+export function resultFact({ call, namespace, direct }: OpenCall, result: ToolResult): TranscriptFact {
+  if (direct) return { kind: "returned", callId: call.id, result, ...(namespace.length > 0 && { namespace }) };
   return said(namespace, { role: "tool", callId: call.id, name: call.name, ...result });
 }
 
@@ -90,7 +93,7 @@ export class Transcript {
   /** What it takes in memory, in characters and roughly. */
   get size(): number {
     const rest = this.#unheard.reduce((sum, { text }) => sum + text.length, this.#callIds.size * CALL_ID_CHARACTERS);
-    return [...this.#threads.values()].reduce((sum, { size }) => sum + size, rest);
+    return [...this.#threads.values()].reduce((sum, { size, record }) => sum + size + (record?.size ?? 0), rest);
   }
 
   /** Messages that were sent during a run, and that are not among `messages` yet. */
@@ -98,7 +101,7 @@ export class Transcript {
     return this.#unheard;
   }
 
-  thread(namespace: Namespace): Readonly<Pick<Thread, "size" | "turnIndex">> {
+  thread(namespace: Namespace): Readonly<Pick<Thread, "size" | "turnIndex" | "record">> {
     return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL) ?? new Thread();
   }
 
@@ -146,12 +149,18 @@ export class Transcript {
     else if (fact.kind === "note") this.#thread(fact.namespace ?? []).setNote(fact.key, fact.value);
     else if (fact.kind === "steered") this.#unheard = [...this.#unheard, fact.message];
     else if (fact.kind === "heard") this.#hear();
-    else if (fact.kind === "spent") {
+    else if (fact.kind === "recorded") this.#thread(fact.namespace ?? []).amendRequest(fact.id, fact.fields);
+    else if (fact.kind === "called") this.#openDirect(fact.namespace ?? [], fact.call);
+    else if (fact.kind === "returned") {
+      this.#thread(fact.namespace ?? []).amendCall(fact.callId, { result: fact.result });
+      this.#close(fact.callId);
+    } else if (fact.kind === "spent") {
       for (const tally of this.#tallies(fact.namespace ?? [])) {
         tally.tokens += fact.tokens ?? 0;
         tally.milliseconds += fact.milliseconds ?? 0;
+        tally.modelCalls += fact.modelCalls ?? 0;
       }
-    } else {
+    } else if (fact.kind !== "logged") {
       const open = this.#open.get(fact.callId);
       if (!open) return;
       if (fact.kind === "decided") this.#decide(open, fact.verdict);
@@ -167,6 +176,7 @@ export class Transcript {
   #start(open: OpenCall, delegation: boolean | undefined): void {
     const { id, name } = open.call;
     this.#open.set(id, { ...open, started: true, delegation });
+    if (open.direct) this.#thread(open.namespace).amendCall(id, { started: true });
     for (const { started } of this.#tallies(open.namespace)) started.set(name, (started.get(name) ?? 0) + 1);
   }
 
@@ -197,10 +207,8 @@ export class Transcript {
     // What the last turn ended without reading comes before the next turn's message.
     if (namespace.length === 0 && beginsTurn(message)) this.#hear();
     this.#thread(namespace).add(message);
-    if (message.role === "tool") {
-      this.#open.delete(message.callId);
-      this.#threads.delete(message.callId);
-    } else if (message.role === "assistant") {
+    if (message.role === "tool") this.#close(message.callId);
+    else if (message.role === "assistant" && !message.printed) {
       for (const tally of this.#tallies(namespace)) {
         tally.modelCalls++;
         tally.toolCalls += message.calls?.length ?? 0;
@@ -212,10 +220,26 @@ export class Transcript {
     }
   }
 
+  #openDirect(namespace: Namespace, call: ToolCall): void {
+    this.#open.set(call.id, { call, namespace, direct: true });
+    this.#callIds.add(call.id);
+    this.#thread(namespace).amendCall(call.id, { call });
+    for (const tally of this.#tallies(namespace)) tally.toolCalls++;
+  }
+
+  #close(callId: string): void {
+    this.#open.delete(callId);
+    this.#threads.delete(callId);
+  }
+
   /** The model is shown an edited call as it ran. Messages are shared between copies, so this one is replaced. */
   #decide(open: OpenCall, verdict: Verdict): void {
     const call = verdict.outcome === "approved" && verdict.args ? { ...open.call, args: verdict.args } : open.call;
     this.#open.set(call.id, { ...open, call, verdict });
+    if (open.direct) {
+      this.#thread(open.namespace).amendCall(call.id, { call, verdict });
+      return;
+    }
     const { messages } = this.#thread(open.namespace);
     const index = messages.findLastIndex((message) => message.role === "assistant");
     const message = messages[index];

@@ -148,8 +148,19 @@ const span = {
 const modelSpan = z.object({ ...span, kind: z.literal("model"), model, usage: usageSchema });
 const toolSpan = toolPart.omit({ parts: true }).extend(span);
 
+const requestOutcome = z.object({
+  method: z.string(),
+  url: z.string().describe("Without its query."),
+  status: z.number().optional(),
+  error: z.string().optional().describe("Why it was refused, or got no answer."),
+  duration_ms: z.number(),
+});
+const requestSpan = z.object({ ...span, ...requestOutcome.shape, kind: z.literal("request") });
+
 export const timelineSchema = z.object({
-  steps: z.array(z.union([modelSpan, toolSpan])).describe("In order. A model call is added once it has answered."),
+  steps: z
+    .array(z.union([modelSpan, toolSpan, requestSpan]))
+    .describe("In order. A model call or a request is added once it has answered."),
   duration_ms: z.number().describe("Up to the run's latest event."),
   error: failure.nullable(),
 });
@@ -158,6 +169,7 @@ export type ApprovalView = z.output<typeof approval>;
 export type InterruptView = z.output<typeof interruptViewSchema>;
 export type ToolPart = z.output<typeof toolPart>;
 export type AlreadyRan = z.output<typeof alreadyRanSchema>;
+export type RequestOutcome = z.output<typeof requestOutcome>;
 export type Retry = z.output<typeof retry>;
 export type MessageView = z.output<typeof message>;
 export type SteeringView = z.output<typeof steering>;

@@ -93,10 +93,13 @@ export const declaredCapabilitiesSchema = z.partialRecord(
 );
 
 /** What a sandbox gives is up to the deployment. A harness can only decline it. */
-export function asDeployed(declared: DeclaredCapabilities, isIsolated: boolean): DeclaredCapabilities {
+export function asDeployed(
+  declared: DeclaredCapabilities,
+  deployed: Partial<Record<CapabilityKey, boolean>>,
+): DeclaredCapabilities {
   const given = SANDBOX_KEYS.filter((key) => declared[key]?.level !== "unsupported");
-  const level = isIsolated ? "emulated" : "unavailable";
-  return { ...declared, ...Object.fromEntries(given.map((key) => [key, { level }])) };
+  const levels = given.map((key) => [key, { level: deployed[key] ? "emulated" : "unavailable" }]);
+  return { ...declared, ...Object.fromEntries(levels) };
 }
 
 export function isSupplied({ level }: Capability): boolean {

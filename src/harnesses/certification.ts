@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { digest } from "../common/hash.ts";
 import { CAPABILITY_KEYS, effectiveCapabilities } from "./capabilities.ts";
-import type { Harness } from "./contract.ts";
+import type { HarnessOutline } from "./contract.ts";
 
 export const SHIPPED_PASSES = fileURLToPath(new URL("../../certifications.json", import.meta.url));
 
@@ -33,7 +33,7 @@ function installedVersion(name: string, importer: string): string | null {
 }
 
 /** What a pass of `harness` would record. A package that `importer` could not import has no version. */
-export function passOf(harness: Harness, importer: string): Pass {
+export function passOf(harness: HarnessOutline, importer: string): Pass {
   const packages = Object.fromEntries(harness.packages.map((name) => [name, installedVersion(name, importer)]));
   const capabilities = effectiveCapabilities(harness.capabilities);
   const levels = CAPABILITY_KEYS.map((key) => [key, capabilities[key].level]);

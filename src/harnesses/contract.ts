@@ -10,6 +10,7 @@ import { definitionSchema } from "./definition.ts";
 
 export { ExactNumber, parseJson, stringifyJson } from "../common/exact-json.ts";
 export type * from "../domain/messages.ts";
+export { PROGRAM } from "../domain/program.ts";
 export { wireToolName } from "../models/wire-names.ts";
 export type { DeclaredCapabilities, DeltaSink, ModelChoice, ModelOptions, Usage };
 
@@ -133,13 +134,20 @@ export interface HarnessDefinition<Options = JsonObject> extends Driver<Options>
 
 type Defaulted = "contractVersions" | "packages" | "profiles" | "capabilities" | "check";
 
-export type Harness = Omit<HarnessDefinition, Defaulted | "options"> &
+/** All that is known of a harness but its loop. One that hosts a program has no more than this. */
+export type HarnessOutline = Omit<HarnessDefinition, Defaulted | "options" | "drive"> &
   Required<Pick<HarnessDefinition, Defaulted>> & { options: z.ZodObject };
+
+export type Harness = HarnessOutline & Driver;
 
 export function defineHarness<Options = Record<string, never>>(definition: HarnessDefinition<Options>): Harness {
   const { error } = definitionSchema.safeParse(definition);
   if (error) throw new TypeError(`Not a harness definition:\n${z.prettifyError(error)}`);
-  const given = definition as HarnessDefinition;
+  return outlineHarness(definition as HarnessDefinition) as Harness;
+}
+
+/** Fills in what a definition may leave out. */
+export function outlineHarness(given: Omit<HarnessDefinition, "drive">): HarnessOutline {
   return {
     ...given,
     contractVersions: given.contractVersions ?? [CONTRACT_VERSION],

@@ -7,11 +7,12 @@ import { type Settings, SettingsError } from "../settings/settings.ts";
 import { builtInHarnesses } from "./built-in.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Pass, passOf, readPasses, SHIPPED_PASSES } from "./certification.ts";
-import { CONTRACT_VERSION, type Harness } from "./contract.ts";
+import { CONTRACT_VERSION, type Harness, type HarnessOutline, PROGRAM } from "./contract.ts";
 import { InstalledHarness } from "./installed.ts";
 import { importHarness, resolveModule } from "./modules.ts";
 import { NATIVE_HARNESS } from "./native/harness.ts";
 import type { Placement, Placer } from "./placement.ts";
+import { programHarness } from "./program/harness.ts";
 
 const MODULE_RETRY_MS = 30_000;
 /** A harness that limits itself has few places, so some are kept for other callers. */
@@ -34,6 +35,7 @@ export class Harnesses {
     for (const harness of builtInHarnesses(settings)) {
       this.add(harness, import.meta.url, harness.providerManaged ? undefined : placer?.placeBuiltIn(harness));
     }
+    this.add(programHarness(), import.meta.url, placer?.placeProcesses(PROGRAM));
   }
 
   /** Adds the operator's modules. One that is broken costs only itself. Resolves to what is wrong with each. */
@@ -51,7 +53,7 @@ export class Harnesses {
   }
 
   /** `importer` is the module from which its packages are looked for. */
-  add(harness: Harness, importer = import.meta.url, placement?: Placement): void {
+  add(harness: Harness | HarnessOutline, importer = import.meta.url, placement?: Placement): void {
     const { id } = harness;
     const { settings } = this;
     if (this.#installed.has(id)) throw new Error(`There is already a harness '${id}'`);
@@ -63,6 +65,8 @@ export class Harnesses {
       limit: Math.min(limit, placement?.maxWorkers ?? limit),
       callerShare: placement?.callerShare ?? (harness.defaultLimit ? SCARCE_CALLER_SHARE : 1),
       placement,
+      commands:
+        settings.HARNESS_ENGINE_SANDBOX || harness.providerManaged ? undefined : this.placer?.placeProcesses(id),
       pass: passOf(harness, importer),
       recorded: this.#passes.filter((pass) => pass.harness === id),
     };
@@ -80,7 +84,7 @@ export class Harnesses {
   }
 
   /** Refuses with `harness_unknown`, `harness_disabled`, `harness_contract_incompatible` or `harness_unavailable`. */
-  async require(id: string): Promise<Harness> {
+  async require(id: string): Promise<HarnessOutline> {
     return this.get(id).require();
   }
 

@@ -11,7 +11,7 @@ import {
 } from "./capabilities.ts";
 import type { Availability, Certification, Descriptor, HealthReport } from "./catalog.ts";
 import type { Pass } from "./certification.ts";
-import { CONTRACT_VERSION, type Harness, type HarnessTurn } from "./contract.ts";
+import { CONTRACT_VERSION, type Harness, type HarnessOutline, type HarnessTurn } from "./contract.ts";
 import type { Placement, TurnSetting } from "./placement.ts";
 
 const HEALTH_KEPT_MS = 15_000;
@@ -28,6 +28,8 @@ export interface Installation {
   recorded: Pass[];
   /** Absent if it runs in the engine's process. */
   placement?: Placement;
+  /** Where `execute` runs, if not in `placement`. */
+  commands?: Placement;
 }
 
 /** One harness on this replica: whether it can run, and how busy it is. */
@@ -50,7 +52,7 @@ export class InstalledHarness {
   #checking: Promise<void> | undefined;
 
   constructor(
-    readonly harness: Harness,
+    readonly harness: Harness | HarnessOutline,
     readonly installation: Installation,
     private readonly log: Log,
   ) {
@@ -63,6 +65,11 @@ export class InstalledHarness {
     if (!this.harness.contractVersions.includes(CONTRACT_VERSION)) return "blocked";
     const { pass, recorded } = this.installation;
     return recorded.some(({ evidence_id }) => evidence_id === pass.evidence_id) ? "certified" : "experimental";
+  }
+
+  /** It has no loop for the engine to drive. */
+  get hostsProgram(): boolean {
+    return !("drive" in this.harness);
   }
 
   hasRoomFor(subject: string): boolean {
@@ -80,7 +87,7 @@ export class InstalledHarness {
 
   drive(turn: HarnessTurn, setting: TurnSetting): Promise<void> {
     const { placement } = this.installation;
-    return placement ? placement.drive(turn, setting) : this.harness.drive(turn);
+    return placement ? placement.drive(turn, setting) : (this.harness as Harness).drive(turn);
   }
 
   /** Holds a place for the length of `work`. */
@@ -120,7 +127,7 @@ export class InstalledHarness {
   }
 
   /** Resolves once its SDK is loaded, if it may run. */
-  async require(): Promise<Harness> {
+  async require(): Promise<HarnessOutline> {
     await this.requireAvailable();
     await this.#initialize();
     this.#refuseIfUnavailable();
@@ -204,11 +211,13 @@ export class InstalledHarness {
   }
 
   #capabilitiesWith(narrowed: DeclaredCapabilities): Capabilities {
-    const isIsolated = this.installation.placement?.isIsolated ?? false;
-    return effectiveCapabilities(asDeployed({ ...this.harness.capabilities, ...narrowed }, isIsolated));
+    const { placement, commands = placement } = this.installation;
+    const given = { "runtime.sandbox_isolation": placement?.isIsolated, "sandbox.workspace": commands?.isIsolated };
+    return effectiveCapabilities(asDeployed({ ...this.harness.capabilities, ...narrowed }, given));
   }
 
   #isConfigured(): boolean {
+    if (this.hostsProgram && !this.installation.placement) return false;
     return Object.keys(this.harness.profiles).length > 0 && this.certification !== "blocked";
   }
 
@@ -233,7 +242,9 @@ export class InstalledHarness {
       misconfigured:
         this.certification === "blocked"
           ? `Install an adapter for contract version ${CONTRACT_VERSION}.`
-          : "Add a profile for it to the engine's settings.",
+          : this.hostsProgram
+            ? "It needs an isolated sandbox. Set HARNESS_ENGINE_SANDBOX to kubernetes, or to process with bubblewrap installed."
+            : "Add a profile for it to the engine's settings.",
       unhealthy: `Its health check fails${this.installation.placement ? ", or no sandbox can be had" : ""}. The engine's log says why.`,
     }[this.#availability()];
   }

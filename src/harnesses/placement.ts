@@ -30,6 +30,8 @@ export interface Placement {
 /** Decides where each harness runs. Undefined means in the engine's process. */
 export interface Placer {
   placeBuiltIn(harness: Harness): Placement | undefined;
+  /** Where the program or the commands of this harness run, if its loop is in no worker. */
+  placeProcesses(name: string): Placement | undefined;
   /** `name` is the module as the operator listed it, and `url` where it is. None of its code runs in the engine. */
   placeModule(name: string, url: string): Promise<{ harness: Harness; placement: Placement } | undefined>;
   /** Throws if a sandbox profile names a harness or module that is not among `known`. */

@@ -4,7 +4,7 @@ import { ALREADY_RAN, alreadyRanWarning } from "../domain/already-ran.ts";
 import { EventFold } from "../domain/event-fold.ts";
 import type { RunEvent } from "../domain/events.ts";
 import type { Fact, Verdict } from "../domain/facts.ts";
-import type { Message, Namespace, UserMessage } from "../domain/messages.ts";
+import type { Message, Namespace, ToolCall, ToolResult, UserMessage } from "../domain/messages.ts";
 import { addUsage } from "../domain/model.ts";
 import { outcomeOf } from "../domain/transcript.ts";
 import { steeringEvent, viewMessage } from "../domain/user-message.ts";
@@ -66,6 +66,8 @@ export class TurnBuilder {
     if (fact.kind === "message") this.#addMessage(fact.message, fact.namespace ?? []);
     else if (fact.kind === "steered") this.#fold.add(steeringEvent(fact));
     else if (fact.kind === "heard") this.#fold.add({ type: "steering.read", data: {} });
+    else if (fact.kind === "called") this.#addCall(fact.namespace ?? [], fact.call);
+    else if (fact.kind === "returned") this.#addResult(fact.callId, fact.result);
     else if (fact.kind === "decided") this.#addVerdict(fact.callId, fact.verdict);
   }
 
@@ -75,18 +77,29 @@ export class TurnBuilder {
   }
 
   #addMessage(message: Message, namespace: Namespace): void {
-    if (message.role === "tool") {
-      const outcome = this.#fold.call(message.callId)?.outcome ?? outcomeOf(message);
-      const result = { text: message.text, is_error: message.isError ?? false };
-      this.#fold.updateCall(message.callId, { result, ...(outcome && { outcome }) });
-    } else if (message.role === "assistant") {
-      this.#unfinished.delete(namespace.at(-1));
+    if (message.role === "tool") this.#addResult(message.callId, message);
+    else if (message.role === "assistant") {
+      // A program may have printed more by the time that a piece is stored.
+      const rest = message.printed && this.#unfinished.get(namespace.at(-1))?.text.slice(message.text.length);
+      if (rest) this.#unfinished.set(namespace.at(-1), { namespace, text: rest });
+      else this.#unfinished.delete(namespace.at(-1));
       this.#fold.write(namespace, "text", message.text);
-      for (const { id, name, args } of message.calls ?? [])
-        this.#fold.addCall(namespace, { kind: "tool", id, name, args });
+      for (const call of message.calls ?? []) this.#addCall(namespace, call);
     } else if (message.synthetic && message.alreadyRan) {
       this.#fold.write([], "warning", alreadyRanWarning(message.alreadyRan));
     }
+  }
+
+  #addCall(namespace: Namespace, { id, name, args }: ToolCall): void {
+    this.#fold.addCall(namespace, { kind: "tool", id, name, args });
+  }
+
+  #addResult(callId: string, result: ToolResult): void {
+    const { outcome: before, result: earlier } = this.#fold.call(callId) ?? {};
+    // A program that is started again after a crash runs its own tool again, and so gives a second result.
+    const outcome = (earlier ? undefined : before) ?? outcomeOf(result);
+    const shown = { text: result.text, is_error: result.isError ?? false };
+    this.#fold.updateCall(callId, { result: shown, ...((outcome ?? before) && { outcome }) });
   }
 
   #addVerdict(callId: string, verdict: Verdict): void {

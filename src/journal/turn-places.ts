@@ -2,7 +2,7 @@
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { entryAt, type Place, placeAt, placeOf } from "../domain/branches.ts";
-import type { ToolCall, ToolMessage, UserMessage } from "../domain/messages.ts";
+import type { ToolCall, ToolResult, UserMessage } from "../domain/messages.ts";
 import { outcomeOf } from "../domain/transcript.ts";
 import type { AlreadyRan } from "../domain/views.ts";
 import type { Conversation } from "./conversation.ts";
@@ -52,7 +52,7 @@ function listed({ id, name, args }: ToolCall): RanCall {
   return { id, name, arguments: shown, outcome: "unknown" };
 }
 
-function endingOf(result: ToolMessage): RanCall["outcome"] {
+function endingOf(result: ToolResult): RanCall["outcome"] {
   return outcomeOf(result) ? "unknown" : result.isError ? "failed" : "succeeded";
 }
 
@@ -68,10 +68,17 @@ export async function callsSince(
     const call = asked.get(id);
     if (call && !ran.has(id)) ran.set(id, listed(call));
   }
+  function end(id: string, result: ToolResult): void {
+    const call = ran.get(id);
+    if (call) call.outcome = endingOf(result);
+    asked.delete(id);
+  }
   for await (const { entry, facts } of since(journal, conversation, place)) {
     for (const fact of facts) {
       const message = fact.kind === "message" ? fact.message : undefined;
       if (fact.kind === "started" && !fact.delegation) start(fact.callId);
+      else if (fact.kind === "called") asked.set(fact.call.id, fact.call);
+      else if (fact.kind === "returned") end(fact.callId, fact.result);
       else if (fact.kind === "decided" && fact.verdict.outcome === "approved" && fact.verdict.args) {
         const call = asked.get(fact.callId);
         if (call) asked.set(call.id, { ...call, args: fact.verdict.args });
@@ -82,9 +89,7 @@ export async function callsSince(
       else if (message?.role === "tool") {
         // Imported history does not say which calls started, and has no events.
         if (entry.last === undefined && outcomeOf(message) !== "abandoned") start(message.callId);
-        const call = ran.get(message.callId);
-        if (call) call.outcome = endingOf(message);
-        asked.delete(message.callId);
+        end(message.callId, message);
       }
     }
   }

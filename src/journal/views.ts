@@ -41,6 +41,7 @@ const EVENT_TYPES: { [Type in EventType]: Type } = {
   "reasoning.delta": "reasoning.delta",
   "usage.updated": "usage.updated",
   "model.retrying": "model.retrying",
+  "request.completed": "request.completed",
   "tool.started": "tool.started",
   "tool.completed": "tool.completed",
   "steering.received": "steering.received",

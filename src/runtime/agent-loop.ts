@@ -8,20 +8,23 @@ import type { Agent } from "../domain/agent.ts";
 import { said } from "../domain/facts.ts";
 import type { UserMessage } from "../domain/messages.ts";
 import type { ModelCall, ModelGateway } from "../domain/model.ts";
-import { wrapModel, wrapTools } from "../domain/policy.ts";
+import { type PolicySource, RunFailure, wrapModel, wrapTools } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { ToolSource } from "../domain/tool.ts";
 import { screenedMessage } from "../domain/user-message.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
+import type { InstalledHarness } from "../harnesses/installed.ts";
 import { answerWith } from "../models/policies/middleware.ts";
 import { piiRedactor, piiScreen } from "../models/policies/pii.ts";
 import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
-import { Broker } from "./broker.ts";
+import { Broker, type BrokerParts } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
 import { driveTurn, finalText } from "./harness-turn.ts";
 import { withinTimeLimit } from "./limits.ts";
+import type { OwnCode } from "./programs/own-code.ts";
+import { Serving } from "./programs/serving.ts";
 import { Run, type RunParts, type RunPlan } from "./run.ts";
 import type { Start } from "./run-request.ts";
 import { BEGAN_NOTE, type Began, createScope } from "./run-scope.ts";
@@ -43,6 +46,10 @@ export interface LoopParts extends RunParts, EquipmentParts {
   models: ModelGateway;
   /** In order. Where two tools share a name, the first counts. */
   toolSources: readonly ToolSource[];
+  /** The policies that only observe. */
+  instruments: PolicySource;
+  /** Absent without sandboxes, and the harness of programs is then unavailable. */
+  ownCode?: Pick<OwnCode, "drive">;
   settings: RunParts["settings"] & Pick<Settings, "HARNESS_ENGINE_MAX_REPLY_CHARACTERS">;
   log: Log;
 }
@@ -110,9 +117,10 @@ export class AgentLoop {
   async work(): Promise<string> {
     const { run } = this;
     const scope = this.#scope;
-    if (!scope.parent) run.steering.open();
     const { harnesses, settings, log } = this.parts;
     const installed = harnesses.get(scope.agent.harness.id);
+    // A program reads its input once, so a message that would steer it waits for the next turn.
+    if (!scope.parent && !installed.hostsProgram) run.steering.open();
     // A harness that can call no tool is not told of any.
     const toolSources = installed.takesTools(scope.agent.harness.profile_id) ? this.parts.toolSources : [];
     const equipment = this.#equipment;
@@ -121,14 +129,16 @@ export class AgentLoop {
       for (const { attachment, why } of run.plan.droppedFiles ?? []) scope.warn(unreadWarning(attachment, why));
     }
     run.setUp ??= { at: Date.now(), tools: equipment.tools.size };
-    const broker = new Broker({
+    const brokering: BrokerParts = {
       run,
       scope,
       equipment,
       runTool: wrapTools(equipment.policies),
       delegate: this.#delegate,
       log,
-    });
+    };
+    if (installed.hostsProgram) return this.#host(brokering, installed);
+    const broker = new Broker(brokering);
     await broker.carryOn(run.plan.begins === "resume");
 
     const last = run.transcript.messages(scope.namespace).at(-1);
@@ -155,6 +165,17 @@ export class AgentLoop {
       answer = await drive();
     }
     return answer;
+  }
+
+  /** A program has a loop of its own, and takes up the calls that it left open by asking for them again. */
+  async #host(brokering: BrokerParts, { installation: { placement } }: InstalledHarness): Promise<string> {
+    const { ownCode, instruments } = this.parts;
+    const { agent, namespace } = this.#scope;
+    if (!agent.program || !placement || !ownCode) throw new RunFailure("agent_invalid", "program: Required.");
+    const last = this.run.transcript.messages(namespace).at(-1);
+    if (last?.role === "assistant" && !last.cutShort) return last.text;
+    const serving = new Serving({ ...brokering, equipment: this.#equipment, instruments: instruments(this.#scope) });
+    return ownCode.drive(serving, agent.program, placement);
   }
 
   #modelCall(): ModelCall {

@@ -6,7 +6,7 @@ import type { GatedCall } from "../domain/interrupt.ts";
 import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
 import { RunFailure, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import { type Tool, toolFailure } from "../domain/tool.ts";
+import { type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { checkArguments } from "../tools/arguments.ts";
 import { stillAllows } from "../tools/gates.ts";
@@ -15,11 +15,15 @@ import { enforceCallLimits } from "./limits.ts";
 import { type Run, Suspended } from "./run.ts";
 
 /** A call either runs on a tool, or has its result already. */
-type Plan = { open: OpenCall } & ({ tool: Tool; result?: undefined } | { tool?: undefined; result: ToolResult });
+type Plan = { open: OpenCall } & (
+  | { tool: Tool | ToolOutline; result?: undefined }
+  | { tool?: undefined; result: ToolResult }
+);
 
 const DISMISSED: ToolResult = { text: "User dismissed the input form without providing values." };
 
-const schemaOf = (tool: Tool): JsonObject => tool.checkedSchema ?? tool.inputSchema;
+const isRunnable = (tool: ToolOutline): tool is Tool => "run" in tool;
+const schemaOf = (tool: ToolOutline): JsonObject => tool.checkedSchema ?? tool.inputSchema;
 
 function startedEvent({ call, namespace }: OpenCall): NewEvent {
   const data = { tool_call_id: call.id, tool_name: call.name, arguments: call.args, namespace };
@@ -39,6 +43,11 @@ export interface BrokerParts {
   runTool: ToolRun;
   delegate(agent: Agent, prompt: string, callId: string): Promise<string>;
   log: Log;
+  /**
+   * For calls that a process made, in place of those of the latest message. `tools` stand in for the agent's. One that
+   * has no `run` is the program's own: its call is only started here, and the program gives the result.
+   */
+  direct?: { ids: ReadonlySet<string>; tools?: ReadonlyMap<string, Tool | ToolOutline> };
 }
 
 function rejection({ id, name }: ToolCall, reason: string | undefined): ToolResult {
@@ -59,8 +68,14 @@ export class Broker {
     this.#scope = parts.scope;
   }
 
-  get #tools(): ReadonlyMap<string, Tool> {
-    return this.parts.equipment.tools;
+  get #tools(): ReadonlyMap<string, Tool | ToolOutline> {
+    return this.parts.direct?.tools ?? this.parts.equipment.tools;
+  }
+
+  #openCalls(): OpenCall[] {
+    const ids = this.parts.direct?.ids;
+    const open = this.#run.transcript.openCalls(this.#scope.namespace);
+    return open.filter(({ call, direct }) => (ids ? ids.has(call.id) : !direct));
   }
 
   result(callId: string): Promise<ToolResult> | undefined {
@@ -109,13 +124,13 @@ export class Broker {
 
   /** The calls that are about to start obey whatever has been taken away or gated up to now. */
   async #refresh(): Promise<void> {
-    const names = this.#run.transcript.openCalls(this.#scope.namespace).map(({ call }) => call.name);
+    const names = this.#openCalls().map(({ call }) => call.name);
     if (names.length > 0) await this.parts.equipment.refresh(names);
   }
 
   /** A call that a limit refuses gets its result here, so that nobody is asked to approve it. */
   #plans(): Plan[] {
-    const ahead: Tool[] = [];
+    const ahead: ToolOutline[] = [];
     const { guards } = this.parts.equipment;
     return this.#checkedCalls().map((plan) => {
       const { open, tool } = plan;
@@ -130,7 +145,7 @@ export class Broker {
   }
 
   #checkedCalls(): Plan[] {
-    return this.#run.transcript.openCalls(this.#scope.namespace).map((open): Plan => {
+    return this.#openCalls().map((open): Plan => {
       const { call, verdict, started } = open;
       const tool = this.#tools.get(call.name);
       if (started) return tool?.kind === "delegation" ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
@@ -140,6 +155,8 @@ export class Broker {
       if (verdict && !stillAllows(this.#scope, tool, call.args, verdict)) {
         return { open, result: toolFailure(call.name, "the agent's approval rules no longer allow this decision") };
       }
+      // What a program's tool takes is the program's affair. But nobody can approve arguments that cannot be shown.
+      if (!isRunnable(tool) && !(call.malformedArgs && this.parts.equipment.gateOf(tool, {}))) return { open, tool };
       if (call.malformedArgs) return { open, result: toolFailure(call.name, "arguments must be a JSON object") };
       const { args, fault } = checkArguments(schemaOf(tool), call.args, this.#scope.caller.subject);
       if (!args) return { open, result: toolFailure(call.name, fault) };
@@ -171,7 +188,11 @@ export class Broker {
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
       this.#run.record([
-        { kind: "started", callId: open.call.id, delegation: tool.kind === "delegation" || undefined },
+        {
+          kind: "started",
+          callId: open.call.id,
+          delegation: tool.kind === "delegation" || !isRunnable(tool) || undefined,
+        },
       ]);
     }
     // Winning this write is the proof that the lease is still ours.
@@ -179,13 +200,14 @@ export class Broker {
     // That proof fails for a run past its time limit, as retention may have deleted the entry that would have refused it.
     this.#run.enforceDeadline(Date.now());
     this.#scope.signal.throwIfAborted();
-    this.#results = new Map(plans.map((plan) => [plan.open.call.id, this.#settle(plan)]));
+    const settled = plans.filter(({ tool }) => !tool || isRunnable(tool));
+    this.#results = new Map(settled.map((plan) => [plan.open.call.id, this.#settle(plan)]));
     // Whoever awaits a result, or `finished`, is told of a rejection.
     for (const result of this.#results.values()) result.catch(() => {});
   }
 
   async #settle({ open, tool, result: known }: Plan): Promise<ToolResult> {
-    const result = known ?? (await this.#execute(tool, open.call));
+    const result = known ?? (await this.#execute(tool as Tool, open.call));
     const events = open.verdict?.outcome === "rejected" ? [] : [completedEvent(open, result)];
     // A subagent that failed may have left calls open. They get results first.
     for (const left of this.#run.transcript.openCalls([...open.namespace, open.call.id])) {

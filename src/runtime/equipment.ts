@@ -4,7 +4,7 @@ import { DECISIONS, type DecisionKind } from "../domain/agent.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { Policy, PolicySource } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import type { Tool, ToolSet, ToolSource } from "../domain/tool.ts";
+import type { Tool, ToolOutline, ToolSet, ToolSource } from "../domain/tool.ts";
 import { gateOf } from "../tools/gates.ts";
 import { misnamings } from "../tools/misnamed.ts";
 import type { Run } from "./run.ts";
@@ -79,7 +79,7 @@ export class Equipment {
   }
 
   /** The decisions to offer for a call, or undefined if it needs none. */
-  gateOf(tool: Tool, args: JsonObject): readonly DecisionKind[] | undefined {
+  gateOf(tool: ToolOutline, args: JsonObject): readonly DecisionKind[] | undefined {
     const isDoubted = !tool.readOnly && !tool.kind && this.#doubts(tool.origin.server);
     return gateOf(this.scope, tool, args) ?? (isDoubted ? DECISIONS : undefined);
   }

@@ -1,25 +1,23 @@
 // The engine's side of the harness contract. The engine decides how a turn ended, whatever the harness makes of it.
 
 import { deferred } from "../common/deferred.ts";
-import { cloneJson, stringifyJson } from "../common/exact-json.ts";
+import { cloneJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
 import { takeTurn } from "../common/pace.ts";
 import { EMPTY_REPLY } from "../domain/events.ts";
 import { said } from "../domain/facts.ts";
-import type { AssistantMessage, Message, ToolCall, ToolDescriptor } from "../domain/messages.ts";
+import type { AssistantMessage, Message, ToolDescriptor } from "../domain/messages.ts";
 import type { DeltaSink, ModelCall, ModelReply } from "../domain/model.ts";
 import { RunFailure } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import type { Harness, HarnessTurn } from "../harnesses/contract.ts";
+import type { HarnessOutline, HarnessTurn } from "../harnesses/contract.ts";
 import { breach, checkedReply, checkedStep, descriptorOf, storableState } from "../harnesses/harness-output.ts";
 import type { InstalledHarness } from "../harnesses/installed.ts";
 import type { Broker } from "./broker.ts";
-import { enforceStepLimits } from "./limits.ts";
+import { enforceStepLimits, requireBounded } from "./limits.ts";
 import type { Run } from "./run.ts";
 
-const MAX_CALLS_AT_ONCE = 256;
 const MANY_CALLS = 16;
-const MAX_CALL_CHARACTERS = 1_000_000;
 
 const STATE_LOST = "The harness could not keep its own state. The conversation carries on from its history.";
 
@@ -58,13 +56,6 @@ export function leaveHarness(run: Run, harnessId: string): void {
   const message = `The conversation has left '${harnessId}' with its history and files, but without that harness's own state.`;
   const data = { code: "harness_session_degraded", message, namespace: [] };
   run.record([{ kind: "note", key, value: undefined }], [{ type: "warning", data }]);
-}
-
-/** Bounds a message's calls: they all run at once, and a pause stores several copies of them in one entry. */
-function requireBounded(calls: readonly ToolCall[]): void {
-  if (calls.length <= MAX_CALLS_AT_ONCE && stringifyJson(calls).length <= MAX_CALL_CHARACTERS) return;
-  const limits = `${MAX_CALLS_AT_ONCE} tool calls, or ${MAX_CALL_CHARACTERS} characters of them`;
-  throw new RunFailure("run_limit_exceeded", `A reply of the model had more than ${limits}`);
 }
 
 /** One model call: streams it to clients, records its message, and hands the message's calls to the broker. */
@@ -114,7 +105,7 @@ async function step(
 }
 
 /** Lets `harness` drive until the agent has answered, and gives the answer. */
-export async function driveTurn(harness: Harness, parts: TurnParts): Promise<string> {
+export async function driveTurn(harness: HarnessOutline, parts: TurnParts): Promise<string> {
   const { run, scope, broker, system, tools, callModel, installed } = parts;
   const { agent, namespace, notes } = scope;
   const messages = (): readonly Message[] => run.transcript.messages(namespace);

@@ -1,10 +1,14 @@
 // An agent's `limits`. They count over the whole turn, and what a subagent uses counts towards its parent's too.
 import { EngineError } from "../common/errors.ts";
+import { stringifyJson } from "../common/exact-json.ts";
+import type { ToolCall } from "../domain/messages.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { rootOf, type Scope } from "../domain/scope.ts";
 
 /** For an agent that sets no limit of its own. */
 const MAX_TOOL_CALLS = 10_000;
+const MAX_CALLS_AT_ONCE = 256;
+const MAX_CALL_CHARACTERS = 1_000_000;
 const LONGEST_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
 /** The top-level agent's limit fails the run. A subagent's fails only the call that delegated to it. */
@@ -16,6 +20,13 @@ function reached({ parent }: Scope, limit: number, unit: string): EngineError {
 function enforceTimeLimit(scope: Scope, milliseconds: number): void {
   const maxSeconds = scope.agent.limits?.max_run_seconds ?? Infinity;
   if (milliseconds >= maxSeconds * 1000) throw reached(scope, maxSeconds, "seconds");
+}
+
+/** Bounds a message's calls: they all run at once, and a pause stores several copies of them in one entry. */
+export function requireBounded(calls: readonly ToolCall[]): void {
+  if (calls.length <= MAX_CALLS_AT_ONCE && stringifyJson(calls).length <= MAX_CALL_CHARACTERS) return;
+  const limits = `${MAX_CALLS_AT_ONCE} tool calls, or ${MAX_CALL_CHARACTERS} characters of them`;
+  throw new RunFailure("run_limit_exceeded", `A reply of the model had more than ${limits}`);
 }
 
 /** Called before the calls that a model has asked for start. */

@@ -73,6 +73,7 @@ export class Run {
 
   readonly #controller = new AbortController();
   readonly #outcome = deferred<Outcome>();
+  readonly #beforeStop = new Set<() => void>();
   #stopped = false;
   #interrupt: Interrupt | undefined;
   #parking = false;
@@ -120,10 +121,17 @@ export class Run {
   /** The first outcome counts. From then on the run's loops can record nothing, and so start nothing. */
   stop(outcome: Outcome): void {
     if (this.#stopped) return;
+    for (const listener of this.#beforeStop) listener();
     this.#stopped = true;
     this.#outcome.resolve(outcome);
     // A run that completes has nothing left to abort.
     if (outcome.status !== "completed") this.#controller.abort();
+  }
+
+  /** Lets `listener` record what it still holds as the run stops. Returns a function that takes it off again. */
+  beforeStop(listener: () => void): () => void {
+    this.#beforeStop.add(listener);
+    return () => this.#beforeStop.delete(listener);
   }
 
   /** Stops a run whose loops have all unwound with `Suspended`. */
@@ -161,7 +169,7 @@ export class Run {
   spend(
     { namespace, usage }: Spending,
     tokens = (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
-  ): TranscriptFact {
+  ): Extract<TranscriptFact, { kind: "spent" }> {
     addUsage(this.usage, usage);
     return { kind: "spent", tokens, ...(namespace.length > 0 && { namespace }) };
   }

@@ -10,6 +10,7 @@ import { stringifyJson } from "../common/exact-json.ts";
 import type { Agent } from "../domain/agent.ts";
 import { endThrough, placeOf } from "../domain/branches.ts";
 import type { Steered } from "../domain/facts.ts";
+import { PROGRAM } from "../domain/program.ts";
 import { actorOf } from "../domain/turn.ts";
 import { screenedMessage } from "../domain/user-message.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
@@ -56,13 +57,14 @@ export class Steering {
   /**
    * Resolves to true once the journal has the message or the live run has ended, and to false if that run is on
    * another branch, or is not the caller's to steer: it acts with the rights of whoever began its turn.
+   * Nor can a program be steered, since it reads its input once.
    */
   async send(sending: Sending): Promise<boolean> {
     const { journal, records, live, waitSeconds } = this.parts;
     const { request, command, conversation, id } = sending;
     if (command.branch && endThrough(conversation.branches, placeOf(command.branch.turnId))) return false;
     const [record] = await records.find({ where: { _id: liveRunOf(conversation)?.recordId ?? "" } });
-    if (record?.owner_subject !== request.caller.subject) return false;
+    if (record?.owner_subject !== request.caller.subject || record.harness_id === PROGRAM) return false;
     const fact = await this.#screened(sending, record);
     const deadline = performance.now() + Math.max(waitSeconds, LEAST_WAIT_SECONDS) * 1000;
     let isSent = false;

@@ -54,7 +54,7 @@ export class TurnAgents {
     // A turn stays on its harness, unless the agent now asks that conversations move. Even then a live run does not.
     const asksToMove =
       stored.harness.conversation_policy === "certified_transfer" && stored.harness.id !== pinned?.harness.id;
-    const mayMove = begins === "start" || (asksToMove && begins !== "adopt");
+    const mayMove = begins === "start" || (asksToMove && begins !== "adopt" && !stored.program && !began.program);
     const pin = mayMove ? nextPin(harnesses, stored, pinned) : nextPin(harnesses, began, pinned, true);
     await harnesses.require(pin.harness.id);
     const { override = {} } = turn;

@@ -12,8 +12,11 @@ import { CallError, Peer, ProtocolError } from "./peer.ts";
 import {
   type Command,
   type Execution,
+  type Exit,
   executionSchema,
+  exitSchema,
   type HarnessSource,
+  type Launch,
   type Lease,
   MAX_WORKER_MESSAGE_BYTES,
   PROTOCOL_VERSION,
@@ -31,6 +34,8 @@ export interface Wanted {
 }
 
 const PING_MS = 1000;
+/** A week. Timers cannot count much further than three. */
+const LONGEST_PROGRAM_SECONDS = 604_800;
 
 const challengeSchema = z.string().max(256);
 const identitySchema = z.object({ id: z.string(), version: z.string() });
@@ -115,11 +120,25 @@ export class WorkerLink {
     throw await this.#failure.promise;
   }
 
-  /** Runs a command. The worker enforces its limits, so one that stops answering meanwhile is given up as hung. */
-  async execute(command: Omit<Command, "limits">): Promise<Execution> {
+  execute(command: Omit<Command, "limits">): Promise<Execution> {
+    return this.#supervised("execute", command, executionSchema, command.seconds);
+  }
+
+  /** Resolves when the program has exited. The run's own time limit is what ends one that never does. */
+  launch(launch: Omit<Launch, "limits">): Promise<Exit> {
+    return this.#supervised("launch", launch, exitSchema, LONGEST_PROGRAM_SECONDS);
+  }
+
+  /** The worker enforces a process's limits, so one that stops answering meanwhile is given up as hung. */
+  async #supervised<Answer>(
+    method: string,
+    params: object,
+    schema: z.ZodType<Answer>,
+    seconds: number,
+  ): Promise<Answer> {
     const pinging = setInterval(() => this.ask("ping", null, z.unknown()).catch(() => {}), PING_MS);
-    const limited: Command = { ...command, limits: this.sandbox.commandLimits };
-    return this.ask("execute", limited, executionSchema, command.seconds).finally(() => clearInterval(pinging));
+    const limited = { ...params, limits: this.sandbox.commandLimits };
+    return this.ask(method, limited, schema, seconds).finally(() => clearInterval(pinging));
   }
 
   notify(method: string, params: unknown): void {

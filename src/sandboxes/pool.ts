@@ -30,7 +30,8 @@ interface Held {
 /** A worker that is in use, until `release` is called. */
 export interface Loan {
   link: WorkerLink;
-  release(): void;
+  /** `isDone` if nothing will want this worker again. */
+  release(options?: { isDone: boolean }): void;
 }
 
 export class WorkerPool {
@@ -57,12 +58,12 @@ export class WorkerPool {
     this.maxPerCaller = settings.HARNESS_ENGINE_SANDBOX_MAX_WORKERS_PER_CALLER ?? Math.ceil(this.maxWorkers / 2);
   }
 
-  /** The worker of the scope's binding, with `wanted` loaded. */
-  async borrow(profile: NamedProfile, wanted: Wanted, scope: Scope): Promise<Loan> {
+  /** The worker of the scope's binding, with `wanted` loaded. `apart` names a worker of its own beside the usual one. */
+  async borrow(profile: NamedProfile, wanted: Wanted, scope: Scope, apart: readonly string[] = []): Promise<Loan> {
     const { conversationKey, lease, caller, signal, throwaway } = scope;
     const { HARNESS_ENGINE_SECRET, MONGODB_DATABASE } = this.settings;
     // By caller too: in a group thread, what one user leaves running must not see the next user's turn.
-    const owner = [conversationKey, lease.epoch, caller.subject];
+    const owner = [conversationKey, lease.epoch, caller.subject, ...apart];
     const binding = digest([HARNESS_ENGINE_SECRET, MONGODB_DATABASE, ...owner, profile.id, profile.warm_pool]);
     let held = this.#held.get(binding);
     if (held?.ready?.isLost) this.#release(held);
@@ -73,10 +74,10 @@ export class WorkerPool {
     held.users++;
     clearTimeout(held.idleTimer);
 
-    const release = (): void => {
+    const release: Loan["release"] = (options) => {
       if (--held.users > 0) return;
       const age = Date.now() - (held.ready?.sandbox.startedAt ?? Date.now());
-      if (throwaway || age > profile.lifetime_seconds * 1000) this.#release(held);
+      if (throwaway || options?.isDone || age > profile.lifetime_seconds * 1000) this.#release(held);
       else held.idleTimer = setTimeout(() => this.#release(held), profile.idle_seconds * 1000).unref();
     };
     try {

@@ -1,6 +1,6 @@
 // What the engine and a worker say to each other. It is private, and any change to it takes a new version.
 //
-// To the worker: hello, authenticate, describe, load, drive, produce, abort, retire, ping, and the workspace's calls.
+// To the worker: hello, authenticate, describe, load, drive, produce, abort, retire, ping, launch, and the workspace's calls.
 // To the engine: callModel, toolResult, reportModel, delta, saveState, stopAtLimit, superseded.
 import { z } from "zod";
 import type { ClaudeSettings } from "../harnesses/claude/harness.ts";
@@ -114,6 +114,29 @@ export const executionSchema = z.object({
   leftRunning: z.int(),
 });
 export type Execution = z.output<typeof executionSchema>;
+
+/** A hosted program. The worker opens the channels that `channelsOf` names for it. */
+export interface Launch {
+  id: string;
+  command: string;
+  /** For standard input. */
+  input: string;
+  env?: Record<string, string>;
+  limits: CommandLimits;
+}
+
+export const exitSchema = executionSchema.omit({ output: true }).extend({ signal: z.string().max(32).nullable() });
+export type Exit = z.output<typeof exitSchema>;
+
+/** Each connection that a program makes to the engine is one channel of `wires`. */
+export const channelsOf = (id: string): Record<"output" | "log" | "wires", string> => ({
+  output: `${id} output`,
+  log: `${id} log`,
+  wires: `${id} wires`,
+});
+
+/** Where on its wires a program finds the agent's tools. Every other path is a model's API. */
+export const MCP_PATH = "/mcp";
 
 /** Why something in the workspace cannot be among the agent's files. */
 export const UNFIT_REASONS = ["size", "name", "unreadable", "link", "special", "empty", "cache"] as const;

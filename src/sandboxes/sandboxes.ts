@@ -4,8 +4,9 @@ import type { Log } from "../common/log.ts";
 import type { Observer } from "../domain/observer.ts";
 import type { Scope } from "../domain/scope.ts";
 import { claudeSettings } from "../harnesses/built-in.ts";
-import type { Harness } from "../harnesses/contract.ts";
+import type { Harness, HarnessOutline } from "../harnesses/contract.ts";
 import { resolveModule } from "../harnesses/modules.ts";
+import { nativeHarness } from "../harnesses/native/harness.ts";
 import type { Placement, Placer } from "../harnesses/placement.ts";
 import { sandboxProfileSchema } from "../settings/sandboxes.ts";
 import { type Settings, SettingsError } from "../settings/settings.ts";
@@ -19,9 +20,9 @@ import { CallError } from "./peer.ts";
 import { type Loan, type NamedProfile, WorkerPool } from "./pool.ts";
 import type { HarnessSource } from "./protocol.ts";
 
-/** Undefined unless the operator has set sandboxes up. */
+/** Undefined unless the operator has set sandboxes up, or this is `dev`. */
 export function createSandboxes(settings: Settings, log: Log, observer?: Observer): Sandboxes | undefined {
-  return settings.HARNESS_ENGINE_SANDBOX ? new Sandboxes(settings, log, observer) : undefined;
+  return settings.HARNESS_ENGINE_SANDBOX || settings.isDev ? new Sandboxes(settings, log, observer) : undefined;
 }
 
 export class Sandboxes implements Placer {
@@ -29,7 +30,7 @@ export class Sandboxes implements Placer {
   readonly #pool: WorkerPool;
   /** `default` comes last. */
   readonly #profiles: NamedProfile[];
-  readonly #lenders = new WeakMap<Placement, (scope: Scope) => Promise<Loan>>();
+  readonly #lenders = new WeakMap<Placement, (scope: Scope, apart?: readonly string[]) => Promise<Loan>>();
 
   constructor(
     private readonly settings: Settings,
@@ -46,29 +47,46 @@ export class Sandboxes implements Placer {
     this.#pool = new WorkerPool(this.#launcher, settings, log);
   }
 
-  placeBuiltIn(harness: Harness): Placement | undefined {
-    const profile = this.#profileOf(harness.id);
-    return profile && this.#place(harness, profile, { id: harness.id, claude: claudeSettings(this.settings) });
+  placeBuiltIn(harness: HarnessOutline): Placement | undefined {
+    const profile = this.#loopProfileOf(harness.id);
+    return profile && this.#placeBuiltIn(harness, profile);
+  }
+
+  placeProcesses(name: string): Placement | undefined {
+    const profile = this.#profileOf(name);
+    // Outside `dev`, a team's code never runs where it could reach the engine's files and its network.
+    const mayRun = this.#launcher.mode !== "child_process" || this.settings.isDev;
+    // Every worker has this harness, and has nothing to load for it.
+    return profile && mayRun ? this.#placeBuiltIn(nativeHarness(), profile) : undefined;
+  }
+
+  #placeBuiltIn(harness: HarnessOutline, profile: NamedProfile): Placement {
+    return this.#place(harness, profile, { id: harness.id, claude: claudeSettings(this.settings) });
   }
 
   async placeModule(name: string, url: string): Promise<{ harness: Harness; placement: Placement } | undefined> {
-    const profile = this.#profileOf(name);
+    const profile = this.#loopProfileOf(name);
     if (!profile) return undefined;
     const harness = await this.#describe(profile, url);
     return { harness, placement: this.#place(harness, profile, { module: url }) };
   }
 
   /** The worker in which a placed harness runs this scope's turns. */
-  borrow(placement: Placement, scope: Scope): Promise<Loan> {
+  borrow(placement: Placement, scope: Scope, apart?: readonly string[]): Promise<Loan> {
     const lend = this.#lenders.get(placement);
     if (!lend) throw new Error("These sandboxes did not place that harness");
-    return lend(scope);
+    return lend(scope, apart);
   }
 
   /** `name` is a built-in harness's id, or a module as it is listed. Undefined if it is to run in the engine. */
   #profileOf(name: string): NamedProfile | undefined {
     const profile = this.#profiles.find(({ id, harnesses }) => harnesses.includes(name) || id === "default");
     return profile?.in_process ? undefined : profile;
+  }
+
+  /** Left to itself, `dev` starts a worker only for a program or a command. */
+  #loopProfileOf(name: string): NamedProfile | undefined {
+    return this.settings.HARNESS_ENGINE_SANDBOX && this.#profileOf(name);
   }
 
   /** A misspelt name would leave a harness in another sandbox than was meant. */
@@ -93,11 +111,11 @@ export class Sandboxes implements Placer {
     }
   }
 
-  #place({ id, version }: Harness, profile: NamedProfile, source: HarnessSource): Placement {
+  #place({ id, version }: HarnessOutline, profile: NamedProfile, source: HarnessSource): Placement {
     const { mode } = this.#launcher;
     const wanted: Wanted = { id, version, source };
-    const borrow = (scope: Scope): Promise<Loan> => {
-      const work = (): Promise<Loan> => this.#pool.borrow(profile, wanted, scope);
+    const borrow = (scope: Scope, apart?: readonly string[]): Promise<Loan> => {
+      const work = (): Promise<Loan> => this.#pool.borrow(profile, wanted, scope, apart);
       return this.observer?.step("sandbox.claim_or_reuse", scope, work) ?? work();
     };
     const placement: Placement = {

@@ -30,7 +30,11 @@ export const settingsSchema = z.object({
   ...observabilitySettings,
 });
 
-export type Settings = z.output<typeof settingsSchema> & { mcpEnvironment: McpEnvironment };
+export type Settings = z.output<typeof settingsSchema> & {
+  mcpEnvironment: McpEnvironment;
+  /** Set by `harness-engine dev`, and by no variable. */
+  isDev?: boolean;
+};
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The settings cannot work. The message names each variable at fault, and never its value. */

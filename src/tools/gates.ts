@@ -7,7 +7,7 @@ import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { Scope } from "../domain/scope.ts";
 import { type Screen, screenedValue } from "../domain/screen.ts";
-import type { Tool } from "../domain/tool.ts";
+import type { ToolOutline } from "../domain/tool.ts";
 import { namesOf } from "../domain/tool-names.ts";
 import { type Actor, actorOf } from "../domain/turn.ts";
 import { checkArguments } from "./arguments.ts";
@@ -49,20 +49,26 @@ function rulers({ agent, edited, parent }: Ruled): Agent[] {
   return [agent, ...(edited ? [edited] : []), ...(parent ? rulers(parent) : [])];
 }
 
+/** The names of tools that any rule which binds a scope gates under `server`. */
+export function gatedNames(scope: Ruled, server: string): string[] {
+  const rules = rulers(scope).flatMap(({ interrupt_on }) => Object.entries(interrupt_on[server] ?? {}));
+  return [...new Set(rules.flatMap(([name, rule]) => (rule ? [name] : [])))];
+}
+
 /** The decisions to offer for a call, or undefined if it needs none. Of all the rules that bind it, the strictest count. */
-export function gateOf(scope: Ruled, tool: Tool, args: JsonObject): Decisions | undefined {
+export function gateOf(scope: Ruled, tool: ToolOutline, args: JsonObject): Decisions | undefined {
   // A form is not an approval, so the agents above have no say in it.
   const agents = rulers(tool.kind === "form" ? { ...scope, parent: undefined } : scope);
   return strictest(agents.map((agent) => gateBy(agent, tool, args)));
 }
 
 /** Whether the rules, which may have been edited while a call waited, offer the approval that was then given. */
-export function stillAllows(scope: Ruled, tool: Tool, args: JsonObject, verdict: Verdict): boolean {
+export function stillAllows(scope: Ruled, tool: ToolOutline, args: JsonObject, verdict: Verdict): boolean {
   if (tool.kind === "form" || verdict.outcome !== "approved") return true;
   return gateOf(scope, tool, args)?.includes(verdict.args ? "edit" : "approve") ?? true;
 }
 
-function gateBy(agent: Agent, tool: Tool, args: JsonObject): Decisions | undefined {
+function gateBy(agent: Agent, tool: ToolOutline, args: JsonObject): Decisions | undefined {
   const rules = Object.entries(agent.interrupt_on[tool.origin.server] ?? {});
   const isSensitive = tool.destructive && agent.approval_policy === "sensitive_only";
   // A form that nobody is asked to fill is of no use, so it pauses unless a rule says not to.

@@ -207,6 +207,7 @@ test("the installed SDKs are the certified ones, and the docs' table is the cata
     "deepagents available certified",
     "native available certified",
     "openai_agents available certified",
+    "program misconfigured experimental",
     "strands available certified",
   ]);
 

@@ -1,9 +1,9 @@
 // A turn's model calls, tool calls and decisions, in order, across all its runs.
 import "./steps.css";
 import { Text } from "@mantine/core";
-import { Sparkles, UserCheck, Wrench } from "lucide-react";
+import { Globe, Sparkles, UserCheck, Wrench } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Decision, ModelSpan, RunView, ToolSpan, TurnTimeline } from "../api.ts";
+import type { Decision, RunView, TurnTimeline } from "../api.ts";
 import { CallDetails } from "../chat/call-details.tsx";
 import { CallOutcome } from "../chat/call-outcome.tsx";
 import { Facts } from "../ui/facts.tsx";
@@ -11,6 +11,8 @@ import { Fold } from "../ui/fold.tsx";
 import { duration, inWords, tokens } from "../ui/format.ts";
 import { Time } from "../ui/time.tsx";
 import { isLive } from "./run.ts";
+
+type Step = TurnTimeline["steps"][number];
 
 /** From the turn's start. */
 const millisecondsTo = (time: string, [first]: RunView[]): number =>
@@ -25,7 +27,7 @@ function workedUntil(moment: number, runs: RunView[]): number {
 }
 
 /** What is shown in the place of a duration, for a step that has none. */
-function lackOfDuration(step: ModelSpan | ToolSpan, latest: RunView | undefined): string | undefined {
+function lackOfDuration(step: Step, latest: RunView | undefined): string | undefined {
   const outcome = step.kind === "tool" ? step.outcome : undefined;
   if (outcome && outcome !== "unknown") return "not run";
   if (step.duration_ms !== null) return undefined;
@@ -33,7 +35,18 @@ function lackOfDuration(step: ModelSpan | ToolSpan, latest: RunView | undefined)
   return isLive(latest) ? "running" : latest.waiting ? "waits" : "cut off";
 }
 
-function Name({ step }: { step: ModelSpan | ToolSpan }): ReactNode {
+function Name({ step }: { step: Step }): ReactNode {
+  if (step.kind === "request") {
+    return (
+      <span className="step-name" style={{ paddingLeft: `${step.namespace.length}rem` }}>
+        <Globe role="img" aria-label="Request" />
+        <strong>{`${step.method} ${step.url}`}</strong>
+        <Text span inherit c="dimmed">
+          {step.status ?? step.error}
+        </Text>
+      </span>
+    );
+  }
   return (
     <span className="step-name" style={{ paddingLeft: `${step.namespace.length}rem` }}>
       {step.kind === "model" ? (
@@ -55,7 +68,7 @@ function Name({ step }: { step: ModelSpan | ToolSpan }): ReactNode {
   );
 }
 
-function Step({ step, timeline }: { step: ModelSpan | ToolSpan; timeline: TurnTimeline }): ReactNode {
+function Step({ step, timeline }: { step: Step; timeline: TurnTimeline }): ReactNode {
   const { runs, duration_ms: whole } = timeline;
   const { kind, start_ms, duration_ms } = step;
   const lack = lackOfDuration(step, runs.at(-1));

@@ -9,6 +9,7 @@ import {
   memoryPolicySchema,
   workspaceSchema,
 } from "../../domain/agent.ts";
+import { programSchema } from "../../domain/program.ts";
 import { type Finding, removal } from "./findings.ts";
 import { applyFixes } from "./fixes.ts";
 import type { FieldPath } from "./report.ts";
@@ -20,14 +21,17 @@ const MAX_REFERENCES = 256;
 const { shape } = agentFieldsSchema;
 const nonBlank = (text: z.ZodString, longest: number): z.ZodString =>
   text.max(longest).regex(/\S/, "Must not be blank");
+/** It may be blank only beside a program. */
+export const promptSchema = shape.system_prompt.max(200_000);
 const ids = (most: number): z.ZodArray<z.ZodString> => z.array(z.string().min(1).max(256)).max(most);
 
 /** The agent's fields, with the bounds that apply to a save. A stored agent may be beyond them: others write them too. */
 export const draftSchema = agentFieldsSchema.extend({
   name: nonBlank(shape.name, 200),
   description: shape.description.unwrap().max(10_000).default(""),
-  system_prompt: nonBlank(shape.system_prompt, 200_000),
+  system_prompt: promptSchema.regex(/\S/, "Must not be blank"),
   harness: harnessSelectionSchema.strict().prefault({ id: DEFAULT_HARNESS }),
+  program: programSchema.strict().optional().describe(`${shape.program.description}`),
   memory: memoryPolicySchema.strict().optional(),
   workspace: workspaceSchema.strict().prefault({}).describe(`${shape.workspace.description}`),
   allowed_tools: shape.allowed_tools.refine(
@@ -107,7 +111,8 @@ function readField(name: string, schema: z.ZodType, given: unknown): { value?: u
 /** Keys that a save may not set are dropped. */
 export function readDraft(dialect: AgentDialect, fields: object): { draft: Draft; findings: Finding[] } {
   const given = dialect.read(fields);
-  const read = Object.entries(savedFields(dialect)).map(([name, schema]) => ({
+  const schemas = { ...savedFields(dialect), ...(Boolean(given.program) && { system_prompt: promptSchema }) };
+  const read = Object.entries(schemas).map(([name, schema]) => ({
     name,
     ...readField(name, schema, given[name]),
   }));

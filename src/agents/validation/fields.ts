@@ -6,6 +6,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { builtinFindings } from "./builtin-tools.ts";
 import type { Draft } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
+import { programFindings } from "./program.ts";
 import { promptFindings } from "./prompt.ts";
 
 function middlewareFindings({ features }: Draft): Finding[] {
@@ -48,6 +49,7 @@ function memoryFindings({ memory }: Draft, settings: Settings): Finding[] {
 export function fieldFindings(draft: Draft, settings: Settings, hasOpenUser: boolean): Finding[] {
   return [
     ...promptFindings(draft, hasOpenUser),
+    ...programFindings(draft),
     ...builtinFindings(draft),
     ...middlewareFindings(draft),
     ...memoryFindings(draft, settings),

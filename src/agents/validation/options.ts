@@ -1,6 +1,6 @@
 // `harness.options` tune a loop. They are shown to every reader of the agent, and never say what code runs or as whom.
 import type { JsonObject } from "../../domain/messages.ts";
-import type { Harness } from "../../harnesses/contract.ts";
+import type { HarnessOutline } from "../../harnesses/contract.ts";
 import { redactCredentials } from "../../memory/screening.ts";
 import { schemaFindings } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
@@ -27,7 +27,7 @@ function unsafeFindings(value: unknown, path: FieldPath): Finding[] {
 /** `harness` is undefined if it is unknown here. `parsed` is what the harness makes of the options with no fault. */
 export function checkOptions(
   options: JsonObject,
-  harness: Harness | undefined,
+  harness: HarnessOutline | undefined,
 ): { findings: Finding[]; parsed?: JsonObject } {
   if (Buffer.byteLength(JSON.stringify(options)) > MAX_BYTES) {
     const fix = replacement(OPTIONS, {}, "Remove all options");

@@ -7,6 +7,7 @@ import { messageOf } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelChoice, ModelGateway } from "../../domain/model.ts";
+import { PROGRAM } from "../../domain/program.ts";
 import { isSupplied } from "../../harnesses/capabilities.ts";
 import type { Descriptor } from "../../harnesses/catalog.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
@@ -64,14 +65,15 @@ export interface Proposal extends Edit {
 const MAX_ISSUES = 200;
 const HARNESS_ID = ["harness", "id"];
 
-function availabilityFindings({ availability, certification, operator_action }: Descriptor): Finding[] {
+function availabilityFindings({ id, availability, certification, operator_action }: Descriptor): Finding[] {
   const refusal = (code: string, state: string): Finding[] => [
     { code, path: HARNESS_ID, message: `This harness is ${state}. ${operator_action}` },
   ];
   if (availability === "disabled") return refusal("harness_disabled", "disabled");
   if (certification === "blocked") return refusal("harness_contract_incompatible", "for another engine version");
   if (availability !== "available") return refusal("harness_unavailable", "unavailable");
-  if (certification === "certified") return [];
+  // A program has no adapter to certify.
+  if (certification === "certified" || id === PROGRAM) return [];
   const message = "This harness has no recorded pass of the conformance kit.";
   return [{ code: "harness_experimental", path: HARNESS_ID, message, warning: true }];
 }

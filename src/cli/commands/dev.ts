@@ -50,6 +50,7 @@ function devSettings(given: EngineSettings): EngineSettings {
   return {
     ...given,
     ...withDefaultModels(given),
+    isDev: true,
     HOST: "127.0.0.1",
     MONGODB_URI: undefined,
     HARNESS_ENGINE_ALLOWED_HOSTS: given.HARNESS_ENGINE_ALLOWED_HOSTS ?? ["localhost"],

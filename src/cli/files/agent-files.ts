@@ -7,7 +7,8 @@ import { closest } from "../../common/closest.ts";
 import { isMapping, type Mapping, type Mistake, type Path, type Written } from "../../common/written.ts";
 import { type Entry, seedEntries, withOwnFieldNames } from "../../compat/caipe/seed-files.ts";
 import { setFieldsOf } from "../../domain/agent.ts";
-import { type AgentFields, agentFileSchema } from "./agent-schema.ts";
+import { PROGRAM } from "../../domain/program.ts";
+import { type AgentFields, agentFileSchema, programFileSchema } from "./agent-schema.ts";
 import { readEach } from "./documents.ts";
 import { isServerList } from "./server-files.ts";
 import { FileMistakes, refuseMistakes } from "./text.ts";
@@ -29,6 +30,8 @@ const DEFAULTS: Mapping = {
   approval_policy: "rules_only",
   shared_with_teams: [],
 };
+
+const PROGRAM_DEFAULTS: Mapping = { ...DEFAULTS, harness: programFileSchema.parse({ name: "-" }).harness };
 
 /** Parsing drops a key that it does not know, and a misspelt `interrupt_on` must not go unnoticed. */
 function droppedKeys(given: unknown, kept: unknown, path: Path = []): Path[] {
@@ -56,9 +59,10 @@ function mistakesOf(source: Written, issue: z.core.$ZodIssue, around: Path = [])
 }
 
 /** A rule under a server's name with a typing error would let its tools run unasked. */
-function idleRules(source: Written, { interrupt_on, allowed_tools }: AgentFields): Mistake[] {
+function idleRules(source: Written, { interrupt_on, allowed_tools, program, subagents }: AgentFields): Mistake[] {
+  const own = ["builtin", ...(program || subagents.length > 0 ? [PROGRAM] : [])];
   return Object.keys(interrupt_on)
-    .filter((server) => server !== "builtin" && !Object.hasOwn(allowed_tools, server))
+    .filter((server) => !own.includes(server) && !Object.hasOwn(allowed_tools, server))
     .map((server) =>
       source.mistake(["interrupt_on", server], "This is neither `builtin` nor a server in allowed_tools."),
     );
@@ -71,7 +75,7 @@ function readAgent(entry: Entry): AgentFile[] {
   // In YAML, a key with nothing after it is null.
   const written = Object.fromEntries(Object.entries(source.value).filter(([, value]) => value !== null));
   const { given, warnings } = withOwnFieldNames(written, entry);
-  const { data, error } = agentFileSchema.safeParse(given, { reportInput: true });
+  const { data, error } = (given.program ? programFileSchema : agentFileSchema).safeParse(given, { reportInput: true });
   const unknown = droppedKeys(given, data ?? agentFileSchema.shape, []).filter((path) => data || path.length === 1);
   const faults = error?.issues.flatMap((issue) => mistakesOf(source, issue)) ?? [];
   refuseMistakes([...unknown.map((path) => unknownField(source, path)), ...faults]);
@@ -117,7 +121,7 @@ export function asWritten(id: string, agent: object): Mapping {
     const schema: z.ZodType = agentFileSchema.shape[name as keyof AgentFields];
     const given = name === "builtin_tools" ? withoutNulls(stored[name]) : stored[name];
     const value = JSON.parse(JSON.stringify(schema.safeParse(given).data ?? given ?? null));
-    if (value === null || isDeepStrictEqual(value, DEFAULTS[name])) return [];
+    if (value === null || isDeepStrictEqual(value, (stored.program ? PROGRAM_DEFAULTS : DEFAULTS)[name])) return [];
     const isPlainHarness = name === "harness" && isDeepStrictEqual(value, schema.safeParse(value.id).data);
     return [[name, isPlainHarness ? value.id : value]];
   });

@@ -1,7 +1,8 @@
 // An agent as a file has it: the fields of a save, with an id, and with defaults for the model and the harness.
 import { z } from "zod";
-import { draftSchema } from "../../agents/validation/draft.ts";
+import { draftSchema, promptSchema } from "../../agents/validation/draft.ts";
 import { agentIdSchema, DEFAULT_HARNESS, harnessSelectionSchema } from "../../domain/agent.ts";
+import { PROGRAM } from "../../domain/program.ts";
 import { BUILTIN_CATALOG } from "../../tools/builtin/catalog.ts";
 import { keysOf } from "../../tools/builtin/keys.ts";
 import { STANDARD_TOOLS } from "../../tools/builtin/standard.ts";
@@ -54,6 +55,11 @@ export const agentFileSchema = z.object({
   shared_with_teams: withoutDefault(shape.shared_with_teams),
 });
 
+export const programFileSchema = agentFileSchema.extend({
+  system_prompt: promptSchema.default(""),
+  harness: agentFileSchema.shape.harness.unwrap().prefault(PROGRAM),
+});
+
 export type AgentFields = Omit<z.output<typeof agentFileSchema>, "$schema" | "id">;
 
 /** These keep their stored value where a file is silent, since they are often set in the console or through the API. */
@@ -68,5 +74,6 @@ export function agentJsonSchema(): object {
       if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
     },
   });
-  return { ...schema, title: "A Harness Engine agent" };
+  const anyOf = [{ required: ["system_prompt"] }, { required: ["program"] }];
+  return { ...schema, required: ["name"], anyOf, title: "A Harness Engine agent" };
 }

@@ -1,7 +1,7 @@
 // The other names for an agent's fields: those of Dynamic Agents, and those under `blueprint`.
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { type AgentDialect, DEFAULT_HARNESS, setFieldsOf } from "../../domain/agent.ts";
+import { type AgentDialect, DEFAULT_HARNESS, setFieldsOf, withProgramDefaults } from "../../domain/agent.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 
 function harnessOf({ execution_harness_id }: JsonObject): { id: string } {
@@ -24,7 +24,7 @@ function read(document: object): JsonObject {
   if (fields.model_id !== undefined) {
     fields.model ??= { id: fields.model_id, provider: fields.model_provider ?? "unknown" };
   }
-  return fields;
+  return withProgramDefaults(fields);
 }
 
 function merge(stored: JsonObject, fields: JsonObject): JsonObject {

@@ -1,9 +1,7 @@
 // A command's output. It is kept in memory, so that a full disk cannot swallow the message that says the disk is full.
-import { execFileSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { closeSync, constants, openSync, rmSync } from "node:fs";
-import { Socket } from "node:net";
-import { join } from "node:path";
+import { closeSync } from "node:fs";
+import type { Socket } from "node:net";
+import { openPipes, type Pipe } from "./pipes.ts";
 
 /** Of longer output, this much of the start and of the end is kept. */
 const END_BYTES = 256 * 1024;
@@ -21,13 +19,8 @@ export class Output {
   readonly #tail = Buffer.alloc(END_BYTES);
   #size = 0;
 
-  /** It needs a named pipe: Node.js's own are sockets, on which `> /dev/stderr` fails. */
   constructor(folder: string, env: NodeJS.ProcessEnv) {
-    const path = join(folder, `.output-${randomUUID()}`);
-    execFileSync("mkfifo", [path], { env });
-    this.#reader = new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
-    this.descriptor = openSync(path, "w");
-    rmSync(path);
+    [{ reader: this.#reader, descriptor: this.descriptor }] = openPipes(folder, 1, env) as [Pipe];
     this.#reader.on("data", (chunk: Buffer) => this.#add(chunk));
     this.#closed = new Promise((resolve) => this.#reader.on("close", resolve).on("error", resolve));
   }

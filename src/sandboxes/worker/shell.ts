@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { Command, CommandLimits, Execution } from "../protocol.ts";
+import type { Command, CommandLimits, Execution, Exit } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
 import { Output } from "./output.ts";
 import { CommandProcesses, isAlone } from "./processes.ts";
@@ -11,6 +11,7 @@ import { CommandProcesses, isAlone } from "./processes.ts";
 const PATH = ["/usr/local/bin", "/usr/bin", "/bin", dirname(process.execPath)].join(":");
 /** How often a command's memory, its processes and the disk are measured. */
 const WATCH_MS = 50;
+const LOWEST_PRIORITY = 19;
 /** The kernel counts the worker's own threads, and its harness's, against a command's limit on processes. */
 const WORKERS_THREADS = 128;
 
@@ -18,15 +19,15 @@ const WORKERS_THREADS = 128;
 const AUTOGROUP_PAUSE_MS = 100;
 
 /** Where Linux shares the CPU out by session, `nice` counts only within one, and a command has its own. */
-function lowerSession(child: ChildProcess): void {
+function lowerSession(child: ChildProcess, niceness: number): void {
   if (child.exitCode !== null || child.signalCode) return;
-  writeFile(`/proc/${child.pid}/autogroup`, "19").catch(({ code }: NodeJS.ErrnoException) => {
-    if (code === "EAGAIN") setTimeout(lowerSession, AUTOGROUP_PAUSE_MS, child);
+  writeFile(`/proc/${child.pid}/autogroup`, String(niceness)).catch(({ code }: NodeJS.ErrnoException) => {
+    if (code === "EAGAIN") setTimeout(lowerSession, AUTOGROUP_PAUSE_MS, child, niceness);
   });
 }
 
 /** The script that runs the command in `$0`. */
-function wrapperOf({ processes, hasOwnUser }: CommandLimits): string {
+function wrapperOf({ processes, hasOwnUser }: CommandLimits, niceness: number): string {
   // The kernel stops a fork bomb between two measurements. Its limit is the higher one, so that ours gets named.
   const ceiling = 2 * processes + WORKERS_THREADS;
   return [
@@ -34,36 +35,69 @@ function wrapperOf({ processes, hasOwnUser }: CommandLimits): string {
     ...(hasOwnUser ? [`{ ulimit -u ${ceiling} || ulimit -p ${ceiling}; } 2>/dev/null`] : []),
     // When the machine runs short, a command is the first to be killed for its memory and the last to get the CPU.
     "echo 1000 2>/dev/null >/proc/self/oom_score_adj",
-    'exec nice -n 19 /bin/sh -c -- "$0"',
+    `exec nice -n ${niceness} /bin/sh -c -- "$0"`,
   ].join("\n");
+}
+
+export interface Supervised {
+  command: string;
+  /** Absent if it may take any time. */
+  seconds?: number;
+  limits: CommandLimits;
+  env: Record<string, string>;
+  stdio: (number | "ignore")[];
+  niceness: number;
+  /** Kills it. */
+  signal: AbortSignal;
 }
 
 /** Runs one command at a time in the workspace, within its limits. What a command starts ends with it. */
 export class Shell {
   readonly #isAlone = isAlone();
-  #running: CommandProcesses | undefined;
-  /** An interrupt may come before the command has started. */
-  #isInterrupted = false;
+  #interruption = new AbortController();
 
   constructor(private readonly folder: Folder) {}
 
-  async execute({ command, seconds, limits }: Command): Promise<Execution> {
+  environment(): Record<string, string> {
+    const { home, scratch } = this.folder;
+    return { PATH, HOME: home, TMPDIR: scratch, LANG: "C.UTF-8" };
+  }
+
+  async execute(command: Command): Promise<Execution> {
     const { folder } = this;
-    this.#isInterrupted = false;
+    this.#interruption = new AbortController();
+    const { signal } = this.#interruption;
     await folder.beginCommand();
-    const env = { PATH, HOME: folder.home, TMPDIR: folder.scratch, LANG: "C.UTF-8", SANDBOX_SHELL: randomUUID() };
+    const env = this.environment();
     const output = new Output(folder.base, env);
-    const processes = new CommandProcesses(this.#isAlone, env.SANDBOX_SHELL);
-    const child = spawn("/bin/sh", ["-c", wrapperOf(limits), command], {
+    const stdio = ["ignore" as const, output.descriptor, output.descriptor];
+    const exit = await this.supervise({ ...command, env, stdio, niceness: LOWEST_PRIORITY, signal });
+    const text = await output.finish();
+    // Programs such as gzip remove what they could not finish, and the disk then has room again.
+    const filledDisk = exit.filledDisk || (exit.exitCode !== 0 && text.includes("No space left on device"));
+    return { ...exit, output: text, filledDisk };
+  }
+
+  /** Kills the command that `execute` is running, or is about to. */
+  interrupt(): void {
+    this.#interruption.abort();
+  }
+
+  async supervise({ command, seconds, limits, env, stdio, niceness, signal }: Supervised): Promise<Exit> {
+    const { folder } = this;
+    const mark = randomUUID();
+    const processes = new CommandProcesses(this.#isAlone, mark);
+    const child = spawn("/bin/sh", ["-c", wrapperOf(limits, niceness), command], {
       cwd: folder.workspace,
-      env,
-      stdio: ["ignore", output.descriptor, output.descriptor],
+      env: { ...env, SANDBOX_SHELL: mark },
+      stdio,
       detached: true,
     });
     processes.beginWith(child.pid);
-    this.#running = processes;
-    lowerSession(child);
-    if (this.#isInterrupted) processes.kill();
+    lowerSession(child, niceness);
+    const kill = (): void => void processes.kill();
+    if (signal.aborted) kill();
+    signal.addEventListener("abort", kill);
 
     let stoppedAt: Execution["stoppedAt"];
     let filledDisk = false;
@@ -75,21 +109,13 @@ export class Shell {
       filledDisk ||= folder.isFull();
       stop(processes.exceeded(limits));
     };
-    const timers = [setTimeout(stop, seconds * 1000, "seconds"), setInterval(measure, WATCH_MS)];
-    const [exitCode] = await once(child, "exit").finally(() => timers.forEach(clearTimeout));
+    const timers = [seconds && setTimeout(stop, seconds * 1000, "seconds"), setInterval(measure, WATCH_MS)];
+    const [exitCode, endedBy] = await once(child, "exit").finally(() => timers.forEach(clearTimeout));
+    signal.removeEventListener("abort", kill);
     // A shell that the kernel refuses a process exits at once, which may be before any measurement.
     measure();
     const leftRunning = processes.kill();
-    this.#running = undefined;
     if (leftRunning > 0) await processes.exited();
-    const text = await output.finish();
-    // Programs such as gzip remove what they could not finish, and the disk then has room again.
-    filledDisk ||= exitCode !== 0 && text.includes("No space left on device");
-    return { output: text, exitCode, stoppedAt, filledDisk, leftRunning };
-  }
-
-  interrupt(): void {
-    this.#isInterrupted = true;
-    this.#running?.kill();
+    return { exitCode, signal: endedBy, stoppedAt, filledDisk, leftRunning };
   }
 }

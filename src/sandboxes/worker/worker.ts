@@ -15,6 +15,7 @@ import {
   type FileCopy,
   type FileVersions,
   type HarnessSource,
+  type Launch,
   type Lease,
   MAX_STRANGER_MESSAGE_BYTES,
   PROTOCOL_VERSION,
@@ -24,6 +25,7 @@ import {
 } from "../protocol.ts";
 import type { RestoreRequest, SaveRequest } from "../snapshots/format.ts";
 import { Folder } from "./folder.ts";
+import { launchProgram } from "./program.ts";
 import { Shell } from "./shell.ts";
 import { FolderSnapshots } from "./snapshots.ts";
 import { LocalTurns } from "./turns.ts";
@@ -148,6 +150,7 @@ export class Worker {
       sync: (sync: Sync) => this.#folder.sync(sync),
       put: (file: FileCopy) => this.#folder.put(file),
       execute: (command: Command) => this.#shell.execute(command),
+      launch: (launch: Launch) => launchProgram(this.#folder, this.#shell, peer.channels, launch),
       interrupt: () => this.#shell.interrupt(),
       changes: () => this.#folder.changes(),
       get: ({ path }: { path: string }) => this.#folder.read(path)?.toString("base64"),

@@ -1,4 +1,4 @@
-import { EventFold, type FoldedOutcome, splitAnswer, withSubagents } from "../../domain/event-fold.ts";
+import { EventFold, type FoldedOutcome, withSubagents } from "../../domain/event-fold.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import type { Runs } from "./runs.ts";
 
@@ -20,6 +20,6 @@ export async function foldRun(runs: Pick<Runs, "follow">, record: RunRecord): Pr
       return undefined;
     },
   });
-  const { answer, earlier } = splitAnswer(withSubagents(fold.parts));
+  const { answer, earlier } = fold.splitAnswer(withSubagents(fold.parts));
   return { content: answer, earlier, outcome: fold.outcome };
 }

@@ -73,7 +73,9 @@ export function createShellSource(
   function placementOf({ agent: { harness } }: Scope): Placement | undefined {
     const installed = harnesses.get(harness.id);
     const isOffered = isSupplied(installed.capabilitiesOf(harness.profile_id)["sandbox.workspace"]);
-    return isOffered ? installed.installation.placement : undefined;
+    const { placement, commands = placement } = installed.installation;
+    // A program has a shell of its own.
+    return isOffered && !installed.hostsProgram ? commands : undefined;
   }
 
   const tool = defineTool({

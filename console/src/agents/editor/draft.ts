@@ -23,6 +23,7 @@ const BLANK: Required<EditedAgent> = {
   prompt_variables: null,
   model: { id: "", provider: "" },
   harness: selectionOf("deepagents"),
+  program: null,
   allowed_tools: {},
   builtin_tools: null,
   interrupt_on: {},

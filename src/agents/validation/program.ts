@@ -1,0 +1,28 @@
+// What must, and what cannot, stand beside an agent's `program`.
+import { PROGRAM } from "../../domain/program.ts";
+import type { Draft } from "./draft.ts";
+import { type Finding, removal, replacement } from "./findings.ts";
+
+/** The others rewrite or repeat a model's request, and a program's requests are its own. */
+const MIDDLEWARE_THAT_APPLIES = ["model_call_limit", "tool_call_limit", "tool_retry", "pii"];
+
+export function programFindings({ program, harness, system_prompt, features }: Draft): Finding[] {
+  if (!program) {
+    return harness?.id === PROGRAM ? [{ code: "missing_field", path: ["program"], message: "Required." }] : [];
+  }
+  const findings: Finding[] = [];
+  if (harness && harness.id !== PROGRAM) {
+    const path = ["harness", "id"];
+    const message = "An agent with a `program` runs that, and cannot have a harness as well.";
+    findings.push({ code: "invalid_field", path, message, fix: replacement(path, PROGRAM, "Run the program") });
+  }
+  const idle = (path: Finding["path"], message: string): number =>
+    findings.push({ code: "no_effect", path, message, warning: true, fix: removal(path) });
+  if (system_prompt?.trim()) idle(["system_prompt"], "A program writes its own prompts, so this is not used.");
+  for (const [at, { type, enabled }] of (features?.middleware ?? []).entries()) {
+    if (enabled && !MIDDLEWARE_THAT_APPLIES.includes(type)) {
+      idle(["features", "middleware", at], "A program makes its own model requests, so this is not applied to them.");
+    }
+  }
+  return findings;
+}

@@ -1,0 +1,216 @@
+// A program's model calls: limited, counted and recorded, with a gate on each call in a reply.
+import { closest } from "../../common/closest.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
+import { digest } from "../../common/hash.ts";
+import { type Agent, DECISIONS } from "../../domain/agent.ts";
+import type { ToolCall } from "../../domain/messages.ts";
+import type { DeltaSink, ModelReply } from "../../domain/model.ts";
+import { RunFailure, wrapModel } from "../../domain/policy.ts";
+import { PROGRAM } from "../../domain/program.ts";
+import type { Scope } from "../../domain/scope.ts";
+import type { ToolOutline } from "../../domain/tool.ts";
+import { resultFact } from "../../domain/transcript.ts";
+import { piiScreen } from "../../models/policies/pii.ts";
+import type { ModelExchange, RelayedReply, RelayHost, RuledReply, Ruling } from "../../models/relay/host.ts";
+import { gatedNames } from "../../tools/gates.ts";
+import { completedEvent } from "../broker.ts";
+import { enforceStepLimits } from "../limits.ts";
+import { warnOnce } from "../run-scope.ts";
+import type { Wires } from "./calls.ts";
+import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
+import { callIdsOf, type ModelRecord } from "./record.ts";
+import type { Serving } from "./serving.ts";
+
+/** Of the result of a program's own tool, which is kept only for people to read. */
+const SHOWN_RESULT_CHARACTERS = 100_000;
+const MISNAMED_NOTE = "program.misnamed";
+
+const UNHEARD: DeltaSink = { text() {}, reasoning() {} };
+
+/** The provider's failure is the program's to handle, and must not fail the run as any other error does. */
+type Produced<Value> = { value: Value } | { error: unknown };
+
+export class ModelWire implements RelayHost {
+  /** The names of all the tools that the program has offered its model. */
+  readonly #offered = new Set<string>();
+  /** By the provider's id, the calls that the program has been given and has not answered. */
+  readonly #given = new Map<string, string>();
+  readonly #underWay = new Set<{ overlapped?: boolean }>();
+
+  /** `current` gives the latest run's. `isEngineTool` says whether the program got a tool from the engine, over MCP. */
+  constructor(
+    private readonly wires: Wires,
+    private readonly current: () => Serving,
+    private readonly isEngineTool: (name: string) => boolean,
+  ) {}
+
+  get agent(): Agent {
+    return this.current().scope.agent;
+  }
+
+  screen(text: string): string {
+    const { agent, edited } = this.current().scope;
+    return piiScreen(agent, edited)(text);
+  }
+
+  recall(key: string): unknown {
+    return this.current().scope.notes.get(`program.${key}`);
+  }
+
+  remember(key: string, value: unknown): Promise<void> {
+    return this.wires.bridge.within(({ scope }) => scope.notes.set(`program.${key}`, value));
+  }
+
+  warn(message: string): void {
+    this.wires.bridge.within(({ scope }) => warnOnce(scope, [message])).catch(() => {});
+  }
+
+  async exchange(exchange: ModelExchange): Promise<RuledReply> {
+    const { bridge, replay } = this.wires;
+    const { key, shape } = fingerprintOf(exchange.identity);
+    const names = exchange.tools.map(({ name }) => name);
+    const tools = digest(names, "base64url").slice(0, 6);
+    for (const name of names) this.#offered.add(name);
+    let record = replay.takeModel({ key, shape }, tools);
+
+    const outcome = await bridge.request(exchange.signal, async (serving): Promise<Produced<RuledReply>> => {
+      this.#takeResults(serving, exchange);
+      const isNew = !record;
+      if (!record) {
+        const produced = await this.#call(serving, exchange, { key, shape, tools });
+        if ("error" in produced) return produced;
+        record = produced.value;
+      }
+      return { value: await this.#rule(serving, exchange, record, isNew) };
+    });
+    if ("error" in outcome) throw outcome.error;
+    if (exchange.signal.aborted) replay.giveBack(record as ModelRecord);
+    replay.tell(() => stringifyJson(outcome.value.reply));
+    return outcome.value;
+  }
+
+  /** Says, once in a conversation, which approval rules fit none of the tools that the program offered in this turn. */
+  warnOfMisnamedRules({ scope }: Serving): void {
+    const warned = (scope.notes.get(MISNAMED_NOTE) ?? []) as string[];
+    const names = this.#unofferedRules({ ...scope, parent: undefined }).filter((name) => !warned.includes(name));
+    if (names.length === 0 || this.#offered.size === 0) return;
+    scope.notes.set(MISNAMED_NOTE, [...warned, ...names]);
+    for (const name of names) {
+      const meant = closest(name, [...this.#offered]);
+      const fault = `\`interrupt_on.program\` names the tool '${name}', which the program has not offered its model.`;
+      scope.warn(meant ? `${fault} Did you mean '${meant}'? Until that is corrected, it waits for approval.` : fault);
+    }
+  }
+
+  #unofferedRules(scope: Scope): string[] {
+    return gatedNames(scope, PROGRAM).filter((name) => name !== "*" && !this.#offered.has(name));
+  }
+
+  #takeResults(serving: Serving, { results }: ModelExchange): void {
+    for (const { callId: providerId, text, isError } of results) {
+      const callId = this.#given.get(providerId);
+      this.#given.delete(providerId);
+      const direct = callId && serving.call(callId);
+      // After a crash the program runs its tool again, and the outcome is then no longer unknown.
+      if (!direct || (direct.result && !direct.result.outcome)) continue;
+      const open = { call: direct.call, namespace: serving.scope.namespace, direct: true };
+      const result = { text: text.slice(0, SHOWN_RESULT_CHARACTERS).toWellFormed(), isError };
+      serving.run.record([resultFact(open, result)], [completedEvent(open, result)]);
+    }
+  }
+
+  async #call(
+    serving: Serving,
+    exchange: ModelExchange,
+    identity: Fingerprint & Pick<ModelRecord, "tools">,
+  ): Promise<Produced<ModelRecord>> {
+    const { run, scope, equipment } = serving;
+    const { namespace } = scope;
+    run.checkpoint();
+    enforceStepLimits(scope, run.plan.turn.maxTokens);
+    const began = performance.now();
+    const call = { namespace, text: "", overlapped: this.#underWay.size > 0 || undefined };
+    for (const other of this.#underWay) other.overlapped = true;
+    this.#underWay.add(call);
+    run.unfinished.add(call);
+    let produced: Produced<RelayedReply>;
+    try {
+      // A defined agent is given the notice as its model's answer. A program would take that for a real one.
+      const notice = equipment.guards.map((guard) => guard.endTurn?.()).find(Boolean);
+      if (notice) throw new RunFailure("run_limit_exceeded", notice);
+      produced = await produce(serving, exchange);
+    } finally {
+      this.#underWay.delete(call);
+      run.unfinished.delete(call);
+    }
+    run.signal.throwIfAborted();
+    if ("error" in produced) return produced;
+
+    const { calls: given, ...reply } = produced.value;
+    const { usage, model, estimatedTokens } = reply;
+    const data = { usage, model, duration_ms: Math.round(performance.now() - began), namespace };
+    run.record(
+      [{ ...run.spend({ namespace, usage }, estimatedTokens), modelCalls: 1 }],
+      [{ type: "usage.updated", data }],
+    );
+    // The broker shows and gates a call of the engine's own tool when it arrives over MCP.
+    const own = given.filter((each) => !this.isEngineTool(each.name) || this.#isGated(serving, exchange, each));
+    const ids = serving.open(own);
+    const calls = given.map((each) => (own.includes(each) ? { id: each.id, callId: ids[own.indexOf(each)] } : each));
+    const fields = { ...identity, by: this.wires.by, reply, calls, overlapped: call.overlapped };
+    return { value: serving.keep<ModelRecord>({ wire: "model", ...fields } as ModelRecord) };
+  }
+
+  #isGated(serving: Serving, exchange: ModelExchange, { name, args }: ToolCall): boolean {
+    return serving.equipment.gateOf(this.#toolNamed(serving, exchange, name), args) !== undefined;
+  }
+
+  #toolNamed({ scope }: Serving, { tools }: ModelExchange, name: string): ToolOutline {
+    const { description = "", inputSchema = {} } = tools.find((tool) => tool.name === name) ?? {};
+    const isMeant = this.#unofferedRules(scope).some((rule) => closest(rule, [...this.#offered]) === name);
+    const origin = { server: PROGRAM, name };
+    return { name, description, inputSchema, origin, gate: () => (isMeant ? DECISIONS : undefined) };
+  }
+
+  async #rule(serving: Serving, exchange: ModelExchange, record: ModelRecord, isNew: boolean): Promise<RuledReply> {
+    const unruled = callIdsOf(record)
+      .map((id) => serving.call(id))
+      .filter(({ started, result }) => !started && !result)
+      .map(({ call }) => call);
+    const tools = unruled.map(({ name }) => this.#toolNamed(serving, exchange, name));
+    await serving.settle(
+      unruled.map(({ id }) => id),
+      isNew,
+      tools,
+    );
+    if (isNew) void serving.run.writer.flush();
+
+    const ruled = record.calls.map((kept): [ToolCall, Ruling] => {
+      if (!("callId" in kept)) return [kept, {}];
+      const { call, started, verdict, result } = serving.call(kept.callId);
+      if (started) this.#given.set(kept.id, kept.callId);
+      const args = verdict?.outcome === "approved" ? verdict.args : undefined;
+      return [{ ...call, id: kept.id }, started ? { args } : { refusal: result }];
+    });
+    return {
+      reply: { ...record.reply, calls: ruled.map(([call]) => call) },
+      rulings: ruled.map(([, ruling]) => ruling),
+    };
+  }
+}
+
+/** Calls the provider inside the meter and the instruments, which know only the engine's own form of a call. */
+async function produce(serving: Serving, exchange: ModelExchange): Promise<Produced<RelayedReply>> {
+  const { run, scope, instruments } = serving;
+  const signal = AbortSignal.any([exchange.signal, scope.signal]);
+  let relayed: RelayedReply | undefined;
+  const call = run.meter.wrap(scope.namespace, async (): Promise<ModelReply> => {
+    relayed = await exchange.produce(signal);
+    return { message: { role: "assistant", text: relayed.text }, usage: relayed.usage, model: relayed.model };
+  });
+  const request = { model: scope.agent.model, system: exchange.identity, messages: [], tools: [], signal };
+  return wrapModel(instruments, call)(request, UNHEARD).then(
+    () => ({ value: relayed as RelayedReply }),
+    (error: unknown) => ({ error }),
+  );
+}

@@ -1,0 +1,136 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { quote } from "shlex";
+import { startMcpServer } from "../support/mcp-server.ts";
+import { startStack } from "../support/stack.ts";
+
+export const SANDBOXED = {
+  HARNESS_ENGINE_SANDBOX: "process",
+  HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({ default: { spare_workers: 0 } }),
+  HARNESS_ENGINE_SECRET: "a-secret-for-tests-0123456789-0123456789",
+};
+
+export const APPROVE = { type: "tool_approval", decision: "approve" };
+export const REJECT = { type: "tool_approval", decision: "reject" };
+
+/** With `fetch` alone, since an SDK takes longer to load than these programs take to run. */
+const PRELUDE = `
+import fs from "node:fs";
+const input = JSON.parse(fs.readFileSync(0, "utf8"));
+const print = (text) => process.stdout.write(text);
+const post = (url, body, options) => fetch(url, {
+  method: "POST",
+  headers: { "content-type": "application/json", accept: "application/json, text/event-stream" },
+  body: JSON.stringify(body),
+  ...options,
+});
+async function tool(name, args, options) {
+  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: args } };
+  const answer = await (await post(process.env.HARNESS_ENGINE_MCP_URL, call, options)).text();
+  return JSON.parse(/^data: (.+)$/m.exec(answer)[1]).result.content[0].text;
+}
+async function ask(messages, names = []) {
+  const parameters = { type: "object", properties: { amount: { type: "number" } } };
+  const tools = names.length ? names.map((name) => ({ type: "function", function: { name, parameters } })) : undefined;
+  const answer = await post(process.env.OPENAI_BASE_URL + "/chat/completions", { model: "any", messages, tools });
+  if (!answer.ok) throw new Error("The model answered " + answer.status);
+  return (await answer.json()).choices[0].message;
+}
+/** Asks the model, and runs its calls on the functions in "own", until it answers. */
+async function loop(own, system = "Help.") {
+  const messages = [{ role: "system", content: system }, { role: "user", content: input.message }];
+  for (;;) {
+    const reply = await ask(messages, Object.keys(own));
+    if (!reply.tool_calls?.length) return reply.content;
+    messages.push(reply);
+    for (const { id, function: call } of reply.tool_calls) {
+      messages.push({ role: "tool", tool_call_id: id, content: await own[call.name](JSON.parse(call.arguments)) });
+    }
+  }
+}
+`;
+
+/** A command that runs `source` on Node.js, with the functions of the prelude. */
+export const node = (source) => `node --input-type=module --eval ${quote(PRELUDE + source)}`;
+
+/** Whether a descendant of this process has `text` in its command line. */
+function isRunning(text, pid = process.pid) {
+  try {
+    const children = readdirSync(`/proc/${pid}/task`).flatMap((task) =>
+      readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean),
+    );
+    return (
+      readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(text) || children.some((each) => isRunning(text, each))
+    );
+  } catch {
+    // It ended while it was being looked at.
+    return false;
+  }
+}
+
+/** A stack with the MCP server `bank`, whose `calls` count what has really happened. */
+export async function startProgramStack(env = {}) {
+  const stack = await startStack({ ...SANDBOXED, ...env });
+  const hold = { until: undefined };
+  const bank = await startMcpServer([
+    { name: "pay", run: async (args) => (await hold.until) ?? `Paid ${JSON.stringify(args)}` },
+    { name: "log", run: (args) => `Logged ${JSON.stringify(args)}` },
+    { name: "now", annotations: { readOnlyHint: true }, run: () => String(process.hrtime.bigint()) },
+  ]);
+  await stack.addServer("bank", bank.url);
+  return {
+    ...stack,
+    bank,
+    hold,
+    isRunning,
+    made: () => bank.calls.map(({ name, args }) => ({ [name]: args })),
+    reset() {
+      stack.model.reset();
+      bank.calls.length = 0;
+      hold.until = undefined;
+    },
+    addProgram: (command, fields = {}) =>
+      stack.addAgent({ system_prompt: "", program: { command }, allowed_tools: { bank: true }, ...fields }),
+    close: () => Promise.all([stack.close(), bank.close()]),
+  };
+}
+
+/** Follows a run to its end. */
+async function outcomeOf(client, opened) {
+  if (!opened.body.data?.run_id) throw new Error(`The run was refused: ${JSON.stringify(opened.body)}`);
+  return follow(client, opened.body.data.run_id);
+}
+
+export async function follow(client, runId) {
+  const { frames } = await client.replay(runId);
+  const of = (type) => frames.filter(({ event }) => event === type).map(({ data }) => data);
+  return {
+    runId,
+    of,
+    status: frames.at(-1).event.replace("run.", ""),
+    error: of("run.failed")[0],
+    interrupt: of("interrupt.requested")[0],
+    warnings: of("warning").map(({ message }) => message),
+    text: of("content.delta")
+      .flatMap(({ text, namespace }) => (namespace.length === 0 ? [text] : []))
+      .join(""),
+  };
+}
+
+export const begin = async (client, target, message = "Go.", more = {}) =>
+  (await client.post("/api/v1/runs", { ...target, message, ...more })).body.data.run_id;
+
+export const start = async (client, target, message = "Go.", more = {}) =>
+  outcomeOf(client, await client.post("/api/v1/runs", { ...target, message, ...more }));
+
+export const resume = async (client, target, { interrupt }, resume_data = APPROVE) =>
+  outcomeOf(
+    client,
+    await client.post("/api/v1/runs", {
+      ...target,
+      command: "resume",
+      interrupt_id: interrupt.interrupt_id,
+      resume_data,
+    }),
+  );
+
+export const carryOn = async (client, runId) => outcomeOf(client, await client.post(`/api/v1/runs/${runId}/continue`));
