@@ -64,6 +64,8 @@ function settleArrivals(): void {
   function measure(): void {
     const isExpected = performance.now() - lastInputAt < EXPECTED_MILLISECONDS;
     const arrived = [...document.querySelectorAll(ACTIONS)].filter((button) => {
+      // Measuring a button in a part of a long chat that the browser has skipped would have it laid out.
+      if (button.checkVisibility?.({ contentVisibilityAuto: true }) === false) return false;
       const [before, now] = [boxes.get(button), button.getBoundingClientRect()];
       boxes.set(button, now);
       if (before && hasViewMoved) return false;
