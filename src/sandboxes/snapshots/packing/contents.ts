@@ -1,17 +1,19 @@
 // Stores the bytes of changed files, each chunk once, and decides which packs are worth writing anew.
 import { closeSync } from "node:fs";
 import { PACK_BYTES } from "../format.ts";
-import { CHUNK_BYTES, type Chunk, chunksIn, type Entry, hashOfChunk, openFile, type Pack } from "./entries.ts";
+import { CHUNK_BYTES, type Chunk, chunksIn, type Entry, hashOfChunk, openFile, type Pack, sizeOf } from "./entries.ts";
 import type { PackWriter } from "./packs.ts";
 import { tooManyBytes } from "./survey.ts";
 
 /** Each save may add a small pack. Past this many, they are merged. */
 const MAX_SMALL_PACKS = 32;
 
+export type ForEachEntry = (visit: (entry: Entry, path: string) => unknown) => void;
+
 /** How many bytes of each pack the entries use. */
-export function usageOf(entries: Iterable<Entry>): Map<Pack, number> {
+export function usageOf(forEachEntry: ForEachEntry): Map<Pack, number> {
   const usage = new Map<Pack, { offsets: Set<number>; bytes: number }>();
-  for (const { chunks = [] } of entries) {
+  forEachEntry(({ chunks = [] }) => {
     for (const { pack, offset, length } of chunks) {
       let used = usage.get(pack);
       if (!used) {
@@ -20,7 +22,7 @@ export function usageOf(entries: Iterable<Entry>): Map<Pack, number> {
       }
       if (used.offsets.size < used.offsets.add(offset).size) used.bytes += length;
     }
-  }
+  });
   return new Map([...usage].map(([pack, { bytes }]) => [pack, bytes]));
 }
 
@@ -63,7 +65,7 @@ export class ContentWriter {
         chunks.push(chunk);
       }
       entry.chunks = chunks;
-      entry.size = chunks.reduce((sum, { length }) => sum + length, 0);
+      entry.size = sizeOf(chunks);
       return entry;
     } finally {
       closeSync(descriptor);

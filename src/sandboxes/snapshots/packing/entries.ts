@@ -9,6 +9,7 @@ const TICK_MS = 15;
 /** For file systems that keep only whole seconds. */
 const COARSE_TICK_MS = 2000;
 const UNTRUSTED = -1;
+const NO_CHUNKS: readonly Chunk[] = [];
 
 export interface Pack {
   /** Empty until the pack is full. */
@@ -25,6 +26,9 @@ export interface Chunk {
 }
 
 export const KINDS = ["file", "folder", "symlink", "hardlink"] as const;
+
+/** Set-user-id and set-group-id are dropped from files. Links have no mode of their own. */
+export const KEPT_MODES = { file: 0o777, folder: 0o7777, symlink: 0, hardlink: 0 } as const;
 
 export interface Entry {
   kind: (typeof KINDS)[number];
@@ -46,7 +50,7 @@ export interface Entry {
 export type Entries = Map<string, Entry>;
 
 export function newEntry(kind: Entry["kind"], mode: number, mtime: number, size: number, target: string): Entry {
-  const chunks = kind === "file" ? undefined : [];
+  const chunks = kind === "file" ? undefined : NO_CHUNKS;
   return { kind, mode, mtime, size, target, chunks, inode: 0, ctime: UNTRUSTED, seenIn: 0 };
 }
 
@@ -59,8 +63,7 @@ export function trustedCtime(ctimeMs: number, now: number): number {
 }
 
 export function entryOf(kind: Entry["kind"], stats: Stats, now: number, target = ""): Entry {
-  // Set-user-id and set-group-id are dropped from files. Links have no mode of their own.
-  const mode = stats.mode & (kind === "folder" ? 0o7777 : kind === "file" ? 0o777 : 0);
+  const mode = stats.mode & KEPT_MODES[kind];
   const mtime = Math.max(0, Math.round(stats.mtimeMs * 1000));
   const entry = newEntry(kind, mode, mtime, kind === "file" ? stats.size : 0, target);
   entry.inode = stats.ino;
@@ -72,6 +75,14 @@ export function entryOf(kind: Entry["kind"], stats: Stats, now: number, target =
 export function looksAlike(a: Entry, b: Entry): boolean {
   return a.kind === b.kind && a.mode === b.mode && a.mtime === b.mtime && a.size === b.size && a.target === b.target;
 }
+
+/** For an entry that has turned out to be the same as `onDisk`. */
+export function takeStamp(entry: Entry, onDisk: Entry): void {
+  entry.inode = onDisk.inode;
+  entry.ctime = onDisk.ctime;
+}
+
+export const sizeOf = (chunks: readonly Chunk[]): number => chunks.reduce((sum, { length }) => sum + length, 0);
 
 export const parentOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
 

@@ -2,7 +2,17 @@
 // that a save writes only what is new. A layer is one line of JSON, in as many packs as that takes.
 import { z } from "zod";
 import { MAX_ENTRIES, PACK_BYTES, type PackSource, packHashSchema } from "../format.ts";
-import { type Entries, type Entry, KINDS, newEntry, type Pack, parentOf } from "./entries.ts";
+import {
+  type Chunk,
+  type Entries,
+  type Entry,
+  KEPT_MODES,
+  KINDS,
+  newEntry,
+  type Pack,
+  parentOf,
+  sizeOf,
+} from "./entries.ts";
 import { type PackWriter, readPacks } from "./packs.ts";
 import type { Filter } from "./survey.ts";
 
@@ -16,22 +26,27 @@ export interface Layer {
   paths: string[];
 }
 
-const natural = z.int().min(0);
+/** Several times as fast as `z.array`, which a restore would notice. */
+const column = <Value>(fits: (value: unknown) => boolean): z.ZodType<Value[]> =>
+  z.custom<Value[]>((values) => Array.isArray(values) && values.every(fits));
+const texts = column<string>((value) => typeof value === "string");
+const naturals = column<number>((value) => Number.isInteger(value) && (value as number) >= 0);
+
 /** Columns, which are smaller and quicker to read than rows. Each entry takes the next `chunkCounts[i]` chunks. */
 const layerSchema = z.object({
-  removed: z.array(z.string()),
-  paths: z.array(z.string()),
-  kinds: z.array(z.enum(KINDS)),
-  modes: z.array(natural),
-  mtimes: z.array(z.number()),
-  targets: z.array(z.string()),
-  chunkCounts: z.array(natural),
-  chunkHashes: z.array(z.string()),
+  removed: texts,
+  paths: texts,
+  kinds: column<Entry["kind"]>((value) => KINDS.includes(value as Entry["kind"])),
+  modes: naturals,
+  mtimes: naturals,
+  targets: texts,
+  chunkCounts: naturals,
+  chunkHashes: texts,
   /** Positions in `packs`. */
-  chunkPacks: z.array(natural),
-  chunkOffsets: z.array(natural),
-  chunkLengths: z.array(natural),
-  packs: z.array(z.object({ hash: packHashSchema, size: natural })),
+  chunkPacks: naturals,
+  chunkOffsets: naturals,
+  chunkLengths: naturals,
+  packs: z.array(z.object({ hash: packHashSchema, size: z.int() })),
 });
 type StoredLayer = z.output<typeof layerSchema>;
 
@@ -81,30 +96,32 @@ export async function addLayer(
   return [...below, { packs, paths: present.concat(removed) }];
 }
 
-function cell<Value>(column: readonly Value[], position: number): Value {
-  const value = column[position];
-  if (value === undefined) throw damaged("its index is cut short");
-  return value;
-}
+const cutShort = (): Error => damaged("its index is cut short");
 
 /** `known` makes one object of a pack that several layers name. */
 function apply(layer: StoredLayer, entries: Entries, known: Map<string, Pack>): void {
+  const { paths, kinds, modes, mtimes, targets, chunkCounts, chunkHashes, chunkPacks, chunkOffsets, chunkLengths } =
+    layer;
+  const isWhole =
+    [kinds, modes, mtimes, targets, chunkCounts].every(({ length }) => length === paths.length) &&
+    [chunkPacks, chunkOffsets, chunkLengths].every(({ length }) => length === chunkHashes.length) &&
+    chunkPacks.every((position) => position < layer.packs.length);
+  if (!isWhole) throw cutShort();
   for (const pack of layer.packs) if (!known.has(pack.hash)) known.set(pack.hash, pack);
-  const packs = layer.packs.map(({ hash }) => known.get(hash) as Pack);
+  const packs = layer.packs.map(({ hash }) => known.get(hash));
+  const chunks = chunkHashes.map(
+    (hash, at) =>
+      ({ hash, pack: packs[chunkPacks[at] as number], offset: chunkOffsets[at], length: chunkLengths[at] }) as Chunk,
+  );
   for (const path of layer.removed) entries.delete(path);
   let next = 0;
-  layer.paths.forEach((path, at) => {
-    const kind = cell(layer.kinds, at);
-    const mode = cell(layer.modes, at) & (kind === "folder" ? 0o7777 : 0o777);
-    const entry = newEntry(kind, mode, cell(layer.mtimes, at), 0, cell(layer.targets, at));
-    const chunks = [];
-    for (const end = next + cell(layer.chunkCounts, at); next < end; next++) {
-      const [pack, length] = [cell(packs, cell(layer.chunkPacks, next)), cell(layer.chunkLengths, next)];
-      chunks.push({ hash: cell(layer.chunkHashes, next), pack, offset: cell(layer.chunkOffsets, next), length });
-      entry.size += length;
-    }
-    entry.chunks = chunks;
-    entries.set(path, entry);
+  kinds.forEach((kind, at) => {
+    const own = chunks.slice(next, next + (chunkCounts[at] as number));
+    next += own.length;
+    const mode = (modes[at] as number) & KEPT_MODES[kind];
+    const entry = newEntry(kind, mode, mtimes[at] as number, sizeOf(own), targets[at] as string);
+    entry.chunks = own;
+    entries.set(paths[at] as string, entry);
   });
 }
 
@@ -114,13 +131,16 @@ const MALFORMED = /(?:^|\/)\.{0,2}(?:\/|$)|[\0\u0100-\uffff]/;
 /** Whoever wrote the snapshot may have meant harm. If each entry lies in a real folder of it, none lies outside. */
 function requireContained(entries: Entries, includes: Filter): void {
   if (entries.size > MAX_ENTRIES) throw damaged("it has too many entries");
-  for (const [path, { kind, target }] of entries) {
+  let lastParent = "";
+  entries.forEach(({ kind, target }, path) => {
     const parent = parentOf(path);
-    const isInside = !MALFORMED.test(path) && includes(path) && (!parent || entries.get(parent)?.kind === "folder");
+    const isInFolder = parent === lastParent || parent === "" || entries.get(parent)?.kind === "folder";
+    const isInside = isInFolder && !MALFORMED.test(path) && includes(path);
+    lastParent = parent;
     if (!isInside || (kind === "hardlink" && entries.get(target)?.kind !== "file")) {
       throw damaged(`${JSON.stringify(path)} leads out of the folder`);
     }
-  }
+  });
 }
 
 export async function readIndex(
@@ -140,7 +160,7 @@ export async function readIndex(
     layers.push({ packs: parts.map(([hash]) => hash), paths: layer.paths.concat(layer.removed) });
     parts = [];
   }
-  if (parts.length > 0) throw damaged("its index is cut short");
+  if (parts.length > 0) throw cutShort();
   requireContained(entries, includes);
   return { entries, layers };
 }

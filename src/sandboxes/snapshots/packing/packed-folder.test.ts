@@ -106,7 +106,10 @@ const CHANGES = {
   hardlink: (path, other) => fs.lstatSync(other).isFile() && fs.linkSync(other, path),
   chmod: (path, _, size) => fs.chmodSync(path, 0o700 + size),
 };
-const changes = fc.array(fc.tuple(fc.constantFrom(...Object.keys(CHANGES)), paths, paths, fc.nat(4)), { size: "medium", maxLength: 25 });
+const changes = fc.array(fc.tuple(fc.constantFrom(...Object.keys(CHANGES)), paths, paths, fc.nat(4)), {
+  size: "medium",
+  maxLength: 25,
+});
 
 function apply({ at }, steps) {
   for (const [name, path, other, size] of steps) {
@@ -119,20 +122,23 @@ function apply({ at }, steps) {
 }
 
 test("two folders that take turns to change, save and restore are always equal, whatever was left half done", async () => {
-  const property = fc.asyncProperty(fc.array(fc.tuple(changes, changes, fc.boolean()), { maxLength: 5 }), async (rounds) => {
-    let [writer, reader] = [folder(), folder()];
-    for (const [wanted, abandoned, swaps] of rounds) {
-      apply(writer, wanted);
-      const manifest = await writer.save();
-      const expected = contentsOf(writer.root);
-      for (const each of [reader, writer]) {
-        apply(each, abandoned);
-        await each.restore(manifest);
-        expect(contentsOf(each.root)).toEqual(expected);
+  const property = fc.asyncProperty(
+    fc.array(fc.tuple(changes, changes, fc.boolean()), { maxLength: 5 }),
+    async (rounds) => {
+      let [writer, reader] = [folder(), folder()];
+      for (const [wanted, abandoned, swaps] of rounds) {
+        apply(writer, wanted);
+        const manifest = await writer.save();
+        const expected = contentsOf(writer.root);
+        for (const each of [reader, writer]) {
+          apply(each, abandoned);
+          await each.restore(manifest);
+          expect(contentsOf(each.root)).toEqual(expected);
+        }
+        if (swaps) [writer, reader] = [reader, writer];
       }
-      if (swaps) [writer, reader] = [reader, writer];
-    }
-  });
+    },
+  );
   await fc.assert(property, { seed: 18, numRuns: Number(process.env.RUNS ?? 40) });
 }, 600000);
 
@@ -196,7 +202,9 @@ test("a folder past a limit is refused before anything is sent, and a save that 
   await from.save();
   from.sh("echo two > a; truncate -s 1T huge");
   await expect(from.save()).rejects.toThrow(new TooLargeError("it holds more than 1073741824 bytes"));
-  from.sh(`rm huge; name=$(printf %0200d 0); mkdir deep; for i in $(seq 25); do mkdir up; mv deep up/$name; mv up deep; done`);
+  from.sh(
+    `rm huge; name=$(printf %0200d 0); mkdir deep; for i in $(seq 25); do mkdir up; mv deep up/$name; mv up deep; done`,
+  );
   await expect(from.save()).rejects.toThrow("a path that is too long");
   expect(from.traffic.sent).toBe(0);
 

@@ -2,7 +2,7 @@
 // Its calls to the disk block, since one through the thread pool costs many times as much: keep it out of the engine.
 import { chmodSync, mkdirSync } from "node:fs";
 import { idOf, type Manifest, type PackSink, type PackSource } from "../format.ts";
-import { ContentWriter, usageOf, wastefulPacks } from "./contents.ts";
+import { ContentWriter, type ForEachEntry, usageOf, wastefulPacks } from "./contents.ts";
 import {
   CHUNK_BYTES,
   type Chunk,
@@ -13,6 +13,7 @@ import {
   looksAlike,
   type Pack,
   parentOf,
+  takeStamp,
 } from "./entries.ts";
 import { addLayer, type Layer, readIndex } from "./index-layers.ts";
 import { PackWriter } from "./packs.ts";
@@ -112,40 +113,53 @@ export class PackedFolder {
     const stored = new Set(known.contents.packs);
     const contents = new ContentWriter(writer, chunks, stored, maxBytes);
     const changes: Changes = new Map(missing.map((path) => [path, undefined]));
+    let hasVanished = false;
+    const store = async (path: string): Promise<Entry | undefined> => {
+      const entry = await contents.store(this.#locate(path));
+      hasVanished ||= !entry;
+      changes.set(path, entry);
+      return entry;
+    };
     for (const [path, seen] of found) {
-      const entry = seen.kind === "file" ? await contents.store(this.#locate(path)) : seen;
-      const before = entries.get(path);
-      if (!entry || !before || !looksAlike(entry, before) || !hasSameChunks(entry, before)) changes.set(path, entry);
-      else [before.inode, before.ctime] = [entry.inode, entry.ctime];
+      changes.set(path, seen);
+      const [before, entry] = [entries.get(path), seen.kind === "file" ? await store(path) : seen];
+      if (!entry || !before || !looksAlike(entry, before) || !hasSameChunks(entry, before)) continue;
+      changes.delete(path);
+      takeStamp(before, entry);
     }
     if (known.id && changes.size === 0) return undefined;
 
-    const next = new Map(entries);
-    const change = (path: string, entry: Entry | undefined): void => {
-      changes.set(path, entry);
-      if (entry) next.set(path, entry);
-      else next.delete(path);
+    const entryAt = (path: string): Entry | undefined => (changes.has(path) ? changes.get(path) : entries.get(path));
+    const forEachEntry: ForEachEntry = (visit) => {
+      entries.forEach((entry, path) => void (changes.has(path) || visit(entry, path)));
+      changes.forEach((entry, path) => void (entry && visit(entry, path)));
     };
-    for (const [path, entry] of changes) change(path, entry);
-    let usage = usageOf(next.values());
+    let usage = usageOf(forEachEntry);
     const wasteful = wastefulPacks(usage, stored);
-    for (const pack of wasteful) stored.delete(pack);
-    for (const [path, { chunks = [] }] of wasteful.size > 0 ? next : []) {
-      if (chunks.some(({ pack }) => wasteful.has(pack))) change(path, await contents.store(this.#locate(path)));
+    if (wasteful.size > 0) {
+      for (const pack of wasteful) stored.delete(pack);
+      const moving: string[] = [];
+      forEachEntry(({ chunks }, path) => chunks?.some(({ pack }) => wasteful.has(pack)) && moving.push(path));
+      for (const path of moving) await store(path);
+      usage = usageOf(forEachEntry);
     }
-    if (wasteful.size > 0) usage = usageOf(next.values());
     // A running program may have removed a file since the survey, and left another name of it.
-    for (const [path, { kind, target }] of next) if (kind === "hardlink" && !next.has(target)) change(path, undefined);
+    if (hasVanished)
+      forEachEntry(({ kind, target }, path) => kind === "hardlink" && !entryAt(target) && changes.set(path, undefined));
     await writer.flush();
-    const layers = await addLayer(known.layers, changes.keys(), (path) => next.get(path), writer);
+    const layers = await addLayer(known.layers, changes.keys(), entryAt, writer);
     await writer.finish();
 
+    for (const [path, entry] of changes) {
+      if (entry) entries.set(path, entry);
+      else entries.delete(path);
+    }
     const packs = new Set(usage.keys());
     const manifest = { index: layers.flatMap((layer) => layer.packs), content: [...packs].map(({ hash }) => hash) };
-    const isMostlyStale = chunks.size > 2 * next.size + (2 * maxBytes) / CHUNK_BYTES;
+    const isMostlyStale = chunks.size > 2 * entries.size + (2 * maxBytes) / CHUNK_BYTES;
     this.#known = {
       id: idOf(manifest),
-      entries: next,
+      entries,
       layers,
       contents: isMostlyStale ? undefined : { packs, chunks },
     };

@@ -9,6 +9,7 @@ import {
   type Locate,
   looksAlike,
   newEntry,
+  takeStamp,
   trustedCtime,
 } from "./entries.ts";
 
@@ -19,6 +20,8 @@ interface Listing {
   inode: number;
   ctime: number;
   paths: string[];
+  /** Where each of `paths` is on the disk. */
+  places: ReturnType<Locate>[];
 }
 
 export interface Differences {
@@ -77,12 +80,13 @@ export class Surveyor {
       return entryOf("symlink", stats, now, readlinkSync(this.locate(path), "latin1"));
     };
 
-    const visit = (path: string): void => {
-      const stats = lstatSync(this.locate(path));
+    const visit = (path: string, place: string | Buffer): void => {
+      const stats = lstatSync(place);
       if (!stats.isFile() && !stats.isDirectory() && !stats.isSymbolicLink()) return void special.push(path);
       const before = known.get(path);
       const entry = describe(path, stats, before);
-      if (entry && (!before || entry.kind === "file" || !looksAlike(entry, before))) found.set(path, entry);
+      if (entry && before && entry.kind !== "file" && looksAlike(entry, before)) takeStamp(before, entry);
+      else if (entry) found.set(path, entry);
       count++;
       if (!before) return;
       before.seenIn = serial;
@@ -106,9 +110,10 @@ export class Surveyor {
       } catch (error) {
         overlook(error);
       }
-      for (const path of listings.get(folder)?.paths ?? []) {
+      const { paths = [], places = [] } = listings.get(folder) ?? {};
+      for (let at = 0; at < paths.length; at++) {
         try {
-          visit(path);
+          visit(paths[at] as string, places[at] as string | Buffer);
         } catch (error) {
           overlook(error);
         }
@@ -126,8 +131,9 @@ export class Surveyor {
     const cached = this.#listings.get(folder);
     if (cached?.ctime === stats.ctimeMs && cached.inode === stats.ino) return cached;
     const prefix = folder && `${folder}/`;
-    const paths = readdirSync(this.locate(folder), "latin1").map((name) => prefix + name);
-    return { inode: stats.ino, ctime: trustedCtime(stats.ctimeMs, now), paths: paths.filter(this.includes) };
+    const names = readdirSync(this.locate(folder), "latin1");
+    const paths = names.map((name) => prefix + name).filter(this.includes);
+    return { inode: stats.ino, ctime: trustedCtime(stats.ctimeMs, now), paths, places: paths.map(this.locate) };
   }
 }
 

@@ -31,6 +31,7 @@ import {
   looksAlike,
   openFile,
   parentOf,
+  takeStamp,
   trustedCtime,
 } from "./entries.ts";
 import { damaged } from "./index-layers.ts";
@@ -87,7 +88,7 @@ function removeUnwanted(locate: Locate, present: Entries, wanted: Entries): Set<
     if (!goal || goal.kind !== entry.kind) continue;
     const isSame = entry === goal || (looksAlike(entry, goal) && hasContentOf(locate(path), entry, goal));
     if (!isSame && entry.kind !== "folder") continue;
-    [goal.inode, goal.ctime] = [entry.inode, entry.ctime];
+    takeStamp(goal, entry);
     staying.add(path);
   }
   for (const [path, { kind, target }] of present) {
@@ -102,7 +103,8 @@ function finishFile(descriptor: number, entry: Entry): void {
   futimesSync(descriptor, seconds, seconds);
   const stats = fstatSync(descriptor);
   if ((stats.mode & 0o777) !== entry.mode) fchmodSync(descriptor, entry.mode);
-  [entry.inode, entry.ctime] = [stats.ino, stats.ctimeMs];
+  entry.inode = stats.ino;
+  entry.ctime = stats.ctimeMs;
 }
 
 function write(locate: Locate, file: Unwritten, bytes: Buffer, position: number): void {
