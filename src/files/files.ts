@@ -9,6 +9,7 @@ import { Pieces, under } from "../store/pieces.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import { type Dated, type ExpirySettings, expiryOf } from "./expiry.ts";
 import type { FileNamespace } from "./namespace.ts";
+import { joinWriters, type Writers } from "./writers.ts";
 
 const MAX_PATH_CHARACTERS = 1024;
 const INLINE_BYTES = 16 * 1024;
@@ -25,6 +26,8 @@ interface FileDocument extends Dated {
   /** The content, unless it is in pieces. */
   bytes?: Buffer;
   binary?: true;
+  /** Of this version and of those before it. */
+  writers?: Writers;
 }
 
 export interface FileEntry {
@@ -33,6 +36,7 @@ export interface FileEntry {
   size: number;
   /** New with each write. A skill's text file has none. */
   version?: string;
+  writers?: Writers;
 }
 
 export interface StoredFile {
@@ -54,10 +58,11 @@ export interface WriteOptions {
   expiresAt?: Date;
   /** Writes only over this version, or with `null` only where there is no file. */
   over?: string | null;
+  writers?: Writers;
 }
 
-type Head = Pick<FileDocument, "_id" | "version" | "size" | keyof Dated>;
-const HEAD_FIELDS = ["version", "size", "modified_at", "expires_at", "expiry_chosen"] as const;
+type Head = Pick<FileDocument, "_id" | "version" | "size" | "writers" | keyof Dated>;
+const HEAD_FIELDS = ["version", "size", "writers", "modified_at", "expires_at", "expiry_chosen"] as const;
 
 const shortDigest = (parts: readonly string[]): string => digest(parts, "base64url").slice(0, DIGEST_CHARACTERS);
 const fileId = (namespace: FileNamespace, path: string): string => `${shortDigest(namespace)}.${shortDigest([path])}`;
@@ -95,9 +100,9 @@ export class Files {
       where,
       sort: { modified_at: -1 },
       limit,
-      fields: ["path", "size", "version"],
+      fields: ["path", "size", "version", "writers"],
     });
-    return found.map(({ path, size, version }) => ({ path, size, version }));
+    return found.map(({ path, size, version, writers }) => ({ path, size, version, writers }));
   }
 
   async open(namespace: FileNamespace, path: string): Promise<FileContent | undefined> {
@@ -155,8 +160,11 @@ export class Files {
       }
       if (isFirstTry && !old) await this.#requireRoom(namespace);
       if (isFirstTry && !fields.bytes) await this.#pieces.write(piecesId(file), bytes);
-      if (!(await (old ? this.#files.update({ _id, version: old.version }, fields) : this.#files.insert(file))))
-        continue;
+      const writers = options.writers && joinWriters(old?.writers, options.writers);
+      const writing = old
+        ? this.#files.update({ _id, version: old.version }, { ...fields, ...(writers && { writers }) })
+        : this.#files.insert({ ...file, writers });
+      if (!(await writing)) continue;
       if (old) await this.#deletePieces(old);
       return file.version;
     }
@@ -166,8 +174,8 @@ export class Files {
   async copyNamespace(from: FileNamespace, to: FileNamespace): Promise<void> {
     for (const { path } of (await this.list(from)).reverse()) {
       const [file, head] = await Promise.all([this.read(from, path), this.#head(fileId(from, path))]);
-      if (file)
-        await this.write(to, path, file.bytes ?? file.content, { expiresAt: head && expiryOf(head, this.settings) });
+      const options = head && { expiresAt: expiryOf(head, this.settings), writers: head.writers };
+      if (file) await this.write(to, path, file.bytes ?? file.content, options);
     }
   }
 

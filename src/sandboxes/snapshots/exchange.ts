@@ -1,5 +1,6 @@
 // One save or restore, as the engine sees it: a call to the worker, during which the worker opens a channel for each pack.
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
 import { z } from "zod";
@@ -94,6 +95,8 @@ export class Exchange {
     const { link } = this;
     this.signal.throwIfAborted();
     const over = new AbortController();
+    // Each pack listens to it, and their number is bounded below.
+    setMaxListeners(0, over.signal);
     const abort = (): void => over.abort(this.signal.reason);
     this.signal.addEventListener("abort", abort);
     const watchdog = link.watchdog(link.settings.HARNESS_ENGINE_SANDBOX_PATIENCE_SECONDS, () => this.#excuses > 0);

@@ -3,6 +3,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { FileContent, Files } from "../../files/files.ts";
 import type { PublicNamespace } from "../../files/namespace.ts";
 import type { NamespaceGuard } from "../../files/namespace-guard.ts";
+import { writerOf } from "../../files/writers.ts";
 
 const notFound = (): EngineError => new EngineError(404, "File not found");
 
@@ -25,7 +26,7 @@ export class UserFiles {
 
   async write(caller: Caller, namespace: PublicNamespace, path: string, content: string): Promise<void> {
     await this.parts.guard.require(caller, namespace, "create");
-    await this.parts.files.write(namespace, path, content);
+    await this.parts.files.write(namespace, path, content, { writers: [writerOf(caller)] });
   }
 
   async delete(caller: Caller, namespace: PublicNamespace, path: string): Promise<void> {

@@ -7,6 +7,7 @@ import { rootOf, type Scope } from "../../domain/scope.ts";
 import { type FileContent, type FileEntry, type Files, isText } from "../../files/files.ts";
 import { conversationNamespace, type FileNamespace, historyNamespace } from "../../files/namespace.ts";
 import type { NamespaceGuard } from "../../files/namespace-guard.ts";
+import { writerOf } from "../../files/writers.ts";
 import { LONGEST_TTL_SECONDS } from "../../settings/fields.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { SkillContent } from "../skills/source.ts";
@@ -143,7 +144,7 @@ export class Workspace {
   async #write(key: string, content: string | Buffer, over: string | null | undefined): Promise<string | false> {
     const { namespace, ttlSeconds } = await this.#placeOf(absolutePath(key));
     const expiresAt = ttlSeconds ? new Date(Date.now() + ttlSeconds * 1000) : undefined;
-    return this.parts.files.write(namespace, key, content, { expiresAt, over });
+    return this.parts.files.write(namespace, key, content, { expiresAt, over, writers: [writerOf(this.root.caller)] });
   }
 
   #placeOf(path: string): Place | Promise<Place> {

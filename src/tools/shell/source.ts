@@ -9,6 +9,7 @@ import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { Command, CommandLimits, Execution } from "../../sandboxes/protocol.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
+import { noteWriters } from "../../sandboxes/snapshots/note.ts";
 import { defineTool } from "../define.ts";
 import type { WorkspaceOf } from "../files/workspace.ts";
 import { waivesExecute } from "../gates.ts";
@@ -48,6 +49,7 @@ async function execute(
   const { link, signal } = crossing;
   await lasting.beforeCommand(link, scope);
   const given = await copyIn(crossing, { turn: scope.turnId, keep: outlastsTurn(scope) });
+  noteWriters(scope, given.writers);
   signal.throwIfAborted();
   const interrupt = (): void => link.notify("interrupt", null);
   signal.addEventListener("abort", interrupt);

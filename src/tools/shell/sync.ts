@@ -4,6 +4,7 @@ import type { Reserve } from "../../common/byte-budget.ts";
 import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
+import type { Writers } from "../../files/writers.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import {
   type Changes,
@@ -82,6 +83,7 @@ export interface Given {
   versions: ReadonlyMap<string, string>;
   /** The paths of those that the sandbox did not get. */
   absent: readonly string[];
+  writers: Writers;
 }
 
 export async function copyIn(
@@ -108,7 +110,7 @@ export async function copyIn(
     const copy: FileCopy = { path, version, base64: (file.bytes ?? Buffer.from(file.content)).toString("base64") };
     if (!(await link.ask("put", copy, z.boolean()))) absent.push(path);
   });
-  return { versions, absent };
+  return { versions, absent, writers: entries.flatMap(({ writers = [] }) => writers) };
 }
 
 /** Resolves to notes for the model. */

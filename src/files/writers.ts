@@ -1,0 +1,10 @@
+// Who has written to a file or to a workspace. What one user has left there may run in another's turn.
+import { digest } from "../common/hash.ts";
+
+/** Digests of subjects. Two are enough to know that every user shares it with another, so no more are kept. */
+export type Writers = readonly string[];
+
+export const writerOf = ({ subject }: { subject: string }): string => digest([subject], "base64url").slice(0, 22);
+
+export const joinWriters = (known: Writers = [], more: Writers = []): Writers =>
+  [...new Set([...known, ...more])].slice(0, 2);
