@@ -27,7 +27,11 @@ export const COMMANDS: Record<string, Command> = {
     summary: "Set, list and delete secrets, and rotate their key",
     load: () => import("./commands/secrets.ts"),
   },
-  runs: { summary: "List, follow and cancel runs", load: () => import("./commands/runs.ts") },
+  conversations: {
+    summary: "List, search, read and fork conversations",
+    load: () => import("./commands/conversations.ts"),
+  },
+  runs: { summary: "List, follow, cancel and continue runs", load: () => import("./commands/runs.ts") },
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
   backup: { summary: "Copy the SQLite store, even while it is in use", load: () => import("./commands/backup.ts") },

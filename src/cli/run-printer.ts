@@ -1,6 +1,6 @@
 // A run in a terminal or a pipe. Standard output gets only the agent's own words, or with --json every event.
 
-import type { Client, InterruptView, Outcome } from "../client/index.ts";
+import type { Client, InterruptView, Outcome, ToolPart } from "../client/index.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { oneLine, print, printJson, remark } from "./terminal.ts";
 
@@ -11,6 +11,10 @@ export const EXIT_CODES: Record<Outcome["status"], number> = { completed: 0, fai
 export interface Printed {
   status: Outcome["status"];
   interrupt?: InterruptView;
+}
+
+export function endingOf({ outcome, result }: Pick<ToolPart, "outcome" | "result">): string {
+  return outcome ?? (result ? (result.is_error ? "failed" : "done") : "no result yet");
 }
 
 /** What a person is asked. Arguments are shown in full, since that is what they approve. */
@@ -28,7 +32,7 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
   remark(`${command} ${answers}\n${command} --reject ${id}`);
 }
 
-export async function printRun(client: Client, runId: string, json: boolean | undefined): Promise<Printed> {
+export async function printRun(client: Client, runId: string, json: boolean | undefined, after = 0): Promise<Printed> {
   const printed: Printed = { status: "completed" };
   let isMidLine = false;
   function endLine(): void {
@@ -41,7 +45,7 @@ export async function printRun(client: Client, runId: string, json: boolean | un
   }
   const onConnection = (connected: boolean): void => aside(connected ? "Rejoined." : "Rejoining the run…", "dim");
 
-  for await (const event of client.runs.follow(runId, { onConnection })) {
+  for await (const event of client.runs.follow(runId, { after, onConnection })) {
     const { type, data } = event;
     if (json) printJson({ run_id: runId, ...event });
     const indent = "namespace" in data ? "  ".repeat(data.namespace.length) : "";
@@ -51,10 +55,13 @@ export async function printRun(client: Client, runId: string, json: boolean | un
     } else if (type === "tool.started") {
       aside(`${indent}> ${data.tool_name} ${oneLine(stringifyJson(data.arguments), SHOWN_CHARACTERS)}`, "dim");
     } else if (type === "tool.completed") {
-      aside(`${indent}< ${oneLine(data.result, SHOWN_CHARACTERS)}`, data.is_error ? "red" : "dim");
+      const outcome = data.outcome ? `(${data.outcome}) ` : "";
+      aside(`${indent}< ${outcome}${oneLine(data.result, SHOWN_CHARACTERS)}`, data.is_error ? "red" : "dim");
     } else if (type === "model.retrying") {
       const attempt = `attempt ${data.attempt} of ${data.max_attempts}`;
       aside(`${indent}${data.message} Trying again in ${Math.ceil(data.wait_ms / 1000)} s (${attempt}).`, "yellow");
+    } else if (type === "steering.read") {
+      aside("The agent has read what was added.", "dim");
     } else if (type === "steering.received") {
       aside(`+ ${oneLine(data.text, SHOWN_CHARACTERS)}`, "dim");
     } else if (type === "warning") {

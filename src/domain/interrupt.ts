@@ -1,7 +1,7 @@
 import type { DecisionKind } from "./agent.ts";
 import type { JsonObject, Namespace, ToolCall } from "./messages.ts";
 import type { StoredTurn } from "./turn.ts";
-import type { ApprovalView, InterruptView } from "./views.ts";
+import type { ApprovalView, Decision, InterruptView } from "./views.ts";
 
 export interface GatedCall extends ToolCall {
   allowed: readonly DecisionKind[];
@@ -33,4 +33,8 @@ export function viewInterrupt({ id, type, agentName, namespace, calls }: Interru
   }
   const approvals = calls.map((call) => ({ ...approvalView(call), tool_call_id: call.id }));
   return { ...common, interrupt_type: type, ...approvalView(first), tool_approvals: approvals };
+}
+
+export function describeDecision({ tool_name, decision, edited, by }: Decision): string {
+  return `${tool_name} was ${decision}${edited ? " with other values" : ""}${by ? ` by ${by.email ?? by.subject}` : ""}`;
 }

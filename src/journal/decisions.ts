@@ -27,7 +27,9 @@ export async function settledInterrupt(journal: Journal, head: Position, id: str
   for await (const entry of entriesWith(journal, head, id)) {
     const pause = factsOf(entry).find((fact) => fact.kind === "paused");
     if (pause?.interrupt?.id !== id) continue;
-    for await (const next of readForward(journal, positionOf(entry._id).number + 1, head, ["facts"])) {
+    for await (const next of readForward(journal, positionOf(entry._id).number + 1, head, ["facts", "run_id"])) {
+      // An imported pause may have been answered in the service that it came from.
+      if (!next.run_id) return undefined;
       const decisions = decisionsIn(factsOf(next), pause.interrupt.calls);
       return { outcome: decisions.length > 0 ? "decided" : "abandoned", decisions };
     }

@@ -6,10 +6,8 @@ import type { Fact } from "../domain/facts.ts";
 import type { Collection } from "../store/store.ts";
 import { type Entry, entryRange, type Position, positionOf } from "./entry.ts";
 
-/** An entry may have megabytes. */
+/** An entry may have megabytes, and SQLite holds the event loop while it reads or searches them. */
 export const ENTRIES_AT_ONCE = 48;
-/** SQLite holds the event loop while it searches, so one query looks through no more entries than this. */
-const SEARCHED_AT_ONCE = 500;
 const FOUND_AT_ONCE = 4;
 
 /** A `Journal` is one. */
@@ -74,7 +72,7 @@ export async function* readForward(
 export async function* entriesWith(journal: Finder, { key, number }: Position, text: string): AsyncGenerator<Entry> {
   const facts = { $includes: JSON.stringify(text).slice(1, -1) };
   for (let to = number; to > 0; await giveWay()) {
-    const from = Math.max(to - SEARCHED_AT_ONCE + 1, 1);
+    const from = Math.max(to - ENTRIES_AT_ONCE + 1, 1);
     const where = { _id: entryRange(key, from, to), facts };
     const found = await journal.find({ where, sort: { _id: -1 }, limit: FOUND_AT_ONCE, fields: ["facts"] });
     yield* found;

@@ -1,5 +1,6 @@
 // The built command, against an engine that it reaches as a user would.
 import { expect, test } from "vitest";
+import { deferred } from "../../src/common/deferred.ts";
 import { close, FORM, useTickets } from "../clients/support.ts";
 import { useFolder } from "./support.ts";
 
@@ -43,6 +44,40 @@ test("chat --json prints events, a form is filled by option, and a failure is ex
   const failed = await run("chat", agent_id, "-c", conversation_id, "--fill", data.interrupt_id, '{"team": "red"}');
   expect(failed).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("The run failed") });
   expect(engine.history().at(-1)).toBe('tool: {"team":"red"}');
+});
+
+test("a chat is steered, regenerated, edited, searched and forked, and a failed run is carried on", async () => {
+  const { agent_id } = await engine.addAgent();
+  const held = deferred();
+  const find = { name: "tickets_find", args: {} };
+  engine.script(
+    { chunks: ["Look", "ing."], calls: [find], holdAfter: 1, release: held.promise },
+    { chunks: ["Found."] },
+  );
+  const first = folder.start(["chat", agent_id, "Find the zebra."], { env: env() });
+  await expect.poll(() => first.output.stdout).toBe("Look");
+  const [, id] = /Conversation (\S+)/.exec(first.output.stderr);
+  const steering = folder.start(["chat", agent_id, "-c", id, "--steer", "Quickly."], { env: env() });
+  await expect.poll(() => steering.output.stderr).toContain("Added to run-");
+  held.resolve();
+  expect(await steering.ended).toMatchObject({ code: 0, stdout: "ing.\nFound.\n" });
+
+  engine.script({ status: 400 }, { chunks: ["Again."] }, { chunks: ["Edited."] });
+  const failed = await run("chat", agent_id, "-c", id, "--regenerate", "last", "--json");
+  expect(failed).toMatchObject({ code: 1, stdout: expect.stringContaining("calls_already_ran") });
+  const [runId] = /run-[\da-f]+/.exec(failed.stdout);
+  expect(await run("runs", "continue", runId)).toMatchObject({ code: 0, stdout: "Again.\n" });
+  expect(await run("chat", agent_id, "-c", id, "--edit", "last", "Never mind.")).toMatchObject({ stdout: "Edited.\n" });
+
+  const [search, timeline] = await Promise.all([
+    run("conversations", "search", "quickly"),
+    run("runs", "timeline", runId),
+  ]);
+  expect(timeline.stdout).toMatch(/example-model +\d+ tokens/);
+  const [, turn] = /(\d+\.\d+) +Quickly/.exec(search.stdout);
+  const fork = (await run("conversations", "fork", id, "--turn", turn)).stdout.trim();
+  const { stdout } = await run("conversations", "history", fork);
+  expect(stdout).toContain("you> Find the zebra.\nLooking.\n> tickets_find {} (done)\nyou> Quickly.\nFound.\n");
 });
 
 test("Ctrl-C cancels a chat's run, and runs are listed, followed and cancelled", async () => {

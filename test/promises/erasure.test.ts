@@ -188,6 +188,31 @@ describeStores("12. What is deleted is gone", (storeEnv, kind) => {
     expect([secret, kept, "[Erased"].filter((trace) => sent.includes(trace))).toEqual([kept, "[Erased"]);
   });
 
+  test("erasing a user deletes their forks, and takes their words out of a guest's", async () => {
+    const [email, secret] = [`${uniqueId("dee")}@example.com`, uniqueId("secret")];
+    const { subject, client: owner } = await addUser(email);
+    const { agent_id } = await stack.addAgent({ harness: { id: "native" } });
+    const begun = await succeed(
+      owner.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id }),
+    );
+    const path = `/api/chat/conversations/${begun.conversation._id}`;
+    stack.model.script({ chunks: ["Noted."] });
+    const files = [{ mime_type: "text/plain", data: btoa(secret) }];
+    await owner.chat({ agent_id, conversation_id: begun.conversation._id, message: secret, files });
+    await succeed(
+      owner.request("PUT", `${path}/share`, { users: [{ email: "alice@example.com", permission: "comment" }] }),
+    );
+    const [own, guests] = await Promise.all([owner, alice].map((user) => succeed(user.post(`${path}/fork`, {}))));
+
+    await ERASERS["the command line"](email);
+    const stored = await everything();
+    expect([secret, subject, own.conversation._id].filter((trace) => stored.includes(trace))).toEqual([]);
+    const { turns } = await succeed(alice.get(`/api/chat/conversations/${guests.conversation._id}/history`));
+    expect(turns).toMatchObject([
+      { message: { text: expect.stringContaining("Erased") }, parts: [{ text: "Noted." }] },
+    ]);
+  });
+
   test("a user added at a removed one's address gets nothing of theirs, and that can still be erased", async () => {
     const [email, secret] = [`${uniqueId("dee")}@example.com`, uniqueId("secret")];
     const first = await addUser(email);

@@ -1,7 +1,14 @@
 import { fstatSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { parseArgs } from "node:util";
-import { ApiError, type Client, type InterruptView, type ResumeData, type RunView } from "../../client/index.ts";
+import {
+  type AdmittedRun,
+  ApiError,
+  type Client,
+  type InterruptView,
+  type ResumeData,
+  type StartRun,
+} from "../../client/index.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect } from "../connection.ts";
@@ -19,7 +26,13 @@ Sends MESSAGE and whatever is piped in, and prints the answer. With neither, it 
   --reject INTERRUPT      Reject them, or dismiss the form
   --reason TEXT           With --approve or --reject: why. The agent is told why a call was rejected
   --fill INTERRUPT        Answer the form, with MESSAGE as a JSON object
+  --steer                 If your run is at work in the conversation, add MESSAGE to it rather than wait
+  --edit TURN             Send MESSAGE in the place of this turn's, on a new branch
+  --regenerate TURN       Send this turn's message again, on a new branch
+  --branch TURN           Send MESSAGE on the branch that has this turn
   --json                  Print each event as a line of JSON
+
+TURN is \`last\`, or an id from \`harness-engine conversations history\`.
 
 Exits with 0 once the agent has answered, 1 if the run failed or was cancelled, and 3 if it waits for you.
 ${CONNECTION_HELP}`;
@@ -30,8 +43,15 @@ const OPTIONS = {
   reject: { type: "string" },
   reason: { type: "string" },
   fill: { type: "string" },
+  steer: { type: "boolean" },
+  edit: { type: "string" },
+  regenerate: { type: "string" },
+  branch: { type: "string" },
   json: { type: "boolean" },
 } as const;
+
+const ANSWERS = ["approve", "reject", "fill"] as const;
+const BRANCHES = ["edit", "regenerate", "branch"] as const;
 
 const INTERRUPTED = 130;
 
@@ -52,7 +72,15 @@ class Chat {
     return (await client.conversations.history(conversation_id, { agent_id, limit: 1 })).interrupt ?? undefined;
   }
 
-  async send(message: string): Promise<Printed> {
+  async turnId(given: string): Promise<string> {
+    const { client, agent_id, conversation_id = "" } = this;
+    if (given !== "last") return given;
+    const [last] = (await client.conversations.history(conversation_id, { agent_id, limit: 1 })).turns;
+    if (!last) throw new Error("The conversation has no turns.");
+    return last.id;
+  }
+
+  async send(message: string, more: Partial<StartRun> = {}): Promise<Printed> {
     const { client, agent_id } = this;
     if (!this.conversation_id) {
       const created = await client.conversations.create({
@@ -65,7 +93,7 @@ class Chat {
       else remark(`Conversation ${this.conversation_id}`, "dim");
     }
     return this.#show(
-      client.runs.start({ agent_id, conversation_id: this.conversation_id, message, on_conflict: "queue" }),
+      client.runs.start({ agent_id, conversation_id: this.conversation_id, message, on_conflict: "queue", ...more }),
     );
   }
 
@@ -75,7 +103,7 @@ class Chat {
   }
 
   /** The first Ctrl-C cancels the run, and the next ends the process. */
-  async #show(starting: Promise<RunView>): Promise<Printed> {
+  async #show(starting: Promise<AdmittedRun>): Promise<Printed> {
     const cancel = (): void => {
       this.wasStopped = true;
       starting
@@ -85,7 +113,9 @@ class Chat {
     this.wasStopped = false;
     process.once("SIGINT", cancel);
     try {
-      return await printRun(this.client, (await starting).run_id, this.json);
+      const { run_id, steered, last_sequence } = await starting;
+      if (steered && !this.json) remark(`Added to ${run_id}`, "dim");
+      return await printRun(this.client, run_id, this.json, steered ? last_sequence : 0);
     } finally {
       process.off("SIGINT", cancel);
     }
@@ -154,24 +184,30 @@ async function answerByOption(
 export async function run(args: string[], environment: Environment): Promise<number> {
   const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
   const [agentId, ...words] = positionals;
-  const [option, ...others] = (["approve", "reject", "fill"] as const).filter((name) => values[name] !== undefined);
+  const given = [...ANSWERS, ...BRANCHES, "steer" as const].filter((name) => values[name] !== undefined);
+  const [option, branching] = [ANSWERS.find((name) => given[0] === name), BRANCHES.find((name) => given[0] === name)];
   if (!agentId) throw new UsageError("Name an agent. `harness-engine agents list` shows them.");
-  if (others.length > 0) throw new UsageError("Give only one of --approve, --reject and --fill.");
-  if (option && !values.conversation) throw new UsageError(`--${option} needs --conversation.`);
+  if (given.length > 1) throw new UsageError(`Give only one of --${given.join(" and --")}.`);
+  if (given[0] && !values.conversation) throw new UsageError(`--${given[0]} needs --conversation.`);
+  if (branching === "regenerate" && words.length > 0)
+    throw new UsageError("--regenerate takes no message. Use --edit.");
   if (values.reason && (!option || option === "fill")) throw new UsageError("--reason needs --approve or --reject.");
 
   const chat = new Chat(connect(environment), agentId, values.conversation, values.json);
-  const piped = option && option !== "fill" ? "" : await readInput(words.length > 0);
+  const piped = (option && option !== "fill") || branching === "regenerate" ? "" : await readInput(words.length > 0);
   const message = [words.join(" "), piped.trimEnd()].filter((part) => part.trim()).join("\n\n");
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !values.json;
+  if ((values.steer || (branching && branching !== "regenerate")) && !message)
+    throw new UsageError(`--${given[0]} needs a message.`);
   let last: Printed;
   if (option) last = await answerByOption(chat, option, values[option] as string, message, values.reason);
-  else if (message) last = await chat.send(message);
+  else if (branching) last = await chat.send(message, { [branching]: await chat.turnId(values[branching] as string) });
+  else if (message) last = await chat.send(message, values.steer ? { on_conflict: "steer" } : {});
   else {
     last = { status: "paused", interrupt: await chat.pending() };
     if (!last.interrupt && !canAsk) throw new UsageError("Give a message, or pipe one in.");
   }
-  if (canAsk) last = await converse(chat, last, !option && !message);
+  if (canAsk) last = await converse(chat, last, !given[0] && !message);
   if (last.interrupt) remarkHowToAnswer(last.interrupt, agentId, chat.conversation_id ?? "");
   return chat.wasStopped ? INTERRUPTED : EXIT_CODES[last.status];
 }

@@ -1,9 +1,10 @@
 import { parseArgs } from "node:util";
-import type { Client, RunQuery, RunSummary } from "../../client/index.ts";
+import type { Client, RunQuery, RunSummary, Timeline } from "../../client/index.ts";
+import { describeDecision } from "../../domain/interrupt.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
-import { EXIT_CODES, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { EXIT_CODES, endingOf, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine runs COMMAND [--json]
@@ -13,6 +14,8 @@ export const USAGE = `Usage: harness-engine runs COMMAND [--json]
                With --all, an admin lists everyone's
   follow RUN   Print a run from its start until it ends, and exit as \`chat\` does. Ctrl-C leaves it running
   cancel RUN   Stop a run
+  continue RUN Carry a failed or cancelled run on from its last stored step, and follow it. No tool call is repeated
+  timeline RUN Print the model calls, tool calls and decisions of the run's whole turn
 
 ${CONNECTION_HELP}`;
 
@@ -81,10 +84,49 @@ async function cancel(client: Client, runId: string, json: boolean | undefined):
   return 0;
 }
 
+async function carryOn(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+  return follow(client, (await client.runs.continue(runId)).run_id, json);
+}
+
+const seconds = (milliseconds: number | null): string =>
+  milliseconds === null ? "-" : `${(milliseconds / 1000).toFixed(1)} s`;
+
+function stepRow(step: Timeline["steps"][number]): string[] {
+  const times = [seconds(step.start_ms), seconds(step.duration_ms)];
+  const within = "> ".repeat(step.namespace.length);
+  if (step.kind === "model") {
+    return [
+      ...times,
+      within + step.model.id,
+      `${(step.usage.input_tokens ?? 0) + (step.usage.output_tokens ?? 0)} tokens`,
+    ];
+  }
+  if (step.kind === "request")
+    return [...times, `${within}${step.method} ${step.url}`, String(step.error ?? step.status ?? "")];
+  return [...times, within + step.name, endingOf(step)];
+}
+
+async function timeline(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+  const turn = await client.runs.turn(runId);
+  if (json) {
+    printJson(turn);
+    return 0;
+  }
+  printTable(["AT", "TOOK", "STEP", "OUTCOME"], turn.steps.map(stepRow));
+  for (const { reason, ...decision } of turn.decisions) {
+    print(`${describeDecision(decision)}${reason ? `: ${oneLine(reason, 200)}` : ""}\n`);
+  }
+  if (turn.error) print(`The turn failed: ${turn.error.message} (${turn.error.code})\n`);
+  return 0;
+}
+
+const ON_ONE_RUN = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline }));
+
 export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
   if (name === "list") return list(args, environment);
   const { values, positionals } = parseArgs({ args, options: JSON_OPTION, allowPositionals: true });
   const [runId] = positionals;
-  if ((name !== "follow" && name !== "cancel") || !runId || positionals.length > 1) throw new UsageError(USAGE);
-  return { follow, cancel }[name](connect(environment), runId, values.json);
+  const command = ON_ONE_RUN.get(name ?? "");
+  if (!command || !runId || positionals.length > 1) throw new UsageError(USAGE);
+  return command(connect(environment), runId, values.json);
 }

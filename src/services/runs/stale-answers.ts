@@ -1,6 +1,6 @@
 // An answer to a question that has been settled meanwhile, as from a tab that is out of date.
 import { EngineError } from "../../common/errors.ts";
-import type { Decision } from "../../domain/views.ts";
+import { describeDecision } from "../../domain/interrupt.ts";
 import { type Settled, settledInterrupt } from "../../journal/decisions.ts";
 import { conversationKey } from "../../journal/entry.ts";
 import { headOf, type Journal } from "../../journal/journal.ts";
@@ -8,15 +8,11 @@ import type { RunRequest } from "../../runtime/run-request.ts";
 
 const NAMED_DECISIONS = 5;
 
-function describe({ tool_name, decision, edited, by }: Decision): string {
-  return `${tool_name} was ${decision}${edited ? " with other values" : ""}${by ? ` by ${by.email ?? by.subject}` : ""}`;
-}
-
 function explain({ outcome, decisions }: Settled): string {
   if (outcome === "abandoned") return "A new message was sent instead of an answer, so the calls did not run.";
   const rest =
     decisions.length > NAMED_DECISIONS ? `, and ${decisions.length - NAMED_DECISIONS} more were decided` : "";
-  return `This was already answered: ${decisions.slice(0, NAMED_DECISIONS).map(describe).join(", ")}${rest}.`;
+  return `This was already answered: ${decisions.slice(0, NAMED_DECISIONS).map(describeDecision).join(", ")}${rest}.`;
 }
 
 /**

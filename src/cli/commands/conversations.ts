@@ -1,0 +1,132 @@
+import { parseArgs } from "node:util";
+import type { Client, Part, SearchResults, TurnView } from "../../client/index.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
+import { alreadyRanWarning } from "../../domain/already-ran.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { endingOf } from "../run-printer.ts";
+import { oneLine, print, printJson, printTable, remark } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine conversations COMMAND [--json]
+
+  list [--limit N]           List yours and those shared with you, last used first. By default, 20
+  search TEXT [--limit N]    List those that have TEXT in their title or in a message
+  history ID [--branch TURN] [--agent ID] [--limit N]
+                             Print the last turns with their ids, of the latest branch or of the one that has TURN
+  fork ID [--turn TURN]      Copy a conversation up to a turn, by default its latest, and print the copy's id
+
+${CONNECTION_HELP}`;
+
+const OPTIONS = {
+  json: { type: "boolean" },
+  limit: { type: "string", default: "20" },
+  branch: { type: "string" },
+  agent: { type: "string" },
+  turn: { type: "string" },
+} as const;
+
+const MAX_PAGE = 100;
+
+interface Given {
+  /** A conversation's id, or the text to search for. */
+  subject: string;
+  limit: number;
+  json?: boolean;
+  branch?: string;
+  agent?: string;
+  turn?: string;
+}
+
+async function list(client: Client, { limit, json }: Given): Promise<void> {
+  const found = await gather((page) => client.conversations.list(page), limit);
+  if (json) return printJson(found);
+  printTable(
+    ["CONVERSATION", "AGENT", "TITLE"],
+    found.map(({ _id, agent_id, title }) => [_id, agent_id ?? "", oneLine(title, 80)]),
+  );
+}
+
+async function search(client: Client, { subject: q, limit, json }: Given): Promise<void> {
+  const found: SearchResults["items"] = [];
+  for (let from: number | null = 0; from !== null && found.length < limit; ) {
+    const page: SearchResults = await client.conversations.search({ q, from });
+    found.push(...page.items.slice(0, limit - found.length));
+    from = page.next;
+  }
+  if (json) return printJson(found);
+  printTable(
+    ["CONVERSATION", "AGENT", "TURN", "MATCH"],
+    found.map(({ conversation: { _id, agent_id, title }, match }) => [
+      _id,
+      agent_id ?? "",
+      match?.turn_id ?? "-",
+      match?.snippet ?? title,
+    ]),
+  );
+}
+
+function lineOf(part: Part): string[] {
+  if (part.kind === "text") return [part.text];
+  if (part.kind === "steering") return [`you> ${part.text}`];
+  if (part.kind === "warning") return [`Warning: ${part.text}`];
+  if (part.kind !== "tool") return [];
+  return [`> ${part.name} ${oneLine(stringifyJson(part.args), 200)} (${endingOf(part)})`];
+}
+
+function printTurn({ id, status, versions, message, already_ran, parts, error }: TurnView): void {
+  print(`Turn ${id}, ${status}${versions ? `. Its versions: ${versions.join(", ")}` : ""}\n`, "bold");
+  const lines = [
+    `you> ${message.text}`,
+    ...message.attachments.map(
+      ({ name, mime_type, refused }) => `Attached: ${name ?? mime_type}${refused ? ` (not read: ${refused})` : ""}`,
+    ),
+    ...(already_ran ? [`Warning: ${alreadyRanWarning(already_ran)}`] : []),
+    ...parts.flatMap(lineOf),
+    ...(error ? [error.message] : []),
+  ];
+  print(`${lines.join("\n")}\n\n`);
+}
+
+async function history(client: Client, { subject: id, limit, json, branch, agent: agent_id }: Given): Promise<void> {
+  const turns: TurnView[] = [];
+  for (let before: string | null | undefined; before !== null && turns.length < limit; ) {
+    const page = await client.conversations.history(id, {
+      agent_id,
+      branch,
+      before,
+      limit: Math.min(limit - turns.length, MAX_PAGE),
+    });
+    turns.unshift(...page.turns);
+    before = page.before;
+  }
+  if (json) printJson(turns);
+  else for (const turn of turns) printTurn(turn);
+}
+
+async function fork(client: Client, { subject: id, json, turn }: Given): Promise<void> {
+  const forked = await client.conversations.fork(id, { turn_id: turn });
+  if (json) return printJson(forked);
+  if (forked.already_ran) remark(`Warning: ${alreadyRanWarning(forked.already_ran)}`, "yellow");
+  print(`${forked.conversation._id}\n`);
+}
+
+/** Each with the options that it takes, besides `--json`. */
+const COMMANDS = new Map([
+  ["list", { act: list, takes: ["limit"] }],
+  ["search", { act: search, takes: ["limit"] }],
+  ["history", { act: history, takes: ["limit", "branch", "agent"] }],
+  ["fork", { act: fork, takes: ["turn"] }],
+]);
+
+export async function run([name = "", ...args]: string[], environment: Environment): Promise<number> {
+  const { values, positionals, tokens } = parseArgs({ args, options: OPTIONS, allowPositionals: true, tokens: true });
+  const command = COMMANDS.get(name);
+  const isWellFormed = name === "search" ? positionals.length > 0 : positionals.length === (name === "list" ? 0 : 1);
+  if (!command || !isWellFormed) throw new UsageError(USAGE);
+  const stray = tokens.find((token) => token.kind === "option" && ![...command.takes, "json"].includes(token.name));
+  if (stray?.kind === "option") throw new UsageError(`\`conversations ${name}\` does not take --${stray.name}.`);
+  if (!/^[1-9]\d*$/.test(values.limit)) throw new UsageError("--limit takes a whole number from 1.");
+  await command.act(connect(environment), { ...values, subject: positionals.join(" "), limit: Number(values.limit) });
+  return 0;
+}
