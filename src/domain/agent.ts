@@ -63,7 +63,7 @@ export const workspaceSchema = z.object({
   persistence: z
     .enum(["none", "run", "thread"])
     .default("none")
-    .describe("How long what stays in the sandbox lasts: one turn (`run`), or the conversation (`thread`)."),
+    .describe("How long the sandbox's workspace and `$HOME` last: one turn (`run`), or the conversation (`thread`)."),
   sandbox_profile: optional(z.string().max(64)).describe("The sandbox profile that its harness must be running in."),
   network: optional(networkSchema).describe("The only hosts that its sandbox may reach, over HTTP and HTTPS."),
 });

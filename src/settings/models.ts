@@ -94,7 +94,9 @@ export const attachmentSettings = {
     .toLowerCase()
     .pipe(z.enum(["store", "local", "s3"]))
     .default("store")
-    .describe("Where attached files are kept: `store` (the database), `local` or `s3`."),
+    .describe(
+      "Where attached files are kept: `store` (the database), `local` or `s3`. With `s3`, workspaces go there too.",
+    ),
   ATTACHMENT_LOCAL_PATH: text.default("/var/lib/caipe-attachments").describe("Folder of the `local` backend."),
   ATTACHMENT_S3_BUCKET: text.optional().describe("Bucket of the `s3` backend."),
   ATTACHMENT_S3_PREFIX: text.default("attachments").describe("Start of each file's key, on every backend."),
