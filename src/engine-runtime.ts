@@ -43,6 +43,7 @@ import { Steering } from "./runtime/steering.ts";
 import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
+import type { SandboxNetwork } from "./sandboxes/network/network.ts";
 import type { Sandboxes } from "./sandboxes/sandboxes.ts";
 import { WORKSPACE_NOTE } from "./sandboxes/snapshots/note.ts";
 import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
@@ -77,6 +78,7 @@ interface Foundations {
   policySources: readonly PolicySource[];
   instruments: PolicySource;
   relay: Relay;
+  network: SandboxNetwork;
   workspaceSnapshots: WorkspaceSnapshots;
 }
 
@@ -114,8 +116,8 @@ export function createRuntime(foundations: Foundations): Runtime {
   );
 
   const turnAgents = new TurnAgents({ snapshots, harnesses, models, store, access, skillPlatform });
-  const { sandboxes, relay } = foundations;
-  const processes = new Processes({ attachments, relay });
+  const { sandboxes, relay, network } = foundations;
+  const processes = new Processes({ attachments, relay, network });
   const capacity = new Capacity(settings);
   const prepareRun = runPreparer({
     capacity,

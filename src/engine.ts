@@ -27,6 +27,7 @@ import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { createRelay } from "./models/relay/relay.ts";
 import { Observability } from "./observability/observability.ts";
+import { SandboxNetwork } from "./sandboxes/network/network.ts";
 import { createSandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
@@ -92,6 +93,8 @@ export function createEngine(
   const attachments = new Attachments(settings, store, log);
   const memories = new Memories(store, settings, log);
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
+  const bodyBudget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
+  const network = new SandboxNetwork({ settings, lender, budget: bodyBudget, log });
   const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
   const journal = new Journal(store, patienceSeconds);
   const snapshotStore = new SnapshotStore(settings, store, log);
@@ -144,6 +147,7 @@ export function createEngine(
     observer: observability,
     instruments: observability.policies,
     relay,
+    network,
     workspaceSnapshots,
     toolSources: [...own.first, mcp.source, ...own.last, caipe.workflows, createMemorySource(memories, settings)],
     predecessor: mayHoldOldData
@@ -171,7 +175,7 @@ export function createEngine(
     memories,
     namespaceGuard,
     budget,
-    bodyBudget: new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT),
+    bodyBudget,
     readiness: new Readiness({ store, live, harnesses }),
     async close() {
       await workspaceSnapshots.close();
@@ -186,6 +190,7 @@ export function createEngine(
         memories.close(),
         models.close(),
         relay.close(),
+        network.close(),
         accessControl.close(),
       ]);
     },

@@ -24,11 +24,22 @@ export function createSecretRemover(
   suspected: readonly string[],
   certain: readonly string[] = [],
 ): (text: string) => string {
-  const forms = [...suspected.filter((secret) => secret.length >= MIN_SECRET_CHARACTERS), ...certain].flatMap(
-    (secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)],
-  );
-  const longestFirst = [...new Set(forms)].sort((one, other) => other.length - one.length);
-  return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+  const forms = formsOf([...suspected.filter((secret) => secret.length >= MIN_SECRET_CHARACTERS), ...certain]);
+  return (text) => removeAll(text, forms);
+}
+
+/** Each secret as it is, escaped for a URL and escaped for JSON. The longest come first. */
+export function formsOf(secrets: readonly string[]): string[] {
+  const forms = secrets.flatMap((secret) => [
+    secret,
+    encodeURIComponent(secret.toWellFormed()),
+    JSON.stringify(secret).slice(1, -1),
+  ]);
+  return [...new Set(forms)].sort((one, other) => other.length - one.length);
+}
+
+export function removeAll(text: string, forms: readonly string[]): string {
+  return forms.reduce((rest, form) => rest.replaceAll(form, REDACTED), text);
 }
 
 /** A reviver for `JSON.parse` that removes the given secrets, and whatever has the name or the shape of a credential. */

@@ -5,6 +5,7 @@
 import { z } from "zod";
 import type { ClaudeSettings } from "../harnesses/claude/harness.ts";
 import type { HarnessTurn, JsonObject, Message, ToolDescriptor } from "../harnesses/contract.ts";
+import type { NetworkGrant } from "./network/protocol.ts";
 
 export const PROTOCOL_VERSION = 3;
 export const WORKER_PORT = 8700;
@@ -122,6 +123,7 @@ export interface Launch {
   /** For standard input. */
   input: string;
   env?: Record<string, string>;
+  network: NetworkGrant;
   limits: CommandLimits;
 }
 

@@ -1,6 +1,7 @@
 // The bodies of requests and answers, as the record keeps them.
 import { isUtf8 } from "node:buffer";
 import type { Attachments, Holder } from "../../attachments/attachments.ts";
+import { RESERVE_NOTHING, type Reserve } from "../../common/byte-budget.ts";
 import { RunFailure } from "../../domain/policy.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { StoredBody } from "./record.ts";
@@ -29,22 +30,22 @@ export async function readBody(attachments: Attachments, body: StoredBody): Prom
   return bytes;
 }
 
-/** Reads until the body ends or is past `most` bytes. In the second case `rest` has what follows. */
+export const piecesOf = (body: Buffer | AsyncIterable<Buffer>): Iterable<Buffer> | AsyncIterable<Buffer> =>
+  Buffer.isBuffer(body) ? [body] : body;
+
+/** Undefined if it has more than `most` bytes. */
 export async function collect(
   body: Buffer | AsyncIterable<Buffer>,
   most: number,
-): Promise<{ head: Buffer; rest?: AsyncIterator<Buffer> }> {
-  const rest = Buffer.isBuffer(body) ? once(body) : body[Symbol.asyncIterator]();
+  reserve: Reserve = RESERVE_NOTHING,
+): Promise<Buffer | undefined> {
   const pieces: Buffer[] = [];
-  for (let size = 0; size <= most; ) {
-    const { done, value } = await rest.next();
-    if (done) return { head: Buffer.concat(pieces) };
-    pieces.push(value);
-    size += value.length;
+  let size = 0;
+  for await (const piece of piecesOf(body)) {
+    size += piece.length;
+    if (size > most) return undefined;
+    await reserve(size);
+    pieces.push(piece);
   }
-  return { head: Buffer.concat(pieces), rest };
-}
-
-async function* once(body: Buffer): AsyncGenerator<Buffer> {
-  yield body;
+  return Buffer.concat(pieces);
 }

@@ -49,9 +49,9 @@ export class McpWire {
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const hangUp = new AbortController();
     response.once("close", () => response.writableFinished || hangUp.abort());
-    const { head, rest } = await collect(request, MAX_MESSAGE_BYTES);
-    if (rest) return void response.writeHead(413, { connection: "close" }).end();
-    const parsedBody = parsed(head);
+    const body = await collect(request, MAX_MESSAGE_BYTES);
+    if (!body) return void response.writeHead(413, { connection: "close" }).end();
+    const parsedBody = parsed(body);
     const id = identified.safeParse(parsedBody).data?.id;
     if (id !== undefined) this.#open.set(id, hangUp);
     const cancelled = cancellation.safeParse(parsedBody).data;

@@ -7,24 +7,27 @@ import { abortable } from "../../common/abortable.ts";
 import { deferred } from "../../common/deferred.ts";
 import type { Relay } from "../../models/relay/relay.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
+import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
 import { channelsOf, type Exit, type Launch, MCP_PATH } from "../../sandboxes/protocol.ts";
 import { Suspended } from "../run.ts";
 import { Bridge } from "./bridge.ts";
 import type { Wires } from "./calls.ts";
 import { McpWire } from "./mcp-wire.ts";
 import { ModelWire } from "./model-wire.ts";
+import { NetworkWire } from "./network-wire.ts";
 import { Replay } from "./replay.ts";
 import type { Serving } from "./serving.ts";
 
 export interface ProcessParts {
   attachments: Attachments;
   relay: Pick<Relay, "serve">;
+  network: Pick<SandboxNetwork, "open">;
 }
 
 export interface ProcessPlan {
   /** See `ExchangeRecord`. */
   by?: string;
-  launch: Omit<Launch, "id" | "limits">;
+  launch: Omit<Launch, "id" | "limits" | "network">;
   /** Whether it could be started again, should it stop waiting during a pause. */
   canRestart: boolean;
   /** Each takes a piece of standard output or standard error. To throw is to stop the process, and fail with that. */
@@ -73,8 +76,16 @@ export class HostedProcess {
     this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
     this.#accept(link, names.output, (stream) => this.#read(stream, plan.onOutput));
     this.#accept(link, names.log, (stream) => this.#read(stream, plan.onLog));
+    const { agent, caller } = serving.scope;
+    const network = parts.network.open(
+      link,
+      this.id,
+      agent,
+      new NetworkWire(this.#wires, parts.attachments, caller, !plan.by),
+    );
+    this.#releases.push(network.close);
     link
-      .oneAtATime(() => link.launch({ ...plan.launch, id: this.id }))
+      .oneAtATime(async () => link.launch({ ...plan.launch, id: this.id, network: await network.grant() }))
       .then((exit) => Promise.all(this.#reading).then(() => this.#ended.resolve(exit)), this.#ended.reject);
   }
 

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import type { Channels } from "../channels.ts";
 import { channelsOf, type Exit, type Launch, MCP_PATH } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
+import { openProxy } from "./network/proxy.ts";
 import { openPipes, type Pipe } from "./pipes.ts";
 import type { Shell } from "./shell.ts";
 import { splice } from "./splice.ts";
@@ -55,13 +56,14 @@ export async function launchProgram(folder: Folder, shell: Shell, channels: Chan
   );
   await once(wires.listen(0, "127.0.0.1"), "listening");
   const address = `http://127.0.0.1:${(wires.address() as AddressInfo).port}/${launch.id}`;
-  const env = {
+  const proxy = await openProxy(folder, channels, launch.network, {
     ...shell.environment(),
     PYTHONUNBUFFERED: "1",
     ...NO_UPLOADS,
     ...wireVariables(address),
     ...launch.env,
-  };
+  });
+  const { env } = proxy;
 
   const [output, log] = openPipes(folder.base, 2, env) as [Pipe, Pipe];
   const stdio = [openInput(folder.base, launch), output.descriptor, log.descriptor];
@@ -75,6 +77,7 @@ export async function launchProgram(folder: Folder, shell: Shell, channels: Chan
     return await shell.supervise({ ...launch, env, stdio, niceness: NICENESS, signal: dismissal.signal });
   } finally {
     wires.close();
+    proxy.close();
     for (const descriptor of stdio) closeSync(descriptor);
   }
 }

@@ -1,0 +1,65 @@
+// A write from a sandbox as the broker sees it: a call of a tool that no model is offered.
+import type { Attachments } from "../../attachments/attachments.ts";
+import type { Reserve } from "../../common/byte-budget.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { JsonObject } from "../../domain/messages.ts";
+import { failure, type Tool } from "../../domain/tool.ts";
+import { type NetworkExchange, NotSent, type SandboxRequest } from "../../sandboxes/network/host.ts";
+import { asText, collect, keepBody, readBody } from "./bodies.ts";
+import type { CallRecord } from "./record.ts";
+import type { Serving } from "./serving.ts";
+
+/** The name under which a write is shown, and approved. */
+export const HTTP_REQUEST = "http_request";
+
+/** The answer is read whole, since it is stored before the sandbox gets it. */
+const MAX_ANSWER_BYTES = 32 * 1024 * 1024;
+const SHOWN_BODY_BYTES = 200_000;
+/** Those that every client sends, and those that may hold a credential of the program's own. */
+const UNSHOWN_HEADER = /^(accept.*|connection|content-length|host|user-agent)$|auth|cookie|key|secret|token/;
+
+/** A query may hold a key of the program's own, so only one who is asked to approve a request sees it. */
+export const withoutQuery = (url: string): string => url.replace(/\?.*/s, "");
+
+export function approvalArguments(request: SandboxRequest): JsonObject {
+  const { method, url, body } = request;
+  const text = body.length <= SHOWN_BODY_BYTES ? asText(body) : undefined;
+  const content = text === undefined ? { body_bytes: body.length } : { body: text };
+  const headers = Object.fromEntries(request.headers.filter(([name]) => !UNSHOWN_HEADER.test(name)));
+  return { method, url, headers, ...(body.length > 0 && content) };
+}
+
+export interface Write extends Pick<NetworkExchange, "send"> {
+  record: CallRecord;
+  /** What is sent if the record has no request. */
+  request?: SandboxRequest;
+  isGated: boolean;
+  reserve: Reserve;
+}
+
+export function httpRequestTool(attachments: Attachments, serving: Serving, write: Write): Tool {
+  const { record, reserve } = write;
+  const stored = record.request;
+  return {
+    name: HTTP_REQUEST,
+    description: "A request from the sandbox.",
+    inputSchema: {},
+    origin: { server: "workspace.network", name: HTTP_REQUEST },
+    gate: () => (write.isGated ? ["approve", "reject"] : undefined),
+    async run(_args, { signal }) {
+      const request = stored ? { ...stored, body: await readBody(attachments, stored.body) } : write.request;
+      if (!request) return failure("The request was not sent, since the command that made it is gone.");
+      await reserve(request.body.length);
+      // The run's signal, not the request's: a write that has begun is seen to its end, for a retry to join.
+      const answer = await write.send(request, signal).catch((error: unknown) => {
+        if (error instanceof NotSent) return error;
+        throw error;
+      });
+      if (answer instanceof NotSent) return failure(`The request was not sent. ${answer.message}`);
+      const bytes = await collect(answer.body, MAX_ANSWER_BYTES, (size) => reserve(request.body.length + size));
+      if (!bytes) throw new EngineError(502, `it was sent, and its answer is over ${MAX_ANSWER_BYTES} bytes`);
+      serving.amend(record, { answer: { ...answer, body: await keepBody(attachments, serving.scope, bytes) } });
+      return { text: `HTTP ${answer.status}, ${bytes.length} bytes`, isError: answer.status >= 400 };
+    },
+  };
+}

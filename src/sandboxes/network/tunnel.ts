@@ -1,0 +1,143 @@
+// One connection that a sandbox makes. The engine answers in the host's place, and reads each request whole.
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { TLSSocket } from "node:tls";
+import type { ByteBudget, Hold } from "../../common/byte-budget.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Log } from "../../common/log.ts";
+import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
+import type { CertificateAuthority } from "./certificates.ts";
+import { type Egress, Refusal } from "./egress.ts";
+import { type HeaderList, type NetworkHost, ownAnswer, type SandboxAnswer } from "./host.ts";
+
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
+const TLS_HANDSHAKE = 0x16;
+/** In protocols such as SSH the server speaks first, and a client would wait for ever. */
+const FIRST_BYTE_MS = 10_000;
+
+export interface TunnelParts {
+  egress: Egress;
+  budget: Pick<ByteBudget, "hold">;
+  log: Log;
+  host: NetworkHost;
+  authority: CertificateAuthority;
+}
+
+async function readBody(incoming: IncomingMessage, hold: Hold, signal: AbortSignal): Promise<Buffer> {
+  const declared = Number(incoming.headers["content-length"] ?? 0);
+  const pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of incoming.iterator({ destroyOnReturn: false })) {
+    size += piece.length;
+    if (Math.max(size, declared) > MAX_BODY_BYTES) {
+      throw new EngineError(413, `The body of a sandbox's request may have at most ${MAX_BODY_BYTES} bytes.`);
+    }
+    await hold.resize(size, signal);
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
+}
+
+async function respond(response: ServerResponse, { status, headers, body }: SandboxAnswer): Promise<void> {
+  response.statusCode = status;
+  for (const [name, value] of headers) response.appendHeader(name, value);
+  if (Buffer.isBuffer(body)) return void response.end(body);
+  response.flushHeaders();
+  await pipeline(body, response);
+}
+
+export class Tunnel {
+  #scheme: "http" | "https" = "http";
+  #serverName: string | undefined;
+  #hasRequest = false;
+
+  constructor(
+    private readonly parts: TunnelParts,
+    private readonly target: Authority,
+  ) {}
+
+  /** Whether anything came that was HTTP. */
+  get hasRequest(): boolean {
+    return this.#hasRequest;
+  }
+
+  async serve(channel: Duplex): Promise<void> {
+    await once(channel, "readable", { signal: AbortSignal.timeout(FIRST_BYTE_MS) });
+    const first: Buffer | null = channel.read();
+    if (!first) return void channel.destroy();
+    channel.unshift(first);
+    const stream = first[0] === TLS_HANDSHAKE ? await this.#secured(channel) : channel;
+    // It never listens, and so has no time-outs: a request may wait for its approval.
+    const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
+      this.#hasRequest = true;
+      void this.#answer(incoming, response);
+    });
+    server.emit("connection", stream);
+  }
+
+  async #secured(channel: Duplex): Promise<TLSSocket> {
+    this.#scheme = "https";
+    const secureContext = await this.parts.authority.contextFor(this.target.host);
+    const socket = new TLSSocket(channel, {
+      isServer: true,
+      secureContext,
+      ALPNProtocols: ["http/1.1"],
+      SNICallback: (name, done) => {
+        this.#serverName = name;
+        done(null, secureContext);
+      },
+    });
+    return socket.once("close", () => channel.destroy());
+  }
+
+  async #answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { budget, host, egress, log } = this.parts;
+    const hangUp = new AbortController();
+    const { signal } = hangUp;
+    const closed = new Promise<void>((resolve) => response.once("close", resolve));
+    void closed.then(() => response.writableFinished || hangUp.abort());
+    const hold = budget.hold(host.caller.subject);
+    const { origin } = new URL(`${this.#scheme}://${formatAuthority(this.target)}`);
+    const line = { method: incoming.method as string, url: origin + (incoming.url?.[0] === "/" ? incoming.url : "/") };
+    try {
+      const entry = await egress.entryFor(await host.rules(), line.url);
+      this.#requirePlain(incoming);
+      const headers = Object.entries(incoming.headers).map(([name, value]) => [name, String(value)]) as HeaderList;
+      const request = { ...line, headers, body: await readBody(incoming, hold, signal) };
+      await respond(response, await egress.exchange(host, entry, { request, hold, signal }));
+    } catch (error) {
+      const status = error instanceof Refusal ? 403 : error instanceof EngineError ? error.status : undefined;
+      if (status && !response.headersSent) {
+        const why = (error as Error).message;
+        host.refused(line, why);
+        // A client that is still sending would see a broken connection, and not the reason.
+        incoming.resume();
+        await respond(response, ownAnswer(status, why));
+      } else {
+        log.debug({ err: error }, "A sandbox's request was cut off");
+        response.destroy();
+      }
+    }
+    await closed;
+    hold.release();
+  }
+
+  /** A request goes to the host that was connected to. One that names any other is refused. */
+  #requirePlain({ url = "", headers }: IncomingMessage): void {
+    const { host, port } = this.target;
+    const address = formatAuthority(this.target);
+    const named = parseAuthority(headers.host ?? address);
+    const isSame =
+      named?.host === host &&
+      (named.port ?? port) === port &&
+      (!this.#serverName || parseAuthority(this.#serverName)?.host === host);
+    if (!isSame) throw new EngineError(421, `The connection is to ${address}, and the request names another host.`);
+    if (!/^\/[^#]*$/.test(url)) throw new EngineError(400, `A request to ${address} must name a plain path.`);
+    // Some clients offer HTTP/2 in this way, and go on without it.
+    if (headers.upgrade && headers.upgrade !== "h2c") {
+      throw new EngineError(403, `A sandbox cannot upgrade its connection to ${address}, as WebSockets do.`);
+    }
+  }
+}
