@@ -7,6 +7,7 @@ import { auditRoutes } from "./api/console/audit.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
 import { forkRoutes } from "./api/console/forks.ts";
 import { messageRoutes } from "./api/console/messages.ts";
+import { programLogRoutes } from "./api/console/program-logs.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
 import { runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
@@ -33,6 +34,7 @@ import { McpServers } from "./services/registry/mcp-servers.ts";
 import { ModelRegistry } from "./services/registry/models.ts";
 import { Skills } from "./services/registry/skills.ts";
 import { RunLists } from "./services/runs/lists.ts";
+import { ProgramLogs } from "./services/runs/program-logs.ts";
 import { Secrets } from "./services/secrets/secrets.ts";
 import { System } from "./services/system/system.ts";
 import { Directory } from "./services/users/directory.ts";
@@ -48,6 +50,7 @@ export interface ConsoleServices {
   messageFiles: MessageFiles;
   clientMessages: ClientMessages;
   runLists: RunLists;
+  programLogs: ProgramLogs;
   mcpServers: McpServers;
   modelRegistry: ModelRegistry;
   skills: Skills;
@@ -106,6 +109,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
     search: new ConversationSearch({ access, labels, journal, runs }),
     messageFiles: new MessageFiles({ documents, runs, journal, attachments }),
     clientMessages,
+    programLogs: new ProgramLogs({ access, agents, journal, records, runs }),
     runLists: new RunLists({
       access,
       runs,
@@ -155,6 +159,7 @@ export function addConsoleRoutes(
     });
     forkRoutes(scope, services.forks);
     runListRoutes(scope, services.runLists);
+    programLogRoutes(scope, services.programLogs);
     auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);
     userRoutes(scope, {

@@ -37,6 +37,7 @@ import { Openings } from "./runtime/opening.ts";
 import type { Predecessor } from "./runtime/predecessor.ts";
 import { OwnCode } from "./runtime/programs/own-code.ts";
 import { Processes } from "./runtime/programs/processes.ts";
+import { RequestRoom } from "./runtime/programs/request-room.ts";
 import type { RunObserver } from "./runtime/run-observer.ts";
 import { Standing } from "./runtime/standing.ts";
 import { Steering } from "./runtime/steering.ts";
@@ -117,7 +118,8 @@ export function createRuntime(foundations: Foundations): Runtime {
 
   const turnAgents = new TurnAgents({ snapshots, harnesses, models, store, access, skillPlatform });
   const { sandboxes, relay, network } = foundations;
-  const processes = new Processes({ attachments, relay, network });
+  const requestRoom = new RequestRoom(settings.HARNESS_ENGINE_MAX_BODY_BYTES);
+  const processes = new Processes({ attachments, relay, network, requestRoom });
   const capacity = new Capacity(settings);
   const prepareRun = runPreparer({
     capacity,

@@ -9,7 +9,7 @@ export const auditEntrySchema = z.object({
   at: timestamp.describe("The first time in that hour."),
   admin: z.string().describe("The admin's subject."),
   action: z.enum(["list", "read", "write", "cancel", "delete", "erase", "create", "link"]),
-  type: z.enum(["run", "conversation", "files", "user"]),
+  type: z.enum(["run", "conversation", "files", "user", "log"]),
   id: z.string().optional(),
   owner: z.string().optional().describe("The subject whose it is, where that is known."),
 });

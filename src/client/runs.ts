@@ -6,6 +6,8 @@ import { path, type Transport } from "./transport.ts";
 import type {
   AdmittedRun,
   InterruptView,
+  LogItem,
+  ProgramLog,
   ResumeRun,
   RunEvent,
   RunList,
@@ -20,7 +22,7 @@ const RESEND_SECONDS = 3;
 
 export interface Outcome {
   status: "completed" | "paused" | "cancelled" | "failed";
-  /** What the agent said after its last tool call. */
+  /** What the agent said after its last tool call, or all that a program printed. */
   text: string;
   /** If paused: the approval or form to answer with `resume`. */
   interrupt?: InterruptView;
@@ -60,6 +62,17 @@ export class Runs {
   /** The timeline of the whole turn that a run belongs to, with its decisions. */
   turn(runId: string): Promise<TurnTimeline> {
     return this.transport.request("GET", `${pathOf(runId)}/turn`);
+  }
+
+  /** What the programs of a run's turn have logged so far. It is for those who may edit their agents. */
+  async *log(runId: string): AsyncGenerator<LogItem, void> {
+    for (let page = { cursor: 0, has_more: true }; page.has_more; ) {
+      const next: ProgramLog = await this.transport.request("GET", `${pathOf(runId)}/log`, {
+        query: { after: page.cursor },
+      });
+      yield* next.items;
+      page = next;
+    }
   }
 
   /** Resolves when the run has ended. */

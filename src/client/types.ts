@@ -25,6 +25,7 @@ export type {
 } from "../domain/views.ts";
 export type { Catalog, Descriptor, HealthReport } from "../harnesses/catalog.ts";
 export type { Settled } from "../journal/decisions.ts";
+export type { LogItem } from "../journal/program-log.ts";
 export type { AdmittedRun, EventView, RunView } from "../journal/views.ts";
 export type {
   AgentLabel,
@@ -62,6 +63,7 @@ export type {
   SkillView,
 } from "../services/registry/schemas.ts";
 export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "../services/runs/list-schemas.ts";
+export type { ProgramLog } from "../services/runs/program-logs.ts";
 export type { Deleted } from "../services/saving.ts";
 export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";
 export type { Check } from "../services/system/checks.ts";

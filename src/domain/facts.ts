@@ -50,8 +50,8 @@ export type TranscriptFact =
   | { kind: "returned"; callId: string; result: ToolResult; namespace?: Namespace }
   /** Adds to the turn's record of what its processes asked for and were told. */
   | { kind: "recorded"; id: number; fields: object; namespace?: Namespace }
-  /** A piece of a program's log, which only those who may edit `agentId` see. */
-  | { kind: "logged"; agentId: string; text: string }
+  /** A piece of a program's log, which only those who may edit that agent see. */
+  | { kind: "logged"; agentId: string; incarnation: number; text: string }
   /** Tokens and time, for the turn's `Tally`. Its other counts come from messages and calls, if a model call has one. */
   | { kind: "spent"; tokens?: number; milliseconds?: number; modelCalls?: number; namespace?: Namespace };
 

@@ -66,15 +66,18 @@ describeBubblewrap("a program that is started again", () => {
   });
 
   test.each([
-    ["asks for something else", `await tool("bank_pay", { amount: Math.random() });`],
-    ["ends early", `if (Date.now() < Number(input.message)) await tool("bank_pay", {});`],
+    ["asks for something else", `await tool("bank_pay", { tools });`],
+    ["ends early", `if (tools.includes("bank_log")) await tool("bank_pay", {});`],
   ])("fails as program_diverged if it %s, and sends nothing", async (_, source) => {
-    const target = await stack.addProgram(node(source), GATED);
-    const until = Date.now() + 4000;
-    const paused = await start(replica.alice, target, String(until));
-    const alice = await restart();
-    await stack.until(() => source.includes("random") || Date.now() > until);
-    expect((await resume(alice, target, paused)).error.code).toBe("program_diverged");
+    // The list of tools is not in the record, so to change it is to send the program down another path.
+    const command = node(`
+      const list = await post(process.env.HARNESS_ENGINE_MCP_URL, { jsonrpc: "2.0", id: 1, method: "tools/list" });
+      const tools = (await list.text()).match(/bank_\\w+/g);
+      ${source}`);
+    const target = await stack.addProgram(command, GATED);
+    const paused = await start(replica.alice, target);
+    await stack.addProgram(command, { ...GATED, _id: target.agent_id, allowed_tools: { bank: ["pay"] } });
+    expect((await resume(await restart(), target, paused)).error.code).toBe("program_diverged");
     expect(stack.made()).toEqual([]);
   });
 

@@ -15,6 +15,7 @@ describeBubblewrap("a program", () => {
 
   beforeAll(async () => {
     stack = await startProgramStack({
+      HARNESS_ENGINE_MAX_BODY_BYTES: "1000000",
       HARNESS_ENGINE_MAX_REPLY_CHARACTERS: "100000",
       HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({
         default: { spare_workers: 1, disk_mb: 16, command_memory_mb: 200 },
@@ -144,6 +145,21 @@ describeBubblewrap("a program", () => {
     expect(stack.made().filter(({ pay }) => pay)).toHaveLength(2);
   });
 
+  test("its open requests are bounded in bytes, and room comes back as they end", async () => {
+    let release;
+    const held = new Promise((resolve) => (release = resolve));
+    stack.model.reply = async ({ messages }) => {
+      await (messages[0].text === "Refused" ? release() : held);
+      return { chunks: ["Fine."] };
+    };
+    const command = node(`
+      const big = (n) => ask([{ role: "user", content: String(n).repeat(900_000) }]).then(() => "ok");
+      const refused = () => ask([{ role: "user", content: "Refused" }]).then(() => "refused");
+      const first = await Promise.all([1, 2, 3].map((n) => big(n).catch(refused)));
+      print([...first.sort(), await big(4)].join());`);
+    expect((await start(alice, await stack.addProgram(command))).text).toBe("ok,ok,refused,ok");
+  });
+
   test("the agent's limits bind it", async () => {
     stack.model.reply = { chunks: ["More."] };
     const features = { middleware: [{ type: "model_call_limit", params: { run_limit: 3 } }] };
@@ -170,10 +186,37 @@ describeBubblewrap("a program", () => {
     expect((await start(alice, target, "Break")).error).toEqual({ code, message: expect.stringMatching(message) });
   });
 
-  test("only those who may edit the agent are told the end of its log", async () => {
-    const target = await stack.addProgram("echo Private >&2; exit 1");
-    const { error } = await start(replica.as("bob"), target);
-    expect(error).toEqual({ code: "program_failed", message: "The program exited with code 1" });
+  test("its log and its model's replies are only for those who may edit the agent", async () => {
+    stack.model.reply = { chunks: ["A draft."] };
+    const target = await stack.addProgram(node(`await loop({}); console.error("Private"); process.exit(1);`));
+    const bob = replica.as("bob");
+    const logOf = (client, { runId }) => client.get(`/api/harness-engine/runs/${runId}/log`);
+    const logged = { kind: "log", agent_id: target.agent_id, text: "Private\n" };
+
+    const bobs = await start(bob, target);
+    expect(bobs.error).toEqual({ code: "program_failed", message: "The program exited with code 1" });
+    expect((await logOf(bob, bobs)).status).toBe(403);
+    expect((await logOf(replica.as("carol"), bobs)).status).toBe(404);
+    expect((await logOf(alice, bobs)).body.data.items).toEqual([logged]);
+    expect(await stack.store.collection("harness_audit").count({ type: "log", id: bobs.runId })).toBe(1);
+
+    const own = await start(alice, { ...target, conversation_id: "own" });
+    expect((await logOf(alice, own)).body.data.items).toEqual([
+      { kind: "reply", model: "example-model", text: "A draft." },
+      logged,
+    ]);
+
+    await stack.addProgram("true", { _id: target.agent_id, created_at: new Date(), owner_id: "carol@example.com" });
+    await expect.poll(async () => (await logOf(alice, bobs)).status).toBe(404);
+    expect((await logOf(replica.as("carol"), bobs)).status).toBe(404);
+  });
+
+  test("of a long log, the start and the end are kept", async () => {
+    const { runId } = await start(alice, await stack.addProgram("seq 100000 >&2; echo Done"));
+    const { items } = (await alice.get(`/api/harness-engine/runs/${runId}/log`)).body.data;
+    const log = items.map(({ text }) => text).join("");
+    expect(log).toMatch(/^1\n2\n.*\[457823 characters are left out\.\].*\n99999\n100000\n$/s);
+    expect(log.length).toBeLessThan(132_000);
   });
 
   test("a cancel and a time limit end one that never does", async () => {

@@ -54,6 +54,7 @@ const ADMITTED = {
     ...inBothApis("GET /runs/:run_id/events", "GET /runs/:run_id/events/stream"),
     ...inBothApis("POST /agent-drafts/validate", "PUT /agents/:agent_id", "DELETE /agents/:agent_id"),
     "GET /api/harness-engine/runs/:run_id/timeline",
+    "GET /api/harness-engine/runs/:run_id/log",
     "DELETE /api/v1/files/content",
     "DELETE /api/v1/files/namespace",
     "PUT /api/v1/memories",

@@ -136,6 +136,7 @@ export const ATTEMPTS = {
   "GET /api/v1/agents/:agent_id/probe": agent,
   "GET /api/harness-engine/runs/:run_id/timeline": run,
   "GET /api/harness-engine/runs/:run_id/turn": run,
+  "GET /api/harness-engine/runs/:run_id/log": run,
   "PUT /api/dynamic-agents": byId("agent", RENAME),
   "DELETE /api/dynamic-agents": byId("agent"),
   "GET /api/dynamic-agents/agents/:id": agent,

@@ -19,6 +19,7 @@ const VERBS: Record<AuditView["action"], string> = {
 
 function objectOf({ action, type, id, owner, user_email }: AuditView): string {
   if (type === "user") return user_email ?? (id && action !== "erase" ? `the user ${id}` : "a user");
+  if (type === "log") return `a program's log from a run of ${user_email ?? owner ?? "another user"}`;
   const things = type === "files" ? type : action === "list" ? `${type}s` : `a ${type}`;
   return `${things} of ${user_email ?? owner ?? (action === "list" ? "other users" : "another user")}`;
 }

@@ -16,6 +16,7 @@ import { Empty, Loaded, Problem } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { Time } from "../ui/time.tsx";
 import { ContinueButton } from "./continue-button.tsx";
+import { ProgramLog } from "./program-log.tsx";
 import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
 import { Steps } from "./steps.tsx";
 import { StopButton } from "./stop-button.tsx";
@@ -41,6 +42,8 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
     "Cancelled by": run.cancelled_by && (run.cancelled_by.email ?? run.cancelled_by.subject),
     Trace: run.traceparent?.split("-")[1],
   };
+  const isProgram = run.harness_id === "program";
+  const hasSubagents = steps.some((step) => step.kind === "tool" && step.name === "task");
   const why = isLive(run)
     ? "The first model call is under way."
     : "It ended before its first step, or its events have expired.";
@@ -64,6 +67,9 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
         <Steps timeline={timeline} />
       ) : (
         <Empty icon={Activity} title="No steps" description={why} />
+      )}
+      {(isProgram || hasSubagents) && (
+        <ProgramLog runId={run.run_id} progress={run.status} isLive={isLive(run)} isExpected={isProgram} />
       )}
     </>
   );

@@ -18,6 +18,7 @@ const STEPS: [prefix: string, step: StepId][] = [
   ["datasource_ids", "tools"],
   ["rag_collection_ids", "tools"],
   ["skills", "skills"],
+  ["program", "instructions"],
   ...[
     "subagents",
     "interrupt_on",

@@ -16,6 +16,7 @@ export const USAGE = `Usage: harness-engine runs COMMAND [--json]
   cancel RUN   Stop a run
   continue RUN Carry a failed or cancelled run on from its last stored step, and follow it. No tool call is repeated
   timeline RUN Print the model calls, tool calls and decisions of the run's whole turn
+  log RUN      Print what the programs of its turn have logged, if you may edit their agents
 
 ${CONNECTION_HELP}`;
 
@@ -120,7 +121,16 @@ async function timeline(client: Client, runId: string, json: boolean | undefined
   return 0;
 }
 
-const ON_ONE_RUN = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline }));
+async function log(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+  for await (const item of client.runs.log(runId)) {
+    if (json) printJson(item);
+    else if (item.kind === "log") print(item.text);
+    else print(`[${item.model}] ${item.text}\n`, "dim");
+  }
+  return 0;
+}
+
+const ON_ONE_RUN = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline, log }));
 
 export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
   if (name === "list") return list(args, environment);

@@ -1,13 +1,18 @@
 // A process in a sandbox outlives a pause, and a run does not. This carries the process's requests to whichever run of
 // its turn is live, and holds them while none is.
 import { type Deferred, deferred } from "../../common/deferred.ts";
+import { EngineError } from "../../common/errors.ts";
 import { Suspended } from "../run.ts";
 
 /** Requests that were on their way as the run paused arrive within this time. */
 const SETTLING_MS = 1000;
 
 /** The process has been stopped, or its turn has ended. */
-export class Dismissed extends Error {}
+export class Dismissed extends EngineError {
+  constructor() {
+    super(409, "The turn has ended");
+  }
+}
 
 /** One run's time with the process. */
 interface Shift<Context> {
@@ -68,7 +73,8 @@ export class Bridge<Context> {
       try {
         if (!shift.end) return await this.#work(shift, work);
       } catch (error) {
-        if (!(error instanceof Suspended)) throw error;
+        // The run has been told why. What the process hears is of no account, since it is about to be stopped.
+        if (!(error instanceof Suspended)) throw new Dismissed();
       }
     }
   }

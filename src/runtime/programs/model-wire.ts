@@ -69,7 +69,8 @@ export class ModelWire implements RelayHost {
     const { bridge, replay } = this.wires;
     const { key, shape } = fingerprintOf(exchange.identity);
     const names = exchange.tools.map(({ name }) => name);
-    const tools = digest(names, "base64url").slice(0, 6);
+    const [path] = exchange.identity.split("\n", 1);
+    const tools = digest([path, ...names], "base64url").slice(0, 6);
     for (const name of names) this.#offered.add(name);
     let record = replay.takeModel({ key, shape }, tools);
 

@@ -1,5 +1,6 @@
 // What a program prints and logs during one run, on its way to clients and to the journal.
 import { said } from "../../domain/facts.ts";
+import { incarnationOf } from "../../domain/incarnation.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { Run } from "../run.ts";
 
@@ -79,6 +80,7 @@ export class Output {
   }
 
   #recordLog(text: string): void {
-    if (text) this.run.record([{ kind: "logged", agentId: this.scope.agent._id, text }]);
+    const { agent } = this.scope;
+    if (text) this.run.record([{ kind: "logged", agentId: agent._id, incarnation: incarnationOf(agent), text }]);
   }
 }

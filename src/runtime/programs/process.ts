@@ -16,10 +16,12 @@ import { McpWire } from "./mcp-wire.ts";
 import { ModelWire } from "./model-wire.ts";
 import { NetworkWire } from "./network-wire.ts";
 import { Replay } from "./replay.ts";
+import type { RequestRoom } from "./request-room.ts";
 import type { Serving } from "./serving.ts";
 
 export interface ProcessParts {
   attachments: Attachments;
+  requestRoom: RequestRoom;
   relay: Pick<Relay, "serve">;
   network: Pick<SandboxNetwork, "open">;
 }
@@ -141,6 +143,7 @@ export class HostedProcess {
   async #route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const prefix = `/${this.id}`;
     if (!request.url?.startsWith(`${prefix}/`)) return void response.writeHead(404).end();
+    if (!this.parts.requestRoom.admit(this.#serving.scope.caller.subject, request, response)) return;
     request.url = request.url.slice(prefix.length);
     const isMcp = request.url.replace(/\/?(\?.*)?$/, "") === MCP_PATH;
     await (isMcp ? this.#mcp.serve(request, response) : this.parts.relay.serve(request, response, this.model));

@@ -24,7 +24,7 @@ export interface ModelRecord extends Recorded {
   reply: Omit<RelayedReply, "calls">;
   /** Each under the provider's id. One that the transcript holds has only `callId`, its id there. */
   calls: (ToolCall | { id: string; callId: string })[];
-  /** A digest of the names of the tools that the request offered. */
+  /** A digest of its path, and of the names of the tools that the request offered. */
   tools: string;
   /** Another model call was under way at the same time, so the order of the two may differ in a replay. */
   overlapped?: boolean;

@@ -76,9 +76,7 @@ export class RunLists {
   async turn(caller: Caller, runId: string): Promise<TurnTimeline> {
     const { runs, records, journal } = this.parts;
     const record = await runs.requireReadable(caller, runId);
-    // The first run's record may have expired while the turn waited. Its entry still says where the turn begins.
-    const [first = record] = record.turn_id ? await records.find({ where: { run_id: record.turn_id } }) : [];
-    const { runIds, ...timeline } = await readTurnTimeline(journal, first);
+    const { runIds, ...timeline } = await readTurnTimeline(journal, await records.firstOfTurn(record));
     const found = await Promise.all(runIds.map((id) => records.get(id)));
     return {
       runs: await this.#summarize(

@@ -110,6 +110,8 @@ export function HarnessCards({ steps }: { steps: Steps }): ReactNode {
           <Radio.Group aria-label="Harness" value={draft.harness.id} onChange={(id) => setCandidate(find(id))}>
             <div className="choices">
               {harnesses
+                // A program is left on its own step, since the agent then needs a prompt.
+                .filter(({ id }) => !draft.program || id === "program")
                 .toSorted((one, other) => rank(one) - rank(other))
                 .map((harness) => (
                   <Card key={harness.id} harness={harness} />

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { Access } from "../../access/access.ts";
+import { EngineError } from "../../common/errors.ts";
+import type { Caller } from "../../domain/caller.ts";
+import { isSuccessor, type Link } from "../../domain/incarnation.ts";
+import { positionOf } from "../../journal/entry.ts";
+import { headOf, type Journal } from "../../journal/journal.ts";
+import { logItemSchema, readProgramLog } from "../../journal/program-log.ts";
+import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
+import { type AgentReader, agentIfAny } from "../../store/agent-reader.ts";
+import type { Runs } from "./runs.ts";
+
+export const programLogSchema = z.object({
+  items: z.array(logItemSchema).describe("In order. A model's replies are only for one who may also read the run."),
+  cursor: z.int().describe("Pass it as `after` for what follows."),
+  has_more: z.boolean().describe("More is stored already. While a run is live, more may come in any case."),
+});
+export type ProgramLog = z.output<typeof programLogSchema>;
+
+export interface ProgramLogParts {
+  access: Pick<Access, "allows" | "audit">;
+  agents: AgentReader;
+  journal: Journal;
+  records: Pick<RunRecords, "get" | "firstOfTurn">;
+  runs: Pick<Runs, "requireReadable">;
+}
+
+/** A program's log is for those who may edit its agent, whoever ran it. Its users see only what it prints. */
+export class ProgramLogs {
+  constructor(private readonly parts: ProgramLogParts) {}
+
+  /** Of the whole turn that the run belongs to. */
+  async read(caller: Caller, runId: string, after: number): Promise<ProgramLog> {
+    const { access, journal, records } = this.parts;
+    const record = await records.get(runId);
+    if (!record) throw runNotFound();
+    const [editsAgent, readsRun] = await Promise.all([
+      this.#mayEdit(caller, record.agent_id, { writtenAt: record.created_at }),
+      this.#mayRead(caller, record),
+    ]);
+    if (!editsAgent && !readsRun) throw runNotFound();
+    if (!readsRun)
+      await access.audit.record(caller, { action: "read", type: "log", id: runId, owner: record.owner_subject });
+
+    const { key, number: first } = positionOf((await records.firstOfTurn(record))._id);
+    const edits = new Map<string, Promise<boolean>>();
+    const { items, cursor, hasMore } = await readProgramLog(
+      journal,
+      { first, after, head: headOf(await journal.load(key)) },
+      {
+        showsReplies: editsAgent && readsRun,
+        // A subagent's program has editors of its own.
+        showsLog: ({ agentId, incarnation }) => {
+          const mayEdit = edits.get(agentId) ?? this.#mayEdit(caller, agentId, { incarnation });
+          edits.set(agentId, mayEdit);
+          return mayEdit;
+        },
+      },
+    );
+    if (!editsAgent && items.length === 0 && after === 0) {
+      throw new EngineError(403, "A program's log is for those who may edit its agent", { code: "agent#write" });
+    }
+    return { items, cursor, has_more: hasMore };
+  }
+
+  async #mayEdit(caller: Caller, agentId: string, link: Link): Promise<boolean> {
+    const agent = await agentIfAny(this.parts.agents, agentId);
+    if (!agent || isSuccessor(agent, link)) return false;
+    const [allowed = false] = await this.parts.access.allows(caller, "write", "agent", [agent]);
+    return allowed;
+  }
+
+  #mayRead(caller: Caller, { run_id }: RunRecord): Promise<boolean> {
+    return this.parts.runs.requireReadable(caller, run_id).then(
+      () => true,
+      (error: unknown) => (error instanceof EngineError && error.status === 404 ? false : Promise.reject(error)),
+    );
+  }
+}
