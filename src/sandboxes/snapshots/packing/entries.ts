@@ -30,6 +30,12 @@ export const KINDS = ["file", "folder", "symlink", "hardlink"] as const;
 /** Set-user-id and set-group-id are dropped from files. Links have no mode of their own. */
 export const KEPT_MODES = { file: 0o777, folder: 0o7777, symlink: 0, hardlink: 0 } as const;
 
+/** When a restore ended, and the inode of the folder into which it put a file. */
+export interface Written {
+  at: number;
+  folder: number;
+}
+
 export interface Entry {
   kind: (typeof KINDS)[number];
   mode: number;
@@ -43,6 +49,8 @@ export interface Entry {
   /** With `ctime`, the stat cache: while the disk has the same two, the entry need not be read. Neither is stored. */
   inode: number;
   ctime: number;
+  /** In place of those two, for a file that a restore wrote. A stat for each would make a restore a fifth slower. */
+  written: Written | undefined;
   /** The last survey that came across it. */
   seenIn: number;
 }
@@ -51,7 +59,7 @@ export type Entries = Map<string, Entry>;
 
 export function newEntry(kind: Entry["kind"], mode: number, mtime: number, size: number, target: string): Entry {
   const chunks = kind === "file" ? undefined : NO_CHUNKS;
-  return { kind, mode, mtime, size, target, chunks, inode: 0, ctime: UNTRUSTED, seenIn: 0 };
+  return { kind, mode, mtime, size, target, chunks, inode: 0, ctime: UNTRUSTED, written: undefined, seenIn: 0 };
 }
 
 /**
@@ -80,6 +88,15 @@ export function looksAlike(a: Entry, b: Entry): boolean {
 export function takeStamp(entry: Entry, onDisk: Entry): void {
   entry.inode = onDisk.inode;
   entry.ctime = onDisk.ctime;
+  entry.written = undefined;
+}
+
+/**
+ * Whether a file is as a restore wrote it. To write, move or link a file sets its ctime. To move its folder does not,
+ * which is why the folder has to be the same.
+ */
+export function isAsWritten({ written }: Entry, file: Stats, folder: Stats): boolean {
+  return written?.folder === folder.ino && trustedCtime(file.ctimeMs, written.at) !== UNTRUSTED;
 }
 
 export const sizeOf = (chunks: readonly Chunk[]): number => chunks.reduce((sum, { length }) => sum + length, 0);

@@ -169,6 +169,18 @@ test("an edit of the same size within one tick of the clock is seen", async () =
   }
 });
 
+test("files that differ only in their bytes are told apart when their folders swap places after a restore", async () => {
+  const [from, to, other] = [folder(), folder(), folder()];
+  from.sh("mkdir a b; echo 1 > a/version; echo 2 > b/version; touch -d 1985-10-26 a/version b/version");
+  const manifest = await from.save();
+  // A restore that ends a second after it wrote its files, as a large one does.
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 1000 });
+  await to.restore(manifest).finally(() => vi.useRealTimers());
+  to.sh("mv a c; mv b a; mv c b");
+  await other.restore(await to.save());
+  expect(other.sh("cat a/version b/version")).toBe("2\n1\n");
+});
+
 test("a save and a restore cost what changed", async () => {
   const [from, to] = [folder(), folder()];
   for (let count = 0; count < 500; count++) fs.writeFileSync(from.at(`file-${count}`), randomBytes(100));

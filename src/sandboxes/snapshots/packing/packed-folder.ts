@@ -146,7 +146,7 @@ export class PackedFolder {
     // A running program may have removed a file since the survey, and left another name of it.
     if (hasVanished)
       forEachEntry(({ kind, target }, path) => kind === "hardlink" && !entryAt(target) && changes.set(path, undefined));
-    await writer.flush();
+    await writer.seal();
     const layers = await addLayer(known.layers, changes.keys(), entryAt, writer);
     await writer.finish();
 

@@ -20,6 +20,7 @@ export class PackWriter {
   readonly packs = new Set<Pack>();
 
   readonly #sending: Promise<void>[] = [];
+  #compressing: Promise<void> | undefined;
   #pack: Pack = { hash: "", size: 0 };
   #buffer = Buffer.alloc(0);
 
@@ -45,12 +46,22 @@ export class PackWriter {
     return chunk;
   }
 
-  /** Ends the pack that is being filled. Resolves once the pack has its hash, which is before it has arrived. */
+  /** Ends the pack that is being filled. It is compressed while the next is filled. */
   async flush(): Promise<void> {
+    await this.#compressing;
     const [pack, buffer] = [this.#pack, this.#buffer];
     if (pack.size === 0) return;
     [this.#pack, this.#buffer] = [{ hash: "", size: 0 }, Buffer.alloc(0)];
-    pack.hash = await this.send(buffer.subarray(0, pack.size));
+    this.#compressing = this.send(buffer.subarray(0, pack.size)).then((hash) => {
+      pack.hash = hash;
+    });
+    this.#compressing.catch(() => {});
+  }
+
+  /** Ends the last pack. Resolves once every pack has its hash, which is before they have arrived. */
+  async seal(): Promise<void> {
+    await this.flush();
+    await this.#compressing;
   }
 
   /** Sends `bytes` as a pack of their own, and resolves to its hash. */

@@ -5,6 +5,7 @@ import {
   type Entries,
   type Entry,
   entryOf,
+  isAsWritten,
   isGone,
   type Locate,
   looksAlike,
@@ -80,13 +81,17 @@ export class Surveyor {
       return entryOf("symlink", stats, now, readlinkSync(this.locate(path), "latin1"));
     };
 
-    const visit = (path: string, place: string | Buffer): void => {
+    const visit = (path: string, place: string | Buffer, folder: Stats): void => {
       const stats = lstatSync(place);
       if (!stats.isFile() && !stats.isDirectory() && !stats.isSymbolicLink()) return void special.push(path);
       const before = known.get(path);
       const entry = describe(path, stats, before);
-      if (entry && before && entry.kind !== "file" && looksAlike(entry, before)) takeStamp(before, entry);
-      else if (entry) found.set(path, entry);
+      if (entry) {
+        const isSame =
+          before && looksAlike(entry, before) && (entry.kind !== "file" || isAsWritten(before, stats, folder));
+        if (isSame) takeStamp(before, entry);
+        else found.set(path, entry);
+      }
       count++;
       if (!before) return;
       before.seenIn = serial;
@@ -113,7 +118,7 @@ export class Surveyor {
       const { paths = [], places = [] } = listings.get(folder) ?? {};
       for (let at = 0; at < paths.length; at++) {
         try {
-          visit(paths[at] as string, places[at] as string | Buffer);
+          visit(paths[at] as string, places[at] as string | Buffer, stats);
         } catch (error) {
           overlook(error);
         }

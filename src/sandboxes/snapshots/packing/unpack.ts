@@ -11,6 +11,7 @@ import {
   fstatSync,
   futimesSync,
   linkSync,
+  lstatSync,
   lutimesSync,
   mkdirSync,
   openSync,
@@ -32,7 +33,7 @@ import {
   openFile,
   parentOf,
   takeStamp,
-  trustedCtime,
+  type Written,
 } from "./entries.ts";
 import { damaged } from "./index-layers.ts";
 import { readPacks } from "./packs.ts";
@@ -98,26 +99,31 @@ function removeUnwanted(locate: Locate, present: Entries, wanted: Entries): Set<
   return staying;
 }
 
-function finishFile(descriptor: number, entry: Entry): void {
-  const seconds = secondsOf(entry);
-  futimesSync(descriptor, seconds, seconds);
-  const stats = fstatSync(descriptor);
-  if ((stats.mode & 0o777) !== entry.mode) fchmodSync(descriptor, entry.mode);
-  entry.inode = stats.ino;
-  entry.ctime = stats.ctimeMs;
-}
+class FileWriter {
+  /** By mode: whether a new file lacks it, because of the umask or so that it can be written. */
+  readonly #needsChmod = new Map<number, boolean>();
 
-function write(locate: Locate, file: Unwritten, bytes: Buffer, position: number): void {
-  const { path, entry } = file;
-  const isFirst = file.chunksLeft === entry.chunks?.length;
-  const descriptor = openSync(locate(path), isFirst ? TO_CREATE : TO_CONTINUE, entry.mode | 0o200);
-  try {
-    for (let done = 0; done < bytes.length; ) {
-      done += writeSync(descriptor, bytes, done, bytes.length - done, position + done);
+  constructor(private readonly locate: Locate) {}
+
+  write(file: Unwritten, pack: Buffer, { offset, length }: Pick<Chunk, "offset" | "length">, position: number): void {
+    if (offset + length > pack.length) throw damaged("a file lies beyond the end of its pack");
+    const { path, entry } = file;
+    const isFirst = file.chunksLeft === entry.chunks?.length;
+    const descriptor = openSync(this.locate(path), isFirst ? TO_CREATE : TO_CONTINUE, entry.mode | 0o200);
+    try {
+      for (let done = 0; done < length; )
+        done += writeSync(descriptor, pack, offset + done, length - done, position + done);
+      if (--file.chunksLeft <= 0) this.#finish(descriptor, entry);
+    } finally {
+      closeSync(descriptor);
     }
-    if (--file.chunksLeft <= 0) finishFile(descriptor, entry);
-  } finally {
-    closeSync(descriptor);
+  }
+
+  #finish(descriptor: number, entry: Entry): void {
+    const { mode } = entry;
+    futimesSync(descriptor, secondsOf(entry), secondsOf(entry));
+    if (!this.#needsChmod.has(mode)) this.#needsChmod.set(mode, (fstatSync(descriptor).mode & 0o777) !== mode);
+    if (this.#needsChmod.get(mode)) fchmodSync(descriptor, mode);
   }
 }
 
@@ -155,11 +161,16 @@ export async function unpack(
     else if (!looksAlike(entry, wanted.get(path) as Entry)) unsettled.add(path);
   }
   const absent: Record<Entry["kind"], [string, Entry][]> = { file: [], folder: [], symlink: [], hardlink: [] };
-  for (const pair of wanted) {
-    if (staying.has(pair[0])) continue;
-    absent[pair[1].kind].push(pair);
-    unsettled.add(parentOf(pair[0]));
-  }
+  /** By the folders that get something new. */
+  const stamps = new Map<string, Written>();
+  wanted.forEach((entry, path) => {
+    if (staying.has(path)) return;
+    absent[entry.kind].push([path, entry]);
+    const parent = parentOf(path);
+    const written = stamps.get(parent) ?? { at: 0, folder: 0 };
+    stamps.set(parent, written);
+    if (entry.kind === "file") entry.written = written;
+  });
 
   const plan = planWrites(absent.file);
   const packs = readPacks(source, [...plan.keys()]);
@@ -167,14 +178,17 @@ export async function unpack(
     mkdirSync(locate(path), 0o700);
     unsettled.add(path);
   }
+  for (const [path, written] of stamps) {
+    written.folder = lstatSync(locate(path)).ino;
+    unsettled.add(path);
+  }
+  const writer = new FileWriter(locate);
   for (const [path, entry] of absent.file) {
-    if (entry.chunks?.length === 0) write(locate, { path, entry, chunksLeft: 0 }, Buffer.alloc(0), 0);
+    if (entry.chunks?.length === 0)
+      writer.write({ path, entry, chunksLeft: 0 }, Buffer.alloc(0), { offset: 0, length: 0 }, 0);
   }
   for await (const [hash, pack] of packs) {
-    for (const { file, chunk, position } of plan.get(hash) ?? []) {
-      if (chunk.offset + chunk.length > pack.length) throw damaged("a file lies beyond the end of its pack");
-      write(locate, file, pack.subarray(chunk.offset, chunk.offset + chunk.length), position);
-    }
+    for (const { file, chunk, position } of plan.get(hash) ?? []) writer.write(file, pack, chunk, position);
   }
   for (const [path, { target }] of absent.hardlink) linkSync(locate(target), locate(path));
   for (const [path, entry] of absent.symlink) {
@@ -188,7 +202,6 @@ export async function unpack(
     lutimesSync(locate(path), secondsOf(entry), secondsOf(entry));
     chmodSync(locate(path), entry.mode);
   }
-  // From here on others may write, and the files that were written last could be changed within the same tick.
   const now = Date.now();
-  for (const [, entry] of absent.file) entry.ctime = trustedCtime(entry.ctime, now);
+  for (const written of stamps.values()) written.at = now;
 }
