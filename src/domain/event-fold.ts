@@ -96,10 +96,10 @@ export class EventFold {
     this.#places.set(call.id, { list, index, parent });
   }
 
-  /** What follows the last tool call among `parts` is the answer. Of a program, it is all that it printed. */
+  /** The answer follows the last tool call, or steering that was read. A program's is all that it printed. */
   splitAnswer(parts: readonly Part[] = this.parts): { earlier: string; answer: string } {
     if (this.#isPrinted) return { earlier: "", answer: textOf(this.parts) };
-    const start = parts.findLastIndex(({ kind }) => kind === "tool") + 1;
+    const start = parts.findLastIndex((part) => part.kind === "tool" || (part.kind === "steering" && part.read)) + 1;
     return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
   }
 

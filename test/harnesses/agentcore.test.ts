@@ -53,6 +53,18 @@ describe("InvokeHarness", () => {
     expect(standIn.requests.at(-1).text).toContain(`"input":${args}`);
   });
 
+  test("a regenerated turn gets a session that has not heard the old answer", async () => {
+    const target = await addAgent("default", "Branches.");
+    model.scriptFor("Branches.").replies.push({ text: ["A"] }, { text: ["B"] }, { text: ["C"] });
+    for (const message of ["1", "2"]) await alice.chat({ ...target, message });
+    const history = `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`;
+    const [, { id }] = (await alice.get(history)).body.data.turns;
+    await alice.replay((await alice.post("/api/v1/runs", { ...target, regenerate: id })).body.data.run_id);
+    const [, second, third] = standIn.requests;
+    expect(third.session).not.toBe(second.session);
+    expect(third.body.messages.flatMap(({ content }) => content.map(({ text }) => text)).join("")).toBe("1A2");
+  });
+
   test("a session gets only the new message, until a failure leaves it in doubt", async () => {
     const target = await addAgent("default", "Sessions.");
     const replies = [{ text: ["A"] }, { text: ["B"] }, { error: "Down." }, { text: ["D"] }];
@@ -103,7 +115,7 @@ test("what a profile cannot do is refused before the turn starts", async () => {
 });
 
 describe("InvokeAgentRuntime", () => {
-  test("it gets what was steered once it has answered", async () => {
+  test("it gets what was steered once it has answered, and cannot go back to an earlier turn", async () => {
     const target = await addAgent("custom");
     const held = [];
     standIn.answer = (response) => held.push(response);
@@ -115,6 +127,11 @@ describe("InvokeAgentRuntime", () => {
     standIn.answer(held[0]);
     await stream.ended;
     expect(standIn.requests.map(({ body }) => body.prompt)).toEqual(["Go.", "One\n\nTwo"]);
+
+    const history = `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`;
+    const [{ id }] = (await alice.get(history)).body.data.turns;
+    const regenerated = await alice.post("/api/v1/runs", { ...target, regenerate: id });
+    expect([regenerated.status, regenerated.body.code]).toEqual([422, "harness_capability_unsupported"]);
   });
 
   test("an answer that is a long number keeps every digit", async () => {

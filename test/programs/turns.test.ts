@@ -43,6 +43,18 @@ describeBubblewrap("a program", () => {
     ]);
   });
 
+  test("is given only the branch's messages when a turn is edited, and keeps its files", async () => {
+    const target = await stack.addProgram(
+      node(
+        `fs.appendFileSync("count", "x"); print(input.messages.map((each) => each.content) + fs.readFileSync("count"));`,
+      ),
+    );
+    for (const message of ["1", "2"]) await start(alice, target, message);
+    const history = `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`;
+    const [, { id }] = (await alice.get(history)).body.data.turns;
+    expect((await start(alice, target, "3", { edit: id })).text).toBe("1,1x,3xxx");
+  });
+
   test("keeps its files from turn to turn, and none of a turn that failed", async () => {
     const target = await stack.addProgram(
       "echo x >>count; echo y >>~/home; cat count ~/home; ! grep -q 'message.:.Fail'",

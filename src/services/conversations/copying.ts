@@ -87,7 +87,8 @@ export class Copy {
       for await (const entry of readForward(this.parts.journal, entryAt(span.from), last, FIELDS)) {
         const { facts: all, isTail } = sliceOf(entry, span);
         const facts: TranscriptFact[] = [];
-        for (const fact of all.filter(isTranscriptFact)) facts.push(await this.#copied(fact));
+        for (const fact of all.filter(isTranscriptFact).filter(({ kind }) => kind !== "logged"))
+          facts.push(await this.#copied(fact));
         const { ended, created_at }: Content = isTail ? entry : {};
         // Entries from before a clear have no facts, but still say how their runs ended.
         hasBegun ||= facts.length > 0;
