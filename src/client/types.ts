@@ -19,6 +19,7 @@ export type {
   ModelSpan,
   Part,
   Timeline,
+  ToolDetail,
   ToolPart,
   ToolSpan,
   TurnView,

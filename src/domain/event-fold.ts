@@ -3,7 +3,7 @@
 import type { NewEvent } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
-import type { InterruptView, Part, TextPart, Timeline, ToolPart, ToolSpan, TurnView } from "./views.ts";
+import type { InterruptView, Part, TextPart, Timeline, ToolDetail, ToolPart, ToolSpan, TurnView } from "./views.ts";
 
 /** Where a call's part is, and the call whose subagent made it. */
 interface Place {
@@ -59,7 +59,8 @@ export class EventFold {
       this.steps.push(span);
       this.#spans.set(call.id, span);
       this.addCall(data.namespace, call);
-    } else if (type === "tool.completed") {
+    } else if (type === "tool.detailed") this.addDetail(data.tool_call_id, data.detail);
+    else if (type === "tool.completed") {
       const { outcome } = data;
       const end = { result: { text: data.result, is_error: data.is_error }, ...(outcome && { outcome }) };
       const span = this.#spans.get(data.tool_call_id);
@@ -113,6 +114,13 @@ export class EventFold {
     if (!place) return;
     place.list[place.index] = { ...(place.list[place.index] as ToolPart), ...changes };
     if (place.parent !== undefined) this.updateCall(place.parent, {});
+  }
+
+  addDetail(callId: string, detail: ToolDetail): void {
+    const details = [...(this.call(callId)?.details ?? [])];
+    const at = details.findIndex(({ id }) => id === detail.id);
+    details[at < 0 ? details.length : at] = detail;
+    this.updateCall(callId, { details });
   }
 
   /** A retry takes the place of the one just before it. */

@@ -3,7 +3,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import type { JsonObject, Namespace } from "./messages.ts";
 import type { ModelChoice, Usage } from "./model.ts";
-import type { InterruptView, RequestOutcome, Retry, SteeringView, ToolPart } from "./views.ts";
+import type { InterruptView, RequestOutcome, Retry, SteeringView, ToolDetail, ToolPart } from "./views.ts";
 
 interface EventData {
   "run.started": { harness_id: string; agent_version: number; binding_id: string };
@@ -14,6 +14,8 @@ interface EventData {
   /** A model call has failed, and is made again after `wait_ms`. */
   "model.retrying": Retry & { message: string; namespace: Namespace };
   "tool.started": { tool_call_id: string; tool_name: string; arguments: JsonObject; namespace: Namespace };
+  /** What a coding harness did in a call. It replaces a detail of the same id, and may follow the call's result. */
+  "tool.detailed": { tool_call_id: string; detail: ToolDetail; namespace: Namespace };
   "tool.completed": {
     tool_call_id: string;
     result: string;

@@ -6,6 +6,7 @@ import type { JsonObject, Message, Namespace, ToolCall, ToolResult, UserMessage 
 import type { ModelChoice } from "./model.ts";
 import type { StoredTranscript } from "./transcript.ts";
 import type { Actor } from "./turn.ts";
+import type { ToolDetail } from "./views.ts";
 
 export interface Binding {
   owner: string;
@@ -45,8 +46,12 @@ export type TranscriptFact =
   | { kind: "heard" }
   | { kind: "decided"; callId: string; verdict: Verdict }
   | { kind: "started"; callId: string; delegation?: boolean }
-  /** A call that a process in a sandbox made. No message holds it or its result, and no model is shown them. */
-  | { kind: "called"; call: ToolCall; namespace?: Namespace }
+  /**
+   * A call that a process in a sandbox made. No message holds it or its result, and no model is shown them. `within` is
+   * where people are shown it, if one of the program's own subagents made it.
+   */
+  | { kind: "called"; call: ToolCall; namespace?: Namespace; within?: Namespace }
+  | { kind: "detailed"; callId: string; detail: ToolDetail }
   | { kind: "returned"; callId: string; result: ToolResult; namespace?: Namespace }
   /** Adds to the turn's record of what its processes asked for and were told. */
   | { kind: "recorded"; id: number; fields: object; namespace?: Namespace }

@@ -14,6 +14,8 @@ export interface OpenCall {
   delegation?: boolean;
   /** A process made it, so it is in the turn's record and in no message. */
   direct?: boolean;
+  /** Where people are shown it, if that is not `namespace`. */
+  within?: Namespace;
 }
 
 /** A transcript as JSON. */
@@ -150,7 +152,7 @@ export class Transcript {
     else if (fact.kind === "steered") this.#unheard = [...this.#unheard, fact.message];
     else if (fact.kind === "heard") this.#hear();
     else if (fact.kind === "recorded") this.#thread(fact.namespace ?? []).amendRequest(fact.id, fact.fields);
-    else if (fact.kind === "called") this.#openDirect(fact.namespace ?? [], fact.call);
+    else if (fact.kind === "called") this.#openDirect(fact.namespace ?? [], fact.call, fact.within);
     else if (fact.kind === "returned") {
       this.#thread(fact.namespace ?? []).amendCall(fact.callId, { result: fact.result });
       this.#close(fact.callId);
@@ -160,7 +162,7 @@ export class Transcript {
         tally.milliseconds += fact.milliseconds ?? 0;
         tally.modelCalls += fact.modelCalls ?? 0;
       }
-    } else if (fact.kind !== "logged") {
+    } else if (fact.kind !== "logged" && fact.kind !== "detailed") {
       const open = this.#open.get(fact.callId);
       if (!open) return;
       if (fact.kind === "decided") this.#decide(open, fact.verdict);
@@ -220,8 +222,8 @@ export class Transcript {
     }
   }
 
-  #openDirect(namespace: Namespace, call: ToolCall): void {
-    this.#open.set(call.id, { call, namespace, direct: true });
+  #openDirect(namespace: Namespace, call: ToolCall, within: Namespace | undefined): void {
+    this.#open.set(call.id, { call, namespace, direct: true, ...(within && { within }) });
     this.#callIds.add(call.id);
     this.#thread(namespace).amendCall(call.id, { call });
     for (const tally of this.#tallies(namespace)) tally.toolCalls++;

@@ -69,6 +69,29 @@ export const decisionSchema = decided.partial().extend({
   edited: z.boolean().describe("The arguments were changed, or the form was filled in."),
 });
 
+const toolDetail = z
+  .discriminatedUnion("kind", [
+    z.object({
+      kind: z.literal("command"),
+      id: z.string(),
+      command: z.string(),
+      output: z.string().optional().describe("Absent if the call's `result` is the command's output."),
+      exit_code: z.number().optional().describe("Absent while it runs, or if the program does not say."),
+    }),
+    z.object({
+      kind: z.literal("edit"),
+      id: z.string(),
+      path: z.string().describe("From the workspace's root, if it is in the workspace."),
+      diff: z.string().describe("Unified hunks with no file header. Line numbers may count from the edited passage."),
+    }),
+    z.object({
+      kind: z.literal("plan"),
+      id: z.string(),
+      entries: z.array(z.object({ content: z.string(), status: z.enum(["pending", "in_progress", "completed"]) })),
+    }),
+  ])
+  .meta({ id: "ToolDetail" });
+
 type PartSchema = z.ZodUnion<readonly [typeof textPart, typeof retryPart, typeof steeringPart, typeof toolPart]>;
 const part = (): PartSchema => z.union([textPart, retryPart, steeringPart, toolPart]);
 
@@ -87,6 +110,10 @@ const toolPart = z.object({
     ),
   decision: decision.optional(),
   decided: decided.optional(),
+  details: z
+    .array(toolDetail)
+    .optional()
+    .describe("What a coding harness did in this call. A script may run several commands and edits."),
   /** The work of the subagent that this call ran. */
   get parts(): z.ZodOptional<z.ZodArray<PartSchema>> {
     return z.array(part()).optional();
@@ -168,6 +195,7 @@ export const timelineSchema = z.object({
 export type ApprovalView = z.output<typeof approval>;
 export type InterruptView = z.output<typeof interruptViewSchema>;
 export type ToolPart = z.output<typeof toolPart>;
+export type ToolDetail = z.output<typeof toolDetail>;
 export type AlreadyRan = z.output<typeof alreadyRanSchema>;
 export type RequestOutcome = z.output<typeof requestOutcome>;
 export type Retry = z.output<typeof retry>;

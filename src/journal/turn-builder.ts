@@ -66,7 +66,8 @@ export class TurnBuilder {
     if (fact.kind === "message") this.#addMessage(fact.message, fact.namespace ?? []);
     else if (fact.kind === "steered") this.#fold.add(steeringEvent(fact));
     else if (fact.kind === "heard") this.#fold.add({ type: "steering.read", data: {} });
-    else if (fact.kind === "called") this.#addCall(fact.namespace ?? [], fact.call);
+    else if (fact.kind === "called") this.#addCall(fact.within ?? fact.namespace ?? [], fact.call);
+    else if (fact.kind === "detailed") this.#fold.addDetail(fact.callId, fact.detail);
     else if (fact.kind === "returned") this.#addResult(fact.callId, fact.result);
     else if (fact.kind === "decided") this.#addVerdict(fact.callId, fact.verdict);
   }

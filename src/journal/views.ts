@@ -43,6 +43,7 @@ const EVENT_TYPES: { [Type in EventType]: Type } = {
   "model.retrying": "model.retrying",
   "request.completed": "request.completed",
   "tool.started": "tool.started",
+  "tool.detailed": "tool.detailed",
   "tool.completed": "tool.completed",
   "steering.received": "steering.received",
   "steering.read": "steering.read",

@@ -25,12 +25,13 @@ const DISMISSED: ToolResult = { text: "User dismissed the input form without pro
 const isRunnable = (tool: ToolOutline): tool is Tool => "run" in tool;
 const schemaOf = (tool: ToolOutline): JsonObject => tool.checkedSchema ?? tool.inputSchema;
 
-function startedEvent({ call, namespace }: OpenCall): NewEvent {
+function startedEvent({ call, namespace: own, within: namespace = own }: OpenCall): NewEvent {
   const data = { tool_call_id: call.id, tool_name: call.name, arguments: call.args, namespace };
   return { type: "tool.started", data };
 }
 
-export function completedEvent({ call, namespace, verdict }: OpenCall, result: ToolResult): NewEvent {
+export function completedEvent(open: OpenCall, result: ToolResult): NewEvent {
+  const { call, verdict, within: namespace = open.namespace } = open;
   const outcome = verdict?.outcome === "dismissed" ? verdict.outcome : result.outcome;
   const data = { tool_call_id: call.id, result: result.text, is_error: result.isError ?? false, namespace };
   return { type: "tool.completed", data: outcome ? { ...data, outcome } : data };
