@@ -52,18 +52,17 @@ async function loop(own, system = "Help.") {
 /** A command that runs `source` on Node.js, with the functions of the prelude. */
 export const node = (source) => `node --input-type=module --eval ${quote(PRELUDE + source)}`;
 
-/** Whether a descendant of this process has `text` in its command line. */
-function isRunning(text, pid = process.pid) {
+/** A descendant of this process that has `text` in its command line. */
+function pidOf(text, pid = process.pid) {
   try {
     const children = readdirSync(`/proc/${pid}/task`).flatMap((task) =>
       readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean),
     );
-    return (
-      readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(text) || children.some((each) => isRunning(text, each))
-    );
+    if (readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(text)) return Number(pid);
+    return children.map((each) => pidOf(text, each)).find(Boolean);
   } catch {
     // It ended while it was being looked at.
-    return false;
+    return undefined;
   }
 }
 
@@ -81,7 +80,8 @@ export async function startProgramStack(env = {}) {
     ...stack,
     bank,
     hold,
-    isRunning,
+    pidOf,
+    isRunning: (text) => pidOf(text) !== undefined,
     made: () => bank.calls.map(({ name, args }) => ({ [name]: args })),
     reset() {
       stack.model.reset();

@@ -1,6 +1,7 @@
 // The one way by which a process's request has an effect: recorded first, gated, and made at most once.
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringifyJson } from "../../common/exact-json.ts";
+import { giveWay } from "../../common/pace.ts";
 import type { JsonObject, ToolResult } from "../../domain/messages.ts";
 import { RunFailure } from "../../domain/policy.ts";
 import type { Tool } from "../../domain/tool.ts";
@@ -12,7 +13,7 @@ import type { Serving } from "./serving.ts";
 
 /** Branches of a program run side by side, so a new write may overtake one that is in the record. It waits so long. */
 const OVERTAKING_MS = 5000;
-const OVERTAKING_CHECK_MS = 25;
+const CHECK_MS = 25;
 
 /** What all the wires of one process share. */
 export interface Wires {
@@ -47,29 +48,50 @@ export function diverged(what: string): RunFailure {
   return new RunFailure("program_diverged", message);
 }
 
-export async function makeCall({ bridge, replay, by }: Wires, request: CallRequest): Promise<CallOutcome> {
+/** Waits while `isAhead`, unless the program's other branches come to nothing in the record for `patienceMs`. */
+export async function letCatchUp(
+  { bridge, replay }: Wires,
+  hangUp: AbortSignal,
+  patienceMs: number,
+  isAhead: () => boolean,
+): Promise<void> {
+  // Counted, and not read from the clock, since a pause or a stalled replica holds up the other branches too.
+  for (let waited = 0; isAhead() && waited < patienceMs; ) {
+    const before = replay.recordsAhead;
+    await sleep(CHECK_MS);
+    await bridge.request(hangUp, async () => {});
+    waited = replay.recordsAhead < before ? 0 : waited + CHECK_MS;
+  }
+}
+
+/** Calls `listener` once the program has hung up, which may be now. */
+export function onHangUp(hangUp: AbortSignal, listener: () => void): void {
+  if (hangUp.aborted) listener();
+  else hangUp.addEventListener("abort", listener, { once: true });
+}
+
+export async function makeCall(wires: Wires, request: CallRequest): Promise<CallOutcome> {
+  const { bridge, replay, by } = wires;
   const fingerprint = fingerprintOf(request.identity);
   const { readOnly, signal } = request;
-  let record = replay.takeCall(fingerprint);
-  const mustWait = (): boolean => !record && !readOnly && replay.writesAhead > 0;
-  while (mustWait() && Date.now() - replay.progressedAt < OVERTAKING_MS) await sleep(OVERTAKING_CHECK_MS);
+  const asked = replay.ask(fingerprint);
+  const mustWait = (): boolean => !asked.record && !readOnly && replay.writesAhead > 0;
+  await letCatchUp(wires, signal, OVERTAKING_MS, mustWait);
 
   async function begin(serving: Serving): Promise<boolean> {
     serving.run.checkpoint();
     if (mustWait() || replay.wasMistaken(fingerprint)) throw diverged(`asked for ${request.description}`);
     const { request: stored, ...call } = await request.prepare(serving);
     // Its retry may have come while this one was being prepared.
-    record = replay.takeCall(fingerprint);
-    if (record) return false;
+    if (asked.record) return false;
     const [callId] = serving.open([call]) as [string];
-    record = serving.keep<CallRecord>({ wire: "call", by, ...fingerprint, callId, readOnly, request: stored });
-    replay.await(fingerprint.key, record);
+    asked.record = serving.keep<CallRecord>({ wire: "call", by, ...fingerprint, callId, readOnly, request: stored });
     return true;
   }
 
   const outcome = await bridge.request(signal, async (serving): Promise<CallOutcome> => {
-    const isNew = !record && (await begin(serving));
-    const kept = record as CallRecord;
+    const isNew = !asked.record && (await begin(serving));
+    const kept = asked.record as CallRecord;
     if (!serving.call(kept.callId).result) {
       const tool = await request.toolFor?.(serving, kept);
       await serving.settle([kept.callId], isNew, tool && [tool]);
@@ -79,8 +101,14 @@ export async function makeCall({ bridge, replay, by }: Wires, request: CallReque
     const isUnknown = result?.outcome === "unknown" && !latest.answer;
     return { result: result as ToolResult, record: latest, started, isUnknown };
   });
+  // After a stall, the answer and the program's hang-up are both waiting to be read, in either order.
+  await giveWay();
   // A call of unknown outcome is never made again in this turn, however often the program retries it.
-  if (!signal.aborted && !outcome.isUnknown) replay.answered(fingerprint.key, record as CallRecord);
+  if (!signal.aborted && !outcome.isUnknown) {
+    replay.answered(fingerprint.key, asked);
+    // The answer has yet to be written, which for a large one takes a while.
+    onHangUp(signal, () => replay.await(fingerprint.key, asked));
+  }
   replay.tell(() => stringifyJson([outcome.result.text, outcome.record.answer]));
   return outcome;
 }

@@ -16,7 +16,7 @@ import { gatedNames } from "../../tools/gates.ts";
 import { completedEvent } from "../broker.ts";
 import { enforceStepLimits } from "../limits.ts";
 import { warnOnce } from "../run-scope.ts";
-import type { Wires } from "./calls.ts";
+import { diverged, letCatchUp, onHangUp, type Wires } from "./calls.ts";
 import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
 import { callIdsOf, type ModelRecord } from "./record.ts";
 import type { Serving } from "./serving.ts";
@@ -24,6 +24,13 @@ import type { Serving } from "./serving.ts";
 /** Of the result of a program's own tool, which is kept only for people to read. */
 const SHOWN_RESULT_CHARACTERS = 100_000;
 const MISNAMED_NOTE = "program.misnamed";
+
+/**
+ * A call that equals no record may be another branch's, and new. So it waits for the next record's own request before it
+ * takes that. Once the program's prompts are known to vary, it waits only for branches that set out together.
+ */
+const FIRST_CLAIM_MS = 1500;
+const LATER_CLAIM_MS = 50;
 
 const UNHEARD: DeltaSink = { text() {}, reasoning() {} };
 
@@ -36,6 +43,8 @@ export class ModelWire implements RelayHost {
   /** By the provider's id, the calls that the program has been given and has not answered. */
   readonly #given = new Map<string, string>();
   readonly #underWay = new Set<{ overlapped?: boolean }>();
+  #claimMs = FIRST_CLAIM_MS;
+  #isClaiming = false;
 
   /** `current` gives the latest run's. `isEngineTool` says whether the program got a tool from the engine, over MCP. */
   constructor(
@@ -72,20 +81,27 @@ export class ModelWire implements RelayHost {
     const [path] = exchange.identity.split("\n", 1);
     const tools = digest([path, ...names], "base64url").slice(0, 6);
     for (const name of names) this.#offered.add(name);
-    let record = replay.takeModel({ key, shape }, tools);
+    let record = replay.takeModel({ key, shape });
+    const wasMistaken = !record && replay.wasMistaken({ key, shape });
+    if (!record && !wasMistaken) record = await this.#claimNext(tools, exchange.signal);
+    // A retry may come while the first request is still being gated, and must not get a second reply with the same calls.
+    const offerToRetry = (kept: ModelRecord): void => onHangUp(exchange.signal, () => replay.giveBack(key, kept));
+    if (record) offerToRetry(record);
+    else replay.doubtOrder();
 
     const outcome = await bridge.request(exchange.signal, async (serving): Promise<Produced<RuledReply>> => {
+      if (wasMistaken) throw diverged("one of its model calls was given the reply to another");
       this.#takeResults(serving, exchange);
       const isNew = !record;
       if (!record) {
         const produced = await this.#call(serving, exchange, { key, shape, tools });
         if ("error" in produced) return produced;
         record = produced.value;
+        offerToRetry(record);
       }
       return { value: await this.#rule(serving, exchange, record, isNew) };
     });
     if ("error" in outcome) throw outcome.error;
-    if (exchange.signal.aborted) replay.giveBack(record as ModelRecord);
     replay.tell(() => stringifyJson(outcome.value.reply));
     return outcome.value;
   }
@@ -101,6 +117,17 @@ export class ModelWire implements RelayHost {
       const fault = `\`interrupt_on.program\` names the tool '${name}', which the program has not offered its model.`;
       scope.warn(meant ? `${fault} Did you mean '${meant}'? Until that is corrected, it waits for approval.` : fault);
     }
+  }
+
+  /** The next record, for a call that equals none. If two want it, nothing says whose it is. */
+  async #claimNext(tools: string, hangUp: AbortSignal): Promise<ModelRecord | undefined> {
+    const { replay } = this.wires;
+    if (this.#isClaiming || !replay.nextModel(tools)) return undefined;
+    this.#isClaiming = true;
+    await letCatchUp(this.wires, hangUp, this.#claimMs, () => replay.nextModel(tools) !== undefined);
+    this.#isClaiming = false;
+    this.#claimMs = LATER_CLAIM_MS;
+    return replay.takeNextModel(tools);
   }
 
   #unofferedRules(scope: Scope): string[] {

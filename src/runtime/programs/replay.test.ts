@@ -42,13 +42,38 @@ describe("a write takes a record", () => {
 });
 
 test("a model call takes the next record only where the order is certain", () => {
-  const changed = fingerprintOf("another prompt");
-  expect(new Replay([model("a", 0), model("b", 1)]).takeModel(changed, "same")).toMatchObject({ id: 0 });
-  expect(new Replay([model("a", 0, { overlapped: true })]).takeModel(changed, "same")).toBeUndefined();
-  expect(new Replay([model("a", 0)]).takeModel(changed, "other tools")).toBeUndefined();
+  expect(new Replay([model("a", 0), model("b", 1)]).takeNextModel("same")).toMatchObject({ id: 0 });
+  expect(new Replay([model("a", 0, { overlapped: true })]).takeNextModel("same")).toBeUndefined();
+  expect(new Replay([model("a", 0)]).takeNextModel("other tools")).toBeUndefined();
   const overlapping = [
     model("a at 10:00:01", 0, { overlapped: true }),
     model("b at 10:00:01", 1, { overlapped: true }),
   ];
-  expect(new Replay(overlapping).takeModel(fingerprintOf("b at 10:05:00"), "same")).toMatchObject({ id: 1 });
+  expect(new Replay(overlapping).takeModel(fingerprintOf("b at 10:05:00"))).toMatchObject({ id: 1 });
+});
+
+test("a reply that was meant for an earlier model call goes to no later one", () => {
+  const after = (asked, ...prompts) => {
+    const replay = new Replay(prompts.map((prompt, id) => model(prompt, id)));
+    const record = replay.takeModel(fingerprintOf(asked));
+    replay.giveBack(record.key, record);
+    return replay.nextModel("same");
+  };
+  expect([after("a", "a"), after("a", "a", "a"), after("b", "a", "b")]).toEqual([undefined, undefined, undefined]);
+  expect(after("a", "a", "b")).toMatchObject({ id: 1 });
+});
+
+test("a model call whose reply has gone to another is known, whatever time it holds", () => {
+  const replay = new Replay([model("a at 10:00:01", 0)]);
+  replay.takeNextModel("same");
+  expect(replay.wasMistaken(fingerprintOf("a at 10:05:00"))).toBe(true);
+});
+
+test("a request that its own retry overtakes is the same call, also once that has its answer", () => {
+  const replay = new Replay([]);
+  const request = fingerprintOf("refund");
+  const [first, retry] = [replay.ask(request), replay.ask(request)];
+  retry.record = write("refund");
+  replay.answered(request.key, retry);
+  expect([first.record, replay.ask(request).record]).toEqual([retry.record, undefined]);
 });

@@ -41,11 +41,18 @@ export class Serving {
     return this.#record?.size ?? 0;
   }
 
-  /** What `by` has asked for in this turn. A call that a crash or a cancel kept from starting is as good as never made. */
+  /**
+   * What `by` has asked for in this turn. A call that a crash or a cancel kept from starting is as good as never made,
+   * and so is one that was cut off and only reads.
+   */
   records(by: string | undefined): ExchangeRecord[] {
-    const wasDropped = (id: string): boolean => this.call(id).result?.outcome === "abandoned";
+    const wasDropped = (record: ExchangeRecord): boolean =>
+      callIdsOf(record).some((id) => {
+        const outcome = this.call(id).result?.outcome;
+        return outcome === "abandoned" || (outcome === "unknown" && record.wire === "call" && record.readOnly);
+      });
     const all = [...(this.#record?.requests.values() ?? [])] as ExchangeRecord[];
-    return all.filter((record) => record.by === by && !callIdsOf(record).some(wasDropped));
+    return all.filter((record) => record.by === by && !wasDropped(record));
   }
 
   /** As it stands now, with all that has been added to it. */
