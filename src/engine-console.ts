@@ -1,6 +1,8 @@
 // The part of the composition root that builds the services behind the console's API, and gives each route its own.
+
 import type { App } from "./api/app.ts";
 import { agentChoiceRoutes } from "./api/console/agent-choices.ts";
+import { agentCodeRoutes } from "./api/console/agent-code.ts";
 import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
 import { auditRoutes } from "./api/console/audit.ts";
@@ -144,6 +146,7 @@ export function addConsoleRoutes(
   const { harnesses, log } = engine;
   return inConsoleScope(app, log, (scope) => {
     agentEditorRoutes(scope, { agentDirectory: services.agentDirectory, harnesses });
+    agentCodeRoutes(scope, engine.agentCode);
     agentChoiceRoutes(scope, services.agentChoices);
     agentDependantRoutes(scope, services.agentDependants);
     modelListRoutes(scope, services.modelRegistry);

@@ -1,4 +1,5 @@
 // The part of the composition root that wires up runs: how they are admitted, driven, ended and recovered.
+
 import type { Access } from "./access/access.ts";
 import type { Accounts } from "./access/accounts/accounts.ts";
 import type { Vault } from "./access/secrets/vault.ts";
@@ -35,9 +36,11 @@ import { Inbox } from "./runtime/inbox.ts";
 import { LiveRuns } from "./runtime/live-runs.ts";
 import { Openings } from "./runtime/opening.ts";
 import type { Predecessor } from "./runtime/predecessor.ts";
+import { Images } from "./runtime/programs/images.ts";
 import { OwnCode } from "./runtime/programs/own-code.ts";
 import { Processes } from "./runtime/programs/processes.ts";
 import { RequestRoom } from "./runtime/programs/request-room.ts";
+import { Setups } from "./runtime/programs/setup.ts";
 import type { RunObserver } from "./runtime/run-observer.ts";
 import { Standing } from "./runtime/standing.ts";
 import { Steering } from "./runtime/steering.ts";
@@ -45,6 +48,9 @@ import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
 import type { SandboxNetwork } from "./sandboxes/network/network.ts";
+import type { CodeStore } from "./sandboxes/programs/code-store.ts";
+import { ProgramWorkers } from "./sandboxes/programs/program-workers.ts";
+import type { SetupResults } from "./sandboxes/programs/setup-results.ts";
 import type { Sandboxes } from "./sandboxes/sandboxes.ts";
 import { WORKSPACE_NOTE } from "./sandboxes/snapshots/note.ts";
 import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
@@ -65,6 +71,8 @@ interface Foundations {
   files: Files;
   attachments: Attachments;
   snapshotStore: SnapshotStore;
+  codeStore: CodeStore;
+  setupResults: SetupResults;
   access: Access;
   accounts: Accounts;
   vault: Vault;
@@ -93,6 +101,13 @@ export interface Runtime {
   outbox: Outbox;
   replica: Replica;
   retention: Retention;
+}
+
+function createOwnCode(foundations: Foundations, sandboxes: Sandboxes, processes: Processes): OwnCode {
+  const workers = new ProgramWorkers({ ...foundations, sandboxes });
+  const setups = new Setups({ ...foundations, workers, processes });
+  const images = new Images({ ...foundations, workers, setups, copies: sandboxes.copies });
+  return new OwnCode({ ...foundations, images, processes });
 }
 
 export function createRuntime(foundations: Foundations): Runtime {
@@ -131,7 +146,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     toolSources,
     policySources,
     instruments: foundations.instruments,
-    ownCode: sandboxes && new OwnCode({ ...foundations, sandboxes, processes }),
+    ownCode: sandboxes && createOwnCode(foundations, sandboxes, processes),
     observer,
     settings,
     log,
@@ -196,6 +211,7 @@ export function createRuntime(foundations: Foundations): Runtime {
       files,
       attachments,
       snapshotStore,
+      setupResults: foundations.setupResults,
       watches,
       clearing,
       settings,

@@ -35,6 +35,16 @@ export function createUsers(engine: Engine): Users {
     records,
     stopper,
     addresses: new Addresses({ holdings, claims, journal, stopper }),
-    erasure: new Erasure({ store, access, holdings, conversations, editor, memories, vault: engine.vault, claims }),
+    erasure: new Erasure({
+      store,
+      access,
+      holdings,
+      conversations,
+      editor,
+      memories,
+      vault: engine.vault,
+      claims,
+      setupResults: engine.setupResults,
+    }),
   });
 }

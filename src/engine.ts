@@ -1,4 +1,5 @@
 // The composition root: the one place that knows which parts there are, and wires them together.
+
 import type { Access, Identity } from "./access/access.ts";
 import { createAccess, type SignIn } from "./access/create-access.ts";
 import { Binder } from "./access/secrets/binder.ts";
@@ -28,9 +29,12 @@ import { contextWindowSource, middlewareSource } from "./models/policies/sources
 import { createRelay } from "./models/relay/relay.ts";
 import { Observability } from "./observability/observability.ts";
 import { SandboxNetwork } from "./sandboxes/network/network.ts";
+import { CodeStore } from "./sandboxes/programs/code-store.ts";
+import { SetupResults } from "./sandboxes/programs/setup-results.ts";
 import { createSandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
+import { AgentCode } from "./services/agents/code.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
@@ -52,6 +56,8 @@ export interface Engine extends Runtime {
   bodyBudget: ByteBudget;
   attachments: Attachments;
   snapshotStore: SnapshotStore;
+  setupResults: SetupResults;
+  agentCode: AgentCode;
   workspaceSnapshots: WorkspaceSnapshots;
   access: Access;
   vault: Vault;
@@ -128,6 +134,8 @@ export function createEngine(
     models,
     attachments,
     snapshotStore,
+    codeStore: new CodeStore(snapshotStore),
+    setupResults: new SetupResults(store, snapshotStore),
     workspaceSnapshots,
     access,
     vault,
@@ -162,6 +170,7 @@ export function createEngine(
       observability.policies,
     ],
   });
+  const agentCode = new AgentCode(foundations);
   const { live, replica, retention } = runtime;
   observability.metrics.watch(live, () => replica.parked, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 
@@ -170,7 +179,8 @@ export function createEngine(
     ...runtime,
     identity: accessControl.identity,
     signIn: accessControl.signIn,
-    editor: new AgentEditor(foundations, memories),
+    editor: new AgentEditor(foundations, memories, agentCode),
+    agentCode,
     observability,
     memories,
     namespaceGuard,

@@ -39,11 +39,14 @@ function warningsOn({ file, message }: Carried, why: string): string[] {
   return message.role === "tool" ? toolWarnings(message.name, [fileLoss(file, why)]) : [unreadWarning(file, why)];
 }
 
+export const joinedText = (file: Attachment, text: string): string =>
+  `\n\n[The user attached ${fileLabel(file)}:]\n${text}\n[End of the file.]`;
+
 /** Text is checked when it is attached, but not that of a history which was imported. */
 function readText(scope: Scope, carried: Carried, bytes: Buffer): string {
   const { file } = carried;
   const { text, fault } = decodeText(bytes);
-  if (fault === undefined) return `\n\n[The user attached ${fileLabel(file)}:]\n${text}\n[End of the file.]`;
+  if (fault === undefined) return joinedText(file, text);
   const warned = (scope.notes.get(GARBLED_NOTE) ?? []) as string[];
   if (!warned.includes(idOf(file))) {
     scope.notes.set(GARBLED_NOTE, [...warned, idOf(file)]);

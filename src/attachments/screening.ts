@@ -78,7 +78,8 @@ interface ScreeningParts {
 export async function screenFiles(
   files: readonly InputFile[],
   holder: Holder,
-  model: ModelChoice,
+  /** Absent for a program, which gets files of any type. */
+  model: ModelChoice | undefined,
   { settings, models, attachments }: ScreeningParts,
   screen: Screen = (text) => text,
 ): Promise<ScreenedFiles> {
@@ -87,7 +88,7 @@ export async function screenFiles(
   const dropped: DroppedFile[] = [];
   let total = 0;
 
-  function isSupported(attachment: Attachment): boolean {
+  function isSupported(model: ModelChoice, attachment: Attachment): boolean {
     if (!isText(attachment)) return models.readsFile(model, attachment);
     return !attachment.uri && (TEXT_TYPES.includes(attachment.mimeType) || claudeVersion(model.id) !== undefined);
   }
@@ -99,10 +100,11 @@ export async function screenFiles(
     if (maxTotal && total + size > maxTotal) {
       return ["turn_too_large", `the attachments exceed the per-message size limit (${megabytes(maxTotal)})`];
     }
-    if (!isSupported({ mimeType: attachment.mimeType })) {
+    if (!model) return undefined;
+    if (!isSupported(model, { mimeType: attachment.mimeType })) {
       return ["unsupported_by_provider", `its file type (${attachment.mimeType}) isn't supported for model input`];
     }
-    if (!isSupported(attachment))
+    if (!isSupported(model, attachment))
       return ["unsupported_by_provider", "the model's provider can't fetch it from that address"];
     if (modelAccepts(describedModel(settings, model.id), attachment)) return undefined;
     return ["not_accepted_by_model", `this agent's model (${model.id}) doesn't accept ${fileKind(attachment)} input`];
@@ -141,10 +143,10 @@ export type ScreenFiles = (
 ) => Promise<ScreenedFiles>;
 
 export function fileScreener(parts: ScreeningParts & { harnesses: Harnesses }): ScreenFiles {
-  return (files, holder, { harness, model }, screen) => {
+  return (files, holder, { harness, model, program }, screen) => {
     const types = files.map(({ mime_type }) => mime_type);
     parts.harnesses.get(harness.id).requireInput(harness.profile_id, types);
-    return screenFiles(files, holder, model, parts, screen);
+    return screenFiles(files, holder, program ? undefined : model, parts, screen);
   };
 }
 

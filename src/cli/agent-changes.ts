@@ -1,4 +1,5 @@
 // Makes an engine's agents match their files: all of them, or none.
+
 import { isDeepStrictEqual } from "node:util";
 import { type AgentView, ApiError, type Client, type Issue, type SaveAgent } from "../client/index.ts";
 import { chunksOf } from "../common/chunks.ts";
@@ -6,6 +7,7 @@ import { messageOf } from "../common/errors.ts";
 import type { Mistake } from "../common/written.ts";
 import { withImportedServers } from "../compat/caipe/seed-files.ts";
 import { secretsIn } from "../domain/secrets.ts";
+import { encodeFiles } from "../sandboxes/programs/code-files.ts";
 import { unlessMissing } from "./connection.ts";
 import { type AgentFile, asWritten, FILE_FIELDS } from "./files/agent-files.ts";
 import { KEPT_FIELDS } from "./files/agent-schema.ts";
@@ -123,6 +125,8 @@ export async function applyChanges({ agents }: Client, changes: readonly Change[
     const { file, stored } = change;
     if (change.outcome === "unchanged") continue;
     try {
+      if (file.code && file.fields.program?.code !== stored?.program?.code)
+        await agents.uploadCode(encodeFiles(file.code));
       const save = { ...saveOfFile(file), expected_revision: stored?.version };
       const { version } = await (stored ? agents.update(file.id, save) : agents.create(save, file.id));
       // The engine may spell a field otherwise than the file, such as a team.

@@ -35,6 +35,8 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
 export async function printRun(client: Client, runId: string, json: boolean | undefined, after = 0): Promise<Printed> {
   const printed: Printed = { status: "completed" };
   let isMidLine = false;
+  /** Output comes in pieces, and is shown in whole lines. */
+  let setupLine = "";
   function endLine(): void {
     if (isMidLine) print("\n");
     isMidLine = false;
@@ -64,6 +66,16 @@ export async function printRun(client: Client, runId: string, json: boolean | un
       aside("The agent has read what was added.", "dim");
     } else if (type === "steering.received") {
       aside(`+ ${oneLine(data.text, SHOWN_CHARACTERS)}`, "dim");
+    } else if (type === "setup.started") {
+      aside(`${indent}Setting the program up…`, "dim");
+    } else if (type === "setup.output") {
+      const lines = (setupLine + data.text).split("\n");
+      setupLine = lines.pop() as string;
+      for (const line of lines) aside(`${indent}  ${line}`, "dim");
+    } else if (type === "setup.ended") {
+      if (setupLine) aside(`${indent}  ${setupLine}`, "dim");
+      setupLine = "";
+      if (data.succeeded) aside(`${indent}Set up in ${(data.duration_ms / 1000).toFixed(1)} s.`, "dim");
     } else if (type === "warning") {
       aside(`Warning: ${data.message}`, "yellow");
     } else if (type === "interrupt.requested") {

@@ -5,10 +5,20 @@ import { messageOf } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import { applyChanges, planChanges, remarkWarnings } from "./agent-changes.ts";
 import { readAgents } from "./files/agent-files.ts";
-import { filesAt, readAll } from "./files/documents.ts";
+import { agentPaths, type ProgramPlace, readAll } from "./files/agent-paths.ts";
+import { listFolder } from "./files/program-folder.ts";
 import { isServerList, readServers } from "./files/server-files.ts";
 import { importServers } from "./server-import.ts";
 import { print, remark } from "./terminal.ts";
+
+/** Differs once a file that would be uploaded has changed. */
+function stampOf({ folder, file }: ProgramPlace): unknown {
+  try {
+    return [...listFolder(folder, file).entries].map(([path, { ctimeMs }]) => [path, ctimeMs]);
+  } catch (error) {
+    return messageOf(error);
+  }
+}
 
 /**
  * Gives a function that loads the folder if it has changed. It is polled, since file events get lost in editors'
@@ -33,7 +43,9 @@ export function agentLoader(client: Client, folder: string): () => Promise<void>
   }
 
   return async () => {
-    const state = digest(filesAt(folder).map((file) => [file, statSync(file, { throwIfNoEntry: false })?.ctimeMs]));
+    const { files, programs } = agentPaths([folder]);
+    const times = files.map((file) => [file, statSync(file, { throwIfNoEntry: false })?.ctimeMs]);
+    const state = digest([times, programs.map(stampOf)]);
     if (state === loaded) return;
     loaded = state;
     await load().catch((error: unknown) => remark(messageOf(error), "red"));

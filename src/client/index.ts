@@ -48,6 +48,11 @@ function agents({ request }: Transport) {
       request<Api.Report>("POST", `${AGENTS}/harnesses/validate`, { body, signal }),
     /** The agents that use an MCP server, a skill, a model or a subagent. For those who may delete it. */
     dependants: (query: Api.Dependency) => request<Api.Dependants>("GET", `${AGENTS}/dependants`, { query }),
+    /** Gives the id to save as `program.code`, within an hour. */
+    uploadCode: (files: Api.CodeFile[]) => request<{ code: string }>("POST", `${AGENTS}/code`, { body: { files } }),
+    /** Its program's files, or with `code` those of an earlier version. For those who may edit it. */
+    code: (id: string, query?: { code?: string }) =>
+      request<{ code: string; files: Api.CodeFile[] }>("GET", `${at(id)}/code`, { query }),
     versions: (id: string, query?: Api.PageQuery) =>
       request<Api.Page<Api.AgentVersion>>("GET", `${at(id)}/versions`, { query }),
   };

@@ -11,6 +11,7 @@ export type { Team } from "../access/teams.ts";
 export type { Fix, Issue, Report } from "../agents/validation/report.ts";
 export type { Failure } from "../api/console/failures.ts";
 export type { Usage } from "../domain/model.ts";
+export type { CodeFile } from "../domain/program-code.ts";
 export type {
   AlreadyRan,
   Decision,

@@ -1,15 +1,19 @@
 // Removes what has outlived its time. Every step can be cut short and repeated, and replicas may sweep side by side.
+
 import { setImmediate } from "node:timers/promises";
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
+import { incarnationOf, type Origin } from "../domain/incarnation.ts";
 import type { Files } from "../files/files.ts";
 import { historyNamespace } from "../files/namespace.ts";
 import { type Entry, entryRange, positionOf, type Retained } from "../journal/entry.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { secondsAfter } from "../journal/watches.ts";
+import type { SetupResults } from "../sandboxes/programs/setup-results.ts";
 import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Settings } from "../settings/settings.ts";
+import { AGENTS_COLLECTION } from "../store/agent-reader.ts";
 import { SkillBinaries } from "../tools/skills/binaries.ts";
 import { checkWatch, type ExpiryParts, expireIfLatest } from "./conversation-expiry.ts";
 
@@ -22,6 +26,7 @@ export interface RetentionParts extends ExpiryParts {
   files: Files;
   attachments: Attachments;
   snapshotStore: Pick<SnapshotStore, "sweep" | "forgetConversation">;
+  setupResults: Pick<SetupResults, "sweep">;
   settings: Settings;
   log: Log;
 }
@@ -63,7 +68,12 @@ export class Retention {
     await new SkillBinaries(parts.store).sweep(now);
     const epochOf = async (key: string): Promise<number | undefined> => (await journal.load(key)).binding?.epoch;
     await attachments.sweep(now, epochOf);
-    await parts.snapshotStore.sweep(now, epochOf);
+    const agents = parts.store.collection<Origin & { _id: string }>(AGENTS_COLLECTION);
+    await parts.snapshotStore.sweep(now, {
+      epochOf,
+      incarnationOf: (id) => agents.get(id).then((agent) => agent && incarnationOf(agent)),
+    });
+    await parts.setupResults.sweep(now);
     await this.#each(
       () => watches.due(now, PAGE),
       (watch) => checkWatch(parts, watch, now),

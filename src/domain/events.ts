@@ -29,6 +29,11 @@ interface EventData {
   "steering.read": Record<string, never>;
   /** A sandbox read from a host, or tried to reach one. A request that may change something is a tool call instead. */
   "request.completed": RequestOutcome & { namespace: Namespace };
+  /** A program's setup has to run first, in this turn or in another that this one waits for. */
+  "setup.started": { namespace: Namespace };
+  /** Only in the turn of a caller who may edit the agent. */
+  "setup.output": { text: string; namespace: Namespace };
+  "setup.ended": { succeeded: boolean; duration_ms: number; namespace: Namespace };
   warning: { message: string; code?: string; namespace: Namespace };
   "interrupt.requested": InterruptView;
   "run.completed": Record<string, never>;

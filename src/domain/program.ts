@@ -1,5 +1,6 @@
 // A team's own code, as an agent names it.
 import { z } from "zod";
+import { codeIdSchema } from "./program-code.ts";
 
 /** The harness of an agent that has a `program`, and the key under which `interrupt_on` names a program's own tools. */
 export const PROGRAM = "program";
@@ -14,6 +15,7 @@ export const programSchema = z.object({
   command: commandSchema.describe(
     "Run with `sh` for each turn. It reads JSON on standard input, and prints the answer.",
   ),
+  code: codeIdSchema.optional().describe("The id of its uploaded files."),
   setup: commandSchema.optional().describe("Run once for each content of the folder. Its result is kept."),
   models: z
     .record(z.string(), z.union([z.string(), z.object({ provider: z.string(), id: z.string() })]))

@@ -7,7 +7,7 @@ import { RunFailure } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { SandboxProfile } from "../settings/sandboxes.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { Launcher } from "./launchers/launcher.ts";
+import type { Launcher, Mounts } from "./launchers/launcher.ts";
 import { notReady, type Wanted, WorkerLink } from "./link.ts";
 import { STALE_LEASE, WORKER_MISMATCH } from "./protocol.ts";
 
@@ -58,8 +58,17 @@ export class WorkerPool {
     this.maxPerCaller = settings.HARNESS_ENGINE_SANDBOX_MAX_WORKERS_PER_CALLER ?? Math.ceil(this.maxWorkers / 2);
   }
 
-  /** The worker of the scope's binding, with `wanted` loaded. `apart` names a worker of its own beside the usual one. */
-  async borrow(profile: NamedProfile, wanted: Wanted, scope: Scope, apart: readonly string[] = []): Promise<Loan> {
+  /**
+   * The worker of the scope's binding, with `wanted` loaded. `apart` names a worker of its own beside the usual one, and
+   * must tell one with other `mounts` apart.
+   */
+  async borrow(
+    profile: NamedProfile,
+    wanted: Wanted,
+    scope: Scope,
+    apart: readonly string[] = [],
+    mounts: Mounts = {},
+  ): Promise<Loan> {
     const { conversationKey, lease, caller, signal, throwaway } = scope;
     const { HARNESS_ENGINE_SECRET, MONGODB_DATABASE } = this.settings;
     // By caller too: in a group thread, what one user leaves running must not see the next user's turn.
@@ -68,7 +77,7 @@ export class WorkerPool {
     let held = this.#held.get(binding);
     if (held?.ready?.isLost) this.#release(held);
     if (!this.#held.get(binding)?.users) this.#requireShare(caller.subject);
-    held = this.#held.get(binding) ?? this.#hold(profile, wanted, binding, scope);
+    held = this.#held.get(binding) ?? this.#hold(profile, wanted, binding, scope, mounts);
     this.#held.delete(binding);
     this.#held.set(binding, held);
     held.users++;
@@ -101,8 +110,8 @@ export class WorkerPool {
   }
 
   /** A worker that belongs to no conversation. */
-  startUnbound(profile: NamedProfile): Promise<WorkerLink> {
-    return this.#start(profile, randomUUID(), 0);
+  startUnbound(profile: NamedProfile, mounts: Mounts = {}): Promise<WorkerLink> {
+    return this.#start(profile, randomUUID(), 0, mounts);
   }
 
   /** Starts the profile's spare workers, each with `wanted` loaded. */
@@ -162,14 +171,16 @@ export class WorkerPool {
     this.#release(idle);
   }
 
-  #hold(profile: NamedProfile, wanted: Wanted, binding: string, { conversationKey, lease, caller }: Scope): Held {
+  #hold(profile: NamedProfile, wanted: Wanted, binding: string, scope: Scope, mounts: Mounts): Held {
+    const { conversationKey, lease, caller } = scope;
     if (this.#held.size >= this.maxWorkers) this.#makeRoom();
     const obtain = async (): Promise<WorkerLink> => {
       await this.#releasing.get(binding);
-      const taken = this.#spares.get(profile)?.shift();
+      // Nothing can be mounted in a sandbox that has started.
+      const taken = mounts.program || mounts.code ? undefined : this.#spares.get(profile)?.shift();
       setTimeout(() => this.replenish(profile, wanted), REPLENISH_AFTER_MS).unref();
       const spare = await taken?.catch(() => undefined);
-      held.ready = spare && !spare.isLost ? spare : await this.#start(profile, binding, lease.generation);
+      held.ready = spare && !spare.isLost ? spare : await this.#start(profile, binding, lease.generation, mounts);
       void held.ready.gone.then(() => this.#forget(held));
       return held.ready;
     };
@@ -178,11 +189,11 @@ export class WorkerPool {
     return held;
   }
 
-  async #start(profile: NamedProfile, binding: string, generation: number): Promise<WorkerLink> {
+  async #start(profile: NamedProfile, binding: string, generation: number, mounts: Mounts): Promise<WorkerLink> {
     // Whoever can list sandboxes sees the name, which must not give the binding away.
     const name = digest([binding]).slice(0, 40);
     for (let mayRetry = true; ; mayRetry = false) {
-      const sandbox = await this.launcher.launch(profile, name).catch((error: unknown) => {
+      const sandbox = await this.launcher.launch(profile, name, mounts).catch((error: unknown) => {
         throw error instanceof RunFailure ? error : notReady(error);
       });
       const link = new WorkerLink(sandbox, this.settings, this.log);

@@ -123,6 +123,8 @@ export interface Launch {
   /** For standard input. */
   input: string;
   env?: Record<string, string>;
+  /** Puts what a setup installs on its `PATH`. A setup starts in the code's folder, and has no model and no tools. */
+  role?: "program" | "setup";
   network: NetworkGrant;
   limits: CommandLimits;
 }

@@ -1,4 +1,5 @@
 // Decides where each harness runs. Only the operator's settings do: no agent, request or adapter has a say.
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Log } from "../common/log.ts";
 import type { Observer } from "../domain/observer.ts";
@@ -8,16 +9,18 @@ import type { Harness, HarnessOutline } from "../harnesses/contract.ts";
 import { resolveModule } from "../harnesses/modules.ts";
 import { nativeHarness } from "../harnesses/native/harness.ts";
 import type { Placement, Placer } from "../harnesses/placement.ts";
+import { DEV_DATA_DIRECTORY } from "../settings/dev.ts";
 import { sandboxProfileSchema } from "../settings/sandboxes.ts";
 import { type Settings, SettingsError } from "../settings/settings.ts";
 import { harnessFrom } from "./description.ts";
 import { findBubblewrap } from "./launchers/bubblewrap.ts";
 import { KubernetesLauncher } from "./launchers/kubernetes.ts";
-import type { Launcher } from "./launchers/launcher.ts";
+import type { Launcher, Mounts } from "./launchers/launcher.ts";
 import { ProcessLauncher } from "./launchers/process.ts";
-import type { Wanted } from "./link.ts";
+import type { Wanted, WorkerLink } from "./link.ts";
 import { CallError } from "./peer.ts";
 import { type Loan, type NamedProfile, WorkerPool } from "./pool.ts";
+import { Copies } from "./programs/copies.ts";
 import type { HarnessSource } from "./protocol.ts";
 
 /** Undefined unless the operator has set sandboxes up, or this is `dev`. */
@@ -25,12 +28,16 @@ export function createSandboxes(settings: Settings, log: Log, observer?: Observe
   return settings.HARNESS_ENGINE_SANDBOX || settings.isDev ? new Sandboxes(settings, log, observer) : undefined;
 }
 
+type Lend = (scope: Scope, apart?: readonly string[], mounts?: Mounts) => Promise<Loan>;
+
 export class Sandboxes implements Placer {
+  readonly copies: Copies;
+
   readonly #launcher: Launcher;
   readonly #pool: WorkerPool;
   /** `default` comes last. */
   readonly #profiles: NamedProfile[];
-  readonly #lenders = new WeakMap<Placement, (scope: Scope, apart?: readonly string[]) => Promise<Loan>>();
+  readonly #lenders = new WeakMap<Placement, { lend: Lend; profile: NamedProfile }>();
 
   constructor(
     private readonly settings: Settings,
@@ -43,8 +50,14 @@ export class Sandboxes implements Placer {
     this.#launcher =
       settings.HARNESS_ENGINE_SANDBOX === "kubernetes"
         ? new KubernetesLauncher(settings, log)
-        : new ProcessLauncher(findBubblewrap(settings.HARNESS_ENGINE_SANDBOX_BUBBLEWRAP), () => moduleFiles(settings));
+        : new ProcessLauncher(
+            findBubblewrap(settings.HARNESS_ENGINE_SANDBOX_BUBBLEWRAP),
+            () => moduleFiles(settings),
+            settings.isDev,
+          );
     this.#pool = new WorkerPool(this.#launcher, settings, log);
+    const folder = join(settings.HARNESS_ENGINE_DATA_DIR ?? DEV_DATA_DIRECTORY, "programs");
+    this.copies = new Copies(this.#launcher.mode === "child_process" ? folder : undefined, log);
   }
 
   placeBuiltIn(harness: HarnessOutline): Placement | undefined {
@@ -72,10 +85,24 @@ export class Sandboxes implements Placer {
   }
 
   /** The worker in which a placed harness runs this scope's turns. */
-  borrow(placement: Placement, scope: Scope, apart?: readonly string[]): Promise<Loan> {
-    const lend = this.#lenders.get(placement);
-    if (!lend) throw new Error("These sandboxes did not place that harness");
-    return lend(scope, apart);
+  borrow(placement: Placement, scope: Scope, apart?: readonly string[], mounts?: Mounts): Promise<Loan> {
+    return this.#placed(placement).lend(scope, apart, mounts);
+  }
+
+  /** Does `work` in a new worker that belongs to no conversation, and has ended when this settles. */
+  async withUnbound<Result>(
+    placement: Placement,
+    mounts: Mounts,
+    work: (link: WorkerLink) => Promise<Result>,
+  ): Promise<Result> {
+    const link = await this.#pool.startUnbound(this.#placed(placement).profile, mounts);
+    return work(link).finally(() => link.retire());
+  }
+
+  #placed(placement: Placement): { lend: Lend; profile: NamedProfile } {
+    const placed = this.#lenders.get(placement);
+    if (!placed) throw new Error("These sandboxes did not place that harness");
+    return placed;
   }
 
   /** `name` is a built-in harness's id, or a module as it is listed. Undefined if it is to run in the engine. */
@@ -114,8 +141,8 @@ export class Sandboxes implements Placer {
   #place({ id, version }: HarnessOutline, profile: NamedProfile, source: HarnessSource): Placement {
     const { mode } = this.#launcher;
     const wanted: Wanted = { id, version, source };
-    const borrow = (scope: Scope, apart?: readonly string[]): Promise<Loan> => {
-      const work = (): Promise<Loan> => this.#pool.borrow(profile, wanted, scope, apart);
+    const borrow: Lend = (scope, apart, mounts) => {
+      const work = (): Promise<Loan> => this.#pool.borrow(profile, wanted, scope, apart, mounts);
       return this.observer?.step("sandbox.claim_or_reuse", scope, work) ?? work();
     };
     const placement: Placement = {
@@ -142,7 +169,7 @@ export class Sandboxes implements Placer {
         }
       },
     };
-    this.#lenders.set(placement, borrow);
+    this.#lenders.set(placement, { lend: borrow, profile });
     return placement;
   }
 
@@ -151,8 +178,9 @@ export class Sandboxes implements Placer {
     this.#pool.releaseConversation(conversationKey);
   }
 
-  close(): Promise<void> {
-    return this.#pool.close();
+  async close(): Promise<void> {
+    await this.#pool.close();
+    await this.copies.close();
   }
 }
 

@@ -64,6 +64,7 @@ const ADMITTED = {
     "GET /api/dynamic-agents/dependants",
     "DELETE /api/secrets/:name",
     "GET /api/dynamic-agents/agents/:id/versions",
+    "GET /api/dynamic-agents/agents/:id/code",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,

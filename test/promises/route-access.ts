@@ -37,6 +37,7 @@ export const OWN = {
   "POST /api/dynamic-agents": () => ({
     body: { name: "Mine", system_prompt: "Mine.", model: { provider: "openai", id: "example-model" } },
   }),
+  "POST /api/dynamic-agents/code": () => ({ body: { files: [] } }),
   "GET /api/dynamic-agents/available": nothing,
   "GET /api/dynamic-agents/harnesses": nothing,
   "GET /api/dynamic-agents/teams": nothing,
@@ -141,6 +142,7 @@ export const ATTEMPTS = {
   "DELETE /api/dynamic-agents": byId("agent"),
   "GET /api/dynamic-agents/agents/:id": agent,
   "GET /api/dynamic-agents/agents/:id/versions": agent,
+  "GET /api/dynamic-agents/agents/:id/code": agent,
   "GET /api/dynamic-agents/available-subagents": byId("agent"),
   "GET /api/dynamic-agents/dependants": ({ skill }) => ({ query: { type: "skill", id: skill } }),
   "GET /api/dynamic-agents/models": ({ agent }) => ({ query: { agent_id: agent } }),

@@ -146,7 +146,7 @@ describeStores("snapshots", (storeEnv, kind) => {
       await doomed.snapshots.close();
       hasCrashed = writes >= crashAt;
 
-      await survivor.snapshotStore.sweep(IN_TWO_HOURS, async () => 0);
+      await survivor.snapshotStore.sweep(IN_TWO_HOURS, { epochOf: async () => 0 });
       const [snapshots, packs, pieces] = await counts();
       expect([packs, pieces]).toEqual([2 * snapshots, 4 * snapshots]);
       const heir = await survivor.worker(owner);
@@ -174,7 +174,7 @@ describeStores("snapshots", (storeEnv, kind) => {
 
     await engine.snapshotStore.forgetConversation(origin.conversation);
     // The fork's conversation was never stored.
-    await engine.snapshotStore.sweep(IN_TWO_HOURS, async () => undefined);
+    await engine.snapshotStore.sweep(IN_TWO_HOURS, { epochOf: async () => undefined });
     expect(await counts()).toEqual([0, 0, 0]);
   });
 

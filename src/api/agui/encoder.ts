@@ -127,6 +127,10 @@ export function createAguiEncoder(
         messages.set(speaker, { id: message && !message.ended ? message.id : newId(), ended: true });
         return frames;
       }
+      case "setup.started":
+      case "setup.output":
+      case "setup.ended":
+        return send("CUSTOM", { name: type, value: data });
       case "warning":
         return send("CUSTOM", { name: "warning", value: { message: data.message, code: data.code } });
       case "tool.started": {

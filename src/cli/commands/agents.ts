@@ -1,3 +1,5 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import type { AgentView, Client } from "../../client/index.ts";
@@ -5,6 +7,7 @@ import type { Environment } from "../../settings/settings.ts";
 import type { Change } from "../agent-changes.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import type { FileChange } from "../program-code.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine agents COMMAND [--json]
@@ -12,6 +15,7 @@ export const USAGE = `Usage: harness-engine agents COMMAND [--json]
   apply PATH...   Create or update the agents in these YAML or JSON files and folders. A mistake in one changes none
   diff PATH...    Check them, and show what \`apply\` would change. Exits with 3 if that is anything
   get ID...       Print agents as files
+  export ID DIR   Write an agent's file to DIR, with its program's folder
   list            List the agents that you can see
 
 ${CONNECTION_HELP}`;
@@ -23,12 +27,13 @@ type Subcommand = (client: Client, operands: string[], json: boolean | undefined
 // Loaded on demand, so that `list` does not wait for the parsers and schemas.
 const loadFiles = () => import("../files/agent-files.ts");
 const loadChanges = () => import("../agent-changes.ts");
+const loadCode = () => import("../program-code.ts");
 
 async function plan(client: Client, paths: string[]): Promise<Change[]> {
   const [{ readAgents }, { planChanges, remarkWarnings }, { readAll }] = await Promise.all([
     loadFiles(),
     loadChanges(),
-    import("../files/documents.ts"),
+    import("../files/agent-paths.ts"),
   ]);
   const files = readAgents(readAll(paths));
   if (files.length === 0) throw new Error(`There is no agent in ${paths.join(", ")}.`);
@@ -49,18 +54,31 @@ const apply: Subcommand = async (client, paths, json) => {
   return 0;
 };
 
+async function codeChanges(client: Client, { file, stored }: Change): Promise<FileChange[]> {
+  const was = stored?.program?.code;
+  if (!file.code || was === file.fields.program?.code) return [];
+  const { compareCode, downloadCode } = await loadCode();
+  return compareCode(file.id, was ? await downloadCode(client, file.id, was) : new Map(), file.code);
+}
+
 const diff: Subcommand = async (client, paths, json) => {
   const changes = (await plan(client, paths)).filter(({ outcome }) => outcome !== "unchanged");
   const { toYaml } = await loadFiles();
-  if (json)
-    printJson(changes.map((change) => ({ ...summaryOf(change), before: change.before ?? null, after: change.after })));
-  for (const { file, before, after } of json ? [] : changes) {
+  const summaries: object[] = [];
+  for (const change of changes) {
+    const { file, before, after } = change;
+    const code = await codeChanges(client, change);
+    const files = file.code && code.map(({ path, outcome }) => ({ path, outcome }));
+    summaries.push({ ...summaryOf(change), before: before ?? null, after, files });
+    if (json) continue;
     const [was, is] = [before ? toYaml(before) : "", toYaml(after)];
     const patch = createTwoFilesPatch(file.id, file.source.file, was, is, undefined, undefined, {
       headerOptions: FILE_HEADERS_ONLY,
     });
-    for (const line of patch.split(/^/m)) print(line, line[0] === "+" ? "green" : line[0] === "-" ? "red" : undefined);
+    const lines = [patch, ...code.map((each) => each.patch)].flatMap((text) => text.split(/^/m));
+    for (const line of lines) print(line, line[0] === "+" ? "green" : line[0] === "-" ? "red" : undefined);
   }
+  if (json) printJson(summaries);
   return changes.length > 0 ? DIFFERS : 0;
 };
 
@@ -72,6 +90,24 @@ const get: Subcommand = async (client, ids, json) => {
   print(
     json ? `${JSON.stringify(agents.length > 1 ? agents : agents[0], null, 2)}\n` : agents.map(toYaml).join("---\n"),
   );
+  return 0;
+};
+
+const exportAgent: Subcommand = async (client, [id = "", to, ...more], json) => {
+  if (!to || more.length > 0) throw new UsageError(USAGE);
+  const [{ asWritten, toYaml }, { downloadCode, writeCode }] = await Promise.all([loadFiles(), loadCode()]);
+  const written = asWritten(id, await client.agents.get(id));
+  const { code, ...program } = (written.program ?? {}) as { code?: string };
+  const [file, folder] = [join(to, `${id}.yaml`), join(to, id)];
+  const paths = code ? [file, folder] : [file];
+  const taken = paths.find((path) => existsSync(path));
+  if (taken) throw new Error(`${taken} exists already.`);
+  const files = code && (await downloadCode(client, id, code));
+  mkdirSync(to, { recursive: true });
+  if (files) writeCode(folder, files);
+  writeFileSync(file, toYaml(files ? { ...written, program: { folder: `./${id}`, ...program } } : written));
+  if (json) printJson(paths);
+  else for (const path of paths) print(`wrote ${path}\n`, "green");
   return 0;
 };
 
@@ -90,7 +126,7 @@ const list: Subcommand = async (client, _operands, json) => {
 export async function run(args: string[], environment: Environment): Promise<number> {
   const { values, positionals } = parseArgs({ args, options: { json: { type: "boolean" } }, allowPositionals: true });
   const [name = "", ...operands] = positionals;
-  const subcommand = new Map(Object.entries({ apply, diff, get, list })).get(name);
+  const subcommand = new Map(Object.entries({ apply, diff, get, export: exportAgent, list })).get(name);
   if (!subcommand || (name === "list") !== (operands.length === 0)) throw new UsageError(USAGE);
   return subcommand(connect(environment), operands, values.json);
 }

@@ -37,6 +37,7 @@ const OPTIONS = {
   /** For a child of the engine, in place of `--listen` and `--engine-key-file`. */
   descriptor: { type: "string" },
   "engine-key": { type: "string" },
+  python: { type: "string" },
 } as const;
 
 async function preload(id: string): Promise<void> {
@@ -101,7 +102,7 @@ export async function run(args: string[]): Promise<number> {
   // SDKs look for a home, and the sandbox's user has none.
   Object.assign(process.env, { HOME: home, TMPDIR: home });
   for (const id of values.preload ?? []) await preload(id);
-  const worker = new Worker(home, engineKey);
+  const worker = new Worker(home, engineKey, values.python);
   if (values.listen) await listen(worker, values.listen, values["check-network"]);
   else await worker.serve(new Socket({ fd: Number(values.descriptor) }));
   await worker.close();

@@ -1,4 +1,5 @@
 // Reads agents from files, and writes a stored one as a file would have it.
+
 import { isDeepStrictEqual } from "node:util";
 import { stringify } from "yaml";
 import type { z } from "zod";
@@ -8,8 +9,11 @@ import { isMapping, type Mapping, type Mistake, type Path, type Written } from "
 import { type Entry, seedEntries, withOwnFieldNames } from "../../compat/caipe/seed-files.ts";
 import { setFieldsOf } from "../../domain/agent.ts";
 import { PROGRAM } from "../../domain/program.ts";
+import { type CodeFiles, codeIdOf } from "../../sandboxes/programs/code-files.ts";
+import { folderOf } from "./agent-paths.ts";
 import { type AgentFields, agentFileSchema, programFileSchema } from "./agent-schema.ts";
 import { readEach } from "./documents.ts";
+import { listFolder, readFolder, UnfitFolder } from "./program-folder.ts";
 import { isServerList } from "./server-files.ts";
 import { FileMistakes, refuseMistakes } from "./text.ts";
 
@@ -17,7 +21,9 @@ export interface AgentFile extends Entry {
   id: string;
   /** The file gives no id, so it was made of the name. */
   isIdDerived: boolean;
+  /** In place of `program.folder`, they have the id of what is in it. */
   fields: AgentFields;
+  code?: CodeFiles;
 }
 
 export const FILE_FIELDS = Object.keys(agentFileSchema.shape).filter((name) => name !== "$schema" && name !== "id");
@@ -68,6 +74,26 @@ function idleRules(source: Written, { interrupt_on, allowed_tools, program, suba
     );
 }
 
+function withCode(agent: AgentFile): AgentFile {
+  const { source, fields, warnings } = agent;
+  if (!fields.program?.folder) return agent;
+  const { folder, ...program } = fields.program;
+  const told = (message: string): Mistake => source.mistake(["program", "folder"], message);
+  if (program.code)
+    throw new FileMistakes([told("Give either this or `code`, which names a folder that was uploaded.")]);
+  try {
+    const root = folderOf(source.file, folder);
+    const listing = listFolder(root, source.file);
+    const code = readFolder(root, listing);
+    const remarks = [...listing.leftOut, ...(code.size === 0 ? ["It has no files that are not ignored."] : [])];
+    const uploaded = { ...fields, program: { ...program, code: codeIdOf(code) } };
+    return { ...agent, code, fields: uploaded, warnings: [...warnings, ...remarks.map(told)] };
+  } catch (error) {
+    const isTheFolders = error instanceof UnfitFolder || (error as NodeJS.ErrnoException).syscall;
+    throw isTheFolders ? new FileMistakes([told((error as Error).message)]) : error;
+  }
+}
+
 function readAgent(entry: Entry): AgentFile[] {
   const { source } = entry;
   if (!isMapping(source.value))
@@ -85,7 +111,7 @@ function readAgent(entry: Entry): AgentFile[] {
   if (!id && (!/[a-z0-9]/i.test(fields.name) || /(?![a-z0-9])[\p{L}\p{M}\p{N}]/iu.test(fields.name))) {
     throw new FileMistakes([source.mistake(["id"], "Required, unless the name is in the letters A to Z and digits.")]);
   }
-  return [{ ...entry, id: id ?? agentIdFor(fields.name), isIdDerived: !id, fields, warnings }];
+  return [withCode({ ...entry, id: id ?? agentIdFor(fields.name), isIdDerived: !id, fields, warnings })];
 }
 
 function agentEntries(document: Written): Entry[] {

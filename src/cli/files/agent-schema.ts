@@ -49,6 +49,13 @@ export const agentFileSchema = z.object({
     .union([z.string().transform((id) => harnessSelectionSchema.parse({ id })), harnessSelectionSchema])
     .prefault(DEFAULT_HARNESS)
     .describe("What runs its loop."),
+  program: shape.program
+    .unwrap()
+    .extend({
+      folder: z.string().min(1).optional().describe("Its files, from this file's folder. `agents apply` uploads them."),
+    })
+    .optional()
+    .describe(`${shape.program.description}`),
   builtin_tools: builtinTools.optional(),
   approval_policy: withoutDefault(shape.approval_policy),
   visibility: withoutDefault(shape.visibility),

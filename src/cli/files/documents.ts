@@ -1,6 +1,4 @@
 // YAML and JSON files as values that know the line of each of their fields.
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { getNodeValue, type Node as JsonNode, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { isMap, isNode, isScalar, isSeq, parseAllDocuments } from "yaml";
 import { messageOf } from "../../common/errors.ts";
@@ -128,18 +126,6 @@ export function readDocuments(file: string): Written[] {
   }));
 }
 
-/** A file itself, or the YAML and JSON files under a folder, short of hidden ones and packages. */
-export function filesAt(path: string): string[] {
-  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
-  return readdirSync(path, { withFileTypes: true })
-    .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
-    .sort((one, other) => (one.name < other.name ? -1 : 1))
-    .flatMap((entry) => {
-      const inner = join(path, entry.name);
-      return entry.isDirectory() ? filesAt(inner) : /\.(ya?ml|jsonc?)$/i.test(inner) ? [inner] : [];
-    });
-}
-
 /** Reads all of `items`, so that one attempt tells of the mistakes in each. */
 export function readEach<Item, Result>(items: readonly Item[], read: (item: Item) => Result[]): Result[] {
   const mistakes: Mistake[][] = [];
@@ -154,8 +140,4 @@ export function readEach<Item, Result>(items: readonly Item[], read: (item: Item
   });
   refuseMistakes(mistakes.flat());
   return results;
-}
-
-export function readAll(paths: readonly string[]): Written[] {
-  return readEach([...new Set(paths.flatMap(filesAt))], readDocuments);
 }

@@ -20,7 +20,7 @@ import { inlineBody, keepBody, piecesOf, readBody } from "./bodies.ts";
 import { makeCall, type Wires } from "./calls.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import { approvalArguments, HTTP_REQUEST, httpRequestTool, withoutQuery } from "./http-request.ts";
-import type { ReadRecord } from "./record.ts";
+import { type ReadRecord, SETUP } from "./record.ts";
 import type { Serving } from "./serving.ts";
 
 const LARGEST_KEPT_READ_BYTES = 64 * 1024;
@@ -57,7 +57,8 @@ export class NetworkWire implements NetworkHost {
   rules(): Promise<NetworkRules> {
     return this.wires.bridge.within(async (serving) => {
       await serving.equipment.refresh([]);
-      return rulesOf(serving);
+      // A setup has a sandbox of its own, which nobody has written to.
+      return this.wires.by === SETUP ? { ...rulesOf(serving), isShared: false } : rulesOf(serving);
     });
   }
 

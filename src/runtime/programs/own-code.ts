@@ -1,17 +1,17 @@
 // A turn of a team's own code: what it is given, and what becomes of how it ends.
+
 import type { Access } from "../../access/access.ts";
-import { EngineError } from "../../common/errors.ts";
-import { stringifyJson } from "../../common/exact-json.ts";
+import type { Attachments } from "../../attachments/attachments.ts";
+import type { EngineError } from "../../common/errors.ts";
 import { EMPTY_REPLY } from "../../domain/events.ts";
 import type { Message, ToolResult } from "../../domain/messages.ts";
-import { RunFailure } from "../../domain/policy.ts";
 import type { Program } from "../../domain/program.ts";
 import type { Scope } from "../../domain/scope.ts";
 import { closingResult, resultFact } from "../../domain/transcript.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
+import { renamedSchema } from "../../sandboxes/programs/protocol.ts";
 import type { Exit } from "../../sandboxes/protocol.ts";
-import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import type { Settings } from "../../settings/settings.ts";
@@ -19,18 +19,18 @@ import { completedEvent } from "../broker.ts";
 import { Suspended } from "../run.ts";
 import { diverged } from "./calls.ts";
 import { failureOf } from "./exits.ts";
+import { fault, MAX_LOG_CHARACTERS, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
+import type { Images } from "./images.ts";
+import { inputOf } from "./input.ts";
 import type { ProcessPlan } from "./process.ts";
 import type { Processes } from "./processes.ts";
 import type { Serving } from "./serving.ts";
 
-/** Only the two ends of a log are kept, but all of it passes through the engine. */
-const MAX_LOG_CHARACTERS = 64_000_000;
-const QUOTED_LOG_CHARACTERS = 4000;
-
 const NO_RESULT: ToolResult = { text: "The program gave its model no result for this call." };
 
 export interface OwnCodeParts {
-  sandboxes: Pick<Sandboxes, "borrow">;
+  images: Images;
+  attachments: Pick<Attachments, "read">;
   processes: Processes;
   workspaceSnapshots: Pick<WorkspaceSnapshots, "save" | "restore">;
   access: Pick<Access, "allows">;
@@ -43,35 +43,13 @@ function printedSoFar(messages: readonly Message[]): string {
   return last?.role === "assistant" ? last.text : "";
 }
 
-function inputOf({ run, scope }: Serving): string {
-  const all = run.transcript.messages(scope.namespace);
-  const asked = all.findLastIndex(({ role }) => role === "user");
-  const messages = all
-    .slice(0, asked + 1)
-    .flatMap(({ role, text }) => (role === "user" || (role === "assistant" && text) ? [{ role, content: text }] : []));
-  const { subject, email, groups, profile } = scope.caller;
-  return stringifyJson({
-    message: all[asked]?.text,
-    messages,
-    context: (!scope.parent && run.plan.turn.context) || null,
-    client_context: scope.clientContext ?? null,
-    user: { id: subject, email: email ?? null, name: profile.name ?? null, groups },
-  });
-}
-
-/** A subagent's fault fails only the call that delegated to it. */
-function fault({ parent }: Scope, code: string, message: string): EngineError {
-  return parent ? new EngineError(422, message, { code }) : new RunFailure(code, message);
-}
-
 export class OwnCode {
   constructor(private readonly parts: OwnCodeParts) {}
 
   /** Runs the program until it has exited, and gives what it printed. */
   async drive(serving: Serving, program: Program, placement: Placement): Promise<string> {
     const { run, scope, output } = serving;
-    // Each program has a worker to itself, so that none can use another's wires.
-    const { link, release } = await this.parts.sandboxes.borrow(placement, scope, ["program", ...scope.namespace]);
+    const { link, release } = await this.parts.images.borrow(serving, program, placement);
     let mayGoOn = !scope.parent;
     try {
       const { exit, process } = await this.parts.processes.run(link, serving, undefined, (isAgain) =>
@@ -112,9 +90,13 @@ export class OwnCode {
     if (isAgain) output.log("[The program is started again, and is answered from the turn's record.]\n");
     // A subagent has one task and no next turn, so it begins with an empty workspace and leaves none.
     const snapshot = scope.parent ? undefined : workspaceNoteOf(scope).id;
-    await link.oneAtATime(() =>
-      this.parts.workspaceSnapshots.restore(link, ownerOf(scope), "workspace", snapshot, scope),
-    );
+    const input = await link.oneAtATime(async () => {
+      await this.parts.workspaceSnapshots.restore(link, ownerOf(scope), "workspace", snapshot, scope);
+      for (const [from, to] of await link.ask("linkCode", null, renamedSchema)) {
+        scope.warn(`The program's code has a ${from}, so the workspace's own is now ${to}.`);
+      }
+      return inputOf(link, serving, this.parts.attachments);
+    });
     output.record();
     const shown = printedSoFar(run.transcript.messages(scope.namespace)).length;
     const most = this.parts.settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS;
@@ -122,7 +104,7 @@ export class OwnCode {
     const tooMuch = (limit: string): EngineError =>
       fault(scope, "run_limit_exceeded", `The program ${limit} characters`);
     return {
-      launch: { command, input: inputOf(serving) },
+      launch: { command, input, role: "program" },
       canRestart: isIsolated,
       onOutput({ output }, text) {
         const fresh = text.slice(Math.max(shown - written.output, 0));
@@ -145,10 +127,8 @@ export class OwnCode {
   async #requireSuccess(link: WorkerLink, { scope, output }: Serving, exit: Exit): Promise<void> {
     const failure = failureOf(exit, link.sandbox.commandLimits, output.logEnd(QUOTED_LOG_CHARACTERS));
     if (!failure) return;
-    // A subagent's failure goes to its parent's model, which could repeat the log to anyone.
-    const [mayEdit] = scope.parent ? [] : await this.parts.access.allows(scope.caller, "write", "agent", [scope.agent]);
-    const log = mayEdit && output.logEnd(QUOTED_LOG_CHARACTERS);
-    throw fault(scope, failure.code, `The program ${failure.cause}${log ? `. Its log ends:\n${log}` : ""}`);
+    const logEnd = output.logEnd(QUOTED_LOG_CHARACTERS);
+    throw fault(scope, failure.code, await withLog(this.parts.access, scope, `The program ${failure.cause}`, logEnd));
   }
 }
 

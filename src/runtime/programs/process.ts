@@ -75,7 +75,7 @@ export class HostedProcess {
       this.#route(request, response).catch(() => response.destroy());
     });
     const names = channelsOf(this.id);
-    this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
+    if (plan.launch.role !== "setup") this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
     this.#accept(link, names.output, (stream) => this.#read(stream, plan.onOutput));
     this.#accept(link, names.log, (stream) => this.#read(stream, plan.onLog));
     const { agent, caller } = serving.scope;

@@ -13,6 +13,8 @@ export interface StoredAnswer {
   body: StoredBody;
 }
 
+export const SETUP = "setup";
+
 interface Recorded extends Fingerprint {
   id: number;
   /** What made the request, unless the program itself did: `setup`, or the id of the call that ran a command. */

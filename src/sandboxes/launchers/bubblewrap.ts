@@ -1,9 +1,11 @@
 // What a worker sees of this machine: the system's programs and the engine's code, read-only, and no network.
-import { existsSync, realpathSync } from "node:fs";
+
+import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, delimiter, dirname, join, normalize } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { SandboxProfile } from "../../settings/sandboxes.ts";
+import type { Mounts } from "./launcher.ts";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 const NOBODY = "65534";
@@ -50,8 +52,28 @@ function manifestOf(file: string): string[] {
   return nearest.filter((path) => existsSync(path)).slice(0, 1);
 }
 
+/** The npm of a Node.js that is not the system's, as with nvm. Its commands are links that must stay links. */
+function npmArguments(): string[] {
+  const bin = dirname(process.execPath);
+  const npm = join(bin, "../lib/node_modules/npm");
+  if (SYSTEM.includes(bin) || !existsSync(npm)) return [];
+  const links = ["npm", "npx"].flatMap((name) => ["--symlink", join(npm, `bin/${name}-cli.js`), join(bin, name)]);
+  return ["--ro-bind", npm, npm, ...links];
+}
+
+function mountArguments({ program, code, isWritable }: Mounts): string[] {
+  // A setup wrote `program`, and a link there would choose where the code is mounted.
+  if (program && code && !lstatSync(join(program, "code")).isDirectory())
+    throw new Error("The setup left no folder for the code");
+  const bind = isWritable ? "--bind" : "--ro-bind";
+  return [
+    ...(program ? [bind, program, `${FOLDER}/program`] : []),
+    ...(code ? [bind, code, `${FOLDER}/program/code`] : []),
+  ];
+}
+
 /** `files` are modules that the worker will import. The command to run goes after these arguments. */
-export function bubblewrapArguments(profile: SandboxProfile, files: readonly string[]): string[] {
+export function bubblewrapArguments(profile: SandboxProfile, files: readonly string[], mounts: Mounts = {}): string[] {
   const code = [join(PACKAGE_ROOT, "dist"), ...files].flatMap((path) => [
     path,
     ...manifestOf(path),
@@ -68,6 +90,8 @@ export function bubblewrapArguments(profile: SandboxProfile, files: readonly str
     ...["--size", String(profile.disk_mb * 1024 * 1024), "--tmpfs", FOLDER],
     // A link, so that one limit covers all that can be written.
     ...["--dir", `${FOLDER}/tmp`, "--symlink", `.${FOLDER}/tmp`, "/tmp"],
+    ...mountArguments(mounts),
+    ...npmArguments(),
     ...[...visible].flatMap((path) => ["--ro-bind", path, path]),
     ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", FOLDER, "--"],
   ];

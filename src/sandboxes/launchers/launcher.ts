@@ -20,6 +20,15 @@ export interface Sandbox {
   leave(): Promise<void>;
 }
 
+/** Folders of this machine, which a worker has as a program's folder and as the code in that. Pods take none. */
+export interface Mounts {
+  program?: string;
+  code?: string;
+  isWritable?: boolean;
+  /** `program` is made for the worker, and goes with it. */
+  isTemporary?: boolean;
+}
+
 export interface Launcher {
   readonly mode: SandboxMode;
   readonly defaultMaxWorkers: number;
@@ -30,6 +39,6 @@ export interface Launcher {
   /** Rejects if no sandbox of this profile could be had now. */
   check(profile: SandboxProfile): Promise<void>;
   /** `name` is opaque, and the same on every replica for one binding. */
-  launch(profile: SandboxProfile, name: string): Promise<Sandbox>;
+  launch(profile: SandboxProfile, name: string, mounts: Mounts): Promise<Sandbox>;
   close?(): Promise<void>;
 }

@@ -34,8 +34,8 @@ export const TOO_LARGE = "workspace_too_large";
 /** The folder is past a limit. The message says which, as in "it holds more than 500000 files". */
 export class TooLargeError extends Error {}
 
-/** In a worker, `workspace` is the workspace with `$HOME`, and `program` is the folder of a hosted program's code. */
-export type Root = "workspace" | "program";
+/** In a worker: the workspace with `$HOME`, the folder of a hosted program, or the code that is part of that. */
+export type Root = "workspace" | "program" | "code";
 
 /** `channel` names the channels that the worker may open, one for each pack, until it answers. */
 export interface SaveRequest {
@@ -51,4 +51,6 @@ export interface RestoreRequest {
   channel: string;
   /** Absent for an empty folder. */
   manifest?: Manifest;
+  /** A small snapshot can name one chunk many times. This is for a folder that is on a disk with no limit of its own. */
+  maxBytes?: number;
 }

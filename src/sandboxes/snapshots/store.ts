@@ -3,17 +3,31 @@
 //
 // A pack's record is written before its bytes and deleted after them, and a snapshot's record comes after all its
 // packs. So a crash at any point leaves whole snapshots, and packs that the sweep finds.
+
 import { randomUUID } from "node:crypto";
 import { chunksOf } from "../../common/chunks.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
+import { incarnationOf, type Origin } from "../../domain/incarnation.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type Backend, piecesBackend, s3Backend } from "../../store/backends.ts";
 import type { Collection, Store } from "../../store/store.ts";
 import { type Manifest, PACKS_AT_ONCE } from "./format.ts";
 
-/** A conversation between two clears, by its key, or an agent until it is deleted. */
-export type Owner = { conversation: string; epoch: number } | { agent: string; incarnation: number };
+/** An agent until it is deleted. */
+export interface AgentOwner {
+  agent: string;
+  incarnation: number;
+}
+
+/** A conversation between two clears, by its key. Or an agent. Or, for an hour, the user who has uploaded code. */
+export type Owner = { conversation: string; epoch: number } | AgentOwner | { uploader: string };
+
+/** Gives the current epoch of a conversation or incarnation of an agent, or undefined if there is none. */
+export interface Holders {
+  epochOf(conversation: string): Promise<number | undefined>;
+  incarnationOf(agent: string): Promise<number | undefined>;
+}
 
 export interface StoredPack {
   hash: string;
@@ -43,15 +57,28 @@ interface PackRecord {
 /** Longer than any save takes. */
 const CHECK_MILLISECONDS = 3_600_000;
 const PAGE = 100;
-const AGENT = "agent";
+const AGENT = "agent:";
+const UPLOAD = "upload:";
 
 const nextCheck = (now = new Date()): Date => new Date(now.getTime() + CHECK_MILLISECONDS);
 
-export const prefixOf = (owner: Owner): string =>
-  "agent" in owner ? `${AGENT}/${digest([owner.agent, owner.incarnation])}/` : `${owner.conversation}/${owner.epoch}/`;
+export const agentOwner = (agent: Origin & { _id: string }): AgentOwner => ({
+  agent: agent._id,
+  incarnation: incarnationOf(agent),
+});
+
+export const holderOf = ({ agent }: AgentOwner): string => AGENT + encodeURIComponent(agent);
+
+export function prefixOf(owner: Owner): string {
+  if ("uploader" in owner) return `${UPLOAD}${digest([owner.uploader])}/0/`;
+  return "agent" in owner ? `${holderOf(owner)}/${owner.incarnation}/` : `${owner.conversation}/${owner.epoch}/`;
+}
 
 /** The ids that begin with `prefix`, which ends with a slash. */
-const within = (prefix: string): { $gt: string; $lt: string } => ({ $gt: prefix, $lt: `${prefix.slice(0, -1)}0` });
+export const within = (prefix: string): { $gt: string; $lt: string } => ({
+  $gt: prefix,
+  $lt: `${prefix.slice(0, -1)}0`,
+});
 
 function partsOf(_id: string): { prefix: string; holder: string; epoch: number; key: string } {
   const [holder = "", epoch = "", key = ""] = _id.split("/");
@@ -140,23 +167,27 @@ export class SnapshotStore {
     return this.#forget(`${key}/`, (_id) => partsOf(_id).epoch <= lastEpoch);
   }
 
+  /** Deletes the snapshots of an agent, and of those that had its id before it. */
+  forgetAgent(owner: AgentOwner): Promise<void> {
+    return this.#forget(`${holderOf(owner)}/`, (_id) => partsOf(_id).epoch <= owner.incarnation);
+  }
+
   /** Deletes all of an owner's snapshots. */
   forget(owner: Owner): Promise<void> {
     return this.#forget(prefixOf(owner), () => true);
   }
 
-  /** Deletes what a crash left behind, and what was saved for a conversation that had been cleared or never began. */
-  async sweep(now: Date, epochOf: (conversation: string) => Promise<number | undefined>): Promise<void> {
+  /** Deletes what a crash left behind, old uploads, and what was saved for an owner that was gone or never came. */
+  async sweep(now: Date, holders: Holders): Promise<void> {
     for (let more = true; more; ) {
       const due = await this.#packs.find({ where: { check_at: { $lte: now } }, limit: PAGE });
       for (const prefix of new Set(due.map(({ _id }) => partsOf(_id).prefix))) {
-        const { holder, epoch } = partsOf(prefix);
-        if (holder !== AGENT && (await epochOf(holder)) !== epoch)
-          await this.#snapshots.delete({ _id: within(prefix) });
+        await this.#dropUnowned(prefix, now, holders);
         const used = await this.#usedKeys(prefix);
         const ids = due.map(({ _id }) => _id).filter((_id) => _id.startsWith(prefix));
         const inUse = ids.filter((_id) => used.has(partsOf(_id).key));
-        await this.#packs.update({ _id: { $in: inUse }, check_at: { $lte: now } }, { check_at: undefined });
+        const check_at = prefix.startsWith(UPLOAD) ? nextCheck(now) : undefined;
+        await this.#packs.update({ _id: { $in: inUse }, check_at: { $lte: now } }, { check_at });
         await this.#deletePacks(
           ids.filter((_id) => !inUse.includes(_id)),
           now,
@@ -164,6 +195,18 @@ export class SnapshotStore {
       }
       more = due.length === PAGE;
     }
+  }
+
+  async #dropUnowned(prefix: string, now: Date, { epochOf, incarnationOf }: Holders): Promise<void> {
+    const { holder, epoch } = partsOf(prefix);
+    if (holder.startsWith(UPLOAD)) {
+      const saved_at = { $lte: new Date(now.getTime() - CHECK_MILLISECONDS) };
+      return void (await this.#snapshots.delete({ _id: within(prefix), saved_at }));
+    }
+    const current = holder.startsWith(AGENT)
+      ? await incarnationOf(decodeURIComponent(holder.slice(AGENT.length)))
+      : await epochOf(holder);
+    if (current !== epoch) await this.#snapshots.delete({ _id: within(prefix) });
   }
 
   async #forget(prefix: string, isMeant: (_id: string) => boolean): Promise<void> {

@@ -105,7 +105,8 @@ export class WorkspaceSnapshots {
       const snapshot = id === undefined ? undefined : await this.#require(owner, id);
       const manifest = snapshot && { index: snapshot.index, content: snapshot.content };
       const exchange = new Exchange(link, budget, caller.subject, signal);
-      await exchange.restore({ root, manifest }, snapshot?.packs ?? [], async (pack) => {
+      const maxBytes = root === "workspace" ? undefined : this.parts.settings.HARNESS_ENGINE_MAX_WORKSPACE_BYTES;
+      await exchange.restore({ root, manifest, maxBytes }, snapshot?.packs ?? [], async (pack) => {
         return (await snapshotStore.readPack(pack)) ?? Promise.reject(lost());
       });
       this.#hold(link, root, owner, id);

@@ -47,8 +47,9 @@ export class Folder {
   readonly home: string;
   /** A command's `$TMPDIR`, which no snapshot holds. */
   readonly scratch: string;
-  /** The code of a hosted program. */
+  /** See `ProgramFolder`. */
   readonly program: string;
+  readonly code: string;
 
   /** The agent's files, as they were when the engine last had them. */
   readonly #known = new Map<string, { version: string; stamp?: string }>();
@@ -67,6 +68,7 @@ export class Folder {
     this.home = join(base, "home");
     this.scratch = join(base, "scratch");
     this.program = join(base, "program");
+    this.code = join(this.program, "code");
   }
 
   /** Makes the folders that a command expects, if they are not there. */

@@ -49,7 +49,12 @@ function openInput(folder: string, { id, input }: Launch): number {
 }
 
 /** Resolves when the program has exited. It is killed if the engine closes the channel of its output. */
-export async function launchProgram(folder: Folder, shell: Shell, channels: Channels, launch: Launch): Promise<Exit> {
+export async function launchProgram(
+  folder: Folder,
+  shell: Shell,
+  channels: Channels,
+  launch: Launch & { cwd?: string },
+): Promise<Exit> {
   const names = channelsOf(launch.id);
   const wires = createServer({ noDelay: true, allowHalfOpen: true }, (socket) =>
     splice(socket, channels.open(names.wires)),
@@ -60,7 +65,7 @@ export async function launchProgram(folder: Folder, shell: Shell, channels: Chan
     ...shell.environment(),
     PYTHONUNBUFFERED: "1",
     ...NO_UPLOADS,
-    ...wireVariables(address),
+    ...(launch.role !== "setup" && wireVariables(address)),
     ...launch.env,
   });
   const { env } = proxy;

@@ -44,6 +44,8 @@ export interface Supervised {
   /** Absent if it may take any time. */
   seconds?: number;
   limits: CommandLimits;
+  /** The workspace, if absent. */
+  cwd?: string;
   env: Record<string, string>;
   stdio: (number | "ignore")[];
   niceness: number;
@@ -83,12 +85,12 @@ export class Shell {
     this.#interruption.abort();
   }
 
-  async supervise({ command, seconds, limits, env, stdio, niceness, signal }: Supervised): Promise<Exit> {
+  async supervise({ command, seconds, limits, cwd, env, stdio, niceness, signal }: Supervised): Promise<Exit> {
     const { folder } = this;
     const mark = randomUUID();
     const processes = new CommandProcesses(this.#isAlone, mark);
     const child = spawn("/bin/sh", ["-c", wrapperOf(limits, niceness), command], {
-      cwd: folder.workspace,
+      cwd: cwd ?? folder.workspace,
       env: { ...env, SANDBOX_SHELL: mark },
       stdio,
       detached: true,

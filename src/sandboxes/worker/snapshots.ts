@@ -20,7 +20,11 @@ export class FolderSnapshots {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly folder: Folder) {
-    this.#roots = { workspace: new PackedFolder(folder.base, isKept), program: new PackedFolder(folder.program) };
+    this.#roots = {
+      workspace: new PackedFolder(folder.base, isKept),
+      program: new PackedFolder(folder.program),
+      code: new PackedFolder(folder.code),
+    };
   }
 
   save(channels: Channels, { root, channel, base, maxBytes }: SaveRequest): Promise<Manifest | undefined> {
@@ -35,10 +39,10 @@ export class FolderSnapshots {
     });
   }
 
-  restore(channels: Channels, { root, channel, manifest }: RestoreRequest): Promise<void> {
+  restore(channels: Channels, { root, channel, manifest, maxBytes }: RestoreRequest): Promise<void> {
     const fetch = (hash: string): Promise<Buffer> => buffer(channels.open(channel, { hash }).end());
     return this.#inTurn(async () => {
-      await this.#roots[root].restore(fetch, manifest);
+      await this.#roots[root].restore(fetch, manifest, maxBytes);
       if (root === "workspace") this.folder.readLedger();
     });
   }

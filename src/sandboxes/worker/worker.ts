@@ -1,4 +1,5 @@
 // A worker: it runs harnesses and shell commands for one binding, and has nothing but what the engine sends it.
+
 import { type KeyObject, randomUUID } from "node:crypto";
 import type { Socket } from "node:net";
 import { z } from "zod";
@@ -9,6 +10,7 @@ import { importHarness } from "../../harnesses/modules.ts";
 import { describeHarness } from "../description.ts";
 import { isSignedBy } from "../engine-key.ts";
 import { CallError, type Handlers, Peer } from "../peer.ts";
+import type { AttachedFile, SetupRequest } from "../programs/protocol.ts";
 import {
   type Command,
   type Drive,
@@ -23,9 +25,12 @@ import {
   type Sync,
   WORKER_MISMATCH,
 } from "../protocol.ts";
-import type { RestoreRequest, SaveRequest } from "../snapshots/format.ts";
+import type { RestoreRequest, Root, SaveRequest } from "../snapshots/format.ts";
 import { Folder } from "./folder.ts";
 import { launchProgram } from "./program.ts";
+import { ProgramFolder } from "./program-folder.ts";
+import { ProgramWorkspace } from "./program-workspace.ts";
+import { Python } from "./python.ts";
 import { Shell } from "./shell.ts";
 import { FolderSnapshots } from "./snapshots.ts";
 import { LocalTurns } from "./turns.ts";
@@ -47,20 +52,25 @@ export class Worker {
   readonly #folder: Folder;
   readonly #shell: Shell;
   readonly #snapshots: FolderSnapshots;
+  readonly #program: ProgramFolder;
+  readonly #programWorkspace: ProgramWorkspace;
   readonly #retired = deferred();
   #lease: Lease | undefined;
   /** The connection of the replica that holds the lease. */
   #holder: Peer | undefined;
   #isRetiring = false;
 
-  /** `engineKey` gives the public key of the engine that it serves. */
+  /** `engineKey` gives the public key of the engine that it serves. `python` is for programs, in place of the system's. */
   constructor(
     home: string,
     private readonly engineKey: () => KeyObject,
+    python?: string,
   ) {
     this.#folder = new Folder(home);
     this.#shell = new Shell(this.#folder);
     this.#snapshots = new FolderSnapshots(this.#folder);
+    this.#program = new ProgramFolder(this.#folder, new Python(python));
+    this.#programWorkspace = new ProgramWorkspace(this.#folder);
   }
 
   /** Resolves when the engine has no more use for this worker. */
@@ -150,13 +160,30 @@ export class Worker {
       sync: (sync: Sync) => this.#folder.sync(sync),
       put: (file: FileCopy) => this.#folder.put(file),
       execute: (command: Command) => this.#shell.execute(command),
-      launch: (launch: Launch) => launchProgram(this.#folder, this.#shell, peer.channels, launch),
+      launch: (launch: Launch) => {
+        const around = launch.role && this.#program.surroundings(launch.role, this.#shell.environment().PATH as string);
+        const placed = { ...launch, cwd: around?.cwd, env: { ...around?.env, ...launch.env } };
+        return launchProgram(this.#folder, this.#shell, peer.channels, placed);
+      },
+      platform: () => this.#program.platform(),
+      seal: ({ root }: { root: Root }) => this.#program.seal(root),
+      beginSetup: (request: SetupRequest) => this.#program.beginSetup(request),
+      endSetup: (request: SetupRequest) => this.#program.endSetup(request),
+      linkCode: () => this.#programWorkspace.link(),
+      attach: (file: AttachedFile) => this.#programWorkspace.attach(file),
       interrupt: () => this.#shell.interrupt(),
       changes: () => this.#folder.changes(),
       get: ({ path }: { path: string }) => this.#folder.read(path)?.toString("base64"),
       saved: (versions: FileVersions) => this.#folder.markSaved(versions),
-      saveSnapshot: (request: SaveRequest) => this.#snapshots.save(peer.channels, request),
-      restoreSnapshot: (request: RestoreRequest) => this.#snapshots.restore(peer.channels, request),
+      saveSnapshot: (request: SaveRequest) => {
+        this.#programWorkspace.unlink();
+        return this.#snapshots.save(peer.channels, request);
+      },
+      restoreSnapshot: (request: RestoreRequest) => {
+        if (request.root === "workspace") this.#programWorkspace.unlink();
+        else this.#program.open();
+        return this.#snapshots.restore(peer.channels, request);
+      },
     };
   }
 }

@@ -18,6 +18,7 @@ import type { Memories } from "../../memory/memories.ts";
 import { AGENTS_COLLECTION, requireAgent } from "../../store/agent-reader.ts";
 import type { Collection } from "../../store/store.ts";
 import { RetiredRevisions } from "../revisions.ts";
+import type { AgentCode } from "./code.ts";
 import { checkOwnership } from "./ownership.ts";
 
 export interface SaveRequest {
@@ -124,6 +125,7 @@ export class AgentEditor {
   constructor(
     private readonly parts: ValidatorParts,
     private readonly memories: Memories,
+    private readonly code: Pick<AgentCode, "adopt" | "forget">,
   ) {
     this.versions = new Versions(parts.store);
     this.#retired = new RetiredRevisions(parts.store, "agent");
@@ -172,7 +174,7 @@ export class AgentEditor {
     throw conflict();
   }
 
-  /** Resolves to false if there was no such agent. Its memories go with it, and its conversations stay. */
+  /** Resolves to false if there was no such agent. Its memories and code go with it, and its conversations stay. */
   async delete(caller: Caller, id: string): Promise<boolean> {
     const found = await this.read(caller, id, "delete");
     if (!found) return false;
@@ -183,7 +185,11 @@ export class AgentEditor {
     }
     await this.#retired.retire(id, version.version);
     if (!(await this.parts.access.save(caller, "agent", { before }))) throw conflict();
-    await Promise.all([this.versions.deleteAll(id), this.memories.deleteAll({ agent_id: id })]);
+    await Promise.all([
+      this.versions.deleteAll(id),
+      this.memories.deleteAll({ agent_id: id }),
+      this.code.forget(before),
+    ]);
     return true;
   }
 
@@ -237,6 +243,7 @@ export class AgentEditor {
       version: number,
       updated_at: new Date(),
     };
+    if (draft.program?.code && "program" in changes) await this.code.adopt(caller, base, draft.program.code);
     // The document and its grants are saved together or not at all, so the version is added only afterwards.
     if (!(await access.save(caller, "agent", { before: stored, after: document }))) return undefined;
     // An earlier agent with this id may have left memories, if its delete was cut off or done by another program.

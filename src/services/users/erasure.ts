@@ -1,10 +1,12 @@
 // Erases a user's data. Every step can be repeated, so an erasure that was cut short is finished by asking again.
+
 import type { Access } from "../../access/access.ts";
 import { holdersOf, RESOURCES, type ResourceType } from "../../access/resources.ts";
 import type { Vault } from "../../access/secrets/vault.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
 import type { Memories } from "../../memory/memories.ts";
+import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
 import type { Store } from "../../store/store.ts";
 import { SkillBinaries } from "../../tools/skills/binaries.ts";
 import type { AgentEditor } from "../agents/editor.ts";
@@ -22,6 +24,7 @@ export interface ErasureParts {
   memories: Memories;
   vault: Pick<Vault, "deleteAll">;
   claims: NamespaceClaims;
+  setupResults: Pick<SetupResults, "forgetUser">;
 }
 
 function isUsedByOthers(type: ResourceType, document: Holding): boolean {
@@ -45,6 +48,7 @@ export class Erasure {
     count("conversation", chats.count);
     erased.kept.push(...chats.guestIn.map((id) => ({ type: "conversation", id })));
     count("memory", await memories.eraseUser(subject, alias));
+    await this.parts.setupResults.forgetUser(subject);
 
     const agents = await holdings.find("agent", { owner_subject: subject });
     const staying = agents.filter((agent) => this.#stays("agent", agent)) as Pick<Agent, "backend">[];

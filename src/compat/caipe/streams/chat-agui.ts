@@ -51,6 +51,10 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
         return endText(data.namespace.at(-1));
       case "warning":
         return data.code === EMPTY_REPLY ? "" : custom("WARNING", data);
+      case "setup.started":
+      case "setup.output":
+      case "setup.ended":
+        return custom(type.replace(".", "_").toUpperCase(), data);
       case "tool.started": {
         const toolCallId = data.tool_call_id;
         return (

@@ -12,6 +12,10 @@ export const encodeCustom: Encoder = ({ sequence, type, data }) => {
       return frame(sequence, "thinking", data);
     case "warning":
       return data.code === EMPTY_REPLY ? "" : frame(sequence, "warning", data);
+    case "setup.started":
+    case "setup.output":
+    case "setup.ended":
+      return frame(sequence, type.replace(".", "_"), data);
     case "tool.started": {
       const { tool_name, tool_call_id, arguments: args, namespace } = data;
       return frame(sequence, "tool_start", { tool_name, tool_call_id, args, namespace });

@@ -17,7 +17,7 @@ import {
 } from "./entries.ts";
 import { addLayer, type Layer, readIndex } from "./index-layers.ts";
 import { PackWriter } from "./packs.ts";
-import { type Differences, type Filter, Surveyor } from "./survey.ts";
+import { type Differences, type Filter, Surveyor, tooManyBytes } from "./survey.ts";
 import { remove, unpack } from "./unpack.ts";
 
 /** The snapshot that the folder was last saved as, or restored from. */
@@ -80,11 +80,14 @@ export class PackedFolder {
   }
 
   /** Makes the folder equal to the snapshot, or empties it. Only packs with something that it lacks are fetched. */
-  async restore(source: PackSource, manifest?: Manifest): Promise<void> {
+  async restore(source: PackSource, manifest?: Manifest, maxBytes?: number): Promise<void> {
     const known = this.#known;
     const id = manifest && idOf(manifest);
     const wanted =
       id && id === known.id ? known : { id, ...(await readIndex(manifest?.index ?? [], source, this.includes)) };
+    if (maxBytes && [...wanted.entries.values()].reduce((sum, { size }) => sum + size, 0) > maxBytes) {
+      throw tooManyBytes(maxBytes);
+    }
     mkdirSync(this.root, { recursive: true });
     const unlocked = new Map<string, number>();
     const { found, missing, special } = this.#surveyor.survey(known.entries, { needs: 0o700, unlocked });
