@@ -1,65 +1,33 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import Provider from "oidc-provider";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startOidcProvider } from "../support/oidc-provider.ts";
 import { startStack } from "../support/stack.ts";
 import { createBrowser } from "./browser.ts";
 import { openAccess, user } from "./support.ts";
 
 const PUBLIC_URL = "https://engine.example";
-const CLIENT = { client_id: "console", client_secret: "dummy-secret" };
 
-let server, provider, stack, replica;
+let issuer, stack, replica;
 
 beforeAll(async () => {
-  server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  provider = new Provider(`http://127.0.0.1:${server.address().port}`, {
-    clients: [
-      {
-        ...CLIENT,
-        redirect_uris: [`${PUBLIC_URL}/api/auth/callback`],
-        grant_types: ["authorization_code", "client_credentials"],
-      },
-    ],
-    pkce: { required: () => true },
-    features: { clientCredentials: { enabled: true } },
-    cookies: { keys: ["dummy-key"] },
-    ttl: { Interaction: 600, Session: 600, Grant: 600, AccessToken: 600, IdToken: 600, ClientCredentials: 600 },
-    claims: { email: ["email"], profile: ["name", "groups"] },
-    findAccount: (_context, sub) => ({
-      accountId: sub,
-      claims: () => ({ sub, email: `${sub}@example.com`, name: sub, groups: sub === "root" ? ["admins"] : ["ops"] }),
-    }),
-  });
-  server.on("request", provider.callback());
-  stack = await startStack({
-    OIDC_ISSUER: provider.issuer,
-    OIDC_JWKS_URL: "",
-    HARNESS_ENGINE_PUBLIC_URL: PUBLIC_URL,
-    HARNESS_ENGINE_OIDC_CLIENT_ID: CLIENT.client_id,
-    HARNESS_ENGINE_OIDC_CLIENT_SECRET: CLIENT.client_secret,
-    HARNESS_ENGINE_ADMIN_GROUPS: "admins",
-  });
+  issuer = await startOidcProvider(PUBLIC_URL);
+  stack = await startStack(issuer.env);
   replica = await stack.start();
 });
 
 afterAll(async () => {
   await stack.close();
-  server.closeAllConnections();
-  server.close();
+  issuer.close();
 });
 
-/** Goes through the provider's login and consent forms, and stops before the callback. */
+/** Goes through the provider's login form, and stops before the callback. */
 async function logIn(login: string, returnTo = "/") {
   const browser = createBrowser({ [PUBLIC_URL]: replica.url });
   const { oidc_url } = (await replica.anonymous.get("/api/auth/options")).body.data;
-  let at = await browser.visit(`${oidc_url}?${new URLSearchParams({ return_to: returnTo })}`);
-  for (const prompt of ["login", "consent"]) {
-    const form = { method: "POST", body: new URLSearchParams({ prompt, login, password: "dummy" }) };
-    at = await browser.visit(at.url, form, /\/api\/auth\/callback/);
-  }
-  return { browser, callback: at.url };
+  const form = await browser.visit(`${oidc_url}?${new URLSearchParams({ return_to: returnTo })}`);
+  const posted = { method: "POST", body: new URLSearchParams({ login }) };
+  return { browser, callback: (await browser.visit(form.url, posted, /\/api\/auth\/callback/)).url };
 }
 
 const me = async (browser) => (await (await browser.send(`${PUBLIC_URL}/api/auth/me`)).json()).data;
@@ -125,7 +93,7 @@ test("an admin group makes an admin of the session, but not of its API keys", as
 test("the engine asks the decision service in its own name for a caller with no token", async () => {
   const askers = [];
   const service = createServer(async (request, response) => {
-    askers.push(await provider.ClientCredentials.find(request.headers.authorization.slice(7)));
+    askers.push(await issuer.provider.ClientCredentials.find(request.headers.authorization.slice(7)));
     response.end('{"decision":"ALLOW"}');
   });
   await once(service.listen(0, "127.0.0.1"), "listening");

@@ -41,7 +41,7 @@ export function describeConsole(name, suite) {
 function startWorld() {
   beforeAll(async () => {
     [world.stack, world.browser, world.mcp] = await Promise.all([
-      startStack({ HARNESS_ENGINE_SECRET: "k".repeat(32) }),
+      startStack({ HARNESS_ENGINE_SECRET: "k".repeat(32), HARNESS_ENGINE_ADMIN_GROUPS: "admins" }),
       launchBrowser(),
       startMcpServer(TOOLS),
     ]);
@@ -60,7 +60,7 @@ function startWorld() {
 }
 
 /** A page that fails its test if a script throws, the security policy blocks something, or another origin is called. */
-export async function newPage(origin = world.replica.url) {
+export async function newPage(origin = world.replica.url, issuer = origin) {
   const context = await world.browser.newContext({
     viewport: DESKTOP,
     reducedMotion: "reduce",
@@ -71,7 +71,11 @@ export async function newPage(origin = world.replica.url) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  page.on("request", (request) => request.url().includes(origin) || faults.push(`Requested ${request.url()}`));
+  page.on(
+    "request",
+    (request) =>
+      [origin, issuer].some((own) => request.url().includes(own)) || faults.push(`Requested ${request.url()}`),
+  );
   onTestFinished(async ({ task }) => {
     if (task.result?.state === "fail") console.error(await page.locator("body").ariaSnapshot());
     await context.close();

@@ -1,0 +1,370 @@
+// Every screen of the console, for the tests that cover all of it. A new page, dialog or button is listed here.
+import { AGENTS, beginConversation, data, draft, put, RUNS, runTurn } from "../console-api/support.ts";
+import { uniqueId } from "../support/stack.ts";
+import { call, close, WITH_FORMS } from "./chat-support.ts";
+import { button, dialog, field, gone, shown, signIn, world } from "./support.ts";
+
+/** Buttons that store nothing: they open or close something, or change only a draft. */
+export const HARMLESS = [
+  /^(Skip to content|Close|Cancel|Next|Back|Previous|Discard draft|Copy .*)$/,
+  /^(Show the archive|Toggle password visibility|Change it under Advanced)$/,
+  // The editor's summary leads to each field that blocks a save.
+  /^(Basic Info|Instructions|Tools|Skills|Advanced): /,
+  /^(New|Edit|Delete|Remove|Revoke|Forget|Replace|Keep|Add|Probe|Sign-in link for) .+/,
+];
+
+/** Each of these makes what a page shows, and resolves to what stands for `:id` in its route. */
+const registered =
+  (path, fields) =>
+  async ({ api }, name) =>
+    void (await data(api.post(path, { name, ...fields?.(name) })));
+const aServer = registered("/api/mcp-servers", (id) => ({ id, transport: "http", endpoint: world.mcp.url }));
+const aSkill = registered("/api/skills");
+const aModel = registered("/api/llm-models", (model_id) => ({ model_id, provider: "openai" }));
+const aKey = registered("/api/auth/api-keys");
+const aUser = registered("/api/admin/users", (name) => ({ email: `${name}@example.com`, teams: [name] }));
+const aSecret = async ({ api }, name) => void (await data(put(api, `/api/secrets/${name}`, { value: "dummy-value" })));
+const anAgent = async ({ api }, name) =>
+  (await data(api.post(AGENTS, draft({ name, allowed_tools: { tickets: true } }))))._id;
+
+async function aMemory({ api }, key) {
+  await data(put(api, "/api/v1/memories", { agent_id: (await world.stack.addAgent()).agent_id, key, content: "Kept" }));
+}
+
+async function anAgentWithPrivateSkill({ api }, name) {
+  const skill = await data(api.post("/api/skills", { name }));
+  return (await data(api.post(AGENTS, draft({ skills: [skill.id] }))))._id;
+}
+
+/** A chat whose first turn gets `reply`. With `of`, it resolves to the id of the run, and not of the conversation. */
+const aChat =
+  (reply, of = "conversation") =>
+  async ({ api }, title) => {
+    const { agent_id } = await world.stack.addAgent(WITH_FORMS);
+    const { target } = await beginConversation(api, agent_id, { title });
+    world.stack.model.script(reply);
+    const body = { ...target, message: "Hello" };
+    const runId = reply.holdAfter ? (await data(api.post(RUNS, body))).run_id : await runTurn(api, body);
+    return of === "run" ? runId : target.conversation_id;
+  };
+
+const ANSWER = { chunks: ["Hello."] };
+const UNFINISHED = { chunks: ["Half", " more"], holdAfter: 1 };
+const REFUSAL = { status: 401, error: "Bad key" };
+const TWO_CALLS = { calls: [...close(1).calls, ...close(2).calls] };
+const FORM = {
+  calls: [
+    call("request_user_input", {
+      prompt: "Why?",
+      fields: [{ field_name: "reason" }, { field_name: "hours", field_type: "number" }],
+    }),
+  ],
+};
+
+const RUN = "POST /api/harness-engine/runs";
+const RESUME = { Approve: RUN, Reject: RUN };
+const CHAT = ["Files", "Attach files"];
+const EDITOR = ["Versions", "Require approval"];
+const SAVE_AGENT = { Save: "PUT /api/dynamic-agents" };
+const SEARCHED = "?search=NAME";
+
+function registryScreens(route, noun, make, path, type) {
+  const list = { route, query: SEARCHED, make };
+  return {
+    [route]: list,
+    [`a new ${noun}`]: {
+      route,
+      press: [`New ${noun}`],
+      type,
+      changes: { Save: `POST ${path}` },
+      harmless: ["Upload files"],
+    },
+    [`a stored ${noun}`]: {
+      ...list,
+      press: ["Edit NAME"],
+      changes: { Save: `PUT ${path}` },
+      harmless: ["Upload files"],
+    },
+    [`deleting a ${noun}`]: { ...list, press: ["Delete NAME"], changes: { Delete: `DELETE ${path}` } },
+  };
+}
+
+const users = { route: "users", query: SEARCHED, make: aUser };
+const teams = { ...users, route: "users/teams" };
+const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
+const chat = (reply, changes) => ({ route: "chat/:id", make: aChat(reply), harmless: CHAT, changes });
+const inChat = (item, more) => ({ ...chat(ANSWER), press: ["Conversation actions", item], ...more });
+const editor = (step) => ({
+  route: "agents/:id",
+  query: `?step=${step}`,
+  make: anAgent,
+  harmless: EDITOR,
+  changes: { Save: null },
+});
+
+/**
+ * To reach a screen: `make` what it shows, open its `route` with its `query`, `type` into fields if `typeFirst` has
+ * any, `press` some buttons (which opens a dialog, unless it `staysOnPage`), `type`, and do the `rest`.
+ * NAME stands for the name that `make` was given.
+ * `changes` has each button that stores something, with the start of each request that it sends, or null if another
+ * screen tries that button. `secrets` are the fields that a reload must forget.
+ */
+export const SCREENS = {
+  "a new chat": {
+    route: "",
+    query: "?agent=:id",
+    make: anAgent,
+    type: { Message: "Hello" },
+    harmless: CHAT,
+    changes: { Send: ["POST /api/chat/conversations", RUN] },
+  },
+  "a chat": { ...chat(ANSWER, { Send: RUN }), type: { Message: "More" } },
+  "a chat that answers": chat(UNFINISHED, { Stop: "DELETE /api/harness-engine/runs", Steer: null }),
+  "steering a chat": { ...chat(UNFINISHED, { Steer: RUN, Stop: null }), type: { Message: "Rather this" } },
+  "a chat that failed": chat(REFUSAL, { "Try again": RUN, Send: null }),
+  "a chat's approval": { ...chat(close(1), { ...RESUME, Send: null }), harmless: [...CHAT, "Edit"] },
+  "a chat's edited call": {
+    ...chat(close(1), { "Approve with edits": RUN, Reject: null, Send: null }),
+    press: ["Edit"],
+    staysOnPage: true,
+    harmless: [...CHAT, "Undo edits"],
+  },
+  "a chat's two calls": {
+    ...chat(TWO_CALLS, { "Send decisions (2 of 2)": RUN, Send: null }),
+    async rest({ page }) {
+      await button(page, "Approve").first().click();
+      await button(page, "Reject").last().click();
+    },
+    harmless: [...CHAT, "Edit", "Approve", "Reject", "Chosen: Approve", "Chosen: Reject"],
+  },
+  "a chat's form": chat(FORM, { Submit: RUN, Dismiss: RUN, Send: null }),
+  "abandoning an approval": {
+    ...chat(close(1), { "Send anyway": RUN }),
+    typeFirst: { Message: "No" },
+    press: ["Send"],
+  },
+  "a chat's menu": {
+    ...chat(ANSWER, { Archive: "PUT /api/chat/conversations", Send: null }),
+    press: ["Conversation actions"],
+    staysOnPage: true,
+    harmless: [...CHAT, "Runs", "Agent", "Rename", "Share", "Delete"],
+  },
+  "a chat's files": { ...chat(ANSWER), press: ["Files"] },
+  "renaming a chat": inChat("Rename", { changes: { Save: "PUT /api/chat/conversations" } }),
+  "sharing a chat": inChat("Share", {
+    type: { "People who can read": "guest@example.com" },
+    changes: { Save: "PUT /api/chat/conversations" },
+  }),
+  "deleting a chat": inChat("Delete", { changes: { Delete: "DELETE /api/chat/conversations" } }),
+  approvals: { route: "approvals", make: aChat(close(1)), changes: RESUME, harmless: ["Edit"] },
+  "a form under Approvals": { route: "approvals", make: aChat(FORM), changes: { Submit: RUN, Dismiss: RUN } },
+  runs: { route: "runs", make: aChat(UNFINISHED), changes: { "Stop NAME": "DELETE /api/harness-engine/runs" } },
+  "a live run": {
+    route: "runs/:id",
+    make: aChat(UNFINISHED, "run"),
+    changes: { Stop: "DELETE /api/harness-engine/runs" },
+  },
+  "a failed run": { route: "runs/:id", make: aChat(REFUSAL, "run"), changes: { "Try again": RUN } },
+
+  agents: { route: "agents", query: SEARCHED, make: anAgent },
+  "deleting an agent": {
+    route: "agents",
+    query: SEARCHED,
+    make: anAgent,
+    press: ["Delete NAME"],
+    changes: { Delete: "DELETE /api/dynamic-agents" },
+  },
+  "a new agent": {
+    route: "new-agent",
+    typeFirst: { Name: "NAME" },
+    press: ["Instructions"],
+    staysOnPage: true,
+    type: { "System prompt": "Help." },
+    harmless: EDITOR,
+    changes: { Save: "POST /api/dynamic-agents", Suggest: null },
+  },
+  "an agent's basics": { ...editor("basic"), type: { Description: "Changed" }, changes: SAVE_AGENT },
+  "an agent's instructions": {
+    ...editor("instructions"),
+    changes: { Suggest: "POST /api/v1/assistant/suggest", Save: null },
+  },
+  "an agent's tools": editor("tools"),
+  "an agent's skills": editor("skills"),
+  "an agent's advanced settings": editor("advanced"),
+  "an agent's versions": { ...editor("basic"), press: ["Versions"], changes: {} },
+  "an agent that is not all shared": {
+    ...editor("basic"),
+    make: anAgentWithPrivateSkill,
+    async rest({ page }) {
+      await field(page, "Visibility").selectOption("global");
+      await button(page, "Save").click();
+      await shown(dialog(page));
+    },
+    changes: { "Save anyway": SAVE_AGENT.Save },
+  },
+  "an agent that someone else saved": {
+    ...editor("basic"),
+    type: { Description: "Mine" },
+    async rest({ page, api, id }) {
+      await data(put(api, `${AGENTS}?id=${id}`, { system_prompt: "Theirs." }));
+      await button(page, "Save").click();
+      await shown(dialog(page));
+    },
+    changes: { "Merge into my draft": [] },
+  },
+  "leaving an unsaved agent": {
+    ...editor("basic"),
+    typeFirst: { Description: "Mine" },
+    press: ["Runs"],
+    changes: { Leave: [] },
+  },
+
+  ...registryScreens("servers", "MCP server", aServer, "/api/mcp-servers", {
+    Name: "NAME",
+    ID: "NAME",
+    Endpoint: "http://127.0.0.1/mcp",
+  }),
+  "a server's header": {
+    route: "servers",
+    press: ["New MCP server", "Add header", "Add credential"],
+    changes: { Save: null },
+    secrets: ["Value"],
+  },
+  "probing a server": { route: "servers", query: SEARCHED, make: aServer, press: ["Probe NAME"] },
+  ...registryScreens("skills", "skill", aSkill, "/api/skills", { Name: "NAME" }),
+  ...registryScreens("models", "model", aModel, "/api/llm-models", {
+    Provider: "openai",
+    Name: "NAME",
+    "Model ID": "NAME",
+  }),
+  secrets,
+  "a new secret": {
+    route: "secrets",
+    press: ["New secret"],
+    type: { Name: "NAME", Value: "dummy-value" },
+    changes: { Save: "PUT /api/secrets" },
+    secrets: ["Value"],
+  },
+  "replacing a secret": {
+    ...secrets,
+    press: ["Replace NAME"],
+    type: { Value: "dummy-value" },
+    changes: { Save: "PUT /api/secrets" },
+    secrets: ["Value"],
+  },
+  "deleting a secret": { ...secrets, press: ["Delete NAME"], changes: { Delete: "DELETE /api/secrets" } },
+
+  users,
+  "a new user": {
+    route: "users",
+    press: ["New user"],
+    type: { Email: "NAME@example.com" },
+    changes: { Add: "POST /api/admin/users" },
+  },
+  "a stored user": { ...users, press: ["Edit NAME@example.com"], changes: { Save: "PUT /api/admin/users" } },
+  "a user's link": {
+    ...users,
+    press: ["Sign-in link for NAME@example.com"],
+    changes: { "Make link": "POST /api/admin/users/link" },
+  },
+  "removing a user": { ...users, press: ["Remove NAME@example.com"], changes: { Remove: "DELETE /api/admin/users" } },
+  teams,
+  "a new team": { ...teams, press: ["New team"], changes: { Save: null } },
+  "a stored team": { ...teams, press: ["Edit NAME"], changes: { Save: "PUT /api/admin/teams" } },
+  "the audit log": { route: "audit", make: aUser },
+  system: { route: "system", changes: { "Check again": "POST /api/admin/checks" } },
+  memories: { route: "memories", make: aMemory },
+  "forgetting a memory": {
+    route: "memories",
+    make: aMemory,
+    press: ["Forget NAME"],
+    changes: { Forget: "DELETE /api/v1/memories" },
+  },
+  "forgetting everything": {
+    route: "memories",
+    make: aMemory,
+    press: ["Forget everything"],
+    changes: { "Forget everything": "DELETE /api/v1/memories" },
+  },
+  "API keys": { route: "api-keys", make: aKey },
+  "a new API key": {
+    route: "api-keys",
+    press: ["New API key"],
+    type: { Name: "NAME" },
+    changes: { Create: "POST /api/auth/api-keys" },
+  },
+  "revoking a key": {
+    route: "api-keys",
+    make: aKey,
+    press: ["Revoke NAME"],
+    changes: { Revoke: "DELETE /api/auth/api-keys" },
+  },
+  "the account's menu": {
+    route: "api-keys",
+    press: ["NAME-admin"],
+    staysOnPage: true,
+    harmless: ["My memories", "My API keys", "API reference", "Use the dark theme"],
+    changes: { "Sign out": "POST /api/auth/sign-out" },
+  },
+};
+
+/** The dialog, if one is open. */
+export const topmost = async (page) => ((await dialog(page).count()) > 0 ? dialog(page) : page.locator("body"));
+
+export const control = (within, name) =>
+  ["button", "menuitem", "tab", "link"]
+    .map((role) => within.getByRole(role, { name, exact: role !== "tab" }))
+    .reduce((one, other) => one.or(other))
+    .last();
+
+/** Gives a way to wait until the page has its answers. A run's stream may stay open. */
+function watchRequests(page) {
+  const pending = new Set();
+  page.on("request", (request) => request.url().includes("/stream") || pending.add(request));
+  for (const event of ["requestfinished", "requestfailed"]) page.on(event, (request) => pending.delete(request));
+  page.on("domcontentloaded", () => pending.clear());
+  return async function settled() {
+    await page.locator("h1").first().waitFor();
+    do {
+      await world.stack.until(() => pending.size === 0);
+      await gone(page.locator("[aria-busy=true]"));
+      await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+    } while (pending.size > 0);
+  };
+}
+
+/** Signs a new admin in, and brings them to the screen. */
+export async function visit({ route, query = "", make, typeFirst = {}, press = [], staysOnPage, type = {}, rest }) {
+  const name = uniqueId("thing");
+  const named = (text) => text.replaceAll("NAME", name);
+  const { page } = await signIn({ name: `${name}-admin`, admin: true });
+  const api = world.replica.as(`${name}-admin`, { groups: ["admins"] });
+  world.stack.model.reply = ANSWER;
+  const id = await make?.({ api }, name);
+  const settled = watchRequests(page);
+
+  async function fill(values) {
+    for (const [label, value] of Object.entries(values)) {
+      const input = field(await topmost(page), label);
+      await input.fill(named(value));
+      await input.blur();
+    }
+  }
+  async function pressAll() {
+    for (const label of press) {
+      await control(page, named(label)).click();
+      await settled();
+    }
+    if (press.length > 0 && !staysOnPage) await shown(dialog(page));
+    await settled();
+  }
+
+  await page.goto(`./${named(route + query).replace(":id", id)}`);
+  await settled();
+  await fill(typeFirst);
+  await pressAll();
+  await fill(type);
+  await rest?.({ page, api, id });
+  await settled();
+  return { page, named, settled, pressAll };
+}
