@@ -92,7 +92,12 @@ function registryScreens(route, noun, make, path, type) {
 const users = { route: "users", query: SEARCHED, make: aUser };
 const teams = { ...users, route: "users/teams" };
 const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
-const chat = (reply, changes) => ({ route: "chat/:id", make: aChat(reply), harmless: CHAT, changes });
+const chat = (reply, changes) => ({
+  route: "chat/:id",
+  make: aChat(reply),
+  harmless: CHAT,
+  changes: { "Regenerate the answer": null, "Fork into a new chat": null, ...changes },
+});
 const inChat = (item, more) => ({ ...chat(ANSWER), press: ["Conversation actions", item], ...more });
 const editor = (step) => ({
   route: "agents/:id",
@@ -119,6 +124,16 @@ export const SCREENS = {
     changes: { Send: ["POST /api/chat/conversations", RUN] },
   },
   "a chat": { ...chat(ANSWER, { Send: RUN }), type: { Message: "More" } },
+  "a chat's answer": chat(ANSWER, {
+    "Regenerate the answer": RUN,
+    "Fork into a new chat": "POST /api/chat/conversations",
+    Send: null,
+  }),
+  "editing a message": { ...chat(ANSWER, { Send: RUN }), press: ["Edit the message"] },
+  "regenerating after a call": {
+    ...chat({ calls: [call("tickets_lookup", { text: "outage" })] }, { Regenerate: RUN }),
+    press: ["Regenerate the answer"],
+  },
   "a chat that answers": chat(UNFINISHED, { Stop: "DELETE /api/harness-engine/runs", Steer: null }),
   "steering a chat": { ...chat(UNFINISHED, { Steer: RUN, Stop: null }), type: { Message: "Rather this" } },
   "a chat that failed": chat(REFUSAL, { "Try again": RUN, Send: null }),

@@ -55,7 +55,7 @@ describeConsole("a double click on any button", () => {
     const screens = Object.values(SCREENS);
     const routes = captures("routes.tsx", /page\(\s*"([^"]+)"/g);
     const files = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith(".tsx"));
-    const actions = files.flatMap((file) => captures(file, /\saction="([^"]+)"/g));
+    const actions = files.flatMap((file) => captures(file, /\saction(?:=|: )"([A-Z][^"]+)"/g));
     expect([routes, actions]).toEqual([expect.arrayContaining(["skills"]), expect.arrayContaining(["Create"])]);
     expect(routes.filter((route) => !screens.some((screen) => screen.route === route))).toEqual([]);
     expect(actions.filter((action) => !screens.some(({ changes }) => changes?.[action]))).toEqual([]);
