@@ -5,6 +5,7 @@ import { type ReactNode, useState } from "react";
 import { useProbe } from "../../../admin/probe.ts";
 import { dotted, inWords } from "../../../ui/format.ts";
 import { Row } from "../../../ui/row.tsx";
+import { useDraft } from "../../../ui/use-draft.ts";
 import { type EditedAgent, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -65,10 +66,11 @@ function RuleRow({ server, name, rule, set }: { server: string; name: string; ru
 }
 
 function AddRule({ set }: { set: SetRule }): ReactNode {
-  const { allowed_tools } = useEditor().draft;
-  const servers = [...Object.keys(allowed_tools), BUILTIN];
-  const [server, setServer] = useState(servers[0] ?? BUILTIN);
-  const [tool, setTool] = useState("");
+  const { draft, stored } = useEditor();
+  const servers = [...Object.keys(draft.allowed_tools), BUILTIN];
+  const typed = useDraft(`approval rule for ${stored?._id}`, { server: "", tool: "" });
+  const { tool } = typed.value;
+  const server = servers.find((id) => id === typed.value.server) ?? servers[0] ?? BUILTIN;
   // A server is only connected to once someone looks for one of its tools.
   const [isLooking, setLooking] = useState(false);
   const probed = useProbe(server, isLooking && server !== BUILTIN).data?.map(({ name }) => name);
@@ -77,7 +79,7 @@ function AddRule({ set }: { set: SetRule }): ReactNode {
 
   function add(): void {
     set(server, tool.trim() || "*", true);
-    setTool("");
+    typed.change({ tool: "" });
   }
 
   return (
@@ -87,7 +89,7 @@ function AddRule({ set }: { set: SetRule }): ReactNode {
         flex="1 1 9rem"
         data={servers}
         value={server}
-        onChange={({ target }) => setServer(target.value)}
+        onChange={({ target }) => typed.change({ server: target.value })}
       />
       <Autocomplete
         label="Tool"
@@ -95,7 +97,7 @@ function AddRule({ set }: { set: SetRule }): ReactNode {
         placeholder="Every tool"
         data={[...new Set(names)]}
         value={tool}
-        onChange={setTool}
+        onChange={(tool) => typed.change({ tool })}
         onFocus={() => setLooking(true)}
       />
       <Button variant="default" onClick={add}>
