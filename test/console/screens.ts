@@ -150,7 +150,7 @@ export const SCREENS = {
       await button(page, "Approve").first().click();
       await button(page, "Reject").last().click();
     },
-    harmless: [...CHAT, "Edit", "Approve", "Reject", "Chosen: Approve", "Chosen: Reject"],
+    harmless: [...CHAT, "Edit", "Approve", "Reject"],
   },
   "a chat's form": chat(FORM, { Submit: RUN, Dismiss: RUN, Send: null }),
   "abandoning an approval": {

@@ -15,9 +15,9 @@ const captures = (file, pattern) =>
 async function buttonsOf(page) {
   const within = await topmost(page);
   const buttons = within.getByRole("button").or(within.getByRole("menuitem"));
-  const acting = await buttons.and(page.locator(":not([aria-expanded], [aria-haspopup])")).all();
-  const outlines = await Promise.all(acting.map((one) => one.ariaSnapshot()));
-  return outlines.map((outline) => /"(.*?)"/.exec(outline)?.[1] ?? outline);
+  return buttons
+    .and(page.locator(":not([aria-expanded], [aria-haspopup])"))
+    .evaluateAll((acting) => acting.map((one) => one.ariaLabel ?? one.textContent.trim()));
 }
 
 async function expectAllKnown({ changes = {}, harmless = [] }, { page, named }) {
