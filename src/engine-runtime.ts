@@ -36,6 +36,7 @@ import { Inbox } from "./runtime/inbox.ts";
 import { LiveRuns } from "./runtime/live-runs.ts";
 import { Openings } from "./runtime/opening.ts";
 import type { Predecessor } from "./runtime/predecessor.ts";
+import type { Commands } from "./runtime/programs/commands.ts";
 import { Images } from "./runtime/programs/images.ts";
 import { OwnCode } from "./runtime/programs/own-code.ts";
 import { Processes } from "./runtime/programs/processes.ts";
@@ -88,6 +89,7 @@ interface Foundations {
   instruments: PolicySource;
   relay: Relay;
   network: SandboxNetwork;
+  commands: Commands;
   workspaceSnapshots: WorkspaceSnapshots;
 }
 
@@ -146,6 +148,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     toolSources,
     policySources,
     instruments: foundations.instruments,
+    commands: foundations.commands,
     ownCode: sandboxes && createOwnCode(foundations, sandboxes, processes),
     observer,
     settings,

@@ -28,6 +28,7 @@ import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { createRelay } from "./models/relay/relay.ts";
 import { Observability } from "./observability/observability.ts";
+import { Commands } from "./runtime/programs/commands.ts";
 import { SandboxNetwork } from "./sandboxes/network/network.ts";
 import { CodeStore } from "./sandboxes/programs/code-store.ts";
 import { SetupResults } from "./sandboxes/programs/setup-results.ts";
@@ -101,6 +102,7 @@ export function createEngine(
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
   const bodyBudget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
   const network = new SandboxNetwork({ settings, lender, budget: bodyBudget, log });
+  const commands = new Commands({ attachments, network });
   const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
   const journal = new Journal(store, patienceSeconds);
   const snapshotStore = new SnapshotStore(settings, store, log);
@@ -121,6 +123,7 @@ export function createEngine(
     mcp,
     harnesses,
     sandboxes,
+    commands,
     workspaceSnapshots,
   });
 
@@ -156,6 +159,7 @@ export function createEngine(
     instruments: observability.policies,
     relay,
     network,
+    commands,
     workspaceSnapshots,
     toolSources: [...own.first, mcp.source, ...own.last, caipe.workflows, createMemorySource(memories, settings)],
     predecessor: mayHoldOldData

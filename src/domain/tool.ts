@@ -11,6 +11,8 @@ export interface CallContext {
   scope: Scope;
   callId: string;
   signal: AbortSignal;
+  /** The call began in an earlier run, and a pause cut it off. Only a `resumable` tool is told so. */
+  isResumed?: boolean;
   /** The call's room in memory for large content, until its result is stored. A delegation has none. */
   hold?: Hold;
   /** Runs `agent` on `prompt` under this call's namespace, or carries on where it paused, and gives its answer. */
@@ -29,6 +31,8 @@ export interface Tool extends ToolDescriptor {
   checkedSchema?: JsonObject;
   /** It declares itself read-only or idempotent, so a call with an unknown outcome may be made again. */
   repeatable?: boolean;
+  /** A pause may cut a call off. `run` is then called again with `isResumed`, and must not repeat what it has done. */
+  resumable?: boolean;
   /** It declares that it changes nothing. */
   readOnly?: boolean;
   /** It declares that it destroys something. */
@@ -38,7 +42,7 @@ export interface Tool extends ToolDescriptor {
   /** The decisions to offer where this call needs one whatever `interrupt_on` says. */
   gate?(args: JsonObject): readonly DecisionKind[] | undefined;
   /**
-   * Called at most once per call, with arguments that fit the schema. A result is an answer, even an error. A
+   * Called at most once per call (but see `resumable`), with arguments that fit the schema. A result is an answer, even an error. A
    * rejection means that the outcome is unknown; only an `EngineError`'s message reaches the model and the client.
    */
   run(args: JsonObject, context: CallContext): Promise<ToolResult>;

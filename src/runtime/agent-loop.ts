@@ -23,6 +23,7 @@ import { type Capacity, SubagentPlaces } from "./capacity.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
 import { driveTurn, finalText } from "./harness-turn.ts";
 import { withinTimeLimit } from "./limits.ts";
+import type { Commands } from "./programs/commands.ts";
 import type { OwnCode } from "./programs/own-code.ts";
 import { Serving } from "./programs/serving.ts";
 import { Run, type RunParts, type RunPlan } from "./run.ts";
@@ -50,6 +51,7 @@ export interface LoopParts extends RunParts, EquipmentParts {
   instruments: PolicySource;
   /** Absent without sandboxes, and the harness of programs is then unavailable. */
   ownCode?: Pick<OwnCode, "drive">;
+  commands: Pick<Commands, "serve">;
   settings: RunParts["settings"] & Pick<Settings, "HARNESS_ENGINE_MAX_REPLY_CHARACTERS">;
   log: Log;
 }
@@ -138,6 +140,7 @@ export class AgentLoop {
       log,
     };
     if (installed.hostsProgram) return this.#host(brokering, installed);
+    this.parts.commands.serve({ ...brokering, equipment, instruments: [] });
     const broker = new Broker(brokering);
     await broker.carryOn(run.plan.begins === "resume");
 

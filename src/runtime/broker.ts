@@ -4,7 +4,7 @@ import type { Agent } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { GatedCall } from "../domain/interrupt.ts";
 import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
-import { RunFailure, type ToolRun } from "../domain/policy.ts";
+import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import { type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
@@ -53,6 +53,20 @@ export interface BrokerParts {
 
 function rejection({ id, name }: ToolCall, reason: string | undefined): ToolResult {
   return { text: `User rejected the tool call for \`${name}\` with id ${id}${reason ? `. Reason: ${reason}` : ""}` };
+}
+
+/** Policies would take a pause for a failure of the tool, so it goes round them. */
+async function runResumable(runTool: ToolRun, invocation: ToolInvocation): Promise<ToolResult> {
+  let pause: Suspended | undefined;
+  const run: Tool["run"] = (args, context) =>
+    invocation.tool.run(args, context).catch((error: unknown) => {
+      if (!(error instanceof Suspended)) throw error;
+      pause = error;
+      return { text: "" };
+    });
+  const result = await runTool({ ...invocation, tool: { ...invocation.tool, run } });
+  if (pause) throw pause;
+  return result;
 }
 
 /** Runs one scope's tool calls: only those in a stored message, each recorded before it starts, and each once. */
@@ -149,7 +163,8 @@ export class Broker {
     return this.#openCalls().map((open): Plan => {
       const { call, verdict, started } = open;
       const tool = this.#tools.get(call.name);
-      if (started) return tool?.kind === "delegation" ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
+      if (started)
+        return tool?.kind === "delegation" || tool?.resumable ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
       if (verdict?.outcome === "dismissed") return { open, result: DISMISSED };
       if (verdict?.outcome === "rejected") return { open, result: rejection(call, verdict.reason) };
       if (!tool) return { open, result: this.#unknownTool(call) };
@@ -208,7 +223,7 @@ export class Broker {
   }
 
   async #settle({ open, tool, result: known }: Plan): Promise<ToolResult> {
-    const result = known ?? (await this.#execute(tool as Tool, open.call));
+    const result = known ?? (await this.#execute(tool as Tool, open));
     const events = open.verdict?.outcome === "rejected" ? [] : [completedEvent(open, result)];
     // A subagent that failed may have left calls open. They get results first.
     for (const left of this.#run.transcript.openCalls([...open.namespace, open.call.id])) {
@@ -219,16 +234,20 @@ export class Broker {
     return result;
   }
 
-  async #execute(tool: Tool, { id, name, args }: ToolCall): Promise<ToolResult> {
+  async #execute(tool: Tool, { call: { id, name, args }, started }: OpenCall): Promise<ToolResult> {
     const { signal } = this.#scope;
     const context = {
       scope: this.#scope,
       callId: id,
+      isResumed: started,
       signal,
       delegate: (agent: Agent, prompt: string) => this.parts.delegate(agent, prompt, id),
     };
     try {
-      return await (tool.kind === "delegation" ? tool.run(args, context) : this.parts.runTool({ tool, args, context }));
+      if (tool.kind === "delegation") return await tool.run(args, context);
+      return await (tool.resumable
+        ? runResumable(this.parts.runTool, { tool, args, context })
+        : this.parts.runTool({ tool, args, context }));
     } catch (error) {
       if (error instanceof RunFailure) this.#run.stop({ status: "failed", error });
       if (error instanceof Suspended || signal.aborted) throw error;

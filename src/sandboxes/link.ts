@@ -121,7 +121,7 @@ export class WorkerLink {
   }
 
   execute(command: Omit<Command, "limits">): Promise<Execution> {
-    return this.#supervised("execute", command, executionSchema, command.seconds);
+    return this.#supervised("execute", command, executionSchema, LONGEST_PROGRAM_SECONDS);
   }
 
   /** Resolves when the program has exited. The run's own time limit is what ends one that never does. */

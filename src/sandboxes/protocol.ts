@@ -98,9 +98,10 @@ export interface CommandLimits {
   hasOwnUser: boolean;
 }
 
+/** The engine interrupts one whose time is up, since only it knows for how long the turn was paused. */
 export interface Command {
   command: string;
-  seconds: number;
+  network: NetworkGrant;
   limits: CommandLimits;
 }
 

@@ -20,6 +20,7 @@ import { createFileSource } from "./files/source.ts";
 import { createWorkspaces } from "./files/workspace.ts";
 import type { McpSource } from "./mcp/source.ts";
 import { LastingWorkspace } from "./shell/lasting.ts";
+import type { CommandRunner } from "./shell/runner.ts";
 import { createShellSource } from "./shell/source.ts";
 import type { SkillPlatform } from "./skills/platform.ts";
 import { createSkills } from "./skills/source.ts";
@@ -40,6 +41,7 @@ export interface OwnToolParts {
   skillPlatform: SkillPlatform;
   harnesses: Harnesses;
   sandboxes: Sandboxes | undefined;
+  commands: CommandRunner;
 }
 
 export interface OwnTools {
@@ -63,7 +65,7 @@ export function createOwnTools(parts: OwnToolParts): OwnTools {
     first: [
       todoSource,
       createFileSource(workspaceOf, settings, parts.access),
-      createShellSource(workspaceOf, parts.harnesses, parts.sandboxes, new LastingWorkspace(parts.workspaceSnapshots)),
+      createShellSource(workspaceOf, parts, new LastingWorkspace(parts.workspaceSnapshots)),
       createSubagentSource({ ...parts, shrink }),
       createBuiltinSource(web),
     ],

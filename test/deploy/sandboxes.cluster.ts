@@ -3,10 +3,12 @@ import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { EngineKey } from "../../src/sandboxes/engine-key.ts";
 import { Peer } from "../../src/sandboxes/peer.ts";
 import { PROTOCOL_VERSION, WORKER_PORT } from "../../src/sandboxes/protocol.ts";
+import { CREDENTIAL, saveAgent, startSites, TOKEN } from "../programs/sites.ts";
+import { node, resume, start } from "../programs/support.ts";
 import { entryOf, ON_PUPPET, PUPPET, play } from "../sandboxes/support.ts";
 import { buildCharts, describeKubernetes, startKubernetes } from "../support/kubernetes.ts";
 import { describeMongo, startMongo } from "../support/mongod.ts";
@@ -166,6 +168,25 @@ describeKubernetes("sandboxes, on a real API server", () => {
       });
       await one.alice.chat({ ...target, message: "Go." });
       expect(stack.model.requests.at(-1).messages.at(-1).text).toContain("Stopped at the limit of 8 processes");
+    });
+
+    test("a program reaches a listed host from its pod, and another replica sends its approved write once", async () => {
+      const sites = await startSites();
+      const profile = withProfile({ command_processes: 64 });
+      const [first, second] = [
+        await stack.start({ ...sites.env, ...profile }),
+        await stack.start({ ...sites.env, ...profile }),
+      ];
+      onTestFinished(() => Promise.all([first.stop(), second.stop()]).then(sites.close));
+      const { url, host } = sites.shop;
+      const command = `curl -s ${url}/stock; ${node(`print(await (await post("${url}/pay", {})).text());`)}`;
+      const target = await saveAgent(first, {
+        program: { command },
+        workspace: { network: [{ host, headers: CREDENTIAL }] },
+      });
+      const paused = await start(first.alice, target);
+      expect([paused.text, (await resume(second.alice, target, paused)).text]).toEqual(["GET /stock", "POST /pay"]);
+      expect(sites.seen.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Bearer ${TOKEN}`));
     });
 
     test("a worker refuses another key, another binding, another protocol and a caller with no lease", async () => {

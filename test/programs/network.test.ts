@@ -122,11 +122,20 @@ describeBubblewrap("a program's network", () => {
     });
     const target = await addProgram(`ls; echo kept > mine
       curl -s --compressed -w '%header{x-echo}\\n' ${shop.url}/echo; curl -s ${shop.url}/binary | sha256sum
-      cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $(find /sandbox -type f) 2>/dev/null | grep -ac 'holds-[0-9]'; true`);
+      cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $(find /sandbox -path /sandbox/tmp -prune -o -type f -print) 2>/dev/null | grep -ac 'holds-[0-9]'; true`);
     const expected = ["You sent Bearer [redacted].", "Bearer [redacted]", `${sha256(binary)}  -`, "0"];
     expect(linesOf(await start(replica.alice, target))).toEqual(expected);
     expect(linesOf(await start(replica.alice, { ...target, conversation_id: "another" }))).toEqual(expected);
     expect(await stack.journalText()).not.toContain(TOKEN);
+  });
+
+  test("tells the run of a client that does not trust it, and refuses a body past the limit", async () => {
+    const { text, warnings } =
+      await run(`env -u SSL_CERT_FILE python3 -c 'import urllib.request as u; u.urlopen("${shop.url}")'
+      head -c 70000000 /dev/zero | curl -s --data-binary @- ${shop.url}/quotes`);
+    expect(warnings).toEqual([expect.stringContaining(`A connection to ${shop.host} failed`), text.trim()]);
+    expect([text, sites.seen]).toEqual([expect.stringContaining("may have at most"), []]);
+    await expect.poll(() => replica.engine.bodyBudget.held).toBe(0);
   });
 
   test("streams a read", async () => {

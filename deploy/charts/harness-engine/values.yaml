@@ -99,7 +99,8 @@ sandbox:
     limits:
       cpu: "1"
       memory: 1Gi
-  # NetworkPolicy rules. With none, a sandbox reaches nothing, not even DNS, and needs nothing.
+  # NetworkPolicy rules. With none, a sandbox reaches nothing, not even DNS, and needs nothing. The hosts in an
+  # agent's workspace.network are reached through the engine, so it is the engine's pods that need a way to them.
   egress: []
   # A pod that can connect to the cluster's API server is taken to have no policy enforced on it, and serves nobody.
   checkNetwork: true

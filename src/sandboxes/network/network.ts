@@ -57,8 +57,8 @@ export class SandboxNetwork {
         .on("error", () => {})
         .once("close", () => {
           channels.delete(channel);
-          if (tunnel?.hasRequest || listed.includes(address)) return;
-          host.refused({ method: "CONNECT", url: address }, notListed(target));
+          const why = tunnel ? tunnel.fault(listed.includes(address)) : notListed(target);
+          if (why) host.refused({ method: "CONNECT", url: address }, why);
         });
       if (tunnel) tunnel.serve(channel).catch(() => channel.destroy());
       else channel.destroy();

@@ -5,14 +5,20 @@ import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
 import type { ByteBudget, Hold } from "../../common/byte-budget.ts";
+import { deferred } from "../../common/deferred.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
 import type { CertificateAuthority } from "./certificates.ts";
 import { type Egress, Refusal } from "./egress.ts";
 import { type HeaderList, type NetworkHost, ownAnswer, type SandboxAnswer } from "./host.ts";
+import { notListed } from "./protocol.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
+/** A body takes room in memory while it arrives. */
+const BODY_MS = 300_000;
+/** Node.js would take any number of requests on one connection without having answered the first. */
+const MAX_PIPELINED = 8;
 const TLS_HANDSHAKE = 0x16;
 /** In protocols such as SSH the server speaks first, and a client would wait for ever. */
 const FIRST_BYTE_MS = 10_000;
@@ -40,27 +46,39 @@ async function readBody(incoming: IncomingMessage, hold: Hold, signal: AbortSign
   return Buffer.concat(pieces);
 }
 
-async function respond(response: ServerResponse, { status, headers, body }: SandboxAnswer): Promise<void> {
+async function respond(
+  response: ServerResponse,
+  { status, headers, body }: SandboxAnswer,
+  signal: AbortSignal,
+): Promise<void> {
   response.statusCode = status;
   for (const [name, value] of headers) response.appendHeader(name, value);
   if (Buffer.isBuffer(body)) return void response.end(body);
   response.flushHeaders();
-  await pipeline(body, response);
+  await pipeline(body, response, { signal });
 }
 
 export class Tunnel {
   #scheme: "http" | "https" = "http";
   #serverName: string | undefined;
   #hasRequest = false;
+  /** It carries something that is not HTTP, or TLS that has not been agreed. */
+  #isForeign = false;
+  /** For each request that is open, what ends it. */
+  readonly #answering = new Set<() => void>();
 
   constructor(
     private readonly parts: TunnelParts,
     private readonly target: Authority,
   ) {}
 
-  /** Whether anything came that was HTTP. */
-  get hasRequest(): boolean {
-    return this.#hasRequest;
+  /** Once it has closed: why it was of no use to the sandbox, if no answer to a request has said so. */
+  fault(isListed: boolean): string | undefined {
+    if (this.#hasRequest) return undefined;
+    if (!isListed) return notListed(this.target);
+    if (!this.#isForeign) return undefined;
+    const needs = "It has to be HTTP or HTTPS, from a client that trusts the authority in $SSL_CERT_FILE.";
+    return `A connection to ${formatAuthority(this.target)} failed. ${needs}`;
   }
 
   async serve(channel: Duplex): Promise<void> {
@@ -72,13 +90,21 @@ export class Tunnel {
     // It never listens, and so has no time-outs: a request may wait for its approval.
     const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
       this.#hasRequest = true;
-      void this.#answer(incoming, response);
+      if (this.#answering.size < MAX_PIPELINED) void this.#answer(incoming, response);
+      else stream.destroy();
     });
+    server.on("clientError", ({ code }: NodeJS.ErrnoException) => {
+      this.#isForeign ||= code?.startsWith("HPE_") === true;
+      stream.destroy();
+    });
+    // A response that waits behind another is not told of this.
+    stream.once("close", () => this.#answering.forEach((end) => void end()));
     server.emit("connection", stream);
   }
 
   async #secured(channel: Duplex): Promise<TLSSocket> {
     this.#scheme = "https";
+    this.#isForeign = true;
     const secureContext = await this.parts.authority.contextFor(this.target.host);
     const socket = new TLSSocket(channel, {
       isServer: true,
@@ -89,15 +115,21 @@ export class Tunnel {
         done(null, secureContext);
       },
     });
-    return socket.once("close", () => channel.destroy());
+    return socket.once("secure", () => (this.#isForeign = false)).once("close", () => channel.destroy());
   }
 
   async #answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { budget, host, egress, log } = this.parts;
     const hangUp = new AbortController();
     const { signal } = hangUp;
-    const closed = new Promise<void>((resolve) => response.once("close", resolve));
-    void closed.then(() => response.writableFinished || hangUp.abort());
+    const closed = deferred();
+    const end = (): void => {
+      this.#answering.delete(end);
+      if (!response.writableFinished) hangUp.abort();
+      closed.resolve();
+    };
+    this.#answering.add(end);
+    response.once("close", end);
     const hold = budget.hold(host.caller.subject);
     const { origin } = new URL(`${this.#scheme}://${formatAuthority(this.target)}`);
     const line = { method: incoming.method as string, url: origin + (incoming.url?.[0] === "/" ? incoming.url : "/") };
@@ -105,8 +137,13 @@ export class Tunnel {
       const entry = await egress.entryFor(await host.rules(), line.url);
       this.#requirePlain(incoming);
       const headers = Object.entries(incoming.headers).map(([name, value]) => [name, String(value)]) as HeaderList;
-      const request = { ...line, headers, body: await readBody(incoming, hold, signal) };
-      await respond(response, await egress.exchange(host, entry, { request, hold, signal }));
+      const late = setTimeout(() => incoming.destroy(), BODY_MS);
+      const request = {
+        ...line,
+        headers,
+        body: await readBody(incoming, hold, signal).finally(() => clearTimeout(late)),
+      };
+      await respond(response, await egress.exchange(host, entry, { request, hold, signal }), signal);
     } catch (error) {
       const status = error instanceof Refusal ? 403 : error instanceof EngineError ? error.status : undefined;
       if (status && !response.headersSent) {
@@ -114,13 +151,13 @@ export class Tunnel {
         host.refused(line, why);
         // A client that is still sending would see a broken connection, and not the reason.
         incoming.resume();
-        await respond(response, ownAnswer(status, why));
+        await respond(response, ownAnswer(status, why), signal);
       } else {
         log.debug({ err: error }, "A sandbox's request was cut off");
         response.destroy();
       }
     }
-    await closed;
+    await closed.promise;
     hold.release();
   }
 

@@ -3,6 +3,7 @@ import { isUnattended } from "../../domain/network.ts";
 import { headerOf, type SandboxRequest, splitUrl } from "./host.ts";
 
 const READS = new Set(["GET", "HEAD", "OPTIONS"]);
+const FLUSH_PACKET = Buffer.from("0000");
 const OVERRIDING_HEADER = /^x[-_](http[-_])?method([-_]override)?$/i;
 /** Rails, Laravel and Symfony take the method from this field of a query, a form or a JSON body. */
 const OVERRIDING_FIELD = /(?:^|[?&;"]|name=)[_.]method(?:=|"|\r)/i;
@@ -15,18 +16,24 @@ function overridesMethod({ url, headers }: SandboxRequest): boolean {
   return headers.some(([name]) => OVERRIDING_HEADER.test(name)) || OVERRIDING_FIELD.test(unescaped(url));
 }
 
-/** Git clones and fetches with a POST. */
-function isGitFetch(request: SandboxRequest): boolean {
+function isGit(request: SandboxRequest, service: string): boolean {
   const { path } = splitUrl(request.url);
   return (
-    /^[^?;]*\/git-upload-pack$/.test(path) &&
-    headerOf(request, "content-type") === "application/x-git-upload-pack-request" &&
+    path.endsWith(`/${service}`) &&
+    !/[?;]/.test(path) &&
+    headerOf(request, "content-type") === `application/x-${service}-request` &&
     isUnattended(["POST /**"], request.method, path)
   );
 }
 
+/** Git fetches with a POST. Before a large push it also sends one that names no ref, to see if it has to sign in. */
+function isGitRead(request: SandboxRequest): boolean {
+  const isEmptyPush = request.body.equals(FLUSH_PACKET) && isGit(request, "git-receive-pack");
+  return isEmptyPush || isGit(request, "git-upload-pack");
+}
+
 export function isWrite(request: SandboxRequest): boolean {
-  return overridesMethod(request) || !(READS.has(request.method) || isGitFetch(request));
+  return overridesMethod(request) || !(READS.has(request.method) || isGitRead(request));
 }
 
 /** `lines` are a host's `unattended`. */

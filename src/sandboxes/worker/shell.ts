@@ -3,8 +3,10 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import type { Channels } from "../channels.ts";
 import type { Command, CommandLimits, Execution, Exit } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
+import { openProxy } from "./network/proxy.ts";
 import { Output } from "./output.ts";
 import { CommandProcesses, isAlone } from "./processes.ts";
 
@@ -41,8 +43,6 @@ function wrapperOf({ processes, hasOwnUser }: CommandLimits, niceness: number): 
 
 export interface Supervised {
   command: string;
-  /** Absent if it may take any time. */
-  seconds?: number;
   limits: CommandLimits;
   /** The workspace, if absent. */
   cwd?: string;
@@ -65,15 +65,15 @@ export class Shell {
     return { PATH, HOME: home, TMPDIR: scratch, LANG: "C.UTF-8" };
   }
 
-  async execute(command: Command): Promise<Execution> {
+  async execute(command: Command, channels: Channels): Promise<Execution> {
     const { folder } = this;
     this.#interruption = new AbortController();
     const { signal } = this.#interruption;
     await folder.beginCommand();
-    const env = this.environment();
+    const { env, close } = await openProxy(folder, channels, command.network, this.environment());
     const output = new Output(folder.base, env);
     const stdio = ["ignore" as const, output.descriptor, output.descriptor];
-    const exit = await this.supervise({ ...command, env, stdio, niceness: LOWEST_PRIORITY, signal });
+    const exit = await this.supervise({ ...command, env, stdio, niceness: LOWEST_PRIORITY, signal }).finally(close);
     const text = await output.finish();
     // Programs such as gzip remove what they could not finish, and the disk then has room again.
     const filledDisk = exit.filledDisk || (exit.exitCode !== 0 && text.includes("No space left on device"));
@@ -85,7 +85,7 @@ export class Shell {
     this.#interruption.abort();
   }
 
-  async supervise({ command, seconds, limits, cwd, env, stdio, niceness, signal }: Supervised): Promise<Exit> {
+  async supervise({ command, limits, cwd, env, stdio, niceness, signal }: Supervised): Promise<Exit> {
     const { folder } = this;
     const mark = randomUUID();
     const processes = new CommandProcesses(this.#isAlone, mark);
@@ -111,8 +111,8 @@ export class Shell {
       filledDisk ||= folder.isFull();
       stop(processes.exceeded(limits));
     };
-    const timers = [seconds && setTimeout(stop, seconds * 1000, "seconds"), setInterval(measure, WATCH_MS)];
-    const [exitCode, endedBy] = await once(child, "exit").finally(() => timers.forEach(clearTimeout));
+    const watching = setInterval(measure, WATCH_MS);
+    const [exitCode, endedBy] = await once(child, "exit").finally(() => clearInterval(watching));
     signal.removeEventListener("abort", kill);
     // A shell that the kernel refuses a process exits at once, which may be before any measurement.
     measure();

@@ -159,7 +159,7 @@ export class Worker {
       ping: () => null,
       sync: (sync: Sync) => this.#folder.sync(sync),
       put: (file: FileCopy) => this.#folder.put(file),
-      execute: (command: Command) => this.#shell.execute(command),
+      execute: (command: Command) => this.#shell.execute(command, peer.channels),
       launch: (launch: Launch) => {
         const around = launch.role && this.#program.surroundings(launch.role, this.#shell.environment().PATH as string);
         const placed = { ...launch, cwd: around?.cwd, env: { ...around?.env, ...launch.env } };

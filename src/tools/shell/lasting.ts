@@ -1,11 +1,15 @@
 // Makes the workspace last from one command to the next, whichever worker runs them.
-import type { Scope } from "../../domain/scope.ts";
+import { rootOf, type Scope } from "../../domain/scope.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import { SnapshotFailure, type WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 
+/** A program's snapshot is its own. Its subagents' commands have another worker, whose folder is never saved. */
+const isUnderProgram = (scope: Scope): boolean => rootOf(scope).agent.program !== undefined;
+
 /** A subagent shares the conversation's workspace. It can make that last longer, and never shorter. */
 export function outlastsTurn(scope: Scope): boolean {
+  if (isUnderProgram(scope)) return false;
   if (scope.agent.workspace.persistence === "thread") return true;
   if (!scope.parent) return false;
   const { id, turn } = workspaceNoteOf(scope);
@@ -20,7 +24,7 @@ export class LastingWorkspace {
 
   /** A worker that has the latest snapshot is left as it is, with whatever could not be saved of its last command. */
   async beforeCommand(link: WorkerLink, scope: Scope): Promise<void> {
-    const { id, turn } = workspaceNoteOf(scope);
+    const { id, turn } = isUnderProgram(scope) ? {} : workspaceNoteOf(scope);
     const lasts = outlastsTurn(scope);
     const wanted = lasts || turn === scope.turnId ? id : undefined;
     const isCurrent =
@@ -31,6 +35,7 @@ export class LastingWorkspace {
 
   /** Resolves to notes for the model. */
   async afterCommand(link: WorkerLink, scope: Scope): Promise<string[]> {
+    if (isUnderProgram(scope)) return [];
     try {
       const id = await this.snapshots.save(link, ownerOf(scope), "workspace", scope);
       noteSnapshot(scope, id, outlastsTurn(scope) ? undefined : scope.turnId);
