@@ -31,6 +31,9 @@ export class Bridge<Context> {
   #ending: Shift<Context> | undefined;
   #suspendedAt: number | undefined;
   #isClosed = false;
+  /** Requests are known by their signals: those that a pause has held up, and the calls that have no answer yet. */
+  readonly #heldUp = new WeakSet<AbortSignal>();
+  readonly #openCalls = new Set<AbortSignal>();
 
   /** `onGiveUp` is called if the process stops waiting for a request that a pause holds up. */
   constructor(private readonly onGiveUp: () => void) {}
@@ -79,6 +82,27 @@ export class Bridge<Context> {
     }
   }
 
+  /**
+   * As `request`, for a call with an effect. A pause uses up the client's time-out, which may then run out after the
+   * decision, while the call is being made. The process would take a call that succeeded for one that failed.
+   */
+  async call<Result>(hangUp: AbortSignal, work: (context: Context) => Promise<Result>): Promise<Result> {
+    const giveUp = (): void => void (this.#heldUp.has(hangUp) && this.onGiveUp());
+    hangUp.addEventListener("abort", giveUp);
+    this.#openCalls.add(hangUp);
+    try {
+      return await this.request(hangUp, work);
+    } finally {
+      hangUp.removeEventListener("abort", giveUp);
+      this.#openCalls.delete(hangUp);
+    }
+  }
+
+  /** A process that asks its model before it has the answer to such a call has probably timed out without hanging up. */
+  noticeModelCall(): void {
+    if ([...this.#openCalls].some((call) => this.#heldUp.has(call))) this.onGiveUp();
+  }
+
   /** Rejects what waits for a run, and all that comes later. */
   close(): void {
     this.#isClosed = true;
@@ -87,6 +111,7 @@ export class Bridge<Context> {
 
   #holdUp(hangUp: AbortSignal): Promise<Shift<Context>> {
     if (this.#suspendedAt === undefined) return this.#next.promise;
+    this.#heldUp.add(hangUp);
     const giveUp = (): void => this.onGiveUp();
     if (hangUp.aborted) giveUp();
     hangUp.addEventListener("abort", giveUp);

@@ -89,7 +89,7 @@ export async function makeCall(wires: Wires, request: CallRequest): Promise<Call
     return true;
   }
 
-  const outcome = await bridge.request(signal, async (serving): Promise<CallOutcome> => {
+  const outcome = await bridge.call(signal, async (serving): Promise<CallOutcome> => {
     const isNew = !asked.record && (await begin(serving));
     const kept = asked.record as CallRecord;
     if (!serving.call(kept.callId).result) {

@@ -76,6 +76,7 @@ export class ModelWire implements RelayHost {
 
   async exchange(exchange: ModelExchange): Promise<RuledReply> {
     const { bridge, replay } = this.wires;
+    bridge.noticeModelCall();
     const { key, shape } = fingerprintOf(exchange.identity);
     const names = exchange.tools.map(({ name }) => name);
     const [path] = exchange.identity.split("\n", 1);
