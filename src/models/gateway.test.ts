@@ -387,5 +387,12 @@ test("with no provider set, the scripted model answers, remembers and calls tool
   expect(message.text).toMatch(/number 2 here; the first was "First".*built-in scripted model/s);
   const called = await ask(model, { tools, messages: [user('Please call notes.add {"text": "milk"}')] });
   expect(called.message.calls).toMatchObject([{ name: "notes.add", args: { text: "milk" } }]);
+  const twice = [user('call notes.add {"text": "tea"}, then call notes.add {"text": "milk"}')];
+  for (const expected of [[{ args: { text: "tea" } }], [{ args: { text: "milk" } }]]) {
+    const { message } = await ask(model, { tools, messages: twice });
+    expect(message.calls).toMatchObject(expected);
+    twice.push(message, { role: "tool", callId: message.calls[0].id, name: "notes.add", text: "Added" });
+  }
+  expect((await ask(model, { tools, messages: twice })).message.text).toContain('answered: "Added"');
   expect(defaultModel(parseSettings({ ANTHROPIC_API_KEY: "dummy" })).provider).toBe("anthropic-claude");
 });

@@ -35,15 +35,18 @@ function requestedCalls(text: string, tools: readonly ToolDescriptor[]): { name:
 }
 
 function script(messages: readonly Message[], tools: readonly ToolDescriptor[]): Script {
+  const said = messages.filter(({ role }) => role === "user").map(({ text }) => text);
+  const latest = said.at(-1) ?? "";
   const results = messages
     .slice(messages.findLastIndex(({ role }) => role !== "tool") + 1)
     .flatMap((message) => (message.role === "tool" ? [`${message.name} answered: ${quote(message.text, 400)}`] : []));
-  if (results.length > 0) return { text: results.join("\n") };
 
-  const said = messages.filter(({ role }) => role === "user").map(({ text }) => text);
-  const latest = said.at(-1) ?? "";
-  const calls = requestedCalls(latest, tools);
+  // Each `, then call` waits for a reply of its own, since a hand-off changes which tools there are.
+  const since = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
+  const step = results.length > 0 ? since.filter(({ role }) => role === "assistant").length : 0;
+  const calls = requestedCalls(latest.split(/, then (?=call\s)/i)[step] ?? "", tools);
   if (calls.length > 0) return { text: `Calling ${calls.map(({ name }) => name).join(" and ")}.`, calls };
+  if (results.length > 0) return { text: results.join("\n") };
 
   const heard = `You said ${quote(latest, 80)}.`;
   const history = `That is your message number ${said.length} here; the first was ${quote(said[0] ?? "", 80)}.`;
