@@ -47,6 +47,8 @@ export const OPENAI_LABELS = {
   safety_identifier: noBearing,
   prompt_cache_key: noBearing,
   prompt_cache_retention: noBearing,
+  prompt_cache_options: noBearing,
+  service_tier: z.enum(["auto", "default"]).optional(),
 };
 
 export const namedSchema = {

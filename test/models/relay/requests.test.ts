@@ -218,6 +218,19 @@ describe("translation", () => {
     expect(host.warnings.join()).toContain(name);
   });
 
+  const hello = [{ role: "user", content: "Hi" }];
+  test.each([
+    // Pydantic AI sends this unasked.
+    ["/v1/responses", { input: "Hi", reasoning: { context: "all_turns" }, include: ["reasoning.encrypted_content"] }],
+    ["/v1/responses", { input: "Hi", reasoning: { mode: "standard" }, service_tier: "auto" }],
+    ["/v1/chat/completions", { messages: hello, prompt_cache_options: { ttl: "30m" }, service_tier: "default" }],
+    ["/v1/messages", { messages: hello, service_tier: "auto" }],
+  ])("takes what has no bearing on the answer: %s %j", async (path, body) => {
+    const { post, host } = await stage({}, "scripted");
+    expect(await (await post(path, body)).text()).toContain("You said");
+    expect(host.warnings).toEqual([]);
+  });
+
   const schema = { type: "object", properties: { ok: { type: "boolean" } } };
   const function_ = { name: "refund" };
   test.each([

@@ -92,6 +92,7 @@ const request = lessUnset(
     // These are taken only at the values that ask for nothing.
     thinking: z.object({ type: z.literal("disabled") }).optional(),
     top_p: z.literal(1).optional(),
+    service_tier: z.enum(["auto", "standard_only"]).optional(),
     model: noBearing,
     stream: noBearing,
     metadata: noBearing,

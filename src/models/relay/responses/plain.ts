@@ -85,9 +85,14 @@ const request = lessUnset(
     text: lessUnset(z.strictObject({ format: format.optional(), verbosity: z.string().optional() })).optional(),
     temperature: z.coerce.number().optional(),
     max_output_tokens: z.int().optional(),
-    // These two allow a reply to have reasoning, and do not demand it.
+    // These two allow a reply to have reasoning, and do not demand it. So `context` has none to choose from.
     reasoning: lessUnset(
-      z.strictObject({ effort: effort.optional(), summary: z.literal("auto").optional() }),
+      z.strictObject({
+        effort: effort.optional(),
+        summary: z.literal("auto").optional(),
+        context: noBearing,
+        mode: z.literal("standard").optional(),
+      }),
     ).optional(),
     include: z.array(z.literal("reasoning.encrypted_content")).optional(),
     // These are taken only at the values that ask for nothing.
