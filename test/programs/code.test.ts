@@ -62,7 +62,7 @@ describeBubblewrap("a program's code", () => {
   test("is set up once for many first turns, in a sandbox with nothing of theirs, whoever cancels", async () => {
     const held = [];
     sites.routes.set("/package", (response) => held.push(response));
-    const setup = `echo "key: $OPENAI_API_KEY."; ls -A /sandbox/workspace; cat; curl -s ${sites.plain.url}/package >got`;
+    const setup = `echo "key: $OPENAI_API_KEY."; ls -A /sandbox/workspace; xargs -r; curl -s ${sites.plain.url}/package >got`;
     const agent = await addProgram(admin, { "agent.sh": "cat got" }, { ...RUN, setup }, network);
     const target = (conversation_id) => ({ agent_id: agent.id, conversation_id });
     const cancel = (runId) => bob.request("DELETE", `/api/v1/runs/${runId}`);
