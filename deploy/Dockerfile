@@ -12,7 +12,7 @@ RUN chmod +x package/dist/cli/main.js && mkdir package/bin && ln -s ../dist/cli/
 ARG WITH_CLAUDE_SDK=false
 RUN node deploy/adopt-peers.mjs && npm prune --ignore-scripts --no-audit --no-fund
 
-FROM node:24-slim
+FROM node:24-slim AS engine
 WORKDIR /app
 COPY --from=build /source/node_modules node_modules
 COPY --from=build /source/package .
@@ -24,3 +24,13 @@ USER 1001:1001
 EXPOSE 8001
 ENTRYPOINT ["harness-engine"]
 CMD ["serve"]
+
+# With `--target programs`: for the sandboxes that run teams' own code.
+FROM engine AS programs
+USER root
+RUN apt-get update \
+  && apt-get install --yes --no-install-recommends bubblewrap ca-certificates curl git python3 python3-pip python3-venv \
+  && rm -rf /var/lib/apt/lists/*
+USER 1001:1001
+
+FROM engine

@@ -4,6 +4,7 @@ import { z } from "zod";
 export const MAX_CODE_BYTES = 32 * 1024 * 1024;
 export const MAX_CODE_FILES = 20_000;
 const MAX_NAME_BYTES = 255;
+const MAX_DEPTH = 64;
 
 export const codeIdSchema = z.string().regex(/^[\da-f]{64}$/, "Must be the id that an upload of code gave");
 
@@ -14,6 +15,7 @@ const pathSchema = z
   .string()
   .max(1024)
   .refine((path) => path.isWellFormed() && path.split("/").every(isName), "Must be a path inside the folder")
+  .refine((path) => path.split("/").length <= MAX_DEPTH, `Must be at most ${MAX_DEPTH} levels deep`)
   .describe("From the folder, with `/` between names.");
 
 export const codeFileSchema = z.union([

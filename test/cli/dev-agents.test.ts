@@ -40,6 +40,29 @@ test("a change is loaded, and a mistake is told and leaves the agent as it was",
   expect((await run("mcp", "tools", "mcp-local")).stdout).toMatch(/^\w+ +mcp-local_\w+/m);
 });
 
+test("a program's folder is loaded at each save, and can be compared and exported", async () => {
+  folder.write(
+    "agents/hello.yaml",
+    "id: hello\nname: Hello\nprogram: {folder: ./hello, setup: echo Built, command: sh run.sh}\n",
+  );
+  folder.write("agents/hello/package.json", "{}");
+  folder.write("agents/hello/run.sh", "echo One\n");
+  await expect.poll(async () => (await run("agents", "diff", "agents/hello.yaml")).code).toBe(0);
+  const updates = () => dev.output.stdout.split("updated hello").length;
+  const before = updates();
+  folder.write("agents/hello/run.sh", "echo Two\n");
+  await expect.poll(updates).toBeGreaterThan(before);
+  const stderr = expect.stringMatching(/Setting the program up…\n {2}Built\nSet up in/);
+  expect(await run("chat", "hello", "Hi")).toMatchObject({ code: 0, stdout: "Two\n", stderr });
+
+  await run("agents", "export", "hello", "copy");
+  expect((await run("agents", "apply", "copy")).stdout).toBe("unchanged hello\n");
+  folder.write("copy/hello/run.sh", "echo Three\n");
+  expect((await run("agents", "diff", "copy")).stdout).toContain(
+    "+++ hello/run.sh\n@@ -1,1 +1,1 @@\n-echo Two\n+echo Three\n",
+  );
+});
+
 test("when it stops, its key goes with it", async () => {
   dev.child.kill("SIGINT");
   expect((await dev.ended).code).toBe(0);

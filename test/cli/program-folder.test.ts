@@ -1,5 +1,14 @@
 // Which files of a folder are a program's code, and which are agents.
-import { chmodSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -28,17 +37,29 @@ test("leaves out what any .gitignore names, and says so of a .env", () => {
     "code/.gitignore": "\ufeffbuild/\r\n/only-here\r\n",
     "code/deep/.gitignore": "!kept.log\n",
     ...Object.fromEntries(
-      ["agent.py", "a.log", "build/out", "only-here", "deep/only-here", "deep/kept.log", "deep/build", ".git/HEAD"]
+      ["agent.py", "a.log", "build/out", "only-here", "deep/only-here", "deep/kept.log", "deep/build", "deep/.git/HEAD"]
         .concat(".env", "deep/.env.local", "__pycache__/a.pyc", ".harness-engine/secret")
         .map((path) => [`code/${path}`, ""]),
     ),
   });
-  expect(pathsIn(root)).toEqual([".gitignore", "agent.py", "deep/.gitignore", "deep/build", "deep/kept.log", "deep/only-here"]);
+  expect(pathsIn(root)).toEqual([
+    ".gitignore",
+    "agent.py",
+    "deep/.gitignore",
+    "deep/build",
+    "deep/kept.log",
+    "deep/only-here",
+  ]);
   expect(read(root)[0].warnings.map(({ message }) => message.split(" ")[0])).toEqual([".env", "deep/.env.local"]);
 });
 
-test("a folder that is named is uploaded, even if git ignores it", () => {
-  expect(pathsIn(folderWith({ ".gitignore": "code/\n", "code/agent.py": "" }))).toEqual(["agent.py"]);
+test("a folder that is named, or taken back in, keeps to the other rules above it", () => {
+  const root = folderWith({
+    ".gitignore": "code/\n*.key\n\\[build\\]/\n",
+    "code/.gitignore": "!\\[build\\]/\n",
+    ...Object.fromEntries(["agent.py", "a.key", "[build]/out", "[build]/b.key"].map((path) => [`code/${path}`, ""])),
+  });
+  expect(pathsIn(root)).toEqual([".gitignore", "[build]/out", "agent.py"]);
 });
 
 test("the id depends on paths, bytes and the executable bit alone", () => {
@@ -66,7 +87,11 @@ test("a folder that is missing or too large is refused", () => {
 });
 
 test("a program's own YAML and JSON files are not agents, also beside the agent's file", () => {
-  const own = { "package.json": '{"name": "refunds"}', "data/broken.json": "{", "prompts/a.yaml": "name: A\nsystem_prompt: B" };
+  const own = {
+    "package.json": '{"name": "refunds"}',
+    "data/broken.json": "{",
+    "prompts/a.yaml": "name: A\nsystem_prompt: B",
+  };
   const beside = folderWith({ ...own, "refunds.yaml": agentFile("."), "other.yaml": "name: Other\nsystem_prompt: Hi" });
   expect(read(beside).map(({ id }) => id)).toEqual(["agent-other", "agent-refunds"]);
   const above = folderWith({ "refunds.yaml": "", "z/refunds.yaml": agentFile("../code"), "code/package.json": "{}" });

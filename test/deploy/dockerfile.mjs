@@ -33,6 +33,8 @@ export function build(dockerfile, context, scratch, buildArgs = {}) {
 
   const instructions = {
     FROM(text) {
+      stage = stages.get(text);
+      if (stage) return;
       const [, major, name = "image"] = /^node:(\d+)-slim(?: AS (\w+))?$/.exec(text) ?? [];
       const base = join(scratch, `node-${major}`);
       if (!statSync(base, { throwIfNoEntry: false }) && !createCondaEnvironment(base, [`nodejs=${major}`])) {
@@ -84,8 +86,12 @@ export function build(dockerfile, context, scratch, buildArgs = {}) {
     CMD: (text) => (stage.cmd = JSON.parse(text)),
   };
 
+  let isOtherTarget = false;
   for (const line of linesOf(join(context, dockerfile))) {
     const [, name, text] = /^(\w+)\s+(.*)$/.exec(line);
+    // A named stage on top of another is built only with `--target`. It installs system packages, which needs a container.
+    if (name === "FROM") isOtherTarget = /^\w+ AS \w+$/.test(text);
+    if (isOtherTarget) continue;
     if (!instructions[name]) throw new Error(`${name} is not an instruction that this script can carry out.`);
     console.log(`${dockerfile}: ${line}`);
     instructions[name](text);

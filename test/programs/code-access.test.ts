@@ -14,9 +14,15 @@ describeStores("a program's code", (storeEnv) => {
   let stack, engine, alice, bob, admin, as;
   const stored = (kind) => stack.store.collection(`harness_${kind}`).count({});
   const nothingIsLeft = async () =>
-    expect(await Promise.all(["workspace_snapshots", "workspace_packs", "program_setups"].map(stored))).toEqual([0, 0, 0]);
+    expect(await Promise.all(["workspace_snapshots", "workspace_packs", "program_setups"].map(stored))).toEqual([
+      0, 0, 0,
+    ]);
   const save = (client, id, code) =>
-    client.post(`/api/dynamic-agents?id=${id}`, { name: id, model: { provider: "openai", id: "m" }, program: { ...RUN, code } });
+    client.post(`/api/dynamic-agents?id=${id}`, {
+      name: id,
+      model: { provider: "openai", id: "m" },
+      program: { ...RUN, code },
+    });
   const download = (client, id, query = "") => client.get(`/api/dynamic-agents/agents/${id}/code${query}`);
   const remove = (client, id) => client.request("DELETE", `/api/dynamic-agents?id=${id}`);
 
@@ -31,7 +37,10 @@ describeStores("a program's code", (storeEnv) => {
     const folder = { "agent.sh": "echo Hers" };
     const { id, code } = await addProgram(admin, folder, RUN);
     await engine.retention.sweep(inHours(2));
-    expect((await download(admin, id)).body.data).toEqual({ code, files: [{ ...filesOf(folder)[0], executable: false }] });
+    expect((await download(admin, id)).body.data).toEqual({
+      code,
+      files: [{ ...filesOf(folder)[0], executable: false }],
+    });
     expect((await download(bob, id)).status).toBe(403);
     expect((await save(bob, "his", code)).body).toMatchObject({ code: "program_code_unknown" });
     expect((await save(admin, "clone", code)).status).toBe(201);
@@ -55,7 +64,12 @@ describeStores("a program's code", (storeEnv) => {
   test("goes when its owner is erased, with the results of setups that were theirs alone", async () => {
     const carol = as("carol");
     await addProgram(carol, { "agent.sh": "echo Hers" }, RUN, PRIVATE);
-    await engine.setupResults.keep({ agent: "other", incarnation: 1 }, "key", { snapshot: "a", place: "a" }, "user-carol");
+    await engine.setupResults.keep(
+      { agent: "other", incarnation: 1 },
+      "key",
+      { snapshot: "a", place: "a" },
+      "user-carol",
+    );
     expect((await admin.request("DELETE", "/api/admin/users?id=user-carol&erase=true")).status).toBe(200);
     await nothingIsLeft();
   });

@@ -4,6 +4,7 @@ import { canAuthenticate } from "../../access/create-access.ts";
 import { closest } from "../../common/closest.ts";
 import { messageOf } from "../../common/errors.ts";
 import { createLog, type Log } from "../../common/log.ts";
+import { PROGRAM } from "../../domain/program.ts";
 import { engineSettingsSchema, parseEngineSettings } from "../../engine-settings.ts";
 import { Harnesses } from "../../harnesses/harnesses.ts";
 import { createModelGateway } from "../../models/gateway.ts";
@@ -14,12 +15,14 @@ import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 import type { Environment, Settings } from "../../settings/settings.ts";
 import { openStore } from "../../store/open-store.ts";
 import { withEnvLines } from "../environment.ts";
+import { checkPrograms } from "../program-checks.ts";
 import { print, printJson } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine doctor [--json]
 
-Checks the settings, the database, each model provider (with one short request) and the harnesses, and says how to
-fix what is wrong. Run it where the engine runs, with the same settings. Exits with 1 if a check fails.`;
+Checks the settings, the database, each model provider (with one short request), the harnesses, and whether
+programs can run, and says how to fix what is wrong. Run it where the engine runs, with the same settings. Exits with 1
+if a check fails.`;
 
 /** The command line's own variables. */
 const CLIENT_VARIABLES = ["HARNESS_ENGINE_URL", "HARNESS_ENGINE_API_KEY"];
@@ -99,13 +102,18 @@ async function checkHarnesses(settings: Settings, log: Log): Promise<Check[]> {
     const essential = harnesses.essential.harness.id;
     const broken = await harnesses.addModules();
     for (const { id } of (await harnesses.catalog()).harnesses) await harnesses.get(id).health();
-    const listed = (await harnesses.catalog()).harnesses.map(({ id, availability, certification, operator_action }) => {
-      if (availability === "available") return check("harness", "ok", `${id} is available, and ${certification}.`);
-      if (availability === "disabled" && id !== essential) return check("harness", "ok", `${id} is disabled.`);
-      const message = `${id}: ${availability.replaceAll("_", " ")}.`;
-      return check("harness", id === essential ? "fail" : "warn", message, operator_action ?? undefined);
-    });
-    return [...listed, ...broken.map(brokenModule)];
+    const all = (await harnesses.catalog()).harnesses;
+    const hostsPrograms = all.some(({ id, availability }) => id === PROGRAM && availability !== "disabled");
+    const programs = hostsPrograms ? [await checkPrograms(settings, log)] : [];
+    const listed = all
+      .filter(({ id }) => id !== PROGRAM || !hostsPrograms)
+      .map(({ id, availability, certification, operator_action }) => {
+        if (availability === "available") return check("harness", "ok", `${id} is available, and ${certification}.`);
+        if (availability === "disabled" && id !== essential) return check("harness", "ok", `${id} is disabled.`);
+        const message = `${id}: ${availability.replaceAll("_", " ")}.`;
+        return check("harness", id === essential ? "fail" : "warn", message, operator_action ?? undefined);
+      });
+    return [...listed, ...programs, ...broken.map(brokenModule)];
   } catch (error) {
     return [check("harness", "fail", withEnvLines(messageOf(error)), "Correct that setting.")];
   } finally {

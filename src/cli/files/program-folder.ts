@@ -3,7 +3,13 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, type St
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import ignore, { type Ignore } from "ignore";
-import { type CodeFiles, type FileContent, leadsOut, sizeFault } from "../../sandboxes/programs/code-files.ts";
+import {
+  type CodeFiles,
+  type FileContent,
+  foldersAbove,
+  leadsOut,
+  sizeFault,
+} from "../../sandboxes/programs/code-files.ts";
 import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 
 /** These change by themselves, which would make a new version. `dev`'s own folder holds its secrets. */
@@ -54,12 +60,21 @@ function inheritedRules(folder: string, agentFile: string): Rules[] {
   for (let at = folder; dirname(at) !== at; at = dirname(at)) line.push(dirname(at));
   const repository = line.findIndex((each) => existsSync(join(each, ".git")));
   const top = repository >= 0 ? repository : line.indexOf(dirname(agentFile));
-  const all = line
+  return line
     .slice(1, top + 1)
     .reverse()
     .flatMap(rulesIn);
-  // A folder that is named on purpose, such as a build's output, is wanted even if git leaves it out.
-  return all.filter((each) => !isIgnored([each], folder, true));
+}
+
+/**
+ * The rules, for a folder that is read though they name it or one above it. It was named on purpose, as a build's
+ * output is, or a nearer `.gitignore` has taken it back in.
+ */
+function admitting(place: string, { folder, rules }: Rules): Rules {
+  const path = pathFrom(folder, place);
+  if (!rules.ignores(`${path}/`)) return { folder, rules };
+  const exceptions = [...foldersAbove(path), path].map((each) => `!/${each.replace(/[\\*?[\] ]/g, "\\$&")}/`);
+  return { folder, rules: ignore({ ignoreCase: false }).add(rules).add(exceptions) };
 }
 
 /** Reads no file but `.gitignore`, and stops as soon as the folder is seen to be too large. */
@@ -70,7 +85,7 @@ export function listFolder(root: string, agentFile: string): Listing {
   let bytes = 0;
 
   function visit(folder: string, inherited: readonly Rules[]): void {
-    const rules = [...inherited, ...rulesIn(folder)];
+    const rules = [...inherited.map((each) => admitting(folder, each)), ...rulesIn(folder)];
     for (const name of readdirSync(folder).sort()) {
       const place = join(folder, name);
       const path = pathFrom(root, place);

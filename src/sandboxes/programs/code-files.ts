@@ -1,6 +1,5 @@
 // A program's files in memory. The command line and the engine both work out their id, and must agree on it.
 import { hash } from "node:crypto";
-import { posix } from "node:path";
 import { digest } from "../../common/hash.ts";
 import { type CodeFile, MAX_CODE_BYTES, MAX_CODE_FILES } from "../../domain/program-code.ts";
 
@@ -9,8 +8,8 @@ export type FileContent = { bytes: Buffer; isExecutable: boolean } | { link: str
 /** By path. */
 export type CodeFiles = ReadonlyMap<string, FileContent>;
 
-/** As many as Linux follows. */
-const MAX_LINKS_FOLLOWED = 40;
+/** On the way through one link and those that it leads to. A loop has no end of them. */
+const MAX_NAMES_FOLLOWED = 200;
 
 export const inPathOrder = (files: CodeFiles): [string, FileContent][] =>
   [...files].sort(([one], [other]) => (one < other ? -1 : 1));
@@ -24,8 +23,7 @@ export function codeIdOf(files: CodeFiles): string {
 }
 
 export function foldersAbove(path: string): string[] {
-  const folder = posix.dirname(path);
-  return folder === "." ? [] : [...foldersAbove(folder), folder];
+  return Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
 }
 
 /** Follows links name by name, as the kernel does: `a/..` is not `.` if `a` is a link. */
@@ -33,11 +31,12 @@ export function leadsOut(files: CodeFiles, path: string): boolean {
   const [reached, ahead] = [[] as string[], path.split("/")];
   let followed = 0;
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    if (++followed > MAX_NAMES_FOLLOWED) return true;
     if (name === ".." && reached.pop() === undefined) return true;
     if (["", ".", ".."].includes(name)) continue;
     const file = files.get([...reached, name].join("/"));
     if (!file || !("link" in file)) reached.push(name);
-    else if (file.link.startsWith("/") || ++followed > MAX_LINKS_FOLLOWED) return true;
+    else if (file.link.startsWith("/")) return true;
     else ahead.unshift(...file.link.split("/"));
   }
   return false;

@@ -39,7 +39,7 @@ export interface ProgramWorkerParts {
 
 const NEVER = new AbortController().signal;
 
-const askPlatform = (link: WorkerLink): Promise<Platform> => link.ask("platform", null, platformSchema);
+export const askPlatform = (link: WorkerLink): Promise<Platform> => link.ask("platform", null, platformSchema);
 const seal = (link: WorkerLink, root: Root): Promise<unknown> => link.ask("seal", { root }, z.unknown());
 
 export class ProgramWorkers {
@@ -59,10 +59,10 @@ export class ProgramWorkers {
   async forProgram(placement: Placement, scope: Scope, owner: AgentOwner, image: Image): Promise<Loan> {
     const { sandboxes, workspaceSnapshots } = this.parts;
     const { code, result } = image;
-    // Without mounts, Node.js would look for packages above the shared copy of the code, and not in the result.
     const program = result && placement.mode !== "sandbox_pod" ? result : undefined;
     const copies = [
       program && this.#hold(placement, scope, owner, "program", program.snapshot, program.place),
+      // Without a mount, Node.js would look for packages above the shared copy of the code, and not in the result.
       code && placement.mode === "sandbox_process" ? this.#hold(placement, scope, owner, "code", code) : undefined,
     ];
     let release = (): void => copies.forEach((copy) => void copy?.release());

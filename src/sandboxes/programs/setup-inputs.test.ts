@@ -24,10 +24,13 @@ test.each(["-e .", ".", "./lib", "a @ file:lib", "-r more.txt", "a-1-py3-none-an
   (line) => expect(inputsOf("pip install -r list", { list: line })).toBeUndefined(),
 );
 
-test.each(["pip install .", "pip install a; make", "pip install a\nmake", "pip install -r lost", "npm ci && npm run build"])(
-  "%j may need any file",
-  (setup) => expect(inputsOf(setup, npmFiles())).toBeUndefined(),
-);
+test.each([
+  "pip install .",
+  "pip install a; make",
+  "pip install a\nmake",
+  "pip install -r lost",
+  "npm ci && npm run build",
+])("%j may need any file", (setup) => expect(inputsOf(setup, npmFiles())).toBeUndefined());
 
 test.each([
   npmFiles({ scripts: { postinstall: "tsc" } }),

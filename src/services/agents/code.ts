@@ -1,10 +1,12 @@
 // Who may upload and download a program's code, and how a save gives an agent its own copy.
+
 import type { Access } from "../../access/access.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
+import { pacer } from "../../common/pace.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { Program } from "../../domain/program.ts";
-import type { CodeFile } from "../../domain/program-code.ts";
+import { type CodeFile, MAX_CODE_FILES } from "../../domain/program-code.ts";
 import { decodeFiles, encodeFiles, foldersAbove, leadsOut, sizeFault } from "../../sandboxes/programs/code-files.ts";
 import type { CodeStore } from "../../sandboxes/programs/code-store.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
@@ -21,12 +23,16 @@ export interface AgentCodeParts {
   workspaceSnapshots: Pick<WorkspaceSnapshots, "copy">;
 }
 
+const NEVER = new AbortController().signal;
 const UNKNOWN_CODE =
   "program.code: No upload of yours in the last hour has this id, and no agent that you may edit has this code. " +
   "Upload the folder, as `harness-engine agents apply` does.";
 
 const unfit = (path: string, why: string): EngineError =>
   new EngineError(400, `${JSON.stringify(path)} ${why}`, { code: "program_code_invalid" });
+
+const tooLarge = (how: string): EngineError =>
+  new EngineError(413, `The folder ${how}`, { code: "program_code_too_large" });
 
 export class AgentCode {
   readonly #agents: Collection<AgentDocument>;
@@ -38,17 +44,22 @@ export class AgentCode {
   /** Resolves to an id that the caller, and nobody else, can save as an agent's `program.code`. */
   async upload({ subject }: Caller, given: readonly CodeFile[]): Promise<string> {
     const sizeOf = (file: CodeFile): number => ("link" in file ? 0 : Buffer.byteLength(file.base64, "base64"));
-    const tooLarge = sizeFault(
+    const excess = sizeFault(
       given.length,
       given.reduce((sum, file) => sum + sizeOf(file), 0),
     );
-    if (tooLarge) throw new EngineError(413, `The folder ${tooLarge}`, { code: "program_code_too_large" });
+    if (excess) throw tooLarge(excess);
     const files = decodeFiles(given);
-    const seen = new Set<string>();
+    const [seen, folders] = [new Set<string>(), new Set<string>()];
+    const pace = pacer(NEVER);
     for (const file of given) {
+      await pace();
       const { path } = file;
       if (seen.size === seen.add(path).size) throw unfit(path, "is given twice");
-      if (foldersAbove(path).some((folder) => files.has(folder))) throw unfit(path, "lies below a file or a link");
+      for (const folder of foldersAbove(path)) {
+        if (files.has(folder)) throw unfit(path, "lies below a file or a link");
+        if (folders.add(folder).size > MAX_CODE_FILES) throw tooLarge(`holds more than ${MAX_CODE_FILES} folders`);
+      }
       if ("link" in file && (file.link.includes("\0") || leadsOut(files, path)))
         throw unfit(path, "leads out of the folder");
       if ("base64" in file && /[^\w+/=-]/.test(file.base64)) throw unfit(path, "is not in base64");
@@ -74,11 +85,17 @@ export class AgentCode {
     const upload = { uploader: caller.subject };
     const source = (await codeStore.has(upload, code)) ? upload : await this.#originalOf(caller, code);
     if (!source) throw new EngineError(400, UNKNOWN_CODE, { code: "program_code_unknown", data: { field: "program" } });
-    await workspaceSnapshots.copy(source, code, agentOwner(agent), { caller, signal: new AbortController().signal });
+    await workspaceSnapshots.copy(source, code, agentOwner(agent), { caller, signal: NEVER });
   }
 
   forget(agent: AgentDocument): Promise<void> {
     return this.parts.setupResults.forgetAgent(agentOwner(agent));
+  }
+
+  /** An earlier agent with this one's id has left its code, if its delete was cut off or done by another program. */
+  forgetPredecessors(agent: AgentDocument): Promise<void> {
+    const owner = agentOwner(agent);
+    return this.parts.setupResults.forgetAgent({ ...owner, incarnation: owner.incarnation - 1 });
   }
 
   /** For a clone. */

@@ -125,7 +125,7 @@ export class AgentEditor {
   constructor(
     private readonly parts: ValidatorParts,
     private readonly memories: Memories,
-    private readonly code: Pick<AgentCode, "adopt" | "forget">,
+    private readonly code: Pick<AgentCode, "adopt" | "forget" | "forgetPredecessors">,
   ) {
     this.versions = new Versions(parts.store);
     this.#retired = new RetiredRevisions(parts.store, "agent");
@@ -248,6 +248,7 @@ export class AgentEditor {
     if (!(await access.save(caller, "agent", { before: stored, after: document }))) return undefined;
     // An earlier agent with this id may have left memories, if its delete was cut off or done by another program.
     if (!stored) await this.memories.deleteAll({ agent_id: id });
+    if (!stored && number > 1) await this.code.forgetPredecessors(document);
     const { config_fingerprint, catalog_revision } = report;
     const version = await this.versions.add(document, number, {
       saved_by: caller.subject,

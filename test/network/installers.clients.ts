@@ -6,12 +6,12 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseEngineSettings } from "../../src/engine-settings.ts";
 import { startService } from "../../src/service.ts";
+import { addProgram } from "../programs/code-support.ts";
+import { startSites } from "../programs/sites.ts";
+import { SANDBOXED } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { createClient } from "../support/client.ts";
 import { startStack } from "../support/stack.ts";
-import { addProgram } from "./code-support.ts";
-import { startSites } from "./sites.ts";
-import { SANDBOXED } from "./support.ts";
 
 const PYTHON = "/usr/bin/python3";
 const hasPip = spawnSync(PYTHON, ["-c", "import pip, venv"]).status === 0;
@@ -56,7 +56,10 @@ function installers(env) {
     const page = `<!DOCTYPE html><a href="/${WHEEL}">${WHEEL}</a>`;
     sites.routes.set("/simple/greeting/", (response) => response.setHeader("content-type", "text/html").end(page));
     sites.routes.set(`/${WHEEL}`, (response) => response.end(readFileSync(join(stack.directory, WHEEL))));
-    const folder = { "requirements.txt": `--index-url ${sites.shop.url}/simple\ngreeting==1.0\n`, "agent.py": AGENT_PY };
+    const folder = {
+      "requirements.txt": `--index-url ${sites.shop.url}/simple\ngreeting==1.0\n`,
+      "agent.py": AGENT_PY,
+    };
     const program = { setup: "pip install -r requirements.txt", command: "python agent.py && greet" };
     const agent = await addProgram(admin, folder, program, network);
     expect(await agent.ask("python")).toMatchObject({ error: undefined, text: "Hello\n1\nHello\n" });
@@ -78,7 +81,10 @@ function installers(env) {
     const locked = { version: "1.0.0", resolved: `${sites.shop.url}/greeting.tgz`, integrity };
     const folder = {
       "package.json": JSON.stringify(manifest),
-      "package-lock.json": JSON.stringify({ lockfileVersion: 3, packages: { "": manifest, "node_modules/greeting": locked } }),
+      "package-lock.json": JSON.stringify({
+        lockfileVersion: 3,
+        packages: { "": manifest, "node_modules/greeting": locked },
+      }),
       "agent.js": 'import greeting from "greeting"; console.log(greeting);',
     };
     const command = "node agent.js";
