@@ -135,6 +135,18 @@ for (const topology of ["replica-set", "standalone"]) {
       expect(await app.bytes()).toEqual(before);
     });
 
+    test("a delete from a capped collection is refused, since putting a document back would push out another", async () => {
+      const { db, items, run, bytes } = server.project({
+        "0001_lose": { kind: "compensate", collection: "items", filter: { _id: 1 }, delete: true },
+      });
+      await db.createCollection("items", { capped: true, size: 4096, max: 2 });
+      await items.insertMany([{ _id: 1 }, { _id: 2 }]);
+      const { confirm } = JSON.parse((await run("plan --json")).stdout || "{}");
+      const { code, stderr } = await run(`up --confirm ${confirm} --skip-writer-check`);
+      expect([code, stderr]).toEqual([2, expect.stringContaining("capped")]);
+      expect(await bytes()).toHaveLength(2);
+    });
+
     test("a document that version 0.1.0 saved and left half changed", async () => {
       const { json, db, items, consent } = server.project({ "0001_lose": forget });
       await items.insertOne({ _id: 1, secret: 1, other: 1 });

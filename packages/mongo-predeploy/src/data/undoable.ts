@@ -1,6 +1,7 @@
 // A lossy step may take only what `restore` could put back.
 import type { ClientSession, Db, Document } from "mongodb";
 import { idOf, toExtendedJson } from "../documents.ts";
+import { describeCollection } from "../state/collections.ts";
 import type { Change } from "./change.ts";
 import { findRaw } from "./ranges.ts";
 import { whyNotReplaceable } from "./swaps.ts";
@@ -18,6 +19,7 @@ export async function undoCheckFor(db: Db, change: Change): Promise<UndoCheck> {
   requireVerbatim();
   const collection = db.collection(change.collection);
   const validator = await bindingValidatorOf(collection);
+  const isCapped = (await describeCollection(db, change.collection))?.options?.capped;
   const describe = (document: Uint8Array, reason: string): string =>
     `restore could not put back the document ${toExtendedJson(idOf(document))} in ${change.collection}: ${reason}.`;
 
@@ -28,8 +30,9 @@ export async function undoCheckFor(db: Db, change: Change): Promise<UndoCheck> {
       const remedy = "Mend it, or run as a user with the bypassDocumentValidation privilege, which dbAdmin has";
       return describe(refused, `it does not satisfy the collection's validator. ${remedy}`);
     }
-    if (change.how === "delete") return undefined;
+    if (change.how === "delete" && !isCapped) return undefined;
     for await (const document of documents) {
+      if (change.how === "delete") return describe(document, "the collection is capped, so it would push out another");
       const reason = whyNotReplaceable(document);
       if (reason) return describe(document, `${reason}. Mend it first`);
     }
