@@ -26,6 +26,10 @@ describeStores("OpenAI clients", async (storeEnv) => {
     expect(await ids("bob")).toEqual([open.agent_id]);
     expect(await openai().models.retrieve(own.agent_id)).toMatchObject({ id: own.agent_id, object: "model" });
     await expect(openai().models.retrieve(off.agent_id)).rejects.toBeInstanceOf(OpenAI.APIError);
+
+    const many = { visibility: "private", owner_id: "carol@example.com" };
+    await Promise.all(Array.from({ length: 1000 }, () => engine.stack.addAgent(many)));
+    expect(await ids("carol")).toHaveLength(1001);
   });
 
   test.each(Object.entries(WAYS))(

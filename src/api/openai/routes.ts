@@ -18,8 +18,6 @@ import { EVENT_STREAM } from "../responses.ts";
 import type { InvalidRequest } from "../validation.ts";
 import { ChatCompletion, completionSchema, errorBodySchema } from "./chat-completion.ts";
 
-const MAX_MODELS = 1000;
-
 const part = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
   z.object({ type: z.literal("refusal"), refusal: z.string() }),
@@ -106,7 +104,7 @@ function sendOpenAiError(reply: FastifyReply, error: EngineError | InvalidReques
 function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): void {
   app.get("/v1/models", { schema: SCHEMAS.models }, async ({ caller }) => ({
     object: "list" as const,
-    data: (await usable.list(caller, MAX_MODELS)).map(modelOf),
+    data: (await usable.list(caller)).map(modelOf),
   }));
 
   app.get("/v1/models/:agent_id", { schema: SCHEMAS.model }, async ({ params, caller }) => {

@@ -17,8 +17,8 @@ export class UsableAgents {
   constructor(private readonly parts: { access: Access; agents: AgentReader }) {}
 
   /** The enabled agents that the caller may use, by name. */
-  async list(caller: Caller, limit: number): Promise<ListedAgent[]> {
-    const query = { where: ENABLED, sort: BY_NAME, limit };
+  async list(caller: Caller): Promise<ListedAgent[]> {
+    const query = { where: ENABLED, sort: BY_NAME, fields: ["name", "created_at"] } as const;
     return (await this.parts.access.list<ListedAgent>(caller, "use", "agent", query)).items;
   }
 
