@@ -98,7 +98,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
     }),
     sharing: new ConversationSharing(documents, access),
     forks: new Forks({
-      ...{ documents, labels, access, agents, runs, journal, clearing, branching, watches },
+      ...{ documents, labels, access, agents, runs, records, journal, clearing, branching, watches },
       ...{
         attachments,
         files,
@@ -106,7 +106,8 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
         workspaceSnapshots: engine.workspaceSnapshots,
         budget: engine.budget,
       },
-      maxFileBytes: Math.max(maxAttachmentBytes(engine), settings.HARNESS_ENGINE_MAX_FILE_BYTES),
+      maxAttachmentBytes: maxAttachmentBytes(engine),
+      maxForkBytes: settings.HARNESS_ENGINE_MAX_FORK_BYTES,
     }),
     search: new ConversationSearch({ access, labels, journal, runs }),
     messageFiles: new MessageFiles({ documents, runs, journal, attachments }),

@@ -5,6 +5,8 @@ import type { JsonObject } from "./messages.ts";
 export interface ConversationDocument {
   _id: string;
   title?: string;
+  /** The subject of whoever wrote the title, if a fork has taken it from another's conversation. */
+  harness_title_author?: string;
   client_type?: string;
   agent_id?: string;
   participants?: { type: string; id: string }[];

@@ -3,6 +3,10 @@ import type { JsonObject, Namespace, ToolCall } from "./messages.ts";
 import type { StoredTurn } from "./turn.ts";
 import type { ApprovalView, Decision, InterruptView } from "./views.ts";
 
+export const FORM_TOOL = "request_user_input";
+/** In the result of a rejected call, all after this is the person's own words. */
+export const REASON_LEAD = ". Reason: ";
+
 export interface GatedCall extends ToolCall {
   allowed: readonly DecisionKind[];
   /** Kept so that an edit is checked before the approval is spent. */

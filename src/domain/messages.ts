@@ -9,6 +9,8 @@ export interface Attachment {
   mimeType: string;
   /** Where the engine keeps the bytes. The transcript holds only this. */
   key?: string;
+  /** The subject of whoever attached it, if an edit has kept it in someone else's message. */
+  author?: string;
   /** A reference that is handed to the provider as it is. */
   uri?: string;
   /** The bytes in base64, present only on the way to a provider. */

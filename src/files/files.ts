@@ -171,8 +171,9 @@ export class Files {
   }
 
   /** Copies every file, one at a time. Each copy expires when its original does. */
-  async copyNamespace(from: FileNamespace, to: FileNamespace): Promise<void> {
-    for (const { path } of (await this.list(from)).reverse()) {
+  async copyNamespace(from: FileNamespace, to: FileNamespace, reserve: Reserve): Promise<void> {
+    for (const { path, size } of (await this.list(from)).reverse()) {
+      await reserve(size);
       const [file, head] = await Promise.all([this.read(from, path), this.#head(fileId(from, path))]);
       const options = head && { expiresAt: expiryOf(head, this.settings), writers: head.writers };
       if (file) await this.write(to, path, file.bytes ?? file.content, options);

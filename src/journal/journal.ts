@@ -6,17 +6,15 @@ import { EngineError } from "../common/errors.ts";
 import { giveWay } from "../common/pace.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Query, Store, Where } from "../store/store.ts";
-import { type Conversation, emptyConversation, isSelfContained } from "./conversation.ts";
-import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position, positionOf } from "./entry.ts";
+import { advance, type Conversation, emptyConversation, isSelfContained } from "./conversation.ts";
+import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position } from "./entry.ts";
 import { JournalWatcher } from "./journal-watcher.ts";
+import { pagesOf } from "./reading.ts";
 import { advanceThroughBranches } from "./rewinding.ts";
 
 const STATE_FIELDS = ["by", "rewrite", "facts", "last", "run_id", "parked", "ended"] as const;
-const FIRST_PAGE_ENTRIES = 32;
 const PAGE_ENTRIES = 500;
 const STRIP_ENTRIES = 100;
-/** An entry may have megabytes. */
-const WHOLE_ENTRIES = 16;
 const MAX_ENTRY_BYTES = 16_000_000;
 
 type Content = "facts" | "events" | "turn" | "handover";
@@ -75,24 +73,25 @@ export class Journal {
     }
   }
 
-  /** Reads from the end back to the last checkpoint. Pages grow, so at most as much again is read past it. */
+  /** Reads from the end back to the last checkpoint. */
   async #readAfresh(key: string): Promise<Conversation> {
-    const newestFirst: Entry[] = [];
-    for (let limit = FIRST_PAGE_ENTRIES, more = true; more; limit = Math.min(newestFirst.length, PAGE_ENTRIES)) {
-      const oldest = newestFirst.at(-1);
-      const where = { _id: entryRange(key, 0, oldest && positionOf(oldest._id).number - 1) };
-      const page = await this.find({ where, sort: { _id: -1 }, limit, fields: STATE_FIELDS });
-      const base = page.findIndex(isSelfContained);
-      newestFirst.push(...(base < 0 ? page : page.slice(0, base + 1)));
-      more = base < 0 && page.length === limit;
+    const newestFirst: Entry[][] = [];
+    for await (const { first, last } of pagesOf(this, key, { first: 0 }, -1)) {
+      const where = { _id: entryRange(key, first, last) };
+      const page = await this.find({ where, sort: { _id: 1 }, fields: STATE_FIELDS });
+      const base = page.findLastIndex(isSelfContained);
+      newestFirst.push(page.slice(Math.max(base, 0)));
+      if (base >= 0) break;
     }
     let conversation = emptyConversation(key);
-    for (const entries of chunksOf(newestFirst.reverse(), PAGE_ENTRIES)) {
+    for (const entries of chunksOf(newestFirst.reverse().flat(), PAGE_ENTRIES)) {
       if (conversation.head > 0) await giveWay();
       conversation = await advanceThroughBranches(this, conversation, entries);
     }
     return conversation;
   }
+
+  sizes: Collection<Entry>["sizes"] = (query) => this.#entries.sizes(query);
 
   find(query: Query<Entry>): Promise<Entry[]> {
     return this.#entries.find(query);
@@ -112,6 +111,9 @@ export class Journal {
     this.#inserting.set(entry._id, inserting.catch(() => false).finally(leave));
     const won = await inserting;
     if (won) this.#watcher.notice(entry);
+    // A new conversation's next turn then takes one read, not the two of a fresh load.
+    if (won && head.number === 0 && entry.run_id)
+      this.#folded.set(head.key, advance(emptyConversation(head.key), [entry]));
     return won;
   }
 
@@ -137,12 +139,8 @@ export class Journal {
 
   /** Every entry of a conversation, whole and oldest first. */
   async *entries(key: string): AsyncGenerator<Entry> {
-    for (let from = 1; ; await giveWay()) {
-      const page = await this.find({ where: { _id: entryRange(key, from) }, sort: { _id: 1 }, limit: WHOLE_ENTRIES });
-      const last = page.at(-1);
-      if (!last) return;
-      yield* page;
-      from = positionOf(last._id).number + 1;
+    for await (const { first, last } of pagesOf(this, key, { first: 1 }, 1)) {
+      yield* await this.find({ where: { _id: entryRange(key, first, last) }, sort: { _id: 1 } });
     }
   }
 

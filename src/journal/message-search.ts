@@ -2,7 +2,7 @@
 import { placeAt, turnIdOf } from "../domain/branches.ts";
 import type { Fact } from "../domain/facts.ts";
 import type { Message } from "../domain/messages.ts";
-import { entryRange, positionOf } from "./entry.ts";
+import { positionOf } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { entriesWith, factsOf } from "./reading.ts";
 import { openingMessage } from "./turn-builder.ts";
@@ -46,10 +46,8 @@ async function turnAt(journal: Journal, key: string, number: number, place: numb
 
 /** The latest message of a conversation that has `text`, whatever its letter case, on any branch. */
 export async function findMessage(journal: Journal, key: string, text: string): Promise<MessageMatch | undefined> {
-  const [head] = await journal.find({ where: { _id: entryRange(key, 1) }, sort: { _id: -1 }, limit: 1, fields: [] });
-  if (!head) return undefined;
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu");
-  for await (const entry of entriesWith(journal, positionOf(head._id), text)) {
+  for await (const entry of entriesWith(journal, { key }, text)) {
     for (const [place, fact] of [...factsOf(entry).entries()].reverse()) {
       const message = shownMessage(fact);
       const found = message && pattern.exec(message.text);

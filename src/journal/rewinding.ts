@@ -1,11 +1,10 @@
 // Folds a conversation whose transcript goes back to an earlier place.
-import { giveWay } from "../common/pace.ts";
 import { type Place, pathTo } from "../domain/branches.ts";
 import { type Fact, isTranscriptFact } from "../domain/facts.ts";
 import { Transcript } from "../domain/transcript.ts";
 import { advance, type Conversation, type Past } from "./conversation.ts";
 import type { Entry } from "./entry.ts";
-import { ENTRIES_AT_ONCE, type Finder, factsOf, readBackward } from "./reading.ts";
+import { type Finder, factsOf, readBackward } from "./reading.ts";
 
 /** The transcript as it was just before `place`. Like any load, this reads back only as far as a checkpoint. */
 export async function pastAt(journal: Finder, { key, branches }: Conversation, place: Place): Promise<Past> {
@@ -14,7 +13,7 @@ export async function pastAt(journal: Finder, { key, branches }: Conversation, p
   let unfolded = 0;
   for await (const { entry, facts } of readBackward(journal, key, pathTo(branches, place), ["facts"])) {
     const [first] = facts;
-    if (newestFirst.push(facts) % ENTRIES_AT_ONCE === 0) await giveWay();
+    newestFirst.push(facts);
     unfolded += entry.facts?.length ?? 0;
     if (first?.kind === "checkpoint") transcript = new Transcript(first.transcript);
     if (first?.kind === "checkpoint" || first?.kind === "cleared") break;

@@ -2,6 +2,7 @@
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { entryAt, type Place, placeAt, placeOf } from "../domain/branches.ts";
+import { FORM_TOOL } from "../domain/interrupt.ts";
 import type { ToolCall, ToolResult, UserMessage } from "../domain/messages.ts";
 import { outcomeOf } from "../domain/transcript.ts";
 import type { AlreadyRan } from "../domain/views.ts";
@@ -81,7 +82,8 @@ export async function callsSince(
       else if (fact.kind === "returned") end(fact.callId, fact.result);
       else if (fact.kind === "decided" && fact.verdict.outcome === "approved" && fact.verdict.args) {
         const call = asked.get(fact.callId);
-        if (call) asked.set(call.id, { ...call, args: fact.verdict.args });
+        // A form's values are a person's words, which erasing that person would not find in this list.
+        if (call && call.name !== FORM_TOOL) asked.set(call.id, { ...call, args: fact.verdict.args });
       } else if (message?.role === "user" && entry.last === COPIED) {
         // These ran in the conversation that this one is a fork of.
         for (const call of message.alreadyRan?.calls ?? []) ran.set(call.id, call);

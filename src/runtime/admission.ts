@@ -1,12 +1,10 @@
 // Every run enters here, whatever route it came by. This decides when it may open; `Openings` opens it.
 import { randomUUID } from "node:crypto";
 import type { Access } from "../access/access.ts";
-import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { SteeringReceipt } from "../domain/facts.ts";
-import { CLOCK_SKEW_MILLISECONDS, isSuccessor } from "../domain/incarnation.ts";
 import type { Observer } from "../domain/observer.ts";
-import { type Conversation, emptyConversation, liveRunOf } from "../journal/conversation.ts";
+import { emptyConversation, liveRunOf } from "../journal/conversation.ts";
 import { conversationKey } from "../journal/entry.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import { type AgentReader, requireAgent } from "../store/agent-reader.ts";
@@ -22,6 +20,7 @@ import {
   runIdFor,
   sessionConflict,
 } from "./run-request.ts";
+import { requireSameAgent } from "./same-agent.ts";
 import { type Steering, turnPaused } from "./steering.ts";
 import type { Place, TurnQueue } from "./turn-queue.ts";
 
@@ -108,21 +107,8 @@ export class Admission {
     if (throwaway) return { stored, conversation: emptyConversation(key), owner: caller.subject };
     const visit = { caller, agentId, conversationId, autonomous, override: request.turn.override };
     const entered = await observer.step("session.binding", request, () => entrance.enter(visit, "write"));
-    await this.#requireSameAgent(stored, entered.conversation);
+    await requireSameAgent(this.parts.records, stored, entered.conversation);
     return { stored, ...entered };
-  }
-
-  /** An agent that has taken a deleted one's id must not be shown that one's conversations. */
-  async #requireSameAgent(agent: Agent, { binding, latestRun }: Conversation): Promise<void> {
-    const incarnation = binding?.agent;
-    const [record] =
-      incarnation === undefined && latestRun
-        ? await this.parts.records.find({ where: { _id: latestRun.recordId }, fields: ["created_at"] })
-        : [];
-    const writtenAt = record && Number(record.created_at) + (agent.harness_reuses_id ? 0 : CLOCK_SKEW_MILLISECONDS);
-    if (!isSuccessor(agent, { incarnation, writtenAt })) return;
-    const message = `The agent '${agent._id}' of this conversation has been deleted, and another has its id. Start a new conversation.`;
-    throw new EngineError(409, message, { code: "agent_replaced" });
   }
 
   async #repeat(request: RunRequest, runId: string, receipt?: SteeringReceipt): Promise<Admitted> {

@@ -1,4 +1,5 @@
 // Begins a turn at an earlier place of its conversation. Only what was said goes back: what calls did stays done.
+import { CallerLines } from "../common/caller-lines.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import { ALREADY_RAN, alreadyRanWarning } from "../domain/already-ran.ts";
@@ -36,12 +37,29 @@ export interface Departure {
   message: UserMessage;
 }
 
+/** With `author`, they go into a message of someone else's, and stay that author's. Those that were refused do not go. */
+function filesOf({ attachments, refused, note }: UserMessage, author: string | undefined): Partial<UserMessage> {
+  return author ? { attachments: attachments?.map((file) => ({ author, ...file })) } : { attachments, refused, note };
+}
+
 export class Branching {
+  readonly #lines = new CallerLines();
+
   constructor(private readonly parts: BranchingParts) {}
 
   /** Undefined for a message that simply follows the latest turn. It writes nothing. */
-  async plan(conversation: Conversation, command: Start, agent: Agent): Promise<Departure | undefined> {
-    if (!command.branch) return undefined;
+  async plan(conversation: Conversation, command: Start, agent: Agent, sender: string): Promise<Departure | undefined> {
+    const { branch } = command;
+    return branch && this.#lines.run(sender, () => this.#plan(conversation, { ...command, branch }, agent, sender));
+  }
+
+  /** It reads all that was stored since the turn that it goes back to. */
+  async #plan(
+    conversation: Conversation,
+    command: Start & Required<Pick<Start, "branch">>,
+    agent: Agent,
+    sender: string,
+  ): Promise<Departure | undefined> {
     const { journal } = this.parts;
     const { kind, turnId } = command.branch;
     const { branches, transcript: current } = conversation;
@@ -55,13 +73,11 @@ export class Branching {
     }
     const transcript = current.rewoundTo((await pastAt(journal, conversation, from)).transcript);
     const alreadyRan = await callsSince(journal, conversation, from);
-    const { attachments, refused, note } = stored;
+    const author = stored.author ?? conversation.binding?.owner;
     const keepsFiles = kind !== "continue" && !command.files;
     // A message that is sent again is still its first author's.
-    const words =
-      kind === "regenerate"
-        ? { text: stored.text, author: stored.author ?? conversation.binding?.owner }
-        : { text: command.message.text };
+    const words = kind === "regenerate" ? { text: stored.text, author } : { text: command.message.text };
+    const files = keepsFiles && filesOf(stored, kind === "edit" && author !== sender ? author : undefined);
     const warning = alreadyRan && { code: ALREADY_RAN, message: alreadyRanWarning(alreadyRan), namespace: [] };
     return {
       leaving: [...current.closingFacts(), { kind: "branched", from }],
@@ -71,7 +87,7 @@ export class Branching {
         { kind: "note", key: BRANCH_NOTE, value: branches.length + 1 },
       ],
       warnings: warning ? [{ type: "warning", data: warning }] : [],
-      message: { role: "user", ...words, ...(keepsFiles && { attachments, refused, note }), alreadyRan },
+      message: { role: "user", ...words, ...files, alreadyRan },
     };
   }
 

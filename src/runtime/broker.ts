@@ -2,7 +2,7 @@ import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
-import type { GatedCall } from "../domain/interrupt.ts";
+import { type GatedCall, REASON_LEAD } from "../domain/interrupt.ts";
 import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
 import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
@@ -52,7 +52,7 @@ export interface BrokerParts {
 }
 
 function rejection({ id, name }: ToolCall, reason: string | undefined): ToolResult {
-  return { text: `User rejected the tool call for \`${name}\` with id ${id}${reason ? `. Reason: ${reason}` : ""}` };
+  return { text: `User rejected the tool call for \`${name}\` with id ${id}${reason ? REASON_LEAD + reason : ""}` };
 }
 
 /** Policies would take a pause for a failure of the tool, so it goes round them. */

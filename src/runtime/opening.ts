@@ -123,7 +123,8 @@ export class Openings {
     const given = command.kind === "start" ? command.files : undefined;
     const files = given?.length ? await screenFiles(given, { conversation: key, epoch }, agent, screen) : undefined;
 
-    const departure = command.kind === "start" ? await branching.plan(conversation, command, agent) : undefined;
+    const departure =
+      command.kind === "start" ? await branching.plan(conversation, command, agent, request.caller.subject) : undefined;
 
     const record = this.#recordOf(proposal, acting, agent, epoch);
     const plan = {

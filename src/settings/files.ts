@@ -20,5 +20,8 @@ export const fileSettings = {
     .describe(
       "Files, tool results and attachments that a replica works on at once, and as much again of request bodies. One caller gets a third. More wait. Allow five times their sum in memory.",
     ),
+  HARNESS_ENGINE_MAX_FORK_BYTES: integer(1024)
+    .default(1024 * 1024 * 1024)
+    .describe("The history, attachments and files that one fork may copy."),
   HARNESS_ENGINE_MAX_FILES: integer(1).default(10_000).describe("Files in one namespace."),
 };

@@ -17,6 +17,7 @@ export function intercepted(store: Store, around: Interceptor): Store {
       return {
         get: (id) => around("get", () => inner.get(id)),
         find: (query) => around("find", () => inner.find(query)),
+        sizes: (query) => around("sizes", () => inner.sizes(query)),
         count: (where, along) => around("count", () => inner.count(where, along)),
         insert: (document) => around("insert", () => inner.insert(document)),
         put: (document) => around("put", () => inner.put(document)),

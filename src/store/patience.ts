@@ -3,7 +3,7 @@ import { intercepted, type Method } from "./intercept.ts";
 import { type Store, StoreUnavailableError } from "./store.ts";
 
 /** The other calls would answer differently the second time, so only their callers can repeat them. */
-const REPEATABLE = new Set<Method>(["get", "find", "count", "put"]);
+const REPEATABLE = new Set<Method>(["get", "find", "sizes", "count", "put"]);
 
 /** Repeats `attempt` while the store is out of reach, so that an election or a short outage is only a pause. */
 export async function withPatience<Result>(

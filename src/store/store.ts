@@ -44,10 +44,16 @@ export interface Query<Document> {
   without?: readonly string[];
 }
 
+export interface DocumentSize extends StoredDocument {
+  bytes: number;
+}
+
 /** A write resolves once it would survive a power cut. One that rejects may still have been applied. */
 export interface Collection<Document extends StoredDocument> {
   get(id: string): Promise<Document | undefined>;
   find(query: Query<Document>): Promise<Document[]>;
+  /** How large the documents are that `find` would read, roughly. Even for large ones it takes this process little time. */
+  sizes(query: Pick<Query<Document>, "where" | "sort" | "limit">): Promise<DocumentSize[]>;
   /** `along` changes only the speed: it names the order of an index that holds every field of `where`. */
   count(where: Where<Document>, along?: Query<Document>["sort"]): Promise<number>;
   /** Resolves to false, and changes nothing, if the id or a unique key is taken. */

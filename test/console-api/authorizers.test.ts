@@ -32,7 +32,7 @@ describeStores("With OpenFGA", (storeEnv) => {
   async function harmless(send) {
     const writes = [];
     storeCalls.around = ({ collection, method }, proceed) => {
-      const isWrite = !["get", "find", "count"].includes(method);
+      const isWrite = !["get", "find", "sizes", "count"].includes(method);
       if (isWrite && /agent|grant|memor/.test(collection)) writes.push(`${method} ${collection}`);
       return proceed();
     };

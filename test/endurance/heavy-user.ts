@@ -101,6 +101,28 @@ export function heavyLoads(stack: Stack, user: Client, scale: number) {
     return target;
   }
 
+  /** A listed conversation of 40 messages, each of the greatest length. */
+  async function longChat() {
+    const { agent_id } = await stack.addAgent();
+    const begun = await user.post("/api/chat/conversations", { title: "Long", client_type: "webui", agent_id });
+    const target = { agent_id, conversation_id: begun.body.data.conversation._id };
+    const path = `/api/chat/conversations/${target.conversation_id}`;
+    let first: string;
+    for (let turn = 0; turn < 40; turn++) {
+      expect((await user.chat({ ...target, message: "word ".repeat(MEGABYTE / 5) })).text()).toBe("Done.");
+      first ??= (await user.get(`${path}/history`)).body.data.turns[0].id;
+    }
+    return { target, path, first };
+  }
+  let chat: ReturnType<typeof longChat>;
+
+  /** Sends them all at once, and resolves to the statuses that came back. */
+  async function onLongChat(count: number, send: (long: Awaited<typeof chat>) => Promise<{ status: number }>) {
+    chat ??= longChat();
+    const long = await chat;
+    return [...new Set(await Promise.all(times(count, async () => (await send(long)).status)))].sort();
+  }
+
   const withServer = () => stack.addAgent({ allowed_tools: { exports: true } });
   const expectEach = (results: string[], part: string) =>
     expect(results.filter((each) => !each.includes(part))).toEqual([]);
@@ -159,6 +181,24 @@ export function heavyLoads(stack: Stack, user: Client, scale: number) {
         const stream = await user.chat({ ...target, message: `${turn} ${"word ".repeat(MEGABYTE / 10)}` });
         expect(stream.text()).toBe("Done.");
       }
+    },
+    async [`${scaled(100)} searches of 40 MB`]() {
+      expect(await onLongChat(scaled(100), () => user.get("/api/chat/search?q=absent"))).toEqual([200]);
+    },
+    async [`${scaled(100)} forks at the first turn of 40 MB`]() {
+      const fork = ({ path, first }) => user.post(`${path}/fork`, { turn_id: first });
+      expect(await onLongChat(scaled(100), fork)).toEqual([201]);
+    },
+    async [`${scaled(12)} forks of all of 40 MB`]() {
+      expect(await onLongChat(scaled(12), ({ path }) => user.post(`${path}/fork`, {}))).toEqual([201]);
+    },
+    async [`${scaled(100)} pages of history of 8 MB`]() {
+      expect(await onLongChat(scaled(100), ({ path }) => user.get(`${path}/history`))).toEqual([200]);
+    },
+    async [`${scaled(100)} edits of the first turn of 40 MB`]() {
+      const edit = ({ target, first }) => user.post("/api/v1/runs", { ...target, edit: first, message: "Hello." });
+      // Those that come during another's run are refused.
+      expect(await onLongChat(scaled(100), edit)).toContain(202);
     },
   };
 }

@@ -188,12 +188,54 @@ describeStores("12. What is deleted is gone", (storeEnv, kind) => {
     expect([secret, kept, "[Erased"].filter((trace) => sent.includes(trace))).toEqual([kept, "[Erased"]);
   });
 
+  test("erasing a guest takes their form's values, their reasons, and their files that an edit has kept", async () => {
+    const [email, secret, kept] = [`${uniqueId("dee")}@example.com`, uniqueId("secret"), uniqueId("kept")];
+    const { subject, client: guest } = await addUser(email);
+    const { agent_id } = await stack.addAgent({
+      harness: { id: "native" },
+      builtin_tools: { request_user_input: { enabled: true } },
+      interrupt_on: { builtin: { ls: true } },
+    });
+    const target = { agent_id, conversation_id: await conversationWith(agent_id) };
+    const path = `/api/chat/conversations/${target.conversation_id}`;
+    await succeed(alice.request("PUT", `${path}/share`, { users: [{ email, permission: "comment" }] }));
+    const form = { calls: [{ name: "request_user_input", args: { prompt: "Who?", fields: [{ field_name: "who" }] } }] };
+    const [list, answer] = [{ calls: [{ name: "ls", args: {} }] }, { chunks: ["Noted."] }];
+    stack.model.script(form, form, list, list, answer, answer, answer);
+    await alice.chat({ ...target, message: "Hello" });
+    await guest.resume(target, { type: "form_input", values: { who: secret } });
+    await alice.resume(target, { type: "form_input", values: { who: `${kept}-value` } });
+    await guest.resume(target, { type: "tool_approval", decision: "reject", reason: secret });
+    await alice.resume(target, { type: "tool_approval", decision: "reject", reason: `${kept}-reason` });
+    const files = [{ name: `${secret}.txt`, mime_type: "text/plain", data: btoa(secret) }];
+    await guest.chat({ ...target, message: secret, files });
+    const { turns } = await succeed(alice.get(`${path}/history`));
+    const edit = await succeed(alice.post("/api/v1/runs", { ...target, edit: turns[1].id, message: "Again" }));
+    await alice.replay(edit.run_id);
+    const { conversation: fork } = await succeed(alice.post(`${path}/fork`, {}));
+    stack.model.script(answer);
+    await alice.replay((await succeed(alice.post("/api/v1/runs", { ...target, regenerate: turns[0].id }))).run_id);
+
+    await ERASERS["the API"](email);
+    const stored = (await everything()) + (await stack.journalText());
+    expect([secret, btoa(secret), subject].filter((trace) => stored.includes(trace))).toEqual([]);
+    stack.model.script(answer);
+    expect((await alice.chat({ agent_id, conversation_id: fork._id, message: "More" })).text()).toBe("Noted.");
+    const results = stack.model.requests.at(-1).messages.filter(({ role }) => role === "tool");
+    expect(results.map(({ text }) => text)).toEqual([
+      expect.stringContaining("Erased"),
+      `{"who":"${kept}-value"}`,
+      expect.stringMatching(/^User rejected the tool call for `ls` with id \S+$/),
+      expect.stringContaining(`${kept}-reason`),
+    ]);
+  });
+
   test("erasing a user deletes their forks, and takes their words out of a guest's", async () => {
     const [email, secret] = [`${uniqueId("dee")}@example.com`, uniqueId("secret")];
     const { subject, client: owner } = await addUser(email);
     const { agent_id } = await stack.addAgent({ harness: { id: "native" } });
     const begun = await succeed(
-      owner.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id }),
+      owner.post("/api/chat/conversations", { title: secret, client_type: "webui", agent_id }),
     );
     const path = `/api/chat/conversations/${begun.conversation._id}`;
     stack.model.script({ chunks: ["Noted."] });

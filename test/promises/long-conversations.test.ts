@@ -15,7 +15,12 @@ describeStores("13. One user cannot stop another", (storeEnv) => {
 
   beforeAll(async () => {
     const MODEL_CAPABILITIES_JSON = '{"small": {"context_window": 40000}}';
-    stack = await startStack({ ...storeEnv(), MODEL_CAPABILITIES_JSON, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: "10" });
+    stack = await startStack({
+      ...storeEnv(),
+      MODEL_CAPABILITIES_JSON,
+      HARNESS_ENGINE_MAX_RUNS_PER_CALLER: "10",
+      HARNESS_ENGINE_MAX_FORK_BYTES: "6000000",
+    });
     model = stack.model;
     mcp = await startMcpServer([{ name: "read", run: () => "r".repeat(70_000) }]);
     await stack.addServer("docs", mcp.url);
@@ -70,6 +75,58 @@ describeStores("13. One user cannot stop another", (storeEnv) => {
     expect(sent().join()).toMatch(/The gist\..*59 x+,Noted\.,Sooner,Noted\.,And then\?$/s);
     await send({ branch: turns[98].id, message: "Back" });
     expect(sent().slice(-3)).toEqual(["And now?", "Noted.", "Back"]);
+  });
+
+  test("a caller's searches, forks and edits read a long conversation in small pages, one request at a time", async () => {
+    model.reply = (request) => ({ chunks: [isSummary(request) ? "The gist." : "Noted."] });
+    const { alice } = replica;
+    const { agent_id } = await stack.addAgent({
+      harness: { id: "native" },
+      model: { provider: "openai", id: "small" },
+    });
+    const begun = await alice.post("/api/chat/conversations", { title: "Long", client_type: "webui", agent_id });
+    const target = { agent_id, conversation_id: begun.body.data.conversation._id };
+    const path = `/api/chat/conversations/${target.conversation_id}`;
+    for (let turn = 0; turn < 12; turn++) await alice.chat({ ...target, message: `${turn} ${"x".repeat(400_000)}` });
+    const [first] = (await alice.get(`${path}/history`)).body.data.turns;
+
+    let pages = [];
+    storeCalls.around = async ({ args }, proceed) => {
+      const result = await proceed();
+      const size = Array.isArray(result) ? result.reduce((sum, { facts = "" }) => sum + facts.length, 0) : 0;
+      if (size > 1_000_000) pages.push({ size, from: args[0].where._id.$gte });
+      return result;
+    };
+    const twice = async (send) => {
+      pages = [];
+      const answers = await Promise.all([send(), send()]);
+      expect(Math.max(...pages.map(({ size }) => size))).toBeLessThanOrEqual(2_000_000);
+      // Side by side, they would each read a page before either read the next.
+      expect(pages[1].from).not.toBe(pages[0].from);
+      return answers;
+    };
+    const searches = await twice(() => alice.get("/api/chat/search?q=role"));
+    expect(searches.map(({ body }) => body.data.items)).toEqual([[], []]);
+    const [forked] = await twice(() => alice.post(`${path}/fork`, {}));
+
+    await replica.stop();
+    replica = await stack.start();
+    pages = [];
+    const fork = { agent_id, conversation_id: forked.body.data.conversation._id };
+    expect((await replica.alice.chat({ ...fork, message: "And now?" })).text()).toBe("Noted.");
+    expect(pages.reduce((sum, { size }) => sum + size, 0)).toBeLessThan(3_000_000);
+    expect(model.requests.at(-1).messages[0].text).toContain("The gist.");
+    const copied = (await replica.alice.get(`/api/chat/conversations/${fork.conversation_id}/history`)).body.data;
+    expect(copied.turns.map(({ status }) => status)).toEqual(Array(13).fill("completed"));
+
+    const file = { fs_namespace: [agent_id, target.conversation_id, "filesystem"], path: "/a" };
+    await replica.alice.request("PUT", "/api/v1/files/content", { ...file, content: "x".repeat(2_000_000) });
+    const tooLarge = await replica.alice.post(`${path}/fork`, {});
+    expect([tooLarge.status, JSON.stringify(tooLarge.body)]).toEqual([413, expect.stringContaining("fork_too_large")]);
+    const edit = () => replica.alice.post("/api/v1/runs", { ...target, edit: first.id, message: "Sooner" });
+    const edited = (await twice(edit)).find(({ status }) => status === 202);
+    await replica.alice.replay(edited.body.data.run_id);
+    storeCalls.reset();
   });
 
   test("a checkpoint keeps a subagent's open call and the turn's counts, through a restart and retention", async () => {

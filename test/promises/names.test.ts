@@ -146,6 +146,18 @@ describeStores("A name inherits nothing", (storeEnv) => {
     expect(await delegates(older, { config_override: { subagents } })).toBe(true);
   });
 
+  test("a fork does not bring a deleted agent's conversation to the one that has its id", async () => {
+    const id = uniqueId("agent");
+    await create(alice, id);
+    const begun = await succeed(
+      alice.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id: id }),
+    );
+    await chat(alice, id, begun.conversation._id);
+    await REPLACEMENTS["the engine"](id);
+    const { status, body } = await alice.post(`/api/chat/conversations/${begun.conversation._id}/fork`, {});
+    expect([status, JSON.stringify(body)]).toEqual([409, expect.stringContaining("agent_replaced")]);
+  });
+
   test("a new server gets no calls meant for the old one, nor a save from its editor", async () => {
     const [id, agent] = [uniqueId("mcp"), uniqueId("agent")];
     const server = { id, name: "Tickets", transport: "http", endpoint: mcp.url, visibility: "global" };

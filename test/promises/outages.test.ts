@@ -90,7 +90,7 @@ describeStores("Promises under store faults", (storeEnv) => {
     const failed = new Set();
     storeCalls.around = (call, proceed) => {
       const key = JSON.stringify(call);
-      return ["get", "find", "count"].includes(call.method) && !failed.has(key) && failed.add(key)
+      return ["get", "find", "sizes", "count"].includes(call.method) && !failed.has(key) && failed.add(key)
         ? outage()
         : proceed();
     };

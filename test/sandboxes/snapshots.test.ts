@@ -130,7 +130,7 @@ describeStores("snapshots", (storeEnv, kind) => {
     for (let [crashAt, hasCrashed] = [1, true]; hasCrashed; crashAt++) {
       let [writes, noted] = [Number.NEGATIVE_INFINITY, undefined];
       const around = (method, proceed) => {
-        if (!["get", "find"].includes(method)) writes++;
+        if (!["get", "find", "sizes"].includes(method)) writes++;
         return writes >= crashAt ? Promise.reject(new Error("Crashed")) : proceed();
       };
       const [owner, doomed] = [newOwner(), replica({ around, noted: () => noted })];

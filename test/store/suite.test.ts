@@ -43,6 +43,13 @@ function portSuite(getStore) {
     expect(await collection.count({})).toBe(51);
   });
 
+  test("sizes tells how many bytes each document has, in the order asked for", async () => {
+    const collection = fresh();
+    for (const [at, _id] of ["a", "b", "c"].entries()) await collection.insert({ _id, text: "é".repeat(at * 5000) });
+    const sizes = await collection.sizes({ where: { _id: { $gte: "a" } }, sort: { _id: -1 }, limit: 2 });
+    expect(sizes.map(({ _id, bytes }) => `${_id} ${Math.round(bytes / 1000)}`)).toEqual(["c 20", "b 10"]);
+  });
+
   test("reads and updates that travel together each get their own answer", async () => {
     const collection = fresh();
     await Promise.all(["a", "c"].map((_id) => collection.insert({ _id })));

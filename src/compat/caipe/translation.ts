@@ -1,7 +1,9 @@
 // An old thread as facts of the journal, continuing from whatever an earlier import brought in.
+
 import { isDeepStrictEqual } from "node:util";
 import { type Fact, said, type TranscriptFact } from "../../domain/facts.ts";
 import type { GatedCall, Interrupt } from "../../domain/interrupt.ts";
+import { FORM_TOOL } from "../../domain/interrupt.ts";
 import type { Attachment, Namespace, UserMessage } from "../../domain/messages.ts";
 import { NEVER_STARTED, type OpenCall, resultFact, Transcript, UNKNOWN_OUTCOME } from "../../domain/transcript.ts";
 import type { Conversation } from "../../journal/conversation.ts";
@@ -10,7 +12,6 @@ import { type Block, type OldMessage, textOf } from "./messages.ts";
 
 export const NOTE = "dynamic agents";
 const INTERRUPT_PREFIX = "imported-";
-const FORM_TOOL = "request_user_input";
 /** An entry is closed at this many characters, which keeps it far below the size limit of a document. */
 const ENTRY_CHARACTERS = 500_000;
 

@@ -97,7 +97,9 @@ export class Conversations {
   async update(caller: Caller, id: string, sent: ConversationPatch): Promise<ConversationView> {
     const { documents } = this.parts;
     const document = await documents.require(caller, id, "share");
-    const patch = sent.title === undefined ? sent : { ...sent, title: await this.#title(document, sent.title) };
+    const patch: Partial<ConversationDocument> = { ...sent };
+    if (sent.title !== undefined) patch.title = await this.#title(document, sent.title);
+    if (patch.title !== undefined && patch.title !== document.title) patch.harness_title_author = undefined;
     if (Object.keys(patch).length > 0) await documents.collection.update({ _id: document._id }, patch);
     return this.#view(caller, { ...document, ...patch });
   }

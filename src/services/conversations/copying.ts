@@ -1,17 +1,18 @@
 // Copies a conversation's history, files and workspace. The copy shares nothing with its origin,
 // so either can be deleted whole.
 import type { Attachments, Holder } from "../../attachments/attachments.ts";
-import type { ByteBudget } from "../../common/byte-budget.ts";
+import type { ByteBudget, Hold } from "../../common/byte-budget.ts";
+import { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { entryAt, type Place, pathTo } from "../../domain/branches.ts";
 import { type Binding, type Fact, isTranscriptFact, said, type TranscriptFact } from "../../domain/facts.ts";
 import type { Attachment } from "../../domain/messages.ts";
 import type { AlreadyRan } from "../../domain/views.ts";
 import type { Files } from "../../files/files.ts";
-import { conversationNamespace, historyNamespace } from "../../files/namespace.ts";
+import { conversationNamespace, type FileNamespace, historyNamespace } from "../../files/namespace.ts";
 import type { NamespaceGuard } from "../../files/namespace-guard.ts";
-import type { Conversation } from "../../journal/conversation.ts";
-import { COPIED, conversationKey, type Entry } from "../../journal/entry.ts";
+import { advance, type Conversation, dueCheckpoint, emptyConversation } from "../../journal/conversation.ts";
+import { COPIED, conversationKey, type Entry, entryId } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { ENTRIES_AT_ONCE, readForward, sliceOf } from "../../journal/reading.ts";
 import type { RunRecord } from "../../journal/records.ts";
@@ -31,8 +32,9 @@ export interface CopyingParts {
   branching: Pick<Branching, "notesOnArrival">;
   workspaceSnapshots: Pick<WorkspaceSnapshots, "copy">;
   budget: ByteBudget;
-  /** Of an attachment or one of an agent's files. */
-  maxFileBytes: number;
+  maxAttachmentBytes: number;
+  /** Of history, attachments and files together. A workspace has a limit of its own. */
+  maxForkBytes: number;
 }
 
 export interface CopyPlan {
@@ -53,29 +55,43 @@ export class Copy {
   readonly #holder: Holder;
   /** The copy's attachment keys, by the origin's. */
   readonly #keys = new Map<string, string>();
-  #head = 0;
+  readonly #hold: Hold;
+  /** As far as it has been written. */
+  #copy: Conversation;
+  #bytes = 0;
 
   constructor(
     private readonly parts: CopyingParts,
     private readonly plan: CopyPlan,
   ) {
     this.#holder = { conversation: conversationKey(plan.agentId, plan.copyId), epoch: 0 };
+    this.#hold = parts.budget.hold(plan.binding.owner);
+    this.#copy = emptyConversation(this.#holder.conversation);
   }
 
   async make(): Promise<void> {
+    const namespaces = await this.#namespaces();
+    for (const [from] of namespaces) for (const { size } of await this.parts.files.list(from)) this.#count(size);
     // First, so that whatever follows has an owner, and can be found and erased if this is cut short.
     await this.#append([{ facts: stringifyJson([{ kind: "bound", binding: this.plan.binding } satisfies Fact]) }]);
-    const hold = this.parts.budget.hold(this.plan.binding.owner);
     try {
-      // Files are copied one at a time, and a file's size is known only once it is read.
-      await hold.resize(this.parts.maxFileBytes);
       await this.#copyHistory();
-      await this.#copyFiles();
+      // As they are now: files have no versions.
+      for (const [from, to] of namespaces)
+        await this.parts.files.copyNamespace(from, to, (bytes) => this.#hold.resize(bytes));
     } finally {
-      hold.release();
+      this.#hold.release();
     }
     await this.#copyWorkspace();
     await this.#finish();
+  }
+
+  #count(bytes: number): void {
+    const { maxForkBytes } = this.parts;
+    this.#bytes += bytes;
+    if (this.#bytes <= maxForkBytes) return;
+    const message = `A fork may copy ${maxForkBytes} bytes of history and files. Delete some files, or fork an earlier turn.`;
+    throw new EngineError(413, message, { code: "fork_too_large" });
   }
 
   async #copyHistory(): Promise<void> {
@@ -94,6 +110,7 @@ export class Copy {
         hasBegun ||= facts.length > 0;
         if (!hasBegun || (facts.length === 0 && !ended)) continue;
         const text = stringifyJson(facts);
+        this.#count(Buffer.byteLength(text));
         batch.push({
           facts: text,
           last: entry.last === undefined ? undefined : COPIED,
@@ -102,11 +119,18 @@ export class Copy {
         });
         size += text.length;
         if (batch.length < ENTRIES_AT_ONCE && size < CHARACTERS_AT_ONCE) continue;
-        await this.#append(batch);
+        await this.#appendHistory(batch);
         [batch, size] = [[], 0];
       }
     }
+    await this.#appendHistory(batch);
+  }
+
+  /** The origin's checkpoints name its own attachments and runs, so the copy gets new ones. */
+  async #appendHistory(batch: readonly Content[]): Promise<void> {
     await this.#append(batch);
+    const checkpoint = dueCheckpoint(this.#copy);
+    if (checkpoint.length > 0) await this.#append([{ facts: stringifyJson(checkpoint), last: COPIED }]);
   }
 
   async #copied(fact: TranscriptFact): Promise<TranscriptFact> {
@@ -128,22 +152,27 @@ export class Copy {
     const { attachments } = this.parts;
     const known = this.#keys.get(originKey);
     if (known) return known;
+    // Its size is known only once it is read.
+    await this.#hold.resize(this.parts.maxAttachmentBytes);
     const bytes = await attachments.read(originKey);
+    this.#count(bytes?.length ?? 0);
     // A file that is gone gets a key under which nothing is stored, and so stays gone.
     const key = attachments.keyOf(this.#holder, bytes ?? Buffer.from(originKey));
     await attachments.save(this.#holder, [{ attachment: { ...file, key }, bytes }]);
+    this.#hold.release();
     this.#keys.set(originKey, key);
     return key;
   }
 
-  /** As they are now: files have no versions. */
-  async #copyFiles(): Promise<void> {
-    const { files, guard } = this.parts;
+  async #namespaces(): Promise<[from: FileNamespace, to: FileNamespace][]> {
     const { agentId, originId, origin, copyId } = this.plan;
-    await files.copyNamespace(historyNamespace(origin.key), historyNamespace(this.#holder.conversation));
     const own = conversationNamespace(agentId, originId);
-    if (!(await guard.isTakenFromConversation(own)))
-      await files.copyNamespace(own, conversationNamespace(agentId, copyId));
+    const pairs: [FileNamespace, FileNamespace][] = [
+      [historyNamespace(origin.key), historyNamespace(this.#holder.conversation)],
+    ];
+    if (!(await this.parts.guard.isTakenFromConversation(own)))
+      pairs.push([own, conversationNamespace(agentId, copyId)]);
+    return pairs;
   }
 
   async #copyWorkspace(): Promise<void> {
@@ -161,9 +190,9 @@ export class Copy {
 
   /** A question that waits stays with the origin, so that it cannot be approved twice. */
   async #finish(): Promise<void> {
-    const { journal, branching } = this.parts;
+    const { branching } = this.parts;
     const { origin, alreadyRan, agentId, copyId } = this.plan;
-    const { transcript } = await journal.load(this.#holder.conversation);
+    const { transcript } = this.#copy;
     const closing = transcript.closingFacts();
     const told = alreadyRan ? [said([], { role: "user", text: "", synthetic: true, alreadyRan })] : [];
     const facts = stringifyJson([...closing, ...branching.notesOnArrival(origin, transcript), ...told]);
@@ -173,7 +202,7 @@ export class Copy {
       updated_at: new Date(),
       agent_id: agentId,
       conversation_id: copyId,
-      last_entry: this.#head + 1,
+      last_entry: this.#copy.head + 1,
     } as const;
     await this.#append([
       { facts, last: COPIED, ended: closing.length > 0 ? { status: "cancelled" } : undefined, ...idle },
@@ -182,13 +211,16 @@ export class Copy {
 
   /** Side by side, so that they share writes. Nobody else knows the copy's id yet. */
   async #append(entries: readonly Content[]): Promise<void> {
-    const key = this.#holder.conversation;
+    const { journal } = this.parts;
+    const { key, head } = this.#copy;
     const results = await Promise.allSettled(
-      entries.map((entry) => this.parts.journal.append({ key, number: this.#head++ }, entry)),
+      entries.map((entry, at) => journal.append({ key, number: head + at }, entry)),
     );
     for (const result of results) {
       if (result.status === "rejected") throw result.reason;
       if (!result.value) throw new Error("A conversation was written to while it was being copied into");
     }
+    const stored = entries.map((entry, at) => ({ ...entry, _id: entryId(key, head + at + 1), by: journal.replica }));
+    this.#copy = advance(this.#copy, stored);
   }
 }

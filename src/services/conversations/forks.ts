@@ -1,16 +1,20 @@
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
+import { CallerLines } from "../../common/caller-lines.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
 import { placeAt, placeOf } from "../../domain/branches.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { agentsNamedBy, type ConversationDocument, newConversation } from "../../domain/conversation-document.ts";
+import { incarnationOf } from "../../domain/incarnation.ts";
 import { liveRunOf } from "../../journal/conversation.ts";
+import type { RunRecords } from "../../journal/records.ts";
 import { callsSince, endOfTurn, requireTurn } from "../../journal/turn-places.ts";
 import type { Watches } from "../../journal/watches.ts";
 import type { Branching } from "../../runtime/branching.ts";
 import type { Clearing } from "../../runtime/clearing.ts";
 import { sessionConflict } from "../../runtime/run-request.ts";
+import { requireSameAgent } from "../../runtime/same-agent.ts";
 import { type AgentReader, requireAgent } from "../../store/agent-reader.ts";
 import type { AgentLabels } from "../agents/labels.ts";
 import type { Runs } from "../runs/runs.ts";
@@ -26,6 +30,7 @@ export interface ForksParts extends CopyingParts {
   access: Access;
   agents: AgentReader;
   runs: Pick<Runs, "conversation">;
+  records: Pick<RunRecords, "find">;
   branching: Branching;
   clearing: Pick<Clearing, "clear">;
   watches: Watches;
@@ -33,10 +38,16 @@ export interface ForksParts extends CopyingParts {
 
 /** New conversations that begin as copies of others. */
 export class Forks {
+  readonly #lines = new CallerLines();
+
   constructor(private readonly parts: ForksParts) {}
 
   /** It takes the right to chat in the origin: a copy has all that the agent sees there, which is more than a reader does. */
-  async fork(caller: Caller, id: string, { turn_id, idempotency_key: key }: ForkRequest): Promise<Forked> {
+  fork(caller: Caller, id: string, request: ForkRequest): Promise<Forked> {
+    return this.#lines.run(caller.subject, () => this.#fork(caller, id, request));
+  }
+
+  async #fork(caller: Caller, id: string, { turn_id, idempotency_key: key }: ForkRequest): Promise<Forked> {
     const { access, documents, clearing } = this.parts;
     const original = await documents.require(caller, id, "write");
     const plan = await this.#plan(caller, original, turn_id);
@@ -45,9 +56,12 @@ export class Forks {
       requestKey
         ? (await documents.collection.find({ where: { harness_request_key: requestKey }, limit: 1 }))[0]
         : undefined;
+    const titleAuthor = original.harness_title_author ?? plan.origin.binding?.owner;
+    const title = await documents.screen(original, original.title ?? "");
     const fresh: ConversationDocument = {
       ...newConversation(plan.copyId, plan.agentId, caller),
-      title: `${(original.title ?? "").replace(/ \(fork\)$/, "")} (fork)`.trim(),
+      title: `${title.replace(/ \(fork\)$/, "")} (fork)`.trim(),
+      harness_title_author: titleAuthor === caller.subject ? undefined : titleAuthor,
       client_type: original.client_type === "cli" ? "cli" : "webui",
       metadata: { forked_from: { conversation_id: id, turn_id } },
       harness_last_run: original.harness_last_run,
@@ -68,11 +82,12 @@ export class Forks {
   }
 
   async #plan(caller: Caller, original: ConversationDocument, turnId: string | undefined): Promise<CopyPlan> {
-    const { access, agents, runs, journal, branching } = this.parts;
+    const { access, agents, runs, records, journal, branching } = this.parts;
     const [agentId = ""] = agentsNamedBy(original);
     await access.requireAgent(caller, agentId, "use");
-    await requireAgent(agents, agentId);
+    const agent = await requireAgent(agents, agentId);
     const origin = await runs.conversation(caller, agentId, original._id, "write");
+    await requireSameAgent(records, agent, origin);
     if (origin.transcript.messages().length === 0) {
       throw new EngineError(409, "This conversation has no messages to fork", { code: "turn_not_found" });
     }
@@ -83,7 +98,7 @@ export class Forks {
     if (end === latest && liveRunOf(origin))
       throw sessionConflict("This turn is still running. Fork it once it has ended");
     const alreadyRan = await callsSince(journal, origin, end);
-    const binding = { ...origin.binding, owner: caller.subject, epoch: 0 };
+    const binding = { ...origin.binding, owner: caller.subject, epoch: 0, agent: incarnationOf(agent) };
     return { agentId, originId: original._id, origin, end, alreadyRan, copyId: randomUUID(), binding };
   }
 

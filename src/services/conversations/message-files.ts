@@ -1,10 +1,12 @@
 import type { Attachments } from "../../attachments/attachments.ts";
+import { CallerLines } from "../../common/caller-lines.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { agentsNamedBy } from "../../domain/conversation-document.ts";
 import type { Fact } from "../../domain/facts.ts";
 import type { Attachment } from "../../domain/messages.ts";
 import { attachmentId } from "../../domain/user-message.ts";
+import type { Position } from "../../journal/entry.ts";
 import { headOf, type Journal } from "../../journal/journal.ts";
 import { entriesWith, factsOf } from "../../journal/reading.ts";
 import type { Runs } from "../runs/runs.ts";
@@ -23,6 +25,8 @@ export interface MessageFilesParts {
 
 /** The files that users attached to their messages, for anyone who may read the conversation. */
 export class MessageFiles {
+  readonly #lines = new CallerLines();
+
   constructor(private readonly parts: MessageFilesParts) {}
 
   /** With `agent_id`, it also reads a conversation that has no document. */
@@ -31,17 +35,23 @@ export class MessageFiles {
     id: string,
     query: { agent_id?: string; attachment_id: string },
   ): Promise<{ name?: string; bytes: Buffer }> {
-    const { documents, runs, journal, attachments } = this.parts;
+    const { documents, runs, attachments } = this.parts;
     const agentId = query.agent_id ?? agentsNamedBy(await documents.require(caller, id, "read"))[0];
     const conversation = await runs.conversation(caller, agentId ?? "", id, "read");
-    // The key is taken from a message, so that an id from another conversation opens nothing.
-    for await (const entry of entriesWith(journal, headOf(conversation), query.attachment_id)) {
+    const file = await this.#lines.run(caller.subject, () => this.#find(headOf(conversation), query.attachment_id));
+    const bytes = file?.key && (await attachments.read(file.key));
+    if (!bytes) throw new EngineError(404, "Attachment not found");
+    return { name: file.name, bytes };
+  }
+
+  /** The key is taken from a message, so that an id from another conversation opens nothing. */
+  async #find(head: Position, id: string): Promise<Attachment | undefined> {
+    for await (const entry of entriesWith(this.parts.journal, head, id)) {
       const file = factsOf(entry)
         .flatMap(attachedIn)
-        .find((each) => attachmentId(each) === query.attachment_id);
-      const bytes = file?.key && (await attachments.read(file.key));
-      if (bytes) return { name: file.name, bytes };
+        .find((each) => attachmentId(each) === id);
+      if (file) return file;
     }
-    throw new EngineError(404, "Attachment not found");
+    return undefined;
   }
 }

@@ -1,4 +1,5 @@
 import type { Access } from "../../access/access.ts";
+import { CallerLines } from "../../common/caller-lines.ts";
 import { chunksOf } from "../../common/chunks.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { agentsNamedBy, type ConversationDocument } from "../../domain/conversation-document.ts";
@@ -24,10 +25,16 @@ export interface SearchParts {
 
 /** Searches the conversations in a caller's list, and reads no one else's. */
 export class ConversationSearch {
+  readonly #lines = new CallerLines();
+
   constructor(private readonly parts: SearchParts) {}
 
   /** Last used first, archived ones too. `from` is how many conversations earlier requests have looked through. */
-  async search(caller: Caller, { q: text, from }: { q: string; from: number }): Promise<SearchResults> {
+  search(caller: Caller, { q, from }: { q: string; from: number }): Promise<SearchResults> {
+    return this.#lines.run(caller.subject, () => this.#search(caller, q, from));
+  }
+
+  async #search(caller: Caller, text: string, from: number): Promise<SearchResults> {
     const { items, total } = await this.parts.access.list<ConversationDocument>(caller, "read", "conversation", {
       where: { deleted_at: { $exists: false } },
       sort: { updated_at: -1, _id: 1 },

@@ -1,5 +1,6 @@
 import type { Access } from "../../access/access.ts";
 import type { Accounts } from "../../access/accounts/accounts.ts";
+import { CallerLines } from "../../common/caller-lines.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
 import type { RunEnd } from "../../journal/entry.ts";
@@ -44,6 +45,8 @@ export interface RunListsParts {
 
 /** A caller's own runs, or for an admin everyone's, with the names of their agents and conversations. */
 export class RunLists {
+  readonly #lines = new CallerLines();
+
   constructor(private readonly parts: RunListsParts) {}
 
   /** Newest first. */
@@ -76,7 +79,9 @@ export class RunLists {
   async turn(caller: Caller, runId: string): Promise<TurnTimeline> {
     const { runs, records, journal } = this.parts;
     const record = await runs.requireReadable(caller, runId);
-    const { runIds, ...timeline } = await readTurnTimeline(journal, await records.firstOfTurn(record));
+    const { runIds, ...timeline } = await this.#lines.run(caller.subject, async () =>
+      readTurnTimeline(journal, await records.firstOfTurn(record)),
+    );
     const found = await Promise.all(runIds.map((id) => records.get(id)));
     return {
       runs: await this.#summarize(

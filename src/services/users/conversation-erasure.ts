@@ -45,6 +45,8 @@ export class ConversationErasure {
     await inBatches(keys, async (key) => ids.add(await this.#eraseJournal(key)));
 
     for await (const key of holdings.journalsNaming(subject)) await guests.erase(key, subject, alias);
+    for (const { _id } of await holdings.find("conversation", { harness_title_author: subject }))
+      await holdings.change("conversation", _id, () => ({ title: "Fork", harness_title_author: undefined }));
     const asGuest = await records.find({ where: { owner_subject: subject }, fields: ["conversation_id"] });
     await records.forget({ owner_subject: subject });
     await records.update({ started_by: subject }, { started_by: undefined });

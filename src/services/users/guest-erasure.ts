@@ -10,12 +10,9 @@ import type { Entry } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { mapPackedEvents } from "../../journal/packed-events.ts";
 import type { RunRecord } from "../../journal/records.ts";
-
-const ERASED_TEXT = "[Erased with the user who sent it.]";
+import { AnswerScrubber, ERASED_TEXT } from "./answer-erasure.ts";
 
 const names = (actor: unknown, subject: string): boolean => isJsonObject(actor) && actor.subject === subject;
-const keysOf = ({ attachments = [] }: { attachments?: Attachment[] }): string[] =>
-  attachments.flatMap(({ key }) => key ?? []);
 
 /** Goes through one conversation's entries, oldest first. */
 class Scrubber {
@@ -78,8 +75,11 @@ class Scrubber {
     const { role, text, author, steers } = message;
     const isCopy = isCheckpoint && role === "user" && this.#unmarkedTexts.has(digest([text]));
     const isTheirs = author === this.subject || isCopy;
-    for (const key of keysOf(message)) (isTheirs ? this.#ownFiles : this.#othersFiles).add(key);
-    return isTheirs ? { role, text: ERASED_TEXT, steers } : message;
+    const files = (message.attachments ?? []) as Attachment[];
+    const isTheirFile = (file: Attachment): boolean => (file.author ? file.author === this.subject : isTheirs);
+    for (const file of files) if (file.key) (isTheirFile(file) ? this.#ownFiles : this.#othersFiles).add(file.key);
+    if (isTheirs) return { role, text: ERASED_TEXT, steers };
+    return files.some(isTheirFile) ? { ...message, attachments: files.filter((file) => !isTheirFile(file)) } : message;
   }
 
   /** Its caller is now one with no account, so a turn that still waits makes no further call. */
@@ -108,6 +108,8 @@ export class GuestErasure {
     const survey = new Scrubber(subject, alias);
     for await (const entry of journal.entries(key)) survey.changes(entry);
     await attachments.remove(key, survey.files);
+    const answers = new AnswerScrubber(subject);
+    await journal.rewrite(key, (entry) => answers.changes(entry));
     const scrubber = new Scrubber(subject, alias);
     await journal.rewrite(key, (entry) => scrubber.changes(entry));
   }

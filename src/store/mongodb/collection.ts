@@ -1,7 +1,7 @@
 // The port's collection on MongoDB. A round trip costs more than the work in it, so the calls of a turn are batched.
 import type { Db, Document, Sort } from "mongodb";
 import { createBatcher } from "../batcher.ts";
-import type { Collection, Query, StoredDocument, Where } from "../store.ts";
+import type { Collection, DocumentSize, Query, StoredDocument, Where } from "../store.ts";
 import { insertAll, type UpdateById, updateAll } from "./bulk.ts";
 import { answered } from "./faults.ts";
 import { toFilter } from "./filter.ts";
@@ -43,10 +43,10 @@ export function createCollection(database: Db, name: string, shared: boolean): C
   const byTextId = database.collection<StoredDocument>(name);
   const updateById = createBatcher((updates: UpdateById[]) => updateAll(byTextId, updates));
 
-  async function find(query: Query<StoredDocument>): Promise<StoredDocument[]> {
+  async function find(query: Query<StoredDocument>, selected = projection(query)): Promise<StoredDocument[]> {
     const { where, skip, limit } = query;
     if (limit === 0) return [];
-    const options = { sort: sortOf(query), skip, limit, projection: projection(query) };
+    const options = { sort: sortOf(query), skip, limit, projection: selected };
     // Without a batch size the server sends 101 documents and waits to be asked for more.
     const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 10_000 });
     const documents: Document[] = await answered(cursor.toArray());
@@ -55,7 +55,8 @@ export function createCollection(database: Db, name: string, shared: boolean): C
   }
 
   return {
-    find,
+    find: (query) => find(query),
+    sizes: (query) => find(query, { bytes: { $bsonSize: "$$ROOT" } }) as Promise<DocumentSize[]>,
     insert: createBatcher((documents: Document[]) => insertAll(collection, documents)),
     get: createBatcher(async (ids: string[]) => {
       const found = new Map((await find({ where: { _id: { $in: ids } } })).map((each) => [each._id, each]));

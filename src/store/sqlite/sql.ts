@@ -67,13 +67,22 @@ export function orderSql(sort: Record<string, number | undefined>): string {
     .join(", ");
 }
 
-export function selectSql<Document>(table: string, query: Query<Document>, parameters: Parameter[]): string {
+function matchesSql<Document>(table: string, query: Query<Document>, parameters: Parameter[]): string {
   const where = whereSql(query.where, parameters);
   const order = query.sort ? ` ORDER BY ${orderSql(query.sort)}` : "";
   parameters.push(query.limit ?? -1, query.skip ?? 0);
+  return `FROM ${table} WHERE ${where}${order} LIMIT ? OFFSET ?`;
+}
+
+export function selectSql<Document>(table: string, query: Query<Document>, parameters: Parameter[]): string {
   // Ids alone can come from an index.
   const selected = query.fields?.length === 0 ? "json_object('_id', id) AS document" : "document";
-  return `SELECT ${selected} FROM ${table} WHERE ${where}${order} LIMIT ? OFFSET ?`;
+  return `SELECT ${selected} ${matchesSql(table, query, parameters)}`;
+}
+
+/** `octet_length` is answered from a row's header, without reading its content. */
+export function sizesSql<Document>(table: string, query: Query<Document>, parameters: Parameter[]): string {
+  return `SELECT id AS _id, octet_length(document) AS bytes ${matchesSql(table, query, parameters)}`;
 }
 
 /** Unless it is given an order, SQLite reads whole rows in preference to an index of expressions. */

@@ -9,7 +9,7 @@ import type { Collection, Query, SchemaStatus, Store, StoredDocument, Where } fr
 import { decodeDocument, encodeDocument } from "./documents.ts";
 import { migrate, tableSql } from "./migrate.ts";
 import { Purger } from "./purger.ts";
-import { countSql, type Parameter, quoteName, selectSql, whereSql } from "./sql.ts";
+import { countSql, type Parameter, quoteName, selectSql, sizesSql, whereSql } from "./sql.ts";
 
 export const DATABASE_FILE = "engine.sqlite";
 
@@ -83,6 +83,10 @@ export class SqliteStore implements Store {
     return {
       get: async (id) => select({ where: { _id: id } as Where<Document> })[0],
       find: async (query) => select(query),
+      sizes: async (query) => {
+        const parameters: Parameter[] = [];
+        return this.#statements.memo(sizesSql(table, query, parameters)).all(...parameters);
+      },
       count: async (where, along) => {
         const parameters: Parameter[] = [];
         const sql = countSql(table, { where, sort: along }, parameters);

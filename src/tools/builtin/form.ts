@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { stringifyJson } from "../../common/exact-json.ts";
+import { FORM_TOOL } from "../../domain/interrupt.ts";
 import { failure } from "../../domain/tool.ts";
 import { defineTool, thought, unlisted } from "../define.ts";
 
@@ -19,7 +20,7 @@ const field = z.object({
 });
 
 export const requestUserInput = defineTool({
-  name: "request_user_input",
+  name: FORM_TOOL,
   description: "Shows the user a form, waits, and returns what they filled in.",
   parameters: { prompt: z.string().describe("What you need, and why."), fields: z.array(field), thought },
   kind: "form",

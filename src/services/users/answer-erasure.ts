@@ -1,0 +1,68 @@
+// What a user typed into a form, or gave as the reason for a rejection, is copied into that call and its result.
+import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
+import type { Fact } from "../../domain/facts.ts";
+import { FORM_TOOL, REASON_LEAD } from "../../domain/interrupt.ts";
+import type { JsonObject } from "../../domain/messages.ts";
+import type { Entry } from "../../journal/entry.ts";
+import { mapPackedEvents } from "../../journal/packed-events.ts";
+
+export const ERASED_TEXT = "[Erased with the user who sent it.]";
+
+const mapValues = (object: JsonObject, change: (value: unknown) => unknown): JsonObject =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+
+function withoutValues(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutValues);
+  if (!isJsonObject(value)) return value;
+  return "field_name" in value ? { ...value, value: undefined } : mapValues(value, withoutValues);
+}
+
+/** Goes through one conversation's entries, oldest first. It leaves the user's name, by which a second attempt goes. */
+export class AnswerScrubber {
+  readonly #forms = new Set<string>();
+  /** By the id of the call. */
+  readonly #answers = new Map<unknown, "form" | "rejection">();
+
+  constructor(private readonly subject: string) {}
+
+  changes({ facts, events }: Entry): Partial<Entry> {
+    if (!facts) return {};
+    const parsed = parseJson(facts) as Fact[];
+    for (const fact of parsed) this.#note(fact);
+    if (this.#answers.size === 0) return {};
+    // A call is announced with its arguments in an entry whose facts need not have them.
+    const scrubbed = {
+      facts: stringifyJson(this.#scrub(parsed)),
+      events: events && mapPackedEvents(events, (data) => this.#scrub(data)),
+    };
+    const isSame = scrubbed.facts === facts && (!events || Buffer.compare(events, scrubbed.events ?? events) === 0);
+    return isSame ? {} : scrubbed;
+  }
+
+  #note(fact: Fact): void {
+    const asked = fact.kind === "message" && fact.message.role === "assistant" ? fact.message.calls : undefined;
+    for (const { id, name } of fact.kind === "called" ? [fact.call] : (asked ?? []))
+      if (name === FORM_TOOL) this.#forms.add(id);
+    if (fact.kind !== "decided" || fact.verdict.by?.subject !== this.subject) return;
+    const { callId, verdict } = fact;
+    if (verdict.outcome === "rejected") this.#answers.set(callId, "rejection");
+    else if (verdict.outcome === "approved" && this.#forms.has(callId)) this.#answers.set(callId, "form");
+  }
+
+  /** Facts, events and checkpoints each have their own shape for a call, so its id is looked for at any depth. */
+  #scrub(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.#scrub(item));
+    if (!isJsonObject(value)) return value;
+    const call = isJsonObject(value.call) ? value.call : value;
+    const answer = this.#answers.get(value.callId ?? value.tool_call_id ?? call.id);
+    if (!answer) return mapValues(value, (part) => this.#scrub(part));
+    const cleaned = (text: string): string => (answer === "form" ? ERASED_TEXT : (text.split(REASON_LEAD)[0] ?? ""));
+    const withResult = (holder: JsonObject): JsonObject => {
+      const { text, result } = holder;
+      if (typeof text === "string") return { ...holder, text: cleaned(text) };
+      if (typeof result === "string") return { ...holder, result: cleaned(result) };
+      return isJsonObject(result) ? { ...holder, result: withResult(result) } : holder;
+    };
+    return withResult(answer === "form" ? (withoutValues(value) as JsonObject) : value);
+  }
+}
