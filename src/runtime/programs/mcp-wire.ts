@@ -4,6 +4,7 @@ import { pipeline } from "node:stream/promises";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Attachments } from "../../attachments/attachments.ts";
+import { watchDelivery } from "../../common/delivery.ts";
 import { parseJson, stringifyJson } from "../../common/exact-json.ts";
 import { VERSION } from "../../common/version.ts";
 import type { Attachment, JsonObject } from "../../domain/messages.ts";
@@ -48,7 +49,8 @@ export class McpWire {
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const hangUp = new AbortController();
-    response.once("close", () => response.writableFinished || hangUp.abort());
+    const isDelivered = watchDelivery(response);
+    response.once("close", () => isDelivered() || hangUp.abort());
     const body = await collect(request, MAX_MESSAGE_BYTES);
     if (!body) return void response.writeHead(413, { connection: "close" }).end();
     const parsedBody = parsed(body);

@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
 import type { ByteBudget, Hold } from "../../common/byte-budget.ts";
 import { deferred } from "../../common/deferred.ts";
+import { watchDelivery } from "../../common/delivery.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
@@ -123,9 +124,10 @@ export class Tunnel {
     const hangUp = new AbortController();
     const { signal } = hangUp;
     const closed = deferred();
+    const isDelivered = watchDelivery(response);
     const end = (): void => {
       this.#answering.delete(end);
-      if (!response.writableFinished) hangUp.abort();
+      if (!isDelivered()) hangUp.abort();
       closed.resolve();
     };
     this.#answering.add(end);
