@@ -1,6 +1,6 @@
 // The one fold of a run's events. History, the timeline, invoke, the typed client and the console all read from it.
 // It also runs in browsers, so it imports only types.
-import type { NewEvent } from "./events.ts";
+import { type NewEvent, printsItsAnswer } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
 import type { InterruptView, Part, TextPart, Timeline, ToolDetail, ToolPart, ToolSpan, TurnView } from "./views.ts";
@@ -52,7 +52,7 @@ export class EventFold {
       if (data.namespace.length === 0) this.model = data.model;
     } else if (type === "request.completed") {
       this.steps.push({ kind: "request", ...data, start_ms: Math.max(elapsed - data.duration_ms, 0) });
-    } else if (type === "run.started") this.#isPrinted = data.harness_id === "program";
+    } else if (type === "run.started") this.#isPrinted = printsItsAnswer(data);
     else if (type === "tool.started") {
       const call = { kind: "tool", id: data.tool_call_id, name: data.tool_name, args: data.arguments } as const;
       const span: ToolSpan = { ...call, namespace: data.namespace, start_ms: elapsed, duration_ms: null };

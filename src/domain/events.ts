@@ -67,3 +67,6 @@ export function sizeOf({ data }: NewEvent): number {
 export function isTerminal({ type }: NewEvent): boolean {
   return type !== "run.started" && type.startsWith("run.");
 }
+
+/** A program's answer is what it prints, so the end of one of its model calls is no break in that. */
+export const printsItsAnswer = ({ harness_id }: EventData["run.started"]): boolean => harness_id === "program";

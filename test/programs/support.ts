@@ -52,6 +52,14 @@ async function loop(own, system = "Help.") {
 /** A command that runs `source` on Node.js, with the functions of the prelude. */
 export const node = (source) => `node --input-type=module --eval ${quote(PRELUDE + source)}`;
 
+/** A command that calls one of the agent's tools, and prints its result as a line. It starts faster than Node.js. */
+export function callInShell(name, args = {}) {
+  const call = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: args } });
+  const headers = "-H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream'";
+  const resultText = String.raw`sed -n 's/\\"/"/g; s/^data: .*"text":"\(.*\)"}\].*/\1/p'`;
+  return `curl -sS ${headers} "$HARNESS_ENGINE_MCP_URL" -d ${quote(call)} | ${resultText}`;
+}
+
 /** A descendant of this process that has `text` in its command line. */
 function pidOf(text, pid = process.pid) {
   try {

@@ -1,5 +1,6 @@
 // AG-UI 1.0. A subagent's events carry the id of the call that delegated to it as their `subagentRunId`.
 import { stringifyJson } from "../../common/exact-json.ts";
+import { printsItsAnswer } from "../../domain/events.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { addUsage, type ModelChoice, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
@@ -63,6 +64,7 @@ export function createAguiEncoder(
   const ids = { threadId: input.threadId, runId: input.runId };
   const messages = new Map<string | undefined, Message>();
   const spent = new Map<string, { model: ModelChoice; usage: Usage }>();
+  let isPrinted = false;
   const usage = (): object[] =>
     [...spent.values()].map(({ model, usage: { input_tokens = 0, output_tokens = 0, cached_input_tokens } }) => ({
       provider: model.provider,
@@ -109,11 +111,20 @@ export function createAguiEncoder(
       return frames + send(name, { messageId: message.open.messageId, delta });
     }
 
+    /** The calls that follow still belong to it. */
+    function endMessage(): string {
+      const frames = close(speaker);
+      const message = messages.get(speaker);
+      messages.set(speaker, { id: message && !message.ended ? message.id : newId(), ended: true });
+      return frames;
+    }
+
     const end = (name: string, fields: object): string =>
       [...messages.keys()].map(close).join("") + send(name, { ...fields, usage: usage() });
 
     switch (type) {
       case "run.started":
+        isPrinted = printsItsAnswer(data);
         return send("RUN_STARTED", { ...ids, protocolVersion: "1.0" });
       case "content.delta":
         return write("text", data.text);
@@ -122,10 +133,7 @@ export function createAguiEncoder(
       case "usage.updated": {
         const key = JSON.stringify(data.model);
         spent.set(key, { model: data.model, usage: addUsage(spent.get(key)?.usage ?? {}, data.usage) });
-        const frames = close(speaker);
-        const message = messages.get(speaker);
-        messages.set(speaker, { id: message && !message.ended ? message.id : newId(), ended: true });
-        return frames;
+        return isPrinted && !speaker ? "" : endMessage();
       }
       case "setup.started":
       case "setup.output":
@@ -136,8 +144,10 @@ export function createAguiEncoder(
       case "tool.started": {
         const toolCallId = data.tool_call_id;
         if (shownCalls.has(toolCallId)) return "";
+        const ending = isPrinted && !speaker ? endMessage() : "";
         const parentMessageId = messages.get(speaker)?.id;
         return (
+          ending +
           send("TOOL_CALL_START", { toolCallId, toolCallName: data.tool_name, parentMessageId }) +
           send("TOOL_CALL_ARGS", { toolCallId, delta: stringifyJson(data.arguments) }) +
           send("TOOL_CALL_END", { toolCallId })

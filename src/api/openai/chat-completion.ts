@@ -1,7 +1,7 @@
 // A run as one answer in OpenAI's Chat Completions format, whole or in chunks.
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
-import type { RunEvent } from "../../domain/events.ts";
+import { printsItsAnswer, type RunEvent } from "../../domain/events.ts";
 import { addUsage, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
@@ -65,6 +65,7 @@ export class ChatCompletion {
   failure: EngineError | undefined;
   #reasoning = "";
   #startsParagraph = false;
+  #isPrinted = false;
   readonly #usage: Usage = {};
 
   constructor(
@@ -74,9 +75,12 @@ export class ChatCompletion {
 
   /** Takes an event, and gives what it adds to the message. */
   add({ type, data }: RunEvent): object | undefined {
-    if (type === "run.started") return { role: "assistant", content: "" };
-    if (type === "usage.updated") {
-      addUsage(this.#usage, data.usage);
+    if (type === "run.started") {
+      this.#isPrinted = printsItsAnswer(data);
+      return { role: "assistant", content: "" };
+    }
+    if (type === "usage.updated") addUsage(this.#usage, data.usage);
+    if ((type === "usage.updated" && !this.#isPrinted) || type === "interrupt.requested") {
       this.#startsParagraph = this.content !== "";
     }
     if (type === "run.failed") this.failure = new EngineError(500, data.message, { code: data.code });

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { type Encoder, frame } from "../../../api/streams/frames.ts";
 import { stringifyJson } from "../../../common/exact-json.ts";
-import { EMPTY_REPLY } from "../../../domain/events.ts";
+import { EMPTY_REPLY, printsItsAnswer } from "../../../domain/events.ts";
 import type { Namespace } from "../../../domain/messages.ts";
 import { chatFailure, interruptPayload, shorten } from "./payloads.ts";
 
@@ -11,6 +11,7 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
   /** The open text message of each agent, by the call that delegated to it. */
   const messageIds = new Map<string | undefined, string>();
   let speaker: string | undefined;
+  let isPrinted = false;
 
   return ({ sequence, type, data, at }) => {
     const send = (name: string, fields: object): string =>
@@ -34,6 +35,7 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
 
     switch (type) {
       case "run.started":
+        isPrinted = printsItsAnswer(data);
         return send("RUN_STARTED", { runId, threadId });
       case "content.delta": {
         let frames = enter(data.namespace);
@@ -48,7 +50,7 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
       case "reasoning.delta":
         return enter(data.namespace) + custom("REASONING_DELTA", { delta: data.text });
       case "usage.updated":
-        return endText(data.namespace.at(-1));
+        return isPrinted && data.namespace.length === 0 ? "" : endText(data.namespace.at(-1));
       case "warning":
         return data.code === EMPTY_REPLY ? "" : custom("WARNING", data);
       case "setup.started":
@@ -58,6 +60,7 @@ export function createChatAguiEncoder(runId: string, threadId: string): Encoder 
       case "tool.started": {
         const toolCallId = data.tool_call_id;
         return (
+          endText(data.namespace.at(-1)) +
           enter(data.namespace) +
           send("TOOL_CALL_START", { toolCallId, toolCallName: data.tool_name }) +
           send("TOOL_CALL_ARGS", { toolCallId, delta: stringifyJson(data.arguments) })
