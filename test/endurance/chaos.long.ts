@@ -1,29 +1,33 @@
-// npm run chaos -- [--seed N] [--runs N] [--faults N] [--spare-replicas] [--without-fencing]
+// npm run chaos -- [--seed N] [--runs N] [--faults N] [--programs N] [--spare-replicas] [--without-fencing]
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startMongo } from "../support/mongod.ts";
 import { startStack } from "../support/stack.ts";
 import { outcomeOf, runsOf, tally, violations } from "../support/workload/checker.ts";
+import { startProgramSites } from "../support/workload/programs.ts";
 import { User } from "../support/workload/user.ts";
-import { startWorld } from "../support/workload/world.ts";
+import { type Agent, type Plan, startWorld } from "../support/workload/world.ts";
 import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
-import { createDice, options, randomPlan } from "./support.ts";
+import { createDice, type Dice, options, randomPlan, randomProgramPlan } from "./support.ts";
 
 const { runs: wantedRuns = 10_000, faults: wantedFaults = 200, "without-fencing": withoutFencing } = options;
 /** No replica is killed, stopped or frozen, so no run may lose its lease. */
 const sparesReplicas = options["spare-replicas"];
 const USERS = 60;
+/** So many more talk to a program. Each of their conversations starts a worker, and each turn a process. */
+const PROGRAM_USERS = options.programs ?? 6;
 /** Half of the agents have these. Many plans ask for more. */
 const LIMITS = { calls: 3, notes: 1 };
 const HABITS = { chat: 0.3, cancel: 0.08, reconnect: 0.15, reject: 0.2, approveTwice: 0.3, walkAway: 0.1 };
 
 test(withoutFencing ? "without fencing, the checker finds a call made twice" : "the promises hold", async () => {
   const mongo = await startMongo("three-members");
-  const stack = await startStack({ MONGODB_URI: mongo.uri, HARNESS_ENGINE_DRAIN_SECONDS: "2" });
+  const sites = await startProgramSites();
+  const stack = await startStack({ ...sites.env, MONGODB_URI: mongo.uri, HARNESS_ENGINE_DRAIN_SECONDS: "2" });
   const world = await startWorld(stack);
   onTestFinished(async () => {
     await stack.close();
-    await Promise.all([world.mcp.close(), mongo.stop()]);
+    await Promise.all([world.mcp.close(), mongo.stop(), sites.close()]);
   });
   const agents = [...world.agents, ...(await world.addAgents(LIMITS))];
   const everyProcess: Process[] = [];
@@ -33,23 +37,25 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
     return everyProcess.at(-1);
   }
   const replicas = [await spawn(), await spawn(), await spawn()];
+  const program = await sites.addAgent(world, replicas[0]);
 
   const seen = { conversations: [], approvals: new Map(), calls: world.calls };
   const faults: string[] = [];
   const callsMadeTwice = () => violations(seen).filter((violation) => violation.startsWith("Call made twice"));
+  const programCalls = () => world.calls.filter(({ id }) => id.startsWith("p"));
   let over = false;
 
-  async function chat(name: string): Promise<void> {
+  async function chat(name: string, among: Agent[], planOf: (dice: Dice, id: string) => Plan): Promise<void> {
     for (let serial = 0; !over; serial++) {
       const id = `${name}c${serial}`;
       const dice = createDice(id);
-      const plans = Array.from({ length: dice.between(1, 6) }, (_, turn) => randomPlan(dice, `${id}t${turn}`, 2));
+      const plans = Array.from({ length: dice.between(1, 6) }, (_, turn) => planOf(dice, `${id}t${turn}`));
       const habits = {
         url: () => dice.pick(replicas).url,
         does: (what) => dice.chance(HABITS[what]),
         delay: () => dice.between(0, 800),
       };
-      await new User(id, dice.pick(agents), habits, seen).converse(plans);
+      await new User(id, dice.pick(among), habits, seen).converse(plans);
     }
   }
 
@@ -69,11 +75,16 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
       await sleep(1000);
       const runs = runsOf(seen).length;
       if (second % 60 === 0) console.log(`${runs} runs, ${faults.length} faults`);
-      over = (runs >= wantedRuns && faults.length >= wantedFaults) || (withoutFencing && callsMadeTwice().length > 0);
+      const hasProgramPaid = PROGRAM_USERS === 0 || programCalls().some(({ tool }) => tool === "pay");
+      const isEnough = runs >= wantedRuns && faults.length >= wantedFaults && hasProgramPaid;
+      over = isEnough || (withoutFencing && callsMadeTwice().length > 0);
     }
   }
 
-  const chatting = Promise.all(Array.from({ length: USERS }, (_, index) => chat(`u${index}`)));
+  const chatting = Promise.all([
+    ...Array.from({ length: USERS }, (_, index) => chat(`u${index}`, agents, (dice, id) => randomPlan(dice, id, 2))),
+    ...Array.from({ length: PROGRAM_USERS }, (_, index) => chat(`p${index}`, [program], randomProgramPlan)),
+  ]);
   await Promise.all([
     watch(),
     sparesReplicas || inject("replicas", (dice) => replicaFaults(dice, replicas, spawn)),
@@ -86,6 +97,11 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   const runs = runsOf(seen);
   console.log({ seed: options.seed ?? 1, runs: runs.length, faults: faults.length, toolCalls: world.calls.length });
   console.log({ faults: tally(faults), outcomes: tally(runs.map(outcomeOf)), logged: tally(logged) });
+  const programRuns = runsOf({ conversations: seen.conversations.filter(({ id }) => id.startsWith("p")) });
+  console.log("Of programs:", {
+    outcomes: tally(programRuns.map(outcomeOf)),
+    calls: tally(programCalls().map(({ tool, wire }) => `${tool} by ${wire}`)),
+  });
   if (withoutFencing) {
     console.log(callsMadeTwice());
     expect(callsMadeTwice()).not.toEqual([]);

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { parseArgs } from "node:util";
 
-const NUMBERS = ["seed", "runs", "faults", "turns"];
+const NUMBERS = ["seed", "runs", "faults", "turns", "programs"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

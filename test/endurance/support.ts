@@ -31,6 +31,16 @@ export function randomPlan(dice: Dice, id: string, steps: number, mayDelegate = 
   return { id, gapMs, steps: some(0, steps, (step) => some(1, 2, (place) => call(`${id}.${step}${place}`))) };
 }
 
+/** The same for a program, whose subagents are branches of its own. It hangs up on some of its calls. */
+export function randomProgramPlan(dice: Dice, id: string): Plan {
+  const wired = (plan: Plan): Plan => ({ ...plan, steps: plan.steps.map((calls) => calls.map(wire)) });
+  const wire = (call: Call): Call =>
+    call.tool === "task"
+      ? { ...call, plan: wired(call.plan) }
+      : { ...call, wire: dice.pick(["mcp", "http", "https"] as const), patience: dice.pick([0, 0, 50, 400]) };
+  return { ...wired(randomPlan(dice, id, 4)), strays: dice.chance(0.15) };
+}
+
 /** One series of a replica's `/metrics`. */
 export async function metric({ anonymous }: { anonymous: Client }, series: string): Promise<number> {
   const lines: string[] = (await anonymous.get("/metrics")).body.split("\n");

@@ -28,13 +28,22 @@ function sound() {
   const make = (tool, ...ids) => {
     for (const id of ids) seen.calls.push({ tool, id, at: 2 });
   };
-  return { seen, first, say, make };
+  const diverge = () => {
+    const live = [{ id: 1, event: "run.failed", data: { code: "program_diverged", message: "It ended." } }];
+    turns[1].runs.unshift({ id: "r3", live, replay: [] });
+    return turns[1];
+  };
+  return { seen, first, say, make, diverge };
 }
 
 test.each([
   [undefined, () => {}],
   ["Call made twice: p", ({ seen }) => seen.calls.push(seen.calls[0])],
   ["Call without approval: p", ({ seen }) => seen.approvals.set("p", 3)],
+  [undefined, ({ seen }) => seen.calls.push({ id: "a.1", path: 1 }, { id: "a.2", path: 1 }, { id: "b.1", path: 2 })],
+  ["Call made on another path: a.2", ({ seen }) => seen.calls.push({ id: "a.1", path: 1 }, { id: "a.2", path: 2 })],
+  [undefined, ({ diverge }) => Object.assign(diverge(), { strays: true })],
+  ["Diverged without straying: b. It ended.", ({ diverge }) => diverge()],
   [undefined, ({ make }) => [make("note", "a.1", "b.1"), make("other", "a.task.1")]],
   ["Limit passed, with 2 notes for 1: a", ({ make }) => make("note", "a.1", "a.task.1")],
   ["Limit passed, with 4 calls for 3: b", ({ make }) => make("other", "b.1", "b.task.1", "b.task.2")],

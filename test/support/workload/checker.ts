@@ -1,8 +1,8 @@
-// Judges a workload by what its clients and the MCP server saw. It imports nothing of the engine, and reads no store.
+// Judges a workload by what its clients and the outside servers saw. It imports nothing of the engine, and reads no store.
 export interface SeenEvent {
   id: number;
   event: string;
-  data: { text?: string; code?: string };
+  data: { text?: string; code?: string; message?: string };
 }
 
 export interface SeenRun {
@@ -23,7 +23,7 @@ export interface SeenConversation {
   id: string;
   limits?: Limits;
   /** In order. A turn has several runs if it was resumed or continued, and none if no answer said it was admitted. */
-  turns: { id: string; runs: SeenRun[] }[];
+  turns: { id: string; runs: SeenRun[]; strays?: boolean }[];
   /** Why its client gave up, if it did. */
   complaint?: string;
 }
@@ -32,8 +32,8 @@ export interface Observations {
   conversations: SeenConversation[];
   /** When a client first sent its approval of each call. */
   approvals: Map<string, number>;
-  /** A call's id is `turn.call`, or `turn.task.call` inside a subagent. */
-  calls: { tool: string; id: string; at: number }[];
+  /** A call's id is `turn.call`, or `turn.task.call` inside a subagent. Each start of a program that strays has a `path`. */
+  calls: { tool: string; id: string; at: number; wire?: string; path?: number }[];
 }
 
 export const isEnding = ({ event }: SeenEvent): boolean => /^run\.(?!started)/.test(event);
@@ -50,6 +50,20 @@ function* callViolations({ calls, approvals }: Observations): Generator<string> 
     if (made.has(id)) yield `Call made twice: ${id}`;
     if (tool === "pay" && at < (approvals.get(id) ?? Number.POSITIVE_INFINITY)) yield `Call without approval: ${id}`;
     made.add(id);
+  }
+}
+
+/** Once one start of a program has sent something, a start that strays from it may send nothing. No other may fail so. */
+function* pathViolations({ conversations, calls }: Observations): Generator<string> {
+  const paths = new Map<string, number>();
+  for (const { id, path } of calls.filter(({ path }) => path)) {
+    const [turn] = id.split(".");
+    if (!paths.has(turn)) paths.set(turn, path);
+    if (paths.get(turn) !== path) yield `Call made on another path: ${id}`;
+  }
+  for (const { id, runs, strays } of conversations.flatMap(({ turns }) => turns)) {
+    const failure = runs.flatMap(({ live }) => live).find(({ data }) => data.code === "program_diverged");
+    if (failure && !strays) yield `Diverged without straying: ${id}. ${failure.data.message}`;
   }
 }
 
@@ -115,6 +129,7 @@ export const runsOf = ({ conversations }: Pick<Observations, "conversations">): 
 export function violations(seen: Observations): string[] {
   return [
     ...callViolations(seen),
+    ...pathViolations(seen),
     ...limitViolations(seen),
     ...seen.conversations.flatMap(({ id, complaint }) => (complaint ? `${complaint}: ${id}` : [])),
     ...runsOf(seen).flatMap((run) => (run.replay.length > 0 ? [...eventViolations(run)] : [])),

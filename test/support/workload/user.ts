@@ -54,7 +54,7 @@ export class User {
 
   async #turn(plan: Plan): Promise<string | undefined> {
     const runs: SeenRun[] = [];
-    this.seen.turns.push({ id: plan.id, runs });
+    this.seen.turns.push({ id: plan.id, runs, strays: plan.strays });
     const body = { ...this.#target, message: JSON.stringify(plan) };
     let run = this.#does("chat")
       ? await this.#chat(body)
@@ -69,6 +69,8 @@ export class User {
       if (outcome === "completed" || this.#does("walkAway")) return outcome;
       // A turn that has reached its limit is continued too, which must not start the count again. Once is enough.
       if (runs.filter((each) => outcomeOf(each) === "run_limit_exceeded").length === 2) return outcome;
+      // So is one that has diverged, which must not empty its record.
+      if (runs.filter((each) => outcomeOf(each) === "program_diverged").length === 2) return outcome;
       if (runs.length > 50) throw new Complaint(`A turn keeps ending as ${outcome}`);
       run = await (outcome === "paused" ? this.#answer(run) : this.#admit(`/${run.id}/continue`));
     }
@@ -79,7 +81,9 @@ export class User {
     const decision = this.#does("reject") ? "reject" : "approve";
     const { approvals } = this.observations;
     for (const { tool_args } of decision === "approve" ? tool_approvals : []) {
-      if (!approvals.has(tool_args.id)) approvals.set(tool_args.id, performance.now());
+      // A program's HTTP request is shown with its body.
+      const { id } = tool_args.body ? JSON.parse(tool_args.body) : tool_args;
+      if (!approvals.has(id)) approvals.set(id, performance.now());
     }
     const resume_data = { type: "tool_approval", decisions: tool_approvals.map(() => ({ decision })) };
     const send = () => this.#admit("", { ...this.#target, command: "resume", interrupt_id, resume_data });

@@ -5,10 +5,14 @@ import { IN_PROCESS_HARNESSES } from "../harnesses.ts";
 import { startMcpServer } from "../mcp-server.ts";
 import type { ScriptedReply, SeenRequest } from "../model-server.ts";
 import type { Stack } from "../stack.ts";
-import type { Limits } from "./checker.ts";
+import type { Limits, Observations } from "./checker.ts";
 
-/** `pay` needs an approval. */
-export type Call = { tool: "note" | "pay"; id: string; ms?: number } | { tool: "task"; plan: Plan };
+/** How a program makes a call. Only `https` gets a credential. */
+export type Wire = "mcp" | "http" | "https";
+
+/** `pay` needs an approval. A program hangs up on a call after `patience` milliseconds, and retries it. */
+export type Call =
+  { tool: "note" | "pay"; id: string; ms?: number; wire?: Wire; patience?: number } | { tool: "task"; plan: Plan };
 
 export interface Plan {
   id: string;
@@ -18,6 +22,8 @@ export interface Plan {
   gapMs?: number;
   /** Chunks of filler in the answer, and the characters in each. */
   filler?: [count: number, size: number];
+  /** A program takes another path each time that it is started. */
+  strays?: boolean;
 }
 
 export interface Agent {
@@ -31,8 +37,13 @@ export type World = Awaited<ReturnType<typeof startWorld>>;
 const DEFAULT_MIDDLEWARE = [{ type: "model_retry" }, { type: "tool_retry" }];
 
 function wireCall(call: Call) {
-  if (call.tool !== "task") return { name: `bank_${call.tool}`, args: { id: call.id, ms: call.ms ?? 0 } };
-  return { name: "task", args: { subagent_type: "general-purpose", description: JSON.stringify(call.plan) } };
+  if (call.tool === "task") {
+    return { name: "task", args: { subagent_type: "general-purpose", description: JSON.stringify(call.plan) } };
+  }
+  const { tool, ms = 0, ...args } = call;
+  // Nothing on the way to a site without a credential asks for approval, so a program has a gated tool for that.
+  const programTool = tool === "pay" && call.wire === "http" ? "refund" : tool;
+  return { name: call.wire ? programTool : `bank_${tool}`, args: { ...args, ms } };
 }
 
 function replyTo({ messages }: SeenRequest, isClosing: boolean): ScriptedReply {
@@ -66,18 +77,15 @@ async function addAgent(stack: Stack, harness: string, limits: Limits = {}): Pro
 }
 
 export async function startWorld(stack: Stack) {
-  /** Every call that reached the MCP server. */
-  const calls: { tool: string; id: string; at: number }[] = [];
+  /** Every call that reached a server. */
+  const calls: Observations["calls"] = [];
+  async function receive(tool: string, wire: Wire, { id, ms, path }): Promise<string> {
+    calls.push({ tool, wire, id, path, at: performance.now() });
+    await sleep(ms);
+    return "Done.";
+  }
   const inputSchema = { type: "object", properties: { id: { type: "string" }, ms: { type: "number" } } };
-  const tool = (name: string) => ({
-    name,
-    inputSchema,
-    async run({ id, ms }) {
-      calls.push({ tool: name, id, at: performance.now() });
-      await sleep(ms);
-      return "Done.";
-    },
-  });
+  const tool = (name: string) => ({ name, inputSchema, run: (args) => receive(name, "mcp", args) });
   const mcp = await startMcpServer([tool("note"), tool("pay")]);
   await stack.addServer("bank", mcp.url);
   /** One for each harness. */
@@ -86,6 +94,7 @@ export async function startWorld(stack: Stack) {
   const world = {
     mcp,
     calls,
+    receive,
     /** These have no limits. */
     agents: await addAgents(),
     addAgents,
