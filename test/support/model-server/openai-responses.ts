@@ -81,8 +81,8 @@ function respond({ model, chunks, reasoning, calls, truncated, body }: Output) {
   const phase = /gpt-6/.test(model) ? (calls.length ? "commentary" : "final_answer") : undefined;
   const text = chunks.length
     ? item(
-        { id: `msg_${serial}`, type: "message", role: "assistant", phase, content: [] },
-        { content: [part(chunks.join(""))] },
+        { id: `msg_${serial}`, type: "message", role: "assistant", phase, status: "in_progress", content: [] },
+        { status: "completed", content: [part(chunks.join(""))] },
         [
           ["content_part.added", { content_index: 0, part: part("") }],
           ...chunks.map((delta): [string, object] => ["output_text.delta", { content_index: 0, delta }]),
