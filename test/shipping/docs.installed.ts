@@ -20,6 +20,14 @@ test("the guides lead from an empty folder to a restored server", async () => {
   expect(JSON.parse(await shell.run("npx harness-engine runs list --json"))).toHaveLength(4);
 });
 
+test("an agent on an SDK comes to the engine, and its approval outlasts a restart", async () => {
+  const shell = await openShell(join(scratch, "own"));
+  onTestFinished(shell.stop);
+  const printed = await follow(GUIDES[2], shell);
+  expect(printed).toMatch(/waits for your answer to:\nrefund .*refund answered: "Refunded 40 euros of A-17\."/s);
+  expect(printed).toContain("host: pay.example.com");
+});
+
 test.each(otherPages)("%s", async (page) => {
   const shell = await openShell(join(scratch, page));
   onTestFinished(shell.stop);

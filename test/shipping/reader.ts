@@ -3,9 +3,10 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll } from "vitest";
+import { withMirrors } from "../support/mirrors.ts";
 import { startModelServer } from "../support/model-server.ts";
 
-export const GUIDES = ["docs/guides/first-agent.md", "docs/guides/one-vm.md"];
+export const GUIDES = ["docs/guides/first-agent.md", "docs/guides/one-vm.md", "docs/guides/bring-your-agent.md"];
 
 /** Reads the manual of the checkout at `root`. The guides expect the packed engine in `scratch`. */
 export async function startReader(root: string, scratch: string) {
@@ -42,7 +43,7 @@ export async function startReader(root: string, scratch: string) {
         printed += await (/harness-engine (dev|serve)\b/.test(block) ? shell.serve(block) : shell.run(block));
       else if (file) {
         mkdirSync(dirname(join(shell.folder(), file)), { recursive: true });
-        writeFileSync(join(shell.folder(), file), block);
+        writeFileSync(join(shell.folder(), file), file.endsWith(".yaml") ? withMirrors(block) : block);
       }
     }
     return printed;
