@@ -47,3 +47,14 @@ test("carrying on from stored parts changes none of them, and replaces only what
 test("the text of a subagent that an earlier run began is not taken for the answer", () => {
   expect(folded([text("Inner.", ["earlier"]), text("Outer.")]).splitAnswer().answer).toBe("Outer.");
 });
+
+test("a program's setup is one part, and no part of the answer", () => {
+  const fold = folded([
+    { type: "setup.started", data: { namespace: [] } },
+    { type: "setup.output", data: { text: "Installed 3 packages.\n", namespace: [] } },
+    { type: "setup.ended", data: { succeeded: true, duration_ms: 900, namespace: [] } },
+    text("Hello."),
+  ]);
+  expect(fold.parts[0]).toEqual({ kind: "setup", text: "Setting the program up.\nInstalled 3 packages.\nDone.\n" });
+  expect(fold.splitAnswer()).toEqual({ earlier: "", answer: "Hello." });
+});

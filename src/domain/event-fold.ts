@@ -47,6 +47,9 @@ export class EventFold {
     if (type === "content.delta") this.write(data.namespace, "text", data.text);
     else if (type === "reasoning.delta") this.write(data.namespace, "reasoning", data.text);
     else if (type === "warning") this.write(data.namespace, "warning", data.message);
+    else if (type === "setup.started") this.write(data.namespace, "setup", "Setting the program up.\n");
+    else if (type === "setup.output") this.write(data.namespace, "setup", data.text);
+    else if (type === "setup.ended") this.write(data.namespace, "setup", data.succeeded ? "Done.\n" : "Failed.\n");
     else if (type === "usage.updated") {
       this.steps.push({ kind: "model", ...data, start_ms: Math.max(elapsed - data.duration_ms, 0) });
       if (data.namespace.length === 0) this.model = data.model;

@@ -31,6 +31,8 @@ export interface UserMessage {
   author?: string;
   /** What the engine tells the model with it. The transcript appends this to `text`; people are not shown it. */
   note?: string;
+  /** Once the transcript has appended notes to `text`, where they begin. A program is given only what comes before. */
+  noteFrom?: number;
   /** Set on the message that begins a branch. The model is told of these calls with it. */
   alreadyRan?: AlreadyRan;
   /** Written by the engine for the model, not by the user. */

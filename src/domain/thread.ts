@@ -38,7 +38,11 @@ export function beginsTurn(message: Message): boolean {
 function forModel(message: Message): Message {
   if (message.role !== "user" || !(message.note || message.alreadyRan)) return message;
   const { note = "", alreadyRan, refused: _refused, ...rest } = message;
-  return { ...rest, text: rest.text + note + (alreadyRan ? alreadyRanNote(alreadyRan) : "") };
+  return {
+    ...rest,
+    text: rest.text + note + (alreadyRan ? alreadyRanNote(alreadyRan) : ""),
+    noteFrom: rest.text.length,
+  };
 }
 
 /** A call that a process made, as far as it has come. */

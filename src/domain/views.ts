@@ -35,7 +35,7 @@ export const interruptViewSchema = z.discriminatedUnion("interrupt_type", [
   }),
 ]);
 
-const textPart = z.object({ kind: z.enum(["text", "reasoning", "warning"]), text: z.string() });
+const textPart = z.object({ kind: z.enum(["text", "reasoning", "warning", "setup"]), text: z.string() });
 
 const retry = z.object({
   attempt: z.number().describe("The one that is about to be made. The first retry is 2."),

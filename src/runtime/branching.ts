@@ -19,6 +19,8 @@ import type { Start } from "./run-request.ts";
 
 const MAX_BRANCHES = 1000;
 
+const FILES_STAY = "The program's files are not taken back. If it keeps its own history in them, it still has that.";
+
 export interface BranchingParts {
   journal: Journal;
   harnesses: Pick<Harnesses, "get">;
@@ -78,7 +80,10 @@ export class Branching {
     // A message that is sent again is still its first author's.
     const words = kind === "regenerate" ? { text: stored.text, author } : { text: command.message.text };
     const files = keepsFiles && filesOf(stored, kind === "edit" && author !== sender ? author : undefined);
-    const warning = alreadyRan && { code: ALREADY_RAN, message: alreadyRanWarning(alreadyRan), namespace: [] };
+    const warnings = [
+      ...(alreadyRan ? [{ code: ALREADY_RAN, message: alreadyRanWarning(alreadyRan) }] : []),
+      ...(agent.program ? [{ message: FILES_STAY }] : []),
+    ];
     return {
       leaving: [...current.closingFacts(), { kind: "branched", from }],
       transcript,
@@ -86,7 +91,7 @@ export class Branching {
         ...this.notesOnArrival(conversation, transcript),
         { kind: "note", key: BRANCH_NOTE, value: branches.length + 1 },
       ],
-      warnings: warning ? [{ type: "warning", data: warning }] : [],
+      warnings: warnings.map((warning) => ({ type: "warning", data: { ...warning, namespace: [] } })),
       message: { role: "user", ...words, ...files, alreadyRan },
     };
   }

@@ -65,6 +65,16 @@ describeBubblewrap("a program", () => {
     expect((await start(alice, { ...target, conversation_id: "another" })).text).toBe("x\ny\n");
   });
 
+  test("gets a message that is sent again as it was typed, and its user is told that its files stay", async () => {
+    const target = await stack.addProgram(node(`await tool("bank_log", {}); print(JSON.stringify(input.messages));`));
+    await start(alice, target, "Go.");
+    const path = `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`;
+    const [{ id }] = (await alice.get(path)).body.data.turns;
+    const edited = await start(alice, target, "Stop.", { edit: id });
+    expect(JSON.parse(edited.text)).toEqual([{ role: "user", content: "Stop." }]);
+    expect(edited.warnings).toEqual([expect.stringContaining("(bank_log)"), expect.stringContaining("not taken back")]);
+  });
+
   test("has the wires in its environment, and nothing of the engine's", async () => {
     const { text } = await start(alice, await stack.addProgram("env"));
     expect(text).toMatch(/^OPENAI_BASE_URL=http:\/\/127\.0\.0\.1:\d+\/[\w-]+\/v1$/m);

@@ -1,7 +1,7 @@
 // What an agent said, thought and did in a turn. A subagent's work is the same, inside the call that ran it.
 import { stringifyJson } from "@engine/common/exact-json.ts";
 import { Alert, Loader, Text } from "@mantine/core";
-import { Bot, Lightbulb, RotateCw, TriangleAlert, Wrench } from "lucide-react";
+import { Bot, Lightbulb, Package, RotateCw, TriangleAlert, Wrench } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import type { Part, ToolPart, TurnView } from "../api.ts";
 import { Markdown } from "../markdown/markdown.tsx";
@@ -97,8 +97,8 @@ export function Parts({ parts, status }: { parts: Part[]; status: TurnStatus }):
           open={streaming}
           summary={
             <>
-              <Lightbulb />
-              Reasoning
+              {part.kind === "setup" ? <Package /> : <Lightbulb />}
+              {part.kind === "setup" ? "Setup" : "Reasoning"}
             </>
           }
         >

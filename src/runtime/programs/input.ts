@@ -40,7 +40,7 @@ async function contentsOf(messages: Message[], attachments: Pick<Attachments, "r
   const contents: string[] = [];
   let room = MAX_EARLIER_TEXT_BYTES;
   for (const message of messages.toReversed()) {
-    let { text } = message;
+    let text = message.role === "user" ? message.text.slice(0, message.noteFrom) : message.text;
     for (const file of filesOf(message).filter(isText)) {
       const bytes = file.key && room > 0 ? await attachments.read(file.key) : undefined;
       if (bytes) text += joinedText(file, bytes.toString());
