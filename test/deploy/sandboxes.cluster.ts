@@ -7,6 +7,7 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from
 import { EngineKey } from "../../src/sandboxes/engine-key.ts";
 import { Peer } from "../../src/sandboxes/peer.ts";
 import { PROTOCOL_VERSION, WORKER_PORT } from "../../src/sandboxes/protocol.ts";
+import { addProgram } from "../programs/code-support.ts";
 import { CREDENTIAL, saveAgent, startSites, TOKEN } from "../programs/sites.ts";
 import { node, resume, start } from "../programs/support.ts";
 import { entryOf, ON_PUPPET, PUPPET, play } from "../sandboxes/support.ts";
@@ -187,6 +188,17 @@ describeKubernetes("sandboxes, on a real API server", () => {
       const paused = await start(first.alice, target);
       expect([paused.text, (await resume(second.alice, target, paused)).text]).toEqual(["GET /stock", "POST /pay"]);
       expect(sites.seen.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Bearer ${TOKEN}`));
+    });
+
+    test("a pod restores a program's code without write permission, and the result of another replica's setup", async () => {
+      const profile = withProfile({ command_processes: 64 });
+      const [first, second] = [await stack.start(profile), await stack.start(profile)];
+      onTestFinished(() => Promise.all([first.stop(), second.stop()]));
+      const folder = { "agent.sh": "stat -Lc %a agent.sh; cat built" };
+      const agent = await addProgram(first.alice, folder, { setup: "date +%N >built", command: "sh agent.sh" });
+      const { text } = await agent.ask("pod");
+      expect(text).toMatch(/^444\n\d+\n$/);
+      expect((await agent.ask("pod", second.alice)).text).toBe(text);
     });
 
     test("a worker refuses another key, another binding, another protocol and a caller with no lease", async () => {

@@ -87,7 +87,7 @@ function installers(env) {
       }),
       "agent.js": 'import greeting from "greeting"; console.log(greeting);',
     };
-    const command = "node agent.js";
+    const command = `node agent.js && test "$(node --print process.execPath)" = ${process.execPath}`;
     const agent = await addProgram(admin, folder, { setup: "npm ci", command }, network);
     expect(await agent.ask()).toMatchObject({ error: undefined, text: "Hello\n" });
   });

@@ -15,7 +15,7 @@ import {
   renameSync,
   symlinkSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import type { Platform, SetupRequest } from "../programs/protocol.ts";
 import type { Root } from "../snapshots/format.ts";
@@ -78,7 +78,7 @@ export class ProgramFolder {
       "node_modules/.bin",
       "home/.local/bin",
     ];
-    const PATH = [...installed.map((each) => this.#place(each)), this.#pythonNames(), path].join(":");
+    const PATH = [...installed.map((each) => this.#place(each)), this.#interpreters(), path].join(":");
     // `uv run` would try to install again, where nothing can be written.
     if (role === "program") return { cwd: workspace, env: { PATH, UV_NO_SYNC: "1" } };
     const env = {
@@ -99,12 +99,16 @@ export class ProgramFolder {
     return { cwd: this.#place("code"), env };
   }
 
-  /** A folder in which Python has both its names, as it does not on Debian. */
-  #pythonNames(): string {
-    const { executable } = this.python;
+  /** A folder of links. Debian has no `python`, and the system's `node` may be older than the engine's. */
+  #interpreters(): string {
+    const besideNode = (name: string): string => join(dirname(process.execPath), name);
+    const { executable: python } = this.python;
+    const targets = { python, python3: python, node: process.execPath, npm: besideNode("npm"), npx: besideNode("npx") };
     const bin = join(this.folder.base, "bin");
     attempt(() => mkdirSync(bin));
-    for (const name of ["python", "python3"]) attempt(() => executable && symlinkSync(executable, join(bin, name)));
+    for (const [name, target] of Object.entries(targets)) {
+      if (target && existsSync(target)) attempt(() => symlinkSync(target, join(bin, name)));
+    }
     return bin;
   }
 
