@@ -52,7 +52,7 @@ function agents({ request }: Transport) {
     uploadCode: (files: Api.CodeFile[]) => request<{ code: string }>("POST", `${AGENTS}/code`, { body: { files } }),
     /** Its program's files, or with `code` those of an earlier version. For those who may edit it. */
     code: (id: string, query?: { code?: string }) =>
-      request<{ code: string; files: Api.CodeFile[] }>("GET", `${at(id)}/code`, { query }),
+      request<{ code: string | null; files: Api.CodeFile[] }>("GET", `${at(id)}/code`, { query }),
     versions: (id: string, query?: Api.PageQuery) =>
       request<Api.Page<Api.AgentVersion>>("GET", `${at(id)}/versions`, { query }),
   };

@@ -38,7 +38,7 @@ test("leaves out what any .gitignore names, and says so of a .env", () => {
     "code/deep/.gitignore": "!kept.log\n",
     ...Object.fromEntries(
       ["agent.py", "a.log", "build/out", "only-here", "deep/only-here", "deep/kept.log", "deep/build", "deep/.git/HEAD"]
-        .concat(".env", "deep/.env.local", "__pycache__/a.pyc", ".harness-engine/secret")
+        .concat(".env", "deep/.env.local", "__pycache__/a.pyc", "data/secret", "data/engine.sqlite")
         .map((path) => [`code/${path}`, ""]),
     ),
   });

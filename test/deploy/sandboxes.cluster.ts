@@ -195,7 +195,8 @@ describeKubernetes("sandboxes, on a real API server", () => {
       const [first, second] = [await stack.start(profile), await stack.start(profile)];
       onTestFinished(() => Promise.all([first.stop(), second.stop()]));
       const folder = { "agent.sh": "stat -Lc %a agent.sh; cat built" };
-      const agent = await addProgram(first.alice, folder, { setup: "date +%N >built", command: "sh agent.sh" });
+      const program = { setup: "date +%N >built", command: "sh agent.sh" };
+      const agent = await addProgram(first.alice, folder, program, { visibility: "private" });
       const { text } = await agent.ask("pod");
       expect(text).toMatch(/^444\n\d+\n$/);
       expect((await agent.ask("pod", second.alice)).text).toBe(text);

@@ -78,7 +78,10 @@ describeBubblewrap("a program's code", () => {
       expect(outcome.of("setup.ended")).toMatchObject([{ succeeded: true }]);
       expect(outcome.of("setup.output")).toEqual([]);
     }
-    expect((await agent.ask()).of("setup.started")).toEqual([]);
+    // The links to the code are no change to the workspace.
+    const snapshots = () => stack.store.collection("harness_workspace_snapshots").count({});
+    const before = await snapshots();
+    expect([(await agent.ask("a", bob)).of("setup.started"), await snapshots()]).toEqual([[], before]);
     expect(held).toHaveLength(2);
 
     sites.routes.clear();
@@ -97,6 +100,22 @@ describeBubblewrap("a program's code", () => {
     const again = await agent.ask();
     expect(again.error.message).toBe(`${message}. Its log ends:\nNo such package`);
     expect([setupText(again), again.text]).toEqual(["No such package\n", ""]);
+  });
+
+  test("fails its setup once for all the turns that waited for it", async () => {
+    const held = [];
+    sites.routes.set("/package", (response) => held.push(response));
+    const agent = await addProgram(admin, undefined, { ...RUN, setup: `curl -sf ${sites.plain.url}/package` }, network);
+    const runs = await Promise.all(
+      ["x", "y"].map((name) => begin(admin, { agent_id: agent.id, conversation_id: name })),
+    );
+    const logs = () => Promise.all(runs.map((runId) => admin.get(`/api/harness-engine/runs/${runId}/log`)));
+    await stack.until(
+      async () => held.length > 0 && JSON.stringify((await logs()).map(({ body }) => body)).includes("Another turn"),
+    );
+    held[0].writeHead(404).end();
+    for (const runId of runs) expect((await follow(admin, runId)).error.message).toContain("exited with code 22");
+    expect(held).toHaveLength(1);
   });
 
   test("is set up for one user alone if they had a say in it", async () => {

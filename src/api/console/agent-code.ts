@@ -17,7 +17,7 @@ const SCHEMAS = {
     summary: "Download the files of an agent's program",
     params: z.object({ id: z.string() }),
     querystring: z.object({ code: codeIdSchema.optional().describe("That of an earlier version.") }),
-    response: answers(z.object({ code: codeIdSchema, files })),
+    response: answers(z.object({ code: codeIdSchema.nullable(), files })),
   },
 };
 

@@ -10,10 +10,11 @@ import {
   leadsOut,
   sizeFault,
 } from "../../sandboxes/programs/code-files.ts";
-import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 
-/** These change by themselves, which would make a new version. `dev`'s own folder holds its secrets. */
-const NEVER_CODE = [".git", "__pycache__", ".DS_Store", DEV_DATA_DIRECTORY];
+/** These change by themselves, which would make a new version. */
+const NEVER_CODE = [".git", "__pycache__", ".DS_Store"];
+/** Marks an engine's data folder, whatever that is called. It holds secrets. */
+const DATABASE = "engine.sqlite";
 const ENV_FILE = /^\.env(\..*)?$/i;
 
 /** Its message says what is wrong, and is told at the line that names the folder. */
@@ -92,7 +93,8 @@ export function listFolder(root: string, agentFile: string): Listing {
       if (name.includes("\ufffd") && !existsSync(place)) throw new UnfitFolder(`The name of ${path} is not UTF-8.`);
       const stats = lstatSync(place, { throwIfNoEntry: false });
       if (!stats || NEVER_CODE.includes(name) || place === self) continue;
-      if (isIgnored(rules, place, stats.isDirectory())) continue;
+      if (isIgnored(rules, place, stats.isDirectory()) || (stats.isDirectory() && existsSync(join(place, DATABASE))))
+        continue;
       if (ENV_FILE.test(name)) leftOut.push(`${path} is left out, as every .env is. Programs get no secrets.`);
       else if (stats.isDirectory()) visit(place, rules);
       else if (!stats.isFile() && !stats.isSymbolicLink()) leftOut.push(`${path} is left out, as it is not a file.`);

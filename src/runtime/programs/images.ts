@@ -54,7 +54,11 @@ export class Images {
       );
     } catch (error) {
       if (!(error instanceof SnapshotFailure && error.code === "workspace_lost")) throw error;
-      throw fault(scope, "program_code_lost", "The program's code is no longer stored. Apply the agent's file again");
+      throw fault(
+        scope,
+        "program_code_lost",
+        "The program's code is no longer stored. Apply a new version of its folder",
+      );
     }
   }
 

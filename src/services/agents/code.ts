@@ -68,13 +68,14 @@ export class AgentCode {
   }
 
   /** `code` may be that of any of the agent's versions. Left out, it is the current one's. */
-  async download(caller: Caller, agentId: string, code?: string): Promise<{ code: string; files: CodeFile[] }> {
+  async download(caller: Caller, agentId: string, code?: string): Promise<{ code: string | null; files: CodeFile[] }> {
     const agent = await this.#agents.get(agentId);
     if (!agent) throw new EngineError(404, "Agent not found", { code: "agent_not_found" });
     await this.parts.access.require(caller, "write", "agent", agent);
     const id = code ?? (agent.program as Program | undefined)?.code;
-    const files = id && (await this.parts.codeStore.read(agentOwner(agent), id));
-    if (!id || !files) throw new EngineError(404, "The agent has no such code", { code: "program_code_unknown" });
+    if (!id) return { code: null, files: [] };
+    const files = await this.parts.codeStore.read(agentOwner(agent), id);
+    if (!files) throw new EngineError(404, "The agent has no such code", { code: "program_code_unknown" });
     return { code: id, files: encodeFiles(files) };
   }
 
