@@ -54,7 +54,6 @@ const ADMITTED = {
     ...inBothApis("GET /runs/:run_id/events", "GET /runs/:run_id/events/stream"),
     ...inBothApis("POST /agent-drafts/validate", "PUT /agents/:agent_id", "DELETE /agents/:agent_id"),
     "GET /api/harness-engine/runs/:run_id/timeline",
-    "GET /api/harness-engine/runs/:run_id/log",
     "DELETE /api/v1/files/content",
     "DELETE /api/v1/files/namespace",
     "PUT /api/v1/memories",
@@ -92,6 +91,8 @@ const ADMITTED = {
     "PUT /api/admin/users",
     "POST /api/admin/users/link",
     "DELETE /api/admin/users",
+    // It is for those who may edit the run's agent, and the run's owner may not.
+    "GET /api/harness-engine/runs/:run_id/log",
     "GET /api/admin/teams",
     "PUT /api/admin/teams",
   ],
