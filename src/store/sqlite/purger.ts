@@ -11,19 +11,22 @@ const LONGEST_PAUSE_MILLISECONDS = 150;
 /** How many times as long as a rewrite the engine works between two, or has been quiet before a long one. */
 const WORK_PER_PAUSE = 20;
 const CHECK_MILLISECONDS = 10_000;
+/** An engine that is never quiet takes the pause after this long, and so at most once in this time. */
+const LONGEST_OWED_MILLISECONDS = 86_400_000;
 
 export class Purger {
   #wroteAt = performance.now();
+  #triedAt = performance.now();
   #nextAt = 0;
   #waiting: Promise<void> | undefined;
   readonly #timer: NodeJS.Timeout;
 
   constructor(private readonly database: DatabaseSyncInstance) {
-    // A row here means that a rewrite is owed, also after a restart.
+    // A row here means that a rewrite is owed, also after a restart. It holds since when, in Unix milliseconds.
     database.exec(
       "PRAGMA secure_delete = ON; CREATE TABLE IF NOT EXISTS harness_purge (owed INTEGER PRIMARY KEY) STRICT",
     );
-    this.#timer = setInterval(() => this.#rewriteIfQuiet(), CHECK_MILLISECONDS).unref();
+    this.#timer = setInterval(() => this.#rewriteIfDue(), CHECK_MILLISECONDS).unref();
   }
 
   noteWrite(): void {
@@ -35,7 +38,9 @@ export class Purger {
     this.#waiting ??= sleep(Math.max(this.#nextAt - performance.now(), 0)).then(() => {
       this.#waiting = undefined;
       const began = performance.now();
-      this.database.exec("INSERT OR IGNORE INTO harness_purge VALUES (1)");
+      this.database
+        .prepare("INSERT INTO harness_purge SELECT ? WHERE NOT EXISTS (SELECT 1 FROM harness_purge)")
+        .run(Date.now());
       if (this.#rewriteMilliseconds() <= LONGEST_PAUSE_MILLISECONDS) this.#rewrite();
       else this.#truncateLog();
       this.#nextAt =
@@ -53,10 +58,12 @@ export class Purger {
     return this.database.prepare(size).get().bytes / BYTES_PER_MILLISECOND;
   }
 
-  #rewriteIfQuiet(): void {
-    const isOwed = this.database.prepare("SELECT owed FROM harness_purge").get() !== undefined;
-    const quiet = performance.now() - this.#wroteAt;
-    if (isOwed && quiet > Math.max(this.#rewriteMilliseconds() * WORK_PER_PAUSE, CHECK_MILLISECONDS)) this.#rewrite();
+  #rewriteIfDue(): void {
+    const since: number | undefined = this.database.prepare("SELECT owed FROM harness_purge").get()?.owed;
+    if (since === undefined) return;
+    const isOverdue = Date.now() - since > LONGEST_OWED_MILLISECONDS;
+    const rested = performance.now() - (isOverdue ? this.#triedAt : Math.max(this.#wroteAt, this.#triedAt));
+    if (rested > Math.max(this.#rewriteMilliseconds() * WORK_PER_PAUSE, CHECK_MILLISECONDS)) this.#rewrite();
   }
 
   /** If the disk has no room for a copy, or a backup is reading, the rewrite stays owed. */
@@ -65,8 +72,9 @@ export class Purger {
       this.database.exec("VACUUM");
       if (this.#truncateLog()) this.database.exec("DELETE FROM harness_purge");
     } catch {
-      this.noteWrite();
+      // It is tried again after a rest.
     }
+    this.#triedAt = performance.now();
   }
 
   /** False if another process is reading. Waiting for it would hold up every run. */
