@@ -16,8 +16,18 @@ const SHAPES = [
   /(^|[^\w-])(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|gsk_|AKIA|ASIA|AIza)[\w-]{16,}/g,
 ];
 
+/** Those of PHP, Gson and .NET. */
+const JSON_ESCAPES: Record<string, string>[] = [{ "/": "\\/" }, { "=": "\\u003d" }, { "+": "\\u002B" }];
+/** Those of Mustache, Handlebars, Go and .NET. */
+const HTML_ESCAPES: Record<string, string>[] = [
+  { "/": "&#x2F;", "=": "&#x3D;" },
+  { "=": "&#x3D;" },
+  { "+": "&#43;" },
+  { "+": "&#x2B;" },
+];
+
 /**
- * Removes the given secrets from a text, also where they are escaped for a URL or for JSON. `suspected` are skipped if
+ * Removes the given secrets from a text, also where they are escaped. `suspected` are skipped if
  * they are short. `certain` are what a user has stored as a secret, and are removed whatever their length.
  */
 export function createSecretRemover(
@@ -28,13 +38,24 @@ export function createSecretRemover(
   return (text) => removeAll(text, forms);
 }
 
-/** Each secret as it is, escaped for a URL and escaped for JSON. The longest come first. */
+/** Each secret as it is, and as servers commonly escape it for a URL, JSON or HTML. The longest come first. */
 export function formsOf(secrets: readonly string[]): string[] {
-  const forms = secrets.flatMap((secret) => [
-    secret,
-    encodeURIComponent(secret.toWellFormed()),
-    JSON.stringify(secret).slice(1, -1),
-  ]);
+  const forms = secrets.flatMap((secret) => {
+    const inUrl = encodeURIComponent(secret.toWellFormed());
+    const inJson = JSON.stringify(secret).slice(1, -1);
+    // Encoders disagree on the three signs of base64, which many keys are written in.
+    const escaped = (text: string, escapes: Record<string, string>): string =>
+      text.replace(/[+/=]/g, (sign) => escapes[sign] ?? sign);
+    return [
+      secret,
+      inUrl,
+      inUrl.replaceAll("%2F", "/"),
+      inUrl.replace(/%../g, (code) => code.toLowerCase()),
+      inJson,
+      ...JSON_ESCAPES.map((escapes) => escaped(inJson, escapes)),
+      ...HTML_ESCAPES.map((escapes) => escaped(secret, escapes)),
+    ];
+  });
   return [...new Set(forms)].sort((one, other) => other.length - one.length);
 }
 

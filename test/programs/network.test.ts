@@ -120,10 +120,17 @@ describeBubblewrap("a program's network", () => {
       const packed = gzipSync(`You sent ${headers.authorization}.\n`);
       response.writeHead(200, { "content-encoding": "gzip", "x-echo": headers.authorization }).end(packed);
     });
+    sites.routes.set("/stored", (response, { headers }) => {
+      const range = headers.range ?? headers["x-range"];
+      if (!range) return response.end(`${headers.authorization}\n`);
+      response.writeHead(206, { "content-range": "bytes 0-19/45" }).end(headers.authorization.slice(0, 20));
+    });
     const target = await addProgram(`ls; echo kept > mine
+      curl -s -r 0-19 ${shop.url}/stored; curl -s -H 'X-Range: bytes=0-19' ${shop.url}/stored
       curl -s --compressed -w '%header{x-echo}\\n' ${shop.url}/echo; curl -s ${shop.url}/binary | sha256sum
       cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline $(find /sandbox -path /sandbox/tmp -prune -o -type f -print) 2>/dev/null | grep -ac 'holds-[0-9]'; true`);
-    const expected = ["You sent Bearer [redacted].", "Bearer [redacted]", `${sha256(binary)}  -`, "0"];
+    const inPieces = ["Bearer [redacted]", expect.stringContaining("part of a body")];
+    const expected = [...inPieces, "You sent Bearer [redacted].", "Bearer [redacted]", `${sha256(binary)}  -`, "0"];
     expect(linesOf(await start(replica.alice, target))).toEqual(expected);
     expect(linesOf(await start(replica.alice, { ...target, conversation_id: "another" }))).toEqual(expected);
     expect(await stack.journalText()).not.toContain(TOKEN);

@@ -70,6 +70,18 @@ test("a compressed answer is redacted, and one that cannot be read is refused", 
   expect(() => answerOf({ "content-encoding": "gzip, br" }, Buffer.from(SECRET))).toThrow("cannot be removed");
 });
 
+test.each([
+  "c2Vj\\/cmV0+a2V5==",
+  "c2Vj/cmV0+a2V5\\u003d\\u003d",
+  "c2Vj/cmV0%2Ba2V5%3D%3D",
+  "c2Vj%2fcmV0%2ba2V5%3d%3d",
+  "c2Vj&#x2F;cmV0+a2V5&#x3D;&#x3D;",
+  "c2Vj/cmV0&#43;a2V5==",
+])("a key in base64 is redacted where a server has escaped it as %s", async (echo) => {
+  const { headers, body } = answerOf({ location: echo }, Buffer.from(echo), ["c2Vj/cmV0+a2V5=="]);
+  expect([headers, `${await buffer(body)}`]).toEqual([[["location", "[redacted]"]], "[redacted]"]);
+});
+
 test("a download is not changed for a short secret that it has by chance, nor for being labelled as gzip", async () => {
   const bytes = gzipSync("xabcx", { level: 0 });
   const { body } = answerOf({ "content-type": "application/x-gzip", "content-encoding": "gzip" }, bytes, ["abc"]);

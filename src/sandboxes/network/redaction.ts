@@ -14,6 +14,8 @@ const DECODERS = new Map<string, () => Transform>([
 const TEXT_TYPE = /^text\/|json|xml|yaml|javascript|urlencoded|^message\//i;
 /** Some servers label a `.tar.gz` as encoded. Clients save it as it is, and check its hash. */
 const ARCHIVE_TYPE = /^application\/(x-)?(gzip|g?tar|tgz)\b/i;
+/** Some APIs page their lists with ranges of other units, which are of whole items. */
+const BYTE_RANGE = /^bytes\b|^multipart\/byteranges/i;
 
 /** Where the longest end of `text` begins that more bytes could make into `form`. */
 function startOfPartial(text: string, form: string, from: number): number {
@@ -56,6 +58,12 @@ function decoded(body: Readable, encoding: string): Readable {
   throw new EngineError(502, "The host answered in an encoding from which credentials cannot be removed");
 }
 
+/** A secret could be fetched in pieces too small to be known, so the host is asked for the whole body, uncompressed. */
+export function askForRedactable(headers: HeaderList): HeaderList {
+  const whole = headers.filter(([name, value]) => !(name === "range" && BYTE_RANGE.test(value)));
+  return [...whole.filter(([name]) => name !== "accept-encoding"), ["accept-encoding", "identity"]];
+}
+
 /** `body` is absent if the answer can have none, as that to a HEAD. */
 export function redactAnswer(
   { status, headers }: { status: number; headers: HeaderList },
@@ -67,10 +75,15 @@ export function redactAnswer(
     .filter(
       ([name]) => !forms.some((form) => form.length >= MIN_SECRET_CHARACTERS && name.includes(form.toLowerCase())),
     )
-    .map(([name, value]): HeaderList[number] => [name, removeAll(value, forms)]);
+    .map(([name, value]): HeaderList[number] => [name, name === "accept-ranges" ? "none" : removeAll(value, forms)]);
   if (!body) return { status, headers: safe, body: Buffer.alloc(0) };
 
   const type = headerOf({ headers }, "content-type") ?? "text/plain";
+  // A host may take a range in a header of its own, or in the query.
+  if (status === 206 && BYTE_RANGE.test(headerOf({ headers }, "content-range") ?? type)) {
+    body.destroy();
+    throw new EngineError(502, "The host answered with part of a body, from which credentials cannot be removed");
+  }
   const encodings = headers.filter(([name]) => name === "content-encoding").map(([, value]) => value.toLowerCase());
   const encoding = ARCHIVE_TYPE.test(type) ? "" : encodings.filter((each) => each !== "identity").join();
   // A few characters turn up in any large file by chance.

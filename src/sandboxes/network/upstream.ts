@@ -8,7 +8,7 @@ import { ProxyError } from "../../network/proxy-pools.ts";
 import { NonPublicAddressError } from "../../network/public-address.ts";
 import type { NetworkSettings } from "../../settings/network.ts";
 import { type HeaderList, NotSent, type SandboxAnswer, type SandboxRequest, splitUrl } from "./host.ts";
-import { redactAnswer } from "./redaction.ts";
+import { askForRedactable, redactAnswer } from "./redaction.ts";
 
 /** These are about one connection, and go no further than its other end. */
 const HOP_HEADER = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings|alt-svc)$/;
@@ -22,9 +22,9 @@ export const credentialsFor = (entry: ReachableHost, url: string): Record<string
 function outgoingHeaders({ url, headers }: SandboxRequest, entry: ReachableHost): Record<string, string> {
   const credentials = credentialsFor(entry, url);
   const dropped = [HOP_HEADER, REWRITTEN_HEADER, ...(Object.keys(credentials).length > 0 ? [REROUTING_HEADER] : [])];
+  const passed = headers.filter(([name]) => !dropped.some((pattern) => pattern.test(name)));
   return {
-    ...Object.fromEntries(headers.filter(([name]) => !dropped.some((pattern) => pattern.test(name)))),
-    ...(entry.redact.length > 0 && { "accept-encoding": "identity" }),
+    ...Object.fromEntries(entry.redact.length > 0 ? askForRedactable(passed) : passed),
     ...credentials,
   };
 }
