@@ -128,8 +128,8 @@ export class Run {
     if (outcome.status !== "completed") this.#controller.abort();
   }
 
-  /** Lets `listener` record what it still holds as the run stops. Returns a function that takes it off again. */
-  beforeStop(listener: () => void): () => void {
+  /** Lets `listener` record what it still holds as the run stops. The result takes it off, and says if it was still on. */
+  beforeStop(listener: () => void): () => boolean {
     this.#beforeStop.add(listener);
     return () => this.#beforeStop.delete(listener);
   }

@@ -71,6 +71,7 @@ describeBubblewrap("a program's code", () => {
     const others = await Promise.all(["a", "b", "c"].map((name) => begin(bob, target(name))));
     await cancel(others.pop());
     await cancel(runner);
+    expect((await follow(bob, runner)).of("setup.ended")).toMatchObject([{ succeeded: false }]);
     await stack.until(() => held.length === 2);
     held[1].end("installed");
     for (const outcome of await Promise.all(others.map((runId) => follow(bob, runId)))) {

@@ -55,19 +55,34 @@ function isPersonal(serving: Serving): boolean {
   return serving.records(SETUP).some((record) => record.wire === "call" && record.request);
 }
 
+/** Tells clients of the setup's start and end. One that pauses or moves to another replica has not ended. */
+async function announced({ run, scope: { namespace } }: Serving, work: () => Promise<Outcome>): Promise<Outcome> {
+  const began = performance.now();
+  run.record([], [{ type: "setup.started", data: { namespace } }]);
+  function end(succeeded: boolean): void {
+    const data = { succeeded, duration_ms: Math.round(performance.now() - began), namespace };
+    if (unlisten()) run.record([], [{ type: "setup.ended", data }]);
+  }
+  const unlisten = run.beforeStop(() => end(false));
+  try {
+    const outcome = await work();
+    end("result" in outcome);
+    return outcome;
+  } catch (error) {
+    if (error instanceof Suspended) unlisten();
+    else end(false);
+    throw error;
+  }
+}
+
 export class Setups {
   constructor(private readonly parts: SetupParts) {}
 
   async obtain(serving: Serving, job: SetupJob): Promise<SetupResult> {
-    const { run, scope } = serving;
+    const { scope } = serving;
     const kept = await this.#find(serving, job);
     if (kept) return kept;
-    const { namespace } = scope;
-    const began = performance.now();
-    run.record([], [{ type: "setup.started", data: { namespace } }]);
-    const outcome = await this.#waitOrRun(serving, job);
-    const data = { succeeded: "result" in outcome, duration_ms: Math.round(performance.now() - began), namespace };
-    run.record([], [{ type: "setup.ended", data }]);
+    const outcome = await announced(serving, () => this.#waitOrRun(serving, job));
     if ("result" in outcome) return outcome.result;
     const { cause, logEnd } = outcome.fault;
     throw fault(scope, SETUP_FAILED, await withLog(this.parts.access, scope, `The program's setup ${cause}`, logEnd));
