@@ -59,6 +59,16 @@ function checkSignIn(settings: Settings): Check {
   return check("settings", "ok", "They are valid for `dev`. `serve` also needs a way to sign in.");
 }
 
+function checkSecrets({ HARNESS_ENGINE_SECRET, HARNESS_ENGINE_SECRET_KEYS, MONGODB_URI }: Settings): Check {
+  if (HARNESS_ENGINE_SECRET || HARNESS_ENGINE_SECRET_KEYS?.length) {
+    return check("settings", "ok", "There is a key to encrypt secrets with.");
+  }
+  if (!MONGODB_URI)
+    return check("settings", "ok", "`dev` makes a key for secrets. `serve` needs HARNESS_ENGINE_SECRET.");
+  const fix = "Set HARNESS_ENGINE_SECRET to 32 characters or more, the same on every replica.";
+  return check("settings", "warn", "Secrets cannot be stored, and no sandbox can be given a private host.", fix);
+}
+
 async function checkDatabase(settings: Settings): Promise<Check> {
   const { MONGODB_URI, MONGODB_DATABASE, HARNESS_ENGINE_DATA_DIR: directory = DEV_DATA_DIRECTORY } = settings;
   const name = MONGODB_URI ? `MongoDB, database ${MONGODB_DATABASE}` : `SQLite in ${directory}`;
@@ -135,6 +145,7 @@ async function checkAll(environment: Environment): Promise<Check[]> {
   const others = await Promise.all([checkDatabase(settings), checkModels(settings, log)]);
   const checks = [
     checkSignIn(settings),
+    checkSecrets(settings),
     ...checkNetwork(settings),
     ...misspeltSettings(environment),
     ...others.flat(),
