@@ -50,7 +50,7 @@ async function timed(work) {
 async function startWorker(place, owner) {
   const parent = mkdtempSync(join(place, "harness-engine-bench-"));
   process.env.TMPDIR = parent;
-  const link = new WorkerLink(await launcher.launch(sandboxProfileSchema.parse({})), settings, log);
+  const link = new WorkerLink(await launcher.launch(sandboxProfileSchema.parse({}), "bench", {}), settings, log);
   await link.greet({ binding: "bench", generation: 0 }, launcher.key);
   await link.ask("sync", { versions: [], turn: "", keep: true }, z.unknown());
   return {
