@@ -5,6 +5,7 @@ import { Patience } from "./retry.ts";
 import { path, type Transport } from "./transport.ts";
 import type {
   AdmittedRun,
+  FailedRun,
   InterruptView,
   LogItem,
   ProgramLog,
@@ -62,6 +63,11 @@ export class Runs {
   /** The timeline of the whole turn that a run belongs to, with its decisions. */
   turn(runId: string): Promise<TurnTimeline> {
     return this.transport.request("GET", `${pathOf(runId)}/turn`);
+  }
+
+  /** An agent's latest failed runs, whoever ran them. It is for those who may edit the agent. */
+  failures(agentId: string): Promise<FailedRun[]> {
+    return this.transport.request("GET", path`/api/dynamic-agents/agents/${agentId}/failures`);
   }
 
   /** What the programs of a run's turn have logged so far. It is for those who may edit their agents. */

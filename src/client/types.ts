@@ -65,7 +65,7 @@ export type {
   SkillView,
 } from "../services/registry/schemas.ts";
 export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "../services/runs/list-schemas.ts";
-export type { ProgramLog } from "../services/runs/program-logs.ts";
+export type { FailedRun, ProgramLog } from "../services/runs/program-logs.ts";
 export type { Deleted } from "../services/saving.ts";
 export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";
 export type { Check } from "../services/system/checks.ts";

@@ -120,13 +120,13 @@ export class RunRecords {
     return parseJson(record?.turn ?? "{}") as StoredTurn;
   }
 
-  /** Undefined once its record has expired, or its conversation has been deleted. */
   /** The first run's record may have expired while the turn waited. Its entry still says where the turn begins. */
   async firstOfTurn(record: RunRecord): Promise<RunRecord> {
     const [first = record] = record.turn_id ? await this.find({ where: { run_id: record.turn_id } }) : [];
     return first;
   }
 
+  /** Undefined once its record has expired, or its conversation has been deleted. */
   async get(runId: string): Promise<RunRecord | undefined> {
     const [record] = await this.find({ where: { run_id: runId }, limit: 1 });
     return record?.owner_subject === undefined ? undefined : record;

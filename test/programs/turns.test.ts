@@ -222,6 +222,16 @@ describeBubblewrap("a program", () => {
     expect((await logOf(alice, bobs)).body.data.items).toEqual([logged]);
     expect(await stack.store.collection("harness_audit").count({ type: "log", id: bobs.runId })).toBe(1);
 
+    const failures = (client) => client.get(`/api/dynamic-agents/agents/${target.agent_id}/failures`);
+    const found = {
+      run_id: bobs.runId,
+      error_code: "program_failed",
+      agent_version: 1,
+      created_at: expect.any(String),
+    };
+    await expect.poll(async () => (await failures(alice)).body.data).toEqual([found]);
+    expect((await failures(bob)).status).toBe(403);
+
     const own = await start(alice, { ...target, conversation_id: "own" });
     expect((await logOf(alice, own)).body.data.items).toEqual([
       { kind: "reply", model: "example-model", text: "A draft." },
@@ -231,6 +241,7 @@ describeBubblewrap("a program", () => {
     await stack.addProgram("true", { _id: target.agent_id, created_at: new Date(), owner_id: "carol@example.com" });
     await expect.poll(async () => (await logOf(alice, bobs)).status).toBe(404);
     expect((await logOf(replica.as("carol"), bobs)).status).toBe(404);
+    expect((await failures(replica.as("carol"))).body.data).toEqual([]);
   });
 
   test("of a long log, the start and the end are kept", async () => {

@@ -64,6 +64,7 @@ const ADMITTED = {
     "DELETE /api/secrets/:name",
     "GET /api/dynamic-agents/agents/:id/versions",
     "GET /api/dynamic-agents/agents/:id/code",
+    "GET /api/dynamic-agents/agents/:id/failures",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,

@@ -143,6 +143,7 @@ export const ATTEMPTS = {
   "GET /api/dynamic-agents/agents/:id": agent,
   "GET /api/dynamic-agents/agents/:id/versions": agent,
   "GET /api/dynamic-agents/agents/:id/code": agent,
+  "GET /api/dynamic-agents/agents/:id/failures": agent,
   "GET /api/dynamic-agents/available-subagents": byId("agent"),
   "GET /api/dynamic-agents/dependants": ({ skill }) => ({ query: { type: "skill", id: skill } }),
   "GET /api/dynamic-agents/models": ({ agent }) => ({ query: { agent_id: agent } }),

@@ -1,5 +1,5 @@
 // What a turn's programs wrote to standard error, with their model's replies in between.
-import { Text, Title } from "@mantine/core";
+import { Text, Title, type TitleOrder } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { ApiError, api, type LogItem } from "../api.ts";
@@ -40,8 +40,10 @@ export function ProgramLog(props: {
   progress: string;
   isLive: boolean;
   isExpected: boolean;
+  /** The level of its heading. */
+  order?: TitleOrder;
 }): ReactNode {
-  const { runId, progress, isLive, isExpected } = props;
+  const { runId, progress, isLive, isExpected, order = 2 } = props;
   const { data: items, error } = useQuery({
     queryKey: ["runs", "log", runId, progress],
     queryFn: () => readLog(runId),
@@ -51,7 +53,7 @@ export function ProgramLog(props: {
   if (!items?.length && !(isExpected && (items || error))) return null;
   return (
     <>
-      <Title order={2}>Program log</Title>
+      <Title order={order}>Program log</Title>
       <Text size="sm" c="dimmed">
         {items?.length === 0 ? "Nothing was logged." : "Only those who may edit the agent see this."}
       </Text>

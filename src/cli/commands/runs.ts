@@ -17,6 +17,8 @@ export const USAGE = `Usage: harness-engine runs COMMAND [--json]
   continue RUN Carry a failed or cancelled run on from its last stored step, and follow it. No tool call is repeated
   timeline RUN Print the model calls, tool calls and decisions of the run's whole turn
   log RUN      Print what the programs of its turn have logged, if you may edit their agents
+  failures AGENT
+               List the latest failed runs of an agent that you may edit, whoever ran them
 
 ${CONNECTION_HELP}`;
 
@@ -31,6 +33,8 @@ const FILTERS = {
 
 const COLUMNS = ["RUN", "AGENT", "STATUS", "TOKENS", "STARTED", "CONVERSATION"];
 
+const toSeconds = (time: string): string => time.replace(/\.\d+/, "");
+
 function rowOf({
   run_id,
   agent_id,
@@ -43,14 +47,7 @@ function rowOf({
 }: RunSummary): string[] {
   const tokens = usage ? String((usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)) : "-";
   const shown = status === "paused" && !waiting ? "answered" : status;
-  return [
-    run_id,
-    agent_id,
-    shown,
-    tokens,
-    created_at.replace(/\.\d+/, ""),
-    oneLine(conversation_title ?? conversation_id, 80),
-  ];
+  return [run_id, agent_id, shown, tokens, toSeconds(created_at), oneLine(conversation_title ?? conversation_id, 80)];
 }
 
 async function list(args: string[], environment: Environment): Promise<number> {
@@ -130,13 +127,26 @@ async function log(client: Client, runId: string, json: boolean | undefined): Pr
   return 0;
 }
 
-const ON_ONE_RUN = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline, log }));
+async function failures(client: Client, agentId: string, json: boolean | undefined): Promise<number> {
+  const runs = await client.runs.failures(agentId);
+  const rows = runs.map((run) => [
+    run.run_id,
+    `${run.agent_version}`,
+    run.error_code ?? "-",
+    toSeconds(run.created_at),
+  ]);
+  if (json) printJson(runs);
+  else printTable(["RUN", "VERSION", "ERROR", "STARTED"], rows);
+  return 0;
+}
+
+const ON_ONE_ID = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline, log, failures }));
 
 export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
   if (name === "list") return list(args, environment);
   const { values, positionals } = parseArgs({ args, options: JSON_OPTION, allowPositionals: true });
-  const [runId] = positionals;
-  const command = ON_ONE_RUN.get(name ?? "");
-  if (!command || !runId || positionals.length > 1) throw new UsageError(USAGE);
-  return command(connect(environment), runId, values.json);
+  const [id] = positionals;
+  const command = ON_ONE_ID.get(name ?? "");
+  if (!command || !id || positionals.length > 1) throw new UsageError(USAGE);
+  return command(connect(environment), id, values.json);
 }

@@ -2,12 +2,13 @@ import { z } from "zod";
 import type { Access } from "../../access/access.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { isSuccessor, type Link } from "../../domain/incarnation.ts";
+import { comesWithDeployment, incarnationOf, isSuccessor, type Link } from "../../domain/incarnation.ts";
 import { positionOf } from "../../journal/entry.ts";
 import { headOf, type Journal } from "../../journal/journal.ts";
 import { logItemSchema, readProgramLog } from "../../journal/program-log.ts";
 import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
-import { type AgentReader, agentIfAny } from "../../store/agent-reader.ts";
+import { runViewSchema } from "../../journal/views.ts";
+import { type AgentReader, agentIfAny, requireAgent } from "../../store/agent-reader.ts";
 import type { Runs } from "./runs.ts";
 
 export const programLogSchema = z.object({
@@ -17,17 +18,48 @@ export const programLogSchema = z.object({
 });
 export type ProgramLog = z.output<typeof programLogSchema>;
 
+/** It names neither the user nor the conversation, which an agent's editors have no right to. */
+export const failedRunSchema = runViewSchema.pick({
+  run_id: true,
+  agent_version: true,
+  error_code: true,
+  created_at: true,
+});
+export type FailedRun = z.output<typeof failedRunSchema>;
+
+export const MAX_FAILED_RUNS = 50;
+
 export interface ProgramLogParts {
-  access: Pick<Access, "allows" | "audit">;
+  access: Pick<Access, "allows" | "require" | "audit">;
   agents: AgentReader;
   journal: Journal;
-  records: Pick<RunRecords, "get" | "firstOfTurn">;
+  records: Pick<RunRecords, "get" | "find" | "firstOfTurn">;
   runs: Pick<Runs, "requireReadable">;
 }
 
 /** A program's log is for those who may edit its agent, whoever ran it. Its users see only what it prints. */
 export class ProgramLogs {
   constructor(private readonly parts: ProgramLogParts) {}
+
+  /** The latest runs of an agent that failed, whoever ran them, so that its editors can find their logs. */
+  async failures(caller: Caller, agentId: string): Promise<FailedRun[]> {
+    const { access, agents, records } = this.parts;
+    const agent = await requireAgent(agents, agentId);
+    await access.require(caller, "write", "agent", agent);
+    // Older runs were of a deleted agent that had this id.
+    const since = new Date(comesWithDeployment(agent) ? 0 : incarnationOf(agent));
+    const found = await records.find({
+      where: { agent_id: agentId, status: "failed", owner_subject: { $gt: "" }, created_at: { $gte: since } },
+      sort: { created_at: -1 },
+      limit: MAX_FAILED_RUNS,
+    });
+    return found.map(({ run_id, agent_version, error_code = null, created_at }) => ({
+      run_id,
+      agent_version,
+      error_code,
+      created_at: created_at.toISOString(),
+    }));
+  }
 
   /** Of the whole turn that the run belongs to. */
   async read(caller: Caller, runId: string, after: number): Promise<ProgramLog> {

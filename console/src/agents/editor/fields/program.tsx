@@ -1,5 +1,6 @@
 import { Button, Group, TagsInput, Textarea } from "@mantine/core";
 import type { ReactNode } from "react";
+import { FailedRuns } from "../../../runs/failed-runs.tsx";
 import { selectionOf, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -55,6 +56,16 @@ export function Program(): ReactNode {
           </Button>
         </Group>
       )}
+    </Section>
+  );
+}
+
+export function ProgramFailures(): ReactNode {
+  const { stored, readOnly } = useEditor();
+  if (!stored || readOnly) return null;
+  return (
+    <Section title="Failed runs" description="The latest, of any user, with what the program logged.">
+      <FailedRuns agentId={stored._id} />
     </Section>
   );
 }

@@ -7,7 +7,7 @@ import { Problem } from "../../../ui/states.tsx";
 import { useAction } from "../../../ui/use-action.ts";
 import { useDraft } from "../../../ui/use-draft.ts";
 import { DraftDiff } from "../draft-diff.tsx";
-import { Program } from "../fields/program.tsx";
+import { Program, ProgramFailures } from "../fields/program.tsx";
 import { issueLabel } from "../labels.ts";
 import { IssueLine, Section, useIssues, useTextField } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -75,7 +75,14 @@ export function InstructionsStep(): ReactNode {
   const { draft, readOnly, warnings } = useEditor();
   // The input shows a blocker, but has no place for its fix.
   const issues = useIssues("system_prompt").filter((issue) => warnings.includes(issue) || issue.fix_id);
-  if (draft.harness.id === "program") return <Program />;
+  if (draft.harness.id === "program") {
+    return (
+      <>
+        <Program />
+        <ProgramFailures />
+      </>
+    );
+  }
   return (
     <>
       <Section
