@@ -121,13 +121,28 @@ export type Execution = z.output<typeof executionSchema>;
 export interface Launch {
   id: string;
   command: string;
-  /** For standard input. */
-  input: string;
+  /** For standard input. Without it, that is what the engine writes to the channel of the output. */
+  input?: string;
+  /** Where a value names a variable of the wires, as in `${OPENAI_BASE_URL}`, that is filled in. */
   env?: Record<string, string>;
   /** Puts what a setup installs on its `PATH`. A setup starts in the code's folder, and has no model and no tools. */
   role?: "program" | "setup";
   network: NetworkGrant;
   limits: CommandLimits;
+}
+
+/** Replaces whatever is at `path` with a file or a link, or else with nothing. */
+export interface Placing {
+  path: string;
+  base64?: string;
+  link?: string;
+}
+
+/** Text that a program is about to append to a file, beyond the first `after` bytes. */
+export interface AwaitedText {
+  path: string;
+  text: string;
+  after: number;
 }
 
 export const exitSchema = executionSchema.omit({ output: true }).extend({ signal: z.string().max(32).nullable() });

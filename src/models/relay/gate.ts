@@ -1,6 +1,7 @@
 // One model call of a program's: ask, hold the calls back until each is ruled on, and ask again if none is left.
+import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject, ToolCall } from "../../domain/messages.ts";
-import type { ModelChoice } from "../../domain/model.ts";
+import type { DeltaSink, ModelChoice } from "../../domain/model.ts";
 import { textTokens } from "../policies/tokens.ts";
 import { admit, historyOf } from "./admission.ts";
 import type { Api, RefusedCall, Reply } from "./api.ts";
@@ -18,6 +19,7 @@ export interface ProgramCall {
   model: ModelChoice;
   /** The path and the body, as they came. */
   identity: string;
+  headers: IncomingHttpHeaders;
   body: JsonObject;
   outlet: Outlet;
   /** Aborts if the program hangs up. */
@@ -72,7 +74,8 @@ export async function gate(call: ProgramCall, ask: Ask): Promise<void> {
   for (;;) {
     let live: { reply: Reply; remembered: Promise<void> } | undefined;
 
-    async function produce(signal: AbortSignal): Promise<RelayedReply> {
+    async function produce(signal: AbortSignal, sink?: DeltaSink): Promise<RelayedReply> {
+      outlet.listener = sink;
       outlet.awaitsProvider = true;
       const reply = await ask(body, signal);
       outlet.awaitsProvider = false;
@@ -87,6 +90,7 @@ export async function gate(call: ProgramCall, ask: Ask): Promise<void> {
     const isFirst = rounds.length === 0;
     const { reply: record, rulings } = await host.exchange({
       identity: isFirst ? call.identity : `${call.identity}\nafter refusal ${rounds.length}`,
+      headers: call.headers,
       tools,
       results: isFirst ? api.requests.trailingResults(admitted.history) : [],
       signal: call.signal,

@@ -1,6 +1,7 @@
 // What the relay, which serves model APIs to a hosted program, needs from the turn that the program works for.
+import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject, ToolCall, ToolDescriptor, ToolResult } from "../../domain/messages.ts";
-import type { ModelChoice, Usage } from "../../domain/model.ts";
+import type { DeltaSink, ModelChoice, Usage } from "../../domain/model.ts";
 
 /** A model's whole reply, as it is recorded. It is plain JSON. */
 export interface RelayedReply {
@@ -24,14 +25,16 @@ export interface Ruling {
 export interface ModelExchange {
   /** The path and the body as the program sent them. A replay finds the recorded reply by this text. */
   identity: string;
+  /** A coding harness says in them which of its threads is asking. */
+  headers?: IncomingHttpHeaders;
   /** The program's own tools, as it offers them to the model. */
   tools: readonly ToolDescriptor[];
   /** The tool results at the end of the request. */
   results: readonly (ToolResult & { callId: string })[];
   /** Aborts if the program hangs up. */
   signal: AbortSignal;
-  /** Calls the provider. It is not called if the reply is in the record. */
-  produce(signal: AbortSignal): Promise<RelayedReply>;
+  /** Calls the provider. It is not called if the reply is in the record. `sink` hears what streams to the program. */
+  produce(signal: AbortSignal, sink?: DeltaSink): Promise<RelayedReply>;
 }
 
 export interface RuledReply {

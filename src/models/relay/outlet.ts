@@ -3,7 +3,9 @@ import type { ServerResponse } from "node:http";
 import type { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import type { JsonObject } from "../../domain/messages.ts";
+import type { DeltaSink } from "../../domain/model.ts";
 import type { Api, Item, Reply, StreamWriter } from "./api.ts";
+import { hearDelta } from "./deltas.ts";
 import { PassedError } from "./failures.ts";
 
 const KEEP_ALIVE_MS = 10_000;
@@ -16,6 +18,8 @@ export function sendJson(response: ServerResponse, body: object): void {
 export class Outlet {
   /** While a provider has yet to answer, nothing is sent, so that its status can still be the program's. */
   awaitsProvider = false;
+  /** Hears the text and the reasoning that stream to the program. */
+  listener: DeltaSink | undefined;
   #writer: StreamWriter | undefined;
   #keepAlive: NodeJS.Timeout | undefined;
   #first: JsonObject | undefined;
@@ -64,12 +68,17 @@ export class Outlet {
   }
 
   pass(event: JsonObject, index?: number): void {
+    if (this.listener) hearDelta(event, this.listener);
     this.#writer?.pass(event, index === undefined ? index : this.#claim(index));
   }
 
   /** Streams a text as the first item of the reply under way. */
   openText(item: Item): (delta: string) => void {
-    return this.#writer?.openText(item, this.#claim(0)) ?? (() => {});
+    const write = this.#writer?.openText(item, this.#claim(0));
+    return (delta) => {
+      this.listener?.text(delta);
+      write?.(delta);
+    };
   }
 
   closeText(item: Item): void {

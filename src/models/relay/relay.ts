@@ -192,7 +192,7 @@ export function createRelay(
       const text = await readText(request, settings.HARNESS_ENGINE_MAX_BODY_BYTES);
       const body = parseBody(text);
       model = mappedModel(host, body.model) ?? model;
-      const call = { api, host, model, identity: `${path}\n${text}`, body, outlet, signal: hangUp.signal };
+      const call = { api, host, model, identity: `${path}\n${text}`, headers, body, outlet, signal: hangUp.signal };
       const whole = await answer(call, operation, routeTo(model, operation, request));
       if (whole) sendJson(response, whole);
     } catch (error) {

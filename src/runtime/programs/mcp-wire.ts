@@ -12,6 +12,9 @@ import type { Tool } from "../../domain/tool.ts";
 import { collect } from "./bodies.ts";
 import { makeCall, type Wires } from "./calls.ts";
 
+/** What a coding harness is told to call this server. */
+export const MCP_NAME = "engine";
+
 const MAX_MESSAGE_BYTES = 2_000_000;
 
 const requestId = z.union([z.string(), z.number()]);
@@ -44,7 +47,7 @@ export class McpWire {
 
   /** Whether the program has listed a tool that its model would know by this name. SDKs put a prefix before it. */
   offers(name: string): boolean {
-    return this.#names.some((own) => name === own || name.endsWith(`__${own}`));
+    return this.#names.some((own) => name === own || name.endsWith(`__${own}`) || name === `${MCP_NAME}_${own}`);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {

@@ -35,7 +35,37 @@ const LATER_CLAIM_MS = 50;
 const UNHEARD: DeltaSink = { text() {}, reasoning() {} };
 
 /** The provider's failure is the program's to handle, and must not fail the run as any other error does. */
-type Produced<Value> = { value: Value } | { error: unknown };
+export type Produced<Value> = { value: Value } | { error: unknown };
+
+/** What a coding harness adds to the handling of one model call. */
+export interface Following {
+  /** A reply that is in the record already. */
+  stored?: ModelRecord;
+  isMain?: boolean;
+  /** Where its calls are shown. */
+  within?: Scope["namespace"];
+  sink?: DeltaSink;
+  /** Resolves once what the request reports is stored. The reply is stored after that. */
+  saved?: Promise<void>;
+  /** Told how the provider answered. */
+  onProduced?(produced: Produced<RelayedReply>): void;
+  /** The program gets these calls once this has resolved. `callId` is absent for one of the engine's own tools. */
+  beforeGiving?(calls: (ToolCall & { callId?: string })[]): Promise<void>;
+}
+
+export interface Arrival {
+  /** Records the tool results that the request reports. */
+  recordResults(): void;
+  /** It was answered before a pause, or before it was retried. */
+  hasReply: boolean;
+}
+
+export interface Follower {
+  /** Takes a request in each run that it waits in. Gives an error to refuse it. */
+  follow(serving: Serving, exchange: ModelExchange, arrival: Arrival): Promise<Following | { error: unknown }>;
+  /** The other names whose approval rules bind a call of this tool. */
+  aliasesOf(name: string): readonly string[];
+}
 
 export class ModelWire implements RelayHost {
   /** The names of all the tools that the program has offered its model. */
@@ -51,6 +81,7 @@ export class ModelWire implements RelayHost {
     private readonly wires: Wires,
     private readonly current: () => Serving,
     private readonly isEngineTool: (name: string) => boolean,
+    private readonly follower?: Follower,
   ) {}
 
   get agent(): Agent {
@@ -84,23 +115,35 @@ export class ModelWire implements RelayHost {
     for (const name of names) this.#offered.add(name);
     let record = replay.takeModel({ key, shape });
     const wasMistaken = !record && replay.wasMistaken({ key, shape });
-    if (!record && !wasMistaken) record = await this.#claimNext(tools, exchange.signal);
+    // A coding harness's threads offer the same tools, so its place in the order says nothing of a request.
+    if (!record && !wasMistaken && !this.follower) record = await this.#claimNext(tools, exchange.signal);
     // A retry may come while the first request is still being gated, and must not get a second reply with the same calls.
     const offerToRetry = (kept: ModelRecord): void => onHangUp(exchange.signal, () => replay.giveBack(key, kept));
     if (record) offerToRetry(record);
     else replay.doubtOrder();
+    let following: Following = {};
 
     const outcome = await bridge.request(exchange.signal, async (serving): Promise<Produced<RuledReply>> => {
       if (wasMistaken) throw diverged("one of its model calls was given the reply to another");
-      this.#takeResults(serving, exchange);
+      const recordResults = (): void => this.#takeResults(serving, exchange);
+      if (!this.follower) recordResults();
+      else {
+        const followed = await this.follower.follow(serving, exchange, { recordResults, hasReply: Boolean(record) });
+        if ("error" in followed) return followed;
+        following = followed;
+        record ??= following.stored;
+      }
       const isNew = !record;
       if (!record) {
-        const produced = await this.#call(serving, exchange, { key, shape, tools });
+        const produced = await this.#call(serving, exchange, { key, shape, tools }, following).finally(
+          () => following.saved,
+        );
         if ("error" in produced) return produced;
         record = produced.value;
         offerToRetry(record);
       }
-      return { value: await this.#rule(serving, exchange, record, isNew) };
+      await following.saved;
+      return { value: await this.#rule(serving, exchange, record, isNew, following) };
     });
     if ("error" in outcome) throw outcome.error;
     replay.tell(() => stringifyJson(outcome.value.reply));
@@ -142,7 +185,9 @@ export class ModelWire implements RelayHost {
       const direct = callId && serving.call(callId);
       // After a crash the program runs its tool again, and the outcome is then no longer unknown.
       if (!direct || (direct.result && !direct.result.outcome)) continue;
-      const open = { call: direct.call, namespace: serving.scope.namespace, direct: true };
+      const { namespace } = serving.scope;
+      const { within } = serving.run.transcript.openCalls(namespace).find(({ call }) => call.id === callId) ?? {};
+      const open = { call: direct.call, namespace, direct: true, within };
       const result = { text: text.slice(0, SHOWN_RESULT_CHARACTERS).toWellFormed(), isError };
       serving.run.record([resultFact(open, result)], [completedEvent(open, result)]);
     }
@@ -152,6 +197,7 @@ export class ModelWire implements RelayHost {
     serving: Serving,
     exchange: ModelExchange,
     identity: Fingerprint & Pick<ModelRecord, "tools">,
+    following: Following,
   ): Promise<Produced<ModelRecord>> {
     const { run, scope, equipment } = serving;
     const { namespace } = scope;
@@ -167,12 +213,13 @@ export class ModelWire implements RelayHost {
       // A defined agent is given the notice as its model's answer. A program would take that for a real one.
       const notice = equipment.guards.map((guard) => guard.endTurn?.()).find(Boolean);
       if (notice) throw new RunFailure("run_limit_exceeded", notice);
-      produced = await produce(serving, exchange);
+      produced = await produce(serving, exchange, following.sink);
     } finally {
       this.#underWay.delete(call);
       run.unfinished.delete(call);
     }
     run.signal.throwIfAborted();
+    following.onProduced?.(produced);
     if ("error" in produced) return produced;
 
     const { calls: given, ...reply } = produced.value;
@@ -182,11 +229,19 @@ export class ModelWire implements RelayHost {
       [{ ...run.spend({ namespace, usage }, estimatedTokens), modelCalls: 1 }],
       [{ type: "usage.updated", data }],
     );
+    await following.saved;
     // The broker shows and gates a call of the engine's own tool when it arrives over MCP.
     const own = given.filter((each) => !this.isEngineTool(each.name) || this.#isGated(serving, exchange, each));
-    const ids = serving.open(own);
+    const ids = serving.open(own, following.within);
     const calls = given.map((each) => (own.includes(each) ? { id: each.id, callId: ids[own.indexOf(each)] } : each));
-    const fields = { ...identity, by: this.wires.by, reply, calls, overlapped: call.overlapped };
+    const fields = {
+      ...identity,
+      by: this.wires.by,
+      reply,
+      calls,
+      overlapped: call.overlapped,
+      isMain: following.isMain,
+    };
     return { value: serving.keep<ModelRecord>({ wire: "model", ...fields } as ModelRecord) };
   }
 
@@ -194,14 +249,28 @@ export class ModelWire implements RelayHost {
     return serving.equipment.gateOf(this.#toolNamed(serving, exchange, name), args) !== undefined;
   }
 
-  #toolNamed({ scope }: Serving, { tools }: ModelExchange, name: string): ToolOutline {
+  #toolNamed({ scope, equipment }: Serving, { tools }: ModelExchange, name: string): ToolOutline {
     const { description = "", inputSchema = {} } = tools.find((tool) => tool.name === name) ?? {};
     const isMeant = this.#unofferedRules(scope).some((rule) => closest(rule, [...this.#offered]) === name);
-    const origin = { server: PROGRAM, name };
-    return { name, description, inputSchema, origin, gate: () => (isMeant ? DECISIONS : undefined) };
+    const named = (name: string): ToolOutline => ({
+      name,
+      description,
+      inputSchema,
+      origin: { server: PROGRAM, name },
+    });
+    const aliases = this.follower?.aliasesOf(name) ?? [];
+    const gate: ToolOutline["gate"] = (args) =>
+      isMeant ? DECISIONS : aliases.map((alias) => equipment.gateOf(named(alias), args)).find(Boolean);
+    return { ...named(name), gate };
   }
 
-  async #rule(serving: Serving, exchange: ModelExchange, record: ModelRecord, isNew: boolean): Promise<RuledReply> {
+  async #rule(
+    serving: Serving,
+    exchange: ModelExchange,
+    record: ModelRecord,
+    isNew: boolean,
+    following: Following,
+  ): Promise<RuledReply> {
     const unruled = callIdsOf(record)
       .map((id) => serving.call(id))
       .filter(({ started, result }) => !started && !result)
@@ -221,6 +290,10 @@ export class ModelWire implements RelayHost {
       const args = verdict?.outcome === "approved" ? verdict.args : undefined;
       return [{ ...call, id: kept.id }, started ? { args } : { refusal: result }];
     });
+    const given = ruled.flatMap(([call, { refusal }]) =>
+      refusal ? [] : { ...call, callId: this.#given.get(call.id) },
+    );
+    await following.beforeGiving?.(given);
     return {
       reply: { ...record.reply, calls: ruled.map(([call]) => call) },
       rulings: ruled.map(([, ruling]) => ruling),
@@ -229,12 +302,12 @@ export class ModelWire implements RelayHost {
 }
 
 /** Calls the provider inside the meter and the instruments, which know only the engine's own form of a call. */
-async function produce(serving: Serving, exchange: ModelExchange): Promise<Produced<RelayedReply>> {
+async function produce(serving: Serving, exchange: ModelExchange, sink?: DeltaSink): Promise<Produced<RelayedReply>> {
   const { run, scope, instruments } = serving;
   const signal = AbortSignal.any([exchange.signal, scope.signal]);
   let relayed: RelayedReply | undefined;
   const call = run.meter.wrap(scope.namespace, async (): Promise<ModelReply> => {
-    relayed = await exchange.produce(signal);
+    relayed = await exchange.produce(signal, sink);
     return { message: { role: "assistant", text: relayed.text }, usage: relayed.usage, model: relayed.model };
   });
   const request = { model: scope.agent.model, system: exchange.identity, messages: [], tools: [], signal };

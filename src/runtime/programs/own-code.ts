@@ -133,7 +133,7 @@ export class OwnCode {
 }
 
 /** A program need not tell its model how a call went, as with one that only carries a typed answer. */
-function closeCalls({ run, scope }: Serving): void {
+export function closeCalls({ run, scope }: Serving): void {
   for (const open of run.transcript.openCalls(scope.namespace)) {
     const result = open.started ? NO_RESULT : closingResult(open);
     run.record([resultFact(open, result)], [completedEvent(open, result)]);

@@ -6,6 +6,7 @@ import type { Attachments } from "../../attachments/attachments.ts";
 import { abortable } from "../../common/abortable.ts";
 import { deferred } from "../../common/deferred.ts";
 import type { Relay } from "../../models/relay/relay.ts";
+import type { Acceptor } from "../../sandboxes/channels.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
 import { channelsOf, type Exit, type Launch, MCP_PATH } from "../../sandboxes/protocol.ts";
@@ -13,7 +14,7 @@ import { Suspended } from "../run.ts";
 import { Bridge } from "./bridge.ts";
 import type { Wires } from "./calls.ts";
 import { McpWire } from "./mcp-wire.ts";
-import { ModelWire } from "./model-wire.ts";
+import { type Follower, ModelWire } from "./model-wire.ts";
 import { NetworkWire } from "./network-wire.ts";
 import { Replay } from "./replay.ts";
 import type { RequestRoom } from "./request-room.ts";
@@ -35,6 +36,9 @@ export interface ProcessPlan {
   /** Each takes a piece of standard output or standard error. To throw is to stop the process, and fail with that. */
   onOutput(serving: Serving, text: string): void;
   onLog(serving: Serving, text: string): void;
+  /** Takes standard input and output in place of `onOutput`. `address` is that of the wires, within the sandbox. */
+  converse?(stream: Duplex, address: string): void;
+  follower?: Follower;
 }
 
 export class HostedProcess {
@@ -60,7 +64,7 @@ export class HostedProcess {
   ) {
     this.#serving = serving;
     this.replay = new Replay(serving.records(plan.by));
-    this.replay.tell(() => plan.launch.input);
+    this.replay.tell(() => plan.launch.input ?? "");
     const bridge = new Bridge<Serving>(() => plan.canRestart && this.stop());
     this.#wires = { bridge, replay: this.replay, by: plan.by };
     this.#mcp = new McpWire(this.#wires, parts.attachments);
@@ -68,6 +72,7 @@ export class HostedProcess {
       this.#wires,
       () => this.#serving,
       (name) => this.#mcp.offers(name),
+      plan.follower,
     );
 
     // It never listens: its connections are channels from the worker.
@@ -76,7 +81,9 @@ export class HostedProcess {
     });
     const names = channelsOf(this.id);
     if (plan.launch.role !== "setup") this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
-    this.#accept(link, names.output, (stream) => this.#read(stream, plan.onOutput));
+    this.#accept(link, names.output, (stream, address) =>
+      plan.converse ? plan.converse(stream, String(address)) : this.#read(stream, plan.onOutput),
+    );
     this.#accept(link, names.log, (stream) => this.#read(stream, plan.onLog));
     const { agent, caller } = serving.scope;
     const network = parts.network.open(
@@ -91,6 +98,16 @@ export class HostedProcess {
       .then((exit) => Promise.all(this.#reading).then(() => this.#ended.resolve(exit)), this.#ended.reject);
   }
 
+  /** Resolves to undefined if it was stopped. */
+  get ended(): Promise<Exit | undefined> {
+    return this.#ended.promise;
+  }
+
+  /** Does brief work in the live run, or in the next. */
+  within(work: (serving: Serving) => void): Promise<void> {
+    return this.#wires.bridge.within(work);
+  }
+
   get isStopped(): boolean {
     return this.#isStopped;
   }
@@ -100,11 +117,16 @@ export class HostedProcess {
    * be started again. If the run pauses or parks, this rejects with `Suspended` and leaves the process waiting.
    */
   async attend(serving: Serving): Promise<Exit | undefined> {
+    const exit = await this.attendUntil(serving, this.ended);
+    this.stop();
+    return exit;
+  }
+
+  /** The same, for a process that goes on after its work is `done`. What it asks for later waits for the next call. */
+  async attendUntil<Result>(serving: Serving, done: Promise<Result>): Promise<Result> {
     this.#serving = serving;
     try {
-      const exit = await abortable(this.#wires.bridge.attend(serving, this.#ended.promise), serving.scope.signal);
-      this.stop();
-      return exit;
+      return await abortable(this.#wires.bridge.attend(serving, done), serving.scope.signal);
     } catch (error) {
       if (!(error instanceof Suspended)) this.stop();
       throw error;
@@ -119,11 +141,11 @@ export class HostedProcess {
     for (const release of this.#releases.splice(0)) release();
   }
 
-  #accept(link: WorkerLink, name: string, take: (stream: Duplex) => void): void {
+  #accept(link: WorkerLink, name: string, take: Acceptor): void {
     const open = new Set<Duplex>();
-    const unaccept = link.channels.accept(name, (stream) => {
+    const unaccept = link.channels.accept(name, (stream, params) => {
       open.add(stream.once("close", () => open.delete(stream)));
-      take(stream);
+      take(stream, params);
     });
     this.#releases.push(unaccept, () => {
       for (const stream of open) stream.destroy();

@@ -20,11 +20,25 @@ export class Processes {
   constructor(private readonly parts: ProcessParts) {}
 
   /** The process of `by` that has waited in this worker through the turn's pause. */
-  waiting(link: WorkerLink, { run, scope }: Serving, by: string | undefined): HostedProcess | undefined {
+  waiting(link: WorkerLink, serving: Serving, by: string | undefined): HostedProcess | undefined {
+    const process = this.running(link, serving);
+    return process?.plan.by === by && serving.run.plan.begins === "resume" ? process : undefined;
+  }
+
+  /** The process that the conversation last started, if it still runs in this worker. */
+  running(link: WorkerLink, { scope }: Serving): HostedProcess | undefined {
     const process = this.#latest.get(link);
     const started = scope.notes.get(STARTED_NOTE) as Started | undefined;
-    const isLatest = process && started?.id === process.id && started.by === by;
-    return isLatest && !process.isStopped && run.plan.begins === "resume" ? process : undefined;
+    return process && started?.id === process.id && !process.isStopped ? process : undefined;
+  }
+
+  start(link: WorkerLink, serving: Serving, plan: ProcessPlan): HostedProcess {
+    const { scope, run } = serving;
+    run.checkpoint();
+    const process = new HostedProcess(this.parts, link, serving, plan);
+    this.#latest.set(link, process);
+    scope.notes.set(STARTED_NOTE, { turnId: scope.turnId, id: process.id, by: plan.by } satisfies Started);
+    return process;
   }
 
   /** `prepare` readies the worker for each start. It is told whether the turn has started such a process before. */
@@ -34,16 +48,13 @@ export class Processes {
     by: string | undefined,
     prepare: (isAgain: boolean) => Promise<Omit<ProcessPlan, "by">>,
   ): Promise<{ exit: Exit; process: HostedProcess }> {
-    const { scope, run } = serving;
+    const { scope } = serving;
     for (let process = this.waiting(link, serving, by); ; process = undefined) {
       if (!process) {
         this.stop(link);
         const before = scope.notes.get(STARTED_NOTE) as Started | undefined;
         const plan = await prepare(before?.turnId === scope.turnId && before.by === by);
-        run.checkpoint();
-        process = new HostedProcess(this.parts, link, serving, { ...plan, by });
-        this.#latest.set(link, process);
-        scope.notes.set(STARTED_NOTE, { turnId: scope.turnId, id: process.id, by } satisfies Started);
+        process = this.start(link, serving, { ...plan, by });
       }
       const exit = await process.attend(serving);
       if (exit) return { exit, process };

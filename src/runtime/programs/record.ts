@@ -30,6 +30,8 @@ export interface ModelRecord extends Recorded {
   tools: string;
   /** Another model call was under way at the same time, so the order of the two may differ in a replay. */
   overlapped?: boolean;
+  /** A coding harness's main thread asked for it. */
+  isMain?: boolean;
 }
 
 /** A call of one of the agent's tools, or an HTTP request that may change something. The transcript has its outcome. */

@@ -120,6 +120,12 @@ export class Replay {
     if (this.#unanswered.get(key) === asked) this.#unanswered.delete(key);
   }
 
+  /** For a process that goes on to another turn, whose record has none of these. */
+  forget(): void {
+    this.#ahead.clear();
+    this.#unanswered.clear();
+  }
+
   /** The program hung up before it had this reply, and will probably ask again. */
   giveBack(key: string, record: ModelRecord): void {
     this.#undelivered.set(key, record);

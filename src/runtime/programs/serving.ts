@@ -51,8 +51,12 @@ export class Serving {
         const outcome = this.call(id).result?.outcome;
         return outcome === "abandoned" || (outcome === "unknown" && record.wire === "call" && record.readOnly);
       });
-    const all = [...(this.#record?.requests.values() ?? [])] as ExchangeRecord[];
-    return all.filter((record) => record.by === by && !wasDropped(record));
+    return this.allRecords().filter((record) => record.by === by && !wasDropped(record));
+  }
+
+  /** In the order of their ids, which count from 0. */
+  allRecords(): ExchangeRecord[] {
+    return [...(this.#record?.requests.values() ?? [])] as ExchangeRecord[];
   }
 
   /** As it stands now, with all that has been added to it. */
@@ -80,13 +84,13 @@ export class Serving {
   }
 
   /** Records calls that no message holds, and gives the ids that they have in the conversation. */
-  open(calls: readonly (Omit<ToolCall, "id"> & { id?: string })[]): string[] {
+  open(calls: readonly (Omit<ToolCall, "id"> & { id?: string })[], within?: Scope["namespace"]): string[] {
     const named = calls.map((call) => ({ ...call, id: call.id ?? `call_${randomUUID().slice(0, 13)}` }));
     const unique = this.run.transcript.withUniqueIds(named);
     requireBounded(unique);
     // What was printed before a call stands before it in the history.
     this.output.record();
-    this.run.record(unique.map((call) => ({ kind: "called", call, ...this.#where })));
+    this.run.record(unique.map((call) => ({ kind: "called", call, ...this.#where, ...(within && { within }) })));
     return unique.map(({ id }) => id);
   }
 

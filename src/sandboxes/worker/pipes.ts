@@ -21,3 +21,14 @@ export function openPipes(folder: string, count: number, env: NodeJS.ProcessEnv)
     return { reader, descriptor };
   });
 }
+
+/** For a process's standard input. `descriptor` is the end to give it. */
+export function openInputPipe(folder: string, env: NodeJS.ProcessEnv): { writer: Socket; descriptor: number } {
+  const path = join(folder, `.input-${randomUUID()}`);
+  execFileSync("mkfifo", [path], { env });
+  // Opened for writing alone, it would wait for a reader.
+  const writer = new Socket({ fd: openSync(path, "r+"), readable: false });
+  const descriptor = openSync(path, "r");
+  rmSync(path);
+  return { writer, descriptor };
+}

@@ -7,7 +7,7 @@ import type { Channels } from "../channels.ts";
 import { channelsOf, type Exit, type Launch, MCP_PATH } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
 import { openProxy } from "./network/proxy.ts";
-import { openPipes, type Pipe } from "./pipes.ts";
+import { openInputPipe, openPipes, type Pipe } from "./pipes.ts";
 import type { Shell } from "./shell.ts";
 import { splice } from "./splice.ts";
 
@@ -39,6 +39,12 @@ function wireVariables(address: string): Record<string, string> {
   };
 }
 
+function withWires(env: Launch["env"] = {}, address: string): Record<string, string> {
+  const wires = new Map(Object.entries(wireVariables(address)));
+  const fill = (value: string): string => value.replace(/\$\{(\w+)\}/g, (whole, name) => wires.get(name) ?? whole);
+  return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)]));
+}
+
 /** A file, so that a program which never reads its input holds nothing up, and `/dev/stdin` can be opened. */
 function openInput(folder: string, { id, input }: Launch): number {
   const path = join(folder, `.input-${id}`);
@@ -66,21 +72,22 @@ export async function launchProgram(
     PYTHONUNBUFFERED: "1",
     ...NO_UPLOADS,
     ...(launch.role !== "setup" && wireVariables(address)),
-    ...launch.env,
+    ...withWires(launch.env, address),
   });
   const { env } = proxy;
 
   const [output, log] = openPipes(folder.base, 2, env) as [Pipe, Pipe];
-  const stdio = [openInput(folder.base, launch), output.descriptor, log.descriptor];
+  const input = launch.input === undefined ? openInputPipe(folder.base, env) : undefined;
+  const stdio = [input?.descriptor ?? openInput(folder.base, launch), output.descriptor, log.descriptor];
   const dismissal = new AbortController();
-  splice(
-    output.reader,
-    channels.open(names.output).once("close", () => dismissal.abort()),
-  );
+  const channel = channels.open(names.output, address).once("close", () => dismissal.abort());
+  splice(output.reader, channel);
+  if (input) channel.pipe(input.writer.on("error", () => {}));
   splice(log.reader, channels.open(names.log));
   try {
     return await shell.supervise({ ...launch, env, stdio, niceness: NICENESS, signal: dismissal.signal });
   } finally {
+    input?.writer.destroy();
     wires.close();
     proxy.close();
     for (const descriptor of stdio) closeSync(descriptor);

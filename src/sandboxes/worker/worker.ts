@@ -31,6 +31,7 @@ import { launchProgram } from "./program.ts";
 import { ProgramFolder } from "./program-folder.ts";
 import { ProgramWorkspace } from "./program-workspace.ts";
 import { Python } from "./python.ts";
+import { awaitText, place } from "./session-files.ts";
 import { Shell } from "./shell.ts";
 import { FolderSnapshots } from "./snapshots.ts";
 import { LocalTurns } from "./turns.ts";
@@ -171,6 +172,8 @@ export class Worker {
       endSetup: (request: SetupRequest) => this.#program.endSetup(request),
       linkCode: () => this.#programWorkspace.link(),
       attach: (file: AttachedFile) => this.#programWorkspace.attach(file),
+      place,
+      awaitText,
       interrupt: () => this.#shell.interrupt(),
       changes: () => this.#folder.changes(),
       get: ({ path }: { path: string }) => this.#folder.read(path)?.toString("base64"),
