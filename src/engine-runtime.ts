@@ -12,6 +12,7 @@ import { Recovery } from "./cluster/recovery.ts";
 import { Replica } from "./cluster/replica.ts";
 import { Retention } from "./cluster/retention.ts";
 import type { Log } from "./common/log.ts";
+import { REPOSITORY_NOTE } from "./domain/coding.ts";
 import type { ModelGateway } from "./domain/model.ts";
 import type { Observer } from "./domain/observer.ts";
 import type { PolicySource } from "./domain/policy.ts";
@@ -28,6 +29,7 @@ import { runPreparer } from "./runtime/agent-loop.ts";
 import { Branching } from "./runtime/branching.ts";
 import { Capacity } from "./runtime/capacity.ts";
 import { Clearing } from "./runtime/clearing.ts";
+import { CodingTurns } from "./runtime/coding/coding-turns.ts";
 import { Endings } from "./runtime/ending.ts";
 import { Entrance } from "./runtime/entrance.ts";
 import { Eraser } from "./runtime/eraser.ts";
@@ -105,11 +107,18 @@ export interface Runtime {
   retention: Retention;
 }
 
-function createOwnCode(foundations: Foundations, sandboxes: Sandboxes, processes: Processes): OwnCode {
+function createHosts(
+  foundations: Foundations,
+  sandboxes: Sandboxes,
+  processes: Processes,
+): { ownCode: OwnCode; codingTurns: CodingTurns } {
   const workers = new ProgramWorkers({ ...foundations, sandboxes });
   const setups = new Setups({ ...foundations, workers, processes });
   const images = new Images({ ...foundations, workers, setups, copies: sandboxes.copies });
-  return new OwnCode({ ...foundations, images, processes });
+  return {
+    ownCode: new OwnCode({ ...foundations, images, processes }),
+    codingTurns: new CodingTurns({ ...foundations, sandboxes, processes, workers, setups }),
+  };
 }
 
 export function createRuntime(foundations: Foundations): Runtime {
@@ -149,7 +158,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     policySources,
     instruments: foundations.instruments,
     commands: foundations.commands,
-    ownCode: sandboxes && createOwnCode(foundations, sandboxes, processes),
+    ...(sandboxes && createHosts(foundations, sandboxes, processes)),
     observer,
     settings,
     log,
@@ -159,7 +168,7 @@ export function createRuntime(foundations: Foundations): Runtime {
   const inbox = new Inbox({ journal, records, live, endings });
   const entrance = new Entrance({ journal, access, agents, watches, observer, predecessor });
   const screenFiles = fileScreener({ settings, models, attachments, harnesses });
-  const lastingNotes = [WORKSPACE_NOTE, ...(predecessor ? [predecessor.noteKey] : [])];
+  const lastingNotes = [WORKSPACE_NOTE, REPOSITORY_NOTE, ...(predecessor ? [predecessor.noteKey] : [])];
   const branching = new Branching({ journal, harnesses, lastingNotes });
   const openings = new Openings({
     branching,

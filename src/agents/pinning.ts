@@ -1,6 +1,7 @@
 // An edit never moves a conversation to another harness by accident.
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
+import { CODING_HARNESSES } from "../domain/coding.ts";
 import type { Binding } from "../domain/facts.ts";
 import { PROGRAM } from "../domain/program.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
@@ -8,9 +9,12 @@ import { takesModel } from "./validation/harness.ts";
 
 export type Pin = NonNullable<Binding["pin"]>;
 
-/** The transcript is the engine's, so any two harnesses that have passed the conformance kit can share it. */
+/**
+ * The transcript is the engine's, so any two harnesses that have passed the conformance kit can share it. A
+ * coding harness adds only messages to it, and is told the rest in a message.
+ */
 export function canTransfer(harnesses: Harnesses, from: string, to: string): boolean {
-  return [from, to].every((id) => harnesses.find(id)?.certification === "certified");
+  return [from, to].every((id) => CODING_HARNESSES.includes(id) || harnesses.find(id)?.certification === "certified");
 }
 
 function suits(harnesses: Harnesses, { harness, model }: Agent, pinnedId: string): boolean {

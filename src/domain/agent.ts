@@ -1,9 +1,11 @@
 // The agent's schema. Each field is declared here once: saves, files and the API's answers derive theirs from it.
 import { z } from "zod";
+import { isCoding } from "./coding.ts";
 import { boundReferenceSchema } from "./incarnation.ts";
 import type { JsonObject } from "./messages.ts";
 import { networkSchema } from "./network.ts";
-import { PROGRAM, programSchema } from "./program.ts";
+import { commandSchema, PROGRAM, programSchema } from "./program.ts";
+import { repositorySchema } from "./repository.ts";
 import { bindingSchema } from "./secrets.ts";
 
 export const DEFAULT_HARNESS = "deepagents";
@@ -66,6 +68,12 @@ export const workspaceSchema = z.object({
     .describe("How long the sandbox's workspace and `$HOME` last: one turn (`run`), or the conversation (`thread`)."),
   sandbox_profile: optional(z.string().max(64)).describe("The sandbox profile that its harness must be running in."),
   network: optional(networkSchema).describe("The only hosts that its sandbox may reach, over HTTP and HTTPS."),
+  repository: optional(repositorySchema).describe(
+    "For a coding harness: what each conversation's workspace is a clone of.",
+  ),
+  setup: optional(commandSchema).describe(
+    "For a coding harness: run in the clone, once for each commit. Its result is kept.",
+  ),
 });
 
 export const limitsSchema = z.object({
@@ -176,9 +184,11 @@ export interface AgentDialect {
   carried: Record<string, z.ZodType>;
 }
 
-/** An agent with a program has its own prompts and loop, so it need not name a prompt, a model or a harness. */
+/** A program or a coding harness has its own prompts, so its agent need not name a prompt or a model. */
 export function withProgramDefaults<Fields extends { program?: unknown; harness?: unknown }>(fields: Fields): Fields {
-  if (!fields.program) return fields;
+  if (!fields.program) {
+    return isCoding(fields as object) ? { system_prompt: "", model: { id: "", provider: "" }, ...fields } : fields;
+  }
   const harness = (fields.harness ?? { id: DEFAULT_HARNESS }) as { id?: unknown };
   return {
     system_prompt: "",

@@ -5,7 +5,7 @@ import { codeIdSchema } from "./program-code.ts";
 /** The harness of an agent that has a `program`, and the key under which `interrupt_on` names a program's own tools. */
 export const PROGRAM = "program";
 
-const commandSchema = z
+export const commandSchema = z
   .string()
   .max(30_000)
   .regex(/\S/, "Must not be blank")

@@ -51,12 +51,17 @@ export interface Tool extends ToolDescriptor {
 /** All that limits and gates look at. Of a program's own tool the engine has no more than this. */
 export type ToolOutline = Omit<Tool, "run">;
 
+/** A binary file is loaded only when it is used. `load` gives undefined if its content has been deleted since. */
+export type GivenFile = string | { size: number; sha256: string; load(): Promise<Buffer | undefined> };
+
 export interface ToolSet {
   tools: Tool[];
   /** For the client, which gets each once in a turn. */
   warnings?: string[];
   /** A section to append to the system prompt. */
   guidance?: string;
+  /** By path, for a coding harness, which finds skills among its own files. */
+  skillFiles?: ReadonlyMap<string, GivenFile>;
   /** What could not be loaded and why, a line each, for the model. */
   unavailable?: string[];
   /** These tools stop working without `caller.token`, so the run may move to another replica only together with it. */

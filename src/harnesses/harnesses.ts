@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { EngineError, messageOf } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
@@ -7,6 +8,7 @@ import { type Settings, SettingsError } from "../settings/settings.ts";
 import { builtInHarnesses } from "./built-in.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Pass, passOf, readPasses, SHIPPED_PASSES } from "./certification.ts";
+import { type CodingHarness, codingHarnesses } from "./coding/harnesses.ts";
 import { CONTRACT_VERSION, type Harness, type HarnessOutline, PROGRAM } from "./contract.ts";
 import { InstalledHarness } from "./installed.ts";
 import { importHarness, resolveModule } from "./modules.ts";
@@ -36,6 +38,11 @@ export class Harnesses {
       this.add(harness, import.meta.url, harness.providerManaged ? undefined : placer?.placeBuiltIn(harness));
     }
     this.add(programHarness(), import.meta.url, placer?.placeProcesses(PROGRAM));
+    for (const coding of codingHarnesses(settings)) {
+      const placement = placer?.placeProcesses(coding.outline.id);
+      // Its commands need no approval, which is safe only where they can reach nothing.
+      this.add(coding.outline, join(coding.prefix, "lib/"), placement?.isIsolated ? placement : undefined, coding);
+    }
   }
 
   /** Adds the operator's modules. One that is broken costs only itself. Resolves to what is wrong with each. */
@@ -53,7 +60,12 @@ export class Harnesses {
   }
 
   /** `importer` is the module from which its packages are looked for. */
-  add(harness: Harness | HarnessOutline, importer = import.meta.url, placement?: Placement): void {
+  add(
+    harness: Harness | HarnessOutline,
+    importer = import.meta.url,
+    placement?: Placement,
+    coding?: CodingHarness,
+  ): void {
     const { id } = harness;
     const { settings } = this;
     if (this.#installed.has(id)) throw new Error(`There is already a harness '${id}'`);
@@ -65,8 +77,11 @@ export class Harnesses {
       limit: Math.min(limit, placement?.maxWorkers ?? limit),
       callerShare: placement?.callerShare ?? (harness.defaultLimit ? SCARCE_CALLER_SHARE : 1),
       placement,
+      coding,
       commands:
-        settings.HARNESS_ENGINE_SANDBOX || harness.providerManaged ? undefined : this.placer?.placeProcesses(id),
+        settings.HARNESS_ENGINE_SANDBOX || harness.providerManaged || coding
+          ? undefined
+          : this.placer?.placeProcesses(id),
       pass: passOf(harness, importer),
       recorded: this.#passes.filter((pass) => pass.harness === id),
     };

@@ -11,6 +11,7 @@ import {
 } from "./capabilities.ts";
 import type { Availability, Certification, Descriptor, HealthReport } from "./catalog.ts";
 import type { Pass } from "./certification.ts";
+import type { CodingHarness } from "./coding/harnesses.ts";
 import { CONTRACT_VERSION, type Harness, type HarnessOutline, type HarnessTurn } from "./contract.ts";
 import type { Placement, TurnSetting } from "./placement.ts";
 
@@ -30,6 +31,7 @@ export interface Installation {
   placement?: Placement;
   /** Where `execute` runs, if not in `placement`. */
   commands?: Placement;
+  coding?: CodingHarness;
 }
 
 /** One harness on this replica: whether it can run, and how busy it is. */
@@ -233,16 +235,19 @@ export class InstalledHarness {
   }
 
   #operatorAction(): string | null {
-    const certified = this.installation.recorded.at(-1)?.packages;
+    const { recorded, coding } = this.installation;
+    const certified = recorded.at(-1)?.packages;
     const wanted = this.#missing.map((name) => (certified?.[name] ? `${name}@${certified[name]}` : name));
     return {
       available: null,
       disabled: "Enable it in the engine's settings.",
-      dependency_missing: `Install its SDK and restart the engine: npm install ${wanted.join(" ")}`,
+      dependency_missing: coding
+        ? `Install it and restart the engine: ${coding.installCommand}`
+        : `Install its SDK and restart the engine: npm install ${wanted.join(" ")}`,
       misconfigured:
         this.certification === "blocked"
           ? `Install an adapter for contract version ${CONTRACT_VERSION}.`
-          : this.hostsProgram
+          : this.hostsProgram && Object.keys(this.harness.profiles).length > 0
             ? "It needs an isolated sandbox. Set HARNESS_ENGINE_SANDBOX to kubernetes, or to process with bubblewrap installed."
             : "Add a profile for it to the engine's settings.",
       unhealthy: `Its health check fails${this.installation.placement ? ", or no sandbox can be had" : ""}. The engine's log says why.`,

@@ -20,6 +20,7 @@ import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Broker, type BrokerParts } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
+import type { CodingTurns } from "./coding/coding-turns.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
 import { driveTurn, finalText } from "./harness-turn.ts";
 import { withinTimeLimit } from "./limits.ts";
@@ -51,6 +52,7 @@ export interface LoopParts extends RunParts, EquipmentParts {
   instruments: PolicySource;
   /** Absent without sandboxes, and the harness of programs is then unavailable. */
   ownCode?: Pick<OwnCode, "drive">;
+  codingTurns?: Pick<CodingTurns, "drive">;
   commands: Pick<Commands, "serve">;
   settings: RunParts["settings"] & Pick<Settings, "HARNESS_ENGINE_MAX_REPLY_CHARACTERS">;
   log: Log;
@@ -121,8 +123,8 @@ export class AgentLoop {
     const scope = this.#scope;
     const { harnesses, settings, log } = this.parts;
     const installed = harnesses.get(scope.agent.harness.id);
-    // A program reads its input once, so a message that would steer it waits for the next turn.
-    if (!scope.parent && !installed.hostsProgram) run.steering.open();
+    // Own code reads its input once, so a message that would steer it waits for the next turn.
+    if (!scope.parent && !scope.agent.program) run.steering.open();
     // A harness that can call no tool is not told of any.
     const toolSources = installed.takesTools(scope.agent.harness.profile_id) ? this.parts.toolSources : [];
     const equipment = this.#equipment;
@@ -171,13 +173,18 @@ export class AgentLoop {
   }
 
   /** A program has a loop of its own, and takes up the calls that it left open by asking for them again. */
-  async #host(brokering: BrokerParts, { installation: { placement } }: InstalledHarness): Promise<string> {
-    const { ownCode, instruments } = this.parts;
+  async #host(brokering: BrokerParts, installed: InstalledHarness): Promise<string> {
+    const { ownCode, codingTurns, instruments } = this.parts;
+    const { placement, coding: harness } = installed.installation;
     const { agent, namespace } = this.#scope;
-    if (!agent.program || !placement || !ownCode) throw new RunFailure("agent_invalid", "program: Required.");
     const last = this.run.transcript.messages(namespace).at(-1);
     if (last?.role === "assistant" && !last.cutShort) return last.text;
     const serving = new Serving({ ...brokering, equipment: this.#equipment, instruments: instruments(this.#scope) });
+    if (harness && placement && codingTurns) {
+      const profileId = installed.profileId(agent.harness.profile_id) as string;
+      return codingTurns.drive(serving, { harness, profileId, placement, prompt: this.#prompt });
+    }
+    if (!agent.program || !placement || !ownCode) throw new RunFailure("agent_invalid", "program: Required.");
     return ownCode.drive(serving, agent.program, placement);
   }
 

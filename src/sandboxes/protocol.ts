@@ -126,7 +126,7 @@ export interface Launch {
   /** Where a value names a variable of the wires, as in `${OPENAI_BASE_URL}`, that is filled in. */
   env?: Record<string, string>;
   /** Puts what a setup installs on its `PATH`. A setup starts in the code's folder, and has no model and no tools. */
-  role?: "program" | "setup";
+  role?: "program" | "setup" | "workspace setup";
   network: NetworkGrant;
   limits: CommandLimits;
 }
@@ -144,6 +144,8 @@ export interface AwaitedText {
   text: string;
   after: number;
 }
+
+export const isSetup = ({ role }: Pick<Launch, "role">): boolean => role === "setup" || role === "workspace setup";
 
 export const exitSchema = executionSchema.omit({ output: true }).extend({ signal: z.string().max(32).nullable() });
 export type Exit = z.output<typeof exitSchema>;

@@ -5,6 +5,7 @@ import type { Log } from "../common/log.ts";
 import type { Observer } from "../domain/observer.ts";
 import type { Scope } from "../domain/scope.ts";
 import { claudeSettings } from "../harnesses/built-in.ts";
+import { codingFolders } from "../harnesses/coding/harnesses.ts";
 import type { Harness, HarnessOutline } from "../harnesses/contract.ts";
 import { resolveModule } from "../harnesses/modules.ts";
 import { nativeHarness } from "../harnesses/native/harness.ts";
@@ -46,7 +47,11 @@ export class Sandboxes implements Placer {
   ) {
     const { default: usual = sandboxProfileSchema.parse({}), ...others } =
       settings.HARNESS_ENGINE_SANDBOX_PROFILES_JSON;
-    this.#profiles = [...Object.entries(others), ["default", usual] as const].map(([id, each]) => ({ id, ...each }));
+    this.#profiles = [...Object.entries(others), ["default", usual] as const].map(([id, each]) => ({
+      id,
+      ...each,
+      read_only_paths: [...each.read_only_paths, ...codingFolders(settings)],
+    }));
     this.#launcher =
       settings.HARNESS_ENGINE_SANDBOX === "kubernetes"
         ? new KubernetesLauncher(settings, log)

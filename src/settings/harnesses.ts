@@ -22,6 +22,18 @@ const agentCoreProfileSchema = z.object({
   ...profileFields,
 });
 
+const acpProfileSchema = z.strictObject({
+  command: z.string().regex(/\S/, "Must not be blank"),
+  env: z.record(z.string().regex(/^\w+$/), z.string()).default({}),
+  mode: z.string().min(1).optional(),
+  skills_folder: z
+    .string()
+    .regex(/^[\w.-]+(\/[\w.-]+)*$/, "Expected a folder under $HOME, such as .agents/skills")
+    .optional(),
+  tools: z.array(z.string()).optional(),
+  ...profileFields,
+});
+
 export const harnessSettings = {
   HARNESS_ENGINE_ENABLED_HARNESSES: commaList.optional().describe("The only harnesses that may run. All, if unset."),
   HARNESS_ENGINE_DISABLED_HARNESSES: commaList.default([]).describe("Harnesses that may not run."),
@@ -40,6 +52,14 @@ export const harnessSettings = {
   HARNESS_ENGINE_CLAUDE_SDK_WARM_CHILDREN: integer(0, 1000)
     .default(4)
     .describe("Idle Claude processes kept for a conversation's next turn."),
+  HARNESS_ENGINE_CODING_PREFIX: z
+    .string()
+    .startsWith("/")
+    .optional()
+    .describe("The npm prefix that has the coding harnesses in its `bin`. That of the engine's Node.js, if unset."),
+  HARNESS_ENGINE_ACP_PROFILES_JSON: json(z.record(profileId, acpProfileSchema))
+    .default({})
+    .describe("JSON map of agents that speak the Agent Client Protocol, as profiles of the harness `acp`."),
   HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON: json(z.record(profileId, agentCoreProfileSchema))
     .default({})
     .describe("JSON map of AgentCore profiles."),

@@ -1,6 +1,7 @@
 // Finds approval rules and call limits whose name fits no tool. Left alone, they would guard nothing.
 import { closest } from "../common/closest.ts";
 import type { Agent } from "../domain/agent.ts";
+import { isCoding } from "../domain/coding.ts";
 import { PROGRAM } from "../domain/program.ts";
 import type { Listed } from "../domain/tool.ts";
 import { BUILTIN, isAmong, withoutPrefix } from "../domain/tool-names.ts";
@@ -16,7 +17,7 @@ const BUILTIN_NAMES: ReadonlySet<string> = new Set([
   ...BUILTIN_CATALOG.flatMap(({ id }) => keysOf(id)),
 ]);
 
-type Guarded = Partial<Pick<Agent, "interrupt_on" | "features" | "program" | "subagents">>;
+type Guarded = Partial<Pick<Agent, "interrupt_on" | "features" | "program" | "harness" | "subagents">>;
 type Path = (string | number)[];
 
 export interface Misnaming {
@@ -26,10 +27,10 @@ export interface Misnaming {
   message: string;
 }
 
-function gatedNames({ interrupt_on = {}, program, subagents }: Guarded): [server: string, names: string[]][] {
+function gatedNames({ interrupt_on = {}, program, harness, subagents }: Guarded): [server: string, names: string[]][] {
   return Object.entries(interrupt_on).flatMap(([server, rules]) => {
     // A program's own tools are known only as it offers them to its model.
-    if (server === PROGRAM && (program || subagents?.length)) return [];
+    if (server === PROGRAM && (program || isCoding({ harness }) || subagents?.length)) return [];
     const names = Object.keys(rules).filter((name) => rules[name]);
     return names.length > 0 ? [[server, names]] : [];
   });
@@ -100,7 +101,7 @@ function* misnamedGates(agent: Guarded, listed: Listed): Generator<Misnaming> {
 }
 
 function* misnamedLimits(agent: Guarded, listed: Listed): Generator<Misnaming> {
-  for (const { name, path } of agent.program ? [] : limitedNames(agent)) {
+  for (const { name, path } of agent.program || isCoding(agent) ? [] : limitedNames(agent)) {
     const prefixes = [...listed.keys()].filter((id) => name.startsWith(`${id}_`));
     const fits = [...listed].some(([id, tools]) => (tools ? isAmong(tools, id, name) : prefixes.includes(id)));
     if (fits || BUILTIN_NAMES.has(name)) continue;

@@ -199,19 +199,27 @@ test.each([
 
 test("the installed SDKs are the certified ones, and the docs' table is the catalog's", async () => {
   const profiles = { default: { arn: HARNESS_ARN }, runtime: { arn: RUNTIME_ARN } };
-  const stack = await ownStack({ HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON: JSON.stringify(profiles) });
+  const stack = await ownStack({
+    HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON: JSON.stringify(profiles),
+    HARNESS_ENGINE_CODING_PREFIX: "/nowhere",
+  });
   const { harnesses } = await catalogOf(await stack.start());
   expect(harnesses.map(({ id, availability, certification }) => `${id} ${availability} ${certification}`)).toEqual([
+    "acp misconfigured experimental",
     "agentcore available experimental",
     "claude_agent_sdk available certified",
+    "claude_code dependency_missing experimental",
+    "codex dependency_missing experimental",
     "deepagents available certified",
     "native available certified",
     "openai_agents available certified",
+    "opencode dependency_missing experimental",
     "program misconfigured experimental",
     "strands available certified",
   ]);
 
-  const [agentCore, ...local] = harnesses;
+  const agentCore = harnesses.find(({ id }) => id === "agentcore");
+  const local = harnesses.filter((each) => each !== agentCore);
   const columns = [
     ...local.map(({ id, capabilities }) => [`\`${id}\``, capabilities]),
     ["`agentcore` harness", agentCore.capabilities],

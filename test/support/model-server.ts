@@ -22,8 +22,8 @@ import { openAiResponses } from "./model-server/openai-responses.ts";
 export interface ScriptedReply {
   chunks?: string[];
   reasoning?: string[];
-  /** Arguments given as a string are sent as they are, valid or not. */
-  calls?: { id?: string; name: string; args: object | string }[];
+  /** Arguments given as a string are sent as they are, valid or not. `input`, for a custom tool, and `namespace` are the Responses API's. */
+  calls?: { id?: string; name: string; args?: object | string; input?: string; namespace?: string }[];
   /** Answers with this HTTP error, and `error` as its message. */
   status?: number;
   error?: string;
@@ -174,9 +174,10 @@ export async function startModelServer(): Promise<ModelServer> {
     if (reply.retryAfter !== undefined) response.setHeader("retry-after", reply.retryAfter);
     if (reply.status) return sendError(response, reply.status, reply.error ?? "A scripted failure.");
     if (reply.events) return void response.writeHead(200, { "content-type": "text/event-stream" }).end(reply.events);
-    const calls = (reply.calls ?? []).map(({ id = `call_${++callsMade}`, name, args }) => ({
+    const calls = (reply.calls ?? []).map(({ id = `call_${++callsMade}`, name, args, ...more }) => ({
       id,
       name,
+      ...more,
       json: typeof args === "string" ? args : JSON.stringify(args),
     }));
     const { chunks = [], reasoning = [], truncated = false } = reply;

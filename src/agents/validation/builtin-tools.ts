@@ -1,4 +1,5 @@
 // Faults in an agent's `builtin_tools`, and what a tool that is turned off leaves unusable.
+import { isCoding } from "../../domain/coding.ts";
 import { BUILTIN_CATALOG, builtinsOf } from "../../tools/builtin/catalog.ts";
 import { keysOf } from "../../tools/builtin/keys.ts";
 import { hasTool, STANDARD_TOOL_NAMES } from "../../tools/builtin/standard.ts";
@@ -36,13 +37,16 @@ function unknownTools({ builtin_tools = {} }: Draft): Finding[] {
 }
 
 function missingTools(draft: Draft): Finding[] {
-  return NEEDED_TOOLS.filter(([field, tool]) => draft[field]?.length && !hasTool(draft, tool)).map(([field, tool]) => ({
-    code: "no_effect",
-    path: [field],
-    message: `The agent cannot use its ${field} while the tool ${tool} is turned off.`,
-    warning: true,
-    fix: replacement(["builtin_tools", tool], { enabled: true }, `Turn on ${tool}`),
-  }));
+  const needed = NEEDED_TOOLS.filter(([field]) => draft[field]?.length && !(field === "skills" && isCoding(draft)));
+  return needed
+    .filter(([, tool]) => !hasTool(draft, tool))
+    .map(([field, tool]) => ({
+      code: "no_effect",
+      path: [field],
+      message: `The agent cannot use its ${field} while the tool ${tool} is turned off.`,
+      warning: true,
+      fix: replacement(["builtin_tools", tool], { enabled: true }, `Turn on ${tool}`),
+    }));
 }
 
 export function builtinFindings(draft: Draft): Finding[] {

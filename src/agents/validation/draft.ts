@@ -9,6 +9,7 @@ import {
   memoryPolicySchema,
   workspaceSchema,
 } from "../../domain/agent.ts";
+import { isCoding } from "../../domain/coding.ts";
 import { programSchema } from "../../domain/program.ts";
 import { type Finding, removal } from "./findings.ts";
 import { applyFixes } from "./fixes.ts";
@@ -21,7 +22,7 @@ const MAX_REFERENCES = 256;
 const { shape } = agentFieldsSchema;
 const nonBlank = (text: z.ZodString, longest: number): z.ZodString =>
   text.max(longest).regex(/\S/, "Must not be blank");
-/** It may be blank only beside a program. */
+/** It may be blank only beside a program or a coding harness. */
 export const promptSchema = shape.system_prompt.max(200_000);
 const ids = (most: number): z.ZodArray<z.ZodString> => z.array(z.string().min(1).max(256)).max(most);
 
@@ -111,7 +112,10 @@ function readField(name: string, schema: z.ZodType, given: unknown): { value?: u
 /** Keys that a save may not set are dropped. */
 export function readDraft(dialect: AgentDialect, fields: object): { draft: Draft; findings: Finding[] } {
   const given = dialect.read(fields);
-  const schemas = { ...savedFields(dialect), ...(Boolean(given.program) && { system_prompt: promptSchema }) };
+  const schemas = {
+    ...savedFields(dialect),
+    ...((Boolean(given.program) || isCoding(given)) && { system_prompt: promptSchema }),
+  };
   const read = Object.entries(schemas).map(([name, schema]) => ({
     name,
     ...readField(name, schema, given[name]),

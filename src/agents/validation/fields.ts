@@ -4,6 +4,7 @@ import { unknownParams } from "../../models/policies/misspelt.ts";
 import { middlewareFaults } from "../../models/policies/sources.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { builtinFindings } from "./builtin-tools.ts";
+import { workspaceFindings } from "./coding.ts";
 import type { Draft } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
 import { programFindings } from "./program.ts";
@@ -50,6 +51,7 @@ export function fieldFindings(draft: Draft, settings: Settings, hasOpenUser: boo
   return [
     ...promptFindings(draft, hasOpenUser),
     ...programFindings(draft),
+    ...workspaceFindings(draft),
     ...builtinFindings(draft),
     ...middlewareFindings(draft),
     ...memoryFindings(draft, settings),

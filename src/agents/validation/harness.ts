@@ -5,6 +5,7 @@ import { type CapabilityKey, isSupplied } from "../../harnesses/capabilities.ts"
 import { CONTRACT_VERSION } from "../../harnesses/contract.ts";
 import type { InstalledHarness } from "../../harnesses/installed.ts";
 import { NEEDS } from "./capabilities.ts";
+import { codingFindings } from "./coding.ts";
 import type { Outline } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
 import { checkOptions } from "./options.ts";
@@ -70,6 +71,7 @@ export function harnessFindings(agent: Outline, installed: InstalledHarness, pro
     ...selectionFindings(agent, installed),
     ...(agent.model && !takesModel(installed.harness.providers ?? providers, agent.model) ? [WRONG_PROVIDER] : []),
     ...optionFindings(agent, installed),
+    ...codingFindings(agent, installed),
     ...lacking.map(({ name, path, fix }) => {
       const { level, explanation } = capabilities[name];
       return { code: UNSUPPORTED, path, message: `'${name}' is ${level} on the selected harness. ${explanation}`, fix };

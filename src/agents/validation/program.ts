@@ -1,4 +1,5 @@
 // What must, and what cannot, stand beside an agent's `program`.
+import { isCoding } from "../../domain/coding.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import type { Draft } from "./draft.ts";
 import { type Finding, removal, replacement } from "./findings.ts";
@@ -6,8 +7,19 @@ import { type Finding, removal, replacement } from "./findings.ts";
 /** The others rewrite or repeat a model's request, and a program's requests are its own. */
 const MIDDLEWARE_THAT_APPLIES = ["model_call_limit", "tool_call_limit", "tool_retry", "pii"];
 
-export function programFindings({ program, harness, system_prompt, features }: Draft): Finding[] {
+function idleMiddleware({ features }: Draft): Finding[] {
+  return (features?.middleware ?? []).flatMap(({ type, enabled }, at) => {
+    const path = ["features", "middleware", at];
+    const message = "A program makes its own model requests, so this is not applied to them.";
+    const isIdle = enabled && !MIDDLEWARE_THAT_APPLIES.includes(type);
+    return isIdle ? [{ code: "no_effect", path, message, warning: true, fix: removal(path) }] : [];
+  });
+}
+
+export function programFindings(draft: Draft): Finding[] {
+  const { program, harness, system_prompt } = draft;
   if (!program) {
+    if (isCoding(draft)) return idleMiddleware(draft);
     return harness?.id === PROGRAM ? [{ code: "missing_field", path: ["program"], message: "Required." }] : [];
   }
   const findings: Finding[] = [];
@@ -19,10 +31,5 @@ export function programFindings({ program, harness, system_prompt, features }: D
   const idle = (path: Finding["path"], message: string): number =>
     findings.push({ code: "no_effect", path, message, warning: true, fix: removal(path) });
   if (system_prompt?.trim()) idle(["system_prompt"], "A program writes its own prompts, so this is not used.");
-  for (const [at, { type, enabled }] of (features?.middleware ?? []).entries()) {
-    if (enabled && !MIDDLEWARE_THAT_APPLIES.includes(type)) {
-      idle(["features", "middleware", at], "A program makes its own model requests, so this is not applied to them.");
-    }
-  }
-  return findings;
+  return [...findings, ...idleMiddleware(draft)];
 }

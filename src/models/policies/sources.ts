@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Agent } from "../../domain/agent.ts";
+import { isCoding } from "../../domain/coding.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelGateway } from "../../domain/model.ts";
 import { type Policy, type PolicySource, RunFailure } from "../../domain/policy.ts";
@@ -15,6 +16,12 @@ type Configured = ((context: PolicyContext) => Policy)[];
 
 const DEFAULT_KINDS = MIDDLEWARE.filter((kind) => kind.enabledByDefault);
 const DEFAULTS: Configured = DEFAULT_KINDS.map((kind) => kind.configure({}));
+/** A long task takes a coding harness many more steps than a chat does. */
+const CODING_LIMITS: Record<string, JsonObject> = {
+  model_call_limit: { run_limit: 2000 },
+  tool_call_limit: { run_limit: 5000 },
+};
+const CODING_DEFAULTS: Configured = DEFAULT_KINDS.map((kind) => kind.configure(CODING_LIMITS[kind.key] ?? {}));
 const configured = new WeakMap<Entries, Configured>();
 
 interface Fault {
@@ -56,9 +63,12 @@ function read(entries: Entries): { inForce: InForce[]; faults: Fault[] } {
 export const middlewareFaults = (entries: Entries): Fault[] => read(entries).faults;
 
 /** The middleware that applies to an agent, in order and with every parameter filled in. Faulty entries are left out. */
-export function middlewareInForce({ features }: Pick<Agent, "features">): InForce[] {
+export function middlewareInForce({ features, harness }: Partial<Pick<Agent, "features" | "harness">>): InForce[] {
   if (features?.middleware.length) return read(features.middleware).inForce;
-  return DEFAULT_KINDS.map((kind) => ({ kind, params: kind.parse({}) }));
+  return DEFAULT_KINDS.map((kind) => ({
+    kind,
+    params: kind.parse((isCoding({ harness }) && CODING_LIMITS[kind.key]) || {}),
+  }));
 }
 
 /** A faulty entry fails the turn. To skip it would be to run without a limit or a redaction that someone asked for. */
@@ -68,9 +78,9 @@ function configure(entries: Entries): Configured {
   throw new RunFailure("agent_invalid", faults.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "));
 }
 
-function middlewareOf({ features }: Agent): Configured {
+function middlewareOf({ features, harness }: Agent): Configured {
   const entries = features?.middleware;
-  if (!entries?.length) return DEFAULTS;
+  if (!entries?.length) return isCoding({ harness }) ? CODING_DEFAULTS : DEFAULTS;
   const policies = configured.get(entries) ?? configure(entries);
   configured.set(entries, policies);
   return policies;

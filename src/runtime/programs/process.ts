@@ -9,7 +9,7 @@ import type { Relay } from "../../models/relay/relay.ts";
 import type { Acceptor } from "../../sandboxes/channels.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
-import { channelsOf, type Exit, type Launch, MCP_PATH } from "../../sandboxes/protocol.ts";
+import { channelsOf, type Exit, isSetup, type Launch, MCP_PATH } from "../../sandboxes/protocol.ts";
 import { Suspended } from "../run.ts";
 import { Bridge } from "./bridge.ts";
 import type { Wires } from "./calls.ts";
@@ -80,7 +80,7 @@ export class HostedProcess {
       this.#route(request, response).catch(() => response.destroy());
     });
     const names = channelsOf(this.id);
-    if (plan.launch.role !== "setup") this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
+    if (!isSetup(plan.launch)) this.#accept(link, names.wires, (stream) => server.emit("connection", stream));
     this.#accept(link, names.output, (stream, address) =>
       plan.converse ? plan.converse(stream, String(address)) : this.#read(stream, plan.onOutput),
     );

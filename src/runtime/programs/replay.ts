@@ -124,6 +124,8 @@ export class Replay {
   forget(): void {
     this.#ahead.clear();
     this.#unanswered.clear();
+    this.#undelivered.clear();
+    this.#writesAhead = 0;
   }
 
   /** The program hung up before it had this reply, and will probably ask again. */

@@ -46,6 +46,8 @@ export interface SetupJob extends SetupRequest {
   command: string;
   code?: string;
   placement: Placement;
+  /** It makes a coding harness's workspace, with these variables, and not a program's folder. */
+  inWorkspace?: { env: Record<string, string> };
 }
 
 type Outcome = { result: SetupResult } | { fault: SetupFault };
@@ -85,7 +87,8 @@ export class Setups {
     const outcome = await announced(serving, () => this.#waitOrRun(serving, job));
     if ("result" in outcome) return outcome.result;
     const { cause, logEnd } = outcome.fault;
-    throw fault(scope, SETUP_FAILED, await withLog(this.parts.access, scope, `The program's setup ${cause}`, logEnd));
+    const what = job.inWorkspace ? "The workspace's clone or setup" : "The program's setup";
+    throw fault(scope, SETUP_FAILED, await withLog(this.parts.access, scope, `${what} ${cause}`, logEnd));
   }
 
   #find({ scope }: Serving, { owner, key }: SetupJob): Promise<SetupResult | undefined> {
@@ -143,8 +146,8 @@ export class Setups {
       );
       const failure = failureOf(exit, link.sandbox.commandLimits, output.logEnd(QUOTED_LOG_CHARACTERS));
       if (failure) return failed(failure.cause);
-      await link.ask("endSetup", { only: job.only } satisfies SetupRequest, z.unknown());
-      snapshot = await workspaceSnapshots.save(link, job.owner, "program", scope);
+      if (!job.inWorkspace) await link.ask("endSetup", { only: job.only } satisfies SetupRequest, z.unknown());
+      snapshot = await workspaceSnapshots.save(link, job.owner, job.inWorkspace ? "workspace" : "program", scope);
     } catch (error) {
       isWaiting = error instanceof Suspended;
       if (!(error instanceof SnapshotFailure && error.code === TOO_LARGE)) throw error;
@@ -165,12 +168,13 @@ export class Setups {
     isAgain: boolean,
   ): Promise<Omit<ProcessPlan, "by">> {
     const { workspaceSnapshots, access } = this.parts;
-    const { owner, code, only, command, placement } = job;
+    const { owner, code, only, command, placement, inWorkspace } = job;
     if (isAgain && !placement.isIsolated) {
       const why = "Without bubblewrap its requests are not confined, so running it again could repeat them";
       throw fault(scope, SETUP_FAILED, `The program's setup was stopped. ${why}`);
     }
     await link.oneAtATime(async () => {
+      if (inWorkspace) return workspaceSnapshots.restore(link, owner, "workspace", undefined, scope);
       await workspaceSnapshots.restore(link, owner, "program", undefined, scope);
       await workspaceSnapshots.restore(link, owner, "code", code, scope);
       await link.ask("beginSetup", { only } satisfies SetupRequest, z.unknown());
@@ -187,6 +191,7 @@ export class Setups {
       if (logged <= MAX_LOG_CHARACTERS) return;
       throw fault(scope, SETUP_FAILED, `The program's setup logged more than ${MAX_LOG_CHARACTERS} characters`);
     }
-    return { launch: { command, input: "", role: SETUP }, canRestart: placement.isIsolated, onOutput: log, onLog: log };
+    const launch = { command, input: "", role: inWorkspace ? "workspace setup" : SETUP, ...inWorkspace } as const;
+    return { launch, canRestart: placement.isIsolated, onOutput: log, onLog: log };
   }
 }

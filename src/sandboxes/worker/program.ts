@@ -4,7 +4,7 @@ import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import type { Channels } from "../channels.ts";
-import { channelsOf, type Exit, type Launch, MCP_PATH } from "../protocol.ts";
+import { channelsOf, type Exit, isSetup, type Launch, MCP_PATH } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
 import { openProxy } from "./network/proxy.ts";
 import { openInputPipe, openPipes, type Pipe } from "./pipes.ts";
@@ -71,7 +71,7 @@ export async function launchProgram(
     ...shell.environment(),
     PYTHONUNBUFFERED: "1",
     ...NO_UPLOADS,
-    ...(launch.role !== "setup" && wireVariables(address)),
+    ...(!isSetup(launch) && wireVariables(address)),
     ...withWires(launch.env, address),
   });
   const { env } = proxy;

@@ -162,7 +162,8 @@ export class Worker {
       put: (file: FileCopy) => this.#folder.put(file),
       execute: (command: Command) => this.#shell.execute(command, peer.channels),
       launch: (launch: Launch) => {
-        const around = launch.role && this.#program.surroundings(launch.role, this.#shell.environment().PATH as string);
+        const role = launch.role === "workspace setup" ? undefined : launch.role;
+        const around = role && this.#program.surroundings(role, this.#shell.environment().PATH as string);
         const placed = { ...launch, cwd: around?.cwd, env: { ...around?.env, ...launch.env } };
         return launchProgram(this.#folder, this.#shell, peer.channels, placed);
       },

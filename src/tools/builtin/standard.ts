@@ -1,5 +1,6 @@
 // The tools that an agent has unless its `builtin_tools` turns them off. The console imports this file, so it imports
-// nothing.
+// nothing that needs Node.js.
+import { isCoding } from "../../domain/coding.ts";
 
 /** Each with what an agent's author is told of it. */
 export const STANDARD_TOOLS = {
@@ -34,6 +35,8 @@ const FILE_TOOLS = ["ls", "read_file", "write_file", "edit_file", "glob", "grep"
 
 interface Equipped {
   builtin_tools?: Record<string, unknown> | null;
+  harness?: { id?: unknown } | null;
+  subagents?: readonly unknown[] | null;
 }
 
 /** A malformed setting, such as `false` or `{ enable: false }`, was most likely meant to turn the tool off. */
@@ -45,6 +48,8 @@ function isOn(setting: unknown): boolean {
 export function hasTool(agent: Equipped, name: StandardTool): boolean {
   const setting = agent.builtin_tools?.[name];
   if (setting != null) return isOn(setting);
+  // It has tools of its own for all of this, and they work on the files that its commands see.
+  if (isCoding(agent)) return name === "task" && Boolean(agent.subagents?.length);
   if (name !== "format_file") return true;
   // It reads and writes files, so it goes when any file tool does.
   return agent.builtin_tools != null && FILE_TOOLS.every((other) => hasTool(agent, other));

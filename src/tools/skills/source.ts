@@ -3,9 +3,10 @@ import type { Access } from "../../access/access.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
+import { isCoding } from "../../domain/coding.ts";
 import { isReplaced, originOf, REPLACED } from "../../domain/incarnation.ts";
 import { rootOf, type Scope } from "../../domain/scope.ts";
-import { NO_TOOLS, type ToolSet, type ToolSource } from "../../domain/tool.ts";
+import { type GivenFile, NO_TOOLS, type ToolSet, type ToolSource } from "../../domain/tool.ts";
 import { createCachedReader } from "../../store/cached-reader.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
 import { hasTool } from "../builtin/standard.ts";
@@ -31,8 +32,7 @@ interface Loaded {
   failed?: { count: number; why: string };
 }
 
-/** A binary file is loaded only when it is used. `load` gives undefined if its content has been deleted since. */
-export type SkillContent = string | { size: number; sha256: string; load(): Promise<Buffer | undefined> };
+export type SkillContent = GivenFile;
 
 export interface Skills {
   source: ToolSource;
@@ -109,15 +109,22 @@ export function createSkills(parts: { store: Store; access: Access; skillPlatfor
     };
   }
 
+  async function files(root: Scope): Promise<ReadonlyMap<string, SkillContent>> {
+    const run = await loaded(root);
+    run.files ??= new Map(run.skills.flatMap(({ files }) => files).map(([path, file]) => [path, contentOf(file)]));
+    return run.files;
+  }
+
+  async function asFiles(root: Scope): Promise<ToolSet> {
+    return { ...(await toolSet(root)), guidance: undefined, skillFiles: await files(root) };
+  }
+
   return {
     source(scope) {
       if (scope.agent.skills.length === 0) return NO_TOOLS;
+      if (isCoding(scope.agent)) return asFiles(rootOf(scope));
       return hasTool(scope.agent, "read_file") ? toolSet(rootOf(scope)) : UNREADABLE;
     },
-    async files(root) {
-      const run = await loaded(root);
-      run.files ??= new Map(run.skills.flatMap(({ files }) => files).map(([path, file]) => [path, contentOf(file)]));
-      return run.files;
-    },
+    files,
   };
 }

@@ -22,7 +22,7 @@ const usage = {
 
 const filesOf = (content: Wire): string[] =>
   (Array.isArray(content) ? content : [])
-    .filter(({ type }) => type !== "input_text")
+    .filter(({ type }) => type !== "input_text" && type !== "output_text")
     .map((part) => fileOf(part.image_url ?? part.file_data ?? part.file_url));
 
 let responses = 0;
@@ -40,12 +40,14 @@ function digestInput(input: Wire[]): SeenMessage[] {
   for (const item of input) {
     if (item.type === "reasoning") {
       demand(item.encrypted_content === SIGNATURE && item.summary, "invalid_encrypted_content");
-    } else if (item.type === "function_call_output") {
+    } else if (item.type?.endsWith("_call_output")) {
       messages.push({ ...seen("tool", textOf(item.output), { files: filesOf(item.output) }), callId: item.call_id });
-    } else if (item.type === "function_call") {
+    } else if (item.type?.endsWith("_call")) {
       const last = messages.at(-1)?.role === "assistant" ? messages.pop() : undefined;
-      const call = { id: item.call_id, name: item.name, args: JSON.parse(item.arguments) };
+      const call = { id: item.call_id, name: item.name, args: item.input ?? JSON.parse(item.arguments) };
       messages.push(seen("assistant", last?.text ?? "", { calls: [...(last?.calls ?? []), call] }));
+    } else if (item.type === "agent_message") {
+      messages.push(seen("user", textOf(item.content), {}));
     } else if (item.role !== "developer") {
       messages.push(seen(item.role, textOf(item.content), { files: filesOf(item.content) }));
     }
@@ -89,13 +91,15 @@ function respond({ model, chunks, reasoning, calls, truncated, body }: Output) {
         ],
       )
     : [];
-  const called = calls.flatMap(({ id, name, json }, index) =>
-    item(
-      { id: `fc_${serial}_${index}`, type: "function_call", call_id: id, name, arguments: "" },
+  const called = calls.flatMap(({ id, name, json, input, namespace }: Wire, index) => {
+    const call = { id: `fc_${serial}_${index}`, call_id: id, name, ...(namespace && { namespace }) };
+    if (input) return item({ ...call, type: "custom_tool_call", input: "" }, { input }, []);
+    return item(
+      { ...call, type: "function_call", arguments: "" },
       { arguments: json },
       halves(json).map((delta) => ["function_call_arguments.delta", { delta }]),
-    ),
-  );
+    );
+  });
   const status = truncated ? "incomplete" : "completed";
   const response = { id: `resp_${serial}`, object: "response", model, status: "in_progress", output: [] };
   const whole = { ...response, status, output, usage };

@@ -1,0 +1,144 @@
+// The driver of coding harnesses, on an agent that an operator's profile adds. The real ones are in *.coding.ts.
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
+import { resume, start } from "../programs/support.ts";
+import { describeBubblewrap } from "../sandboxes/support.ts";
+import { uniqueId } from "../support/stack.ts";
+import { serveRepository } from "./git-server.ts";
+import { calling, callsOf, saying, startCodingStack } from "./support.ts";
+
+const AGENT = join(import.meta.dirname, "fourth-agent.mjs");
+const FOURTH = { id: "acp", profile_id: "fourth" };
+const PROFILES = {
+  fourth: {
+    command: `exec node ${AGENT}`,
+    env: { MODEL: `\${HARNESS_ENGINE_MODEL}`, MODEL_URL: `\${OPENAI_BASE_URL}/chat/completions` },
+    tools: ["shell"],
+  },
+  missing: { command: "no-such-agent" },
+};
+const shell = (command) => calling({ name: "shell", args: { command } });
+
+describeBubblewrap("a coding harness", () => {
+  let sites;
+  let stack;
+  let replica;
+  const add = (fields) => stack.addAgent({ system_prompt: "Be brief.", harness: FOURTH, ...fields });
+
+  beforeAll(async () => {
+    sites = await startSites();
+    stack = await startCodingStack({
+      ...sites.env,
+      HARNESS_ENGINE_CODING_PREFIX: "/nowhere",
+      HARNESS_ENGINE_ACP_PROFILES_JSON: JSON.stringify(PROFILES),
+      HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({ default: { spare_workers: 0, read_only_paths: [AGENT] } }),
+    });
+    replica = await stack.start();
+  });
+  afterAll(async () => {
+    await stack.close();
+    sites.close();
+  });
+  beforeEach(() => stack.reset());
+
+  test("is added by a profile alone, and after a restart is given the reply that waited at its gate", async () => {
+    const target = await add({ interrupt_on: { program: { shell: true } } });
+    stack.model.script({ chunks: ["Looking. "], ...shell("echo once >> ran; cat ran") }, saying("Done."));
+    const paused = await start(replica.alice, target, "Look.");
+    expect([paused.error, paused.status]).toEqual([undefined, "paused"]);
+    await replica.stop();
+    replica = await stack.start();
+    const run = await resume(replica.alice, target, paused);
+    expect([paused.text + run.text, run.warnings, stack.lastResult()]).toEqual(["Looking. Done.", [], "once\n"]);
+    expect(callsOf(run)[0].details).toMatchObject([{ kind: "command", command: "echo once >> ran; cat ran" }]);
+    expect(stack.model.requests.map(({ system }) => system)).toEqual(Array(2).fill("You are the fourth. Be brief."));
+  });
+
+  test("takes over another harness's conversation, and forgets a branch that an edit leaves", async () => {
+    const target = await saveAgent(replica, { system_prompt: "Be brief.", harness: { id: "native" } });
+    stack.model.script(saying("Plum."), shell("touch kept"), saying("Pear."), shell("ls"), saying("Fig."));
+    await start(replica.alice, target, "Name a fruit.");
+    const moved = { harness: { ...FOURTH, conversation_policy: "certified_transfer" } };
+    await replica
+      .as("admin", { groups: ["admins"] })
+      .request("PUT", `/api/dynamic-agents?id=${target.agent_id}`, moved);
+    const second = await start(replica.alice, target, "And a green one.");
+    expect(second.warnings).toEqual([expect.stringContaining("has begun a new session")]);
+    expect(stack.model.requests[1].messages[0].text).toMatch(/User: Name a fruit\.\s+Assistant: Plum\..*green one\.$/s);
+
+    const { conversation_id, agent_id } = target;
+    const { body } = await replica.alice.get(`/api/chat/conversations/${conversation_id}/history?agent_id=${agent_id}`);
+    const edited = await start(replica.alice, target, "And a purple one.", { edit: body.data.turns[1].id });
+    expect([edited.text, stack.lastResult()]).toEqual(["Fig.", "kept\n"]);
+    expect(stack.lastRequest()).toContain("Plum.");
+    expect(stack.lastRequest()).not.toMatch(/green|Pear/);
+  });
+
+  test("has its repository cloned and set up once for each commit, and says why a clone fails", async () => {
+    const { url, commit } = serveRepository(sites, stack.directory, { version: "one\n" });
+    const network = [{ host: sites.shop.host, headers: CREDENTIAL }];
+    const save = (workspace) => saveAgent(replica, { harness: FOURTH, workspace: { network, ...workspace } });
+    const { agent_id } = await save({ repository: { url, ref: "main" }, setup: "cp version built" });
+    async function converse() {
+      stack.model.script(shell("cat built; git branch --show-current; echo mine > built"), saying("Seen."));
+      const run = await start(replica.alice, { agent_id, conversation_id: uniqueId("conversation") });
+      return [run.error, run.of("setup.started").length, stack.lastResult()];
+    }
+    expect(await converse()).toEqual([undefined, 1, "one\nmain\n"]);
+    expect(await converse()).toEqual([undefined, 0, "one\nmain\n"]);
+    commit({ version: "two\n" });
+    expect(await converse()).toEqual([undefined, 1, "two\nmain\n"]);
+
+    for (const [workspace, cause] of [
+      [{ repository: { url, ref: "mian" } }, "it has no branch or tag 'mian'"],
+      [{ repository: { url }, network: [sites.shop.host] }, "it wants a credential"],
+    ]) {
+      const { error } = await start(replica.alice, await save(workspace));
+      expect(error).toEqual({ code: "repository_unavailable", message: expect.stringContaining(cause) });
+    }
+  });
+
+  test("that cannot start fails the run with the cause", async () => {
+    const { error } = await start(replica.alice, await add({ harness: { id: "acp", profile_id: "missing" } }));
+    expect(error).toEqual({ code: "program_failed", message: expect.stringContaining("its command was not found") });
+  });
+
+  test.each([
+    [
+      { harness: { id: "codex" } },
+      "harness.id",
+      "npm install --global --prefix /nowhere @agentclientprotocol/codex-acp@",
+    ],
+    [{ harness: { id: "claude_code" } }, "model.provider", "does not support this model provider"],
+    [{ interrupt_on: { program: { shel: true } } }, "interrupt_on.program.shel", "Did you mean 'shell'?"],
+    [{ skills: ["any"] }, "skills", "skills_folder"],
+    [
+      { workspace: { repository: { url: "https://git.example.com/a.git" } } },
+      "workspace.repository.url",
+      "Add git.example.com",
+    ],
+    [
+      { workspace: { repository: { url: "https://a:b@example.com/a.git" } } },
+      "workspace.repository.url",
+      "no credential",
+    ],
+  ])("is refused by field: %j", async (fields, field_path, words) => {
+    const model = { provider: "openai", id: "example-model" };
+    const { body } = await replica.alice.post("/api/dynamic-agents", {
+      name: "Coder",
+      harness: FOURTH,
+      model,
+      ...fields,
+    });
+    expect(JSON.stringify(body)).toContain(field_path);
+    expect(JSON.stringify(body)).toContain(words);
+  });
+
+  test("is refused without an isolated sandbox", async () => {
+    await replica.stop();
+    replica = await stack.start({ HARNESS_ENGINE_SANDBOX_BUBBLEWRAP: "off" });
+    const { body } = await replica.alice.post("/api/dynamic-agents", { name: "Coder", harness: FOURTH });
+    expect(JSON.stringify(body)).toMatch(/harness\.id.*It needs an isolated sandbox/);
+  });
+});

@@ -1,0 +1,25 @@
+// Installs the real coding harnesses into the cache, beside a Node.js that their adapters run on.
+import { delimiter, join } from "node:path";
+import { cached, createCondaEnvironment, succeeds } from "../support/programs.mjs";
+
+/** A new version takes a new folder. */
+const FOLDER = "coding-harnesses-1";
+const PACKAGES = [
+  "@agentclientprotocol/claude-agent-acp@0.117.1",
+  "@agentclientprotocol/codex-acp@2.14.1",
+  "opencode-ai@1.19.5",
+];
+
+/**
+ * The folder for HARNESS_ENGINE_CODING_PREFIX. Undefined if it could not be made.
+ * @type {() => string | undefined}
+ */
+export function findCodingHarnesses() {
+  return cached(FOLDER, (prefix) => {
+    const options = ["--global", "--prefix", prefix, "--no-audit", "--no-fund", "--loglevel=error"];
+    const PATH = [join(prefix, "bin"), process.env.PATH].join(delimiter);
+    return (
+      createCondaEnvironment(prefix, ["nodejs=22"]) && succeeds("npm", ["install", ...options, ...PACKAGES], { PATH })
+    );
+  });
+}

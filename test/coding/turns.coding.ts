@@ -1,0 +1,144 @@
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { deferred } from "../../src/common/deferred.ts";
+import { begin, follow, REJECT, resume, start } from "../programs/support.ts";
+import { calling, callsOf, PROGRAMS, saying, startCodingStack } from "./support.ts";
+
+let stack;
+let alice;
+beforeAll(async () => {
+  stack = await startCodingStack();
+  ({ alice } = await stack.start());
+});
+afterAll(() => stack?.close());
+beforeEach(() => stack.reset());
+
+/** It differs from one start of a program to the next. */
+const WIRES = "echo wires $HARNESS_ENGINE_MCP_URL";
+const wiresIn = (text) => /wires http\S+mcp/.exec(text)[0];
+
+describe.each(PROGRAMS)("$id", (program) => {
+  test("a turn has its text, commands, edits and plan, and the next one goes on in the same process", async () => {
+    const skill = { name: "releasing", description: "How the shop is released.", skill_content: "Tag it." };
+    await stack.store.collection("agent_skills").put({ _id: "releasing", is_system: true, ...skill });
+    const target = await stack.addCoder(program, { system_prompt: "Keep changes small.", skills: ["releasing"] });
+    stack.model.script(
+      { reasoning: ["Hm."], chunks: ["Let me ", "look."], calls: [program.run(`${WIRES}; exit 3`)] },
+      calling(program.write("notes.txt", "one\n")),
+      calling(program.tool("log", { line: "written" })),
+      ...(program.plan ? [calling(program.plan("Ship it"))] : []),
+      saying("All ", "done."),
+    );
+    const first = await start(alice, target, "Write the notes.");
+    expect([first.error, first.warnings, stack.model.refused]).toEqual([undefined, [], []]);
+    expect(first.of("content.delta").map(({ text }) => text)).toEqual(["Let me ", "look.", "All ", "done."]);
+    expect(first.of("reasoning.delta").map(({ text }) => text)).toEqual(["Hm."]);
+    expect(stack.made()).toEqual([{ log: { line: "written" } }]);
+    for (const added of ["Keep changes small.", skill.name]) expect(stack.lastRequest()).toContain(added);
+
+    const calls = callsOf(first);
+    const details = calls.flatMap(({ details = [] }) => details);
+    expect(details).toMatchObject([
+      { kind: "command", command: `${WIRES}; exit 3`, exit_code: 3 },
+      { kind: "edit", path: "notes.txt", diff: "@@ -0,0 +1,1 @@\n+one" },
+      ...(program.plan ? [{ kind: "plan", entries: [{ content: "Ship it", status: "pending" }] }] : []),
+    ]);
+    expect(calls.filter(({ name }) => name.endsWith("log"))).toHaveLength(1);
+    const { body } = await alice.get(
+      `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`,
+    );
+    const [turn] = (body.data ?? body).turns;
+    expect(turn.parts.flatMap(({ details = [] }) => details)).toEqual(details);
+
+    stack.model.script(calling(program.run(`${WIRES}; cat notes.txt`)), saying("It says one."));
+    const second = await start(alice, target, "What do they say?");
+    expect([second.status, second.text, second.warnings]).toEqual(["completed", "It says one.", []]);
+    expect(stack.lastResult()).toContain(`${wiresIn(calls[0].result.text)}\none`);
+    expect(stack.lastRequest()).toContain("Write the notes.");
+    expect(stack.lastRequest()).not.toContain("earlier-conversation");
+  });
+
+  test("its own subagent's calls are shown under the call that started it, and its words are not the answer", async () => {
+    const target = await stack.addCoder(program);
+    const main = [...program.delegate("Count the apples.").map((call) => calling(call))];
+    const helper = [calling(program.run("echo seven")), saying("The helper counted.")];
+    stack.model.reply = ({ wire }) =>
+      wire.text.includes("Ask for help.") ? (main.shift() ?? saying("Seven.")) : (helper.shift() ?? saying("Yes."));
+    const run = await start(alice, target, "Ask for help.");
+    expect([run.error, run.text.replace(/(Seven\.)+/, "$1")]).toEqual([undefined, "Seven."]);
+    expect(callsOf(run)[0].parts).toMatchObject([{ result: { text: expect.stringContaining("seven") } }]);
+  });
+
+  test("its tools and the agent's wait for a decision, and a rejected call never runs", async () => {
+    const interrupt_on = { program: { [program.shell]: true }, bank: { pay: true } };
+    const target = await stack.addCoder(program, { interrupt_on });
+    stack.model.script(calling(program.run("touch rejected")), calling(program.run("touch approved; ls")));
+    const first = await start(alice, target);
+    const second = await resume(alice, target, first, REJECT);
+    expect([first.status, second.status]).toEqual(["paused", "paused"]);
+    expect(stack.lastResult()).toContain("User rejected");
+
+    stack.model.script(calling(program.tool("pay", { amount: 5 })), saying("Paid."));
+    let run = await resume(alice, target, second);
+    expect(stack.lastResult()).toContain("approved");
+    expect(stack.lastResult()).not.toContain("rejected");
+    // Codex calls it from a script, which the rule for its commands holds up too.
+    if (program.id === "codex") run = await resume(alice, target, run);
+    expect([run.status, stack.made()]).toEqual(["paused", []]);
+    const last = await resume(alice, target, run);
+    expect([last.status, last.text, stack.made()]).toEqual(["completed", "Paid.", [{ pay: { amount: 5 } }]]);
+  });
+
+  test("a cancel ends its command, and the next turn is told that the outcome is unknown", async () => {
+    const target = await stack.addCoder(program);
+    stack.model.script(calling(program.run("echo kept > kept")), calling(program.run("sh -c 'sleep 86123'")));
+    const runId = await begin(alice, target, "Take your time.");
+    await expect.poll(() => stack.isRunning("sleep\u000086123")).toBe(true);
+    await alice.request("DELETE", `/api/v1/runs/${runId}`);
+    expect((await follow(alice, runId)).status).toBe("cancelled");
+    await expect.poll(() => stack.isRunning("sleep\u000086123")).toBe(false);
+
+    stack.model.script(calling(program.run("cat kept")), saying("Here."));
+    const next = await start(alice, target, "Where were we?");
+    expect([next.error, next.warnings]).toEqual([undefined, []]);
+    expect(stack.lastResult()).toContain("kept");
+    expect(stack.lastRequest()).toMatch(/Take your time\..*echo kept.*outcome of each is unknown.*sleep 86123/s);
+  });
+
+  test("a message steers it at its next model call, and files reach it", async () => {
+    const target = await stack.addCoder(program);
+    const held = deferred();
+    stack.hold.until = held.promise;
+    stack.model.script(
+      calling(program.tool("pay", {})),
+      calling(program.run("cat ~/attachments/*.txt")),
+      saying("Yes."),
+    );
+    const runId = await begin(alice, target);
+    await expect.poll(() => stack.made()).toHaveLength(1);
+    const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+    const files = [
+      { name: "list.txt", mime_type: "text/plain", data: btoa("apples and pears") },
+      { name: "dot.png", mime_type: "image/png", data: pixel },
+    ];
+    const steered = await alice.post("/api/v1/runs", {
+      ...target,
+      message: "Read this too.",
+      files,
+      on_conflict: "steer",
+    });
+    expect(steered.body.data).toMatchObject({ steered: true, run_id: runId });
+    held.resolve("Paid in full");
+    const run = await follow(alice, runId);
+    expect([run.error, run.text, run.of("steering.read").length]).toEqual([undefined, "Yes.", 1]);
+    expect(stack.model.requests[1].wire.text).toMatch(/Paid in full.*Read this too\./s);
+    expect(stack.model.requests[1].messages.flatMap(({ files = [] }) => files)).toHaveLength(1);
+    expect(stack.lastResult()).toContain("apples and pears");
+  });
+
+  test("a provider's refusal fails the run, and is not its answer", async () => {
+    const target = await stack.addCoder(program);
+    stack.model.reply = { status: 400, error: "No such thing." };
+    const run = await start(alice, target);
+    expect([run.error?.code, run.text]).toEqual(["provider_error", ""]);
+  });
+});
