@@ -75,7 +75,7 @@ async function checkEngine(mongo) {
     const missing = data.harnesses.filter(({ availability }) => availability === "dependency_missing");
     assert.deepEqual(
       missing.map(({ id }) => id),
-      withClaude ? [] : ["claude_agent_sdk"],
+      [...(withClaude ? [] : ["claude_agent_sdk"]), "claude_code", "codex", "opencode"],
     );
   });
 
