@@ -8,7 +8,7 @@ import { type Settings, SettingsError } from "../settings/settings.ts";
 import { builtInHarnesses } from "./built-in.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Pass, passOf, readPasses, SHIPPED_PASSES } from "./certification.ts";
-import { type CodingHarness, codingHarnesses } from "./coding/harnesses.ts";
+import { type CodingHarness, codingHarnesses } from "./coding-harnesses.ts";
 import { CONTRACT_VERSION, type Harness, type HarnessOutline, PROGRAM } from "./contract.ts";
 import { InstalledHarness } from "./installed.ts";
 import { importHarness, resolveModule } from "./modules.ts";

@@ -11,7 +11,7 @@ import {
 } from "./capabilities.ts";
 import type { Availability, Certification, Descriptor, HealthReport } from "./catalog.ts";
 import type { Pass } from "./certification.ts";
-import type { CodingHarness } from "./coding/harnesses.ts";
+import type { CodingHarness } from "./coding-harnesses.ts";
 import { CONTRACT_VERSION, type Harness, type HarnessOutline, type HarnessTurn } from "./contract.ts";
 import type { Placement, TurnSetting } from "./placement.ts";
 

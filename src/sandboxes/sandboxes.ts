@@ -5,7 +5,7 @@ import type { Log } from "../common/log.ts";
 import type { Observer } from "../domain/observer.ts";
 import type { Scope } from "../domain/scope.ts";
 import { claudeSettings } from "../harnesses/built-in.ts";
-import { codingFolders } from "../harnesses/coding/harnesses.ts";
+import { codingFolders } from "../harnesses/coding-harnesses.ts";
 import type { Harness, HarnessOutline } from "../harnesses/contract.ts";
 import { resolveModule } from "../harnesses/modules.ts";
 import { nativeHarness } from "../harnesses/native/harness.ts";

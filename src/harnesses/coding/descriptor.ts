@@ -1,6 +1,6 @@
 // All that tells one coding harness from another. One driver runs them all, over the Agent Client Protocol.
 import type { IncomingHttpHeaders } from "node:http";
-import type { ModelChoice } from "../../domain/model.ts";
+import type { ModelChoice } from "../contract.ts";
 
 /** The same in every isolated sandbox. */
 export const WORKSPACE = "/sandbox/workspace";

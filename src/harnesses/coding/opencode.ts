@@ -1,4 +1,4 @@
-import type { ModelChoice } from "../../domain/model.ts";
+import type { ModelChoice } from "../contract.ts";
 import { type CodingDescriptor, PROMPT_FILE, TOOL_PATIENCE_MS } from "./descriptor.ts";
 
 /** OpenCode knows these two makers' models. Any other is asked in chat completions, which the engine translates. */

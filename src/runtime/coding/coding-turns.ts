@@ -2,7 +2,7 @@
 import { messageOf } from "../../common/errors.ts";
 import { EMPTY_REPLY } from "../../domain/events.ts";
 import { HOME } from "../../harnesses/coding/descriptor.ts";
-import type { CodingHarness } from "../../harnesses/coding/harnesses.ts";
+import type { CodingHarness } from "../../harnesses/coding-harnesses.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import { ProviderError } from "../../models/provider-error.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
