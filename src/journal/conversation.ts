@@ -139,3 +139,7 @@ export function advance(before: Conversation, entries: readonly Entry[], past?: 
   }
   return next;
 }
+
+/** True if nothing was said since it began or was cleared. Imported history has no pin until its first turn. */
+export const isBlank = ({ binding, transcript }: Conversation): boolean =>
+  !binding?.pin && transcript.messages().length === 0;

@@ -1,10 +1,11 @@
 // Every run enters here, whatever route it came by. This decides when it may open; `Openings` opens it.
 import { randomUUID } from "node:crypto";
 import type { Access } from "../access/access.ts";
+import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { SteeringReceipt } from "../domain/facts.ts";
 import type { Observer } from "../domain/observer.ts";
-import { emptyConversation, liveRunOf } from "../journal/conversation.ts";
+import { emptyConversation, isBlank, liveRunOf } from "../journal/conversation.ts";
 import { conversationKey } from "../journal/entry.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import { type AgentReader, requireAgent } from "../store/agent-reader.ts";
@@ -107,6 +108,9 @@ export class Admission {
     if (throwaway) return { stored, conversation: emptyConversation(key), owner: caller.subject };
     const visit = { caller, agentId, conversationId, autonomous, override: request.turn.override };
     const entered = await observer.step("session.binding", request, () => entrance.enter(visit, "write"));
+    if (request.mustExist && isBlank(entered.conversation)) {
+      throw new EngineError(404, "This conversation has been deleted or cleared", { code: "conversation_not_found" });
+    }
     await requireSameAgent(this.parts.records, stored, entered.conversation);
     return { stored, ...entered };
   }

@@ -80,6 +80,9 @@ export class Branching {
     // A message that is sent again is still its first author's.
     const words = kind === "regenerate" ? { text: stored.text, author } : { text: command.message.text };
     const files = keepsFiles && filesOf(stored, kind === "edit" && author !== sender ? author : undefined);
+    if (kind === "edit" && files && !words.text && !files.attachments?.length) {
+      throw new EngineError(400, "An edit needs a message, since that turn has no files", { code: "message_required" });
+    }
     const warnings = [
       ...(alreadyRan ? [{ code: ALREADY_RAN, message: alreadyRanWarning(alreadyRan) }] : []),
       ...(agent.program ? [{ message: FILES_STAY }] : []),

@@ -3,6 +3,7 @@
 import { NOBODY } from "../access/conversations.ts";
 import type { Binding, Fact } from "../domain/facts.ts";
 import type { Actor } from "../domain/turn.ts";
+import { isBlank } from "../journal/conversation.ts";
 import { conversationKey, entryId } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
 import { type Outbox, outboxFields } from "../journal/outbox.ts";
@@ -63,11 +64,11 @@ export class Clearing {
     const { journal, inbox, outbox, eraser } = this.parts;
     for (;;) {
       const conversation = await journal.load(key);
-      const { binding, latestRun, interrupt, head, transcript } = conversation;
+      const { binding, latestRun, interrupt, head } = conversation;
       if (asOf !== undefined && head !== asOf) throw new LeaseLost("The conversation has gone on");
       const content: ClearedContent = { agentId, conversationId, epoch: binding?.epoch ?? 0, forGood };
-      // It is empty already, though files may have been put there. Imported history has no pin until its first turn.
-      if (!binding || (!disown && !binding.pin && transcript.messages().length === 0)) {
+      // It is empty already, though files may have been put there.
+      if (!binding || (!disown && isBlank(conversation))) {
         return { files: await eraser.erase({ ...content, epoch: content.epoch - 1 }, headOf(conversation)) };
       }
       if (latestRun && !latestRun.ended) {

@@ -40,6 +40,8 @@ export interface RunRequest {
   clientRequestId?: string;
   /** What to do about a turn that is running: be refused (the default), wait for it, cancel it, or join it. */
   onConflict?: "reject" | "queue" | "interrupt" | "steer";
+  /** The conversation must have turns already. Any other id begins one, even that of a deleted conversation. */
+  mustExist?: boolean;
   /** Runs on a new conversation that nothing else can reach, and leaves the named one alone. */
   throwaway?: boolean;
   /** Started by a schedule, not by a person. */

@@ -113,6 +113,15 @@ export function branchTests(world) {
     );
   });
 
+  test("with must_exist, a message is refused by a conversation that has been deleted", async () => {
+    const chat = await newChat(world);
+    await chat.say("One", answer("A"));
+    await chat.say({ message: "Two", must_exist: true }, answer("B"));
+    await chat.api.conversations.delete(chat.id);
+    await expect(chat.start({ message: "Three", must_exist: true })).rejects.toMatchObject({ status: 404 });
+    expect(await chat.turns({ agent_id: chat.target.agent_id })).toEqual([]);
+  });
+
   test("what names no stored turn, or is not the caller's to change, is refused and changes nothing", async () => {
     const chat = await newChat(world);
     await chat.say("One", answer("A"));
@@ -123,6 +132,7 @@ export function branchTests(world) {
       [{ regenerate: "999999999.0" }, 404],
       [{ edit: "first", message: "x" }, 400],
       [{ edit: id }, 400],
+      [{ edit: id, message: "" }, 400],
       [{ regenerate: id, message: "x" }, 400],
       [{ edit: id, branch: id, message: "x" }, 400],
       [{ edit: id, message: "x", on_conflict: "steer" }, 400],

@@ -56,13 +56,15 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
 
   async function send(message: Message, signal: AbortSignal): Promise<void> {
     // The engine takes a message under any id, so it would begin a deleted conversation anew.
-    if (listed) {
-      await api.conversations.get(id).catch((error) => {
-        if (isGone(error)) void refresh("conversations");
-        throw error;
-      });
+    // One that has no turns yet is known only by its place in the list.
+    const must_exist = last !== undefined;
+    try {
+      if (listed && !must_exist) await api.conversations.get(id);
+      await act(api.runs.start({ ...thread.target, ...message, branch, must_exist }, signal));
+    } catch (error) {
+      if (isGone(error)) void refresh("conversations");
+      throw error;
     }
-    await act(api.runs.start({ ...thread.target, ...message, branch }, signal));
   }
 
   return (

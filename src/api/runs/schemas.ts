@@ -31,7 +31,9 @@ const NEEDED = { start: ["message"], resume: ["interrupt_id", "resume_data"] } a
 export const createRunRequest = runTarget
   .extend({
     command: z.enum(["start", "resume"]).default("start"),
-    message: messageSchema.optional().describe("It may be left out if there are `files`."),
+    message: messageSchema
+      .optional()
+      .describe("It may be left out if there are `files`, and be empty if an `edit` keeps some."),
     files: inputFiles,
     edit: turnId
       .optional()
@@ -41,6 +43,10 @@ export const createRunRequest = runTarget
     ...turnFields.shape,
     client_request_id: z.string().min(1).max(128).nullish(),
     on_conflict: z.enum(["reject", "queue", "interrupt", "steer"]).default("reject"),
+    must_exist: z
+      .boolean()
+      .optional()
+      .describe("Answers 404 if the conversation has no turns, so that one which was deleted is not begun anew."),
     max_run_tokens: z.int().min(1).optional(),
     interrupt_id: z.string().min(1).max(128).optional(),
     resume_data: answerSchema.optional(),
@@ -58,7 +64,7 @@ export const createRunRequest = runTarget
     if (branching && (body.command !== "start" || (body.on_conflict === "steer" && !body.branch)))
       refuse(`\`${branching}\` is only for a message that begins a turn`);
     if (body.regenerate && (body.message || body.files)) refuse("`regenerate` takes no message or files. Use `edit`");
-    const needsNoText = body.files?.length || body.regenerate;
+    const needsNoText = body.files?.length || body.regenerate || (body.edit && body.message === "" && !body.files);
     for (const [command, fields] of Object.entries(NEEDED)) {
       for (const field of fields) {
         const [path, input] = [[field], body[field]];
@@ -90,6 +96,7 @@ export function runRequestOf(body: RunBody): Omit<RunRequest, "caller"> {
     command: commandOf(body),
     clientRequestId: body.client_request_id ?? undefined,
     onConflict: body.on_conflict,
+    mustExist: body.must_exist,
   };
 }
 

@@ -1,7 +1,7 @@
 import { withSubagents } from "@engine/domain/event-fold.ts";
-import { Alert, Text, Textarea } from "@mantine/core";
+import { Alert, Checkbox, Text, Textarea } from "@mantine/core";
 import type { ReactNode } from "react";
-import type { TurnView } from "../../api.ts";
+import type { StartRun, TurnView } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
 import { useDraft } from "../../ui/use-draft.ts";
 import { randomId, type Typed } from "../composer/use-sending.ts";
@@ -12,6 +12,8 @@ export interface Branching {
   turnId: string;
   versions: number;
   text: string;
+  /** The names of the message's files. */
+  files: string[];
   /** The names of the calls that had run, from that turn on. */
   ran: string[];
 }
@@ -24,27 +26,31 @@ export function callsThatRan(turns: readonly TurnView[]): string[] {
   });
 }
 
+export type Edit = Pick<StartRun, "message" | "files" | "client_request_id">;
+
 interface Props {
   draftName: string;
   branching: Branching;
   /** Whether the agent waits for an answer. Undefined on an older branch, where that is not known. */
   waits: boolean | undefined;
-  edit(message: string, requestId: string): Promise<void>;
+  edit(edit: Edit): Promise<void>;
   regenerate(): Promise<void>;
   onClose(): void;
 }
 
 export function BranchDialog({ draftName, branching, waits, edit, regenerate, onClose }: Props): ReactNode {
-  const { kind, text, ran } = branching;
-  const draft = useDraft<Typed>(draftName, { text });
+  const { kind, text, files, ran } = branching;
+  const draft = useDraft<Typed & { dropsFiles?: boolean }>(draftName, { text });
+  const { dropsFiles } = draft.value;
+  const isEmpty = !draft.value.text.trim() && (dropsFiles || files.length === 0);
   function send(): Promise<void> {
     const { text, requestId = randomId() } = draft.value;
     draft.change({ requestId });
-    return edit(text, requestId);
+    return edit({ message: text, files: dropsFiles ? [] : undefined, client_request_id: requestId });
   }
   const form =
     kind === "edit"
-      ? { title: "Edit the message", action: "Send", draft, disabled: !draft.value.text.trim(), submit: send }
+      ? { title: "Edit the message", action: "Send", draft, disabled: isEmpty, submit: send }
       : { title: "Regenerate the answer", action: "Regenerate", submit: regenerate };
   return (
     <FormDialog {...form} size="lg" onClose={onClose}>
@@ -57,7 +63,14 @@ export function BranchDialog({ draftName, branching, waits, edit, regenerate, on
           maxRows={14}
           dir="auto"
           value={draft.value.text}
-          onChange={({ target }) => draft.set({ text: target.value })}
+          onChange={({ target }) => draft.change({ text: target.value, requestId: undefined })}
+        />
+      )}
+      {kind === "edit" && files.length > 0 && (
+        <Checkbox
+          label={`Attach ${new Intl.ListFormat("en").format(files)} again`}
+          checked={!dropsFiles}
+          onChange={({ target }) => draft.change({ dropsFiles: !target.checked, requestId: undefined })}
         />
       )}
       <Text inherit>

@@ -52,7 +52,8 @@ export function Branches({ thread, history, canWrite, isListed, act, children }:
 
   function branching(kind: Branching["kind"], { id, message, versions }: TurnView): Branching {
     const left = history.turns.slice(history.turns.findIndex((turn) => turn.id === id));
-    return { kind, turnId: id, versions: versions?.length ?? 1, text: message.text, ran: callsThatRan(left) };
+    const files = message.attachments.flatMap(({ name, refused }) => (refused ? [] : [name ?? "a file"]));
+    return { kind, turnId: id, versions: versions?.length ?? 1, text: message.text, files, ran: callsThatRan(left) };
   }
 
   const latest: Actions = {
@@ -95,7 +96,7 @@ export function Branches({ thread, history, canWrite, isListed, act, children }:
           draftName={`edit ${conversation_id} ${open.turnId}`}
           branching={open}
           waits={history.is_latest ? Boolean(history.interrupt) : undefined}
-          edit={(message, client_request_id) => start({ edit: open.turnId, message, client_request_id })}
+          edit={(edit) => start({ ...edit, edit: open.turnId })}
           regenerate={() => regenerate(open)}
           onClose={() => setOpen(undefined)}
         />
