@@ -1,16 +1,35 @@
 // Every screen of the console, for the tests that cover all of it. A new page, dialog or button is listed here.
+import { beforeAll, expect } from "vitest";
+import { harness as defineHarness } from "../agents/support.ts";
 import { AGENTS, beginConversation, data, draft, put, RUNS, runTurn } from "../console-api/support.ts";
+import { SANDBOXED } from "../programs/support.ts";
 import { uniqueId } from "../support/stack.ts";
 import { call, close, WITH_FORMS } from "./chat-support.ts";
-import { button, dialog, field, gone, shown, signIn, world } from "./support.ts";
+import { harness } from "./editor-support.ts";
+import { button, describeConsole, dialog, field, gone, shown, signIn, world } from "./support.ts";
 
-/** Buttons that store nothing: they open or close something, or change only a draft. */
+/** A suite whose engine can show every screen. */
+export const describeScreens = (name, suite) =>
+  describeConsole(
+    name,
+    () => {
+      const capabilities = { "tool.mcp": { level: "unsupported", explanation: "It cannot." } };
+      beforeAll(
+        () => void world.replica.engine.harnesses.add(defineHarness("bare", { providers: ["openai"], capabilities })),
+      );
+      suite();
+    },
+    SANDBOXED,
+  );
+
+/** Buttons of many screens that store nothing. One that opens a dialog is known by the screen that presses it. */
 export const HARMLESS = [
   /^(Skip to content|Close|Cancel|Next|Back|Previous|Discard draft|Copy .*)$/,
   /^(Show the archive|Toggle password visibility|Change it under Advanced)$/,
   // The editor's summary leads to each field that blocks a save.
   /^(Basic Info|Instructions|Tools|Skills|Advanced): /,
-  /^(New|Edit|Delete|Remove|Revoke|Forget|Replace|Keep|Add|Probe|Sign-in link for) .+/,
+  // The rows of a list in a form.
+  /^(Add|Remove) (header|credential|file|host|subagent|rule|middleware)( \d+)?$/,
 ];
 
 /** Each of these makes what a page shows, and resolves to what stands for `:id` in its route. */
@@ -34,6 +53,34 @@ async function aMemory({ api }, key) {
 async function anAgentWithPrivateSkill({ api }, name) {
   const skill = await data(api.post("/api/skills", { name }));
   return (await data(api.post(AGENTS, draft({ skills: [skill.id] }))))._id;
+}
+
+const PROGRAM = { system_prompt: "", program: { command: "echo Begun >&2; echo Done" } };
+const anAgentWith =
+  (fields) =>
+  async ({ api }, name) =>
+    (await data(api.post(AGENTS, draft({ name, ...fields }))))._id;
+
+async function anAgentWithVersions({ api }, name) {
+  const id = await anAgent({ api }, name);
+  await data(put(api, `${AGENTS}?id=${id}`, { system_prompt: "Help more." }));
+  return id;
+}
+
+async function aRunOfProgram({ api }, name) {
+  const { target } = await beginConversation(api, await anAgentWith(PROGRAM)({ api }, name));
+  return runTurn(api, { ...target, message: "Go" });
+}
+
+async function aCrashedChat({ api }, name) {
+  const { path, target } = await beginConversation(api, (await world.stack.addAgent()).agent_id);
+  const doomed = await world.stack.spawn();
+  world.stack.model.script(UNFINISHED);
+  await data(doomed.as(`${name}-admin`).post(RUNS, { ...target, message: "Hello" }));
+  await world.stack.until(() => world.stack.model.requests.length > 0);
+  await doomed.kill();
+  await world.stack.until(async () => (await data(api.get(`${path}/history`))).turns[0].error);
+  return target.conversation_id;
 }
 
 /** A chat whose first turn gets `reply`. With `of`, it resolves to the id of the run, and not of the conversation. */
@@ -106,13 +153,22 @@ const editor = (step) => ({
   harmless: EDITOR,
   changes: { Save: null },
 });
+const switching = (to, next) => ({
+  ...editor("basic"),
+  async rest({ page }) {
+    await harness(page, to).click();
+    await shown(dialog(page).getByRole("list"));
+    if (next) await button(page, next).click();
+  },
+});
 
 /**
  * To reach a screen: `make` what it shows, open its `route` with its `query`, `type` into fields if `typeFirst` has
- * any, `press` some buttons (which opens a dialog, unless it `staysOnPage`), `type`, and do the `rest`.
- * NAME stands for the name that `make` was given.
+ * any, `press` some buttons (which opens a dialog, unless it `staysOnPage`, and sends only `pressSends`), `type`,
+ * and do the `rest`. NAME stands for the name that `make` was given.
  * `changes` has each button that stores something, with the start of each request that it sends, or null if another
- * screen tries that button. `secrets` are the fields that a reload must forget.
+ * screen tries that button. `retries` is a request that the page repeats by itself.
+ * `secrets` are the fields that a reload must forget.
  */
 export const SCREENS = {
   "a new chat": {
@@ -137,6 +193,17 @@ export const SCREENS = {
   "a chat that answers": chat(UNFINISHED, { Stop: "DELETE /api/harness-engine/runs", Steer: null }),
   "steering a chat": { ...chat(UNFINISHED, { Steer: RUN, Stop: null }), type: { Message: "Rather this" } },
   "a chat that failed": chat(REFUSAL, { "Try again": RUN, Send: null }),
+  "a chat after a crash": { ...chat(ANSWER, { Continue: RUN, Send: null }), make: aCrashedChat },
+  "a message that may have arrived": {
+    ...chat(ANSWER, { "Stop trying": [], Send: null }),
+    type: { Message: "More" },
+    async rest({ page }) {
+      await page.route(`**${RUNS}`, (route) => route.abort());
+      await button(page, "Send").click();
+      await shown(button(page, "Stop trying"));
+    },
+    retries: RUN,
+  },
   "a chat's approval": { ...chat(close(1), { ...RESUME, Send: null }), harmless: [...CHAT, "Edit"] },
   "a chat's edited call": {
     ...chat(close(1), { "Approve with edits": RUN, Reject: null, Send: null }),
@@ -157,6 +224,7 @@ export const SCREENS = {
     ...chat(close(1), { "Send anyway": RUN }),
     typeFirst: { Message: "No" },
     press: ["Send"],
+    pressSends: [RUN],
   },
   "a chat's menu": {
     ...chat(ANSWER, { Archive: "PUT /api/chat/conversations", Send: null }),
@@ -180,6 +248,7 @@ export const SCREENS = {
     changes: { Stop: "DELETE /api/harness-engine/runs" },
   },
   "a failed run": { route: "runs/:id", make: aChat(REFUSAL, "run"), changes: { "Try again": RUN } },
+  "a program's run": { route: "runs/:id", make: aRunOfProgram },
 
   agents: { route: "agents", query: SEARCHED, make: anAgent },
   "deleting an agent": {
@@ -206,7 +275,22 @@ export const SCREENS = {
   "an agent's tools": editor("tools"),
   "an agent's skills": editor("skills"),
   "an agent's advanced settings": editor("advanced"),
-  "an agent's versions": { ...editor("basic"), press: ["Versions"], changes: {} },
+  "an agent's workspace": { ...editor("advanced"), press: ["Add host", "Add header"], staysOnPage: true },
+  "an agent's program": {
+    ...editor("instructions"),
+    make: anAgentWith(PROGRAM),
+    type: { Command: "echo Changed" },
+    changes: { ...SAVE_AGENT, "Use a prompt instead": [] },
+  },
+  "an agent's versions": {
+    ...editor("basic"),
+    make: anAgentWithVersions,
+    press: ["Versions"],
+    changes: { "Replace the draft with version 1": [] },
+  },
+  "switching an agent's harness": { ...switching("Strands"), changes: { Switch: [] } },
+  "a switch that needs fixes": { ...switching("bare"), changes: { "Review issues": [], "Apply safe fixes": [] } },
+  "an agent's safe fixes": { ...switching("bare", "Apply safe fixes"), changes: { "Make 1 change": [] } },
   "an agent that is not all shared": {
     ...editor("basic"),
     make: anAgentWithPrivateSkill,
@@ -332,6 +416,19 @@ export const control = (within, name) =>
     .reduce((one, other) => one.or(other))
     .last();
 
+/** These are posted, but store nothing. */
+const QUESTIONS = /\/(validate|probe)$/;
+
+/** Lists the requests that store something, from now on. */
+export function watchChanges(page) {
+  const sent = [];
+  page.on("request", (request) => {
+    const { pathname } = new URL(request.url());
+    if (request.method() !== "GET" && !QUESTIONS.test(pathname)) sent.push(`${request.method()} ${pathname}`);
+  });
+  return sent;
+}
+
 /** Gives a way to wait until the page has its answers. A run's stream may stay open. */
 function watchRequests(page) {
   const pending = new Set();
@@ -349,7 +446,8 @@ function watchRequests(page) {
 }
 
 /** Signs a new admin in, and brings them to the screen. */
-export async function visit({ route, query = "", make, typeFirst = {}, press = [], staysOnPage, type = {}, rest }) {
+export async function visit(screen) {
+  const { route, query = "", make, typeFirst = {}, press = [], pressSends = [], staysOnPage, type = {}, rest } = screen;
   const name = uniqueId("thing");
   const named = (text) => text.replaceAll("NAME", name);
   const { page } = await signIn({ name: `${name}-admin`, admin: true });
@@ -366,12 +464,14 @@ export async function visit({ route, query = "", make, typeFirst = {}, press = [
     }
   }
   async function pressAll() {
+    const sent = watchChanges(page);
     for (const label of press) {
       await control(page, named(label)).click();
       await settled();
     }
     if (press.length > 0 && !staysOnPage) await shown(dialog(page));
     await settled();
+    expect(sent, "What the buttons that lead to the screen have stored").toEqual(pressSends);
   }
 
   await page.goto(`./${named(route + query).replace(":id", id)}`);

@@ -30,18 +30,18 @@ export const TICKETS = { allowed_tools: { tickets: true }, interrupt_on: { ticke
 
 export const world = { stack: undefined, replica: undefined, browser: undefined, mcp: undefined };
 
-/** A suite with a browser and an engine of its own, in `world`. */
-export function describeConsole(name, suite) {
+/** A suite with a browser and an engine of its own, in `world`. `env` has further settings for the engine. */
+export function describeConsole(name, suite, env = {}) {
   describeWith(CHROMIUM, "Chromium is not on PATH. `npx playwright-core install chromium` gets one.")(name, () => {
-    startWorld();
+    startWorld(env);
     suite();
   });
 }
 
-function startWorld() {
+function startWorld(env) {
   beforeAll(async () => {
     [world.stack, world.browser, world.mcp] = await Promise.all([
-      startStack({ HARNESS_ENGINE_SECRET: "k".repeat(32), HARNESS_ENGINE_ADMIN_GROUPS: "admins" }),
+      startStack({ HARNESS_ENGINE_SECRET: "k".repeat(32), HARNESS_ENGINE_ADMIN_GROUPS: "admins", ...env }),
       launchBrowser(),
       startMcpServer(TOOLS),
     ]);

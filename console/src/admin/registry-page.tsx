@@ -4,6 +4,7 @@ import { Pencil, Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useMe } from "../shell/session.tsx";
 import { DeleteButton } from "../ui/delete-button.tsx";
+import { plainWarning } from "../ui/faults.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
@@ -71,7 +72,9 @@ export function RegistryPage<Values extends object, Fields, View extends Item>({
 
   return (
     <Page title={title} description={description} actions={add}>
-      {saved?.warnings?.length ? <Warnings warnings={[`${saved.name} is saved, but:`, ...saved.warnings]} /> : null}
+      {saved?.warnings?.length ? (
+        <Warnings warnings={[`${saved.name} is saved, but:`, ...saved.warnings.map(plainWarning)]} />
+      ) : null}
       <SearchBox list={list} label={`Search ${noun}s`} />
       <Listing
         list={list}

@@ -55,3 +55,6 @@ export function inPlainWords(error: Error): string {
   if (isSentence) return error.message;
   return faults.map(({ path, message }) => (path ? `${nameOf(path)}: ${message}` : message)).join(" ");
 }
+
+/** A save's warning begins with the path of its field, if it has one. */
+export const plainWarning = (warning: string): string => warning.replace(/^[\w-]+(\.[\w-]+)+(?=: )/, nameOf);

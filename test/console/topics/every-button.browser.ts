@@ -1,12 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { control, HARMLESS, SCREENS, topmost, visit } from "../screens.ts";
-import { describeConsole, doubleClick } from "../support.ts";
+import { control, describeScreens, HARMLESS, SCREENS, topmost, visit, watchChanges } from "../screens.ts";
+import { doubleClick } from "../support.ts";
 
 const SOURCE = join(import.meta.dirname, "../../../console/src");
-/** These are posted, but store nothing. */
-const QUESTIONS = /\/(validate|probe)$/;
 
 const captures = (file, pattern) =>
   [...readFileSync(join(SOURCE, file), "utf8").matchAll(pattern)].map(([, text]) => text);
@@ -20,20 +18,20 @@ async function buttonsOf(page) {
     .evaluateAll((acting) => acting.map((one) => one.ariaLabel ?? one.textContent.trim()));
 }
 
-async function expectAllKnown({ changes = {}, harmless = [] }, { page, named }) {
-  const known = [...Object.keys(changes), ...harmless].map(named);
+/** The buttons that lead to a screen of this page. `visit` checks that they store nothing. */
+const openersOn = (route) =>
+  Object.values(SCREENS).flatMap((screen) => (screen.route === route && !screen.pressSends && screen.press?.[0]) || []);
+
+async function expectAllKnown({ route, changes = {}, harmless = [] }, { page, named }) {
+  const known = [...Object.keys(changes), ...harmless, ...openersOn(route)].map(named);
   const unknown = (await buttonsOf(page)).filter(
     (name) => !known.includes(name) && !HARMLESS.some((one) => one.test(name)),
   );
   expect.soft(unknown, "Buttons that test/console/screens.ts does not know").toEqual([]);
 }
 
-async function expectOneAction({ page, named, settled }, name, requests) {
-  const sent = [];
-  page.on("request", (request) => {
-    const { pathname } = new URL(request.url());
-    if (request.method() !== "GET" && !QUESTIONS.test(pathname)) sent.push(`${request.method()} ${pathname}`);
-  });
+async function expectOneAction({ page, named, settled }, { retries }, name, requests) {
+  const sent = watchChanges(page);
   const reached = [];
   await page.exposeFunction("noteClick", (text) => reached.push(text));
   await page.evaluate(() =>
@@ -46,11 +44,13 @@ async function expectOneAction({ page, named, settled }, name, requests) {
   await doubleClick(control(await topmost(page), named(name)));
   await expect.poll(() => sent.length).toBeGreaterThanOrEqual(requests.length);
   await settled();
-  expect(sent).toEqual(requests.map((start) => expect.stringContaining(start)));
+  expect(sent.filter((request) => request !== retries)).toEqual(
+    requests.map((start) => expect.stringContaining(start)),
+  );
   expect(reached).toHaveLength(1);
 }
 
-describeConsole("a double click on any button", () => {
+describeScreens("a double click on any button", () => {
   test("every page, and the action of every dialog, is among the screens", () => {
     const screens = Object.values(SCREENS);
     const routes = captures("routes.tsx", /page\(\s*"([^"]+)"/g);
@@ -61,6 +61,12 @@ describeConsole("a double click on any button", () => {
     expect(actions.filter((action) => !screens.some(({ changes }) => changes?.[action]))).toEqual([]);
   });
 
+  test("a button that one screen leaves to another is tried there", () => {
+    const all = Object.values(SCREENS).flatMap(({ changes = {} }) => Object.entries(changes));
+    const untried = all.filter(([name]) => !all.some(([other, requests]) => other === name && requests !== null));
+    expect(untried).toEqual([]);
+  });
+
   for (const [title, screen] of Object.entries(SCREENS)) {
     const tried = Object.entries(screen.changes ?? {}).filter(([, requests]) => requests !== null);
     if (tried.length === 0)
@@ -69,7 +75,7 @@ describeConsole("a double click on any button", () => {
       test(`${title}: ${name} acts once`, async () => {
         const visited = await visit(screen);
         await expectAllKnown(screen, visited);
-        await expectOneAction(visited, name, [requests].flat());
+        await expectOneAction(visited, screen, name, [requests].flat());
       });
     }
   }

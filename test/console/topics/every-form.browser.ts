@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { SCREENS, topmost, visit } from "../screens.ts";
-import { describeConsole, dialog } from "../support.ts";
+import { describeScreens, SCREENS, topmost, visit } from "../screens.ts";
+import { dialog } from "../support.ts";
 
 const TYPED = ":is(textarea, input:not([type=hidden], [type=search], [type=file], [type=checkbox], [type=radio]))";
 
@@ -30,7 +30,7 @@ async function typeEverywhere(within) {
   return inputs.length;
 }
 
-describeConsole("a reload of any form that is half filled", () => {
+describeScreens("a reload of any form that is half filled", () => {
   test.for(Object.entries(SCREENS))("%s", async ([, screen], { skip }) => {
     const { page, settled, pressAll } = await visit(screen);
     const wasInDialog = (await dialog(page).count()) > 0;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { AGENTS, data, draft } from "../../console-api/support.ts";
-import { audit, button, describeConsole, dialog, field, gone, shown, signIn, submit } from "../support.ts";
+import { AGENTS, data, draft, put, remove } from "../../console-api/support.ts";
+import { audit, button, describeConsole, dialog, field, gone, shown, signIn, submit, world } from "../support.ts";
 
 describeConsole("secrets", () => {
   test("a secret is set, given to a host in the editor, and deleted with word of what uses it", async () => {
@@ -52,5 +52,21 @@ describeConsole("secrets", () => {
     await shown(dialog(page).getByText(name));
     await submit(page, "Delete");
     await shown(page.getByText("No secrets"));
+  });
+
+  test("saving a server whose secret has been deleted says that its requests are not sent", async () => {
+    const { page, name } = await signIn({ admin: true });
+    const api = world.replica.as(name, { groups: ["admins"] });
+    const headers = { Authorization: `Bearer \${secret:desk}` };
+    await data(put(api, "/api/secrets/desk", { value: "dummy-value" }));
+    await data(
+      api.post("/api/mcp-servers", { id: "desk", name: "Desk", transport: "http", endpoint: world.mcp.url, headers }),
+    );
+    await data(remove(api, "/api/secrets/desk"));
+    await page.goto("servers");
+    await button(page, "Edit Desk").click();
+    await field(page, "Description").fill("The help desk");
+    await submit(page);
+    await shown(page.getByText(/Desk is saved, but:\s+Authorization of headers: Secret 'desk' has been deleted/));
   });
 });
