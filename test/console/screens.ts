@@ -1,26 +1,8 @@
 // Every screen of the console, for the tests that cover all of it. A new page, dialog or button is listed here.
-import { beforeAll, expect } from "vitest";
-import { harness as defineHarness } from "../agents/support.ts";
 import { AGENTS, beginConversation, data, draft, put, RUNS, runTurn } from "../console-api/support.ts";
-import { SANDBOXED } from "../programs/support.ts";
-import { uniqueId } from "../support/stack.ts";
 import { call, close, WITH_FORMS } from "./chat-support.ts";
 import { harness } from "./editor-support.ts";
-import { button, describeConsole, dialog, field, gone, shown, signIn, world } from "./support.ts";
-
-/** A suite whose engine can show every screen. */
-export const describeScreens = (name, suite) =>
-  describeConsole(
-    name,
-    () => {
-      const capabilities = { "tool.mcp": { level: "unsupported", explanation: "It cannot." } };
-      beforeAll(
-        () => void world.replica.engine.harnesses.add(defineHarness("bare", { providers: ["openai"], capabilities })),
-      );
-      suite();
-    },
-    SANDBOXED,
-  );
+import { button, dialog, field, shown, world } from "./support.ts";
 
 /** Buttons of many screens that store nothing. One that opens a dialog is known by the screen that presses it. */
 export const HARMLESS = [
@@ -72,17 +54,6 @@ async function aRunOfProgram({ api }, name) {
   return runTurn(api, { ...target, message: "Go" });
 }
 
-async function aCrashedChat({ api }, name) {
-  const { path, target } = await beginConversation(api, (await world.stack.addAgent()).agent_id);
-  const doomed = await world.stack.spawn();
-  world.stack.model.script(UNFINISHED);
-  await data(doomed.as(`${name}-admin`).post(RUNS, { ...target, message: "Hello" }));
-  await world.stack.until(() => world.stack.model.requests.length > 0);
-  await doomed.kill();
-  await world.stack.until(async () => (await data(api.get(`${path}/history`))).turns[0].error);
-  return target.conversation_id;
-}
-
 /** A chat whose first turn gets `reply`. With `of`, it resolves to the id of the run, and not of the conversation. */
 const aChat =
   (reply, of = "conversation") =>
@@ -95,7 +66,7 @@ const aChat =
     return of === "run" ? runId : target.conversation_id;
   };
 
-const ANSWER = { chunks: ["Hello."] };
+export const ANSWER = { chunks: ["Hello."] };
 const UNFINISHED = { chunks: ["Half", " more"], holdAfter: 1 };
 const REFUSAL = { status: 401, error: "Bad key" };
 const TWO_CALLS = { calls: [...close(1).calls, ...close(2).calls] };
@@ -193,7 +164,19 @@ export const SCREENS = {
   "a chat that answers": chat(UNFINISHED, { Stop: "DELETE /api/harness-engine/runs", Steer: null }),
   "steering a chat": { ...chat(UNFINISHED, { Steer: RUN, Stop: null }), type: { Message: "Rather this" } },
   "a chat that failed": chat(REFUSAL, { "Try again": RUN, Send: null }),
-  "a chat after a crash": { ...chat(ANSWER, { Continue: RUN, Send: null }), make: aCrashedChat },
+  "a chat after a crash": {
+    ...chat(REFUSAL, { Continue: RUN, Send: null }),
+    // A crash differs only in its code here. chat.ts kills a real engine.
+    async rest({ page }) {
+      await page.route("**/history*", async (route) => {
+        const json = await (await route.fetch()).json();
+        for (const { error } of json.data.turns) if (error) error.code = "thread_durability_uncertain";
+        await route.fulfill({ json });
+      });
+      await page.reload();
+      await shown(button(page, "Continue"));
+    },
+  },
   "a message that may have arrived": {
     ...chat(ANSWER, { "Stop trying": [], Send: null }),
     type: { Message: "More" },
@@ -406,80 +389,3 @@ export const SCREENS = {
     changes: { "Sign out": "POST /api/auth/sign-out" },
   },
 };
-
-/** The dialog, if one is open. */
-export const topmost = async (page) => ((await dialog(page).count()) > 0 ? dialog(page) : page.locator("body"));
-
-export const control = (within, name) =>
-  ["button", "menuitem", "tab", "link"]
-    .map((role) => within.getByRole(role, { name, exact: role !== "tab" }))
-    .reduce((one, other) => one.or(other))
-    .last();
-
-/** These are posted, but store nothing. */
-const QUESTIONS = /\/(validate|probe)$/;
-
-/** Lists the requests that store something, from now on. */
-export function watchChanges(page) {
-  const sent = [];
-  page.on("request", (request) => {
-    const { pathname } = new URL(request.url());
-    if (request.method() !== "GET" && !QUESTIONS.test(pathname)) sent.push(`${request.method()} ${pathname}`);
-  });
-  return sent;
-}
-
-/** Gives a way to wait until the page has its answers. A run's stream may stay open. */
-function watchRequests(page) {
-  const pending = new Set();
-  page.on("request", (request) => request.url().includes("/stream") || pending.add(request));
-  for (const event of ["requestfinished", "requestfailed"]) page.on(event, (request) => pending.delete(request));
-  page.on("domcontentloaded", () => pending.clear());
-  return async function settled() {
-    await page.locator("h1").first().waitFor();
-    do {
-      await world.stack.until(() => pending.size === 0);
-      await gone(page.locator("[aria-busy=true]"));
-      await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
-    } while (pending.size > 0);
-  };
-}
-
-/** Signs a new admin in, and brings them to the screen. */
-export async function visit(screen) {
-  const { route, query = "", make, typeFirst = {}, press = [], pressSends = [], staysOnPage, type = {}, rest } = screen;
-  const name = uniqueId("thing");
-  const named = (text) => text.replaceAll("NAME", name);
-  const { page } = await signIn({ name: `${name}-admin`, admin: true });
-  const api = world.replica.as(`${name}-admin`, { groups: ["admins"] });
-  world.stack.model.reply = ANSWER;
-  const id = await make?.({ api }, name);
-  const settled = watchRequests(page);
-
-  async function fill(values) {
-    for (const [label, value] of Object.entries(values)) {
-      const input = field(await topmost(page), label);
-      await input.fill(named(value));
-      await input.blur();
-    }
-  }
-  async function pressAll() {
-    const sent = watchChanges(page);
-    for (const label of press) {
-      await control(page, named(label)).click();
-      await settled();
-    }
-    if (press.length > 0 && !staysOnPage) await shown(dialog(page));
-    await settled();
-    expect(sent, "What the buttons that lead to the screen have stored").toEqual(pressSends);
-  }
-
-  await page.goto(`./${named(route + query).replace(":id", id)}`);
-  await settled();
-  await fill(typeFirst);
-  await pressAll();
-  await fill(type);
-  await rest?.({ page, api, id });
-  await settled();
-  return { page, named, settled, pressAll };
-}

@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test } from "vitest";
+import { addProgram } from "../../programs/code-support.ts";
 import { startSites } from "../../programs/sites.ts";
 import { SANDBOXED } from "../../programs/support.ts";
 import { answer } from "../chat-support.ts";
 import { openEditor, save, step } from "../editor-support.ts";
-import { audit, button, describeConsole, field, link, say, shown, textOf } from "../support.ts";
+import { audit, button, describeConsole, field, link, say, shown, signIn, submit, textOf } from "../support.ts";
 
 describeConsole(
   "an agent that is a program",
@@ -39,6 +40,38 @@ describeConsole(
       await textOf(page.getByRole("main")).toMatch(/Program log.*Looking/s);
       await audit(page, "program-run");
       expect(sites.lines().filter((line) => line.startsWith("POST"))).toHaveLength(1);
+    });
+
+    test("keeps its folder of code over a save, a merge with a newer upload, and a clone", async () => {
+      const { page, api } = await signIn({ admin: true });
+      const folder = (word) => ({ "agent.sh": `echo ${word} "$1"` });
+      const { id, change } = await addProgram(
+        api,
+        folder("First"),
+        { command: "sh agent.sh" },
+        { visibility: "private" },
+      );
+      async function expectAnswer(agent, text) {
+        await page.goto(`?agent=${agent}`);
+        await say(page, "Go");
+        await textOf(answer(page)).toBe(text);
+      }
+
+      await page.goto(`agents/${id}?step=instructions`);
+      await field(page, "Command").fill("sh agent.sh saved");
+      await save(page, 2);
+      await expectAnswer(id, "First saved");
+
+      await page.goto(`agents/${id}?step=instructions`);
+      await field(page, "Command").fill("sh agent.sh merged");
+      await change(folder("Second"), { command: "sh agent.sh saved" });
+      await button(page, "Save").click();
+      await submit(page, "Merge into my draft");
+      await save(page, 4);
+
+      await page.goto(`new-agent?from=${id}`);
+      await save(page, 1);
+      await expectAnswer(`${id}-new`, "Second merged");
     });
   },
   SANDBOXED,
