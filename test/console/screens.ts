@@ -107,8 +107,8 @@ function registryScreens(route, noun, make, path, type) {
   };
 }
 
-const users = { route: "users", query: SEARCHED, make: aUser };
-const teams = { ...users, route: "users/teams" };
+const users = { route: "users", query: `${SEARCHED}@`, make: aUser };
+const teams = { ...users, route: "users/teams", query: SEARCHED };
 const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
 const chat = (reply, changes) => ({
   route: "chat/:id",
@@ -312,7 +312,13 @@ export const SCREENS = {
     changes: { Save: null },
     secrets: ["Value"],
   },
-  "probing a server": { route: "servers", query: SEARCHED, make: aServer, press: ["Probe NAME"] },
+  "probing a server": {
+    route: "servers",
+    query: SEARCHED,
+    make: aServer,
+    press: ["Probe NAME"],
+    harmless: ["Probe again"],
+  },
   ...registryScreens("skills", "skill", aSkill, "/api/skills", { Name: "NAME" }),
   ...registryScreens("models", "model", aModel, "/api/llm-models", {
     Provider: "openai",

@@ -21,6 +21,12 @@ import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
 import { Steps } from "./steps.tsx";
 import { StopButton } from "./stop-button.tsx";
 
+/** A program may do all of its work without a model or a tool. */
+function whyNoSteps(run: RunSummary, isProgram: boolean): string {
+  if (isLive(run)) return isProgram ? "The program is running." : "The first model call is under way.";
+  return `${isProgram ? "The program called no model or tool" : "It ended before its first step"}, or its events have expired.`;
+}
+
 /** `run` is the turn's latest. */
 function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummary }): ReactNode {
   const { runs, steps, decisions, error } = timeline;
@@ -44,9 +50,6 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
   };
   const isProgram = run.harness_id === "program";
   const hasSubagents = steps.some((step) => step.kind === "tool" && step.name === "task");
-  const why = isLive(run)
-    ? "The first model call is under way."
-    : "It ended before its first step, or its events have expired.";
   return (
     <>
       <Facts facts={facts} />
@@ -66,7 +69,7 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
       {steps.length + decisions.length > 0 ? (
         <Steps timeline={timeline} />
       ) : (
-        <Empty icon={Activity} title="No steps" description={why} />
+        <Empty icon={Activity} title="No steps" description={whyNoSteps(run, isProgram)} />
       )}
       {(isProgram || hasSubagents) && (
         <ProgramLog runId={run.run_id} progress={run.status} isLive={isLive(run)} isExpected={isProgram} />

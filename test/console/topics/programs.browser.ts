@@ -58,6 +58,7 @@ describeConsole(
       }
 
       await page.goto(`agents/${id}?step=instructions`);
+      await shown(page.getByText("It has a folder of code"));
       await field(page, "Command").fill("sh agent.sh saved");
       await save(page, 2);
       await expectAnswer(id, "First saved");
@@ -72,6 +73,8 @@ describeConsole(
       await page.goto(`new-agent?from=${id}`);
       await save(page, 1);
       await expectAnswer(`${id}-new`, "Second merged");
+      await link(page, "Timeline").click();
+      await shown(page.getByText("The program called no model or tool"));
     });
   },
   SANDBOXED,

@@ -94,7 +94,7 @@ export function Network(): ReactNode {
     <>
       <Text size="sm" c="dimmed">
         The sandbox can reach only the hosts listed here. Their headers are added on the way out, so it never sees a
-        secret. Only an admin can list a host that is not public.
+        secret. Only an admin can list a host that is not public. An agent that runs no commands does not use them.
       </Text>
       <ItemList noun="host" items={hosts} blank={{ host: "", headers: [], unattended: "" }} onChange={setHosts}>
         {(host, changeHost) => (

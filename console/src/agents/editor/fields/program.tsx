@@ -1,11 +1,11 @@
-import { Button, Group, TagsInput, Textarea } from "@mantine/core";
+import { Button, Code, Group, TagsInput, Text, Textarea } from "@mantine/core";
 import type { ReactNode } from "react";
 import { FailedRuns } from "../../../runs/failed-runs.tsx";
 import { selectionOf, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
 
-/** In the place of a prompt. The folder of code comes with `agents apply`, and a save here keeps it. */
+/** In the place of a prompt. */
 export function Program(): ReactNode {
   const { draft, change, readOnly } = useEditor();
   const program = draft.program ?? { command: "" };
@@ -22,9 +22,15 @@ export function Program(): ReactNode {
   return (
     <Section
       title="Program"
-      description="It reads the conversation as JSON on standard input, and what it prints is the answer. To upload a folder of code, use `harness-engine agents apply`."
+      description="It reads the conversation as JSON on standard input, and what it prints is the answer."
       field="program"
     >
+      <Text size="sm">
+        {program.code
+          ? "It has a folder of code, which a save here keeps. To change it"
+          : "To give it a folder of code"}
+        , use <Code>harness-engine agents apply</Code>.
+      </Text>
       <Textarea
         label="Command"
         required
