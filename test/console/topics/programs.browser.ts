@@ -24,9 +24,16 @@ describeConsole(
       await step(page, "Advanced");
       await button(page, "Add host").click();
       await field(page, "Host").fill(host);
+      await button(page, "Add header").click();
+      await field(page, "Header").fill("X-Shop");
+      await field(page, "Value").fill("north");
+      await field(page, "Value").blur();
       await audit(page, "editor-workspace");
       await save(page, 2);
-      expect(await stored()).toMatchObject({ program: { command }, workspace: { network: [host] } });
+      expect(await stored()).toMatchObject({
+        program: { command },
+        workspace: { network: [{ host, headers: { "X-Shop": "north" } }] },
+      });
 
       await page.goto(`?agent=${id}`);
       await say(page, "Order one");
@@ -72,7 +79,8 @@ describeConsole(
 
       await page.goto(`new-agent?from=${id}`);
       await save(page, 1);
-      await expectAnswer(`${id}-new`, "Second merged");
+      await page.waitForURL(/\/agents\//);
+      await expectAnswer(new URL(page.url()).pathname.split("/").at(-1), "Second merged");
       await link(page, "Timeline").click();
       await shown(page.getByText("The program called no model or tool"));
     });

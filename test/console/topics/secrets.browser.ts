@@ -21,6 +21,7 @@ describeConsole("secrets", () => {
     await fillNew();
     await button(dialog(page), "Save").click();
     await shown(page.getByText("There is already a secret with this name"));
+    await submit(page, "Cancel");
 
     await page.goto(`agents/${_id}?step=advanced`);
     const host = (number) => page.getByRole("group", { name: `host ${number}`, exact: true });
