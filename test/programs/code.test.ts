@@ -3,7 +3,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { addProgram } from "./code-support.ts";
 import { CREDENTIAL, startSites, TOKEN } from "./sites.ts";
-import { begin, follow, node, REJECT, resume, startProgramStack } from "./support.ts";
+import { begin, follow, node, REJECT, resume, start, startProgramStack } from "./support.ts";
 
 const RUN = { command: "sh agent.sh" };
 const setupText = (outcome) =>
@@ -48,6 +48,18 @@ describeBubblewrap("a program's code", () => {
     });
     await agent.change(agent.code);
     expect((await agent.ask("one")).text).toContain("tool\n1\n");
+  });
+
+  test("has its folders next turn, whatever it has done to them", async () => {
+    const agent = await addProgram(admin, { "agent.sh": 'eval "$(grep -o "<[^>]*>" | tail -n 1 | tr -d "<>")"' }, RUN);
+    const run = async (command) => {
+      const { text, error } = await start(admin, { agent_id: agent.id, conversation_id: "one" }, `<${command}>`);
+      return error ?? text;
+    };
+    expect(await run("touch kept; chmod 0 .")).toBe("");
+    expect(await run("touch more; ls")).toBe("agent.sh\nkept\nmore\n");
+    expect(await run("rm -r ~ $TMPDIR $PWD; touch ~; ln -s /nowhere $TMPDIR; ln -s /etc $PWD")).toBe("");
+    expect(await run("touch ~/a $TMPDIR/a; ls")).toBe("agent.sh\n");
   });
 
   test("stays the same for a turn that has paused", async () => {

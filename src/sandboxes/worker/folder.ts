@@ -71,9 +71,12 @@ export class Folder {
     this.code = join(this.program, "code");
   }
 
-  /** Makes the folders that a command expects, if they are not there. */
+  /** Makes the folders that a command expects, also where the last one has left a file or a link in their place. */
   prepare(): void {
-    for (const folder of [this.workspace, this.home, this.scratch]) mkdirSync(folder, { recursive: true });
+    for (const folder of [this.workspace, this.home, this.scratch]) {
+      if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) remove(folder);
+      mkdirSync(folder, { recursive: true });
+    }
   }
 
   /** Removes the files that the agent no longer has, and gives the paths of those that have to be sent. */

@@ -1,7 +1,9 @@
 // What a program finds in its workspace beside its own files: links to its code, and the message's attachments.
 import {
+  chmodSync,
   existsSync,
   lstatSync,
+  lutimesSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -9,7 +11,6 @@ import {
   renameSync,
   symlinkSync,
   unlinkSync,
-  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { join, parse } from "node:path";
@@ -44,6 +45,7 @@ export class ProgramWorkspace {
   link(): [from: string, to: string][] {
     const { workspace, program, code } = this.folder;
     this.unlink();
+    this.#unlock();
     const packages = join(program, "node_modules");
     this.#links = new Map([
       ...(existsSync(packages) ? [["node_modules", packages] as const] : []),
@@ -62,6 +64,7 @@ export class ProgramWorkspace {
 
   /** Before a snapshot. What the program has put in a link's place stays. */
   unlink(): void {
+    if (this.#links.size > 0) this.#unlock();
     this.#unnoticed(() => {
       for (const [name, target] of this.#links) {
         const path = join(this.folder.workspace, name);
@@ -88,6 +91,13 @@ export class ProgramWorkspace {
     return `${holder}/${free}`;
   }
 
+  /** A program may make its workspace read-only. The links and the next message's files still have to go in and out. */
+  #unlock(): void {
+    const { workspace } = this.folder;
+    const stats = lstatSync(workspace, { throwIfNoEntry: false });
+    if (stats?.isDirectory() && ~stats.mode & 0o700) chmodSync(workspace, stats.mode | 0o700);
+  }
+
   /** Keeps the workspace's own time, so that a turn which has changed nothing stores nothing. */
   #unnoticed(change: () => void): void {
     if (this.#links.size === 0) return;
@@ -96,6 +106,6 @@ export class ProgramWorkspace {
     change();
     // The system call truncates, and a float may lie just below the one that is meant.
     const seconds = (microseconds + 0.4) / 1e6;
-    attempt(() => utimesSync(workspace, seconds, seconds));
+    attempt(() => lutimesSync(workspace, seconds, seconds));
   }
 }
