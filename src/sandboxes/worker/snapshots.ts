@@ -1,5 +1,4 @@
 // The worker's end of a save or a restore.
-import { buffer } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import type { Channels } from "../channels.ts";
 import { CallError } from "../peer.ts";
@@ -40,7 +39,17 @@ export class FolderSnapshots {
   }
 
   restore(channels: Channels, { root, channel, manifest, maxBytes }: RestoreRequest): Promise<void> {
-    const fetch = (hash: string): Promise<Buffer> => buffer(channels.open(channel, { hash }).end());
+    async function fetch(hash: string): Promise<Buffer> {
+      // The `buffer` of node:stream/consumers would copy each byte several times.
+      const pieces: Buffer[] = [];
+      await finished(
+        channels
+          .open(channel, { hash })
+          .end()
+          .on("data", (piece) => pieces.push(piece)),
+      );
+      return Buffer.concat(pieces);
+    }
     return this.#inTurn(async () => {
       await this.#roots[root].restore(fetch, manifest, maxBytes);
       if (root === "workspace") this.folder.readLedger();

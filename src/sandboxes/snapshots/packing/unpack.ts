@@ -19,6 +19,7 @@ import {
   symlinkSync,
   writeSync,
 } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import type { PackSource } from "../format.ts";
 import {
   asBytes,
@@ -40,6 +41,8 @@ import { readPacks } from "./packs.ts";
 
 const TO_CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL;
 const TO_CONTINUE = constants.O_WRONLY | constants.O_NOFOLLOW;
+/** The next packs arrive only as the event loop turns, and a socket holds no more than about this many files. */
+const WRITES_PER_TURN = 64;
 
 /** The system call truncates to microseconds, and a float may lie just below the one that is meant. */
 const secondsOf = ({ mtime }: Entry): number => (mtime + 0.4) / 1e6;
@@ -188,7 +191,10 @@ export async function unpack(
       writer.write({ path, entry, chunksLeft: 0 }, Buffer.alloc(0), { offset: 0, length: 0 }, 0);
   }
   for await (const [hash, pack] of packs) {
-    for (const { file, chunk, position } of plan.get(hash) ?? []) writer.write(file, pack, chunk, position);
+    for (const [at, { file, chunk, position }] of (plan.get(hash) ?? []).entries()) {
+      if (at % WRITES_PER_TURN === 0) await setImmediate();
+      writer.write(file, pack, chunk, position);
+    }
   }
   for (const [path, { target }] of absent.hardlink) linkSync(locate(target), locate(path));
   for (const [path, entry] of absent.symlink) {
