@@ -10,6 +10,7 @@ const FLOORS = [
   "api",
   "services",
   "observability",
+  "triggers",
   "cluster",
   "runtime",
   "agents",

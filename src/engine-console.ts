@@ -14,12 +14,15 @@ import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/regist
 import { runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
 import { secretRoutes } from "./api/console/secrets.ts";
+import { serviceAccountRoutes } from "./api/console/service-accounts.ts";
 import { systemRoutes } from "./api/console/system.ts";
+import { triggerRoutes } from "./api/console/triggers.ts";
 import { userRoutes } from "./api/console/users.ts";
 import { replicasWithoutKey } from "./cluster/liveness.ts";
 import { ClientMessages } from "./compat/caipe/client-messages.ts";
 import type { Engine } from "./engine.ts";
 import { createUsers } from "./engine-users.ts";
+import { ServiceAccounts } from "./services/accounts/service-accounts.ts";
 import { AgentChoices } from "./services/agents/choices.ts";
 import { AgentDependants } from "./services/agents/dependants.ts";
 import { AgentDirectory } from "./services/agents/directory.ts";
@@ -154,6 +157,8 @@ export function addConsoleRoutes(
     serverRoutes(scope, services.mcpServers);
     skillRoutes(scope, services.skills);
     secretRoutes(scope, services.secrets);
+    triggerRoutes(scope, engine.triggers.service);
+    serviceAccountRoutes(scope, new ServiceAccounts(engine.access, engine.signIn.accounts));
     conversationListRoutes(scope, services.conversations);
     sharingRoutes(scope, services.sharing);
     messageRoutes(scope, {

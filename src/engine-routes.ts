@@ -1,4 +1,5 @@
 // The part of the composition root that gives each group of routes the services that it calls.
+
 import { aguiRoutes } from "./api/agui/routes.ts";
 import type { App } from "./api/app.ts";
 import { apiKeyRoutes } from "./api/auth/api-keys.ts";
@@ -15,6 +16,7 @@ import { consoleRoutes } from "./api/pages/console.ts";
 import { docsRoutes } from "./api/pages/docs.ts";
 import { runRoutes } from "./api/runs/routes.ts";
 import { sessionRoutes } from "./api/runs/sessions.ts";
+import { webhookRoutes } from "./api/triggers/routes.ts";
 import { blueprintRoutes } from "./compat/caipe/routes/blueprints.ts";
 import { chatRoutes } from "./compat/caipe/routes/chat.ts";
 import { availableAgentsRoute, clientMessageRoutes } from "./compat/caipe/routes/clients.ts";
@@ -59,6 +61,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   sessionRoutes(app, { runs, sessions });
   aguiRoutes(app, { runs });
   await openAiRoutes(app, { runs, chats: new StatelessChats({ records, agents, log }), usable, settings, log });
+  await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });
   memoryRoutes(app, { memories: new UserMemories({ access, agents, memories: engine.memories }) });
   harnessRoutes(app, { catalog });
   validationRoutes(app, { editor: engine.editor });
@@ -85,7 +88,19 @@ function addCaipeRoutes(
   const { mcp, models, harnesses, live, identity, skillPlatform, binder } = engine;
   const conversations = new ChatConversations({ store, access, agents, records, runs, clearing, watches, mcp });
   const blueprints = new Blueprints(
-    { store, access, agents, harnesses, models, records, settings, skillPlatform, mcp, binder },
+    {
+      store,
+      access,
+      agents,
+      harnesses,
+      models,
+      records,
+      settings,
+      skillPlatform,
+      mcp,
+      binder,
+      accounts: engine.signIn.accounts,
+    },
     engine.editor,
   );
 

@@ -30,6 +30,7 @@ import { Branching } from "./runtime/branching.ts";
 import { Capacity } from "./runtime/capacity.ts";
 import { Clearing } from "./runtime/clearing.ts";
 import { CodingTurns } from "./runtime/coding/coding-turns.ts";
+import { continueTurn } from "./runtime/crashes.ts";
 import { Endings } from "./runtime/ending.ts";
 import { Entrance } from "./runtime/entrance.ts";
 import { Eraser } from "./runtime/eraser.ts";
@@ -97,6 +98,7 @@ interface Foundations {
 
 export interface Runtime {
   runs: Runs;
+  admission: Admission;
   live: LiveRuns;
   clearing: Clearing;
   branching: Branching;
@@ -130,10 +132,11 @@ export function createRuntime(foundations: Foundations): Runtime {
   const handovers = new Handovers(journal, settings.HARNESS_ENGINE_SECRET);
   const releaseSandbox = (key: string): void => foundations.sandboxes?.release(key);
   const eraser = new Eraser({ store, journal, records, files, attachments, snapshotStore, watches, releaseSandbox });
-  const outbox = new Outbox(
+  const outbox: Outbox = new Outbox(
     store,
     {
       finish_clear: (content, entry) => eraser.erase(content, entry),
+      continue_turn: ({ record }) => continueTurn({ ...foundations, admission }, record),
       async link_runs({ previous, continuedBy }, { key, number }) {
         await records.link(previous, continuedBy);
         await journal.strip(key, number - 1, number - 1, ["handover"]);
@@ -179,7 +182,8 @@ export function createRuntime(foundations: Foundations): Runtime {
   const waitSeconds = settings.HARNESS_ENGINE_TURN_WAIT_SECONDS;
   const queue = new TurnQueue(journal, waitSeconds);
   const steering = new Steering({ journal, records, live, turnAgents, screenFiles, attachments, waitSeconds });
-  const admission = new Admission({
+  const admission: Admission = new Admission({
+    journal,
     access,
     agents,
     records,
@@ -209,6 +213,7 @@ export function createRuntime(foundations: Foundations): Runtime {
   const recovery = new Recovery({ journal, records, live, liveness, adopter, endings, observer, log });
   return {
     runs: new Runs({ access, admission, entrance, inbox, live, journal, records }),
+    admission,
     live,
     clearing,
     branching,

@@ -18,6 +18,7 @@ import { createCaipe } from "./compat/caipe/platform.ts";
 import type { ModelGateway } from "./domain/model.ts";
 import { createRuntime, type Runtime } from "./engine-runtime.ts";
 import type { EngineSettings } from "./engine-settings.ts";
+import { createTriggering, type Triggering } from "./engine-triggers.ts";
 import { Files } from "./files/files.ts";
 import { NamespaceGuard } from "./files/namespace-guard.ts";
 import { Harnesses } from "./harnesses/harnesses.ts";
@@ -45,6 +46,7 @@ import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
 import { createOwnTools } from "./tools/own-tools.ts";
 import type { SkillPlatform } from "./tools/skills/platform.ts";
+import { TriggerRegistry } from "./triggers/registry.ts";
 
 export interface Engine extends Runtime {
   settings: EngineSettings;
@@ -76,6 +78,7 @@ export interface Engine extends Runtime {
   memories: Memories;
   namespaceGuard: NamespaceGuard;
   readiness: Readiness;
+  triggers: Triggering;
   /** Releases connections and child processes. Runs are handed over first, by `replica.stop`. */
   close(): Promise<void>;
 }
@@ -129,7 +132,10 @@ export function createEngine(
 
   const { access } = accessControl;
   const records = new RunRecords(store, patienceSeconds);
+  const { accounts } = accessControl.signIn;
   const foundations = {
+    accounts,
+    registry: new TriggerRegistry({ store, accounts, settings }),
     settings,
     log,
     store,
@@ -153,7 +159,6 @@ export function createEngine(
   };
   const runtime = createRuntime({
     ...foundations,
-    accounts: accessControl.signIn.accounts,
     sandboxes,
     observer: observability,
     instruments: observability.policies,
@@ -184,6 +189,7 @@ export function createEngine(
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     editor: new AgentEditor(foundations, memories, agentCode),
+    triggers: createTriggering({ ...foundations, ...runtime }),
     agentCode,
     observability,
     memories,

@@ -39,6 +39,8 @@ export interface Access {
   requireAgent(caller: Caller, agentId: string, action: AgentAction): Promise<void>;
   /** Resolves to the owner: the stored one, or the caller if the conversation is new. */
   requireConversation(caller: Caller, claim: ConversationClaim, action: ConversationAction): Promise<string>;
+  /** Those of `subjects` that are agents' own accounts, of agents that the caller may edit. Their turns are the caller's. */
+  heldAccounts(caller: Caller, subjects: readonly string[]): Promise<string[]>;
   isAdmin(caller: Caller): Promise<boolean>;
   /** Refuses anyone else with 403. */
   requireAdmin(caller: Caller): Promise<void>;

@@ -1,7 +1,9 @@
 // Who owns a conversation, and who else may take part in it.
+
 import { EngineError } from "../common/errors.ts";
 import type { Caller } from "../domain/caller.ts";
 import type { ConversationDocument } from "../domain/conversation-document.ts";
+import { agentOfAccount } from "../domain/service-accounts.ts";
 import type { Store } from "../store/store.ts";
 import type { Access } from "./access.ts";
 import type { Audit } from "./audit.ts";
@@ -49,7 +51,12 @@ export function createConversationGuard(
     const isThreadsBot = isGroupThread && botClients.includes(caller.clientId ?? "");
     if (!isForeign && isThreadsBot && action !== "delete") return owner;
 
-    const shared = { ...document, _id: claim.conversationId, owner_id: undefined };
+    const shared = {
+      ...document,
+      _id: claim.conversationId,
+      owner_id: undefined,
+      ...(agentOfAccount(owner) && { owner_subject: owner }),
+    };
     const isAllowed = !isForeign && (await authorizer.allows(caller, action, "conversation", [shared]))[0];
     // Asked even if it is allowed, since an authorizer lets admins into everything without saying why.
     const isAdmin = await authorizer.isAdmin(caller);

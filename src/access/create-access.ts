@@ -10,6 +10,7 @@ import { Accounts } from "./accounts/accounts.ts";
 import { type Cookies, createCookies } from "./accounts/cookies.ts";
 import { createOidcClient, type OidcClient } from "./accounts/oidc-client.ts";
 import { Audit } from "./audit.ts";
+import { AgentAccounts } from "./authorizers/agent-accounts.ts";
 import type { Authority, AuthorityParts } from "./authorizers/authorizer.ts";
 import { createBuiltInAuthorizer } from "./authorizers/built-in.ts";
 import { createConversationGuard } from "./conversations.ts";
@@ -71,7 +72,7 @@ export function createAccess({ store, agents, settings, log, platform }: AccessP
   const authority = platform.authority?.({ dispatcher, engineToken: signIn.oidc?.ownToken, builtIn });
   const openFga =
     openFgaUrl && !authority ? createOpenFga({ url: openFgaUrl, store, teams, builtIn, settings, log }) : undefined;
-  const authorizer = authority ?? openFga ?? builtIn;
+  const authorizer = new AgentAccounts(authority ?? openFga ?? builtIn, { store, agents, accounts: signIn.accounts });
   const allows = createDocumentGuard(authorizer);
   const storedAgents = store.collection(RESOURCES.agent.collection);
 
@@ -90,6 +91,7 @@ export function createAccess({ store, agents, settings, log, platform }: AccessP
       const users = (await authorizer.isAdmin(caller)) ? await signIn.accounts.users() : [];
       return teams.list(caller, [...new Set(users.flatMap(({ groups }) => groups))]);
     },
+    heldAccounts: (caller, subjects) => authorizer.held(caller, subjects),
     isAdmin: authorizer.isAdmin,
     async requireAdmin(caller) {
       if (!(await authorizer.isAdmin(caller))) throw new EngineError(403, "Admin access required");

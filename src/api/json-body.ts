@@ -6,7 +6,7 @@ import type { App } from "./app.ts";
 import { shapeRefusal } from "./request-bounds.ts";
 
 /** Users' own data, which tools and prompts get. Numbers anywhere else in a body are settings, and plain numbers. */
-const EXACT_FIELDS = ["client_context", "resume", "resume_data"];
+const EXACT_FIELDS = ["client_context", "resume", "resume_data", "payload"];
 
 function withExactFields(body: unknown, text: string): unknown {
   if (!isJsonObject(body)) return body;

@@ -44,7 +44,7 @@ export function boundRequests(app: App, settings: Settings): void {
     done();
   });
   app.addHook("onRoute", (route) => {
-    if (route.config?.public) route.bodyLimit = PUBLIC_BODY_BYTES;
+    if (route.config?.public) route.bodyLimit ??= PUBLIC_BODY_BYTES;
   });
   app.addHook("onSend", (_request, { raw: response }, payload, done) => {
     if (typeof payload !== "string" || payload.length > LARGE_ANSWER_BYTES) resetIfStalled(response, settings);

@@ -27,6 +27,14 @@ export const COMMANDS: Record<string, Command> = {
     summary: "Set, list and delete secrets, and rotate their key",
     load: () => import("./commands/secrets.ts"),
   },
+  triggers: {
+    summary: "List schedules and webhooks, show their history, and run one now",
+    load: () => import("./commands/triggers.ts"),
+  },
+  "service-accounts": {
+    summary: "Make accounts and API keys for a team's systems",
+    load: () => import("./commands/service-accounts.ts"),
+  },
   conversations: {
     summary: "List, search, read and fork conversations",
     load: () => import("./commands/conversations.ts"),

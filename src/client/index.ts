@@ -1,6 +1,8 @@
 // The typed client, for Node.js and browsers.
+
 import { Runs } from "./runs.ts";
 import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
+import { serviceAccounts, triggers } from "./triggers.ts";
 import type * as Api from "./types.ts";
 
 export { ExactNumber, parseJson, stringifyJson } from "../common/exact-json.ts";
@@ -111,6 +113,8 @@ export function createClient(options: ClientOptions = {}) {
     models: registry<Api.ModelFields, Api.ModelView, Api.ModelDeleted>(transport, "/api/llm-models"),
     skills: registry<Api.SkillFields, Api.SkillView>(transport, "/api/skills"),
     secrets: secrets(transport),
+    triggers: triggers(transport),
+    serviceAccounts: serviceAccounts(transport),
     /** For admins. */
     users: {
       list: (query?: Search) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),

@@ -17,6 +17,7 @@ export interface RequestOptions {
   /** Values that are undefined or null are left out. */
   query?: object;
   body?: unknown;
+  headers?: Record<string, string>;
   signal?: AbortSignal;
 }
 
@@ -43,7 +44,8 @@ export function createTransport({ url = "", token, headers, credentials, fetch: 
   const base = url.replace(/\/+$/, "");
   const engine = base ? `the engine at ${base}` : "the engine";
 
-  async function send(method: Method, path: string, { query, body, signal }: RequestOptions = {}): Promise<Response> {
+  async function send(method: Method, path: string, options: RequestOptions = {}): Promise<Response> {
+    const { query, body, signal } = options;
     const bearer = typeof token === "function" ? await token() : token;
     const init = {
       method,
@@ -54,6 +56,7 @@ export function createTransport({ url = "", token, headers, credentials, fetch: 
         ...(bearer && { authorization: `Bearer ${bearer}` }),
         ...(body !== undefined && { "content-type": "application/json" }),
         ...headers,
+        ...options.headers,
       },
     };
     const response = await (ownFetch ?? fetch)(base + path + search(query), init).catch((cause: unknown) => {

@@ -1,11 +1,21 @@
 // The types of answers come from the schemas that the server declares them with. Only types are imported, so none of
 // the server's code, and no Zod, ends up in the JavaScript.
+
 import type { z } from "zod";
+import type { newApiKeySchema } from "../api/auth/api-keys.ts";
+import type { serviceAccountSchema } from "../api/console/service-accounts.ts";
+import type { runNowSchema } from "../api/console/triggers.ts";
 import type { createRunRequest } from "../api/runs/schemas.ts";
 import type { agentFieldsSchema } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { TurnView } from "../domain/views.ts";
+import type { newServiceAccountSchema } from "../services/accounts/service-accounts.ts";
+import type {
+  receiptSchema,
+  eventViewSchema as triggerEventSchema,
+  triggerViewSchema,
+} from "../services/triggers/schemas.ts";
 
 export type { Team } from "../access/teams.ts";
 export type { Fix, Issue, Report } from "../agents/validation/report.ts";
@@ -184,3 +194,11 @@ export type ResumeData =
 
 // The names under which the first release exported these.
 export type { ModelSpan as ModelStep, ToolSpan as ToolStep, TurnView as Turn } from "../domain/views.ts";
+
+export type TriggerView = z.output<typeof triggerViewSchema>;
+export type TriggerEvent = z.output<typeof triggerEventSchema>;
+export type TriggerReceipt = z.output<typeof receiptSchema>;
+export type RunNow = z.input<typeof runNowSchema>;
+export type ServiceAccount = z.output<typeof serviceAccountSchema>;
+export type NewServiceAccount = z.input<typeof newServiceAccountSchema>;
+export type ServiceAccountKey = z.output<typeof newApiKeySchema>;

@@ -1,4 +1,5 @@
 // The agent's schema. Each field is declared here once: saves, files and the API's answers derive theirs from it.
+
 import { z } from "zod";
 import { isCoding } from "./coding.ts";
 import { boundReferenceSchema } from "./incarnation.ts";
@@ -7,6 +8,7 @@ import { networkSchema } from "./network.ts";
 import { commandSchema, PROGRAM, programSchema } from "./program.ts";
 import { repositorySchema } from "./repository.ts";
 import { bindingSchema } from "./secrets.ts";
+import { triggerSchema } from "./triggers.ts";
 
 export const DEFAULT_HARNESS = "deepagents";
 export const DECISIONS = ["approve", "edit", "reject"] as const;
@@ -136,6 +138,11 @@ export const agentFieldsSchema = z.object({
   features: z.object({ middleware: z.array(middlewareSchema).default([]) }).optional(),
   backend: backendSchema.optional(),
   workspace: workspaceSchema.prefault({}).describe("Gives it the tool `execute`, in an isolated sandbox."),
+  triggers: z.array(triggerSchema).optional().describe("Schedules and webhooks that start its turns."),
+  on_crash: z
+    .enum(["fail", "continue"])
+    .optional()
+    .describe("`continue`: the engine carries on a turn whose replica died, as it does every triggered turn."),
   overridable: z
     .array(z.enum(OVERRIDABLE))
     .optional()

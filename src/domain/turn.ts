@@ -26,6 +26,8 @@ export interface Turn extends TurnOptions {
   snapshot: string;
   /** Set at a pause if its tools act with its caller's own token. Nobody else can carry it on without that token. */
   needsCallerToken?: boolean;
+  /** How many more times the engine will continue it after a crash. */
+  continuationsLeft?: number;
 }
 
 /** A turn that was imported, or stored in format 1, has only its options. */

@@ -13,6 +13,8 @@ export interface RunEnd {
   error_code?: string;
   usage?: Usage;
   cancelled_by?: Actor;
+  /** It crashed, and the engine means to continue its turn. */
+  continues?: boolean;
 }
 
 /**

@@ -11,6 +11,8 @@ const PAGE = 50;
 export type FollowUp =
   /** The entry opens a run that ends the wait of the run recorded at `previous`, or carries that run on. */
   | { kind: "link_runs"; previous: string; continuedBy?: string }
+  /** The entry closes the crashed run recorded at `record`, whose turn the engine carries on. */
+  | { kind: "continue_turn"; record: string }
   /** The entry clears a conversation, whose content is still to be removed. `at` is in Unix milliseconds. */
   | {
       kind: "finish_clear";

@@ -1,4 +1,5 @@
 // Every run enters here, whatever route it came by. This decides when it may open; `Openings` opens it.
+
 import { randomUUID } from "node:crypto";
 import type { Access } from "../access/access.ts";
 import { EngineError } from "../common/errors.ts";
@@ -7,8 +8,10 @@ import type { SteeringReceipt } from "../domain/facts.ts";
 import type { Observer } from "../domain/observer.ts";
 import { emptyConversation, isBlank, liveRunOf } from "../journal/conversation.ts";
 import { conversationKey } from "../journal/entry.ts";
+import type { Journal } from "../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import { type AgentReader, requireAgent } from "../store/agent-reader.ts";
+import { isOccupied } from "./crashes.ts";
 import type { Entered, Entrance } from "./entrance.ts";
 import type { Inbox } from "./inbox.ts";
 import { atCapacity, type LiveRuns } from "./live-runs.ts";
@@ -36,6 +39,7 @@ export interface Admitted {
 export interface AdmissionParts {
   access: Access;
   agents: AgentReader;
+  journal: Pick<Journal, "find">;
   records: RunRecords;
   entrance: Entrance;
   queue: TurnQueue;
@@ -72,6 +76,9 @@ export class Admission {
         if (conversation.runIds.has(runId)) return await this.#repeat(request, runId);
         const receipt = conversation.steered.get(runId);
         if (receipt) return { ...(await this.#repeat(request, receipt.runId, receipt)), steered: true };
+        if (request.onConflict === "defer" && (await isOccupied(this.parts.journal, conversation))) {
+          throw sessionConflict("This conversation's last turn has not ended");
+        }
         const running = liveRunOf(conversation);
         if (request.onConflict === "steer" && command.kind === "start") {
           if (conversation.interrupt) throw turnPaused();

@@ -1,10 +1,15 @@
 // How many agents a replica runs at once, for each caller and in all. A subagent counts like a run.
+
 import { abortable } from "../common/abortable.ts";
 import { type Deferred, deferred } from "../common/deferred.ts";
+import { agentOfAccount } from "../domain/service-accounts.ts";
 import type { Settings } from "../settings/settings.ts";
 
 /** Of a caller's places. Subagents leave the rest free, so that the caller can still start a run. */
 const SUBAGENTS_SHARE = 0.5;
+
+/** Of a replica's places. Each agent's account is a caller, so without this one user's triggers could take them all. */
+const TRIGGERED_SHARE = 0.8;
 
 export class Capacity {
   readonly #bySubject = new Map<string, number>();
@@ -16,7 +21,8 @@ export class Capacity {
 
   hasRoomFor(subject: string, share = 1): boolean {
     const { AGENT_RUNTIME_MAX_CACHE_SIZE: total, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: each } = this.settings;
-    return this.#total < total * share && (this.#bySubject.get(subject) ?? 0) < each * share;
+    const places = total * Math.min(share, agentOfAccount(subject) ? TRIGGERED_SHARE : 1);
+    return this.#total < places && (this.#bySubject.get(subject) ?? 0) < each * share;
   }
 
   count(subject: string, change: number): void {

@@ -1,4 +1,5 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
+
 import { EngineError } from "../common/errors.ts";
 import { HARNESS_FAILED, type NewEvent } from "../domain/events.ts";
 import { type Fact, said, type TranscriptFact } from "../domain/facts.ts";
@@ -8,10 +9,12 @@ import { resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
 import { type Entry, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
+import { outboxFields } from "../journal/outbox.ts";
 import { unpackEvents } from "../journal/packed-events.ts";
 import { PARKED, type RunRecords } from "../journal/records.ts";
 import { MAX_UNSTORED_EVENTS, RunWriter } from "../journal/run-writer.ts";
 import { completedEvent } from "./broker.ts";
+import { isCrash } from "./crashes.ts";
 import type { Handovers } from "./handover.ts";
 import type { Outcome, Run } from "./run.ts";
 
@@ -106,8 +109,11 @@ export class Endings {
       usage: last.usage,
       cancelled_by: ending.status === "cancelled" ? ending.by : undefined,
     };
+    if (isCrash(ended.error_code) && (await this.parts.records.turnOf(recordId)).continuationsLeft)
+      ended.continues = true;
     writer.add(last.facts, closingEvents(ending));
-    await writer.flush({ ...last.fields, ended });
+    const work = ended.continues ? [{ kind: "continue_turn", record: recordId } as const] : [];
+    await writer.flush({ ...last.fields, ...outboxFields(work), ended });
     await this.parts.records.settle(recordId, ended, writer.sendable, writer.head.number);
   }
 

@@ -38,8 +38,13 @@ export interface RunRequest {
   command: Command;
   turn: TurnOptions;
   clientRequestId?: string;
-  /** What to do about a turn that is running: be refused (the default), wait for it, cancel it, or join it. */
-  onConflict?: "reject" | "queue" | "interrupt" | "steer";
+  /**
+   * What to do about a turn that is running: be refused (the default), wait for it, cancel it, or join it. `defer` is
+   * also refused by a turn that is paused or about to be continued, which any other new message would abandon.
+   */
+  onConflict?: "reject" | "queue" | "interrupt" | "steer" | "defer";
+  /** The engine itself is continuing the turn. */
+  afterCrash?: boolean;
   /** The conversation must have turns already. Any other id begins one, even that of a deleted conversation. */
   mustExist?: boolean;
   /** Runs on a new conversation that nothing else can reach, and leaves the named one alone. */

@@ -7,6 +7,7 @@ import type { Caller } from "../domain/caller.ts";
 import type { StoredTurn, Turn, TurnOptions } from "../domain/turn.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { RunRecords } from "../journal/records.ts";
+import { MAX_CONTINUATIONS } from "./crashes.ts";
 import type { Handovers } from "./handover.ts";
 import type { RunRequest } from "./run-request.ts";
 
@@ -42,10 +43,15 @@ export class Turns {
     const { caller: sender, command } = request;
     const { interrupt, latestRun } = conversation;
     const fresh = newTurn(runId, sender, agent);
-    if (command.kind === "start") return { turn: { ...fresh, ...request.turn }, caller: sender };
+    if (command.kind === "start") {
+      const continues = (agent.on_crash === "continue" || sender.trigger) && !request.throwaway;
+      const continuationsLeft = continues ? MAX_CONTINUATIONS : undefined;
+      return { turn: { ...fresh, ...request.turn, continuationsLeft }, caller: sender };
+    }
 
     const stored = interrupt?.turn ?? (latestRun ? await this.records.turnOf(latestRun.recordId) : {});
     const turn: Turn = { ...fresh, ...stored };
+    if (request.afterCrash && turn.continuationsLeft) turn.continuationsLeft--;
     if (turn.caller.subject === sender.subject) {
       return { turn: { ...turn, ...resumedOptions(stored, request.turn), caller: fresh.caller }, caller: sender };
     }

@@ -74,5 +74,9 @@ export const runSettings = {
   HARNESS_ENGINE_DRAIN_SECONDS: seconds(0)
     .default(25)
     .describe("How long a replica that is told to stop waits for its runs to reach their next step."),
+  HARNESS_ENGINE_TRIGGER_EVENTS_PER_MINUTE: integer(1)
+    .default(120)
+    .describe("How many events one webhook takes in a minute, on all replicas together."),
+  HARNESS_ENGINE_SUBMINUTE_SCHEDULES: flag.default(false).describe("Lets a schedule tick more than once a minute."),
   INVOKE_PERSIST_HISTORY: flag.default(false).describe("Run `invoke` on the named conversation, not a throwaway one."),
 };

@@ -31,7 +31,7 @@ export async function requireAgent(agents: AgentReader, agentId: string): Promis
 }
 
 /** An agent that is gone or invalid still has conversations to stop and clear. */
-export async function agentIfAny(agents: AgentReader, agentId: string): Promise<Agent | undefined> {
+export async function agentIfAny(agents: Pick<AgentReader, "get">, agentId: string): Promise<Agent | undefined> {
   return agents.get(agentId).catch((error: { code?: string }) => {
     if (error.code !== "agent_invalid") throw error;
     return undefined;

@@ -28,6 +28,18 @@ const aSecret = async ({ api }, name) => void (await data(put(api, `/api/secrets
 const anAgent = async ({ api }, name) =>
   (await data(api.post(AGENTS, draft({ name, allowed_tools: { tickets: true } }))))._id;
 
+async function aTrigger({ api }, name) {
+  const triggers = [{ id: "main", webhook: {}, when: "body.wanted" }];
+  const { _id } = await data(api.post(AGENTS, draft({ name, triggers })));
+  await data(api.post(`/api/triggers/${_id}/main/run`));
+  return _id;
+}
+
+async function aServiceAccount({ api }, name) {
+  const { subject } = await data(api.post("/api/service-accounts", { team: "ops", name }));
+  await data(api.post(`/api/service-accounts/${subject}/keys`, { name }));
+}
+
 async function aMemory({ api }, key) {
   await data(put(api, "/api/v1/memories", { agent_id: (await world.stack.addAgent()).agent_id, key, content: "Kept" }));
 }
@@ -109,6 +121,8 @@ function registryScreens(route, noun, make, path, type) {
 
 const users = { route: "users", query: `${SEARCHED}@`, make: aUser };
 const teams = { ...users, route: "users/teams", query: SEARCHED };
+const triggers = { route: "triggers", query: SEARCHED, make: aTrigger };
+const serviceAccounts = { route: "service-accounts", query: SEARCHED, make: aServiceAccount };
 const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
 const chat = (reply, changes) => ({
   route: "chat/:id",
@@ -299,6 +313,40 @@ export const SCREENS = {
     typeFirst: { Description: "Mine" },
     press: ["Runs"],
     changes: { Leave: [] },
+  },
+
+  "an agent's triggers": { ...editor("advanced"), make: aTrigger },
+  triggers,
+  "a trigger": { ...triggers, route: "triggers/:id/:trigger", query: "" },
+  "running a trigger": {
+    ...triggers,
+    press: ["Run now: main"],
+    type: { Body: "{}" },
+    changes: { Run: "POST /api/triggers" },
+  },
+  "service accounts": serviceAccounts,
+  "a new service account": {
+    route: "service-accounts",
+    make: aUser,
+    press: ["New service account"],
+    type: { Name: "NAME" },
+    changes: { Create: "POST /api/service-accounts" },
+  },
+  "a service account's new key": {
+    ...serviceAccounts,
+    press: ["New key for ops/NAME"],
+    type: { Name: "NAME" },
+    changes: { Create: "POST /api/service-accounts" },
+  },
+  "revoking a service account's key": {
+    ...serviceAccounts,
+    press: ["Revoke NAME"],
+    changes: { Revoke: "DELETE /api/service-accounts" },
+  },
+  "deleting a service account": {
+    ...serviceAccounts,
+    press: ["Delete ops/NAME"],
+    changes: { Delete: "DELETE /api/service-accounts" },
   },
 
   ...registryScreens("servers", "MCP server", aServer, "/api/mcp-servers", {

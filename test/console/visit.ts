@@ -87,7 +87,11 @@ export async function visit(screen) {
     expect(sent, "What the buttons that lead to the screen have stored").toEqual(pressSends);
   }
 
-  await page.goto(`./${named(route + query).replace(":id", id)}`);
+  await page.goto(
+    `./${named(route + query)
+      .replace(":id", id)
+      .replace(":trigger", "main")}`,
+  );
   await settled();
   await fill(typeFirst);
   await pressAll();

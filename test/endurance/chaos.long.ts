@@ -9,6 +9,7 @@ import { User } from "../support/workload/user.ts";
 import { type Agent, type Plan, startWorld } from "../support/workload/world.ts";
 import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
 import { createDice, type Dice, options, randomPlan, randomProgramPlan } from "./support.ts";
+import { startTriggers, TRIGGER_ENV } from "./triggers.ts";
 
 const { runs: wantedRuns = 10_000, faults: wantedFaults = 200, "without-fencing": withoutFencing } = options;
 /** No replica is killed, stopped or frozen, so no run may lose its lease. */
@@ -23,7 +24,12 @@ const HABITS = { chat: 0.3, cancel: 0.08, reconnect: 0.15, reject: 0.2, approveT
 test(withoutFencing ? "without fencing, the checker finds a call made twice" : "the promises hold", async () => {
   const mongo = await startMongo("three-members");
   const sites = await startProgramSites();
-  const stack = await startStack({ ...sites.env, MONGODB_URI: mongo.uri, HARNESS_ENGINE_DRAIN_SECONDS: "2" });
+  const stack = await startStack({
+    ...sites.env,
+    ...TRIGGER_ENV,
+    MONGODB_URI: mongo.uri,
+    HARNESS_ENGINE_DRAIN_SECONDS: "2",
+  });
   const world = await startWorld(stack);
   onTestFinished(async () => {
     await stack.close();
@@ -38,6 +44,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   }
   const replicas = [await spawn(), await spawn(), await spawn()];
   const program = await sites.addAgent(world, replicas[0]);
+  const triggers = await startTriggers(stack, replicas);
 
   const seen = { conversations: [], approvals: new Map(), calls: world.calls };
   const faults: string[] = [];
@@ -87,6 +94,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   ]);
   await Promise.all([
     watch(),
+    withoutFencing || triggers.run(() => over),
     sparesReplicas || inject("replicas", (dice) => replicaFaults(dice, replicas, spawn)),
     inject("surroundings", (dice) => surroundingFaults(dice, mongo, world)),
     // Without its fence a journal is soon beyond repair, and users would only wait to give up.
@@ -111,6 +119,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   expect(runs.map(outcomeOf)).toContain("run_limit_exceeded");
   expect(world.calls.map(({ tool }) => tool)).toContain("pay");
   if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
+  expect.soft(await triggers.violations()).toEqual([]);
   // Only a signal, or the end of its hand-over, may end a replica.
   const crashed = everyProcess
     .filter(({ child, log }) => child.exitCode !== null && !log().includes('"Stopped"'))

@@ -32,7 +32,11 @@ describe("Promise 10: nothing leaks", () => {
   async function giveAliceThings(alice) {
     const owned = { owner_id: "alice@example.com", owner_subject: "user-alice", visibility: "private" };
     await stack.addServer("private", mcp.url, { ...owned, description: PRIVATE });
-    const hidden = await stack.addAgent({ ...owned, name: PRIVATE, system_prompt: PRIVATE });
+    // An attempt puts one id in every part of a path, so the trigger has its agent's.
+    const triggers = [{ id: "hidden", webhook: {}, message: PRIVATE }];
+    const hidden = await stack.addAgent({ ...owned, _id: "hidden", name: PRIVATE, system_prompt: PRIVATE, triggers });
+    const inTeam = replica.as("alice", { groups: ["owners"] });
+    const account = await inTeam.post("/api/service-accounts", { team: "owners", name: PRIVATE });
     const target = await stack.addAgent({
       allowed_tools: { tickets: true },
       interrupt_on: { tickets: { lookup: true } },
@@ -61,6 +65,7 @@ describe("Promise 10: nothing leaks", () => {
       key: key.body.data.id,
       agent: hidden.agent_id,
       server: "private",
+      account: account.body.data.subject,
     };
     return { target, namespace, ...ids, apiKey: key.body.data.key };
   }

@@ -62,6 +62,14 @@ const ADMITTED = {
     "GET /api/dynamic-agents/available-subagents",
     "GET /api/dynamic-agents/dependants",
     "DELETE /api/secrets/:name",
+    "POST /api/v1/triggers/:agent_id/:trigger_id",
+    "GET /api/triggers/:agent_id/:trigger_id",
+    "GET /api/triggers/:agent_id/:trigger_id/events",
+    "POST /api/triggers/:agent_id/:trigger_id/run",
+    "POST /api/service-accounts",
+    "POST /api/service-accounts/:id/keys",
+    "DELETE /api/service-accounts/:id/keys/:key_id",
+    "DELETE /api/service-accounts/:id",
     "GET /api/dynamic-agents/agents/:id/versions",
     "GET /api/dynamic-agents/agents/:id/code",
     "GET /api/dynamic-agents/agents/:id/failures",
@@ -125,7 +133,7 @@ describe("Who may use each route", () => {
     for (const _id of ["local-member", "local-leaver"]) {
       await replica.engine.signIn.accounts.saveUser({ _id, kind: "user", local: true, groups: [] });
     }
-    const groups = { reader: ["ops"], guest: ["ops"], admin: ["admins"] };
+    const groups = { reader: ["ops"], guest: ["ops"], admin: ["admins"], owner: ["owners"] };
     callers = Object.fromEntries(ROLES.map((role) => [role, replica.as(role, { groups: groups[role] ?? [] })]));
     stack.model.reply = ({ messages }) =>
       messages.at(-1).text.startsWith("Look")
@@ -142,7 +150,9 @@ describe("Who may use each route", () => {
     await stack.addServer(server, mcp.url, { ...owned, owner_team_slug: "ops" });
     await stack.store.collection("agent_skills").put({ _id: skill, name: "Skill", ...shared });
     await stack.store.collection("llm_models").put({ _id: model, name: "Listed", provider: "openai", ...owned });
-    const { agent_id: agent } = await stack.addAgent(shared);
+    // An attempt puts one id in every part of a path, so the trigger has its agent's, and the key its account's.
+    const [agent, account] = [uniqueId("agent"), uniqueId("account")];
+    await stack.addAgent({ ...shared, _id: agent, triggers: [{ id: agent, webhook: {}, when: "false" }] });
     const target = await stack.addAgent({
       ...owned,
       harness: { id: "native" },
@@ -162,7 +172,11 @@ describe("Who may use each route", () => {
     await owner.request("PUT", "/api/secrets/pay", { value: "Hers" });
     const key = await owner.post("/api/auth/api-keys", { name: "Hers" });
     await stack.store.collection("harness_credentials").delete({ _id: { $ne: key.body.data.id } });
+    const inTeam = { kind: "service_account", team: "owners", groups: [], created_at: new Date() };
+    await stack.store.collection("harness_users").put({ _id: account, handle: `owners/${account}`, ...inTeam });
+    await stack.store.collection("harness_credentials").put({ _id: account, kind: "api_key", subject: account });
     return {
+      account,
       target,
       namespace,
       agent,

@@ -47,6 +47,8 @@ export const OWN = {
   "POST /api/mcp-servers": () => ({
     body: { id: "mine", name: "Mine", transport: "http", endpoint: "https://mine.example/mcp", enabled: false },
   }),
+  "GET /api/triggers": nothing,
+  "GET /api/service-accounts": nothing,
   "GET /api/secrets": nothing,
   "PUT /api/secrets/:name": () => ({ id: "pay", body: { value: "Mine" } }),
   "GET /api/skills": nothing,
@@ -77,6 +79,8 @@ const blueprint = ({ agent }) => ({
 
 const byId = (thing, body?) => (things) => ({ query: { id: things[thing] }, body });
 const listedConversation = (body?) => (things) => ({ id: things.target.conversation_id, body });
+const trigger = (body?) => (things) => ({ id: things.agent, body });
+const account = (body?) => (things) => ({ id: things.account, body });
 const RENAME = { name: "Mine" };
 
 /** The runs API, which the console's API mirrors. */
@@ -174,6 +178,14 @@ export const ATTEMPTS = {
   "GET /api/chat/conversations/:id/messages": listedConversation(),
   "POST /api/chat/conversations/:id/messages": listedConversation({ message_id: "a", role: "user", content: "Mine" }),
   "DELETE /api/secrets/:name": () => ({ id: "pay", query: { user: "user-owner" } }),
+  "POST /api/v1/triggers/:agent_id/:trigger_id": trigger({}),
+  "GET /api/triggers/:agent_id/:trigger_id": trigger(),
+  "GET /api/triggers/:agent_id/:trigger_id/events": trigger(),
+  "POST /api/triggers/:agent_id/:trigger_id/run": trigger({}),
+  "POST /api/service-accounts": ({ account }) => ({ body: { team: "owners", name: `${account}-2` } }),
+  "POST /api/service-accounts/:id/keys": account(RENAME),
+  "DELETE /api/service-accounts/:id/keys/:key_id": account(),
+  "DELETE /api/service-accounts/:id": account(),
   "POST /api/admin/secrets/rotate": nothing,
   "GET /api/admin/schema": nothing,
   "GET /api/admin/audit": nothing,

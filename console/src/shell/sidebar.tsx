@@ -13,6 +13,7 @@ import {
   ScrollText,
   SquarePen,
   Users,
+  Zap,
 } from "lucide-react";
 import type { ReactNode } from "react";
 import { NavLink } from "react-router";
@@ -53,6 +54,9 @@ export function Sidebar(): ReactNode {
         </Item>
         <Item to="/agents" icon={Bot}>
           Agents
+        </Item>
+        <Item to="/triggers" icon={Zap}>
+          Triggers
         </Item>
         <Item to="/runs" icon={Activity}>
           Runs

@@ -25,7 +25,7 @@ export interface List<Item> {
 }
 
 export function useList<Item>(
-  kind: string,
+  kind: string | string[],
   read: (query: { page: number }) => Promise<Slice<Item>>,
   refetchInterval?: number,
 ): List<Item> {
@@ -33,7 +33,7 @@ export function useList<Item>(
   const { page: given, ...filters } = Object.fromEntries(search);
   const page = Math.max(Math.trunc(Number(given)) || 1, 1);
   const query = useQuery({
-    queryKey: [kind, "list", page, filters],
+    queryKey: [...[kind].flat(), "list", page, filters],
     queryFn: () => read({ ...filters, page }),
     placeholderData: keepPreviousData,
     refetchInterval,

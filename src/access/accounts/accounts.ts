@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type CachedReader, createCachedReader } from "../../store/cached-reader.ts";
-import type { Collection, Store } from "../../store/store.ts";
+import type { Collection, Store, Where } from "../../store/store.ts";
 import { Removals } from "./removals.ts";
 
 export const DAY_SECONDS = 86_400;
@@ -22,6 +22,15 @@ export interface User {
   /** Added on the host. Anyone else is recorded as the issuer last described them. */
   local?: boolean;
   admin?: boolean;
+  /** `TEAM/NAME`. Only a team's service account has one. */
+  handle?: string;
+}
+
+/** Its `groups` hold its team if it is a member, and are otherwise empty. */
+export interface ServiceAccount extends User {
+  handle: string;
+  team: string;
+  created_at: Date;
 }
 
 export interface Credential {
@@ -45,6 +54,7 @@ export const newLocalSubject = (): string => `local-${randomUUID()}`;
 export class Accounts {
   readonly removals: Removals;
   readonly #users: Collection<User>;
+  readonly #serviceAccounts: Collection<ServiceAccount>;
   readonly #credentials: Collection<Credential>;
   readonly #userReader: CachedReader<User>;
   readonly #credentialReader: CachedReader<Credential>;
@@ -52,13 +62,24 @@ export class Accounts {
   constructor(store: Store) {
     this.removals = new Removals(store);
     this.#users = store.collection("harness_users");
+    this.#serviceAccounts = store.collection("harness_users");
     this.#credentials = store.collection("harness_credentials");
     this.#userReader = createCachedReader(this.#users, (document) => document as User);
     this.#credentialReader = createCachedReader(this.#credentials, (document) => document as Credential);
   }
 
+  /** Without teams' service accounts. */
   users(): Promise<User[]> {
-    return this.#users.find({ where: {}, sort: { email: 1 } });
+    return this.#users.find({ where: { handle: { $exists: false } }, sort: { email: 1 } });
+  }
+
+  serviceAccounts(where: Where<ServiceAccount>): Promise<ServiceAccount[]> {
+    return this.#serviceAccounts.find({ where: { $and: [{ handle: { $gt: "" } }, where] }, sort: { handle: 1 } });
+  }
+
+  /** Resolves to false if its handle is taken. */
+  addServiceAccount(account: ServiceAccount): Promise<boolean> {
+    return this.#serviceAccounts.insert(account);
   }
 
   user(subject: string): Promise<User | undefined> {
@@ -143,6 +164,7 @@ export class Accounts {
 
   /** The caller with the role and teams that they have now, or undefined if they have been removed. */
   async current(caller: Caller): Promise<Caller | undefined> {
+    if (caller.via === "trigger") return caller;
     if (caller.via !== "session" && caller.via !== "api_key") {
       return (await this.removals.includes(caller, { afresh: true })) ? undefined : caller;
     }

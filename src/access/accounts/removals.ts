@@ -33,7 +33,10 @@ export class Removals {
   }
 
   /** Whether the caller has been removed since they were vouched for. Unless `afresh`, the answer may be a second old. */
-  async includes({ subject, vouchedAt = 1 }: Caller, { afresh = false } = {}): Promise<boolean> {
+  async includes(
+    { subject, vouchedAt = 1 }: Pick<Caller, "subject" | "vouchedAt">,
+    { afresh = false } = {},
+  ): Promise<boolean> {
     return (afresh ? await this.timeOf(subject) : await this.#recent.forceFetch(subject)) >= vouchedAt;
   }
 }

@@ -4,6 +4,7 @@ import type { Dispatcher } from "undici";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { Caller } from "../../domain/caller.ts";
+import { agentOfAccount } from "../../domain/service-accounts.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Identity } from "../access.ts";
 import type { Accounts } from "../accounts/accounts.ts";
@@ -66,7 +67,9 @@ export function createIdentity(parts: IdentityParts): Identity {
     async identify({ method, headers }) {
       const trace = headers.traceparent?.toString().toLowerCase();
       const caller = { ...(await authenticate(method, headers)), traceparent: trace?.match(TRACEPARENT)?.[0] };
-      return authority ? authority.describe(caller, headers) : caller;
+      const described = authority ? await authority.describe(caller, headers) : caller;
+      if (agentOfAccount(described.subject)) throw invalidBearer("Nobody can sign in as an agent's own account");
+      return described;
     },
   };
 }

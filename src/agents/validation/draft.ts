@@ -1,4 +1,5 @@
 // Reads the fields that a save may set. A faulty one is reported and left out, so that the rest can still be checked.
+
 import { z } from "zod";
 import {
   type Agent,
@@ -11,6 +12,7 @@ import {
 } from "../../domain/agent.ts";
 import { isCoding } from "../../domain/coding.ts";
 import { programSchema } from "../../domain/program.ts";
+import { savedTriggersSchema } from "../../domain/triggers.ts";
 import { type Finding, removal } from "./findings.ts";
 import { applyFixes } from "./fixes.ts";
 import type { FieldPath } from "./report.ts";
@@ -35,6 +37,7 @@ export const draftSchema = agentFieldsSchema.extend({
   program: programSchema.strict().optional().describe(`${shape.program.description}`),
   memory: memoryPolicySchema.strict().optional(),
   workspace: workspaceSchema.strict().prefault({}).describe(`${shape.workspace.description}`),
+  triggers: savedTriggersSchema.optional().describe(`${shape.triggers.description}`),
   allowed_tools: shape.allowed_tools.refine(
     (servers) => Object.keys(servers).length <= MAX_REFERENCES,
     `At most ${MAX_REFERENCES} servers`,

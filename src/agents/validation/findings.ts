@@ -29,6 +29,8 @@ const STEPS: [prefix: string, step: StepId][] = [
     "workspace",
     "approval_policy",
     "overridable",
+    "triggers",
+    "on_crash",
     "harness.options",
   ].map((prefix): [string, StepId] => [prefix, "advanced"]),
 ];

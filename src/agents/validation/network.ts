@@ -1,20 +1,23 @@
 // The secrets and the non-public hosts in `workspace.network`. Whoever adds one must be allowed to.
+
 import type { Binder, BindingPlan, Needs } from "../../access/secrets/binder.ts";
 import { outletsOfHost } from "../../access/secrets/network.ts";
 import { holderOf } from "../../access/secrets/places.ts";
 import { isJsonObject } from "../../common/exact-json.ts";
 import type { Caller } from "../../domain/caller.ts";
+import type { JsonObject } from "../../domain/messages.ts";
 import { listedHosts, type NetworkEntry, parseAuthority } from "../../domain/network.ts";
 import { secretsIn } from "../../domain/secrets.ts";
 import type { StoredDocument } from "../../store/store.ts";
+import { outletsOfTriggers } from "../triggers/webhook-secrets.ts";
 import type { Draft } from "./draft.ts";
 import type { Finding } from "./findings.ts";
 
 interface NetworkCheck {
   caller: Caller;
   stored?: StoredDocument;
-  /** The stored agent's `workspace`, whether or not it is valid. */
-  before: unknown;
+  /** The stored agent's fields, whether or not they are valid. */
+  before: JsonObject | undefined;
   after: Draft;
 }
 
@@ -40,6 +43,10 @@ function needsOf(network: NetworkEntry[] | undefined): Needs {
   };
 }
 
+function withWebhooks(needs: Needs, triggers: unknown): Needs {
+  return { ...needs, outlets: [...needs.outlets, ...outletsOfTriggers(triggers)] };
+}
+
 function plainCredentialFindings({ outlets }: Needs): Finding[] {
   const message = `Everyone who can use this agent can read this value. Store it as a secret, and write \${secret:NAME}.`;
   return outlets.flatMap(({ path, template }) =>
@@ -58,8 +65,8 @@ export async function planNetwork(
     caller,
     stored: stored && holderOf("agent", stored),
     team: after.owner_team_slug,
-    before: needsOf(storedNetwork(before)),
-    after: needs,
+    before: withWebhooks(needsOf(storedNetwork(before?.workspace)), before?.triggers),
+    after: withWebhooks(needs, after.triggers),
   });
   return { ...plan, findings: [...plan.findings, ...plainCredentialFindings(needs)] };
 }

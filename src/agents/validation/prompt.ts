@@ -29,12 +29,12 @@ function definedBy(node: Node): (string | undefined)[] {
   return [node.name.value, ...node.args.map((parameter) => nameOf("key" in parameter ? parameter.key : parameter))];
 }
 
-/** What the template reads, and neither it nor a turn gives a value. */
-function unsuppliedNames(agent: Prompted, userFields: readonly string[] | undefined): Set<string> {
-  const nodes = nodesOf(treeOf(agent));
+/** What a template reads, and neither it nor `given` has a value for. */
+export function unsuppliedNames(tree: Node[], given: readonly string[], userFields?: readonly string[]): Set<string> {
+  const nodes = nodesOf(tree);
   const labels = new Set(nodes.flatMap(labelsOf));
   const defined = new Set(nodes.flatMap(definedBy));
-  const supplied = new Set(["user", "client_context", ...Object.keys({ ...CONSTANTS, ...placeholdersOf(agent) })]);
+  const supplied = new Set([...given, ...Object.keys(CONSTANTS)]);
   return new Set(
     nodes.flatMap((node) => {
       if (node.type === "Identifier") {
@@ -111,8 +111,9 @@ export function promptFindings({ system_prompt, prompt_variables }: Draft, hasOp
   const fault = faultOf(agent);
   if (fault) return [brokenTemplate(agent, fault)];
 
-  const unsupplied = unsuppliedNames(agent, hasOpenUser ? undefined : USER_FIELDS);
   const placeholders = placeholdersOf(agent);
+  const given = ["user", "client_context", ...Object.keys(placeholders)];
+  const unsupplied = unsuppliedNames(treeOf(agent), given, hasOpenUser ? undefined : USER_FIELDS);
   const losses = tagsOf(system_prompt).flatMap((tag) => {
     const loss = Object.hasOwn(placeholders, tag.text.slice(2, -2)) ? undefined : lossOf(tag, unsupplied);
     return loss ? [{ ...tag, loss }] : [];

@@ -1,4 +1,5 @@
 // The report on a draft, for an editor and before every save. It calls no model or tool and writes nothing.
+
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
 import { RESOURCES } from "../../access/resources.ts";
@@ -33,10 +34,11 @@ import { referenceFindings } from "./references.ts";
 import type { CapabilityUse, Issue, Report } from "./report.ts";
 import { sharingFindings } from "./sharing.ts";
 import { type ToolNameParts, toolNameFindings } from "./tool-names.ts";
+import { type TriggerCheckParts, triggerFindings } from "./triggers.ts";
 
 const NO_DEFAULT_MODEL = "There is no default model, since LLM_PROVIDER is not set. Choose a model for this agent.";
 
-export interface ValidatorParts extends ToolNameParts {
+export interface ValidatorParts extends ToolNameParts, TriggerCheckParts {
   store: Store;
   access: Access;
   binder: Binder;
@@ -191,13 +193,14 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     !descriptor ||
     isSupplied(descriptor.capabilities["subagents.mixed_harness"]) ||
     readDraft(dialect, subagent).draft.harness?.id === descriptor.id;
-  const [selection, references, toolNames, sharing, impact, binding] = await Promise.all([
+  const [selection, references, toolNames, sharing, impact, triggers, binding] = await Promise.all([
     agent ? selectionFindings(parts, agent, descriptor) : [],
     referenceFindings(parts, { caller, id: stored?._id, stored, before, after: draft, canDelegateTo }),
     toolNameFindings(parts, draft, caller, stored?._id),
     sharingFindings(parts, caller, before, draft),
     conversationImpact(parts, stored, before, draft),
-    planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored).workspace, after: draft }),
+    triggerFindings(parts, before, draft),
+    planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored), after: draft }),
   ]);
   const findings: Finding[] = [
     ...(proposal.findings ?? []),
@@ -209,6 +212,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...references,
     ...binding.findings,
     ...sharing,
+    ...triggers,
     ...(agent && descriptor ? idleSettingFindings(draft, (model) => resolution(parts, agent, model).fault) : []),
     ...conversationFindings(before, draft, impact),
   ];

@@ -33,17 +33,17 @@ const SCHEMAS = {
   },
 };
 
-function view({ _id, name = "", ending, created_at, expires_at }: Credential): z.input<typeof apiKeySchema> {
+export function viewKey({ _id, name = "", ending, created_at, expires_at }: Credential): z.input<typeof apiKeySchema> {
   return { id: _id, name, ending, created_at, expires_at };
 }
 
 export function apiKeyRoutes(app: App, { apiKeys }: { apiKeys: ApiKeys }): void {
-  app.get(PATH, { schema: SCHEMAS.list }, async ({ caller }) => success((await apiKeys.list(caller)).map(view)));
+  app.get(PATH, { schema: SCHEMAS.list }, async ({ caller }) => success((await apiKeys.list(caller)).map(viewKey)));
 
   app.post(PATH, { schema: SCHEMAS.create }, async ({ caller, body }, reply) => {
     const { secret, credential } = await apiKeys.create(caller, body.name, body.expires_in_days);
     reply.header("cache-control", "no-store");
-    return reply.code(201).send(success({ ...view(credential), key: secret }));
+    return reply.code(201).send(success({ ...viewKey(credential), key: secret }));
   });
 
   app.delete(`${PATH}/:id`, { schema: SCHEMAS.revoke }, async ({ caller, params }) => {

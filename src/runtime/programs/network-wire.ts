@@ -1,9 +1,11 @@
 // The HTTP requests of a program or a command: each is shown, a write is recorded before it is sent, and a program
 // that is started again gets the answers that it had.
+
 import { createHash } from "node:crypto";
 import type { Attachments } from "../../attachments/attachments.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
+import { chainHeaders } from "../../domain/triggers.ts";
 import {
   headerOf,
   type NetworkExchange,
@@ -74,7 +76,11 @@ export class NetworkWire implements NetworkHost {
   }
 
   exchange(exchange: NetworkExchange): Promise<SandboxAnswer> {
-    return exchange.isWrite ? this.#write(exchange) : this.#read(exchange);
+    if (!exchange.isWrite) return this.#read(exchange);
+    const chain = Object.entries(chainHeaders(this.caller));
+    const send: NetworkExchange["send"] = (request, signal) =>
+      exchange.send({ ...request, headers: [...request.headers, ...chain] }, signal);
+    return this.#write({ ...exchange, send });
   }
 
   async #write(exchange: NetworkExchange): Promise<SandboxAnswer> {

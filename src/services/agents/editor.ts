@@ -17,6 +17,7 @@ import type { JsonObject } from "../../domain/messages.ts";
 import type { Memories } from "../../memory/memories.ts";
 import { AGENTS_COLLECTION, requireAgent } from "../../store/agent-reader.ts";
 import type { Collection } from "../../store/store.ts";
+import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { AgentCode } from "./code.ts";
 import { checkOwnership } from "./ownership.ts";
@@ -123,7 +124,7 @@ export class AgentEditor {
   readonly #retired: RetiredRevisions;
 
   constructor(
-    private readonly parts: ValidatorParts,
+    private readonly parts: ValidatorParts & { registry: Pick<TriggerRegistry, "follow"> },
     private readonly memories: Memories,
     private readonly code: Pick<AgentCode, "adopt" | "forget" | "forgetPredecessors">,
   ) {
@@ -189,6 +190,7 @@ export class AgentEditor {
       this.versions.deleteAll(id),
       this.memories.deleteAll({ agent_id: id }),
       this.code.forget(before),
+      this.parts.registry.follow(id),
     ]);
     return true;
   }
@@ -249,6 +251,7 @@ export class AgentEditor {
     // An earlier agent with this id may have left memories, if its delete was cut off or done by another program.
     if (!stored) await this.memories.deleteAll({ agent_id: id });
     if (!stored && number > 1) await this.code.forgetPredecessors(document);
+    if (draft.triggers || before.triggers) await this.parts.registry.follow(id);
     const { config_fingerprint, catalog_revision } = report;
     const version = await this.versions.add(document, number, {
       saved_by: caller.subject,

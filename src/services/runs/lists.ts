@@ -13,6 +13,7 @@ import type { AgentLabels } from "../agents/labels.ts";
 import type { ConversationDocuments } from "../conversations/documents.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "./list-schemas.ts";
+import { waitingOwners } from "./owners.ts";
 import type { Runs } from "./runs.ts";
 import { readTimeline } from "./timeline.ts";
 
@@ -33,7 +34,7 @@ export interface RunFilter extends Partial<Pick<RunRecord, "agent_id" | "convers
 }
 
 export interface RunListsParts {
-  access: Pick<Access, "requireAdmin" | "audit">;
+  access: Pick<Access, "requireAdmin" | "audit" | "heldAccounts">;
   runs: Pick<Runs, "require" | "requireReadable" | "conversation" | "follow" | "progress">;
   accounts: Pick<Accounts, "user">;
   journal: Journal;
@@ -117,7 +118,8 @@ export class RunLists {
   async #paused(caller: Caller, paging: Paging): Promise<{ candidates: RunRecord[]; total: number }> {
     const { records, runs } = this.parts;
     const { skip, limit } = windowOf(paging);
-    const open = { owner_subject: caller.subject, superseded: ABSENT, throwaway: ABSENT };
+    const owner_subject = { $in: await waitingOwners(this.parts, caller) };
+    const open = { owner_subject, superseded: ABSENT, throwaway: ABSENT };
     // A client hears of a pause just before the run's record is updated, so unsettled runs are looked at too. They are
     // read first: in the other order, a record that is updated between the two queries would be missed by both.
     const unsettled = await records.find({ where: { ...open, ...UNSETTLED }, sort: NEWEST_FIRST });

@@ -15,7 +15,7 @@ import type { RunRequest } from "../../runtime/run-request.ts";
 import { refuseWithDecision } from "./stale-answers.ts";
 
 export interface RunsParts {
-  access: Pick<Access, "isAdmin" | "audit">;
+  access: Pick<Access, "isAdmin" | "audit" | "heldAccounts">;
   admission: Admission;
   entrance: Entrance;
   inbox: Inbox;
@@ -47,10 +47,9 @@ export class Runs {
 
   /** Carries a failed or cancelled run on from its last stored step. It acts as its caller, so an admin may not. */
   async continue(caller: Caller, runId: string): Promise<Admitted> {
-    const { agent_id: agentId, conversation_id: conversationId } = await this.parts.records.require(
-      runId,
-      caller.subject,
-    );
+    const record = await this.parts.records.get(runId);
+    if (!record || !(isPartyTo(record, caller.subject) || (await this.#holds(caller, record)))) throw runNotFound();
+    const { agent_id: agentId, conversation_id: conversationId } = record;
     return this.admit({ caller, agentId, conversationId, turn: {}, command: { kind: "continue", runId } });
   }
 
@@ -122,10 +121,15 @@ export class Runs {
     return { runId: live.id, cancelled: await inbox.cancel(live.recordId, caller) };
   }
 
+  /** A triggered turn belongs to those who may edit its agent. */
+  async #holds(caller: Caller, { owner_subject }: RunRecord): Promise<boolean> {
+    return (await this.parts.access.heldAccounts(caller, [owner_subject])).length > 0;
+  }
+
   async #admits(caller: Caller, record: RunRecord, action: "read" | "cancel"): Promise<boolean> {
     const { access } = this.parts;
     if (isPartyTo(record, caller.subject)) return true;
-    if (!(await access.isAdmin(caller))) return false;
+    if (!(await access.isAdmin(caller))) return this.#holds(caller, record);
     await access.audit.record(caller, { action, type: "run", id: record.run_id, owner: record.owner_subject });
     return true;
   }

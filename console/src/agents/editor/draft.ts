@@ -21,6 +21,8 @@ const BLANK: Required<EditedAgent> = {
   description: "",
   system_prompt: "",
   prompt_variables: null,
+  triggers: null,
+  on_crash: null,
   model: { id: "", provider: "" },
   harness: selectionOf("deepagents"),
   program: null,

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { pacer } from "../../../common/pace.ts";
 import type { ToolResult } from "../../../domain/messages.ts";
 import { type CallContext, failure, type Tool } from "../../../domain/tool.ts";
+import { chainHeaders } from "../../../domain/triggers.ts";
 import { defineTool, thought } from "../../define.ts";
 import { configOf } from "../catalog.ts";
 import { NetworkError, type Reach, type Web, WebError, type WebResponse, WebTimeout } from "./client.ts";
@@ -90,7 +91,8 @@ export function curlTool(web: Web): Tool {
         if (reach.https_only && !/^https:/i.test(parsed.url)) return schemeRefusal(parsed.url);
         timeoutSeconds = Math.min(timeout, parsed.maxSeconds ?? timeout);
         if (parsed.insecure && !reach.allow_non_public_urls) note = " (--insecure is not allowed to this agent)";
-        const response = await transfer(web, parsed, reach, timeout, context);
+        const headers = { ...parsed.headers, ...chainHeaders(scope.caller) };
+        const response = await transfer(web, { ...parsed, headers }, reach, timeout, context);
         return resultOf(parsed, response, strip_html ? await htmlText(response.text, pacer(signal)) : response.text);
       } catch (error) {
         if (error instanceof WebTimeout) return failure(`Command timed out after ${timeoutSeconds} seconds`);

@@ -11,6 +11,7 @@ import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
 import { Overrides } from "../fields/overridable.tsx";
 import { Subagents } from "../fields/subagents.tsx";
+import { Triggers } from "../fields/triggers.tsx";
 import { Workspace } from "../fields/workspace.tsx";
 import { fieldLabel } from "../labels.ts";
 import { Section } from "../section.tsx";
@@ -41,6 +42,7 @@ export function AdvancedStep(): ReactNode {
   return (
     <>
       <ApprovalRules />
+      <Triggers />
       <Subagents />
       <Middleware />
       <MemoryPolicy />

@@ -1,0 +1,88 @@
+import { parseArgs } from "node:util";
+import type { Client } from "../../client/index.ts";
+import type { Environment } from "../../settings/settings.ts";
+import { UsageError } from "../command.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { print, printJson, printTable, remark } from "../terminal.ts";
+
+export const USAGE = `Usage: harness-engine service-accounts COMMAND
+
+  add TEAM/NAME           Make an account that the team manages. It may call the webhooks that name it
+  key TEAM/NAME           Print a new API key for it, which is shown only once
+      --name TEXT         What the key is for
+      --days N            How long it lasts (365)
+  list [--json]           Your teams' accounts, with their keys
+  revoke TEAM/NAME KEY    Revoke a key, by its name or its last four characters
+  delete TEAM/NAME        Delete an account, with its keys
+
+An account that is a member of its team is made in the console. ${CONNECTION_HELP}`;
+
+const OPTIONS = { json: { type: "boolean" }, name: { type: "string" }, days: { type: "string" } } as const;
+
+type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
+
+interface Action {
+  words: number;
+  options?: (keyof Options)[];
+  run(client: Client, options: Options, handle: string, key: string): Promise<void>;
+}
+
+async function add(client: Client, _options: Options, handle: string): Promise<void> {
+  const slash = handle.lastIndexOf("/");
+  await client.serviceAccounts.create({ team: handle.slice(0, slash), name: handle.slice(slash + 1) });
+  print(`added ${handle}\n`, "green");
+}
+
+async function key(client: Client, { name = "Command line", days = "365" }: Options, handle: string): Promise<void> {
+  if (!/^\d+$/.test(days)) throw new UsageError("--days takes a number.");
+  const made = await client.serviceAccounts.createKey(handle, { name, expires_in_days: Number(days) });
+  print(`${made.key}\n`);
+  remark(`It lasts until ${made.expires_at.slice(0, 10)}.`);
+}
+
+async function list(client: Client, { json }: Options): Promise<void> {
+  const accounts = await gather(client.serviceAccounts.list);
+  if (json) return printJson(accounts);
+  printTable(
+    ["ACCOUNT", "MEMBER", "KEYS"],
+    accounts.map(({ handle, member, keys }) => [
+      ...[handle, member ? "yes" : "no"],
+      keys.map(({ name, ending, expires_at }) => `${name} (…${ending}, until ${expires_at.slice(0, 10)})`).join(", "),
+    ]),
+  );
+}
+
+async function revoke(client: Client, _options: Options, handle: string, which: string): Promise<void> {
+  const accounts = await gather((page) => client.serviceAccounts.list({ ...page, search: handle }));
+  const keys = accounts.find((account) => account.handle === handle)?.keys ?? [];
+  const [only, ...others] = keys.filter(({ name, ending }) => which === name || which === ending);
+  if (!only) throw new Error(`${handle} has no key '${which}'.`);
+  if (others.length > 0) throw new UsageError(`Several keys are called '${which}'. Give the last four characters.`);
+  await client.serviceAccounts.revokeKey(handle, only.id);
+  print(`revoked …${only.ending}\n`, "green");
+}
+
+async function remove(client: Client, _options: Options, handle: string): Promise<void> {
+  await client.serviceAccounts.delete(handle);
+  print(`deleted ${handle}\n`, "green");
+}
+
+const ACTIONS = new Map<string | undefined, Action>([
+  ["add", { words: 1, run: add }],
+  ["key", { words: 1, options: ["name", "days"], run: key }],
+  ["list", { words: 0, options: ["json"], run: list }],
+  ["revoke", { words: 2, run: revoke }],
+  ["delete", { words: 1, run: remove }],
+]);
+
+export async function run(args: string[], environment: Environment): Promise<number> {
+  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  const [verb, handle = "", which = ""] = positionals;
+  const action = ACTIONS.get(verb);
+  if (!action || positionals.length !== action.words + 1) throw new UsageError(USAGE);
+  const stray = Object.keys(values).find((option) => !action.options?.includes(option as keyof Options));
+  if (stray) throw new UsageError(`\`service-accounts ${verb}\` does not take --${stray}.`);
+  if (action.words > 0 && !/.\/./.test(handle)) throw new UsageError("Name the account as TEAM/NAME.");
+  await action.run(connect(environment), values, handle, which);
+  return 0;
+}

@@ -1,0 +1,56 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { MAX_CONTINUATIONS } from "../../src/runtime/crashes.ts";
+import { data } from "../console-api/support.ts";
+import { startStack } from "../support/stack.ts";
+import { ENV, OPS, triggerOf, withTrigger } from "./support.ts";
+
+const HANG = { chunks: ["a", "b"], holdAfter: 1 };
+
+let stack;
+
+beforeAll(async () => {
+  stack = await startStack(ENV);
+});
+afterAll(() => stack.close());
+
+const asked = (text) => stack.model.requests.filter(({ messages }) => messages.findLast(isTask).text === text).length;
+const isTask = ({ role, text }) => role === "user" && text.startsWith("Task");
+
+test("after kill -9 the engine continues triggered turns and those that ask for it, but not for ever", async () => {
+  stack.model.reply = ({ messages }) => {
+    const { text } = messages.findLast(isTask);
+    return text === "Task: poison" || (text !== "Task: next" && asked(text) === 1) ? HANG : { chunks: ["Done."] };
+  };
+  let replica = await stack.spawn();
+  let alice = replica.as("alice", OPS);
+  const trigger = { webhook: {}, conversation: "one", message: "Task: {{ body.task }}" };
+  const [once, poison] = [await withTrigger(alice, trigger), await withTrigger(alice, trigger)];
+  await once.send({ task: "once" });
+  await once.send({ task: "next" });
+  await poison.send({ task: "poison" });
+  const chat = async (fields, message) => {
+    const target = await stack.addAgent({ harness: { id: "native" }, ...fields });
+    return (await data(alice.post("/api/v1/runs", { ...target, message }))).run_id;
+  };
+  const [willing, usual] = [await chat({ on_crash: "continue" }, "Task: willing"), await chat({}, "Task: usual")];
+  await stack.until(() => stack.model.requests.length === 4);
+
+  for (let crashes = 1; crashes <= MAX_CONTINUATIONS + 1; crashes++) {
+    await stack.until(() => asked("Task: poison") === crashes);
+    if (crashes === 2) {
+      await triggerOf(alice, once.id).comesTo("completed", "completed");
+      const { continued_by } = await alice.run(willing);
+      await expect.poll(async () => (await alice.run(continued_by)).status).toBe("completed");
+    }
+    await replica.kill();
+    replica = await stack.spawn();
+    alice = replica.as("alice", OPS);
+  }
+
+  const [{ run_id }] = await triggerOf(alice, poison.id).comesTo("failed");
+  expect(await stack.store.collection("harness_journal").count({ outbox: { $exists: true } })).toBe(0);
+  expect(["once", "next", "willing", "usual"].map((task) => asked(`Task: ${task}`))).toEqual([2, 1, 2, 1]);
+  expect(await alice.run(usual)).toMatchObject({ status: "failed", error_code: "thread_durability_uncertain" });
+  // An editor can still carry it on.
+  expect((await replica.as("bob", OPS).post(`/api/v1/runs/${run_id}/continue`)).status).toBe(202);
+});
