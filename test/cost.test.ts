@@ -37,6 +37,7 @@ describeStores("The cost of a turn", (storeEnv) => {
       ) ||
       first.where?.holder ||
       first.where?.outbox_at ||
+      collection.startsWith("harness_trigger") ||
       (collection === "harness_journal" && method === "insert" && !first.facts);
     return calls.filter((call) => !byTheClock(call)).map(({ collection, method }) => `${method} ${collection}`);
   }

@@ -67,7 +67,7 @@ function build(id: string, stretches: Stretch[]): TurnView {
 export async function readHistory(
   { journal, records }: { journal: Journal; records: RunRecords },
   conversation: Conversation,
-  subject: string,
+  subjects: readonly string[],
   page: { before?: string; branch?: string; limit: number },
 ): Promise<History> {
   const { branches, head } = conversation;
@@ -99,7 +99,7 @@ export async function readHistory(
   if (interrupt && last) last.status = "paused";
   const live = liveRunOf(conversation);
   const [record] = live ? await records.find({ where: { _id: live.recordId } }) : [];
-  const mine = record !== undefined && isPartyTo(record, subject);
+  const mine = record !== undefined && subjects.some((subject) => isPartyTo(record, subject));
   return {
     turns,
     before,

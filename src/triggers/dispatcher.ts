@@ -3,7 +3,7 @@
 
 import type { Access } from "../access/access.ts";
 import type { Accounts } from "../access/accounts/accounts.ts";
-import { EngineError } from "../common/errors.ts";
+import { EngineError, messageOf } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Agent } from "../domain/agent.ts";
 import { newConversation } from "../domain/conversation-document.ts";
@@ -23,21 +23,23 @@ const PAGE = 100;
 
 const refusal = (message: string): EngineError => new EngineError(409, message, { code: "trigger_disabled" });
 
+const sentence = (error: unknown): string => messageOf(error).replace(/\.?$/, ".");
+
 /** Whether the conversation is busy, or the fault lies with this replica or this moment. */
 const mayWorkLater = (error: unknown): boolean =>
   !(error instanceof EngineError) || error.status >= 500 || error.code === "harness_session_conflict";
 
-/** Refuses if the trigger is off. An agent that was one person's alone stops when that person is removed. */
+/** Refuses if the trigger is off. A private agent's triggers stop when its owner is removed. */
 export async function requireOn(
   { removals }: Pick<Accounts, "removals">,
   { agent, trigger }: { agent: Agent; trigger: Trigger },
 ): Promise<void> {
   if (trigger.enabled === false) throw refusal("The trigger is turned off");
   if (!agent.enabled) throw refusal("The agent is disabled");
-  if (agent.visibility !== "private" && agent.owner_team_slug) return;
+  if (agent.visibility !== "private") return;
   const savedAt = Math.max(Number(agent.updated_at ?? 0), incarnationOf(agent), 1);
   if (await removals.includes({ subject: agent.owner_subject ?? agent.owner_id, vouchedAt: savedAt })) {
-    throw refusal("The agent's owner has been removed. Its triggers are off until an admin saves it again");
+    throw refusal("The agent's owner has been removed. Its triggers are off until an admin edits it");
   }
 }
 
@@ -87,10 +89,10 @@ export class Dispatcher {
 
   async #attempt(event: TriggerEvent): Promise<void> {
     const { events } = this.parts;
-    const later = (milliseconds: number): Promise<boolean> =>
-      events.postpone(event, new Date(Date.now() + milliseconds));
+    const later = (milliseconds: number, obstacle: string): Promise<boolean> =>
+      events.postpone(event, new Date(Date.now() + milliseconds), obstacle);
     if (event.shares_conversation && (await events.firstInLine(event)) !== event._id) {
-      await later(IN_LINE_MILLISECONDS);
+      await later(IN_LINE_MILLISECONDS, "An earlier event waits for the same conversation.");
       return;
     }
     try {
@@ -99,10 +101,10 @@ export class Dispatcher {
       if (mayWorkLater(error)) {
         if (!(error instanceof EngineError)) throw error;
         // A turn that waits for an approval may take hours, so the attempts grow further apart.
-        await later(Math.min((Date.now() - event.created_at.getTime()) / 20, ATTEMPT_MILLISECONDS));
+        await later(Math.min((Date.now() - event.created_at.getTime()) / 20, ATTEMPT_MILLISECONDS), sentence(error));
         return;
       }
-      await events.settle(event, { status: "failed", note: `${(error as Error).message.replace(/\.$/, "")}.` });
+      await events.settle(event, { status: "failed", note: sentence(error) });
     }
     const next = event.shares_conversation && (await events.firstInLine(event));
     if (next) await events.wake(next);

@@ -36,6 +36,8 @@ export interface TriggerEvent {
   shares_conversation?: boolean;
   /** While it waits: when any replica may try to start it. The replica that is trying has moved this on. */
   attempt_at?: Date;
+  /** While it waits: why the last attempt did not start it. */
+  obstacle?: string;
   run_id?: string;
 }
 
@@ -101,8 +103,9 @@ export class TriggerEvents {
   }
 
   /** Resolves to false if another replica has changed its time since it was read. */
-  async postpone({ _id, attempt_at }: TriggerEvent, until: Date): Promise<boolean> {
-    return (await this.#events.update({ _id, attempt_at: attempt_at as Date }, { attempt_at: until })) === 1;
+  async postpone({ _id, attempt_at }: TriggerEvent, until: Date, obstacle?: string): Promise<boolean> {
+    const changes = { attempt_at: until, ...(obstacle && { obstacle }) };
+    return (await this.#events.update({ _id, attempt_at: attempt_at as Date }, changes)) === 1;
   }
 
   async wake(_id: string): Promise<void> {
@@ -112,11 +115,18 @@ export class TriggerEvents {
   /** A start is recorded even if another replica has meanwhile given the event up, since the turn does exist. */
   async settle({ _id }: TriggerEvent, outcome: Pick<TriggerEvent, "status" | "note" | "run_id">): Promise<void> {
     const where = outcome.run_id ? { _id } : { _id, status: "waiting" };
-    await this.#events.update(where, { ...outcome, message: undefined, attempt_at: undefined });
+    await this.#events.update(where, { ...outcome, message: undefined, attempt_at: undefined, obstacle: undefined });
+  }
+
+  /** Puts `alias` in an erased user's place. */
+  async replaceSender(sender: string, alias: string): Promise<void> {
+    await this.#events.update({ sender }, { sender: alias });
   }
 
   /** One that still waits is kept, however old it is. */
   async deleteBefore(time: Date): Promise<void> {
-    await this.#events.delete({ created_at: { $lt: time }, status: { $ne: "waiting" } });
+    const where = { created_at: { $lt: time }, status: { $ne: "waiting" } };
+    // Read first, so that an idle replica writes nothing.
+    if ((await this.#events.count(where)) > 0) await this.#events.delete(where);
   }
 }

@@ -11,7 +11,7 @@ export const HARMLESS = [
   // The editor's summary leads to each field that blocks a save.
   /^(Basic Info|Instructions|Tools|Skills|Advanced): /,
   // The rows of a list in a form.
-  /^(Add|Remove) (header|credential|file|host|subagent|rule|middleware)( \d+)?$/,
+  /^(Add|Remove) (header|credential|file|host|subagent|rule|middleware|trigger)( \d+)?$/,
 ];
 
 /** Each of these makes what a page shows, and resolves to what stands for `:id` in its route. */

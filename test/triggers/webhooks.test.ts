@@ -1,7 +1,9 @@
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { createClient as createTypedClient } from "../../src/client/index.ts";
 import { deferred } from "../../src/common/deferred.ts";
+import { useFolder } from "../cli/support.ts";
 import { AGENTS, data, put, remove } from "../console-api/support.ts";
 import { createClient } from "../support/client.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
@@ -11,6 +13,7 @@ import { APPROVE, agentFields, ENV, OPS, reference, said, triggerOf, withTrigger
 const BEARER = { webhook: { verify: "bearer" } };
 const FORM = { "content-type": "application/x-www-form-urlencoded" };
 
+const folder = useFolder();
 let stack;
 let replica;
 let mcp;
@@ -74,6 +77,7 @@ test("events of a busy conversation wait, in order, and leave its approval alone
   for (const n of [2, 3]) expect((await hook.send({ group: "a", n })).status).toBe(202);
   await hook.send({ group: "b", n: 4 });
   await hook.comesTo("paused", "waiting", "waiting", "completed");
+  await expect.poll(async () => (await hook.history())[1].note).toBe("This conversation's last turn has not ended.");
 
   // The turn is every editor's, and nobody else's. It goes on as the agent's account.
   const target = { agent_id: hook.id, conversation_id };
@@ -125,15 +129,19 @@ test("a team's account outlasts its maker, manages no accounts, and is in its te
   const personal = (await data(maker.post("/api/auth/api-keys", { name: "Mine" }))).key;
   const [ci, byKey] = [key, personal].map((token) => createClient(replica.url, { authorization: `Bearer ${token}` }));
   expect((await byKey.post(`/api/service-accounts/${subject}/keys`, { name: "Kept" })).status).toBe(403);
+  const hook = await withTrigger(alice, { ...BEARER, when: "not body.test" });
+  await hook.send({ test: true }, {}, maker);
   await data(remove(replica.as("root", { groups: ["admins"] }), "/api/admin/users?id=user-dave&erase=true"));
 
-  const hook = await withTrigger(alice, BEARER);
   expect((await hook.send({}, {}, ci)).status).toBe(202);
   expect((await ci.post(`/api/service-accounts/${subject}/keys`, { name: "More" })).status).toBe(404);
   expect((await bob.post("/api/service-accounts", { team: "ops", name: "ci" })).status).toBe(409);
   await data(remove(bob, `/api/service-accounts/${subject}/keys/${id}`));
   expect((await hook.send({}, {}, ci)).status).toBe(401);
-  await hook.comesTo("completed");
+  expect(await hook.comesTo("ignored", "completed")).toMatchObject([
+    { sender: expect.stringMatching(/^erased-/) },
+    { sender: "ops/ci" },
+  ]);
 });
 
 test("an agent's account may use the subagents that its owners may, and nobody can sign in as it", async () => {
@@ -255,6 +263,31 @@ test("a body that cannot be used is refused with its cause", async () => {
   expect(await hook.send({})).toMatchObject({ status: 422, body: { detail: expect.stringMatching(/^message: /) } });
   expect((await hook.send('\uFEFF{"count": 1}', FORM)).status).toBe(202);
   await hook.comesTo("failed", "completed");
+});
+
+test("the command line and the typed client do all of it", async () => {
+  const env = { HARNESS_ENGINE_URL: replica.url, HARNESS_ENGINE_API_KEY: alice.headers.authorization.slice(7) };
+  const run = async (...words) => (await folder.run(words, { env })).stdout;
+  await run("service-accounts", "add", "ops/script");
+  const token = (await run("service-accounts", "key", "ops/script", "--name", "Nightly")).trim();
+  const hook = await withTrigger(alice, { webhook: { callers: ["ops/script"] }, message: "{{ body.n }}" });
+  const { triggers } = createTypedClient({ url: replica.url, token });
+  const send = () => triggers.send(hook.id, "main", { n: 1 }, { idempotencyKey: "once" });
+  expect([await send(), await send()]).toMatchObject([{ duplicate: false }, { duplicate: true }]);
+  await hook.comesTo("completed");
+
+  const body = folder.write("body.json", '\uFEFF{"n": 12345678901234567890}\r\n');
+  expect(await run("triggers", "run", hook.id, "main", "--body", body)).toMatch(/^run-/);
+  await hook.comesTo("completed", "completed");
+  expect(said(stack)).toEqual(["1", "12345678901234567890"]);
+  const [list, history] = await Promise.all([
+    run("triggers", "list", hook.id),
+    run("triggers", "history", hook.id, "main"),
+  ]);
+  expect(list).toContain(`/api/v1/triggers/${hook.id}/main (bearer)`);
+  expect(history).toMatch(/manual +completed.*\n.*webhook +completed/);
+  await run("service-accounts", "revoke", "ops/script", "Nightly");
+  await expect(send()).rejects.toMatchObject({ status: 401 });
 });
 
 const DAILY = { schedule: "0 8 * * *", message: "Go." };

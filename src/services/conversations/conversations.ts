@@ -126,8 +126,9 @@ export class Conversations {
     const agentId = query.agent_id ?? agentsNamedBy(await documents.require(caller, id, "read"))[0];
     const conversation = await runs.conversation(caller, agentId ?? "", id, "read");
     const pin = conversation.binding?.pin;
+    const held = await this.parts.access.heldAccounts(caller, [conversation.binding?.owner ?? ""]);
     return {
-      ...(await readHistory(this.parts, conversation, caller.subject, query)),
+      ...(await readHistory(this.parts, conversation, [caller.subject, ...held], query)),
       harness_name: pin ? labels.ofHarness(pin.harness.id).harness_name : null,
     };
   }

@@ -41,9 +41,9 @@ export interface TriggerName {
   trigger_id: string;
 }
 
-function noteOf({ note, missed_from }: TriggerEvent): string | null {
+function noteOf({ note, obstacle, missed_from }: TriggerEvent): string | null {
   const missed = missed_from && `The engine missed the ticks from ${missed_from.toISOString()} on. This is the latest.`;
-  return [note, missed].filter(Boolean).join(" ") || null;
+  return [obstacle, note, missed].filter(Boolean).join(" ") || null;
 }
 
 export class Triggers {

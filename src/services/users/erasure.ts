@@ -9,6 +9,7 @@ import type { Memories } from "../../memory/memories.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
 import type { Store } from "../../store/store.ts";
 import { SkillBinaries } from "../../tools/skills/binaries.ts";
+import { TriggerEvents } from "../../triggers/events.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { ConversationErasure } from "./conversation-erasure.ts";
@@ -71,6 +72,7 @@ export class Erasure {
           await holdings.change(type, document._id, () => ({ owner_id: alias, owner_subject: alias }));
       }
     }
+    await new TriggerEvents(store).replaceSender(subject, alias);
     await access.audit.forgetOwner(subject);
     await store.purge();
   }

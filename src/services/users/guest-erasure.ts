@@ -59,6 +59,7 @@ class Scrubber {
     if (typeof value.role === "string" && Array.isArray(value.attachments ?? []))
       return this.#message(value, isCheckpoint);
     if (names(value.caller, this.subject)) return this.#turn(value);
+    if (value.sender === this.subject && Array.isArray(value.chain)) return { ...value, sender: this.alias };
     const parts = Object.entries(value).map(([key, part]) => [key, this.#scrub(part, isCheckpoint)]);
     if (!names(value.by, this.subject)) return Object.fromEntries(parts);
     const words = "text" in value && { text: ERASED_TEXT, attachments: [] };
