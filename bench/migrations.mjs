@@ -1,5 +1,6 @@
 // Measures mongo-predeploy with its default settings against a bare `updateMany` and against migrate-mongo.
 // Usage: node bench/migrations.mjs [--documents 500000] [--rounds 3] [--only backfill|noop]
+//   [--server replica-set|standalone]
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -18,6 +19,7 @@ const { values: options } = parseArgs({
     documents: { type: "string", default: "500000" },
     rounds: { type: "string", default: "3" },
     only: { type: "string" },
+    server: { type: "string" },
   },
 });
 const documents = Number(options.documents);
@@ -37,22 +39,28 @@ const memoryProbe = `data:text/javascript,let peak = 0;
   process.on("exit", () => console.error("peak", sample()));`;
 
 const scratch = mkdtempSync(join(tmpdir(), "bench-migrations-"));
-const mongo = await startMongo("replica-set", { cacheGigabytes: 1 });
+const servers = { "replica-set": "A replica set of one member", standalone: "A standalone server" };
+let mongo;
 try {
-  const { version } = await mongo.client.db().admin().serverInfo();
-  const machine = `${cpus().length} × ${cpus()[0].model}`;
-  console.log(
-    `## Migrations\n\nMongoDB ${version} (one member, majority writes), Node ${process.version}, ${machine}.`,
-  );
-  if (options.only !== "noop") await benchmarkBackfill();
-  if (options.only !== "backfill") await benchmarkNothingToDo();
+  console.log(`## Migrations\n\nMajority writes, Node ${process.version}, ${cpus().length} × ${cpus()[0].model}.`);
+  for (const [index, topology] of (options.server ? [options.server] : Object.keys(servers)).entries()) {
+    if (options.only === "noop" && index > 0) break;
+    mongo = await startMongo(topology, { cacheGigabytes: 1 });
+    try {
+      const { version } = await mongo.client.db().admin().serverInfo();
+      console.log(`\n### ${servers[topology]}, MongoDB ${version}`);
+      if (options.only !== "noop") await benchmarkBackfill(topology);
+      if (options.only !== "backfill" && index === 0) await benchmarkNothingToDo();
+    } finally {
+      await mongo.stop();
+    }
+  }
 } finally {
-  await mongo.stop();
   rmSync(scratch, { recursive: true, force: true });
 }
 
-async function benchmarkBackfill() {
-  const dir = writeFolder("backfill", {
+async function benchmarkBackfill(topology) {
+  const dir = writeFolder(topology, {
     "0001_status.json": { kind: "backfill", collection: "items", filter, update },
   });
 
@@ -105,11 +113,12 @@ async function benchmarkBackfill() {
   table(
     `A service that updates ${writesPerSecond} documents a second in the same collection, as medians of the rounds`,
     [
-      ["During", "Took", "p50", "p99", "Slowest", "p99 in another collection"],
+      ["During", "Took", "p50", "p99", "Slowest", "p99 in another collection", "p99 against `updateMany`"],
       ...Object.entries({ idle: "Nothing", ...labels }).map(([name, label]) => [
         label,
         seconds(typical(`${name}Writer`, "ms")),
         ...["p50", "p99", "slowest", "elsewhere"].map((figure) => `${typical(`${name}Writer`, figure).toFixed(1)} ms`),
+        ratio(typical(`${name}Writer`, "p99"), typical("bareWriter", "p99")),
       ]),
     ],
   );
@@ -159,6 +168,9 @@ async function whileWriting(db, work) {
   }, 1000 / writesPerSecond);
   await work(db).finally(() => clearInterval(timer));
   const latencies = await Promise.all(writes);
+  const views = [{ $match: { views: { $gt: 0 } } }, { $group: { _id: null, kept: { $sum: "$views" } } }];
+  const { kept } = await db.collection("items").aggregate(views).next();
+  if (kept !== writes.length) throw new Error(`${kept} of the service's ${writes.length} writes were kept.`);
   return {
     p50: median(latencies),
     p99: quantile(latencies, 0.99),

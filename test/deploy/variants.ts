@@ -14,6 +14,7 @@ export const VARIANTS: Record<string, object> = {
   bound: { migrations: BINDING },
   down: maintenance({ ...BINDING, rollback: { targetVersion: 0 }, skipWriterCheck: true }),
   "lossy-up": maintenance({ confirm: "lose-12-0123456789ab", writerWaitSeconds: 0 }),
+  contract: { migrations: { confirmWhileServing: "lose-12-0123456789ab" } },
   restore: maintenance({ restore: "0004_remove_drafts" }),
   "longest-name": { fullnameOverride: `${"a".repeat(39)}-${"b".repeat(23)}`, migrations: BINDING },
   everything: {

@@ -30,6 +30,9 @@ binding:
   # Makes that Job replace the binding with this epoch, as for a restored copy.
   replaceEpoch: ""
 
+# The token for a step that needs no downtime: one with `unusedSince`, or a shorter TTL. The usual `up` Job takes it.
+confirmWhileServing: ""
+
 # Any of the next three starts maintenance: one Job that runs after the sync, with no replicas.
 rollback:
   # Undoes every migration above this version. 0 undoes them all.
@@ -39,6 +42,7 @@ restore: ""
 # The token that a refused Job printed. On its own, it runs a lossy `up`.
 confirm: ""
 
-# In maintenance: how long to wait for writers to leave (300), or not to wait, since you have seen them stop.
+# How long a step waits for writers to leave (300).
 writerWaitSeconds: null
+# In maintenance: do not wait, since you have seen them stop.
 skipWriterCheck: false

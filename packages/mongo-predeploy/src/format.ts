@@ -20,5 +20,10 @@ export function describePlace({ environmentId, databaseName, clusterFingerprint 
 }
 
 export function describeWriters(list: Writer[]): string {
-  return list.map(({ service, host }) => `${service} on ${host}`).join(", ");
+  return list
+    .map(
+      ({ service, host, schemaVersion: version }) =>
+        `${service} on ${host}${version === undefined ? "" : ` (schema version ${version})`}`,
+    )
+    .join(", ");
 }

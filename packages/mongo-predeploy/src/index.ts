@@ -4,6 +4,8 @@ export { MigrationFailure, Refusal } from "./errors.ts";
 export { init, newMigration } from "./files/authoring.ts";
 export type { Definition, IndexDefinition } from "./files/definition.ts";
 export { loadMigrations, lock, type Migration, verify } from "./files/migrations.ts";
+export { newRename, type RenameStep } from "./files/rename.ts";
+export { type Finding, type Review, review } from "./files/review.ts";
 export { ConfirmationRequired } from "./run/consent.ts";
 export type { Progress, RunOptions } from "./run/context.ts";
 export type { StepResult } from "./run/perform.ts";

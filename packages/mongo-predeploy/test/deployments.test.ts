@@ -68,6 +68,11 @@ describeMongo("other deployments", () => {
     onTestFinished(() => client.close());
     const limited = project({ uri, freshDatabase: () => client.db("shop") }, files);
     await releaseAndRollBack(limited);
+    const ruled = folder({ "0001_rules": { kind: "collection", collection: "items", validator: { a: 1 } } });
+    expect(await limited.refused(`up --prefix rules --dir ${ruled.dir}`)).toContain("needs the collMod privilege");
+    await limited.json(`up --prefix rules --dir ${ruled.dir}`, {
+      MONGODB_URI: mongo.uri.replace("//", "//owner:owner@"),
+    });
 
     const { code, stderr } = await limited.run("up", { MONGODB_URI: uri.replace("word", "wrong") });
     expect([code, stderr]).toEqual([1, "Authentication failed.\n"]);

@@ -158,6 +158,16 @@ describeMongo("three members", () => {
     await primary.client.db("admin").command({ replSetFreeze: 0 });
   }
 
+  test("plan of a dropIndex counts its use on each member", async () => {
+    const { json, items } = server.project({ "0001_a": { ...index("a", { a: 1 }), kind: "dropIndex" } });
+    await items.createIndex({ a: 1 }, { name: "a", writeConcern: { w: 3 } });
+    const [{ host, client }] = (await roles()).secondaries;
+    await client.db(items.dbName).collection("items").findOne({ a: 1 }, { hint: "a" });
+    const { usage } = (await json("plan")).steps[0];
+    expect(usage).toHaveLength(3);
+    expect(usage.filter(({ operations }) => operations !== 0)).toMatchObject([{ member: host, operations: 1 }]);
+  });
+
   test("a backfill outlives the primary stepping down", async () => {
     const project = server.project({ "0001_count": counting });
     const runner = await startBackfill(project, "up --batch-size 20");

@@ -115,11 +115,14 @@ describeMongo("index migrations", () => {
   });
 
   test("a TTL index has the server remove only what has expired", async () => {
-    const { json, items } = server.project({ "0001_a": index("expiry", { until: 1 }, { expireAfterSeconds: 0 }) });
+    const { json, items, consent } = server.project({
+      "0001_a": index("expiry", { until: 1 }, { expireAfterSeconds: 0 }),
+    });
     const values = [new Date(0), new Date(Date.now() + 86_400_000), "1970-01-01"];
     await items.insertMany([...numbered(3, (id) => ({ until: values[id] })), { _id: 3 }]);
     expect((await json("plan")).steps[0].warnings).toEqual(["The server will delete documents as they expire."]);
-    await json("up");
+    await json(`up ${await consent()}`);
+    await items.insertOne({ _id: 4, until: new Date(0) });
     await server.mongo.client.db("admin").command({ setParameter: 1, ttlMonitorSleepSecs: 1 });
     await expect.poll(() => items.distinct("_id"), { timeout: 90_000 }).toEqual([1, 2, 3]);
   });
@@ -182,9 +185,9 @@ describeMongo("index migrations", () => {
     await folded.createIndexes([{ key: { a: 1 } }, { key: { b: 1 }, collation: { locale: "simple" } }]);
     await source.db.createCollection("view", { viewOn: "items" });
 
-    expect(await source.json("init")).toMatchObject({ written: { length: 11 }, warnings: [] });
+    expect(await source.json("init")).toMatchObject({ written: { length: 12 }, warnings: [] });
     expect((await source.json("init")).written).toEqual([]);
-    expect(readdirSync(source.dir)[0]).toBe("0001_folded_a_1.json");
+    expect(readdirSync(source.dir)[0]).toBe("0001_folded.json");
     expect(new Set(outcomes(await source.json("up")))).toEqual(new Set(["adopted"]));
 
     const copy = server.project();

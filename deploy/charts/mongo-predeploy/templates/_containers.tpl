@@ -32,7 +32,7 @@ For a service that does not use the tool's library: items for its pods' `initCon
   "BINDING_EXPECTED_DATABASE" $values.binding.expectedDatabase
   "BINDING_EXPECTED_CLUSTER" $values.binding.expectedCluster
   "TARGET" (include "mongo-predeploy.number" $values.rollback.targetVersion)
-  "CONFIRM" $values.confirm
+  "CONFIRM" ($values.confirm | default $values.confirmWhileServing)
   "WRITER_WAIT_SECONDS" (include "mongo-predeploy.number" $values.writerWaitSeconds)
   "SKIP_WRITER_CHECK" (ternary "true" "" $values.skipWriterCheck)
 -}}

@@ -13,7 +13,7 @@ export const flags = {
   target: { value: "N", help: "The version to go down to", only: ["down", "plan"] },
   confirm: { value: "TOKEN", help: "Accept the loss that the plan showed" },
   export: { value: "DIR", help: "Save the documents that would lose data, as BSON", only: ["plan"] },
-  "writer-wait-seconds": { value: "N", help: "How long a lossy step waits for writers to leave (300)" },
+  "writer-wait-seconds": { value: "N", help: "How long a step waits for writers to leave (300)" },
   "skip-writer-check": { help: "Do not wait for writers; you have stopped them" },
   "lease-seconds": { value: "N", help: "How long a dead runner keeps others waiting (120)" },
   "lease-wait-seconds": { value: "N", help: "How long to wait for another runner (3600)" },
@@ -26,6 +26,10 @@ export const flags = {
   "replace-epoch": { value: "EPOCH", help: "The binding to replace", only: ["rebind"] },
   wait: { value: "SECONDS", help: "How long to wait for the schema (0)", only: ["check"] },
   service: { value: "NAME", help: "The name to announce (the actor)", only: ["announce"] },
+  "schema-version": { value: "N", help: "The version to announce (the folder's)", only: ["announce"] },
+  since: { value: "REF", help: "Review the migrations added since this git commit", only: ["verify"] },
+  format: { value: "FORMAT", help: "How --since prints: text, or github for annotations", only: ["verify"] },
+  rename: { value: "COLLECTION.FIELD", help: "Write the next step of renaming a field to NAME", only: ["new"] },
   kind: { value: "KIND", help: "The kind of the new migration (createIndex)", only: ["new"] },
 } satisfies Record<string, Flag>;
 

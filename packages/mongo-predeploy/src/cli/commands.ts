@@ -1,7 +1,8 @@
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Db } from "mongodb";
-import { messageOf } from "../errors.ts";
+import { messageOf, Refusal } from "../errors.ts";
 import { readUsedFolder } from "../files/folder.ts";
 import { hasLockFile, verifyLockFile } from "../files/lock-file.ts";
 import { count } from "../format.ts";
@@ -10,7 +11,7 @@ import type { RunResult } from "../run/runner.ts";
 import { conflictsOf, pendingOf, versionOf } from "../state/records.ts";
 import { openStore, readRecords } from "../state/store.ts";
 import type { Arguments } from "./arguments.ts";
-import { bindingReport, type Report, runReport, statusReport } from "./reports.ts";
+import { bindingReport, type Report, reviewReport, runReport, statusReport } from "./reports.ts";
 import type { Terminal } from "./terminal.ts";
 
 export interface Invocation {
@@ -94,7 +95,7 @@ export const commands: Record<string, Command> = {
     },
   },
   init: {
-    help: "Write migrations for the indexes that the database has",
+    help: "Write migrations for the database's indexes and collections",
     async run(invocation) {
       const value = await (await library()).init(optionsOf(invocation));
       const lines = [...value.written, ...value.warnings, `Wrote ${count(value.written.length, "migration")}.`];
@@ -113,6 +114,13 @@ export const commands: Record<string, Command> = {
     help: "Start the next migration file",
     operand: "NAME...",
     async run({ args, dir }) {
+      const source = args.text("rename");
+      if (source !== undefined) {
+        const [target = "", ...more] = args.operands;
+        if (more.length > 0 || args.text("kind")) throw new Refusal("Usage: new --rename COLLECTION.FIELD NEW_FIELD");
+        const value = (await library()).newRename(dir, source, target);
+        return { value, text: [...value.written, "", value.instructions].join("\n") };
+      }
       const written = (await library()).newMigration(dir, args.operands.join(" "), args.text("kind"));
       return { value: { written }, text: written.join("\n") };
     },
@@ -126,7 +134,12 @@ export const commands: Record<string, Command> = {
   },
   verify: {
     help: "Check the files against the lock file, with no database",
-    async run({ dir }) {
+    async run({ args, dir }) {
+      const [since, format = "text"] = [args.text("since"), args.text("format")];
+      if (format !== "text" && format !== "github")
+        throw new Refusal(`--format must be text or github, not "${format}".`);
+      if (since !== undefined) return reviewReport(await (await library()).review(dir, since), format);
+      if (format === "github") args.missing("since");
       const migrations = (await library()).verify(dir).map(({ version, id, checksum }) => ({ version, id, checksum }));
       return { value: { migrations }, text: `Verified ${count(migrations.length, "migration")}.` };
     },
@@ -186,10 +199,13 @@ async function check(invocation: Invocation): Promise<Report> {
 }
 
 async function announce(invocation: Invocation): Promise<Report> {
-  const { args, terminal, signal } = invocation;
+  const { args, dir, terminal, signal } = invocation;
   const service = args.text("service") ?? args.text("actor") ?? "service";
   const onError = (error: unknown): void => terminal.log(`The entry was not renewed: ${messageOf(error)}`);
-  const entry = await (await library()).registerWriter({ ...optionsOf(invocation), service, onError });
+  // The sidecar's image may have no migrations. Then it announces no version, unless it is told one.
+  const hasFolder = args.text("dir") !== undefined || existsSync(dir);
+  const release = { dir: hasFolder ? dir : undefined, schemaVersion: args.wholeNumber("schema-version", 0) };
+  const entry = await (await library()).registerWriter({ ...optionsOf(invocation), ...release, service, onError });
   terminal.log(`${service} is in the writers' list.`);
   // The entry's own timer lets a process end, and here there is nothing else to keep it alive.
   const keepAlive = setInterval(() => {}, 3_600_000);

@@ -1,4 +1,5 @@
-import { describePlace, describeWriters } from "../format.ts";
+import type { Finding, Review } from "../files/review.ts";
+import { count, describePlace, describeWriters } from "../format.ts";
 import type { RunResult } from "../run/runner.ts";
 import type { MigrationStatus, Status } from "../run/status.ts";
 import type { Binding } from "../state/binding.ts";
@@ -17,6 +18,24 @@ export function runReport(result: RunResult): Report {
     `The database is at version ${version}${pending.length > 0 ? `, with ${pending.length} pending` : ""}.`,
   ];
   return { value: result, text: sentences.filter(Boolean).join(" ") };
+}
+
+export function reviewReport(review: Review, format: "text" | "github"): Report {
+  const { added, findings } = review;
+  const asText = ({ file, level, risk, message }: Finding): string =>
+    `${file}: ${level}: ${risk}: ${message.replace(/\s+/g, " ")}`;
+  const summary = `Reviewed ${count(added.length, "new migration")}: ${count(findings.length, "finding")}.`;
+  return {
+    value: review,
+    text: [...findings.map(format === "github" ? asAnnotation : asText), summary].join("\n"),
+    exitCode: findings.some(({ level }) => level === "error") ? 1 : 0,
+  };
+}
+
+/** A workflow command of GitHub Actions. A file's own text, such as its `irreversible`, must not start another one. */
+function asAnnotation({ file, level, risk, message }: Finding): string {
+  const path = file.replace(/[%\r\n:,]/g, encodeURIComponent);
+  return `::${level} file=${path},line=1,title=This migration is ${risk}::${message.replace(/[%\r\n]/g, encodeURIComponent)}`;
 }
 
 export function bindingReport(binding: Binding): Report {

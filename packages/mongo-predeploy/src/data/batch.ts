@@ -1,19 +1,28 @@
 // Changes the documents of one batch, and proves that none of them needs the change any more.
 import { type AnyBulkWriteOperation, BSON, type Collection, type Document } from "mongodb";
 import { idBytesOf, idOf, toExtendedJson } from "../documents.ts";
-import { sha256 } from "../files/checksum.ts";
 import type { Run } from "../run/context.ts";
 import type { Journal } from "../run/journal.ts";
 import { isSharded } from "../state/cluster.ts";
 import type { Fence } from "../state/lease.ts";
 import type { Change, Edit } from "./change.ts";
+import { whyNotCopied } from "./copies.ts";
 import { findRaw, type Range, rangeFilter } from "./ranges.ts";
-import { type ReadDocument, readForWriting, sameId, sameIds } from "./reading.ts";
+import { mostRereads, type ReadDocument, readForWriting, sameId, sameIds } from "./reading.ts";
 import { Rehearsal } from "./rehearsal.ts";
-import { batchBytes, fingerprintsOf, forgetDocuments, keyOf, saveDocuments, withoutHalfChanged } from "./saved.ts";
+import {
+  batchBytes,
+  forgetDocuments,
+  keyOf,
+  type Results,
+  readResults,
+  saveDocuments,
+  withoutHalfChanged,
+} from "./saved.ts";
 import { withStoredTypes } from "./stored-types.ts";
 import { swapEach } from "./swaps.ts";
 import type { UndoCheck } from "./undoable.ts";
+import { endsMatch } from "./updates.ts";
 
 export interface Written {
   changed: number;
@@ -41,7 +50,6 @@ interface Attempt extends Pick<Written, "changed"> {
 
 /** A slow function in a script must not hold a transaction open for long. */
 const longestReadMilliseconds = 1000;
-const mostRereads = 200;
 
 export class BatchWriter {
   readonly rehearsal: Rehearsal;
@@ -50,6 +58,7 @@ export class BatchWriter {
   readonly #change: Change;
   readonly #undoCheck?: UndoCheck;
   readonly #collection: Collection;
+  readonly #isProvenDone: boolean;
   /** Mostly a fixed cost, which must not be taken for a reason to shrink the batches. */
   #stagingMilliseconds = 0;
 
@@ -60,6 +69,9 @@ export class BatchWriter {
     this.#change = change;
     this.#undoCheck = undoCheck;
     this.#collection = run.store.db.collection(change.collection);
+    const { how, filter } = change;
+    this.#isProvenDone =
+      Array.isArray(how) && how.length === 1 && how[0]?.filter === filter && endsMatch(filter, how[0].update);
     this.rehearsal = new Rehearsal(run.store, this.#collection);
   }
 
@@ -81,7 +93,7 @@ export class BatchWriter {
       await this.#rehearse(fence, batch);
     }
     const { matchedCount, modifiedCount } = await this.#send(fence, this.#collection, batch);
-    if (matchedCount > 0) await this.#requireDone(fence, batch);
+    if (matchedCount > 0 && !this.#isProvenDone) await this.#requireDone(fence, batch);
     return { changed: modifiedCount };
   }
 
@@ -130,7 +142,10 @@ export class BatchWriter {
 
   async #attempt(fence: Fence, reading: Reading): Promise<Attempt> {
     if (reading.documents.length === 0) return { changed: 0, missed: [] };
-    const obstacle = await this.#undoCheck?.(reading.scope, bytesOf(reading.documents), fence.session);
+    const { session } = fence;
+    const obstacle =
+      (await this.#undoCheck?.(reading.scope, bytesOf(reading.documents), session)) ??
+      (await whyNotCopied(this.#run.store.db, this.#change, reading.scope, { session }));
     if (obstacle) throw new Error(obstacle);
     if (fence.atomic) return this.#writeInTransaction(fence, reading);
     return this.#undoCheck ? this.#swapUnchanged(fence, reading) : this.#editUnchanged(fence, reading);
@@ -142,8 +157,8 @@ export class BatchWriter {
     await this.#send(fence, this.#collection, reading);
     await this.#requireDone(fence, reading);
     if (this.#undoCheck) {
-      const after = await fingerprintsOf(this.#collection, reading.scope, fence.session);
-      await saveDocuments(this.#run.store, fence, this.#journal, this.#change.collection, documents, after);
+      const results = await readResults(this.#collection, reading.scope, fence.session);
+      await saveDocuments(this.#run.store, fence, this.#journal, this.#change, documents, results);
     }
     return { changed: documents.length, missed: [] };
   }
@@ -170,16 +185,15 @@ export class BatchWriter {
    */
   async #swapUnchanged(fence: Fence, reading: Reading): Promise<Attempt> {
     const { store } = this.#run;
-    const results = new Map<string, Uint8Array>();
+    let results: Results = new Map();
     if (reading.edits !== "delete") {
       const copies = await this.#rehearse(fence, reading);
-      for await (const result of findRaw(copies, reading.scope, fence.session)) results.set(keyOf(result), result);
+      results = await readResults(copies, reading.scope, fence.session);
       if (results.size !== reading.documents.length) throw new Error(`${copies.collectionName} lost some copies.`);
     }
     const originals = await withoutHalfChanged(store, fence, this.#journal, bytesOf(reading.documents));
-    const after = new Map([...results].map(([key, result]) => [key, sha256(result)]));
     await this.#journal.markTouched(fence, true);
-    await saveDocuments(store, fence, this.#journal, this.#change.collection, originals, after);
+    await saveDocuments(store, fence, this.#journal, this.#change, originals, results);
 
     const swaps = reading.documents.map((document) => ({ ...document, next: results.get(keyOf(document.bytes)) }));
     const unwritten = (await swapEach(fence, this.#collection, swaps)).filter(({ written }) => !written);
@@ -227,7 +241,7 @@ export class BatchWriter {
     return copies;
   }
 
-  #send({ guard, session }: Fence, collection: Collection, { scope, edits }: Batch) {
+  #send({ guard, unflushed }: Fence, collection: Collection, { scope, edits }: Batch) {
     const hint = { _id: 1 };
     // An edit made for one document names it already.
     const scopes = typeof this.#change.how === "function" ? [] : [scope];
@@ -236,7 +250,7 @@ export class BatchWriter {
       edits === "delete"
         ? [{ deleteMany: { filter: within(this.#change.filter), hint } }]
         : edits.map(({ filter, ...edit }) => ({ updateMany: { ...edit, filter: within(filter), hint } }));
-    return collection.bulkWrite(statements, { session });
+    return collection.bulkWrite(statements, unflushed);
   }
 
   #firstInNeed({ session }: Fence, collection: Collection, { scope }: Batch): Promise<Document | null> {

@@ -17,6 +17,10 @@ export interface Change {
   how: Edit[] | UpdateForDocument | "delete";
   /** For updates that are made for each document. */
   arrayFilters?: OrderedDocument[];
+  /** For a rename: each field that is removed, and the field that has to hold its value. */
+  copiedTo?: Record<string, string>;
+  /** Whether to save each result beside its original, for a restore that has to keep later writes. */
+  savesResults?: boolean;
 }
 
 export function editing(collection: string, { filter, update, arrayFilters }: Edit): Change {

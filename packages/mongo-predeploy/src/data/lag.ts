@@ -1,15 +1,8 @@
-import { MongoClient, type MongoClientOptions } from "mongodb";
+import type { MongoClient } from "mongodb";
 import { type Hello, hello } from "../state/cluster.ts";
+import { connectToMembers } from "../state/members.ts";
 
 const sampleMilliseconds = 1000;
-const timeouts = { connectTimeoutMS: 2000, socketTimeoutMS: 2000, serverSelectionTimeoutMS: 2000 };
-
-/** What is needed to reach a member the way that the main client does. `hello` needs no login. */
-const transportOptions = [
-  ...["tls", "ca", "cert", "key", "pfx", "passphrase", "crl", "secureContext", "servername", "checkServerIdentity"],
-  ...["rejectUnauthorized", "tlsCAFile", "tlsCertificateKeyFile", "tlsCRLFile", "family", "lookup"],
-  ...["proxyHost", "proxyPort", "proxyUsername", "proxyPassword"],
-];
 
 /**
  * Watches how far the slowest secondary is behind. It asks each member, since the primary's own figure is the
@@ -22,14 +15,8 @@ export class LagWatch {
   #timer?: NodeJS.Timeout;
   #newestWrite = 0;
 
-  constructor(client: MongoClient, { hosts = [], passives = [] }: Hello) {
-    // Through a direct connection, such as a forwarded port, the members' own names lead nowhere.
-    const addresses = client.options.directConnection ? [] : [...hosts, ...passives];
-    const transport: MongoClientOptions = Object.fromEntries(
-      Object.entries(client.options).filter(([name]) => transportOptions.includes(name)),
-    );
-    const options = { ...transport, ...timeouts, directConnection: true };
-    this.#members = addresses.length < 2 ? [] : addresses.map((host) => new MongoClient(`mongodb://${host}`, options));
+  constructor(client: MongoClient, server: Hello) {
+    this.#members = [...connectToMembers(client, server).values()]; // `hello` needs no login.
     this.#schedule();
   }
 

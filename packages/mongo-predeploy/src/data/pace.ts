@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { duration } from "../format.ts";
 import type { Run } from "../run/context.ts";
+import { isStandalone } from "../state/cluster.ts";
 import { LagWatch } from "./lag.ts";
 
 const firstSize = 500;
 const largestSize = 10_000;
-/** A write to a document in the current batch waits for the batch, so this bounds what the service can feel. */
-const targetMilliseconds = 50;
+/** A write to a document in an open transaction waits for its commit, so this bounds what the service can feel. */
+const transactionMilliseconds = 20;
+/** Without a transaction a write waits for one document at most, however long the batch. */
+const standaloneMilliseconds = 100;
 /** Below this size a batch's time is mostly fixed costs, so only a very slow one is a reason to go lower. */
 const smallSize = 100;
 const smallTargetMilliseconds = 500;
@@ -50,6 +53,7 @@ export class Pace {
   async rest(workMilliseconds: number): Promise<void> {
     const fitting = (target: number): number =>
       (this.size * (target + this.#networkMilliseconds)) / Math.max(1, workMilliseconds);
+    const targetMilliseconds = isStandalone(this.#run.server) ? standaloneMilliseconds : transactionMilliseconds;
     const ideal = Math.max(fitting(targetMilliseconds), Math.min(smallSize, fitting(smallTargetMilliseconds)));
     const step = Math.min(this.size * 2, Math.max(this.size / 2, ideal));
     this.size = Math.min(Math.ceil(step), this.#run.batchSize ?? largestSize);

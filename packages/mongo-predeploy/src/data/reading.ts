@@ -4,6 +4,9 @@ import { embeddedIn, exactField, idOf } from "../documents.ts";
 import type { Fence } from "../state/lease.ts";
 import { byId, findRaw } from "./ranges.ts";
 
+/** How often a document is read again because someone else keeps changing it. */
+export const mostRereads = 200;
+
 export interface ReadDocument {
   bytes: Uint8Array;
   /** A filter that matches this document for as long as it is unchanged. */

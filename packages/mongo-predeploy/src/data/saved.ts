@@ -5,6 +5,7 @@ import { sha256 } from "../files/checksum.ts";
 import type { Journal } from "../run/journal.ts";
 import type { Fence } from "../state/lease.ts";
 import type { SavedDocument, Store } from "../state/store.ts";
+import type { Change } from "./change.ts";
 import { findRaw } from "./ranges.ts";
 
 /** How much of a batch is held in memory at once. */
@@ -13,22 +14,17 @@ export const batchBytes = 4 * 1024 * 1024;
 const entryBytes = 12 * 1024 * 1024;
 const mostWalks = 999_999_999;
 
-/** The SHA-256 of each document, by `keyOf`. */
-export type Fingerprints = Map<string, string>;
+/** Documents as a step left them, by `keyOf`. */
+export type Results = Map<string, Uint8Array>;
 
 export function keyOf(document: Uint8Array): string {
   return sha256(idBytesOf(document)).slice(0, 32);
 }
 
-export async function fingerprintsOf(
-  collection: Collection,
-  filter: Document,
-  session: ClientSession,
-): Promise<Fingerprints> {
-  const fingerprints: Fingerprints = new Map();
-  for await (const document of findRaw(collection, filter, session))
-    fingerprints.set(keyOf(document), sha256(document));
-  return fingerprints;
+export async function readResults(collection: Collection, filter: Document, session: ClientSession): Promise<Results> {
+  const results: Results = new Map();
+  for await (const document of findRaw(collection, filter, session)) results.set(keyOf(document), document);
+  return results;
 }
 
 /** A script's later walks sort first, so that a restore undoes them first. */
@@ -52,14 +48,18 @@ export async function saveDocuments(
   { saved }: Store,
   { session, atomic }: Fence,
   journal: Journal,
-  collection: string,
+  { collection, savesResults }: Change,
   documents: Uint8Array[],
-  after: Fingerprints,
+  results: Results,
 ): Promise<void> {
   if (documents.length === 0) return;
   const entries = documents.flatMap((document): SavedDocument[] => {
     const _id = entryIdOf(journal, document);
-    const entry = { _id, migration: journal.id, collection, after: after.get(keyOf(document)) ?? null };
+    const result = results.get(keyOf(document));
+    const entry = { _id, migration: journal.id, collection, after: result ? sha256(result) : null };
+    if (savesResults && result && document.length + result.length <= entryBytes) {
+      return [{ ...entry, before: new Binary(document), result: new Binary(result) }];
+    }
     if (document.length <= entryBytes) return [{ ...entry, before: new Binary(document) }];
     const continuedIn = `rest/${_id}`;
     return [
@@ -88,7 +88,7 @@ export async function forgetDocuments(
   await saved.deleteMany(guard({ _id: { $in: ids } }), { session });
 }
 
-export interface Saved extends Pick<SavedDocument, "collection" | "after" | "partway" | "restored"> {
+export interface Saved extends Pick<SavedDocument, "collection" | "after" | "result" | "partway" | "restored"> {
   entryId: string;
   before: Uint8Array;
 }
@@ -104,7 +104,7 @@ export async function readSaved({ saved }: Store, run: string, limit: number, af
   const batch: Saved[] = [];
   let bytes = 0;
   for await (const entry of saved.find(entriesOfRun(run, afterEntry), { sort: { _id: 1 }, limit })) {
-    bytes += entry.before.length();
+    bytes += entry.before.length() + (entry.result?.length() ?? 0);
     const [first] = batch;
     if (first && (bytes > batchBytes || walkOf(first.entryId) !== walkOf(entry._id))) break;
     const rest = entry.continuedIn ? await saved.findOne({ _id: entry.continuedIn }) : null;

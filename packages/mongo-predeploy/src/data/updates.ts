@@ -1,6 +1,6 @@
 // What can be told of an update by reading it.
 import type { Document } from "mongodb";
-import { entriesOf, type OrderedDocument } from "../documents.ts";
+import { entriesOf, fieldOf, type OrderedDocument } from "../documents.ts";
 
 export type Update = OrderedDocument | OrderedDocument[];
 export type UpdateForDocument = (document: Document) => Update | Promise<Update>;
@@ -31,6 +31,20 @@ function removingExpressionIn(expression: unknown): string | undefined {
     .filter(([key]) => key !== "$literal")
     .map(([key, operand]) => (key === "$unsetField" ? key : removingExpressionIn(operand)))
     .find(Boolean);
+}
+
+/**
+ * Whether it is plain from the text that no document matches the filter after the update, which spares reading each
+ * batch again. Most backfills are of this form: they `$set` a top-level field that the filter finds missing or different.
+ */
+export function endsMatch(filter: OrderedDocument, update: Update): boolean {
+  return entriesOf(fieldOf(update, "$set")).some(([field, value]) => {
+    if (/[.$]/.test(field)) return false;
+    const condition = fieldOf(filter, field);
+    if (fieldOf(condition, "$exists") === false && entriesOf(condition).length === 1) return true;
+    if (!["string", "number", "boolean"].includes(typeof value)) return false;
+    return condition === null || (fieldOf(condition, "$ne") === value && entriesOf(condition).length === 1);
+  });
 }
 
 /** The fields whose values an update may remove or overwrite, or `undefined` where that may be any of them. */

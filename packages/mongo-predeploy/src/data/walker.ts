@@ -1,5 +1,5 @@
 // One pass along `_id`. Each batch is written together with its checkpoint, under the lease.
-import { Binary, type ClientSession, type Collection, type Document } from "mongodb";
+import { Binary } from "mongodb";
 import { hasCode, ServerCode } from "../errors.ts";
 import type { Run } from "../run/context.ts";
 import type { Journal } from "../run/journal.ts";
@@ -8,7 +8,7 @@ import type { Work } from "../state/store.ts";
 import { BatchWriter } from "./batch.ts";
 import type { Change } from "./change.ts";
 import { Pace } from "./pace.ts";
-import { byId, type Range, rangeFilter } from "./ranges.ts";
+import { boundary, type Range } from "./ranges.ts";
 import { undoCheckFor } from "./undoable.ts";
 
 /** Makes the change in every document that needs it, carrying on from the journal's checkpoint. */
@@ -32,7 +32,7 @@ export async function walk(run: Run, journal: Journal, change: Change, lossy: bo
       : { checkpoint: null, scanned: 0, walks: work.walks + 1 };
     const touched = journal.work.touched || written.changed > 0;
     const next = { ...work, ...position, changed: work.changed + written.changed, touched };
-    await journal.write(fence, { work: next, ...(lossy && written.changed > 0 && { savedRun: work.run }) });
+    await journal.checkpoint(fence, { work: next, ...(lossy && written.changed > 0 && { savedRun: work.run }) });
     return next;
   }
 
@@ -59,10 +59,4 @@ export async function walk(run: Run, journal: Journal, change: Change, lossy: bo
     // Under the lease, since after a takeover the scratch collection is the new runner's.
     if (writer.rehearsal.hasBegun) await run.lease.fenced(() => writer.rehearsal.clear()).catch(() => {});
   }
-}
-
-/** The `_id` that ends the next batch, read from the index alone. There is none for the last batch. */
-async function boundary(collection: Collection, after: Range["after"], size: number, session: ClientSession) {
-  const options = { ...byId, session, projection: { _id: 1 }, skip: size - 1, raw: true };
-  return (await collection.findOne<Uint8Array & Document>(rangeFilter({ after }), options)) ?? undefined;
 }

@@ -24,8 +24,9 @@ function saysNothing([key, value]: [string, unknown]): boolean {
 
 function section(value: unknown): unknown {
   return sorted(value, (key, field) => {
-    if (["options", "collation", "weights", "up", "down"].includes(key)) return section(field);
-    if (key === "filter" || key === "partialFilterExpression") return query(field);
+    if (["options", "collation", "weights", "up", "down", "timeseries", "clusteredIndex"].includes(key))
+      return section(field);
+    if (["filter", "partialFilterExpression", "validator"].includes(key)) return query(field);
     if (key === "arrayFilters") return queries(field);
     if (key === "update") return sorted(field, (_operator, operands) => sorted(operands));
     return field;

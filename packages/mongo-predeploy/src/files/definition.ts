@@ -1,7 +1,7 @@
 // What a migration file may say. The JSON Schema for editors is made from this.
 import { z } from "zod";
 import { removalIn, type UpdateForDocument, updateOperators } from "../data/updates.ts";
-import { entriesOf, isDocument, type OrderedDocument, plainNumber } from "../documents.ts";
+import { entriesOf, fieldOf, isDocument, type OrderedDocument, plainNumber } from "../documents.ts";
 
 const document = z.custom<OrderedDocument>(isDocument, "expected an object").meta({ type: "object" });
 const number = z.preprocess(plainNumber, z.number());
@@ -114,9 +114,91 @@ const fieldPath = z
   .string()
   .regex(/^(?!_id(\.|$))[^.$][^.]*((\.\$\[\])*\.[^.$][^.]*)*$/, 'expected a path such as "a.b" or "items.$[].b"');
 
+const plainPath = z.string().regex(/^(?!_id(\.|$))[^.$][^.]*(\.[^.$][^.]*)*$/, 'expected a path such as "a" or "a.b"');
+
+const unusedSince = wholeNumber
+  .optional()
+  .describe("No release of this schema version or later uses what the step removes, so it runs while those serve.");
+
+const ttlSeconds = z.preprocess(plainNumber, z.int32().min(0));
+
+const modifiableOptions = z
+  .strictObject(
+    { expireAfterSeconds: ttlSeconds.optional(), hidden: z.boolean().optional() },
+    {
+      error: (issue) =>
+        issue.code === "unrecognized_keys"
+          ? `"${issue.keys.join('", "')}" cannot be changed in place, only "expireAfterSeconds" and "hidden"; ` +
+            "create a new index and drop this one"
+          : undefined,
+    },
+  )
+  .refine(isFilled, 'needs "expireAfterSeconds" or "hidden"');
+
+const collectionOptions = z
+  .strictObject({
+    capped: z.boolean(),
+    size: wholeNumber,
+    max: wholeNumber,
+    timeseries: z.strictObject({
+      timeField: z.string(),
+      metaField: z.string().optional(),
+      granularity: z.enum(["seconds", "minutes", "hours"]).optional(),
+      bucketMaxSpanSeconds: wholeNumber.optional(),
+      bucketRoundingSeconds: wholeNumber.optional(),
+    }),
+    clusteredIndex: z.strictObject({
+      key: z.strictObject({ _id: z.preprocess(plainNumber, z.literal(1)) }),
+      unique: z.literal(true),
+      name: z.string().optional(),
+    }),
+    expireAfterSeconds: wholeNumber,
+    collation,
+  })
+  .partial()
+  .refine(({ capped, size }) => !capped || size, '"capped" needs a "size"')
+  .refine(({ capped, size, max }) => capped || (size ?? max) === undefined, '"size" and "max" need "capped": true')
+  .refine(
+    ({ capped, timeseries, clusteredIndex }) => [capped, timeseries, clusteredIndex].filter(Boolean).length < 2,
+    'may have only one of "capped", "timeseries" and "clusteredIndex"',
+  )
+  .refine(
+    ({ expireAfterSeconds, timeseries, clusteredIndex }) =>
+      expireAfterSeconds === undefined || timeseries || clusteredIndex,
+    '"expireAfterSeconds" needs "timeseries" or "clusteredIndex"; any other collection takes a TTL index',
+  )
+  .describe("Set when the collection is created. One that exists has to have them already.");
+
+/** The restore of a rename rebuilds each field from its copy, which undoes nothing but an `$unset` of those fields. */
+function unsetsOnly(update: unknown, fields: string[]): boolean {
+  const unset = entriesOf(fieldOf(update, "$unset")).map(([field]) => field);
+  return entriesOf(update).length === 1 && String(unset.sort()) === String(fields.sort());
+}
+
 export const definitionSchema = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.literal("createIndex"), ...index }),
-  z.strictObject({ kind: z.literal("dropIndex"), ...index }),
+  z.strictObject({ kind: z.literal("dropIndex"), ...index, unusedSince }),
+  z.strictObject({
+    kind: z.literal("modifyIndex"),
+    ...common,
+    collection,
+    name: index.name,
+    options: modifiableOptions,
+  }),
+  z
+    .strictObject({
+      kind: z.literal("collection"),
+      ...common,
+      collection,
+      options: collectionOptions.optional(),
+      validator: document.optional().describe("A query that documents have to match. {} removes the validator."),
+      validationLevel: z.enum(["strict", "moderate", "off"]).optional(),
+      validationAction: z.enum(["error", "warn"]).optional(),
+    })
+    .refine(
+      (step) => !(step.options?.timeseries && (step.validator || step.validationLevel || step.validationAction)),
+      "a time series cannot have a validator",
+    ),
   z
     .strictObject({
       kind: z.literal("backfill"),
@@ -126,9 +208,14 @@ export const definitionSchema = z.discriminatedUnion("kind", [
       update: addingUpdate,
       arrayFilters,
       down: z.strictObject({ filter, update, arrayFilters }).optional().describe("The change that undoes this one."),
+      keepOnDown: z.literal(true).optional().describe("A down passes this step, and leaves what it wrote."),
       irreversible: z.string().min(1).optional().describe("Why there is no down."),
     })
-    .refine(({ down, irreversible }) => !(down && irreversible), 'has both "down" and "irreversible"'),
+    .refine(({ down, irreversible }) => !(down && irreversible), 'has both "down" and "irreversible"')
+    .refine(
+      (step) => !(step.keepOnDown && (step.down || step.irreversible)),
+      '"keepOnDown" takes the place of "down" and "irreversible"',
+    ),
   z.strictObject({
     kind: z.literal("unsetFields"),
     ...common,
@@ -145,7 +232,22 @@ export const definitionSchema = z.discriminatedUnion("kind", [
       update: update.optional(),
       arrayFilters,
       delete: z.literal(true).optional(),
+      unusedSince,
+      copiedTo: z
+        .record(plainPath, plainPath)
+        .optional()
+        .describe("For a rename: each field that is unset, and the field that has to hold the same value."),
     })
+    .refine((step) => !step.copiedTo || step.unusedSince !== undefined, '"copiedTo" needs "unusedSince"')
+    .refine(
+      ({ copiedTo = {} }) =>
+        Object.values(copiedTo).every((copy) => !Object.keys(copiedTo).some((field) => overlap(field, copy))),
+      '"copiedTo" names a copy that is unset too',
+    )
+    .refine(
+      ({ copiedTo, update }) => !copiedTo || unsetsOnly(update, Object.keys(copiedTo)),
+      'with "copiedTo", the update has to be an "$unset" of exactly those fields',
+    )
     .refine((step) => !step.update !== !step.delete, 'needs either "update" or "delete": true')
     .refine((step) => step.update || !step.arrayFilters, '"arrayFilters" needs an "update"')
     .refine((step) => step.delete || isFilled(step.filter), 'an "update" needs a "filter" that is not empty'),
@@ -166,6 +268,21 @@ export const walkSchema = z.strictObject({
 
 export type Definition = z.output<typeof definitionSchema>;
 export type IndexDefinition = Extract<Definition, { kind: "createIndex" | "dropIndex" }>;
+export type ModifyIndexDefinition = Extract<Definition, { kind: "modifyIndex" }>;
+export type CollectionDefinition = Extract<Definition, { kind: "collection" }>;
+
+export function unusedSinceOf(definition: Definition): number | undefined {
+  return "unusedSince" in definition ? definition.unusedSince : undefined;
+}
+
+export function copiesOf(definition: Definition): [field: string, copy: string][] {
+  return Object.entries((definition.kind === "compensate" && definition.copiedTo) || {});
+}
+
+/** Whether two paths are the same, or one lies inside the other. */
+function overlap(left: string, right: string): boolean {
+  return `${left}.`.startsWith(`${right}.`) || `${right}.`.startsWith(`${left}.`);
+}
 
 export function isIndexDefinition(definition: Definition): definition is IndexDefinition {
   return definition.kind === "createIndex" || definition.kind === "dropIndex";

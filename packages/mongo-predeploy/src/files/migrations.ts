@@ -1,5 +1,5 @@
 import { Refusal } from "../errors.ts";
-import { type Definition, definitionSchema } from "./definition.ts";
+import { type Definition, definitionSchema, unusedSinceOf } from "./definition.ts";
 import { type MigrationFile, readUsedFolder } from "./folder.ts";
 import { appendToLockFile, hasLockFile, verifyLockFile } from "./lock-file.ts";
 
@@ -35,6 +35,13 @@ export function defineAll(files: MigrationFile[]): Migration[] {
     const definition = define(file);
     const unknown = definition.supersedes?.find((id) => !earlier.has(id));
     if (unknown !== undefined) throw new Refusal(`${file.path}: supersedes: "${unknown}" is not an earlier migration`);
+    const unusedSince = unusedSinceOf(definition) ?? 0;
+    if (unusedSince >= file.version) {
+      throw new Refusal(
+        `${file.path}: unusedSince: ${unusedSince} is not below this file's own version, ${file.version}. ` +
+          "The step runs while the release before it serves, so that release must have stopped using what it removes.",
+      );
+    }
     earlier.add(file.id);
     return { ...file, definition };
   });

@@ -46,7 +46,7 @@ function keyOf({ key }: IndexShape): unknown[] {
 }
 
 /** The server fills in the rest, in part by locale. These are the defaults that every locale shares. */
-function isSameCollation(declared: unknown, live: unknown): boolean {
+export function isSameCollation(declared: unknown, live: unknown): boolean {
   if (declared === undefined || fieldOf(declared, "locale") === "simple") {
     return (fieldOf(live, "locale") ?? "simple") === "simple";
   }
@@ -89,7 +89,7 @@ function pathsOf(projection: unknown, parent = ""): string[] {
 }
 
 /** Text that is equal for equal values, whatever the types of their numbers. */
-function canonical(value: unknown): string {
+export function canonical(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonical)}]`;
   const entries = entriesOf(value);
   return entries.length > 0 ? `{${entries.map(canonical)}}` : toExtendedJson(plainNumber(value));

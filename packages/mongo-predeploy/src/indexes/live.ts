@@ -44,6 +44,12 @@ export async function listIndexes(db: Db, collection: string): Promise<LiveIndex
     .filter(({ name, options }) => name !== "_id_" && !options.clustered);
 }
 
+/** The index with some options replaced. `undefined` takes one away. */
+export function withOptions<Index extends IndexShape>(index: Index, changes: object): Index {
+  const options = Object.entries({ ...index.options, ...changes }).filter(([, value]) => value !== undefined);
+  return { ...index, options: Object.fromEntries(options) };
+}
+
 export function describeIndex({ name, key, options = {} }: IndexShape): string {
   return `${name} ${toExtendedJson(key)}${Object.keys(options).length > 0 ? ` ${toExtendedJson(options)}` : ""}`;
 }

@@ -10,7 +10,10 @@ import { hasSameKey, isAsDeclared, signatureOf } from "./compare.ts";
 import { standingIndexes } from "./expected.ts";
 import { describeIndex, type LiveIndex, listIndexes } from "./live.ts";
 
-export function indexRecordOf({ collection, name }: IndexDefinition, changes: Partial<IndexRecord> = {}): IndexRecord {
+export function indexRecordOf(
+  { collection, name }: Pick<IndexDefinition, "collection" | "name">,
+  changes: Partial<IndexRecord> = {},
+): IndexRecord {
   return { collection, declaredName: name, name, changed: false, ...changes };
 }
 

@@ -1,15 +1,15 @@
 // What has to be true before a step may take data away.
-import { setTimeout as sleep } from "node:timers/promises";
 import { whyNotUndoable } from "../data/undoable.ts";
 import { Refusal } from "../errors.ts";
-import { count, describeWriters } from "../format.ts";
-import { hasEverHadWriters, liveWriters } from "../service/writers.ts";
+import { count } from "../format.ts";
 import { readRecords } from "../state/store.ts";
 import type { Run } from "./context.ts";
+import { refuseMissingCopies, waitForReleases } from "./contract.ts";
 import { type Plan, planOf } from "./plan.ts";
 import { formatPlan } from "./plan-text.ts";
-import { changeOf, isLossy, type Step } from "./steps.ts";
+import { changeOf, followsChangeOfItsCollection, isLossy, needsDowntime, type Step } from "./steps.ts";
 import { type Count, countOf, countsIn, keyOf, type Situation } from "./token.ts";
+import { waitForWriters } from "./waiting.ts";
 
 /** The run would lose data, and has no token for that. `plan.confirm` is the one that it needs. */
 export class ConfirmationRequired extends Refusal {
@@ -38,16 +38,21 @@ export class Consent {
   /** Before the first step: checks that it can be undone and the token, waits for writers, and records the token. */
   async obtain(): Promise<void> {
     const { store, confirm: token, by, lease } = this.#run;
-    const lossy = this.#situation.steps.filter(isLossy);
+    const { steps } = this.#situation;
+    const lossy = steps.filter(isLossy);
     for (const step of lossy) {
       const change = changeOf(step);
       const obstacle = change && (await whyNotUndoable(store.db, change));
       if (obstacle) throw new Refusal(`${step.migration.id}: ${obstacle}`);
+      if (!followsChangeOfItsCollection(steps, step)) await refuseMissingCopies(store, step);
     }
     this.#allowances = (await this.#confirmed(lossy)) ?? {};
-    let losesData = false;
-    for (const step of lossy) losesData = (await this.#recount(step, this.#situation.steps)) !== 0 || losesData;
-    if (losesData) await waitForWriters(this.#run, "must know");
+    let stopsServices = false;
+    for (const step of lossy) {
+      if ((await this.#recount(step, steps)) !== 0 && needsDowntime(step)) stopsServices = true;
+    }
+    if (stopsServices) await waitForWriters(this.#run, "must know");
+    for (const step of steps) await waitForReleases(this.#run, step);
     if (Object.keys(this.#allowances).length === 0) return;
 
     const confirmation = { token, allowances: this.#allowances, at: new Date(), by };
@@ -61,7 +66,8 @@ export class Consent {
     const { steps } = this.#situation;
     const remaining = steps.slice(steps.indexOf(step));
     if ((await this.#recount(step, remaining)) === 0) return false;
-    if (await waitForWriters(this.#run, "must know")) await this.#recount(step, remaining);
+    await refuseMissingCopies(this.#run.store, step);
+    if (needsDowntime(step) && (await waitForWriters(this.#run, "must know"))) await this.#recount(step, remaining);
     return true;
   }
 
@@ -107,24 +113,4 @@ export class Consent {
 
 function changedSoFar({ action, record }: Step): number {
   return record?.work?.action === action ? record.work.changed : 0;
-}
-
-/** Returns whether there was anyone to wait for. An empty list proves nothing if no service has ever used it. */
-export async function waitForWriters(run: Run, certainty: "must know" | "if known"): Promise<boolean> {
-  const { store, skipWriterCheck, writerWaitSeconds = 300, signal, log } = run;
-  if (skipWriterCheck) return false;
-  if (certainty === "must know" && !(await hasEverHadWriters(store))) {
-    throw new Refusal(
-      "No service has ever entered this database's writers' list, so there is no telling whether one is writing. " +
-        "Stop the services, then pass --skip-writer-check.",
-    );
-  }
-  const deadline = Date.now() + writerWaitSeconds * 1000;
-  for (let waited = false; ; waited = true) {
-    const writers = describeWriters(await liveWriters(store));
-    if (!writers) return waited;
-    if (Date.now() >= deadline) throw new Refusal(`Still writing after ${writerWaitSeconds} s: ${writers}.`);
-    if (!waited) log(`Waiting for writers to leave: ${writers}.`);
-    await sleep(250, undefined, { signal });
-  }
 }

@@ -1,5 +1,6 @@
 // Keeps one step's record. Every write is fenced, so a runner that has lost the lease records nothing.
 import { randomUUID } from "node:crypto";
+import type { Document, UpdateOptions } from "mongodb";
 import { recordEvent } from "../state/events.ts";
 import { type Fence, LeaseLost } from "../state/lease.ts";
 import { hasLeftTraces } from "../state/records.ts";
@@ -51,9 +52,18 @@ export class Journal {
   }
 
   /** Throws `LeaseLost` if it came too late, so with no fields it proves that the writes before it were in time. */
-  async write({ guard, session }: Fence, fields: Fields, entry?: HistoryEntry): Promise<void> {
+  write(fence: Fence, fields: Fields, entry?: HistoryEntry): Promise<void> {
     const update = { $set: fields, ...(entry && { $addToSet: { history: entry } }) };
-    const { matchedCount } = await this.#run.store.migrations.updateOne(guard({ _id: this.id }), update, { session });
+    return this.#update(fence, update, { session: fence.session });
+  }
+
+  /** As `write`, for the end of a batch. */
+  checkpoint(fence: Fence, fields: Fields): Promise<void> {
+    return this.#update(fence, { $set: fields }, fence.unflushed);
+  }
+
+  async #update({ guard }: Fence, update: Document, options: UpdateOptions): Promise<void> {
+    const { matchedCount } = await this.#run.store.migrations.updateOne(guard({ _id: this.id }), update, options);
     if (matchedCount === 0) throw new LeaseLost();
   }
 
@@ -92,7 +102,16 @@ export class Journal {
     const error = message.slice(0, 2000);
     const entry: HistoryEntry = { ...this.#entry(), outcome: "failed", error };
     const fields: Fields = this.#changesStatus ? { status: "failed", error } : {};
-    await this.#run.lease.fenced((fence) => this.write(fence, fields, entry));
+    await this.#run.lease.fenced(async (fence) => {
+      await this.write(fence, fields, entry);
+      // A step that failed before it removed anything has no reason to keep older releases out.
+      const removedNothing = fence.guard({ _id: this.id, "work.touched": false, "index.changed": { $ne: true } });
+      await this.#run.store.migrations.updateOne(
+        removedNothing,
+        { $unset: { contract: "" } },
+        { session: fence.session },
+      );
+    });
   }
 
   #entry(): HistoryEntry {
@@ -109,7 +128,10 @@ export class Journal {
         return ["migration_applied", { ...done, ...applied, status: "applied" }];
       }
       case "down":
-        return ["migration_rolled_back", { ...done, status: "rolledBack", index: null }];
+        return [
+          "migration_rolled_back",
+          { ...done, status: "rolledBack", index: null, collection: null, contract: null },
+        ];
       case "supersede":
         return ["migration_superseded", { ...done, status: "superseded", supersededBy: this.#step.supersededBy }];
       case "sweep":

@@ -1,33 +1,52 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Db } from "mongodb";
+import { whyNotCopied } from "../data/copies.ts";
 import { exportLosses, type Loss, lossesOf } from "../data/losses.ts";
+import { entriesOfRun } from "../data/saved.ts";
 import { whyNotUndoable } from "../data/undoable.ts";
 import { Refusal } from "../errors.ts";
-import { type IndexDefinition, isIndexDefinition } from "../files/definition.ts";
+import { isIndexDefinition } from "../files/definition.ts";
 import { loadVerifiedMigrations } from "../files/migrations.ts";
-import { isAsDeclared } from "../indexes/compare.ts";
-import { type Duplicates, duplicatesOf } from "../indexes/duplicates.ts";
-import { describeIndex, listIndexes } from "../indexes/live.ts";
+import { describeWriters } from "../format.ts";
+import type { Duplicates } from "../indexes/duplicates.ts";
+import type { IndexUsage } from "../indexes/usage.ts";
+import { liveWriters } from "../service/writers.ts";
 import { hello } from "../state/cluster.ts";
 import { describeCollection } from "../state/collections.ts";
 import { type Action, openStore, readRecords } from "../state/store.ts";
 import type { FolderOptions } from "./context.ts";
+import { toleratedBy } from "./contract.ts";
+import { foresee } from "./foresight.ts";
+import { collectionEffect, indexEffect, modifyIndexEffect } from "./plan-structure.ts";
 import { checkSteps } from "./preflight.ts";
-import { changeOf, downSteps, isKept, isLossy, refuseConflicts, type Step, upSteps } from "./steps.ts";
+import {
+  changeOf,
+  downSteps,
+  followsChangeOfItsCollection,
+  isKept,
+  isLossy,
+  refuseConflicts,
+  type Step,
+  upSteps,
+} from "./steps.ts";
 import { type Count, countOf, type Situation, tokenFor } from "./token.ts";
+import { isTolerated } from "./waiting.ts";
 
 export interface PlannedStep {
   id: string;
   action: Action;
   kind: string;
   summary: string;
-  /** How many documents it changes or indexes, counted before any step has run. Null for a script. */
+  /** How many documents it changes, expires or indexes, counted before any step has run. Null for a script. */
   documents: Count;
   lossy: boolean;
   /** The values that it removes or overwrites. */
   losses: Loss[];
   duplicates?: Duplicates;
+  /** The documents that would fail a new validator. */
+  invalid?: Omit<Loss, "field">;
+  /** For an index that it drops. */
+  usage?: IndexUsage[];
   warnings: string[];
   exportedTo?: string;
 }
@@ -53,7 +72,8 @@ export async function plan(options: PlanOptions): Promise<Plan> {
   const store = openStore(options);
   const records = await readRecords(store);
   refuseConflicts(migrations, records);
-  const steps = target === undefined ? upSteps(migrations, records) : downSteps(migrations, records, target);
+  const selected = target === undefined ? upSteps(migrations, records) : downSteps(migrations, records, target);
+  const steps = await foresee(store, records, selected);
   await checkSteps(store, steps);
   const result = await planOf({ store, server: await hello(store.db), records, steps });
 
@@ -73,53 +93,64 @@ export async function planOf(situation: Situation): Promise<Plan> {
   const steps: PlannedStep[] = [];
   for (const step of situation.steps) {
     const { id, definition } = step.migration;
-    const blank = { id, action: step.action, kind: definition.kind, documents: 0, losses: [], warnings: [] };
-    steps.push({ ...blank, lossy: isLossy(step), ...(await effectOf(situation, step)) });
+    const blank = { id, action: step.action, kind: definition.kind, documents: 0, losses: [] };
+    const effect = await effectOf(situation, step);
+    // Whatever else a step does, these count the documents that it changes.
+    const changes = await changesOf(situation, step);
+    const warnings = [...(effect.warnings ?? []), ...(changes?.warnings ?? []), ...(await waitsOf(situation, step))];
+    steps.push({ ...blank, lossy: isLossy(step), ...effect, ...changes, warnings });
   }
   const counts = steps.filter(({ lossy }) => lossy).map(({ documents }) => documents);
   const confirm = counts.some((count) => count !== 0) ? tokenFor(situation, counts) : null;
   return { database: situation.store.db.databaseName, steps, confirm };
 }
 
-type Effect = Partial<PlannedStep> & { summary: string };
+export type Effect = Partial<PlannedStep> & { summary: string };
 
-async function effectOf({ store }: Situation, step: Step): Promise<Effect> {
+async function effectOf(situation: Situation, step: Step): Promise<Effect> {
+  const { db, saved } = situation.store;
   const { definition } = step.migration;
   if (step.supersededBy) return { summary: `is skipped, as ${step.supersededBy} supersedes it` };
-  if (isKept(step)) return { summary: "changes nothing, as its up changed nothing" };
-  if (isIndexDefinition(definition)) return indexEffect(store.db, step, definition);
+  if (isKept(step))
+    return {
+      summary: `changes nothing, as ${"keepOnDown" in definition ? "what it wrote stays" : "its up changed nothing"}`,
+    };
+  if (isIndexDefinition(definition)) return indexEffect(situation, step, definition);
+  if (definition.kind === "modifyIndex") return modifyIndexEffect(step, definition);
+  if (definition.kind === "collection") return collectionEffect(db, step, definition);
   if (definition.kind === "script") return { summary: `runs ${definition.module}`, documents: null };
+  if (definition.kind === "compensate" && step.action === "down") {
+    const entries = (step.record?.contract?.runs ?? []).map((run) => entriesOfRun(run));
+    const documents = entries.length > 0 ? await saved.countDocuments({ $or: entries, restored: { $ne: true } }) : 0;
+    return { summary: `puts back what it took from ${definition.collection}`, documents };
+  }
 
   const change = changeOf(step);
   if (!change) return { summary: "changes nothing" };
-  const exists = await describeCollection(store.db, change.collection);
-  const obstacle = isLossy(step) && (await whyNotUndoable(store.db, change));
-  const warnings = obstacle ? [`It will be refused: ${obstacle}`] : [];
+  const exists = await describeCollection(db, change.collection);
   return {
     summary: `${change.how === "delete" ? "deletes from" : "updates"} ${change.collection}`,
-    documents: await countOf(store, step),
-    losses: await lossesOf(store.db, change),
-    warnings: exists ? warnings : [`There is no collection named ${change.collection}.`],
+    warnings: exists ? [] : [`There is no collection named ${change.collection}.`],
   };
 }
 
-async function indexEffect(db: Db, { action, record }: Step, definition: IndexDefinition): Promise<Effect> {
-  const { collection, name, options } = definition;
-  const live = await listIndexes(db, collection);
-  const equal = live.find((index) => isAsDeclared(definition, index));
-  const rival = live.find((index) => index.name === name && !isAsDeclared(definition, index));
-  const warnings = rival ? [`It conflicts with ${describeIndex(rival)}.`] : [];
-
-  if ((definition.kind === "createIndex") !== (action === "up")) {
-    return { summary: `drops ${name} on ${collection}${equal || rival ? "" : ", if it is there"}`, warnings };
-  }
-  if (action === "down" && !record?.index?.changed) return { summary: `changes nothing, as ${name} was not there` };
-  if (equal?.ready) return { summary: `finds ${equal.name} on ${collection} there already` };
-  if (options?.expireAfterSeconds !== undefined) warnings.push("The server will delete documents as they expire.");
+async function changesOf({ store, steps }: Situation, step: Step): Promise<Partial<PlannedStep> | undefined> {
+  const change = changeOf(step);
+  if (!change) return undefined;
+  const obstacles = [
+    isLossy(step) && (await whyNotUndoable(store.db, change)),
+    !followsChangeOfItsCollection(steps, step) && (await whyNotCopied(store.db, change)),
+  ];
   return {
-    summary: `builds ${describeIndex(definition)} on ${collection}`,
-    documents: await db.collection(collection).estimatedDocumentCount(),
-    duplicates: options?.unique ? await duplicatesOf(db, definition) : undefined,
-    warnings,
+    documents: await countOf(store, step),
+    losses: await lossesOf(store.db, change),
+    warnings: obstacles.filter(Boolean).map((obstacle) => `It will be refused: ${obstacle}`),
   };
+}
+
+async function waitsOf({ store }: Situation, step: Step): Promise<string[]> {
+  const tolerated = toleratedBy(step);
+  if (!tolerated) return [];
+  const inTheWay = describeWriters((await liveWriters(store)).filter((writer) => !isTolerated(writer, tolerated)));
+  return [`${tolerated.reason}${inTheWay && ` In the way: ${inTheWay}.`}`];
 }

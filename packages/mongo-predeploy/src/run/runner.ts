@@ -10,6 +10,7 @@ import { pendingOf, versionOf } from "../state/records.ts";
 import { openStore, type Records, readRecords } from "../state/store.ts";
 import { Consent } from "./consent.ts";
 import { type Run, type RunOptions, untilAborted } from "./context.ts";
+import { foresee } from "./foresight.ts";
 import { perform, type StepResult } from "./perform.ts";
 import { checkBinding, checkSteps } from "./preflight.ts";
 import {
@@ -89,9 +90,10 @@ async function execute(
   }
 
   async function vetted(situation: Situation): Promise<Situation> {
-    await checkSteps(store, situation.steps);
-    await checkBinding(store, situation.steps, run.binding);
-    return situation;
+    const steps = await foresee(store, situation.records, situation.steps);
+    await checkSteps(store, steps);
+    await checkBinding(store, steps, run.binding);
+    return { ...situation, steps };
   }
 
   async function takeSteps(): Promise<void> {

@@ -1,3 +1,4 @@
+import { collectionDrift } from "../collections/live.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import { hasLockFile, verifyLockFile } from "../files/lock-file.ts";
 import { loadMigrations } from "../files/migrations.ts";
@@ -6,7 +7,7 @@ import { liveWriters, type Writer } from "../service/writers.ts";
 import { type Binding, bindingMismatches, type ExpectedBinding, readBinding } from "../state/binding.ts";
 import { fingerprintOf, hello } from "../state/cluster.ts";
 import { type LeaseHolder, readLeaseHolder } from "../state/lease.ts";
-import { conflictsOf, pendingOf, versionOf } from "../state/records.ts";
+import { conflictsOf, contractsAgainst, pendingOf, versionOf } from "../state/records.ts";
 import { type MigrationRecord, openStore, readRecords } from "../state/store.ts";
 import type { FolderOptions } from "./context.ts";
 
@@ -29,7 +30,7 @@ export interface Status {
   clusterFingerprint: string | null;
   lease: LeaseHolder | null;
   writers: Writer[];
-  /** Edited files, drifted indexes, and mismatches with the expected binding. */
+  /** Edited files, drifted indexes and collections, and mismatches with the expected binding. */
   warnings: string[];
 }
 
@@ -40,7 +41,12 @@ export async function status(options: FolderOptions & { binding?: ExpectedBindin
   const store = openStore(options);
   const records = await readRecords(store);
   const binding = await readBinding(store);
-  const warnings = [...conflictsOf(migrations, records), ...(await indexDrift(store.db, migrations, records))];
+  const warnings = [
+    ...conflictsOf(migrations, records),
+    ...contractsAgainst(migrations.length, records),
+    ...(await indexDrift(store.db, migrations, records)),
+    ...(await collectionDrift(store.db, migrations, records)),
+  ];
 
   try {
     if (hasLockFile(dir)) verifyLockFile(dir, migrations);

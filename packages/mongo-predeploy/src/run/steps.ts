@@ -1,8 +1,9 @@
 // Which steps a command has to take, given the files and the records.
 import { type Change, editing, unsetting } from "../data/change.ts";
 import { Refusal } from "../errors.ts";
-import { isIndexDefinition } from "../files/definition.ts";
+import { isIndexDefinition, unusedSinceOf } from "../files/definition.ts";
 import type { Migration } from "../files/migrations.ts";
+import { type Expiry, expiring } from "../indexes/expiry.ts";
 import { conflictsOf, hasLeftTraces, pendingOf } from "../state/records.ts";
 import type { Action, MigrationRecord, Records } from "../state/store.ts";
 
@@ -11,6 +12,8 @@ export interface Step {
   migration: Migration;
   record?: MigrationRecord;
   supersededBy?: string;
+  /** Set where the step starts or shortens a TTL. */
+  expiry?: Expiry;
 }
 
 export function refuseConflicts(migrations: Migration[], records: Records): void {
@@ -64,8 +67,9 @@ export function sweepSteps(migrations: Migration[], records: Records): Step[] {
     const step: Step = { action: "sweep", migration, record };
     const collection = changeOf(step)?.collection;
     // The sweep would put back what such a step was meant to take away.
-    const isOvertaken = ({ lossy }: MigrationRecord): boolean =>
-      lossy?.collections.some((name) => name === collection) === true && lossy.at >= (record.appliedAt ?? lossy.at);
+    const isOvertaken = ({ lossy, contract }: MigrationRecord): boolean =>
+      (lossy?.collections.some((name) => name === collection) && lossy.at >= (record.appliedAt ?? lossy.at)) ||
+      (contract?.collection === collection && migration.version <= (contract?.unusedSince ?? 0));
     return collection === undefined || [...records.values()].some(isOvertaken) ? [] : [step];
   });
 }
@@ -91,16 +95,24 @@ function migrationNamed(migrations: Migration[], name: string): Migration {
   return found;
 }
 
-/** A down that only updates the record: the up found its change there already, or was skipped. */
-export function isKept({ action, record }: Step): boolean {
+/** A down that only updates the record: the up found its change there already, was skipped, or is meant to stay. */
+export function isKept({ action, migration: { definition }, record }: Step): boolean {
   const wasAdopted = record?.status === "applied" && record.outcome === "adopted";
-  return action === "down" && (wasAdopted || record?.status === "superseded");
+  // A contract step that got part of the way before it was superseded still has that part to put back.
+  const wasSkipped = record?.status === "superseded" && !record.contract;
+  return action === "down" && (wasAdopted || wasSkipped || (definition.kind === "backfill" && !!definition.keepOnDown));
 }
 
 export function isLossy(step: Step): boolean {
-  const { definition } = step.migration;
-  if (step.action === "down") return !isIndexDefinition(definition) && !isKept(step);
-  return step.action === "up" && definition.kind === "compensate";
+  const { kind } = step.migration.definition;
+  if (step.expiry) return true;
+  if (step.action === "down") return ["backfill", "unsetFields", "script"].includes(kind) && !isKept(step);
+  return step.action === "up" && kind === "compensate";
+}
+
+/** Whether every service has to stop first. A TTL deletes beside them in any case. */
+export function needsDowntime(step: Step): boolean {
+  return isLossy(step) && !step.expiry && unusedSinceOf(step.migration.definition) === undefined;
 }
 
 /** What the step does to documents. A script's changes are known only as it runs. */
@@ -118,11 +130,21 @@ export function changeOf(step: Step): Change | undefined {
       if (!forward) return unsetting(definition.collection, definition.fields);
       return definition.up && editing(definition.collection, definition.up);
     case "compensate": {
-      const { collection, filter, update, arrayFilters } = definition;
+      const { collection, filter, update, arrayFilters, unusedSince, copiedTo } = definition;
       if (action !== "up") return undefined;
-      return update ? editing(collection, { filter, update, arrayFilters }) : { collection, filter, how: "delete" };
+      if (!update) return { collection, filter, how: "delete" };
+      const savesResults = unusedSince !== undefined && !copiedTo;
+      return { ...editing(collection, { filter, update, arrayFilters }), copiedTo, savesResults };
     }
     default:
-      return undefined;
+      return step.expiry && expiring(step.expiry);
   }
+}
+
+/** Whether an earlier step of the run may change the documents that this one finds. */
+export function followsChangeOfItsCollection(steps: Step[], step: Step): boolean {
+  const collection = changeOf(step)?.collection;
+  return steps
+    .slice(0, steps.indexOf(step))
+    .some((earlier) => earlier.migration.definition.kind === "script" || changeOf(earlier)?.collection === collection);
 }

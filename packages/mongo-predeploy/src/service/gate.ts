@@ -3,7 +3,7 @@ import { messageOf } from "../errors.ts";
 import { loadMigrations, type Migration } from "../files/migrations.ts";
 import { indexDrift } from "../indexes/expected.ts";
 import type { FolderOptions } from "../run/context.ts";
-import { conflictsOf, pendingOf } from "../state/records.ts";
+import { conflictsOf, contractsAgainst, pendingOf } from "../state/records.ts";
 import { openStore, readRecords, type Store } from "../state/store.ts";
 
 export interface SchemaHealth {
@@ -22,7 +22,7 @@ export interface GateOptions extends FolderOptions {
   recheckSeconds?: number;
 }
 
-/** Healthy once every migration in the folder is applied, unedited, and its indexes are built. */
+/** Healthy once every migration in the folder is applied, unedited, its indexes are built, and nothing it uses is gone. */
 export function createSchemaGate(options: GateOptions): SchemaGate {
   const { dir, recheckSeconds = 300 } = options;
   const migrations = loadMigrations(dir);
@@ -55,5 +55,10 @@ export function createSchemaGate(options: GateOptions): SchemaGate {
 async function problemsOf(store: Store, migrations: Migration[]): Promise<string[]> {
   const records = await readRecords(store);
   const missing = pendingOf(migrations, records).map(({ id }) => `${id} is not applied.`);
-  return [...missing, ...conflictsOf(migrations, records), ...(await indexDrift(store.db, migrations, records))];
+  return [
+    ...missing,
+    ...conflictsOf(migrations, records),
+    ...contractsAgainst(migrations.length, records),
+    ...(await indexDrift(store.db, migrations, records)),
+  ];
 }

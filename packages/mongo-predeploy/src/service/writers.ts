@@ -1,11 +1,18 @@
-// The writers' list: each running instance of a service holds an entry, and lossy steps wait until there are none.
+// The writers' list: each running instance of a service holds an entry, with its schema version. Lossy steps wait
+// until there are none, and a step with `unusedSince` until there are no older ones.
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { ignoring, ServerCode } from "../errors.ts";
-import { type DatabaseOptions, openStore, type Store } from "../state/store.ts";
+import { ignoring, Refusal, ServerCode } from "../errors.ts";
+import { readFolder } from "../files/folder.ts";
+import { contractsAgainst } from "../state/records.ts";
+import { type DatabaseOptions, openStore, readRecords, type Store } from "../state/store.ts";
 
 export interface WriterOptions extends DatabaseOptions {
   service: string;
+  /** The release's folder of migrations, whose highest version is announced as its schema version. */
+  dir?: string;
+  /** In place of `dir`, for a service that does not carry the folder. */
+  schemaVersion?: number;
   /** How long the entry outlives a process that dies. The default is 30. */
   expirySeconds?: number;
   /** Told when the entry could not be renewed. It is tried again by itself. */
@@ -20,25 +27,41 @@ export interface WriterEntry {
 export interface Writer {
   service: string;
   host: string;
+  schemaVersion?: number;
   expiresAt: Date;
 }
 
 const writers = { _id: { $regex: "^writer:" } };
 const everRegistered = { _id: "writers" };
 
-/** Enters this process in the writers' list and keeps it there until `close`, or until it dies. */
+/**
+ * Enters this process in the writers' list and keeps it there until `close`, or until it dies. Throws a `Refusal` if
+ * a step with `unusedSince` has removed something that this release uses.
+ */
 export async function registerWriter(options: WriterOptions): Promise<WriterEntry> {
-  const { service, expirySeconds = 30, onError = () => {} } = options;
-  const { metadata } = openStore(options);
+  const { service, dir, expirySeconds = 30, onError = () => {} } = options;
+  const schemaVersion = options.schemaVersion ?? (dir === undefined ? undefined : readFolder(dir).length);
+  if (schemaVersion !== undefined && !(Number.isInteger(schemaVersion) && schemaVersion >= 0)) {
+    throw new Refusal(`schemaVersion must be a whole number, not ${JSON.stringify(schemaVersion)}.`);
+  }
+  const store = openStore(options);
+  const { metadata } = store;
   const _id = `writer:${randomUUID()}`;
   const entry = {
     service: { $literal: service },
     host: { $literal: hostname() },
+    ...(schemaVersion !== undefined && { schemaVersion }),
     expiresAt: { $add: ["$$NOW", expirySeconds * 1000] },
   };
   const renew = (): Promise<unknown> => metadata.updateOne({ _id }, [{ $set: entry }], { upsert: true });
 
   await renew();
+  // Only after entering the list: a step that is starting now has either seen the entry or is on record.
+  const [obstacle] = schemaVersion === undefined ? [] : contractsAgainst(schemaVersion, await readRecords(store));
+  if (obstacle) {
+    await metadata.deleteOne({ _id });
+    throw new Refusal(obstacle);
+  }
   await metadata
     .updateOne(everRegistered, { $setOnInsert: { since: new Date() } }, { upsert: true })
     .catch(ignoring(ServerCode.duplicateKey));

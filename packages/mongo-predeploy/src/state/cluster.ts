@@ -7,13 +7,15 @@ export interface Hello {
   setName?: string;
   hosts?: string[];
   passives?: string[];
+  me?: string;
+  localTime: Date;
   msg?: string;
   isreplicaset?: boolean;
   lastWrite?: { lastWriteDate: Date };
 }
 
 export function hello(db: Db): Promise<Hello> {
-  return db.command({ hello: 1 });
+  return db.command({ hello: 1 }) as Promise<Hello>;
 }
 
 export function isSharded({ msg }: Hello): boolean {

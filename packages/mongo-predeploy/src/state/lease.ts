@@ -19,6 +19,11 @@ export interface Fence {
   session: ClientSession;
   /** Whether the writes commit together. They do not on a standalone server. */
   atomic: boolean;
+  /**
+   * The options of a write that need not wait for the disk, as a transaction's do not. A standalone server logs writes
+   * in order, so after a crash it never has a checkpoint without its batch, and the step's last write flushes them all.
+   */
+  unflushed: { session: ClientSession; writeConcern?: { w: 1 } };
   /** Narrows a write's filter, so that without a transaction it matches nothing once the lease has run out. */
   guard(filter: object): Document;
   /** Moves the guard's deadline to a full lease from now. Throws `LeaseLost` after a takeover. */
@@ -43,7 +48,7 @@ export class Lease {
   readonly #store: Store;
   readonly #terms: LeaseTerms;
   readonly #owner = randomUUID();
-  #held?: { token: number; session: ClientSession; heartbeat: NodeJS.Timeout };
+  #held?: { token: number; session: ClientSession; heartbeat: NodeJS.Timeout; renewed?: { at: number; until: Date } };
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store, terms: LeaseTerms) {
@@ -108,10 +113,11 @@ export class Lease {
       const session = this.#held?.session;
       if (!session) throw new LeaseLost();
       if (!this.#terms.transactions) {
-        let deadline = await this.renew();
+        let deadline = await this.#recentDeadline();
         return work({
           session,
           atomic: false,
+          unflushed: { session, writeConcern: { w: 1 } },
           guard: (filter) => ({ $and: [filter, { $expr: { $lt: ["$$NOW", deadline] } }] }),
           extend: async () => {
             deadline = await this.renew();
@@ -121,7 +127,13 @@ export class Lease {
       return session.withTransaction(
         async () => {
           await this.renew(session);
-          return work({ session, atomic: true, guard: (filter) => filter, extend: async () => {} });
+          return work({
+            session,
+            atomic: true,
+            unflushed: { session },
+            guard: (filter) => filter,
+            extend: async () => {},
+          });
         },
         { readPreference: "primary", readConcern: { level: "local" }, writeConcern: { w: "majority" } },
       );
@@ -144,6 +156,15 @@ export class Lease {
     await held.session.endSession();
     const ended = [{ $set: { expiresAt: "$$NOW" } }, { $unset: ["owner", "session"] }];
     await this.#store.lock.updateOne({ _id, owner: this.#owner, token: held.token }, ended).catch(() => {});
+  }
+
+  /** No takeover can come before the end of a lease that was ours, so a renewal of a moment ago serves as a new one. */
+  async #recentDeadline(): Promise<Date> {
+    const [held, at] = [this.#held, performance.now()];
+    if (held?.renewed && at - held.renewed.at < (this.#terms.seconds * 1000) / 100) return held.renewed.until;
+    const until = await this.renew();
+    if (held) held.renewed = { at, until };
+    return until;
   }
 
   #expiry(): Document {

@@ -9,8 +9,19 @@ function isSettled(records: Records, id: string | undefined): boolean {
 }
 
 /** Whether the database may hold any of this migration's changes. */
-export function hasLeftTraces({ status, work, index }: MigrationRecord): boolean {
-  return status === "applied" || Boolean(work?.touched || index?.changed);
+export function hasLeftTraces({ status, work, index, collection, contract }: MigrationRecord): boolean {
+  const traces = [work?.touched, index?.changed, collection?.created, collection?.replaced, contract];
+  return status === "applied" || traces.some(Boolean);
+}
+
+/** Why a release with this schema version may not start: each step that has removed something that it uses. */
+export function contractsAgainst(schemaVersion: number, records: Records): string[] {
+  return [...records.values()].flatMap(({ _id, version, contract }) =>
+    contract && schemaVersion < contract.unusedSince
+      ? `This release has schema version ${schemaVersion}, and ${_id} has removed what releases before ` +
+        `${contract.unusedSince} use. Deploy a newer release, or put it back with "down --target ${version - 1}".`
+      : [],
+  );
 }
 
 export function pendingOf<File extends MigrationFile>(files: File[], records: Records): File[] {

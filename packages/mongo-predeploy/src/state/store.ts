@@ -52,6 +52,31 @@ export interface IndexRecord {
   changed: boolean;
   /** The definition as the server listed it. */
   signature?: string;
+  /** For a `modifyIndex`: what it sets, and the BSON of the index's key and options before that. */
+  settings?: IndexSettings;
+  original?: Binary;
+}
+
+export interface IndexSettings {
+  expireAfterSeconds?: number;
+  hidden?: boolean;
+}
+
+export interface CollectionRecord {
+  name: string;
+  /** The names of the rules that the file gives. */
+  sets: string[];
+  /** Whether this migration created the collection, and the BSON of the rules that it replaced. Written first. */
+  created: boolean;
+  replaced?: Binary;
+}
+
+/** On record from just before a step with `unusedSince` begins to remove anything, until its down has finished. */
+export interface Contract {
+  unusedSince: number;
+  collection: string;
+  /** The runs that may have saved documents, newest first. There are several if an unfinished down came between. */
+  runs: string[];
 }
 
 export interface MigrationRecord {
@@ -70,6 +95,10 @@ export interface MigrationRecord {
   error?: string | null;
   work?: Work | null;
   index?: IndexRecord | null;
+  collection?: CollectionRecord | null;
+  contract?: Contract | null;
+  /** The TTL for which the latest saved documents were deleted. */
+  expiry?: { collection: string; name: string; seconds: number };
   /** When a lossy step last ran, and on which collections. */
   lossy?: { at: Date; collections: string[] };
   /** The latest run that saved documents, which is the one that `restore` puts back. */
@@ -87,6 +116,8 @@ export interface SavedDocument {
   continuedIn?: string;
   /** The SHA-256 of the document as the step left it, or null if the step deleted it. */
   after: string | null;
+  /** For a step that runs while services write: the document as the step left it, to tell its change from theirs. */
+  result?: Binary;
   /** Written by 0.1.0 alone, which could stop between two statements of a change. The SHA-256 at each such point. */
   partway?: string[];
   /** Set once the document is back. What happens to it after that is not the step's doing. */
