@@ -112,6 +112,7 @@ for (const topology of ["replica-set", "standalone"]) {
 
       await items.updateOne({ _id: 1 }, { $set: { copy: "newer" } });
       await items.insertOne({ _id: 3, copy: "created" });
+      expect(await refused("restore 3")).toContain("down --target 2");
       const newest = await serve(project, "newest", 3);
       expect(await refused("down --target 2 --writer-wait-seconds 0")).toContain("newest on");
       await newest.close();

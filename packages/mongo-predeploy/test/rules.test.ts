@@ -20,7 +20,7 @@ describeMongo("a collection's rules", () => {
       options: { timeseries: { timeField: "at", metaField: "sensor", granularity: "hours" }, expireAfterSeconds: 60 },
     }),
     "0003_items": collection("items", {
-      options: { clusteredIndex: { key: { _id: 1 }, unique: true }, collation: { locale: "da", strength: 1 } },
+      options: { clusteredIndex: { key: { _id: 1 }, unique: true }, collation: { locale: "en", strength: 1 } },
       validator: { visits: { $not: { $gt: 1 } } },
       validationAction: "warn",
     }),

@@ -33,7 +33,7 @@ const folders = files.sort().map((_, release) => {
   return folder;
 });
 
-const seeded = Array.from({ length: 2000 }, (_, _id) => ({ _id, name: `Name ${_id}`, writes: 0 }));
+const seeded = Array.from({ length: 1000 }, (_, _id) => ({ _id, name: `Name ${_id}`, writes: 0 }));
 await db.collection("users").insertMany(seeded);
 const traffic = new Traffic(new Map(seeded.map(({ _id, ...user }) => [_id, user])));
 let serving;
@@ -110,9 +110,9 @@ async function stopPod({ child, line }) {
 
 /** Runs the command, kills it as soon as each of the conditions holds, and then runs it to the end. */
 async function migrate(release, args, ...killWhen) {
-  const command = [...args, "--dir", folders[release], "--lease-seconds", "1"];
+  const command = [...args, "--dir", folders[release]];
   for (const isTime of killWhen) {
-    const runner = start(here("../../dist/bin.js"), [...command, "--batch-size", "10"]);
+    const runner = start(here("../../dist/bin.js"), [...command, "--batch-size", "10", "--lease-seconds", "1"]);
     while (!(await isTime())) assert.equal(runner.exitCode, null, "The step ended before it could be killed.");
     runner.kill("SIGKILL");
     await runner.exited;

@@ -17,7 +17,7 @@ export function toleratedBy(step: Step): Tolerated | undefined {
   const from = unusedSinceOf(definition);
   if (from === undefined) return undefined;
   if (step.action === "up") return { from, reason: `${id} needs every writer at schema version ${from} or later.` };
-  if (!["down", "restore"].includes(step.action) || isKept(step) || copiesOf(definition).length === 0) return undefined;
+  if (step.action !== "down" || isKept(step) || copiesOf(definition).length === 0) return undefined;
   // A release that has the step no longer knows the old field, so its writes would leave the restored value stale.
   return { from: 0, below: version, reason: `Undoing ${id} needs every writer below schema version ${version}.` };
 }

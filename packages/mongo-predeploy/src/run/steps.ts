@@ -1,7 +1,7 @@
 // Which steps a command has to take, given the files and the records.
 import { type Change, editing, unsetting } from "../data/change.ts";
 import { Refusal } from "../errors.ts";
-import { isIndexDefinition, unusedSinceOf } from "../files/definition.ts";
+import { copiesOf, isIndexDefinition, unusedSinceOf } from "../files/definition.ts";
 import type { Migration } from "../files/migrations.ts";
 import { type Expiry, expiring } from "../indexes/expiry.ts";
 import { conflictsOf, hasLeftTraces, pendingOf } from "../state/records.ts";
@@ -84,6 +84,10 @@ export function baselineSteps(migrations: Migration[], records: Records, ids: st
 export function restoreSteps(migrations: Migration[], records: Records, id: string): Step[] {
   const migration = migrationNamed(migrations, id);
   const record = records.get(migration.id);
+  // Releases that no longer know the old field could go on starting, and would leave the restored values stale.
+  if (record?.contract && copiesOf(migration.definition).length > 0) {
+    throw new Refusal(`${migration.id} ends a rename. Undo it with "down --target ${migration.version - 1}".`);
+  }
   if (!record?.savedRun) throw new Refusal(`${migration.id} has saved no documents in this database.`);
   return [{ action: "restore", migration, record }];
 }
