@@ -77,6 +77,14 @@ describeKubernetes("what the engine's chart renders", () => {
     expect(new Set(renders.flatMap(({ jobs }) => jobs.map(({ metadata }) => metadata.name))).size).toBe(4);
   });
 
+  test("the token of a step that needs no downtime goes to the usual up Job, and the replicas stay", async () => {
+    const { all, jobs } = await render({ migrations: { confirmWhileServing: "lose-1-0" } });
+    expect(all("Deployment")[0].spec.replicas).toBe(2);
+    expect(jobs[0].metadata.annotations["argocd.argoproj.io/hook"]).toBe("PreSync");
+    const { env } = jobs[0].spec.template.spec.containers[0];
+    expect(env).toContainEqual({ name: "HARNESS_ENGINE_MIGRATION_CONFIRM", value: "lose-1-0" });
+  });
+
   const down = { rollback: { targetVersion: 0 } };
   test.concurrent.each([
     [{ existingSecret: "" }, "HARNESS_ENGINE_SECRET"],
