@@ -47,8 +47,9 @@ async function accountWithKey(name, more = {}) {
 }
 
 test("an event starts a turn if `when` holds, and its payload stays data, digit for digit", async () => {
+  const when = 'body.status in ["firing"] and not body.muted or "x" not in "xyz"';
   const message = "{{ body.text }} {{ body.id }} {{ headers['x-kind'] }} {{ headers.authorization }}";
-  const hook = await withTrigger(alice, { ...BEARER, when: 'body.status == "firing"', message });
+  const hook = await withTrigger(alice, { ...BEARER, when, message });
   expect((await hook.send({ status: "resolved" })).body.data).toMatchObject({ status: "ignored" });
   const firing = '{"status": "firing", "text": "{{ 7 * 7 }}", "id": 12345678901234567890}';
   expect((await hook.send(firing, { "x-kind": "page" })).status).toBe(202);

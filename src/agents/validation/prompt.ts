@@ -12,9 +12,10 @@ const MAX_SHOWN_CHARACTERS = 60;
 
 const nameOf = (node: Node | undefined): string | undefined => (node?.type === "Identifier" ? node.value : undefined);
 
-/** The identifiers in a node that name no variable: a field, a filter, a test or a keyword. */
+/** The identifiers in a node that name no variable: a field, a filter, a test, a keyword or an operator such as `not`. */
 function labelsOf(node: Node): Node[] {
   if (node.type === "MemberExpression") return node.computed ? [] : [node.property];
+  if (node.type === "UnaryExpression" || node.type === "BinaryExpression") return [node.operator as Node];
   if (node.type === "TestExpression") return [node.test];
   if (node.type === "KeywordArgumentExpression") return [node.key];
   if (node.type !== "FilterExpression" && node.type !== "FilterStatement") return [];
