@@ -15,6 +15,8 @@ export interface Case {
   shows: CapabilityKey[];
   /** It is also skipped without these. */
   needs?: CapabilityKey[];
+  /** `loops` are driven by the engine, and `programs` are coding harnesses. A case is for both unless it says. */
+  only?: "loops" | "programs";
   run(stage: Stage): Promise<void>;
 }
 
@@ -67,7 +69,7 @@ export class Actor {
       _id: actor.id,
       name: "Conformance",
       system_prompt: actor.#prompt,
-      model: { provider: "", id: "" },
+      model: stage.manner?.model ?? { provider: "", id: "" },
       harness: { id, profile_id: profileOnTrial(stage) },
       owner_id: "ada",
       visibility: "global",
@@ -89,6 +91,18 @@ export class Actor {
   /** The messages of the latest model request. */
   get history(): string[] {
     return this.lastRequest.messages.map(({ role, text }) => `${role}: ${text}`);
+  }
+
+  /** A program adds messages of its own, and words around the user's. */
+  assertHistory(...expected: string[]): void {
+    if (!this.stage.manner) assert.deepEqual(this.history, expected);
+    let rest = this.history;
+    for (const line of expected) {
+      const [role, text] = line.split(/: (.*)/s) as [string, string];
+      const at = rest.findIndex((each) => each.startsWith(role) && each.includes(text));
+      assert(at >= 0, `The model's history lacks '${line}', or has it out of order`);
+      rest = rest.slice(at + 1);
+    }
   }
 
   script(...replies: Reply[]): this {

@@ -12,13 +12,16 @@ import type { Pass } from "../harnesses/certification.ts";
 import type { HarnessOutline } from "../harnesses/contract.ts";
 import { type Case, profileOnTrial } from "./actor.ts";
 import { MEMORY_CASES } from "./cases/memory.ts";
+import { PROGRAM_CASES } from "./cases/programs.ts";
 import { SANDBOX_CASES } from "./cases/sandbox.ts";
 import { TOOL_CASES } from "./cases/tools.ts";
 import { TURN_CASES } from "./cases/turns.ts";
 import { Stage, type Trial } from "./stage.ts";
 import { startSurroundings } from "./surroundings.ts";
 
-const CASES = [...TURN_CASES, ...TOOL_CASES, ...MEMORY_CASES, ...SANDBOX_CASES];
+const CASES = [...TURN_CASES, ...TOOL_CASES, ...MEMORY_CASES, ...SANDBOX_CASES, ...PROGRAM_CASES];
+/** What a coding harness does by itself, as its cases show. */
+const OF_PROGRAMS: CapabilityKey[] = ["session.multi_turn", "tool.builtin", "skills", "subagents"];
 
 export interface CaseResult {
   name: string;
@@ -40,6 +43,8 @@ async function play(stage: Stage, { name, run }: Case): Promise<CaseResult> {
   const { model, turns, thrown, surroundings } = stage;
   model.faults.length = turns.length = thrown.length = surroundings.calls.length = 0;
   try {
+    // Each conversation keeps its program running, at hundreds of megabytes.
+    if (stage.manner) await stage.restart();
     await run(stage);
     await stage.until("`drive` to let go of its turn", () => turns.every(({ isOver }) => isOver));
     if (model.faults.length === 0) return { name, status: "passed" };
@@ -52,11 +57,20 @@ async function play(stage: Stage, { name, run }: Case): Promise<CaseResult> {
 }
 
 /** Claims that no case could bear out. */
-function judgeClaims(harness: HarnessOutline, capabilities: Capabilities, tried: Case[]): CaseResult {
+function judgeClaims(
+  harness: HarnessOutline,
+  capabilities: Capabilities,
+  tried: Case[],
+  isProgram: boolean,
+): CaseResult {
   const name = "it claims nothing that the cases do not show";
   // All else is the engine's work, whatever the SDK could do by itself.
   const own: CapabilityKey[] =
-    harness.providers?.length === 0 ? ["stream.text", "stream.reasoning", "stream.usage"] : [];
+    harness.providers?.length === 0
+      ? ["stream.text", "stream.reasoning", "stream.usage"]
+      : isProgram
+        ? OF_PROGRAMS
+        : [];
   const faults = CAPABILITY_KEYS.filter((key) => isSupplied(capabilities[key])).flatMap((key) => {
     if (!tried.some(({ shows }) => shows.includes(key))) return [`nothing shows ${key}`];
     return capabilities[key].level === "native" && !own.includes(key) ? [`${key} is the engine's, not native`] : [];
@@ -73,6 +87,9 @@ async function perform(stage: Stage, onResult: (result: CaseResult) => void): Pr
   if (installed.harness.providers?.length === 0 && !trial.model) {
     throw new Error(`'${trial.id}' calls a model of its own, which the kit cannot script`);
   }
+  if (installed.hostsProgram && !stage.manner) {
+    throw new Error(`'${trial.id}' runs any program that it is given, whose tools the kit cannot know`);
+  }
   const harness = await installed.require();
   const credential_sources = [{ kind: "caller_token", target: "header", name: "Authorization" }];
   const server = { name: "Kit", transport: "http" };
@@ -80,15 +97,16 @@ async function perform(stage: Stage, onResult: (result: CaseResult) => void): Pr
   await stage.store("mcp_servers", { ...server, _id: "down", endpoint: `${surroundings.url}/gone` });
 
   const capabilities = installed.capabilitiesOf(profileOnTrial(stage));
-  const tried = CASES.filter((each) => applies(each, (key) => isSupplied(capabilities[key])));
+  const cases = CASES.filter(({ only }) => only !== (stage.manner ? "loops" : "programs"));
+  const tried = cases.filter((each) => applies(each, (key) => isSupplied(capabilities[key])));
   const results: CaseResult[] = [];
   const report = (result: CaseResult): void => {
     results.push(result);
     onResult(result);
   };
-  for (const each of CASES)
+  for (const each of cases)
     report(tried.includes(each) ? await play(stage, each) : { name: each.name, status: "skipped" });
-  report(judgeClaims(harness, capabilities, tried));
+  report(judgeClaims(harness, capabilities, tried, installed.hostsProgram));
   return { results, pass: results.some(({ status }) => status === "failed") ? undefined : installed.installation.pass };
 }
 

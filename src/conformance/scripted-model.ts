@@ -4,6 +4,7 @@ import type { JsonObject } from "../domain/messages.ts";
 import type { ModelCall, ModelRequest } from "../domain/model.ts";
 import { ProviderError } from "../models/provider-error.ts";
 import { ReplyBuilder } from "../models/reply-builder.ts";
+import type { WireCall } from "./manners.ts";
 
 export const USAGE = { input_tokens: 11, output_tokens: 7, cached_input_tokens: 0 };
 
@@ -12,6 +13,8 @@ export interface Reply {
   reasoning?: string;
   /** Arguments given as a string are sent as they are. */
   calls?: [name: string, args?: JsonObject | string][];
+  /** Calls of a coding harness's own tools. */
+  ownCalls?: WireCall[];
   /** Waits after the first piece of text until this resolves, or the call is aborted. */
   hold?: Promise<unknown>;
   /** The provider refuses the call with this message. */
@@ -28,16 +31,19 @@ export interface Script {
 export class ScriptedModel {
   /** Why it failed each call that it was not told to fail. */
   readonly faults: string[] = [];
-  readonly #scripts = new Map<string, Script>();
+  readonly #scripts: { fits(system: string): boolean; script: Script }[] = [];
 
-  scriptFor(systemPrompt: string): Script {
+  /** A later script comes first. `unless` tells a program's own subagent from its parent, which quotes its task. */
+  scriptFor(systemPrompt: string, unless?: string): Script {
     const script = { replies: [], requests: [] };
-    this.#scripts.set(systemPrompt, script);
+    const fits = (system: string): boolean => system.includes(systemPrompt) && !(unless && system.includes(unless));
+    this.#scripts.unshift({ fits, script });
     return script;
   }
 
-  readonly call: ModelCall = async (request, sink) => {
-    const script = [...this.#scripts].find(([prompt]) => request.system.includes(prompt))?.[1];
+  /** Takes the reply that is due. Throws if the provider is to refuse the request. */
+  next(request: ModelRequest): Reply {
+    const script = this.#scripts.find(({ fits }) => fits(request.system))?.script;
     script?.requests.push({ ...request, messages: [...request.messages] });
     const reply = script?.replies.shift();
     if (!reply) {
@@ -45,13 +51,25 @@ export class ScriptedModel {
       throw new ProviderError("invalid_request", "No reply was scripted");
     }
     if (reply.error) throw new ProviderError("invalid_request", reply.error);
+    return reply;
+  }
+
+  async write(
+    { text: [first = "", ...rest] = [], hold }: Reply,
+    signal: AbortSignal,
+    say: (text: string) => void,
+  ): Promise<void> {
+    say(first);
+    if (hold) await Promise.race([hold, once(signal, "abort")]);
+    signal.throwIfAborted();
+    for (const piece of rest) say(piece);
+  }
+
+  readonly call: ModelCall = async (request, sink) => {
+    const reply = this.next(request);
     const built = new ReplyBuilder(request, sink, Number.POSITIVE_INFINITY);
-    const [first = "", ...rest] = reply.text ?? [];
     built.reasoning(reply.reasoning ?? "");
-    built.text(first);
-    if (reply.hold) await Promise.race([reply.hold, once(request.signal, "abort")]);
-    request.signal.throwIfAborted();
-    for (const piece of rest) built.text(piece);
+    await this.write(reply, request.signal, (text) => built.text(text));
     for (const [name, args = {}] of reply.calls ?? []) {
       built.callArguments(built.openCall(randomUUID(), name), typeof args === "string" ? args : JSON.stringify(args));
     }

@@ -14,11 +14,15 @@ import { type Service, startService } from "../service.ts";
 import { harnessSettings } from "../settings/harnesses.ts";
 import { sandboxSettings } from "../settings/sandboxes.ts";
 import type { Environment } from "../settings/settings.ts";
+import { MANNERS, type Manner } from "./manners.ts";
+import { providerOf } from "./provider.ts";
 import { ScriptedModel } from "./scripted-model.ts";
 import type { Surroundings } from "./surroundings.ts";
 
 /** What would keep a harness from being tried. */
 const RESTRICTIONS = /_(ENABLED_HARNESSES|DISABLED_HARNESSES|HARNESS_LIMITS|CERTIFICATIONS)$/;
+
+export const PROVIDER_KEY = "the-key-of-the-kits-provider";
 
 /** The least that a harness can be. It is the other side where a case needs two. */
 export const PEER = defineHarness({
@@ -43,6 +47,8 @@ export interface Trial {
 
 export class Stage {
   readonly model: ScriptedModel;
+  /** Present for a coding harness. */
+  readonly manner: Manner | undefined;
   /** Every turn that the harness was given, and whether `drive` has let go of it. */
   readonly turns: { turn: HarnessTurn; isOver: boolean }[] = [];
   /** What `drive` threw of its own accord. A client is never told, but the harness's author must be. */
@@ -71,12 +77,18 @@ export class Stage {
       USE_IMPERSONATION_TOKENS: "true",
       ENABLE_TRACING: "true",
       OTEL_EXPORTER_OTLP_ENDPOINT: surroundings.url,
+      OPENAI_BASE_URL: `${surroundings.url}/v1`,
+      OPENAI_API_KEY: PROVIDER_KEY,
+      ANTHROPIC_BASE_URL: surroundings.url,
+      ANTHROPIC_API_KEY: PROVIDER_KEY,
       AWS_ACCESS_KEY_ID: "conformance",
       AWS_SECRET_ACCESS_KEY: "conformance",
     });
     this.#folder = mkdtempSync(join(tmpdir(), "harness-engine-conformance-"));
     this.#settings = { ...settings, HARNESS_ENGINE_DATA_DIR: this.#folder };
     this.model = trial.model ?? new ScriptedModel();
+    this.manner = Object.hasOwn(MANNERS, trial.id) ? MANNERS[trial.id] : undefined;
+    surroundings.provider = this.manner && providerOf(this.model, this.manner);
   }
 
   get engine(): Engine {
@@ -88,7 +100,7 @@ export class Stage {
     await this.#stop();
     const models: ModelGateway = {
       providers: [],
-      resolve: ({ provider }) => ({ provider: provider || "openai", id: "conformance-model" }),
+      resolve: ({ provider }) => this.manner?.model ?? { provider: provider || "openai", id: "conformance-model" },
       call: this.model.call,
       limitsOf: async () => ({ contextWindow: 200_000 }),
       readsFile: () => true,
@@ -136,7 +148,7 @@ export class Stage {
     const deadline = Date.now() + this.#patienceMs;
     while (!(await holds())) {
       if (Date.now() > deadline) throw new Error(`Waited in vain for ${what}`);
-      await sleep(10);
+      await sleep(this.manner ? 50 : 10);
     }
   }
 
@@ -146,7 +158,7 @@ export class Stage {
   }
 
   get #patienceMs(): number {
-    return (this.trial.patienceSeconds ?? 30) * 1000;
+    return (this.trial.patienceSeconds ?? (this.manner ? 120 : 30)) * 1000;
   }
 
   async #stop(): Promise<void> {

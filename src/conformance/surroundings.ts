@@ -1,4 +1,4 @@
-// What an engine under test talks to, on one loopback port: an MCP server and a collector of spans.
+// What an engine under test talks to, on one loopback port: an MCP server, a collector of spans, and a provider.
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { z } from "zod";
+import { PROVIDER_APIS, type Provider } from "./provider.ts";
 
 /** `look` and `change` answer at once, `fail` with an error, and `hang` never. The last has a name no provider takes. */
 const TOOLS = ["look", "change", "fail", "hang", "odd.name"];
@@ -18,6 +19,8 @@ export interface Surroundings {
   authorization?: string;
   /** The spans received, in OTLP's binary form. */
   spans: Buffer[];
+  /** Answers the model requests of a coding harness. */
+  provider?: Provider;
   close(): Promise<void>;
 }
 
@@ -40,6 +43,8 @@ export async function startSurroundings(): Promise<Surroundings> {
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (request.url === "/mcp" && request.method === "POST") return serveTools(request, response);
+    const api = PROVIDER_APIS[request.url?.split("?")[0] ?? ""];
+    if (api && surroundings.provider) return surroundings.provider(api, request, response);
     if (request.url === "/v1/traces") surroundings.spans.push(await buffer(request));
     else response.statusCode = request.url === "/mcp" ? 405 : 404;
     response.end();

@@ -11,7 +11,7 @@ import { type CodingDescriptor, type CodingProgram, PROMPT_FILE } from "./coding
 import { openCode } from "./coding/opencode.ts";
 import { type HarnessOutline, outlineHarness } from "./contract.ts";
 
-const DESCRIPTORS = [claudeCode, codex, openCode];
+export const DESCRIPTORS = [claudeCode, codex, openCode];
 const VERSION = "1.0.0";
 
 type CodingSettings = Pick<Settings, "HARNESS_ENGINE_CODING_PREFIX" | "HARNESS_ENGINE_ACP_PROFILES_JSON">;
@@ -21,9 +21,13 @@ export interface CodingHarness {
   outline: HarnessOutline;
   /** Its `bin` goes first on the program's `PATH`. */
   prefix: string;
+  /** Its packages are looked for from here. */
+  importer: string;
   /** By profile. */
   programs: Record<string, CodingProgram>;
   installCommand?: string;
+  /** A sentence on the Node.js that it needs. */
+  needs?: string;
 }
 
 const native = (explanation: string): DeclaredCapabilities["skills"] => ({ level: "native", explanation });
@@ -65,19 +69,20 @@ async function requireNode(prefix: string, [major, minor]: [number, number]): Pr
 }
 
 function described(descriptor: CodingDescriptor, prefix: string): CodingHarness {
-  const { id, displayName, description, providers, node } = descriptor;
+  const { id, displayName, description, providers, node, wraps } = descriptor;
   const [name, version] = descriptor.package;
   let checked: Promise<void> | undefined;
   const outline = outlineHarness({
     ...{ id, displayName, description, providers },
     version: VERSION,
-    packages: [name],
+    packages: wraps ? [name, wraps] : [name],
     capabilities: { ...COMMON, ...OF_THE_THREE },
     health: async () => (checked ??= node && requireNode(prefix, node)),
   });
-  const needs = node ? ` (with Node.js ${node.join(".")} or later in ${join(prefix, "bin")})` : "";
-  const installCommand = `npm install --global --prefix ${prefix} ${name}@${version}${needs}`;
-  return { outline, prefix, programs: { default: descriptor }, installCommand };
+  const needs = node ? `It needs Node.js ${node.join(".")} or later in ${join(prefix, "bin")}.` : undefined;
+  const installCommand = `npm install --global --prefix ${prefix} ${name}@${version}`;
+  const importer = join(prefix, "lib/node_modules", name, "package.json");
+  return { outline, prefix, importer, programs: { default: descriptor }, installCommand, needs };
 }
 
 function programOf({ command, env, mode, skills_folder: skillsFolder, tools }: AcpProfile): CodingProgram {
@@ -111,7 +116,7 @@ function acp(given: Record<string, AcpProfile>, prefix: string): CodingHarness {
       capabilities: skills_folder ? undefined : noSkills,
     })),
   });
-  return { outline, prefix, programs: byProfile(programOf) };
+  return { outline, prefix, importer: import.meta.url, programs: byProfile(programOf) };
 }
 
 export function codingHarnesses(settings: CodingSettings): CodingHarness[] {

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { EngineError, messageOf } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
@@ -41,7 +40,7 @@ export class Harnesses {
     for (const coding of codingHarnesses(settings)) {
       const placement = placer?.placeProcesses(coding.outline.id);
       // Its commands need no approval, which is safe only where they can reach nothing.
-      this.add(coding.outline, join(coding.prefix, "lib/"), placement?.isIsolated ? placement : undefined, coding);
+      this.add(coding.outline, coding.importer, placement?.isIsolated ? placement : undefined, coding);
     }
   }
 

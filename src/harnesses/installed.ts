@@ -236,13 +236,14 @@ export class InstalledHarness {
 
   #operatorAction(): string | null {
     const { recorded, coding } = this.installation;
+    const needs = coding?.needs ? `${coding.needs} ` : "";
     const certified = recorded.at(-1)?.packages;
     const wanted = this.#missing.map((name) => (certified?.[name] ? `${name}@${certified[name]}` : name));
     return {
       available: null,
       disabled: "Enable it in the engine's settings.",
       dependency_missing: coding
-        ? `Install it and restart the engine: ${coding.installCommand}`
+        ? `${needs}Install it and restart the engine: ${coding.installCommand}`
         : `Install its SDK and restart the engine: npm install ${wanted.join(" ")}`,
       misconfigured:
         this.certification === "blocked"
@@ -250,7 +251,7 @@ export class InstalledHarness {
           : this.hostsProgram && Object.keys(this.harness.profiles).length > 0
             ? "It needs an isolated sandbox. Set HARNESS_ENGINE_SANDBOX to kubernetes, or to process with bubblewrap installed."
             : "Add a profile for it to the engine's settings.",
-      unhealthy: `Its health check fails${this.installation.placement ? ", or no sandbox can be had" : ""}. The engine's log says why.`,
+      unhealthy: `${needs}Its health check fails${this.installation.placement ? ", or no sandbox can be had" : ""}. The engine's log says why.`,
     }[this.#availability()];
   }
 

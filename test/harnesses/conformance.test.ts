@@ -92,6 +92,7 @@ test("the command says why a module gave no harness", async () => {
 test.each([
   [[], 2, "Usage: harness-engine conformance"],
   [["absent"], 1, "Unknown harness 'absent'"],
+  [["acp"], 1, "whose tools the kit cannot know"],
   [["agentcore"], 1, "calls a model of its own"],
 ])("the command refuses %j", async (args, code, message) => {
   expect(await conformance(args)).toEqual({ code, output: expect.stringContaining(message) });

@@ -10,6 +10,7 @@ export const SANDBOX_CASES: Case[] = [
   {
     name: "a command waits for its approval, and works on the agent's files",
     shows: ["sandbox.workspace"],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage, WITH_SHELL);
       const write: Reply = { calls: [["write_file", { file_path: "/in.txt", content: "quiet" }]] };
@@ -23,6 +24,7 @@ export const SANDBOX_CASES: Case[] = [
     name: "the sandbox has neither the engine's data nor its settings",
     shows: ["runtime.sandbox_isolation"],
     needs: ["sandbox.workspace"],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage, { ...WITH_SHELL, interrupt_on: { builtin: { execute: false } } });
       const data = stage.engine.settings.HARNESS_ENGINE_DATA_DIR;

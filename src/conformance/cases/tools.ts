@@ -18,8 +18,8 @@ async function delegate(stage: Stage, parentFields = {}, childFields = {}): Prom
   child.script(calls("change A"), says("Changed."));
   const answer = await parent.pauses({ calls: [["task", { subagent_type: child.id, description: "Change A." }]] });
   assert.equal((await answer(APPROVE, says("It is done."))).text, "It is done.");
-  assert.equal(child.history[0], "user: Change A.");
-  assert.equal(parent.history.at(-1), "tool: Changed.");
+  assert.match(child.history.join(), /user: .*Change A\./s);
+  assert.match(parent.history.at(-1) ?? "", /^tool: .*Changed\./s);
   assertRan(stage, "change A");
 }
 
@@ -31,7 +31,8 @@ export const TOOL_CASES: Case[] = [
       const actor = await Actor.cast(stage, WITH_TOOLS);
       const seen = await actor.turn("Go.", { ...calls("look A", "look B"), text: ["Looking. "] }, says("Both."));
       assertRan(stage, "look A", "look B");
-      assert.deepEqual(actor.history.slice(2).sort(), ["tool: look A: done", "tool: look B: done"]);
+      const results = actor.history.filter((line) => line.startsWith("tool: "));
+      assert.deepEqual(results.map((line) => /look .: done/.exec(line)?.[0]).sort(), ["look A: done", "look B: done"]);
       assert.equal(seen.text, "Looking. Both.");
     },
   },
@@ -47,6 +48,7 @@ export const TOOL_CASES: Case[] = [
   {
     name: "an error, an unknown tool, bad arguments and an odd name each get a result, and the loop goes on",
     shows: ["tool.mcp"],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage, WITH_TOOLS);
       const faulty: Reply["calls"] = [
@@ -94,7 +96,7 @@ export const TOOL_CASES: Case[] = [
       actor.runId = record.run_id;
       await actor.ends();
       assert.equal(stage.surroundings.authorization, "Bearer ada-bearer");
-      assert.doesNotMatch(JSON.stringify(stage.turns), /ada-bearer/);
+      assert.doesNotMatch(JSON.stringify([stage.turns, actor.lastRequest]), /ada-bearer/);
     },
   },
   {
@@ -106,13 +108,14 @@ export const TOOL_CASES: Case[] = [
       await stage.until("the tool to start", () => stage.surroundings.calls.length > 0);
       await actor.cancel();
       await actor.turn("Next.", says("Fine."));
-      assert.match(actor.history.join(), /outcome is unknown/);
+      assert.match(actor.history.join(), /outcome (of each )?is unknown/);
       assertRan(stage, "hang A");
     },
   },
   {
     name: "a file that one call writes, the next reads",
     shows: ["tool.builtin"],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage);
       const write: Reply = { calls: [["write_file", { file_path: "/note.txt", content: "Kept." }]] };
@@ -124,6 +127,7 @@ export const TOOL_CASES: Case[] = [
     name: "nothing runs before an approval, which another engine can take",
     shows: ["interrupt.tool_approval", "session.cross_replica_resume"],
     needs: ["interrupt.tool_approval"],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage, WITH_TOOLS);
       const answer = await actor.pauses(calls("look A", "change B"));
@@ -137,6 +141,7 @@ export const TOOL_CASES: Case[] = [
   {
     name: "one answer approves, edits and rejects",
     shows: ["interrupt.multi_tool"],
+    only: "loops",
     async run(stage) {
       const answer = await (await Actor.cast(stage, WITH_TOOLS)).pauses(calls("change A", "change B", "change C"));
       const decisions = [
@@ -162,6 +167,7 @@ export const TOOL_CASES: Case[] = [
   {
     name: "the model is told of a skill, and can read it",
     shows: ["skills"],
+    only: "loops",
     async run(stage) {
       const skill = { _id: "tea", id: "tea", name: "Tea", description: "Brews.", visibility: "global" };
       await stage.store("agent_skills", { ...skill, skill_content: "Warm the pot." });

@@ -14,8 +14,11 @@ function attachment(name: string, shows: Case["shows"], mime_type: string, data:
       const actor = await Actor.cast(stage);
       await actor.script(says("Seen.")).start({ message: "Look.", files: [{ mime_type, data, name: "file" }] });
       await actor.ends();
-      const [message] = actor.lastRequest.messages;
-      assert(message?.role === "user" && message.attachments?.[0]?.data === data, "The model did not get the file");
+      const [file] = actor.lastRequest.messages.flatMap(
+        (message) => (message.role === "user" && message.attachments) || [],
+      );
+      // A program may encode an image anew.
+      assert(stage.manner ? file?.data : file?.data === data, "The model did not get the file");
     },
   };
 }
@@ -66,7 +69,7 @@ export const TURN_CASES: Case[] = [
       await actor.turn("First.", says("One."));
       await stage.api("POST", "/chat/restart-runtime", actor.target);
       await actor.turn("Second.", says("Two."));
-      assert.deepEqual(actor.history, TWO_TURNS);
+      actor.assertHistory(...TWO_TURNS);
     },
   },
   {
@@ -77,7 +80,7 @@ export const TURN_CASES: Case[] = [
       await actor.turn("First.", says("One."));
       await stage.restart();
       await actor.turn("Second.", says("Two."));
-      assert.deepEqual(actor.history, TWO_TURNS);
+      actor.assertHistory(...TWO_TURNS);
     },
   },
   {
@@ -88,14 +91,19 @@ export const TURN_CASES: Case[] = [
       await actor.turn("First.", says("One."));
       await stage.api("POST", "/sessions/clear", actor.target);
       await actor.turn("Second.", says("Two."));
-      assert.deepEqual(actor.history, ["user: Second."]);
+      actor.assertHistory("user: Second.");
+      assert.doesNotMatch(actor.history.join(), /First\./);
     },
   },
   attachment("an image reaches the model", ["input.images"], "image/png", PIXEL),
-  attachment("a document reaches the model", ["input.documents"], "application/pdf", btoa("%PDF-1.4\n%%EOF\n")),
+  {
+    ...attachment("a document reaches the model", ["input.documents"], "application/pdf", btoa("%PDF-1.4\n%%EOF\n")),
+    only: "loops",
+  },
   {
     name: "middleware wraps the model call",
     shows: ["middleware.portable"],
+    only: "loops",
     async run(stage) {
       const params = { model_id: "spare-model", model_provider: "openai" };
       const actor = await Actor.cast(stage, { features: { middleware: [{ type: "model_fallback", params }] } });
@@ -111,12 +119,14 @@ export const TURN_CASES: Case[] = [
       await actor.streams("Half ");
       await actor.cancel();
       await stage.until("the model call to be aborted", () => actor.lastRequest.signal.aborted);
-      const watched = stage.turns.at(-1);
-      assert(watched);
-      await stage.until("`drive` to return after the cancel", () => watched.isOver);
-      await assert.rejects(watched.turn.callModel({ system: watched.turn.system }));
+      for (const watched of stage.turns) {
+        await stage.until("`drive` to return after the cancel", () => watched.isOver);
+        await assert.rejects(watched.turn.callModel({ system: watched.turn.system }));
+      }
       await actor.turn("Second.", says("Two."));
-      assert.deepEqual(actor.history, ["user: First.", "assistant: Half ", "user: Second."]);
+      // A program's session has only whole replies, so it is told of the rest with the next message.
+      if (stage.manner) assert.match(actor.history.join(), /First\..*Half .*Second\./s);
+      else actor.assertHistory("user: First.", "assistant: Half ", "user: Second.");
     },
   },
   {
@@ -128,6 +138,7 @@ export const TURN_CASES: Case[] = [
       await actor.streams("Half ");
       await stage.restart();
       assert.equal((await actor.ends()).text, "Half way.");
+      assert.match(actor.history.join(), /Half/, "The model is not told what it has said already");
     },
   },
   {
@@ -165,6 +176,7 @@ export const TURN_CASES: Case[] = [
   {
     name: "an empty answer, and a message that looks like a command, are turns like any other",
     shows: [],
+    only: "loops",
     async run(stage) {
       const actor = await Actor.cast(stage);
       assert.equal((await actor.turn("/clear @/etc/hostname {{name}}", says())).text, "");
@@ -184,7 +196,7 @@ export const TURN_CASES: Case[] = [
       more.resolve();
       for (const actor of actors) {
         assert.equal((await actor.ends()).text, `${actor.id}!`);
-        assert.deepEqual(actor.history, [`user: ${actor.id}`]);
+        actor.assertHistory(`user: ${actor.id}`);
       }
     },
   },

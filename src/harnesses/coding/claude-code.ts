@@ -5,6 +5,7 @@ export const claudeCode: CodingDescriptor = {
   displayName: "Claude Code",
   description: "Anthropic's Claude Code, with its own prompt, tools, subagents and compaction, in a sandbox.",
   package: ["@agentclientprotocol/claude-agent-acp", "0.117.1"],
+  wraps: "@anthropic-ai/claude-agent-sdk",
   node: [22, 0],
   providers: ["anthropic-claude"],
   command: "exec claude-agent-acp",
@@ -24,7 +25,7 @@ export const claudeCode: CodingDescriptor = {
     ...["Bash", "Read", "Edit", "Write", "Glob", "Grep", "NotebookEdit", "Monitor", "WebFetch", "WebSearch", "Skill"],
     ...["Agent", "ListAgents", "SendMessage", "SubagentHandback", "Workflow", "ReportFindings", "ScheduleWakeup"],
     ...["TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate", "ToolSearch"],
-    ...["EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"],
+    ...["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"],
   ],
   delegatingTools: ["Agent", "Workflow"],
   askerOf({ "x-claude-code-request-class": kind, "x-claude-code-agent-id": subagent }) {

@@ -1,13 +1,18 @@
+import { z } from "zod";
 import type { CodingDescriptor } from "./descriptor.ts";
 
 const SCRIPTED = ["exec_command", "write_stdin", "apply_patch", "view_image", "update_plan"];
 const COLLABORATION = ["spawn_agent", "followup_task", "send_message", "wait_agent", "interrupt_agent", "list_agents"];
+const OTHERS = ["request_user_input_async", "send_message_to_user_async", "list_agent_models", "sleep"];
+
+const questions = z.array(z.object({ title: z.string(), options: z.array(z.string()).catch([]) })).catch([]);
 
 export const codex: CodingDescriptor = {
   id: "codex",
   displayName: "Codex",
   description: "OpenAI's Codex, with its own prompt, tools, subagents and compaction, in a sandbox.",
   package: ["@agentclientprotocol/codex-acp", "2.14.1"],
+  wraps: "@openai/codex",
   node: [22, 15],
   providers: ["openai", "azure-openai"],
   command: "exec codex-acp",
@@ -36,7 +41,16 @@ export const codex: CodingDescriptor = {
     ].join("\n"),
   },
   skillsFolder: ".agents/skills",
-  tools: ["exec", "wait", ...SCRIPTED, ...COLLABORATION],
+  tools: ["exec", "wait", ...SCRIPTED, ...COLLABORATION, ...OTHERS],
+  asksWithoutWaiting: true,
+  wordsOf({ name, args }) {
+    if (name === "send_message_to_user_async") return z.string().safeParse(args.message).data;
+    if (name !== "request_user_input_async") return undefined;
+    return questions
+      .parse(args.questions)
+      .map(({ title, options }) => [title, ...options].join("\n- "))
+      .join("\n\n");
+  },
   delegatingTools: ["spawn_agent"],
   scripting: { tool: "exec", calls: SCRIPTED },
   askerOf({ "thread-id": thread, "x-openai-subagent": subagent, "x-codex-turn-metadata": about }, sessionId) {

@@ -1,6 +1,6 @@
 // All that tells one coding harness from another. One driver runs them all, over the Agent Client Protocol.
 import type { IncomingHttpHeaders } from "node:http";
-import type { ModelChoice } from "../contract.ts";
+import type { ModelChoice, ToolCall } from "../contract.ts";
 
 /** The same in every isolated sandbox. */
 export const WORKSPACE = "/sandbox/workspace";
@@ -29,6 +29,10 @@ export interface CodingProgram {
   skillsFolder?: string;
   /** The names that `interrupt_on.program` may use. Absent if they are not known. */
   tools?: readonly string[];
+  /** It would go on working while its question is open, and could end its turn before the answer. It gets no forms. */
+  asksWithoutWaiting?: boolean;
+  /** What a call says to the user, if it is to a tool for that. It is added to the answer. */
+  wordsOf?(call: ToolCall): string | undefined;
   /** Those of its tools that start a subagent. */
   delegatingTools?: readonly string[];
   /** A tool whose input is a script, and the tools that it calls. A rule for either binds the other. */
@@ -50,6 +54,8 @@ export interface CodingDescriptor extends CodingProgram {
   description: string;
   /** The npm package that has its command, and the version that the engine is tested with. */
   package: [name: string, version: string];
+  /** The package of the program itself, where `package` is an adapter that depends on it. */
+  wraps?: string;
   /** The oldest Node.js that the package runs on. */
   node?: [major: number, minor: number];
   /** Absent if it takes any. */
