@@ -21,6 +21,7 @@ import type { Settings } from "../settings/settings.ts";
 import { Broker, type BrokerParts } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
 import type { CodingTurns } from "./coding/coding-turns.ts";
+import { warnOfLeftSession } from "./coding/notes.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
 import { driveTurn, finalText } from "./harness-turn.ts";
 import { withinTimeLimit } from "./limits.ts";
@@ -142,6 +143,7 @@ export class AgentLoop {
       log,
     };
     if (installed.hostsProgram) return this.#host(brokering, installed);
+    warnOfLeftSession(scope);
     this.parts.commands.serve({ ...brokering, equipment, instruments: [] });
     const broker = new Broker(brokering);
     await broker.carryOn(run.plan.begins === "resume");

@@ -4,6 +4,7 @@ import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import { ALREADY_RAN, alreadyRanWarning } from "../domain/already-ran.ts";
 import { endThrough, originOf, placeOf } from "../domain/branches.ts";
+import { isCoding } from "../domain/coding.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { Fact, TranscriptFact } from "../domain/facts.ts";
 import type { UserMessage } from "../domain/messages.ts";
@@ -19,6 +20,7 @@ import type { Start } from "./run-request.ts";
 
 const MAX_BRANCHES = 1000;
 
+const EDITS_STAY = "What was changed in the workspace is not taken back.";
 const FILES_STAY = "The program's files are not taken back. If it keeps its own history in them, it still has that.";
 
 export interface BranchingParts {
@@ -86,6 +88,7 @@ export class Branching {
     const warnings = [
       ...(alreadyRan ? [{ code: ALREADY_RAN, message: alreadyRanWarning(alreadyRan) }] : []),
       ...(agent.program ? [{ message: FILES_STAY }] : []),
+      ...(isCoding(agent) ? [{ message: EDITS_STAY }] : []),
     ];
     return {
       leaving: [...current.closingFacts(), { kind: "branched", from }],

@@ -12,6 +12,7 @@ import { isRefusal, referenceFindings } from "../agents/validation/references.ts
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { Caller } from "../domain/caller.ts";
+import { isHosted } from "../domain/coding.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { ModelGateway } from "../domain/model.ts";
 import type { Scope } from "../domain/scope.ts";
@@ -54,7 +55,8 @@ export class TurnAgents {
     // A turn stays on its harness, unless the agent now asks that conversations move. Even then a live run does not.
     const asksToMove =
       stored.harness.conversation_policy === "certified_transfer" && stored.harness.id !== pinned?.harness.id;
-    const mayMove = begins === "start" || (asksToMove && begins !== "adopt" && !stored.program && !began.program);
+    const isProgram = [stored, began, pinned ?? {}].some(isHosted);
+    const mayMove = begins === "start" || (asksToMove && begins !== "adopt" && !isProgram);
     const pin = mayMove ? nextPin(harnesses, stored, pinned) : nextPin(harnesses, began, pinned, true);
     await harnesses.require(pin.harness.id);
     const { override = {} } = turn;

@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
-import { resume, start } from "../programs/support.ts";
+import { begin, callInShell, follow, resume, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { uniqueId } from "../support/stack.ts";
 import { serveRepository } from "./git-server.ts";
-import { calling, callsOf, saying, startCodingStack } from "./support.ts";
+import { calling, callsOf, moveAgent, saying, startCodingStack } from "./support.ts";
 
 const AGENT = join(import.meta.dirname, "fourth-agent.mjs");
 const FOURTH = { id: "acp", profile_id: "fourth" };
@@ -19,6 +19,8 @@ const PROFILES = {
   missing: { command: "no-such-agent" },
 };
 const shell = (command) => calling({ name: "shell", args: { command } });
+const execute = (command) => calling({ name: "execute", args: { command } });
+const WITH_SHELL = { workspace: { persistence: "thread" }, interrupt_on: { builtin: { execute: false } } };
 
 describeBubblewrap("a coding harness", () => {
   let sites;
@@ -59,10 +61,7 @@ describeBubblewrap("a coding harness", () => {
     const target = await saveAgent(replica, { system_prompt: "Be brief.", harness: { id: "native" } });
     stack.model.script(saying("Plum."), shell("touch kept"), saying("Pear."), shell("ls"), saying("Fig."));
     await start(replica.alice, target, "Name a fruit.");
-    const moved = { harness: { ...FOURTH, conversation_policy: "certified_transfer" } };
-    await replica
-      .as("admin", { groups: ["admins"] })
-      .request("PUT", `/api/dynamic-agents?id=${target.agent_id}`, moved);
+    await moveAgent(replica, target, FOURTH);
     const second = await start(replica.alice, target, "And a green one.");
     expect(second.warnings).toEqual([expect.stringContaining("has begun a new session")]);
     expect(stack.model.requests[1].messages[0].text).toMatch(/User: Name a fruit\.\s+Assistant: Plum\..*green one\.$/s);
@@ -73,6 +72,60 @@ describeBubblewrap("a coding harness", () => {
     expect([edited.text, stack.lastResult()]).toEqual(["Fig.", "kept\n"]);
     expect(stack.lastRequest()).toContain("Plum.");
     expect(stack.lastRequest()).not.toMatch(/green|Pear/);
+  });
+
+  test("finishes a paused turn, and then leaves its workspace and its messages to a harness that the engine drives", async () => {
+    const target = await saveAgent(replica, { harness: FOURTH, interrupt_on: { program: { shell: true } } });
+    stack.model.script(
+      shell("echo plum > fruit"),
+      saying("Noted."),
+      execute("cat fruit"),
+      saying("Plum."),
+      saying("Yes."),
+    );
+    const paused = await start(replica.alice, target, "Note a fruit.");
+    await moveAgent(replica, target, { id: "native" }, { system_prompt: "Be brief.", ...WITH_SHELL });
+    expect((await resume(replica.alice, target, paused)).text).toBe("Noted.");
+    const moved = await start(replica.alice, target, "Which was it?");
+    expect([moved.text, moved.warnings]).toEqual(["Plum.", [expect.stringContaining("has left a coding harness")]]);
+    expect(stack.lastResult()).toContain("plum");
+    expect(stack.model.requests[2].messages.map(({ text }) => text)).toEqual([
+      "Note a fruit.",
+      "Noted.",
+      "Which was it?",
+    ]);
+    expect((await start(replica.alice, target, "Sure?")).warnings).toEqual([]);
+  });
+
+  test("keeps its workspace apart from that of a subagent's commands", async () => {
+    const { agent_id } = await stack.addAgent({ harness: { id: "native" }, ...WITH_SHELL });
+    const target = await add({ subagents: [{ agent_id, name: "Helper", description: "Helps." }] });
+    const delegate = callInShell("task", { subagent_type: agent_id, description: "Look." });
+    stack.model.script(
+      shell("touch mine"),
+      shell(delegate),
+      execute("echo files: *"),
+      saying("None."),
+      saying("Done."),
+    );
+    expect((await start(replica.alice, target)).text).toBe("Done.");
+    expect(stack.model.requests[3].messages.at(-1).text).toContain("files: *");
+  });
+
+  test("is told after a restart how much of its reply the user has seen", async () => {
+    stack.model.script(
+      { chunks: ["First. "], ...shell("true") },
+      { chunks: ["Second. "], ...shell("sleep 86125") },
+      saying("Third."),
+    );
+    const runId = await begin(replica.alice, await add());
+    await expect.poll(() => stack.isRunning("sleep\u000086125")).toBe(true);
+    await replica.stop();
+    replica = await stack.start();
+    expect((await follow(replica.alice, runId)).text).toBe("First. Second. Third.");
+    expect(stack.model.requests[2].messages.at(-1).text).toMatch(
+      /do not repeat it:\n(First\. )?Second\..*unknown.*sleep 86125/s,
+    );
   });
 
   test("has its repository cloned and set up once for each commit, and says why a clone fails", async () => {

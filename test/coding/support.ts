@@ -1,6 +1,9 @@
 import { EventFold, withSubagents } from "../../src/domain/event-fold.ts";
 import { startProgramStack } from "../programs/support.ts";
 
+/** `npm run test:coding:full` */
+export const IS_FULL = Boolean(process.env.CODING_FULL);
+
 const FILES = "/sandbox/workspace";
 const script = (input) => ({ name: "exec", input });
 
@@ -60,6 +63,12 @@ export async function startCodingStack(env = {}) {
     /** The result with which it ends. */
     lastResult: () => stack.model.requests.at(-1).messages.findLast(({ role }) => role === "tool").text,
   };
+}
+
+/** Changes the harness of an agent that `saveAgent` made, and has its conversations follow. */
+export function moveAgent(replica, { agent_id }, harness, more = {}) {
+  const moved = { harness: { ...harness, conversation_policy: "certified_transfer" }, ...more };
+  return replica.as("admin", { groups: ["admins"] }).request("PUT", `/api/dynamic-agents?id=${agent_id}`, moved);
 }
 
 /** The calls of a run as a client shows them, a subagent's among them. */

@@ -1,13 +1,16 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
+import { saveAgent } from "../programs/sites.ts";
 import { begin, follow, REJECT, resume, start } from "../programs/support.ts";
-import { calling, callsOf, PROGRAMS, saying, startCodingStack } from "./support.ts";
+import { calling, callsOf, moveAgent, PROGRAMS, saying, startCodingStack } from "./support.ts";
 
 let stack;
+let replica;
 let alice;
 beforeAll(async () => {
-  stack = await startCodingStack();
-  ({ alice } = await stack.start());
+  stack = await startCodingStack({ HARNESS_ENGINE_ADMIN_GROUPS: "admins" });
+  replica = await stack.start();
+  ({ alice } = replica);
 });
 afterAll(() => stack?.close());
 beforeEach(() => stack.reset());
@@ -15,6 +18,50 @@ beforeEach(() => stack.reset());
 /** It differs from one start of a program to the next. */
 const WIRES = "echo wires $HARNESS_ENGINE_MCP_URL";
 const wiresIn = (text) => /wires http\S+mcp/.exec(text)[0];
+
+test("Claude Code's own question is a form, also across a restart", async () => {
+  const target = await stack.addCoder(PROGRAMS[0]);
+  const options = ["Tabs", "Spaces"].map((label) => ({ label, description: `Indent with ${label}.` }));
+  const questions = [{ question: "How to indent?", header: "Style", multiSelect: false, options }];
+  const asking = calling({ name: "AskUserQuestion", args: { questions } });
+  const answer = (question_0) => ({ type: "form_input", values: { question_0 } });
+  stack.model.script(asking, asking, saying("Spaces, then."));
+  const first = await start(alice, target);
+  expect(JSON.stringify(first.interrupt)).toMatch(/How to indent\?.*\["Tabs","Spaces"\]/);
+  const second = await resume(alice, target, first, answer("Tabs"));
+  expect(stack.lastResult()).toMatch(/How to indent\?\W+Tabs/);
+
+  await replica.stop();
+  replica = await stack.start();
+  ({ alice } = replica);
+  const last = await resume(alice, target, second, answer("Spaces"));
+  expect([last.error, last.text]).toEqual([undefined, "Spaces, then."]);
+  expect(stack.lastRequest()).toMatch(/have been settled.*question_0\W+Spaces/);
+});
+
+test("Codex's own question, for which it does not wait, is part of its answer", async () => {
+  const questions = [{ title: "How to indent?", options: ["Tabs", "Spaces"] }];
+  stack.model.script(calling({ name: "request_user_input_async", args: { questions } }), saying("Tell me."));
+  const run = await start(alice, await stack.addCoder(PROGRAMS[1]));
+  expect([run.error, run.text]).toEqual([undefined, "How to indent?\n- Tabs\n- Spaces\n\nTell me."]);
+});
+
+test("a conversation moves from one program to another with its workspace and its messages", async () => {
+  const [from, to] = PROGRAMS;
+  const target = await saveAgent(replica, { harness: { id: from.id }, model: from.model });
+  stack.model.script(
+    calling(from.run("echo plum > fruit")),
+    saying("It is noted."),
+    calling(to.run("cat fruit")),
+    saying("Plum."),
+  );
+  await start(alice, target, "Note a fruit.");
+  await moveAgent(replica, target, { id: to.id }, { model: to.model });
+  const run = await start(alice, target, "Which was it?");
+  expect([run.text, run.warnings]).toEqual(["Plum.", [expect.stringContaining("without the calls and results")]]);
+  expect(stack.lastResult()).toContain("plum");
+  expect(stack.lastRequest()).toMatch(/User: Note a fruit\..*Assistant: It is noted\./);
+});
 
 describe.each(PROGRAMS)("$id", (program) => {
   test("a turn has its text, commands, edits and plan, and the next one goes on in the same process", async () => {

@@ -1,4 +1,5 @@
 // What a change of harness does to the conversations that an agent already has.
+import { isCoding } from "../../domain/coding.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { RunRecords } from "../../journal/records.ts";
 import type { StoredDocument } from "../../store/store.ts";
@@ -33,11 +34,26 @@ function losses(before: Outline, after: Outline): string[] {
   return [...new Set([...features, ...weakenedMiddleware(before, after).map((guard) => `the ${guard}`)])];
 }
 
+/** Only a coding harness has anything that does not move. */
+function transferFindings(before: Draft, after: Draft): Finding[] {
+  const lost = [
+    isCoding(before) && "the calls and results that only the program's session has",
+    isCoding(before) &&
+      !isCoding(after) &&
+      after.workspace?.persistence !== "thread" &&
+      "their workspace, unless workspace.persistence is thread",
+    !isCoding(before) && isCoding(after) && "files that no command has seen",
+  ].filter((each) => each !== false);
+  const message = `Existing conversations move with their messages, but without ${lost.join(", or ")}.`;
+  return lost.length > 0 ? [{ code: "transfer_incomplete", path: POLICY, message, warning: true }] : [];
+}
+
 export function conversationFindings(before: Draft, after: Draft, impact: ConversationImpact): Finding[] {
   const { has_existing_bindings, existing_policy: policy, certified_transfer_paths } = impact;
   if (!has_existing_bindings || !before.harness || !after.harness || before.harness.id === after.harness.id) return [];
   const isTransferred = policy === "certified_transfer" && certified_transfer_paths.length > 0;
-  if (isTransferred || policy === "new_conversation") return [];
+  if (isTransferred) return transferFindings(before, after);
+  if (policy === "new_conversation") return [];
 
   const findings: Finding[] = [];
   if (policy === "certified_transfer") {

@@ -4,6 +4,8 @@ import type {
   AgentCapabilities,
   ClientConnection,
   ContentBlock,
+  CreateElicitationRequest,
+  CreateElicitationResponse,
   NewSessionResponse,
   SessionUpdate,
   StopReason,
@@ -24,6 +26,12 @@ export interface SessionRequest {
   mode?: string;
 }
 
+export interface Listener {
+  onUpdate(update: SessionUpdate): void;
+  /** Absent if the program may not ask its user anything. */
+  onQuestion?(request: CreateElicitationRequest, signal: AbortSignal): Promise<CreateElicitationResponse>;
+}
+
 export class AcpClient {
   private constructor(
     private readonly connection: ClientConnection,
@@ -32,11 +40,12 @@ export class AcpClient {
   ) {}
 
   /** `address` is that of the program's wires. */
-  static async connect(stream: Duplex, address: string, onUpdate: (update: SessionUpdate) => void): Promise<AcpClient> {
+  static async connect(stream: Duplex, address: string, { onUpdate, onQuestion }: Listener): Promise<AcpClient> {
     const { client, ndJsonStream, PROTOCOL_VERSION } = await import("@agentclientprotocol/sdk");
     const { writable, readable } = Duplex.toWeb(stream);
     const connection = client({ name: "harness-engine" })
       .onNotification("session/update", ({ params }) => onUpdate(params.update))
+      .onRequest("elicitation/create", ({ params, signal }) => onQuestion?.(params, signal) ?? { action: "decline" })
       // Whatever needed an approval had it before the program saw the call.
       .onRequest("session/request_permission", ({ params }) => {
         const optionId = params.options.find(({ kind }) => kind === "allow_once")?.optionId;
@@ -46,7 +55,7 @@ export class AcpClient {
     const { agentCapabilities = {} } = await connection.agent.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name: "harness-engine", version: VERSION },
-      clientCapabilities: { _meta: { terminal_output: true } },
+      clientCapabilities: { ...(onQuestion && { elicitation: { form: {} } }), _meta: { terminal_output: true } },
     });
     return new AcpClient(connection, agentCapabilities, address);
   }

@@ -15,6 +15,7 @@ const TOLD_CHARACTERS = 2000;
 const MAX_OUTCOMES = 50;
 
 const GO_ON = "Continue from where you were.";
+const SAID_ALREADY = "You were cut off after you had written this. The user has seen it, so do not repeat it:";
 const CUT_OFF =
   "Your sandbox was restarted while these calls were under way. Unless it is given below, the outcome of each is " +
   "unknown: what it did outside the sandbox may stand, and what it did inside may be lost. Check before you repeat one.";
@@ -63,18 +64,21 @@ async function outcomesOf(attachments: Attachments, serving: Serving, from: numb
   return Promise.all(lines);
 }
 
-/** `heard` is absent for a new session. A process that has kept running since `heard` has missed no outcome. */
+/**
+ * `heard` is absent for a new session. A process that has kept running since `heard` has missed nothing. `isAnswered` if
+ * its next request will get a stored reply, which has whatever it was saying.
+ */
 export async function brief(
   attachments: Attachments,
   serving: Serving,
   heard: Progress | undefined,
-  isRestarted: boolean,
+  { isRestarted = false, isAnswered = false } = {},
 ): Promise<Briefing> {
   const { run, scope } = serving;
   const all = run.transcript.messages(scope.namespace);
   const unheard = all.slice(Math.max((heard?.messages ?? 0) - offsetOf(all), 0));
-  // It said this itself.
-  if (heard && unheard[0]?.role === "assistant" && unheard[0].printed) unheard.shift();
+  const own = heard && unheard[0]?.role === "assistant" && unheard[0].printed ? unheard.shift() : undefined;
+  const lost = isRestarted && !isAnswered ? own?.text.slice(heard?.said) : undefined;
   const last = unheard.at(-1);
   const asked = last?.role === "user" ? last : undefined;
   const earlier = asked ? unheard.slice(0, -1) : unheard;
@@ -83,6 +87,7 @@ export async function brief(
   const cutOff = isRestarted ? unansweredIn(scope).map(({ name, args }) => `- ${name} ${args}`) : [];
   const outcomes = isRestarted ? await outcomesOf(attachments, serving, isSameTurn ? heard.records : 0) : [];
   const news = [
+    ...(lost?.trim() ? [SAID_ALREADY, lost.slice(-MAX_HISTORY_CHARACTERS).toWellFormed()] : []),
     ...(cutOff.length > 0 ? [CUT_OFF, ...cutOff] : []),
     ...(outcomes.length > 0
       ? ["These calls have been settled, and you may not have had their results:", ...outcomes]

@@ -115,7 +115,7 @@ export class CodingTurns {
   async #send(serving: Serving, session: Session): Promise<void> {
     const { run, scope } = serving;
     if (!scope.parent) run.steering.hear();
-    await session.send(serving, await brief(this.parts.attachments, serving, sessionOf(scope), false), undefined);
+    await session.send(serving, await brief(this.parts.attachments, serving, sessionOf(scope)), undefined);
   }
 
   async #start(serving: Serving, plan: Plan): Promise<Session> {
@@ -138,7 +138,10 @@ export class CodingTurns {
     if (!("value" in outcome)) throw await this.#failure(serving, plan, outcome);
 
     if (!scope.parent && !stored) run.steering.hear();
-    const briefing = await brief(attachments, serving, isDegraded ? undefined : before, true);
+    const briefing = await brief(attachments, serving, isDegraded ? undefined : before, {
+      isRestarted: true,
+      isAnswered: stored !== undefined,
+    });
     if (isDegraded) scope.warn(`${name} could not read its session. ${NOT_KEPT}`, DEGRADED);
     else if (!before && briefing.handsOver) scope.warn(`${name} has begun a new session. ${NOT_KEPT}`);
     await session.send(serving, briefing, stored);

@@ -1,8 +1,10 @@
 // What becomes of the calls that were open when a coding harness's process went. Nothing that it was given runs again.
 import type { Attachments } from "../../attachments/attachments.ts";
 import { RESERVE_NOTHING } from "../../common/byte-budget.ts";
+import { FORM_TOOL } from "../../domain/interrupt.ts";
 import { closingResult, resultFact } from "../../domain/transcript.ts";
 import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
+import { requestUserInput } from "../../tools/builtin/form.ts";
 import { completedEvent } from "../broker.ts";
 import { httpRequestTool } from "../programs/http-request.ts";
 import { rulesOf } from "../programs/network-wire.ts";
@@ -49,5 +51,7 @@ function carryOut({ attachments, network }: LooseEndParts, serving: Serving, rec
       reserve: RESERVE_NOTHING,
       send: (stored, signal) => network.egress.sendStored(rulesOf(serving), stored, signal),
     });
-  return serving.settle([record.callId], false, request && [request]);
+  // A program's own question is a form whether or not the agent has that tool.
+  const tool = request ?? (serving.call(record.callId).call.name === FORM_TOOL ? requestUserInput : undefined);
+  return serving.settle([record.callId], false, tool && [tool]);
 }

@@ -15,6 +15,8 @@ export interface Progress {
   turnId: string;
   /** It has the outcome of so many of that turn's records. */
   records: number;
+  /** It has so many characters of its answer to the last of those messages. */
+  said: number;
 }
 
 export interface SessionNote extends Progress {
@@ -22,6 +24,8 @@ export interface SessionNote extends Progress {
   program: string;
   id: string;
   snapshot: string;
+  /** The conversation has moved to a harness that the engine drives, and its user has been told. */
+  isLeft?: boolean;
 }
 
 /** A call that the program was given, and whose result no snapshot holds. */
@@ -44,6 +48,20 @@ export function sessionOf(scope: Scope): SessionNote | undefined {
 
 export function noteSession(scope: Scope, note: SessionNote): void {
   scope.notes.set(SESSION_NOTE, note);
+}
+
+/** For a turn on any other kind of harness. */
+export function warnOfLeftSession(scope: Scope): void {
+  const note = scope.notes.get(SESSION_NOTE) as SessionNote | undefined;
+  if (!note || note.isLeft) return;
+  noteSession(scope, { ...note, isLeft: true });
+  const files =
+    scope.agent.workspace.persistence === "thread"
+      ? "`execute` has the same workspace."
+      : "Its commands get that workspace only with `workspace.persistence: thread`.";
+  scope.warn(
+    `The conversation has left a coding harness. It keeps the messages, but not the calls and results. ${files}`,
+  );
 }
 
 export function unansweredIn(scope: Scope): Unanswered[] {

@@ -4,6 +4,7 @@ import type { ContentBlock } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { Attachments } from "../../attachments/attachments.ts";
 import { digest } from "../../common/hash.ts";
+import { FORM_TOOL } from "../../domain/interrupt.ts";
 import type { Attachment } from "../../domain/messages.ts";
 import { listedHosts } from "../../domain/network.ts";
 import type { GivenFile } from "../../domain/tool.ts";
@@ -11,6 +12,8 @@ import { attachmentId } from "../../domain/user-message.ts";
 import { type CodingProgram, GIVEN, HOME, PROMPT_FILE } from "../../harnesses/coding/descriptor.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { Placing } from "../../sandboxes/protocol.ts";
+import { builtinsOf } from "../../tools/builtin/catalog.ts";
+import { storedKey } from "../../tools/builtin/keys.ts";
 import { MCP_NAME } from "../programs/mcp-wire.ts";
 import type { Serving } from "../programs/serving.ts";
 import { systemPrompt } from "../system-prompt.ts";
@@ -21,6 +24,8 @@ const OF_THE_SERVER = `The tools that are named from here on are those of the MC
 export interface Provisions {
   prompt: string;
   skills: [path: string, content: GivenFile][];
+  /** Whether it may ask its user questions, as forms. */
+  mayAsk: boolean;
   /** Of all that a program reads only as it starts. */
   digest: string;
 }
@@ -57,7 +62,10 @@ export function provisionsOf({ scope, equipment: { sets, tools } }: Serving, own
   const added = systemPrompt("", sets, undefined);
   const prompt = [ownPrompt.trim(), added && `${OF_THE_SERVER}\n\n${added}`].filter(Boolean).join("\n\n");
   const skills = sets.flatMap(({ skillFiles = [] }) => [...skillFiles]);
+  const { builtin_tools: builtins = {} } = scope.agent;
+  const mayAsk = !storedKey(builtins, FORM_TOOL) || builtinsOf(builtins).enabled.has(FORM_TOOL);
   const read = [
+    mayAsk,
     programOf(scope),
     scope.agent.model,
     prompt,
@@ -65,7 +73,7 @@ export function provisionsOf({ scope, equipment: { sets, tools } }: Serving, own
     [...tools.values()].map(({ name, description, inputSchema }) => [name, description, inputSchema]),
     listedHosts(scope.agent.workspace.network).map(({ host, port }) => [host, port]),
   ];
-  return { prompt, skills, digest: digest(read) };
+  return { prompt, skills, mayAsk, digest: digest(read) };
 }
 
 /** `$HOME` gets only a link to each skill, so that one which is taken from the agent is gone at the next start. */

@@ -14,12 +14,13 @@ import type { Processes } from "../programs/processes.ts";
 import type { ModelRecord } from "../programs/record.ts";
 import type { Serving } from "../programs/serving.ts";
 import { Suspended } from "../run.ts";
-import { AcpClient } from "./acp.ts";
+import { AcpClient, type Listener } from "./acp.ts";
 import type { Briefing } from "./briefing.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { Details } from "./details.ts";
 import { HARNESS, noteUnanswered } from "./notes.ts";
 import { attach, authorOf, launchOf, type Provisions } from "./provisions.ts";
+import { askUser } from "./questions.ts";
 import { type Shown, Threads } from "./threads.ts";
 
 /** A process that has closed its output is about to exit, and its exit says more than the broken request does. */
@@ -74,7 +75,7 @@ export class Session {
     readonly plan: SessionPlan,
     serving: Serving,
   ) {
-    const { link, program, prefix } = plan;
+    const { link, program, prefix, provisions } = plan;
     const follower: Follower = {
       // Between two messages, a program asks only for such things as a title.
       follow: async (serving, exchange, arrival) => this.#work?.threads.follow(serving, exchange, arrival) ?? {},
@@ -83,11 +84,15 @@ export class Session {
         return name === tool ? calls : tool && calls.includes(name) ? [tool] : [];
       },
     };
+    const listener: Listener = {
+      onUpdate: (update) => this.#hear(update),
+      onQuestion:
+        provisions.mayAsk && !program.asksWithoutWaiting
+          ? (request, signal) => askUser(this.process, request, signal)
+          : undefined,
+    };
     const converse = (stream: Duplex, address: string): void => {
-      AcpClient.connect(stream, address, (update) => this.#hear(update)).then(
-        this.#connected.resolve,
-        this.#connected.reject,
-      );
+      AcpClient.connect(stream, address, listener).then(this.#connected.resolve, this.#connected.reject);
     };
     this.process = parts.processes.start(link, serving, {
       by: HARNESS,

@@ -77,7 +77,12 @@ export class Threads {
 
   progress(serving: Serving): Progress {
     const records = this.stored?.id ?? serving.allRecords().length;
-    return { messages: this.#messages, turnId: serving.scope.turnId, records };
+    const { run, scope, output } = serving;
+    output.record();
+    const messages = run.transcript.messages(scope.namespace);
+    const answer = messages[this.#messages - offsetOf(messages)];
+    const said = answer?.role === "assistant" ? answer.text.length : 0;
+    return { messages: this.#messages, turnId: scope.turnId, records, said };
   }
 
   async follow(serving: Serving, exchange: ModelExchange, arrival: Arrival): Promise<Following | { error: unknown }> {
@@ -150,6 +155,10 @@ export class Threads {
         this.answer = produced.value.text;
         // A provider may answer in one piece, and text that follows a call is held back with it.
         if (prints && this.answer.length > printed) output.print(this.answer.slice(printed));
+        for (const call of produced.value.calls) {
+          const words = this.parts.program.wordsOf?.(call);
+          if (words) output.print(`${this.answer && "\n\n"}${words}\n\n`);
+        }
       },
     };
   }

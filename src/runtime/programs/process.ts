@@ -12,7 +12,7 @@ import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
 import { channelsOf, type Exit, isSetup, type Launch, MCP_PATH } from "../../sandboxes/protocol.ts";
 import { Suspended } from "../run.ts";
 import { Bridge } from "./bridge.ts";
-import type { Wires } from "./calls.ts";
+import { type CallOutcome, type CallRequest, makeCall, type Wires } from "./calls.ts";
 import { McpWire } from "./mcp-wire.ts";
 import { type Follower, ModelWire } from "./model-wire.ts";
 import { NetworkWire } from "./network-wire.ts";
@@ -106,6 +106,11 @@ export class HostedProcess {
   /** Does brief work in the live run, or in the next. */
   within(work: (serving: Serving) => void): Promise<void> {
     return this.#wires.bridge.within(work);
+  }
+
+  /** For a request that comes by its standard output, and not by one of the wires. */
+  call(request: CallRequest): Promise<CallOutcome> {
+    return makeCall(this.#wires, request);
   }
 
   get isStopped(): boolean {

@@ -1,11 +1,12 @@
 // Makes the workspace last from one command to the next, whichever worker runs them.
+import { isHosted } from "../../domain/coding.ts";
 import { rootOf, type Scope } from "../../domain/scope.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import { SnapshotFailure, type WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 
 /** A program's snapshot is its own. Its subagents' commands have another worker, whose folder is never saved. */
-const isUnderProgram = (scope: Scope): boolean => rootOf(scope).agent.program !== undefined;
+const isUnderProgram = (scope: Scope): boolean => isHosted(rootOf(scope).agent);
 
 /** A subagent shares the conversation's workspace. It can make that last longer, and never shorter. */
 export function outlastsTurn(scope: Scope): boolean {
