@@ -33,4 +33,13 @@ RUN apt-get update \
   && rm -rf /var/lib/apt/lists/*
 USER 1001:1001
 
+# With `--target coding`: the same, with Claude Code, Codex and OpenCode. Claude Code is proprietary. To build this is
+# to accept its terms, which may not let you pass the image on.
+FROM programs AS coding
+USER root
+RUN npm install --global --no-audit --no-fund $(node --print \
+  'require("./dist/harnesses/coding-harnesses.js").DESCRIPTORS.map((each) => each.package.join("@")).join(" ")') \
+  && rm -rf /tmp/.npm
+USER 1001:1001
+
 FROM engine

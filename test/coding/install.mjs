@@ -1,14 +1,11 @@
 // Installs the real coding harnesses into the cache, beside a Node.js that their adapters run on.
 import { delimiter, join } from "node:path";
+import { DESCRIPTORS } from "../../dist/harnesses/coding-harnesses.js";
 import { cached, createCondaEnvironment, succeeds } from "../support/programs.mjs";
 
 /** A new version takes a new folder. */
 const FOLDER = "coding-harnesses-1";
-const PACKAGES = [
-  "@agentclientprotocol/claude-agent-acp@0.117.1",
-  "@agentclientprotocol/codex-acp@2.14.1",
-  "opencode-ai@1.19.5",
-];
+const PACKAGES = DESCRIPTORS.map((each) => each.package.join("@"));
 
 /**
  * The folder for HARNESS_ENGINE_CODING_PREFIX. Undefined if it could not be made.

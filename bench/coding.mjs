@@ -1,0 +1,121 @@
+// What the engine adds to a coding harness. The same program, with the same settings, takes the same turns alone and in
+// the engine, in alternation. Usage: npm run bench -- coding [HARNESS] [--turns N] [--tasks N]
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { MANNERS } from "../dist/conformance/manners.js";
+import { providerOf } from "../dist/conformance/provider.js";
+import { ScriptedModel } from "../dist/conformance/scripted-model.js";
+import { startSurroundings as startProvider } from "../dist/conformance/surroundings.js";
+import { DESCRIPTORS } from "../dist/harnesses/coding-harnesses.js";
+import { ADDRESS, startAlone } from "../test/coding/alone.mjs";
+import { findCodingHarnesses } from "../test/coding/install.mjs";
+import { startEngine } from "./lib/engine.mjs";
+import { eventsOf } from "./lib/load.mjs";
+import { MACHINE, publish, table } from "./lib/publish.mjs";
+import { median } from "./lib/statistics.mjs";
+import { startSurroundings } from "./lib/surroundings.mjs";
+
+const MODEL_CALLS = 20;
+const MODEL_MS = 2000;
+/** Between turns, so that neither side is charged for what the other has left to do. */
+const REST_MS = 300;
+const FILL = "mkdir src && for n in $(seq 2000); do echo $n > src/$n.txt; done";
+
+const options = { turns: { type: "string", default: "20" }, tasks: { type: "string", default: "3" } };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const chosen = DESCRIPTORS.filter(({ id }) => positionals.length === 0 || positionals.includes(id));
+if (chosen.length === 0) throw new Error(`The harnesses are ${DESCRIPTORS.map(({ id }) => id).join(", ")}`);
+const prefix = findCodingHarnesses();
+if (!prefix) throw new Error("The coding harnesses could not be installed. That needs micromamba and npm's registry.");
+
+class TimedModel extends ScriptedModel {
+  script = this.scriptFor("");
+  delayMs = 0;
+  askedAt = 0;
+
+  next(request) {
+    this.askedAt = performance.now();
+    return { ...super.next(request), hold: sleep(this.delayMs) };
+  }
+
+  /** Resolves to the milliseconds until the last model call, and until `work` was done. */
+  async time(replies, delayMs, work) {
+    Object.assign(this, { delayMs }).script.replies.push(...replies);
+    const began = performance.now();
+    await work();
+    const whole = performance.now() - began;
+    if (this.script.replies.length + this.faults.length > 0) throw new Error("The script was not followed");
+    return { asked: this.askedAt - began, whole };
+  }
+}
+
+function inEngine(engine) {
+  const conversation = randomUUID();
+  async function prompt(message) {
+    const { path, body } = engine.request({ agent: "coder", conversation, message });
+    const headers = { "content-type": "application/json", ...engine.headersOf(0) };
+    const text = await (await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) })).text();
+    if (!engine.isComplete(eventsOf(text))) throw new Error(`The turn failed: ${text.slice(-600)}`);
+  }
+  return { prompt, stop() {} };
+}
+
+/** Pairs of what `measure` gives alone and in the engine. Each side goes first as often as the other. */
+async function alternate(count, measure) {
+  const pairs = Array.from({ length: Number(count) }, () => []);
+  for (const [round, pair] of pairs.entries()) {
+    for (const side of round % 2 ? [1, 0] : [0, 1]) pair[side] = await sleep(REST_MS).then(() => measure(side));
+  }
+  return pairs;
+}
+
+async function measure(descriptor, engine, provider) {
+  const manner = MANNERS[descriptor.id];
+  const model = new TimedModel();
+  provider.provider = providerOf(model, manner);
+  await engine.addAgent("coder", { system_prompt: "", model: manner.model });
+  const settings = JSON.stringify(descriptor.env(manner.model)).replaceAll(`\${OPENAI_BASE_URL}`, `${ADDRESS}/v1`);
+  const program = { ...descriptor, env: JSON.parse(settings) };
+  const sides = [() => startAlone(program, { prefix, modelUrl: provider.url }), () => inEngine(engine)];
+  const run = (command) => ({ ownCalls: [manner.run(command)] });
+  const done = { text: ["Done."] };
+
+  const warm = [await sides[0](), sides[1]()];
+  for (const { prompt } of warm) await model.time([run(FILL), done], 0, () => prompt("Begin."));
+  const turns = await alternate(values.turns, (side) => model.time([done], 0, () => warm[side].prompt("Go on.")));
+  await warm[0].stop();
+
+  const edits = Array.from({ length: MODEL_CALLS - 2 }, (_, step) => run(`echo changed >> src/${step + 1}.txt`));
+  const tasks = await alternate(values.tasks, async (side) => {
+    let session;
+    async function work() {
+      session = await sides[side]();
+      await session.prompt("Do the task.");
+    }
+    return model.time([run(FILL), ...edits, done], MODEL_MS, work).finally(() => session?.stop());
+  });
+  return [
+    median(turns.map(([alone]) => alone.asked)),
+    median(turns.map(([alone, hosted]) => hosted.asked - alone.asked)),
+    median(tasks.map(([alone]) => alone.whole / 1000)),
+    `${median(tasks.map(([alone, hosted]) => hosted.whole / alone.whole)).toFixed(3)}×`,
+  ];
+}
+
+const [surroundings, provider] = await Promise.all([startSurroundings(), startProvider()]);
+const env = {
+  HARNESS_ENGINE_SANDBOX: "process",
+  HARNESS_ENGINE_CODING_PREFIX: prefix,
+  OPENAI_BASE_URL: `${provider.url}/v1`,
+  ANTHROPIC_BASE_URL: provider.url,
+};
+const rows = [["Harness", "A later turn alone, ms", "The engine adds, ms", "The task alone, s", "In the engine"]];
+for (const descriptor of chosen) {
+  const engine = await startEngine(surroundings, { store: "sqlite", harness: descriptor.id, env });
+  rows.push([`\`${descriptor.id}\``, ...(await measure(descriptor, engine, provider).finally(engine.stop))]);
+}
+surroundings.close();
+await provider.close();
+console.log(table(rows));
+if (process.argv.length === 2) publish("coding", `${table(rows)}\n\n${MACHINE}.`);
