@@ -41,11 +41,15 @@ const PLAIN = {
   }),
 };
 
-/** What differs between any two runs: ids, times, and the temporary folder. Codex also says whether its analytics are on. */
+/** Ids, times, the temporary folder, and where Codex says whether its analytics are on. */
 const VARYING =
-  /[\da-f]{8}-[\da-f-]{27}|[\da-f]{64}|\b(msg|fc)_[\d_]+|\d{13}|Wall time \S+|analytics_enabled\W+\w+|\/tmp\b|\/sandbox\/scratch/g;
-/** Codex lists these in any order. */
-const byName = (_, value) => (value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value);
+  /[\da-f]{8}-[\da-f-]{27}|[\da-f]{64}|\b(msg|fc)(_\d+)+\b|\d{13}|Wall time \S+|analytics_enabled\W+\w+|\/tmp\b|\/sandbox\/scratch/g;
+
+function steady(_key, value) {
+  if (typeof value === "string") return value.replace(VARYING, "*");
+  // Codex writes some objects' fields in any order.
+  return value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value;
+}
 
 let stack;
 let alice;
@@ -59,10 +63,10 @@ afterAll(() => stack?.close());
 async function capture(program, prompt) {
   const replies = [calling({ ...program.run("echo one"), id: "call_one" }), saying("One."), saying("Two.")];
   const captured = [];
-  stack.model.reply = ({ messages, wire: { url, headers, body, text } }) => {
-    if (!text.includes(program.shell) || messages.at(-1).text.includes("short title")) return saying("Title");
+  stack.model.reply = ({ messages, wire: { url, headers, body } }) => {
+    if (!(body.tools?.length || body.input) || messages.at(-1).text.includes("short title")) return saying("Title");
     const request = { url, betas: headers["anthropic-beta"], body };
-    captured.push(JSON.parse(JSON.stringify(request, byName).replace(VARYING, "*")));
+    captured.push(JSON.parse(JSON.stringify(request, steady)));
     return replies.shift();
   };
   await prompt("First.");
@@ -82,12 +86,12 @@ test.each(PROGRAMS)("$id sends what it would alone, and what the agent adds", as
   const { prompt, stop } = await startAlone(PLAIN[program.id](program.model.id), surroundings);
   const alone = await capture(program, prompt).finally(stop);
   expect(alone).toHaveLength(3);
-  expect(await inEngine({ allowed_tools: {} })).toEqual(alone);
+  expect.soft(await inEngine({ allowed_tools: {} })).toEqual(alone);
 
   const equipped = await inEngine({ system_prompt: "Keep changes small.", allowed_tools: { bank: ["pay"] } });
   const changes = diffArrays(linesOf(alone.at(-1)), linesOf(equipped.at(-1)));
   const textsOf = (kind) => changes.filter((change) => change[kind]).map(({ value }) => value.join("\n"));
-  expect(textsOf("removed")).toEqual([]);
-  expect(textsOf("added").filter((text) => !/Keep changes small\.|bank_pay/.test(text))).toEqual([]);
-  expect(textsOf("added").join()).toMatch(/^(?=.*Keep changes small\.)(?=.*bank_pay)/s);
+  expect.soft(textsOf("removed")).toEqual([]);
+  expect.soft(textsOf("added").filter((text) => !/Keep changes small\.|bank_pay/.test(text))).toEqual([]);
+  expect.soft(textsOf("added").join()).toMatch(/^(?=.*Keep changes small\.)(?=.*bank_pay)/s);
 });
