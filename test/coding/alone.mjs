@@ -72,7 +72,10 @@ export async function startAlone({ command, mode, env, files = {} }, { prefix: g
     .onNotification("session/update", () => {})
     .connect(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
   try {
-    await agent.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
+    await agent.request("initialize", {
+      protocolVersion: PROTOCOL_VERSION,
+      clientCapabilities: { elicitation: { form: {} } },
+    });
     const { sessionId } = await agent.request("session/new", { cwd: "/sandbox/workspace", mcpServers: [] });
     if (mode) await agent.request("session/set_mode", { sessionId, modeId: mode });
     const prompt = async (text) => {

@@ -86,12 +86,17 @@ test.each(PROGRAMS)("$id sends what it would alone, and what the agent adds", as
   const { prompt, stop } = await startAlone(PLAIN[program.id](program.model.id), surroundings);
   const alone = await capture(program, prompt).finally(stop);
   expect(alone).toHaveLength(3);
-  expect.soft(await inEngine({ allowed_tools: {} })).toEqual(alone);
+  expect(await inEngine({ allowed_tools: {} })).toEqual(alone);
 
   const equipped = await inEngine({ system_prompt: "Keep changes small.", allowed_tools: { bank: ["pay"] } });
   const changes = diffArrays(linesOf(alone.at(-1)), linesOf(equipped.at(-1)));
-  const textsOf = (kind) => changes.filter((change) => change[kind]).map(({ value }) => value.join("\n"));
-  expect.soft(textsOf("removed")).toEqual([]);
-  expect.soft(textsOf("added").filter((text) => !/Keep changes small\.|bank_pay/.test(text))).toEqual([]);
-  expect.soft(textsOf("added").join()).toMatch(/^(?=.*Keep changes small\.)(?=.*bank_pay)/s);
+  // Claude Code introduces itself in other words once its prompt is added to.
+  const textsOf = (kind) =>
+    changes
+      .flatMap((change) => (change[kind] ? change.value.join("\n") : []))
+      .filter((text) => !/^You are .*Claude Agent SDK\.$/.test(text));
+  expect(textsOf("removed")).toEqual([]);
+  // Codex names only the server, whose tools a script looks up.
+  const kinds = textsOf("added").map((text) => /Keep changes small|engine(?=_+bank_pay|$)/.exec(text)?.[0] ?? text);
+  expect(new Set(kinds)).toEqual(new Set(["Keep changes small", "engine"]));
 });
