@@ -41,8 +41,11 @@ function Details({ trigger }: { trigger: TriggerView }): ReactNode {
   const { id, agent_id, agent_name, path, next_times, faults, webhook, when } = trigger;
   const read = ({ page }: { page: number }) => api.triggers.history(agent_id, id, { page });
   const history = useList(["triggers", agent_id, id], read, REFRESH_MILLISECONDS);
+  const [next, then, afterThat] = next_times.map(localTime);
   const facts = {
-    "Next times": next_times.length > 0 && next_times.map((time) => <div key={time}>{localTime(time)}</div>),
+    Next: next,
+    Then: then,
+    "After that": afterThat,
     "Who may call":
       webhook?.verify === "bearer" && ["Those who may edit the agent", ...(webhook.callers ?? [])].join(", "),
     When: when && <code>{when}</code>,
