@@ -1,6 +1,7 @@
 // The fields of a request that every protocol reads the same way.
 import { z } from "zod";
 import type { TurnOptions } from "../domain/turn.ts";
+import { outputSchemaField } from "../tools/schemas/output.ts";
 
 export const MAX_MESSAGE_CHARACTERS = 1_000_000;
 
@@ -11,6 +12,7 @@ export const turnFields = z.object({
   context: contextSchema,
   client_context: z.looseObject({ source: z.string() }).nullish(),
   config_override: z.record(z.string(), z.unknown()).nullish(),
+  output_schema: outputSchemaField.nullish(),
 });
 
 export function turnOptionsOf(body: z.output<typeof turnFields>): TurnOptions {
@@ -18,5 +20,6 @@ export function turnOptionsOf(body: z.output<typeof turnFields>): TurnOptions {
     context: body.context ?? undefined,
     clientContext: body.client_context ?? undefined,
     override: body.config_override ?? undefined,
+    output: body.output_schema ? { schema: body.output_schema } : undefined,
   };
 }

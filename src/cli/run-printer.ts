@@ -35,6 +35,8 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
 export async function printRun(client: Client, runId: string, json: boolean | undefined, after = 0): Promise<Printed> {
   const printed: Printed = { status: "completed" };
   let isMidLine = false;
+  /** A pipe then gets nothing but the checked answer. */
+  let isTyped = false;
   /** Output comes in pieces, and is shown in whole lines. */
   let setupLine = "";
   function endLine(): void {
@@ -51,7 +53,11 @@ export async function printRun(client: Client, runId: string, json: boolean | un
     const { type, data } = event;
     if (json) printJson({ run_id: runId, ...event });
     const indent = "namespace" in data ? "  ".repeat(data.namespace.length) : "";
-    if (type === "content.delta" && !indent && !json) {
+    if (type === "run.started") {
+      isTyped = data.typed ?? false;
+    } else if (type === "run.completed" && isTyped && !json) {
+      print(`${stringifyJson(data.output, null, 2)}\n`);
+    } else if (type === "content.delta" && !indent && !json && !isTyped) {
       print(data.text);
       isMidLine = !data.text.endsWith("\n");
     } else if (type === "tool.started") {

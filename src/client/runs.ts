@@ -25,6 +25,8 @@ export interface Outcome {
   status: "completed" | "paused" | "cancelled" | "failed";
   /** What the agent said after its last tool call, or all that a program printed. */
   text: string;
+  /** The answer's value, if it had to fit an `output_schema`. */
+  output?: unknown;
   /** If paused: the approval or form to answer with `resume`. */
   interrupt?: InterruptView;
   error?: { code: string; message: string };

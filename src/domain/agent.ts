@@ -113,6 +113,7 @@ export const agentFieldsSchema = z.object({
   description: z.string().default(""),
   system_prompt: z.string().describe("A Jinja template."),
   prompt_variables: z.record(z.string(), z.string()).optional().describe("Each replaces its {{name}} in the prompt."),
+  output_schema: jsonObject.optional().describe("A JSON Schema. The answer is JSON that fits it."),
   model: z.object({ id: z.string(), provider: z.string() }).describe("A blank means the deployment's default."),
   harness: harnessSelectionSchema.prefault({ id: DEFAULT_HARNESS }).describe("What runs its loop."),
   program: programSchema.optional().describe("A team's own code, which runs in a sandbox in place of a harness."),

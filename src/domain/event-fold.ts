@@ -1,6 +1,6 @@
 // The one fold of a run's events. History, the timeline, invoke, the typed client and the console all read from it.
 // It also runs in browsers, so it imports only types.
-import { type NewEvent, printsItsAnswer } from "./events.ts";
+import { type NewEvent, OUTPUT_MISMATCH, printsItsAnswer } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
 import type { InterruptView, Part, TextPart, Timeline, ToolDetail, ToolPart, ToolSpan, TurnView } from "./views.ts";
@@ -16,6 +16,7 @@ export interface FoldedOutcome {
   status: TurnView["status"];
   interrupt?: InterruptView;
   error?: TurnView["error"];
+  output?: unknown;
 }
 
 /** Where the agent's next part goes. Steering that the model has not read yet stays at the end. */
@@ -36,6 +37,8 @@ export class EventFold {
   readonly #places = new Map<string, Place>();
   readonly #spans = new Map<string, ToolSpan>();
   #isPrinted = false;
+  /** The warning that the answer before it did not fit its schema. */
+  #mismatch: Part | undefined;
 
   /** Carries on from `earlier`, which it does not change. */
   constructor(earlier: readonly Part[] = []) {
@@ -46,8 +49,11 @@ export class EventFold {
   add({ type, data }: NewEvent, elapsed = 0): void {
     if (type === "content.delta") this.write(data.namespace, "text", data.text);
     else if (type === "reasoning.delta") this.write(data.namespace, "reasoning", data.text);
-    else if (type === "warning") this.write(data.namespace, "warning", data.message);
-    else if (type === "setup.started") this.write(data.namespace, "setup", "Setting the program up.\n");
+    else if (type === "warning") {
+      this.write(data.namespace, "warning", data.message);
+      if (data.code === OUTPUT_MISMATCH && data.namespace.length === 0)
+        this.#mismatch = this.parts[nextPlace(this.parts) - 1];
+    } else if (type === "setup.started") this.write(data.namespace, "setup", "Setting the program up.\n");
     else if (type === "setup.output") this.write(data.namespace, "setup", data.text);
     else if (type === "setup.ended") this.write(data.namespace, "setup", data.succeeded ? "Done.\n" : "Failed.\n");
     else if (type === "usage.updated") {
@@ -76,7 +82,7 @@ export class EventFold {
     else if (type === "steering.read") this.#markRead();
     else if (type === "interrupt.requested") this.outcome = { status: "paused", interrupt: data };
     else if (type === "run.failed") this.outcome = { status: "failed", error: data };
-    else if (type === "run.completed") this.outcome = { status: "completed" };
+    else if (type === "run.completed") this.outcome = { status: "completed", ...data };
     else if (type === "run.cancelled") this.outcome = { status: "cancelled" };
   }
 
@@ -100,10 +106,12 @@ export class EventFold {
     this.#places.set(call.id, { list, index, parent });
   }
 
-  /** The answer follows the last tool call, or steering that was read. A program's is all that it printed. */
+  /** The answer follows the last tool call, steering that was read, or answer that did not fit. A program's is all that it printed. */
   splitAnswer(parts: readonly Part[] = this.parts): { earlier: string; answer: string } {
     if (this.#isPrinted) return { earlier: "", answer: textOf(this.parts) };
-    const start = parts.findLastIndex((part) => part.kind === "tool" || (part.kind === "steering" && part.read)) + 1;
+    const isBreak = (part: Part): boolean =>
+      part.kind === "tool" || (part.kind === "steering" && part.read) || part === this.#mismatch;
+    const start = parts.findLastIndex(isBreak) + 1;
     return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
   }
 

@@ -6,7 +6,8 @@ import type { ModelChoice, Usage } from "./model.ts";
 import type { InterruptView, RequestOutcome, Retry, SteeringView, ToolDetail, ToolPart } from "./views.ts";
 
 interface EventData {
-  "run.started": { harness_id: string; agent_version: number; binding_id: string };
+  /** `typed` is set if the answer must fit an output schema. */
+  "run.started": { harness_id: string; agent_version: number; binding_id: string; typed?: true };
   "content.delta": { text: string; namespace: Namespace };
   "reasoning.delta": { text: string; namespace: Namespace };
   /** Ends each model call. */
@@ -36,7 +37,7 @@ interface EventData {
   "setup.ended": { succeeded: boolean; duration_ms: number; namespace: Namespace };
   warning: { message: string; code?: string; namespace: Namespace };
   "interrupt.requested": InterruptView;
-  "run.completed": Record<string, never>;
+  "run.completed": { output?: unknown };
   "run.paused": { interrupt_id: string };
   "run.cancelled": Record<string, never>;
   "run.failed": { code: string; message: string };
@@ -52,6 +53,9 @@ export const HARNESS_FAILED = "Harness execution failed; inspect the correlated 
 
 /** The code of the warning that a model said nothing and called no tool. */
 export const EMPTY_REPLY = "empty_reply";
+
+/** The code of the warning that an answer did not fit its schema, and of the failure if none does. */
+export const OUTPUT_MISMATCH = "output_mismatch";
 
 export const DURABILITY_UNCERTAIN = {
   code: "thread_durability_uncertain",

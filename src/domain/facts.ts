@@ -57,6 +57,8 @@ export type TranscriptFact =
   | { kind: "recorded"; id: number; fields: object; namespace?: Namespace }
   /** A piece of a program's log, which only those who may edit that agent see. */
   | { kind: "logged"; agentId: string; incarnation: number; text: string }
+  /** The value of the turn's typed answer, stored with the end of its run. */
+  | { kind: "answered"; output: unknown }
   /** Tokens and time, for the turn's `Tally`. Its other counts come from messages and calls, if a model call has one. */
   | { kind: "spent"; tokens?: number; milliseconds?: number; modelCalls?: number; namespace?: Namespace };
 

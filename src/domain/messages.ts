@@ -37,6 +37,8 @@ export interface UserMessage {
   alreadyRan?: AlreadyRan;
   /** Written by the engine for the model, not by the user. */
   synthetic?: boolean;
+  /** Set on a synthetic message that asks for the answer again, since it did not fit the output schema. */
+  asksRepair?: boolean;
   /** Sent during a turn, and so begins none. */
   steers?: boolean;
   /** Set on a summary: how many messages it stands for. */

@@ -19,6 +19,8 @@ export interface OutputSchema {
   schema: JsonObject;
   /** OpenAI then enforces the schema, and refuses one that it cannot enforce. Other providers always do. */
   strict: boolean;
+  /** The caller checks the reply itself. So the schema is left out where a provider refuses it, or would call no tool. */
+  isChecked?: boolean;
 }
 
 export interface ModelOptions {

@@ -162,7 +162,7 @@ export class Transcript {
         tally.milliseconds += fact.milliseconds ?? 0;
         tally.modelCalls += fact.modelCalls ?? 0;
       }
-    } else if (fact.kind !== "logged" && fact.kind !== "detailed") {
+    } else if (fact.kind === "decided" || fact.kind === "started") {
       const open = this.#open.get(fact.callId);
       if (!open) return;
       if (fact.kind === "decided") this.#decide(open, fact.verdict);

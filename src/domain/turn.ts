@@ -2,6 +2,7 @@
 import type { z } from "zod";
 import type { Caller } from "./caller.ts";
 import type { JsonObject } from "./messages.ts";
+import type { OutputSchema } from "./model.ts";
 import type { actorSchema } from "./views.ts";
 
 /** What a request adds to its agent for one turn. */
@@ -11,6 +12,8 @@ export interface TurnOptions {
   clientContext?: JsonObject;
   override?: JsonObject;
   maxTokens?: number;
+  /** The JSON that the answer must be, in place of the agent's `output_schema`. */
+  output?: Pick<OutputSchema, "schema"> & Partial<Pick<OutputSchema, "name" | "strict">>;
 }
 
 /**

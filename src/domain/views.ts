@@ -139,6 +139,8 @@ export const alreadyRanSchema = z
     "Calls that had run in what this branch leaves behind. They are not undone, and the model is told of them.",
   );
 
+export const outputSchema = z.unknown().optional().describe("The answer's value, if it had to fit an `output_schema`.");
+
 export const turnViewSchema = z.object({
   id: z.string(),
   created_at: z.string().nullable().describe("Null for imported history."),
@@ -152,6 +154,7 @@ export const turnViewSchema = z.object({
   run_id: z.string().nullable().describe("The turn's latest run, which `status` and `error` also tell of."),
   status: z.enum(["running", "completed", "failed", "cancelled", "paused"]),
   error: failure.optional(),
+  output: outputSchema,
   model: model.optional().describe("The model that last answered at the top level, while that is still known."),
   usage: usageSchema.optional().describe("Of the runs that have ended."),
 });

@@ -15,6 +15,8 @@ export interface RunEnd {
   cancelled_by?: Actor;
   /** It crashed, and the engine means to continue its turn. */
   continues?: boolean;
+  /** The closing entry's facts hold a typed answer. */
+  has_output?: boolean;
 }
 
 /**

@@ -3,6 +3,7 @@
 import { EngineError } from "../common/errors.ts";
 import { parseJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
+import type { Fact } from "../domain/facts.ts";
 import type { StoredTurn } from "../domain/turn.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
@@ -141,10 +142,18 @@ export class RunRecords {
 
   /** A record learns its outcome a moment after the closing entry is stored. Until then, this reads the journal. */
   async progress(record: RunRecord): Promise<Progress> {
-    const { status, error_code, usage, cancelled_by, last_sequence } = record;
-    if (status) return { lastSequence: last_sequence ?? 0, ended: { status, error_code, usage, cancelled_by } };
+    const { status, error_code, usage, cancelled_by, has_output, last_sequence: lastSequence = 0 } = record;
+    if (status) return { lastSequence, ended: { status, error_code, usage, cancelled_by, has_output } };
     const last = await this.lastEntry(record._id);
     return { lastSequence: last?.last ?? 0, ended: last?.ended };
+  }
+
+  /** The typed answer of a run that has one. Undefined once its conversation has been cleared. */
+  async outputOf(recordId: string): Promise<unknown> {
+    const { key, number } = positionOf(recordId);
+    const where = { _id: entryRange(key, number), ended: { $exists: true } };
+    const [closing] = await this.#entries.find({ where, sort: { _id: 1 }, limit: 1, fields: ["facts"] });
+    return (parseJson(closing?.facts ?? "[]") as Fact[]).find((fact) => fact.kind === "answered")?.output;
   }
 
   /** The entry that closed a run, or its latest. */

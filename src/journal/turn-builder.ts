@@ -69,6 +69,7 @@ export class TurnBuilder {
     else if (fact.kind === "called") this.#addCall(fact.within ?? fact.namespace ?? [], fact.call);
     else if (fact.kind === "detailed") this.#fold.addDetail(fact.callId, fact.detail);
     else if (fact.kind === "returned") this.#addResult(fact.callId, fact.result);
+    else if (fact.kind === "answered") this.#turn.output = fact.output;
     else if (fact.kind === "decided") this.#addVerdict(fact.callId, fact.verdict);
   }
 

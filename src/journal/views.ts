@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { EventType, RunEvent } from "../domain/events.ts";
-import { actorSchema, usageSchema } from "../domain/views.ts";
+import { actorSchema, outputSchema, usageSchema } from "../domain/views.ts";
 import { positionOf } from "./entry.ts";
 import { bindingId, type Progress, type RunRecord } from "./records.ts";
 
@@ -27,6 +27,7 @@ export const runViewSchema = z.object({
   traceparent: z.string().nullable(),
   cancellation_requested: z.boolean(),
   usage: usageSchema.nullable().describe("Of every model call, subagents' included, once the run has ended."),
+  output: outputSchema.describe("The answer's value, if it had to fit an `output_schema`. Lists leave it out."),
   created_at: z.string(),
   updated_at: z.string(),
 });

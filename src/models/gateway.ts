@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { abortable } from "../common/abortable.ts";
 import { EngineError } from "../common/errors.ts";
+import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import type { Attachment, SignedReasoning } from "../domain/messages.ts";
 import type { DeltaSink, ModelChoice, ModelGateway, ModelLimits, ModelReply, ModelRequest } from "../domain/model.ts";
@@ -13,6 +14,7 @@ import { corrections, type Dialect, guessDialect, refusesReasoning } from "./dia
 import { modelAccepts, providerReads } from "./files.ts";
 import { withIdleLimit } from "./idle-limit.ts";
 import { describedModel, limitFinder } from "./limits/limits.ts";
+import { outputToSend } from "./output.ts";
 import { beginningWithUser, prepareMessages, sayable } from "./prepare.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
@@ -58,8 +60,12 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
   const learned = new LRUCache<string, Dialect>({ max: 1000, ttl: DIALECT_KEPT_MS });
   /** For as long as its conversation is in memory, so that each later call need not be refused first. */
   const refusedReasoning = new WeakSet<SignedReasoning>();
+  /** The schemas, by model, that a provider refused. Their callers check the reply themselves. */
+  const refusedOutputs = new LRUCache<string, true>({ max: 1000, ttl: DIALECT_KEPT_MS });
   const findLimits = limitFinder(settings);
   const keyOf = ({ provider, id }: ModelChoice): string => `${provider} ${id}`;
+  const outputKey = ({ model, tools, options }: ModelRequest): string =>
+    options?.output?.isChecked ? digest([keyOf(model), tools.length > 0, options.output]) : "";
 
   function providerOf(model: ModelChoice): Provider {
     const provider = providers.get(model.provider);
@@ -90,7 +96,7 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
         temperature: dialect.temperature ? (options.temperature ?? provider.temperature) : undefined,
         maxOutputTokens: longestReply && Math.min(longestReply, dialect.outputLimit ?? longestReply),
         reasoningEffort: options.reasoningEffort,
-        output: options.output,
+        output: refusedOutputs.has(outputKey(request)) ? undefined : outputToSend(request),
         ...(request.tools.length > 0 && {
           toolChoice: typeof toolChoice === "object" ? { name: wireToolName(toolChoice.name) } : toolChoice,
           parallelCalls: options.parallelCalls,
@@ -132,8 +138,14 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
         const next = corrections(dialect, error)
           .map((corrected) => ({ ...corrected, ...provider.dialect }))
           .find((corrected) => !refused.some((tried) => isDeepStrictEqual(tried, corrected)));
-        if (!next) throw error;
-        dialect = next;
+        // Providers word their limits on schemas in too many ways to list, so any other refusal is tried without it.
+        const mayBeOutput = error.kind === "invalid_request" && prepared.options.output && outputKey(request);
+        if (next) dialect = next;
+        else if (mayBeOutput) refusedOutputs.set(mayBeOutput, true);
+        else {
+          refusedOutputs.delete(outputKey(request));
+          throw error;
+        }
       }
     }
   }

@@ -26,3 +26,8 @@ export function isGemini3OrLater(id: string): boolean {
 export function takesTemperature(id: string): boolean {
   return !isOpenAiReasoner(id) && (claudeVersion(id) ?? 0) < 4.7 && !isGemini3OrLater(id);
 }
+
+/** Whether a model that is held to an output schema can still call tools. */
+export function takesOutputBesideTools(id: string): boolean {
+  return isOpenAiReasoner(id) || /(^|\/)gpt-4[o.]/.test(id) || (claudeVersion(id) ?? 0) >= 4.5 || isGemini3OrLater(id);
+}

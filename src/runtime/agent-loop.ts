@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { snapshotName } from "../agents/snapshots.ts";
 import { unreadWarning } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
+import { stringifyJson } from "../common/exact-json.ts";
 import type { Log } from "../common/log.ts";
 import { takeTurn } from "../common/pace.ts";
 import type { Agent } from "../domain/agent.ts";
@@ -33,6 +34,7 @@ import type { Start } from "./run-request.ts";
 import { BEGAN_NOTE, type Began, createScope } from "./run-scope.ts";
 import { ownPrompt, systemPrompt } from "./system-prompt.ts";
 import type { TurnAgents } from "./turn-agents.ts";
+import { TypedOutput } from "./typed-output.ts";
 
 const MAX_RECALLED_CHARACTERS = 2_000_000;
 
@@ -57,6 +59,12 @@ export interface LoopParts extends RunParts, EquipmentParts {
   commands: Pick<Commands, "serve">;
   settings: RunParts["settings"] & Pick<Settings, "HARNESS_ENGINE_MAX_REPLY_CHARACTERS">;
   log: Log;
+}
+
+export interface Answer {
+  text: string;
+  /** Its value, if it had to fit an output schema. */
+  output?: unknown;
 }
 
 export interface PreparedRun {
@@ -84,6 +92,7 @@ export class AgentLoop {
   readonly #places: SubagentPlaces;
   /** Rendered at once, so that a broken template refuses a turn before that spends an approval. */
   readonly #prompt: string;
+  readonly #typed: TypedOutput | undefined;
 
   constructor(
     private readonly parts: LoopParts,
@@ -95,6 +104,11 @@ export class AgentLoop {
     this.#places = new SubagentPlaces(parts.capacity, scope.caller.subject);
     this.#equipment = new Equipment(parts, run, scope, parentEquipment);
     this.#prompt = ownPrompt(this.#scope);
+    this.#typed = TypedOutput.of(run, scope);
+  }
+
+  get isTyped(): boolean {
+    return this.#typed !== undefined;
   }
 
   /** What a person wrote, as the agent's PII rules let it be stored. */
@@ -119,7 +133,7 @@ export class AgentLoop {
   }
 
   /** Works until the agent has answered, and gives the answer. */
-  async work(): Promise<string> {
+  async work(): Promise<Answer> {
     const { run } = this;
     const scope = this.#scope;
     const { harnesses, settings, log } = this.parts;
@@ -142,7 +156,7 @@ export class AgentLoop {
       delegate: this.#delegate,
       log,
     };
-    if (installed.hostsProgram) return this.#host(brokering, installed);
+    if (installed.hostsProgram) return this.#settle(undefined, () => this.#host(brokering, installed));
     warnOfLeftSession(scope);
     this.parts.commands.serve({ ...brokering, equipment, instruments: [] });
     const broker = new Broker(brokering);
@@ -152,7 +166,8 @@ export class AgentLoop {
     const isSteered = !scope.parent && run.transcript.unheard.length > 0;
     if (last?.role === "assistant" && last.cutShort && !isSteered) run.record([said(scope.namespace, CARRY_ON)]);
 
-    const system = systemPrompt(this.#prompt, equipment.sets, scope.parent ? undefined : run.plan.turn.context);
+    const context = scope.parent ? undefined : run.plan.turn.context;
+    const system = systemPrompt(this.#prompt, equipment.sets, context, this.#typed?.guidance);
     const maxReplyCharacters = settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS;
     const drive = (): Promise<string> =>
       driveTurn(harness, {
@@ -164,14 +179,29 @@ export class AgentLoop {
         callModel: this.#modelCall(),
         installed,
         maxReplyCharacters,
+        isTyped: this.isTyped,
       });
-    let answer = finalText(run.transcript.messages(scope.namespace)) ?? (await drive());
-    // A harness stops at the model's answer, so it is set going again for a message that came while that was written.
-    while (!scope.parent && !run.steering.close()) {
-      run.steering.hear();
-      answer = await drive();
+    return this.#settle(finalText(run.transcript.messages(scope.namespace)), drive);
+  }
+
+  /**
+   * A harness stops at the model's answer. It is set going again if that does not fit the output schema, or if a
+   * message came while it was written.
+   */
+  async #settle(stored: string | undefined, drive: () => Promise<string>): Promise<Answer> {
+    const { steering, transcript } = this.run;
+    const { parent, agent } = this.#scope;
+    for (let text = stored ?? (await drive()); ; text = await drive()) {
+      if (!parent && transcript.unheard.length > 0) {
+        steering.hear();
+        continue;
+      }
+      // Running a team's own code again would repeat what it has done.
+      const typed = this.#typed?.accept(text, { canRepair: !agent.program });
+      if (this.#typed && !typed) continue;
+      if (!parent) steering.close();
+      return typed ? { text: stringifyJson(typed.value), output: typed.value } : { text };
     }
-    return answer;
   }
 
   /** A program has a loop of its own, and takes up the calls that it left open by asking for them again. */
@@ -200,7 +230,7 @@ export class AgentLoop {
         const notice = guard.endTurn?.();
         if (notice) return answerWith(notice, request, sink);
       }
-      return call(request, sink).catch(explained);
+      return call(this.#typed?.constrain(request) ?? request, sink).catch(explained);
     };
   }
 
@@ -229,8 +259,9 @@ export class AgentLoop {
       const snapshot = isParent ? undefined : snapshotName(stored);
       scope.notes.set(BEGAN_NOTE, { snapshot, milliseconds: run.tally([]).milliseconds } satisfies Began);
     }
+    const answer = async (): Promise<string> => (await loop.work()).text;
     const work = (): Promise<string> =>
-      withinTimeLimit(scope, controller, () => parts.observer.step("subagent.run", scope, () => loop.work()));
+      withinTimeLimit(scope, controller, () => parts.observer.step("subagent.run", scope, answer));
     const { id } = scope.agent.harness;
     return id === parent.agent.harness.id ? work() : parts.harnesses.get(id).occupy(scope.caller.subject, work);
   }

@@ -27,7 +27,9 @@ function failureData(error: unknown): { code: string; message: string } {
 
 function closingEvents(ending: Ending): NewEvent[] {
   if (ending.status === "failed") return [{ type: "run.failed", data: failureData(ending.error) }];
-  if (ending.status !== "paused") return [{ type: `run.${ending.status}`, data: {} }];
+  if (ending.status === "cancelled") return [{ type: "run.cancelled", data: {} }];
+  if (ending.status === "completed")
+    return [{ type: "run.completed", data: ending.output === undefined ? {} : { output: ending.output } }];
   return [
     { type: "interrupt.requested", data: viewInterrupt(ending.interrupt) },
     { type: "run.paused", data: { interrupt_id: ending.interrupt.id } },
@@ -63,6 +65,7 @@ export class Endings {
     else facts.push(...unfinishedText(run), ...run.transcript.closingFacts());
     if (ending.status !== "completed")
       facts.push({ kind: "spent", milliseconds: Date.now() - record.created_at.getTime() });
+    else if (ending.output !== undefined) facts.push({ kind: "answered", output: ending.output });
     // Someone else may answer, and the turn's tools will still need its caller's token.
     const keepsToken = ending.status === "paused" && ending.interrupt.turn.needsCallerToken;
     const fields = keepsToken ? { handover: await this.parts.handovers.seal({ caller, spent: { usage: {} } }) } : {};
@@ -108,6 +111,7 @@ export class Endings {
       error_code: ending.status === "failed" ? failureData(ending.error).code : undefined,
       usage: last.usage,
       cancelled_by: ending.status === "cancelled" ? ending.by : undefined,
+      ...(ending.status === "completed" && ending.output !== undefined && { has_output: true }),
     };
     if (isCrash(ended.error_code) && (await this.parts.records.turnOf(recordId)).continuationsLeft)
       ended.continues = true;

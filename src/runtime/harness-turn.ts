@@ -30,6 +30,8 @@ export interface TurnParts {
   callModel: ModelCall;
   installed: InstalledHarness;
   maxReplyCharacters: number;
+  /** Its answer is checked, and so may not be the end of the turn. */
+  isTyped: boolean;
 }
 
 /** The agent's answer, if its last message calls no tool. One that was cut off and carried on is put together again. */
@@ -60,7 +62,7 @@ export function leaveHarness(run: Run, harnessId: string): void {
 
 /** One model call: streams it to clients, records its message, and hands the message's calls to the broker. */
 async function step(
-  { run, scope, broker }: TurnParts,
+  { run, scope, broker, isTyped }: TurnParts,
   signal: AbortSignal,
   produce: (sink: DeltaSink) => Promise<ModelReply>,
 ): Promise<AssistantMessage> {
@@ -91,7 +93,7 @@ async function step(
   const spent = run.spend({ namespace, usage }, estimatedTokens);
   const calls = message.calls?.length ? run.transcript.withUniqueIds(message.calls) : undefined;
   // The top-level agent's answer ends the turn, so no limit will ask what it cost, unless steering waits.
-  if (calls || scope.parent || !run.steering.close()) run.record([spent]);
+  if (calls || scope.parent || isTyped || !run.steering.close()) run.record([spent]);
   if (calls) requireBounded(calls);
   else if (!message.text.trim()) scope.warn("The model's reply was empty.", EMPTY_REPLY);
   const stored = { ...message, calls };

@@ -147,7 +147,7 @@ export class LiveRuns {
     const { record } = run.plan;
     const observeEnd = this.parts.observer.run(run);
     loop.work().then(
-      () => run.stop({ status: "completed" }),
+      ({ output }) => run.stop({ status: "completed", output }),
       (error: unknown) => (error instanceof Suspended ? run.stopSuspended() : run.stop({ status: "failed", error })),
     );
     const outcome = await run.outcome;

@@ -139,7 +139,12 @@ export class Openings {
       droppedFiles: files?.dropped,
     };
     const { run, loop } = prepareRun(plan);
-    const started = { harness_id: agent.harness.id, agent_version: agent.version, binding_id: bindingId(key, epoch) };
+    const started = {
+      harness_id: agent.harness.id,
+      agent_version: agent.version,
+      binding_id: bindingId(key, epoch),
+      ...(loop.isTyped && { typed: true as const }),
+    };
     run.writer.add(departure?.leaving ?? dueCheckpoint(conversation));
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.writer.add([{ kind: "bound", binding }]);
     run.record(departure?.notes ?? [], [{ type: "run.started", data: started }, ...(departure?.warnings ?? [])]);

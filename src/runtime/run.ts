@@ -26,7 +26,7 @@ import type { TurnAgent } from "./turn-agents.ts";
 export class Suspended extends Error {}
 
 export type Outcome =
-  | { status: "completed" }
+  | { status: "completed"; output?: unknown }
   | { status: "cancelled"; by?: Actor }
   | { status: "parked" }
   | { status: "paused"; interrupt: Interrupt }

@@ -16,13 +16,19 @@ export function ownPrompt({ agent, parent, caller, clientContext }: Scope): stri
   }
 }
 
-/** The agent's prompt, then what its tools add, then the request's context, which cannot close its own wrapper. */
-export function systemPrompt(own: string, toolSets: readonly ToolSet[], context: string | undefined): string {
+/** The agent's prompt, then what its tools add, then what its answer must be, then the request's context, which cannot close its own wrapper. */
+export function systemPrompt(
+  own: string,
+  toolSets: readonly ToolSet[],
+  context: string | undefined,
+  output?: string,
+): string {
   const unavailable = toolSets.flatMap((set) => set.unavailable ?? []).map((line) => `- ${line}`);
   const sections = [
     own,
     ...toolSets.map((set) => set.guidance),
     unavailable.length > 0 && `## Warning: Unavailable Resources\n\n${unavailable.join("\n")}`,
+    output,
     context && `<${CONTEXT_TAG}>\n${context.replace(CONTEXT_TAGS, "&lt;")}\n</${CONTEXT_TAG}>`,
   ];
   return sections.filter(Boolean).join("\n\n");

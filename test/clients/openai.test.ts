@@ -136,7 +136,7 @@ describeStores("OpenAI clients", async (storeEnv) => {
     expect(await refusal({}, "wrong")).toMatchObject({ status: 401, type: "authentication_error" });
     expect(await refusal({}, engine.token("bob"))).toMatchObject({ status: 403, type: "permission_error" });
     expect(await refusal({ n: 2 })).toMatchObject({ status: 400, param: "n" });
-    expect(await refusal({ response_format: { type: "json_object" } })).toMatchObject({
+    expect(await refusal({ response_format: { type: "grammar" } })).toMatchObject({
       param: "response_format.type",
     });
     expect(await refusal({ messages: [] })).toMatchObject({ status: 400, code: "invalid_messages" });

@@ -3,8 +3,9 @@ import { CircleAlert } from "lucide-react";
 import { memo } from "react";
 import { Link } from "react-router";
 import type { TurnView } from "../api.ts";
+import { CodeBlock } from "../markdown/code-block.tsx";
 import { CopyButton } from "../ui/copy-button.tsx";
-import { dotted, tokens } from "../ui/format.ts";
+import { asJson, dotted, tokens } from "../ui/format.ts";
 import { runPath } from "../ui/paths.ts";
 import { AnswerControls, MessageControls } from "./branches/turn-controls.tsx";
 import { Parts } from "./parts.tsx";
@@ -12,14 +13,18 @@ import { UserMessage } from "./user-message.tsx";
 import { Working } from "./working.tsx";
 
 export const ChatTurn = memo(({ turn }: { turn: TurnView }) => {
-  const { id, message, parts, status, error, model, usage, run_id } = turn;
-  const said = parts.flatMap((part) => (part.kind === "text" ? [part.text] : [])).join("\n\n");
+  const { id, message, parts, status, error, model, usage, run_id, output } = turn;
+  // A typed answer is shown as code, in place of the text that it was read from.
+  const json = output === undefined ? undefined : asJson(output);
+  const shown = json && parts.at(-1)?.kind === "text" ? parts.slice(0, -1) : parts;
+  const said = json ?? parts.flatMap((part) => (part.kind === "text" ? [part.text] : [])).join("\n\n");
   const modelName = model?.provider === "scripted" ? "Built-in scripted model" : model?.id;
   return (
     <article className="turn" id={id} tabIndex={-1}>
       <UserMessage message={message} />
       <MessageControls turn={turn} />
-      <Parts parts={parts} status={status} />
+      <Parts parts={shown} status={status} />
+      {json && <CodeBlock label="Output" language="json" code={json} />}
       {error && (
         <Alert color="red" icon={<CircleAlert />} p="sm" role="note">
           {error.message}

@@ -13,6 +13,7 @@ import {
 import { isCoding } from "../../domain/coding.ts";
 import { programSchema } from "../../domain/program.ts";
 import { savedTriggersSchema } from "../../domain/triggers.ts";
+import { outputSchemaField } from "../../tools/schemas/output.ts";
 import { type Finding, removal } from "./findings.ts";
 import { applyFixes } from "./fixes.ts";
 import type { FieldPath } from "./report.ts";
@@ -33,6 +34,7 @@ export const draftSchema = agentFieldsSchema.extend({
   name: nonBlank(shape.name, 200),
   description: shape.description.unwrap().max(10_000).default(""),
   system_prompt: promptSchema.regex(/\S/, "Must not be blank"),
+  output_schema: outputSchemaField.optional(),
   harness: harnessSelectionSchema.strict().prefault({ id: DEFAULT_HARNESS }),
   program: programSchema.strict().optional().describe(`${shape.program.description}`),
   memory: memoryPolicySchema.strict().optional(),
@@ -89,7 +91,7 @@ export function schemaFindings(error: Pick<z.ZodError, "issues">, at: FieldPath,
     const path = [...at, ...(issue.path as FieldPath)];
     const issues = faultsOfIntendedForm(issue);
     if (issues) return schemaFindings({ issues }, path, code);
-    if (issue.code !== "unrecognized_keys") return [{ code, path, message: `${issue.message}.` }];
+    if (issue.code !== "unrecognized_keys") return [{ code, path, message: issue.message.replace(/(?<![.?])$/, ".") }];
     return issue.keys.map((key) => ({
       code,
       path: [...path, key],

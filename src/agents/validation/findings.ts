@@ -19,6 +19,7 @@ const STEPS: [prefix: string, step: StepId][] = [
   ["rag_collection_ids", "tools"],
   ["skills", "skills"],
   ["program", "instructions"],
+  ["output_schema", "instructions"],
   ...[
     "subagents",
     "interrupt_on",

@@ -1,6 +1,7 @@
 // A run as one answer in OpenAI's Chat Completions format, whole or in chunks.
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
 import { printsItsAnswer, type RunEvent } from "../../domain/events.ts";
 import { addUsage, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
@@ -66,6 +67,8 @@ export class ChatCompletion {
   #reasoning = "";
   #startsParagraph = false;
   #isPrinted = false;
+  /** A client parses the whole content, so it gets nothing but the checked answer. */
+  #isTyped = false;
   readonly #usage: Usage = {};
 
   constructor(
@@ -77,6 +80,7 @@ export class ChatCompletion {
   add({ type, data }: RunEvent): object | undefined {
     if (type === "run.started") {
       this.#isPrinted = printsItsAnswer(data);
+      this.#isTyped = data.typed ?? false;
       return { role: "assistant", content: "" };
     }
     if (type === "usage.updated") addUsage(this.#usage, data.usage);
@@ -88,8 +92,9 @@ export class ChatCompletion {
       this.failure = new EngineError(409, "The run was cancelled", { code: "harness_run_cancelled" });
     }
     if (type === "interrupt.requested") return this.#say(pauseNotice(data, this.record, this.origin));
+    if (type === "run.completed" && this.#isTyped) return this.#say(stringifyJson(data.output));
     if ((type !== "content.delta" && type !== "reasoning.delta") || data.namespace.length > 0) return undefined;
-    if (type === "content.delta") return this.#say(data.text);
+    if (type === "content.delta") return this.#isTyped ? undefined : this.#say(data.text);
     this.#reasoning += data.text;
     return { reasoning_content: data.text };
   }
@@ -107,11 +112,11 @@ export class ChatCompletion {
       dataFrame({ ...about, choices: [{ index: 0, delta, finish_reason }] });
     return (event) => {
       const delta = this.add(event);
-      if (delta) return chunk(delta, null);
+      const added = delta ? chunk(delta, null) : "";
       if (this.failure) return dataFrame(errorBody(this.failure));
-      if (event.type !== "run.completed" && event.type !== "run.paused") return "";
+      if (event.type !== "run.completed" && event.type !== "run.paused") return added;
       const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#usage) }) : "";
-      return `${chunk({}, "stop")}${usage}data: [DONE]\n\n`;
+      return `${added}${chunk({}, "stop")}${usage}data: [DONE]\n\n`;
     };
   }
 

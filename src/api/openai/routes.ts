@@ -5,12 +5,15 @@ import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { RunEvent } from "../../domain/events.ts";
+import type { TurnOptions } from "../../domain/turn.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
+import { namedSchema, outputOf } from "../../models/relay/plain.ts";
 import type { ListedAgent, UsableAgents } from "../../services/agents/usable.ts";
 import type { Runs } from "../../services/runs/runs.ts";
 import { requestIdOf, type StatelessChats } from "../../services/runs/stateless-chats.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { outputSchemaField } from "../../tools/schemas/output.ts";
 import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
 import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
@@ -30,6 +33,17 @@ const textOrParts = z.union(
   "Expected text, or parts that are `text`, `image_url`, or `file` with `file_data`",
 );
 
+const responseFormat = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text") }),
+  z.object({ type: z.literal("json_object") }),
+  z.object({ type: z.literal("json_schema"), json_schema: z.object({ ...namedSchema, schema: outputSchemaField }) }),
+]);
+
+function askedOutput(format: z.output<typeof responseFormat> | null | undefined): TurnOptions["output"] {
+  if (format?.type === "json_schema") return outputOf(format.json_schema);
+  return format?.type === "json_object" ? { schema: { type: "object" } } : undefined;
+}
+
 /** Options that an agent's answer cannot meet are refused. Sampling and `tools` are ignored: the agent sets its own. */
 const completionRequest = z.object({
   model: z.string(),
@@ -38,7 +52,7 @@ const completionRequest = z.object({
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
   n: z.literal(1, "An agent gives one answer").nullish(),
   tool_choice: z.enum(["auto", "none"], "An agent calls its own tools, not the client's").nullish(),
-  response_format: z.object({ type: z.literal("text", "An agent answers in text") }).nullish(),
+  response_format: responseFormat.nullish(),
 });
 
 function readPart(given: z.output<typeof part>): string | InputFile {
@@ -118,12 +132,12 @@ function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): vo
     const messages = body.messages.map(({ role, content }) =>
       listedMessage(role, Array.isArray(content) ? content.map(readPart) : [content ?? ""]),
     );
-    const [command, context] = [startOf(messages), contextOf(messages)];
+    const command = startOf(messages);
+    const turn = { context: contextOf(messages), output: askedOutput(body.response_format) };
     const clientRequestId = requestIdOf(body.model, messages);
     async function begin(): Promise<RunRecord> {
       const target = { agentId: body.model, conversationId: await chats.conversationFor(caller, body.model, messages) };
-      return (await runs.admit({ caller, ...target, command, turn: { context }, clientRequestId, onConflict: "queue" }))
-        .record;
+      return (await runs.admit({ caller, ...target, command, turn, clientRequestId, onConflict: "queue" })).record;
     }
     // The official clients send a request again after a timeout or a lost connection. Its tools must not run twice.
     const isRetry = Number(headers["x-stainless-retry-count"]) > 0;

@@ -9,9 +9,11 @@ import {
   type ResumeData,
   type StartRun,
 } from "../../client/index.ts";
+import { isJsonObject } from "../../common/exact-json.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect } from "../connection.ts";
+import { readDocuments } from "../files/documents.ts";
 import { createAsker, dropTypedAhead, Left } from "../prompt.ts";
 import { askFor, parseObject } from "../questions.ts";
 import { EXIT_CODES, type Printed, printRun, remarkHowToAnswer } from "../run-printer.ts";
@@ -30,6 +32,7 @@ Sends MESSAGE and whatever is piped in, and prints the answer. With neither, it 
   --edit TURN             Send MESSAGE in the place of this turn's, on a new branch
   --regenerate TURN       Send this turn's message again, on a new branch
   --branch TURN           Send MESSAGE on the branch that has this turn
+  --output-schema FILE    Print the answer as JSON that fits the JSON Schema in FILE
   --json                  Print each event as a line of JSON
 
 TURN is \`last\`, or an id from \`harness-engine conversations history\`.
@@ -47,6 +50,7 @@ const OPTIONS = {
   edit: { type: "string" },
   regenerate: { type: "string" },
   branch: { type: "string" },
+  "output-schema": { type: "string" },
   json: { type: "boolean" },
 } as const;
 
@@ -64,6 +68,7 @@ class Chat {
     readonly agent_id: string,
     public conversation_id: string | undefined,
     private readonly json: boolean | undefined,
+    private readonly output_schema: StartRun["output_schema"],
   ) {}
 
   async pending(): Promise<InterruptView | undefined> {
@@ -81,7 +86,7 @@ class Chat {
   }
 
   async send(message: string, more: Partial<StartRun> = {}): Promise<Printed> {
-    const { client, agent_id } = this;
+    const { client, agent_id, output_schema } = this;
     if (!this.conversation_id) {
       const created = await client.conversations.create({
         agent_id,
@@ -93,7 +98,14 @@ class Chat {
       else remark(`Conversation ${this.conversation_id}`, "dim");
     }
     return this.#show(
-      client.runs.start({ agent_id, conversation_id: this.conversation_id, message, on_conflict: "queue", ...more }),
+      client.runs.start({
+        agent_id,
+        conversation_id: this.conversation_id,
+        message,
+        output_schema,
+        on_conflict: "queue",
+        ...more,
+      }),
     );
   }
 
@@ -157,6 +169,12 @@ async function readInput(hasMessage: boolean): Promise<string> {
   return isGiven ? text(process.stdin) : "";
 }
 
+function readSchema(file: string): StartRun["output_schema"] {
+  const [first, ...others] = readDocuments(file);
+  if (!isJsonObject(first?.value) || others.length > 0) throw new UsageError(`${file} must hold one JSON Schema.`);
+  return first.value;
+}
+
 async function answerByOption(
   chat: Chat,
   option: string,
@@ -193,7 +211,8 @@ export async function run(args: string[], environment: Environment): Promise<num
     throw new UsageError("--regenerate takes no message. Use --edit.");
   if (values.reason && (!option || option === "fill")) throw new UsageError("--reason needs --approve or --reject.");
 
-  const chat = new Chat(connect(environment), agentId, values.conversation, values.json);
+  const schema = values["output-schema"] === undefined ? undefined : readSchema(values["output-schema"]);
+  const chat = new Chat(connect(environment), agentId, values.conversation, values.json, schema);
   const piped = (option && option !== "fill") || branching === "regenerate" ? "" : await readInput(words.length > 0);
   const message = [words.join(" "), piped.trimEnd()].filter((part) => part.trim()).join("\n\n");
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !values.json;

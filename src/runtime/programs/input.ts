@@ -68,6 +68,7 @@ export async function inputOf(
     messages: said.map(({ role }, at) => ({ role, content: contents[at] })),
     files: await placeFiles(link, serving, attachments, filesOf(said.at(-1))),
     context: (!scope.parent && run.plan.turn.context) || null,
+    output_schema: (!scope.parent && run.plan.turn.output?.schema) || scope.agent.output_schema || null,
     client_context: scope.clientContext ?? null,
     user: { id: subject, email: email ?? null, name: profile.name ?? null, groups },
   });

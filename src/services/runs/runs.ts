@@ -74,7 +74,9 @@ export class Runs {
   }
 
   async view(record: RunRecord): Promise<RunView> {
-    return viewRun(record, await this.progress(record));
+    const progress = await this.progress(record);
+    const view = viewRun(record, progress);
+    return progress.ended?.has_output ? { ...view, output: await this.parts.records.outputOf(record._id) } : view;
   }
 
   follow(record: RunRecord, after: number, reader: Reader): Promise<void> {

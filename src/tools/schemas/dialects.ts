@@ -12,6 +12,12 @@ const SUBSCHEMAS = words(
 const SCHEMA_MAPS = words("properties patternProperties dependencies dependentSchemas $defs definitions");
 const DEFINITIONS = ["$defs", "definitions"];
 
+/** The schemas that are directly inside this one. */
+export function subschemasOf(schema: JsonObject): JsonObject[] {
+  const named = SCHEMA_MAPS.flatMap((keyword) => Object.values(schema[keyword] ?? {}));
+  return [...named, ...SUBSCHEMAS.flatMap((keyword) => schema[keyword])].filter(isJsonObject);
+}
+
 export interface Portable {
   schema: JsonObject;
   /** It lists a tuple under `items`, as drafts before 2020-12 do. */

@@ -6,6 +6,7 @@ import { EngineError } from "../../../common/errors.ts";
 import type { Log } from "../../../common/log.ts";
 import type { FoldedOutcome } from "../../../domain/event-fold.ts";
 import { isAgentFailure } from "../../../domain/policy.ts";
+import { outputSchema } from "../../../domain/views.ts";
 import { foldRun } from "../../../services/runs/fold.ts";
 import type { Runs } from "../../../services/runs/runs.ts";
 import type { Settings } from "../../../settings/settings.ts";
@@ -20,6 +21,7 @@ const answerSchema = chatTarget.extend({
   success: z.boolean(),
   content: z.string().describe("The text after the last tool call."),
   thinking: z.string().nullable().describe("The text before that."),
+  output: outputSchema,
   trace_id: z.string().nullable(),
   run_id: z.string(),
 });
@@ -44,7 +46,8 @@ export function invokeRoutes(app: App, { runs, settings, log }: InvokeParts): vo
       const { record } = await runs.admit({ caller, ...chatStart(body), throwaway });
       const { content, earlier, outcome } = await foldRun(runs, record);
       const run = { ...about, run_id: record.run_id };
-      if (outcome.status === "completed") return { success: true, content, thinking: earlier || null, ...run };
+      if (outcome.status === "completed")
+        return { success: true, content, thinking: earlier || null, output: outcome.output, ...run };
       const { status, ...failure } = failureOf(outcome);
       return sendFailure(reply, status, { ...failure, ...run });
     } catch (error) {

@@ -8,6 +8,7 @@ import { useAction } from "../../../ui/use-action.ts";
 import { useDraft } from "../../../ui/use-draft.ts";
 import { DraftDiff } from "../draft-diff.tsx";
 import { Program, ProgramFailures } from "../fields/program.tsx";
+import { OutputSchema } from "../fields/output-schema.tsx";
 import { issueLabel } from "../labels.ts";
 import { IssueLine, Section, useIssues, useTextField } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -79,6 +80,7 @@ export function InstructionsStep(): ReactNode {
     return (
       <>
         <Program />
+        <OutputSchema />
         <ProgramFailures />
       </>
     );
@@ -111,6 +113,7 @@ export function InstructionsStep(): ReactNode {
         </Fold>
       </div>
       {!readOnly && <Suggestion />}
+      <OutputSchema />
     </>
   );
 }

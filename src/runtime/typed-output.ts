@@ -1,0 +1,90 @@
+// An answer that must fit a JSON Schema. The model is told the schema, and is asked again if its answer does not fit.
+import { EngineError, messageOf } from "../common/errors.ts";
+import { stringifyJson } from "../common/exact-json.ts";
+import { OUTPUT_MISMATCH } from "../domain/events.ts";
+import { said } from "../domain/facts.ts";
+import type { ModelRequest, OutputSchema } from "../domain/model.ts";
+import { RunFailure } from "../domain/policy.ts";
+import type { Scope } from "../domain/scope.ts";
+import type { TurnOptions } from "../domain/turn.ts";
+import type { Check } from "../tools/schemas/check.ts";
+import { outputCheck, readOutput } from "../tools/schemas/output.ts";
+import type { Run } from "./run.ts";
+import { isGeneralPurpose } from "./run-scope.ts";
+
+const MAX_REPAIRS = 2;
+const REPAIRS_NOTE = "repairs";
+
+/** Stored, so that a pause or a deploy does not reset the count. */
+interface Repairs {
+  turnId: string;
+  count: number;
+}
+
+export class TypedOutput {
+  /** For the system prompt. */
+  readonly guidance: string;
+  readonly #asked: OutputSchema;
+  readonly #check: Check;
+
+  /** Undefined if the agent answers in text. Throws if another writer has stored a faulty schema. */
+  static of(run: Run, scope: Scope): TypedOutput | undefined {
+    if (isGeneralPurpose(scope)) return undefined;
+    const { output_schema: schema } = scope.agent;
+    // A run's own schema takes the place of its agent's.
+    const asked = (scope.parent ? undefined : run.plan.turn.output) ?? (schema && { schema });
+    return asked && new TypedOutput(run, scope, asked);
+  }
+
+  private constructor(
+    private readonly run: Run,
+    private readonly scope: Scope,
+    { schema, name = "output", strict = false }: NonNullable<TurnOptions["output"]>,
+  ) {
+    try {
+      this.#check = outputCheck(schema);
+    } catch (error) {
+      throw new RunFailure("agent_invalid", `output_schema: ${messageOf(error)}`);
+    }
+    this.#asked = { schema, name, strict, isChecked: true };
+    this.guidance =
+      "## Your final answer\n\nUse your tools as usual. Your final answer is read by a program: it must be one JSON " +
+      `value that fits this JSON Schema, with no text around it.\n\n${stringifyJson(schema)}`;
+  }
+
+  /** A repair needs no tool, and without tools more providers can hold the model to the schema. */
+  constrain(request: ModelRequest): ModelRequest {
+    const last = request.messages.at(-1);
+    const isRepair = last?.role === "user" && last.asksRepair;
+    return {
+      ...request,
+      options: { ...request.options, output: this.#asked, ...(isRepair && { toolChoice: "none" }) },
+    };
+  }
+
+  /**
+   * The answer's value. If it does not fit, this asks the agent for another and returns undefined, or throws once no
+   * repair is left.
+   */
+  accept(answer: string, { canRepair }: { canRepair: boolean }): { value: unknown } | undefined {
+    const { run, scope } = this;
+    const { value, fault } = readOutput(this.#check, answer, scope.caller.subject);
+    if (fault === undefined) return { value };
+    const message = `The answer does not fit the output schema: ${fault}`;
+    const earlier = scope.notes.get(REPAIRS_NOTE) as Repairs | undefined;
+    const count = earlier?.turnId === scope.turnId ? earlier.count : 0;
+    if (!canRepair || count >= MAX_REPAIRS) {
+      // Whoever continues the failed run gets new attempts.
+      scope.notes.set(REPAIRS_NOTE, undefined);
+      // A subagent's mismatch fails only the call that delegated to it.
+      throw scope.parent
+        ? new EngineError(422, message, { code: OUTPUT_MISMATCH })
+        : new RunFailure(OUTPUT_MISMATCH, message);
+    }
+    scope.notes.set(REPAIRS_NOTE, { turnId: scope.turnId, count: count + 1 } satisfies Repairs);
+    const text = `${message}\n\nGive your final answer again, as JSON that fits the schema and nothing else.`;
+    run.record([said(scope.namespace, { role: "user", text, synthetic: true, asksRepair: true })]);
+    scope.warn(`${message}. The model is asked again.`, OUTPUT_MISMATCH);
+    return undefined;
+  }
+}
