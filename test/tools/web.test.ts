@@ -61,7 +61,7 @@ beforeEach(() => {
 });
 
 async function run(tool, args, config) {
-  const scope = { agent: { builtin_tools: { [tool.name]: { enabled: true, ...config } } } };
+  const scope = { caller: {}, agent: { builtin_tools: { [tool.name]: { enabled: true, ...config } } } };
   return (await tool.run(args, { scope, signal: new AbortController().signal })).text;
 }
 const fetchUrl = (url, args = {}, config = {}) => run(fetchUrlTool(web), { url, ...args }, config);
