@@ -34,7 +34,7 @@ import type { Start } from "./run-request.ts";
 import { BEGAN_NOTE, type Began, createScope } from "./run-scope.ts";
 import { ownPrompt, systemPrompt } from "./system-prompt.ts";
 import type { TurnAgents } from "./turn-agents.ts";
-import { TypedOutput } from "./typed-output.ts";
+import { outputGuidance, TypedOutput } from "./typed-output.ts";
 
 const MAX_RECALLED_CHARACTERS = 2_000_000;
 
@@ -167,7 +167,7 @@ export class AgentLoop {
     if (last?.role === "assistant" && last.cutShort && !isSteered) run.record([said(scope.namespace, CARRY_ON)]);
 
     const context = scope.parent ? undefined : run.plan.turn.context;
-    const system = systemPrompt(this.#prompt, equipment.sets, context, this.#typed?.guidance);
+    const system = systemPrompt(this.#prompt, equipment.sets, context, outputGuidance(run, scope));
     const maxReplyCharacters = settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS;
     const drive = (): Promise<string> =>
       driveTurn(harness, {

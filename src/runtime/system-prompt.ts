@@ -16,7 +16,10 @@ export function ownPrompt({ agent, parent, caller, clientContext }: Scope): stri
   }
 }
 
-/** The agent's prompt, then what its tools add, then what its answer must be, then the request's context, which cannot close its own wrapper. */
+/**
+ * The agent's prompt, what its tools add, what its answer must be, and last the request's context, which cannot close
+ * its own wrapper.
+ */
 export function systemPrompt(
   own: string,
   toolSets: readonly ToolSet[],

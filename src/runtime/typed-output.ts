@@ -21,18 +21,30 @@ interface Repairs {
   count: number;
 }
 
+/** What the agent's answer must fit. A run's own schema takes the place of its agent's. */
+export function askedOutput(run: Run, scope: Scope): TurnOptions["output"] {
+  if (isGeneralPurpose(scope)) return undefined;
+  const { output_schema: schema } = scope.agent;
+  return (scope.parent ? undefined : run.plan.turn.output) ?? (schema ? { schema } : undefined);
+}
+
+/** Tells the model the schema, if there is one. */
+export function outputGuidance(run: Run, scope: Scope): string | undefined {
+  const asked = askedOutput(run, scope);
+  if (!asked) return undefined;
+  return (
+    "## Your final answer\n\nUse your tools as usual. Your final answer is read by a program: it must be one JSON " +
+    `value that fits this JSON Schema, with no text around it.\n\n${stringifyJson(asked.schema)}`
+  );
+}
+
 export class TypedOutput {
-  /** For the system prompt. */
-  readonly guidance: string;
   readonly #asked: OutputSchema;
   readonly #check: Check;
 
   /** Undefined if the agent answers in text. Throws if another writer has stored a faulty schema. */
   static of(run: Run, scope: Scope): TypedOutput | undefined {
-    if (isGeneralPurpose(scope)) return undefined;
-    const { output_schema: schema } = scope.agent;
-    // A run's own schema takes the place of its agent's.
-    const asked = (scope.parent ? undefined : run.plan.turn.output) ?? (schema && { schema });
+    const asked = askedOutput(run, scope);
     return asked && new TypedOutput(run, scope, asked);
   }
 
@@ -47,9 +59,6 @@ export class TypedOutput {
       throw new RunFailure("agent_invalid", `output_schema: ${messageOf(error)}`);
     }
     this.#asked = { schema, name, strict, isChecked: true };
-    this.guidance =
-      "## Your final answer\n\nUse your tools as usual. Your final answer is read by a program: it must be one JSON " +
-      `value that fits this JSON Schema, with no text around it.\n\n${stringifyJson(schema)}`;
   }
 
   /** A repair needs no tool, and without tools more providers can hold the model to the schema. */

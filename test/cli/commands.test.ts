@@ -27,6 +27,14 @@ test("chat in a pipe prints only the answer, and stops at an approval until it i
   expect(engine.history()[0]).toBe("user: Close A.");
 });
 
+test("chat --output-schema prints only the JSON that fits", async () => {
+  const { agent_id } = await engine.addAgent();
+  folder.write("cause.yaml", "type: object\nrequired: [cause]\n");
+  engine.script({ chunks: ["The disk."] }, { chunks: ['{"cause": "disk"}'] });
+  const { code, stdout } = await run("chat", agent_id, "Why?", "--output-schema", "cause.yaml");
+  expect([code, JSON.parse(stdout)]).toEqual([0, { cause: "disk" }]);
+});
+
 test("chat --reject tells the agent its --reason", async () => {
   const { agent_id } = await engine.addAgent();
   engine.script({ calls: [close("A")] }, { chunks: ["Left open."] });

@@ -24,8 +24,9 @@ describeStores("typed output", async (storeEnv) => {
   test("a saved schema holds through tools and an approval, and is gone with a clear", async () => {
     const agent = { id: "triage", name: "Triage", system_prompt: "Triage.", model: { provider: "openai", id: "m" } };
     const gates = { allowed_tools: { tickets: true }, interrupt_on: { tickets: { find: true } } };
-    const saved = await alice().post("/api/harness-engine/agents", { ...agent, ...gates, output_schema });
-    expect(saved.body.data.output_schema).toEqual(output_schema);
+    await engine.stack.addServer("tickets", engine.mcp.url, { owner_subject: "user-alice" });
+    const saved = await alice().post("/api/dynamic-agents", { ...agent, ...gates, output_schema });
+    expect(saved.body).toMatchObject({ data: { output_schema } });
     const target = { agent_id: saved.body.data._id, conversation_id: "typed" };
     engine.script(FIND, says('```json\n{"cause": "disk", "id": null}\n```'));
     const { of, runId } = await resume(alice(), target, await start(alice(), target));
@@ -100,7 +101,7 @@ describe("typed output", async () => {
   test("a subagent answers by its own schema, and its mismatch fails only its call", async () => {
     const { agent_id } = await engine.addAgent({ output_schema });
     const target = await engine.addAgent({ subagents: [{ agent_id, name: "finder", description: "Finds." }] });
-    const task = { calls: [{ name: "task", args: { subagent_type: "finder", description: "Why?" } }] };
+    const task = { calls: [{ name: "task", args: { subagent_type: agent_id, description: "Why?" } }] };
     engine.script(task, says("No."), FITS, task, says("No."), says("No."), says("No."), says("Done."));
     const { of, status } = await start(alice(), target);
     expect(of("tool.completed")).toMatchObject([
@@ -139,9 +140,9 @@ describe("typed output", async () => {
       output_schema: schema,
     });
     const agent = { name: "Faulty", system_prompt: "Go.", model: { provider: "openai", id: "m" } };
-    const save = await alice().post("/api/harness-engine/agents", { ...agent, output_schema: schema });
-    for (const { status, body } of [run, save]) {
-      expect(status).toBe(422);
+    const save = await alice().post("/api/dynamic-agents", { ...agent, output_schema: schema });
+    expect([run.status, save.status]).toEqual([422, 400]);
+    for (const { body } of [run, save]) {
       expect(JSON.stringify(body)).toContain("output_schema");
       expect(JSON.stringify(body)).toContain(words);
     }

@@ -43,6 +43,15 @@ describeBubblewrap("a program", () => {
     ]);
   });
 
+  test("is given the output schema, and is not run again if what it prints does not fit", async () => {
+    const output_schema = { type: "object", required: ["cause"] };
+    const source = `await tool("bank_log", {}); print(JSON.stringify({ [input.message]: input.output_schema }));`;
+    const target = await stack.addProgram(node(source), { output_schema });
+    expect((await start(alice, target, "cause")).of("run.completed")).toEqual([{ output: { cause: output_schema } }]);
+    expect((await start(alice, target, "effect")).error.code).toBe("output_mismatch");
+    expect(stack.made()).toHaveLength(2);
+  });
+
   test("is given only the branch's messages when a turn is edited, and keeps its files", async () => {
     const target = await stack.addProgram(
       node(

@@ -7,6 +7,7 @@ import { asText, readBody } from "../programs/bodies.ts";
 import { callIdsOf } from "../programs/record.ts";
 import type { Serving } from "../programs/serving.ts";
 import { systemPrompt } from "../system-prompt.ts";
+import { outputGuidance } from "../typed-output.ts";
 import { HARNESS, type Progress, unansweredIn } from "./notes.ts";
 
 /** About 50,000 tokens: the latest of a longer history. */
@@ -99,6 +100,7 @@ export async function brief(
     asked ? asked.text : GO_ON,
     // Here and not in the system prompt, which only a new process could be given.
     !isSameTurn && !scope.parent && systemPrompt("", [], run.plan.turn.context),
+    !isSameTurn && outputGuidance(run, scope),
   ];
   return {
     text: sections.filter(Boolean).join("\n\n"),

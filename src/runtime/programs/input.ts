@@ -7,6 +7,7 @@ import { stringifyJson } from "../../common/exact-json.ts";
 import type { Attachment, Message } from "../../domain/messages.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { AttachedFile } from "../../sandboxes/programs/protocol.ts";
+import { askedOutput } from "../typed-output.ts";
 import type { Serving } from "./serving.ts";
 
 /** Of the earlier messages' text files. Newer ones come first, and the others are still in the workspace. */
@@ -68,7 +69,7 @@ export async function inputOf(
     messages: said.map(({ role }, at) => ({ role, content: contents[at] })),
     files: await placeFiles(link, serving, attachments, filesOf(said.at(-1))),
     context: (!scope.parent && run.plan.turn.context) || null,
-    output_schema: (!scope.parent && run.plan.turn.output?.schema) || scope.agent.output_schema || null,
+    output_schema: askedOutput(run, scope)?.schema ?? null,
     client_context: scope.clientContext ?? null,
     user: { id: subject, email: email ?? null, name: profile.name ?? null, groups },
   });
