@@ -18,7 +18,7 @@ describeConsole("typed output", () => {
     await expect.poll(async () => (await stored()).output_schema).toEqual({ required: ["cause"] });
 
     world.stack.model.script({ chunks: ['{"cause":"disk"}'] });
-    await page.goto(`chat/${_id}?agent=${_id}`);
+    await page.goto(`?agent=${_id}`);
     await say(page, "Why?");
     await shown(page.getByText('"cause": "disk"'));
     await audit(page, "typed-answer");
