@@ -21,6 +21,7 @@ const FLOORS = [
   "models",
   "memory",
   "files",
+  "notifications",
   "journal",
   "access",
   "store",

@@ -9,9 +9,10 @@ import { auditRoutes } from "./api/console/audit.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
 import { forkRoutes } from "./api/console/forks.ts";
 import { messageRoutes } from "./api/console/messages.ts";
+import { notificationRoutes } from "./api/console/notifications.ts";
 import { programLogRoutes } from "./api/console/program-logs.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
-import { runListRoutes } from "./api/console/runs.ts";
+import { approvalRoutes, runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
 import { secretRoutes } from "./api/console/secrets.ts";
 import { serviceAccountRoutes } from "./api/console/service-accounts.ts";
@@ -35,9 +36,11 @@ import { Forks } from "./services/conversations/forks.ts";
 import { MessageFiles } from "./services/conversations/message-files.ts";
 import { ConversationSearch } from "./services/conversations/search.ts";
 import { ConversationSharing } from "./services/conversations/sharing.ts";
+import { Deliveries } from "./services/notifications/deliveries.ts";
 import { McpServers } from "./services/registry/mcp-servers.ts";
 import { ModelRegistry } from "./services/registry/models.ts";
 import { Skills } from "./services/registry/skills.ts";
+import { Approvals } from "./services/runs/approvals.ts";
 import { RunLists } from "./services/runs/lists.ts";
 import { ProgramLogs } from "./services/runs/program-logs.ts";
 import { Secrets } from "./services/secrets/secrets.ts";
@@ -121,7 +124,6 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       runs,
       journal,
       records,
-      agents,
       labels,
       documents,
       accounts: engine.signIn.accounts,
@@ -159,6 +161,7 @@ export function addConsoleRoutes(
     secretRoutes(scope, services.secrets);
     triggerRoutes(scope, engine.triggers.service);
     serviceAccountRoutes(scope, new ServiceAccounts(engine.access, engine.signIn.accounts));
+    notificationRoutes(scope, new Deliveries(engine.notifications));
     conversationListRoutes(scope, services.conversations);
     sharingRoutes(scope, services.sharing);
     messageRoutes(scope, {
@@ -168,6 +171,7 @@ export function addConsoleRoutes(
     });
     forkRoutes(scope, services.forks);
     runListRoutes(scope, services.runLists);
+    approvalRoutes(scope, new Approvals({ ...engine, lists: services.runLists }));
     programLogRoutes(scope, services.programLogs);
     auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);

@@ -7,6 +7,7 @@ import { Snapshots } from "./agents/snapshots.ts";
 import type { Attachments } from "./attachments/attachments.ts";
 import { fileScreener } from "./attachments/screening.ts";
 import { Adopter } from "./cluster/adoption.ts";
+import { ApprovalExpiry } from "./cluster/approval-expiry.ts";
 import { Liveness } from "./cluster/liveness.ts";
 import { Recovery } from "./cluster/recovery.ts";
 import { Replica } from "./cluster/replica.ts";
@@ -24,8 +25,11 @@ import { Outbox } from "./journal/outbox.ts";
 import type { RunRecords } from "./journal/records.ts";
 import { Watches } from "./journal/watches.ts";
 import type { Relay } from "./models/relay/relay.ts";
+import type { Notifications } from "./notifications/notifications.ts";
+import { RunNotices } from "./notifications/run-notices.ts";
 import { Admission } from "./runtime/admission.ts";
 import { runPreparer } from "./runtime/agent-loop.ts";
+import { Answerers } from "./runtime/answerers.ts";
 import { Branching } from "./runtime/branching.ts";
 import { Capacity } from "./runtime/capacity.ts";
 import { Clearing } from "./runtime/clearing.ts";
@@ -80,6 +84,7 @@ interface Foundations {
   access: Access;
   accounts: Accounts;
   vault: Vault;
+  notifications: Notifications;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
@@ -100,6 +105,7 @@ export interface Runtime {
   runs: Runs;
   admission: Admission;
   live: LiveRuns;
+  answerers: Answerers;
   clearing: Clearing;
   branching: Branching;
   inbox: Inbox;
@@ -126,16 +132,28 @@ function createHosts(
 export function createRuntime(foundations: Foundations): Runtime {
   const { settings, log, store, journal, records, files, attachments, access, agents } = foundations;
   const { models, harnesses, observer, predecessor, skillPlatform, toolSources, policySources } = foundations;
-  const { snapshotStore } = foundations;
+  const { snapshotStore, notifications } = foundations;
   const watches = new Watches(store);
   const snapshots = new Snapshots(store);
   const handovers = new Handovers(journal, settings.HARNESS_ENGINE_SECRET);
   const releaseSandbox = (key: string): void => foundations.sandboxes?.release(key);
-  const eraser = new Eraser({ store, journal, records, files, attachments, snapshotStore, watches, releaseSandbox });
+  const eraser = new Eraser({
+    store,
+    journal,
+    records,
+    files,
+    attachments,
+    snapshotStore,
+    watches,
+    notifications,
+    releaseSandbox,
+  });
+  const runNotices = new RunNotices(foundations);
   const outbox: Outbox = new Outbox(
     store,
     {
       finish_clear: (content, entry) => eraser.erase(content, entry),
+      notify: (work, entry) => runNotices.enqueue(work, entry),
       continue_turn: ({ record }) => continueTurn({ ...foundations, admission }, record),
       async link_runs({ previous, continuedBy }, { key, number }) {
         await records.link(previous, continuedBy);
@@ -166,14 +184,16 @@ export function createRuntime(foundations: Foundations): Runtime {
     settings,
     log,
   });
-  const endings = new Endings({ journal, records, handovers });
+  const endings = new Endings({ outbox, journal, records, handovers });
   const live = new LiveRuns({ endings, harnesses, models, observer, capacity, log });
   const inbox = new Inbox({ journal, records, live, endings });
   const entrance = new Entrance({ journal, access, agents, watches, observer, predecessor });
   const screenFiles = fileScreener({ settings, models, attachments, harnesses });
   const lastingNotes = [WORKSPACE_NOTE, REPOSITORY_NOTE, ...(predecessor ? [predecessor.noteKey] : [])];
   const branching = new Branching({ journal, harnesses, lastingNotes });
+  const answerers = new Answerers({ access, journal });
   const openings = new Openings({
+    answerers,
     branching,
     turns: new Turns(records, handovers),
     screenFiles,
@@ -184,6 +204,7 @@ export function createRuntime(foundations: Foundations): Runtime {
   const steering = new Steering({ journal, records, live, turnAgents, screenFiles, attachments, waitSeconds });
   const admission: Admission = new Admission({
     journal,
+    answerers,
     access,
     agents,
     records,
@@ -195,6 +216,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     live,
     observer,
   });
+  const approvalExpiry = new ApprovalExpiry({ journal, records, admission, log });
   const clearing = new Clearing({ journal, agents, inbox, outbox, eraser, predecessor });
 
   const liveness = new Liveness(store, journal.replica, foundations.vault.keyring.ids);
@@ -212,7 +234,8 @@ export function createRuntime(foundations: Foundations): Runtime {
   });
   const recovery = new Recovery({ journal, records, live, liveness, adopter, endings, observer, log });
   return {
-    runs: new Runs({ access, admission, entrance, inbox, live, journal, records }),
+    answerers,
+    runs: new Runs({ answerers, access, admission, entrance, inbox, live, journal, records }),
     admission,
     live,
     clearing,
@@ -220,7 +243,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     inbox,
     watches,
     outbox,
-    replica: new Replica({ store, live, liveness, recovery, inbox, outbox, log }),
+    replica: new Replica({ store, live, liveness, recovery, inbox, outbox, approvalExpiry, log }),
     retention: new Retention({
       store,
       journal,
@@ -229,6 +252,7 @@ export function createRuntime(foundations: Foundations): Runtime {
       attachments,
       snapshotStore,
       setupResults: foundations.setupResults,
+      notifications,
       watches,
       clearing,
       settings,

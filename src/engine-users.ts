@@ -17,7 +17,7 @@ export function createUsers(engine: Engine): Users {
   const claims = new NamespaceClaims(store, engine.files);
   const stopper = new RunStopper({ records, inbox });
   const copies = new ClientMessages(store, new ConversationDocuments(store, access, engine.agents));
-  const guests = new GuestErasure({ journal, attachments: engine.attachments });
+  const guests = new GuestErasure({ journal, attachments: engine.attachments, notifications: engine.notifications });
   const conversations = new ConversationErasure({
     store,
     journal,

@@ -28,6 +28,7 @@ import { Memories } from "./memory/memories.ts";
 import { createModelGateway } from "./models/gateway.ts";
 import { contextWindowSource, middlewareSource } from "./models/policies/sources.ts";
 import { createRelay } from "./models/relay/relay.ts";
+import { Notifications } from "./notifications/notifications.ts";
 import { Observability } from "./observability/observability.ts";
 import { Commands } from "./runtime/programs/commands.ts";
 import { SandboxNetwork } from "./sandboxes/network/network.ts";
@@ -38,6 +39,7 @@ import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentCode } from "./services/agents/code.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
+import { agentsAsSource } from "./services/notifications/deliveries.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
@@ -66,6 +68,7 @@ export interface Engine extends Runtime {
   vault: Vault;
   binder: Binder;
   lender: Lender;
+  notifications: Notifications;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
@@ -97,6 +100,8 @@ export function createEngine(
   const accessControl = createAccess({ store, agents, settings, log, platform: caipe.access });
   const vault = new Vault(store, new Keyring(settings));
   const lender = new Lender(vault);
+  const notifications = new Notifications({ store, lender, settings, log });
+  notifications.addSource("agent", agentsAsSource(accessControl.access));
   const sandboxes = createSandboxes(settings, log, observability);
   const harnesses = new Harnesses(settings, log, sandboxes);
   const relay = createRelay(settings, models, log);
@@ -149,6 +154,7 @@ export function createEngine(
     access,
     vault,
     lender,
+    notifications,
     binder: new Binder(vault, access),
     journal,
     files,
@@ -203,6 +209,7 @@ export function createEngine(
       await retention.close();
       await observability.close();
       await Promise.all([
+        notifications.close(),
         harnesses.close(),
         mcp.close(),
         own.close(),

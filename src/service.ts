@@ -61,6 +61,7 @@ export async function startService(
     await engine.harnesses.prepare();
     await engine.replica.start();
     engine.triggers.start();
+    engine.notifications.start();
     await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
   } catch (error) {
     await stop();

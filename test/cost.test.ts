@@ -38,6 +38,8 @@ describeStores("The cost of a turn", (storeEnv) => {
       first.where?.holder ||
       first.where?.outbox_at ||
       collection.startsWith("harness_trigger") ||
+      first.where?.due_at ||
+      first.where?.answer_by ||
       (collection === "harness_journal" && method === "insert" && !first.facts);
     return calls.filter((call) => !byTheClock(call)).map(({ collection, method }) => `${method} ${collection}`);
   }

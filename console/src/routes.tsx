@@ -28,6 +28,8 @@ const pages: RouteObject[] = [
   { index: true, Component: Home },
   page("chat/:id", "ConversationPage", () => import("./chat/conversation-page.tsx")),
   page("approvals", "ApprovalsPage", () => import("./runs/approvals-page.tsx")),
+  page("approvals/:id", "ApprovalPage", () => import("./runs/approval-page.tsx")),
+  page("notifications", "NotificationsPage", () => import("./runs/notifications-page.tsx")),
   page("agents", "AgentsPage", () => import("./agents/agents-page.tsx")),
   page("agents/:id", "EditorPage", () => import("./agents/editor/editor-page.tsx")),
   page("new-agent", "EditorPage", () => import("./agents/editor/editor-page.tsx")),

@@ -40,6 +40,11 @@ export const COMMANDS: Record<string, Command> = {
     load: () => import("./commands/conversations.ts"),
   },
   runs: { summary: "List, follow, cancel and continue runs", load: () => import("./commands/runs.ts") },
+  approvals: { summary: "List the calls that wait for you, and decide", load: () => import("./commands/approvals.ts") },
+  notifications: {
+    summary: "List notifications, and send one again",
+    load: () => import("./commands/notifications.ts"),
+  },
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
   backup: { summary: "Copy the SQLite store, even while it is in use", load: () => import("./commands/backup.ts") },

@@ -2,6 +2,7 @@
 
 import type { Client, InterruptView, Outcome, ToolPart } from "../client/index.ts";
 import { stringifyJson } from "../common/exact-json.ts";
+import { describeApprovers } from "../domain/approver-names.ts";
 import { oneLine, print, printJson, remark } from "./terminal.ts";
 
 const SHOWN_CHARACTERS = 200;
@@ -11,6 +12,7 @@ export const EXIT_CODES: Record<Outcome["status"], number> = { completed: 0, fai
 export interface Printed {
   status: Outcome["status"];
   interrupt?: InterruptView;
+  runId?: string;
 }
 
 export function endingOf({ outcome, result }: Pick<ToolPart, "outcome" | "result">): string {
@@ -28,12 +30,22 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
   const command = `  harness-engine chat ${agentId} --conversation ${quoted}`;
   const id = asked.interrupt_id;
   const answers = asked.interrupt_type === "form_input" ? `--fill ${id} '{"field": "value"}'` : `--approve ${id}`;
+  if (asked.interrupt_type === "tool_approval" && asked.approvers) {
+    remark(
+      `The agent waits for ${describeApprovers(asked.approvers)}, to answer:\n${describeInterrupt(asked)}`,
+      "yellow",
+    );
+    remark(
+      "They find it with `harness-engine approvals list`. `runs follow RUN --turn` waits for the rest of the turn.",
+    );
+    return;
+  }
   remark(`The agent waits for your answer to:\n${describeInterrupt(asked)}`, "yellow");
   remark(`${command} ${answers}\n${command} --reject ${id}`);
 }
 
 export async function printRun(client: Client, runId: string, json: boolean | undefined, after = 0): Promise<Printed> {
-  const printed: Printed = { status: "completed" };
+  const printed: Printed = { status: "completed", runId };
   let isMidLine = false;
   /** A pipe then gets nothing but the checked answer. */
   let isTyped = false;
@@ -96,4 +108,13 @@ export async function printRun(client: Client, runId: string, json: boolean | un
   }
   endLine();
   return printed;
+}
+
+/** Waits for someone else to answer a paused run, and prints the run that carries it on. */
+export async function printNextRun(client: Client, runId: string, json: boolean | undefined): Promise<Printed> {
+  if (!json) remark(`Waiting for an answer to ${runId}…`, "dim");
+  const next = await client.runs.next(runId);
+  if (next) return printRun(client, next, json);
+  remark("The question was withdrawn, so the turn has ended.", "yellow");
+  return { status: "cancelled" };
 }

@@ -137,6 +137,13 @@ export function createClient(options: ClientOptions = {}) {
     /** The approvals and forms that wait for the caller. */
     approvals: (query?: Api.PageQuery) =>
       request<Api.Page<Api.Approval>>("GET", "/api/harness-engine/approvals", { query }),
+    /** The deliveries of what the caller may edit. */
+    notifications: {
+      list: (query?: Api.PageQuery & Api.DeliveryFilter) =>
+        request<Api.Page<Api.DeliveryView>>("GET", "/api/notifications", { query }),
+      /** Under the same id, with a new series of retries. */
+      resend: (id: string) => request<Api.DeliveryView>("POST", path`/api/notifications/${id}/resend`),
+    },
     harnesses: () => request<Api.Catalog>("GET", `${AGENTS}/harnesses`),
     /** For any other route. */
     request,

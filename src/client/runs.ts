@@ -5,6 +5,7 @@ import { Patience } from "./retry.ts";
 import { path, type Transport } from "./transport.ts";
 import type {
   AdmittedRun,
+  ApprovalDetails,
   FailedRun,
   InterruptView,
   LogItem,
@@ -20,6 +21,8 @@ import type {
 
 const RUNS = "/api/harness-engine/runs";
 const RESEND_SECONDS = 3;
+const ANSWER_POLL_MILLISECONDS = 1000;
+const OUTAGE_SECONDS = 60;
 
 export interface Outcome {
   status: "completed" | "paused" | "cancelled" | "failed";
@@ -60,6 +63,26 @@ export class Runs {
 
   get(runId: string): Promise<RunView> {
     return this.transport.request("GET", pathOf(runId));
+  }
+
+  /** What a run paused on, with its context, whether the caller may answer, and what was decided. */
+  approval(runId: string): Promise<ApprovalDetails> {
+    return this.transport.request("GET", `${pathOf(runId)}/approval`);
+  }
+
+  /** Waits until a paused run is answered or expires. Gives the run that carries it on, or null if it was withdrawn. */
+  async next(runId: string, signal?: AbortSignal): Promise<string | null> {
+    for (let patience = new Patience(OUTAGE_SECONDS, signal); ; ) {
+      try {
+        const run = await this.transport.request<RunView>("GET", pathOf(runId), { signal });
+        if (!run.waiting) return run.continued_by;
+        patience = new Patience(OUTAGE_SECONDS, signal);
+        await new Promise((resolve) => setTimeout(resolve, ANSWER_POLL_MILLISECONDS));
+      } catch (error) {
+        if (!isOutage(error)) throw error;
+        await patience.wait(error as ApiError);
+      }
+    }
   }
 
   /** The timeline of the whole turn that a run belongs to, with its decisions. */

@@ -62,6 +62,7 @@ export type {
   Sharing,
   SharingChange,
 } from "../services/conversations/schemas.ts";
+export type { DeliveryFilter, DeliveryView } from "../services/notifications/schemas.ts";
 export type { Page } from "../services/paging.ts";
 export type {
   ModelDeleted,
@@ -74,7 +75,14 @@ export type {
   SkillFields,
   SkillView,
 } from "../services/registry/schemas.ts";
-export type { Approval, RunList, RunSummary, RunTimeline, TurnTimeline } from "../services/runs/list-schemas.ts";
+export type {
+  Approval,
+  ApprovalDetails,
+  RunList,
+  RunSummary,
+  RunTimeline,
+  TurnTimeline,
+} from "../services/runs/list-schemas.ts";
 export type { FailedRun, ProgramLog } from "../services/runs/program-logs.ts";
 export type { Deleted } from "../services/saving.ts";
 export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";

@@ -1,4 +1,5 @@
 // What a replica does in the background, from its start to its hand-over.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
@@ -6,11 +7,13 @@ import type { Outbox } from "../journal/outbox.ts";
 import type { Inbox } from "../runtime/inbox.ts";
 import type { LiveRuns } from "../runtime/live-runs.ts";
 import type { Store } from "../store/store.ts";
+import type { ApprovalExpiry } from "./approval-expiry.ts";
 import { BEAT_MILLISECONDS, type Liveness } from "./liveness.ts";
 import type { Recovery } from "./recovery.ts";
 
 const TEXT_FLUSH_MILLISECONDS = 500;
 const INBOX_MILLISECONDS = 200;
+const EXPIRY_MILLISECONDS = 2000;
 const OUTBOX_MILLISECONDS = 2000;
 
 export interface ReplicaParts {
@@ -20,6 +23,7 @@ export interface ReplicaParts {
   recovery: Recovery;
   inbox: Inbox;
   outbox: Outbox;
+  approvalExpiry: ApprovalExpiry;
   log: Log;
 }
 
@@ -45,6 +49,7 @@ export class Replica {
       repeat(TEXT_FLUSH_MILLISECONDS, log, async () => live.tick()),
       repeat(INBOX_MILLISECONDS, log, () => inbox.deliver()),
       repeat(OUTBOX_MILLISECONDS, log, () => outbox.drain()),
+      repeat(EXPIRY_MILLISECONDS, log, () => this.parts.approvalExpiry.round()),
     ];
   }
 

@@ -10,6 +10,7 @@ import { historyNamespace } from "../files/namespace.ts";
 import { type Entry, entryRange, positionOf, type Retained } from "../journal/entry.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { secondsAfter } from "../journal/watches.ts";
+import type { Notifications } from "../notifications/notifications.ts";
 import type { SetupResults } from "../sandboxes/programs/setup-results.ts";
 import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -27,6 +28,7 @@ export interface RetentionParts extends ExpiryParts {
   attachments: Attachments;
   snapshotStore: Pick<SnapshotStore, "sweep" | "forgetConversation">;
   setupResults: Pick<SetupResults, "sweep">;
+  notifications: Pick<Notifications, "sweep">;
   settings: Settings;
   log: Log;
 }
@@ -74,6 +76,7 @@ export class Retention {
       incarnationOf: (id) => agents.get(id).then((agent) => agent && incarnationOf(agent)),
     });
     await parts.setupResults.sweep(now);
+    await parts.notifications.sweep(now);
     await this.#each(
       () => watches.due(now, PAGE),
       (watch) => checkWatch(parts, watch, now),

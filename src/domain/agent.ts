@@ -1,10 +1,12 @@
 // The agent's schema. Each field is declared here once: saves, files and the API's answers derive theirs from it.
 
 import { z } from "zod";
+import { approversSchema } from "./approvers.ts";
 import { isCoding } from "./coding.ts";
 import { boundReferenceSchema } from "./incarnation.ts";
 import type { JsonObject } from "./messages.ts";
 import { networkSchema } from "./network.ts";
+import { notifySchema, RUN_NOTICES } from "./notify.ts";
 import { commandSchema, PROGRAM, programSchema } from "./program.ts";
 import { repositorySchema } from "./repository.ts";
 import { bindingSchema } from "./secrets.ts";
@@ -132,6 +134,10 @@ export const agentFieldsSchema = z.object({
     .describe(
       "Besides `interrupt_on`: `sensitive_only` also asks before tools marked as destructive, and `never` does not ask before `execute`.",
     ),
+  approvers: approversSchema
+    .optional()
+    .describe("Who decides on the calls that wait, in place of the conversation's users."),
+  notify: notifySchema(RUN_NOTICES).optional().describe("Who is told when one of its runs pauses or ends."),
   subagents: z.array(z.object({ agent_id: z.string(), name: z.string(), description: z.string() })).default([]),
   skills: z.array(z.string()).default([]),
   memory: memoryPolicySchema.optional(),

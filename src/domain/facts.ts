@@ -1,5 +1,7 @@
 // What a conversation's journal records. Its whole state is these, folded in order.
+
 import type { HarnessSelection } from "./agent.ts";
+import type { ApprovalRule } from "./approvers.ts";
 import type { Branch, Place } from "./branches.ts";
 import type { Interrupt } from "./interrupt.ts";
 import type { JsonObject, Message, Namespace, ToolCall, ToolResult, UserMessage } from "./messages.ts";
@@ -26,6 +28,11 @@ export type Verdict = ({ outcome: "approved"; args?: JsonObject } | { outcome: "
   by?: Actor;
   at?: string;
   reason?: string;
+  /** Nobody answered in time, so it has no `by`. */
+  expired?: boolean;
+  /** If the call has approvers: all their rules, and the teams of whoever answered. */
+  rules?: ApprovalRule[];
+  teams?: readonly string[];
 };
 
 /** A message that was sent during a run. `id` and `digest` tell a repeat of its request, as a run's do. */

@@ -1,4 +1,5 @@
 import type { DecisionKind } from "./agent.ts";
+import type { ApprovalRule } from "./approvers.ts";
 import type { JsonObject, Namespace, ToolCall } from "./messages.ts";
 import type { StoredTurn } from "./turn.ts";
 import type { ApprovalView, Decision, InterruptView } from "./views.ts";
@@ -11,6 +12,8 @@ export interface GatedCall extends ToolCall {
   allowed: readonly DecisionKind[];
   /** Kept so that an edit is checked before the approval is spent. */
   inputSchema: JsonObject;
+  /** Each must be met before it starts. */
+  rules?: ApprovalRule[];
 }
 
 /** A question that a paused conversation waits on. A form has one call. */
@@ -22,23 +25,42 @@ export interface Interrupt {
   namespace: Namespace;
   calls: GatedCall[];
   turn: StoredTurn;
+  /** Who may answer. Left out, anyone who may write to the conversation. */
+  approvers?: ApprovalRule;
+  /** In Unix milliseconds. */
+  expiresAt?: number;
 }
+
+export const hasExpired = ({ expiresAt = Infinity }: Interrupt): boolean => expiresAt <= Date.now();
 
 function approvalView({ name, args, allowed }: GatedCall): ApprovalView {
   return { tool_name: name, tool_args: args, allowed_decisions: allowed };
 }
 
 /** What a client is told. */
-export function viewInterrupt({ id, type, agentName, namespace, calls }: Interrupt): InterruptView {
+export function viewInterrupt({
+  id,
+  type,
+  agentName,
+  namespace,
+  calls,
+  approvers,
+  expiresAt,
+}: Interrupt): InterruptView {
   const first = calls[0] as GatedCall;
   const common = { interrupt_id: id, agent: agentName, namespace };
   if (type === "form_input") {
     return { ...common, interrupt_type: type, prompt: first.args.prompt ?? "", fields: first.args.fields ?? [] };
   }
   const approvals = calls.map((call) => ({ ...approvalView(call), tool_call_id: call.id }));
-  return { ...common, interrupt_type: type, ...approvalView(first), tool_approvals: approvals };
+  const limits = {
+    ...(approvers && { approvers }),
+    ...(expiresAt && { expires_at: new Date(expiresAt).toISOString() }),
+  };
+  return { ...common, interrupt_type: type, ...approvalView(first), tool_approvals: approvals, ...limits };
 }
 
-export function describeDecision({ tool_name, decision, edited, by }: Decision): string {
+export function describeDecision({ tool_name, decision, edited, by, expired }: Decision): string {
+  if (expired) return `${tool_name} was rejected, because its approval expired`;
   return `${tool_name} was ${decision}${edited ? " with other values" : ""}${by ? ` by ${by.email ?? by.subject}` : ""}`;
 }

@@ -56,3 +56,10 @@ export interface Scope {
 export function rootOf(scope: Scope): Scope {
   return scope.parent ? rootOf(scope.parent) : scope;
 }
+
+export type Ruled = Pick<Scope, "agent" | "edited" | "parent">;
+
+/** The agents whose approval rules bind a scope: its own and those above it, each as it began and as it is now. */
+export function rulersOf({ agent, edited, parent }: Ruled): Agent[] {
+  return [agent, ...(edited ? [edited] : []), ...(parent ? rulersOf(parent) : [])];
+}

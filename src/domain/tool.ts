@@ -1,6 +1,8 @@
 // What a source of tools gives the broker.
+
 import type { Hold, Reserve } from "../common/byte-budget.ts";
 import type { Agent, DecisionKind } from "./agent.ts";
+import type { Approvers } from "./approvers.ts";
 import type { JsonObject, ToolDescriptor, ToolResult } from "./messages.ts";
 import type { Scope } from "./scope.ts";
 
@@ -41,6 +43,8 @@ export interface Tool extends ToolDescriptor {
   kind?: "form" | "delegation";
   /** The decisions to offer where this call needs one whatever `interrupt_on` says. */
   gate?(args: JsonObject): readonly DecisionKind[] | undefined;
+  /** Who decides on its calls, besides the approvers of the agents that make them. */
+  approvers?: Approvers;
   /**
    * Called at most once per call (but see `resumable`), with arguments that fit the schema. A result is an answer, even an error. A
    * rejection means that the outcome is unknown; only an `EngineError`'s message reaches the model and the client.

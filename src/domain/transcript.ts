@@ -8,6 +8,8 @@ export interface OpenCall {
   call: ToolCall;
   namespace: Namespace;
   verdict?: Verdict;
+  /** Who has approved it with the arguments that it has now. */
+  approvedBy?: readonly Pick<Verdict, "by" | "teams">[];
   /** Recorded as started, so it may have had its effect. */
   started?: boolean;
   /** It has no effect of its own, and can be re-entered: it runs a subagent, or a program carries it out. */
@@ -235,9 +237,15 @@ export class Transcript {
   }
 
   /** The model is shown an edited call as it ran. Messages are shared between copies, so this one is replaced. */
-  #decide(open: OpenCall, verdict: Verdict): void {
+  #decide(open: OpenCall, given: Verdict): void {
+    // A second approver approves the call as the first has edited it. An edit of their own needs the first again.
+    const isAsBefore = given.outcome === "approved" && !given.args;
+    const edit = isAsBefore && open.verdict?.outcome === "approved" ? open.verdict.args : undefined;
+    const verdict: Verdict = edit ? { ...given, outcome: "approved", args: edit } : given;
+    const approver = given.by ? [{ by: given.by, teams: given.teams }] : [];
+    const approvedBy = [...(isAsBefore ? (open.approvedBy ?? []) : []), ...approver];
     const call = verdict.outcome === "approved" && verdict.args ? { ...open.call, args: verdict.args } : open.call;
-    this.#open.set(call.id, { ...open, call, verdict });
+    this.#open.set(call.id, { ...open, call, verdict, approvedBy });
     if (open.direct) {
       this.#thread(open.namespace).amendCall(call.id, { call, verdict });
       return;

@@ -1,6 +1,8 @@
 // How a turn is shown to people. The API's documents and the clients' types all come from these schemas.
+
 import { z } from "zod";
 import { DECISIONS } from "./agent.ts";
+import { approversSchema } from "./approvers.ts";
 
 const jsonObject = z.record(z.string(), z.unknown());
 const namespace = z.array(z.string()).readonly().describe("The ids of the `task` calls that lead to a subagent.");
@@ -32,6 +34,11 @@ export const interruptViewSchema = z.discriminatedUnion("interrupt_type", [
     ...asked,
     interrupt_type: z.literal("tool_approval"),
     tool_approvals: z.array(approval.extend({ tool_call_id: z.string() })),
+    approvers: approversSchema
+      .omit({ expires_seconds: true })
+      .optional()
+      .describe("Who may answer. Absent if anyone may who can write to the conversation."),
+    expires_at: z.string().optional().describe("When the calls are rejected, if nobody has answered."),
   }),
 ]);
 
@@ -66,6 +73,7 @@ export const decisionSchema = decided.partial().extend({
   tool_call_id: z.string(),
   tool_name: z.string(),
   decision,
+  expired: z.boolean().optional().describe("It was rejected because nobody answered in time."),
   edited: z.boolean().describe("The arguments were changed, or the form was filled in."),
 });
 

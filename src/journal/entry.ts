@@ -17,6 +17,10 @@ export interface RunEnd {
   continues?: boolean;
   /** The closing entry's facts hold a typed answer. */
   has_output?: boolean;
+  /** Of a pause with approvers, and on the record only while it waits: whose inboxes it is in. See `waitingFields`. */
+  waits_for?: string[];
+  /** Likewise: when its approval is to be expired, in Unix milliseconds. */
+  answer_by?: number;
 }
 
 /**

@@ -13,6 +13,13 @@ export type FollowUp =
   | { kind: "link_runs"; previous: string; continuedBy?: string }
   /** The entry closes the crashed run recorded at `record`, whose turn the engine carries on. */
   | { kind: "continue_turn"; record: string }
+  /** The entry ends the run recorded at `recordId`, and these agents may have asked in `notify` to be told. */
+  | {
+      kind: "notify";
+      recordId: string;
+      agents: { id: string; incarnation?: number }[];
+      headers: Record<string, string>;
+    }
   /** The entry clears a conversation, whose content is still to be removed. `at` is in Unix milliseconds. */
   | {
       kind: "finish_clear";

@@ -173,7 +173,15 @@ export class RunRecords {
 
   /** Notes that a run no longer waits for anything, and which run carried its turn on if one did. */
   async link(recordId: string, continuedBy?: string): Promise<void> {
-    await this.update({ _id: recordId }, { superseded: true, ...(continuedBy && { continued_by: continuedBy }) });
+    await this.update(
+      { _id: recordId },
+      {
+        superseded: true,
+        waits_for: undefined,
+        answer_by: undefined,
+        ...(continuedBy && { continued_by: continuedBy }),
+      },
+    );
   }
 
   /** Removes these runs' owner and details, so that no request finds them. */

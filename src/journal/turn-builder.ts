@@ -108,7 +108,7 @@ export class TurnBuilder {
     const { outcome, by, at, reason } = verdict;
     const args = verdict.outcome === "approved" ? verdict.args : undefined;
     const call = this.#fold.call(callId);
-    const edit = args && { args, original_args: call?.args };
+    const edit = args && { args, original_args: call?.original_args ?? call?.args };
     const decided = by && at ? { by, at, reason } : undefined;
     this.#fold.updateCall(callId, { decision: outcome, decided, ...edit, ...(outcome !== "approved" && { outcome }) });
   }

@@ -11,6 +11,7 @@ import { conversationKey } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import { type AgentReader, requireAgent } from "../store/agent-reader.ts";
+import type { Answerers } from "./answerers.ts";
 import { isOccupied } from "./crashes.ts";
 import type { Entered, Entrance } from "./entrance.ts";
 import type { Inbox } from "./inbox.ts";
@@ -42,6 +43,7 @@ export interface AdmissionParts {
   journal: Pick<Journal, "find">;
   records: RunRecords;
   entrance: Entrance;
+  answerers: Pick<Answerers, "enter">;
   queue: TurnQueue;
   openings: Openings;
   inbox: Inbox;
@@ -105,6 +107,23 @@ export class Admission {
 
   /** Done again after each wait, since the agent may have gained a guard meanwhile, or the caller lost a right. */
   async #enter(request: RunRequest, key: string): Promise<Entered & { stored: Agent }> {
+    const { agents, answerers, records } = this.parts;
+    const { caller, command, agentId } = request;
+    if (command.kind !== "resume") return this.#enterByRight(request, key);
+    const enterToAnswer = async (refusal: unknown): Promise<Entered & { stored: Agent }> => {
+      const entered = await answerers.enter(caller, command, key);
+      if (!entered) throw refusal;
+      const stored = await requireAgent(agents, agentId);
+      await requireSameAgent(records, stored, entered.conversation);
+      return { stored, ...entered };
+    };
+    if (command.expired) return enterToAnswer(sessionConflict("This conversation is not waiting for input"));
+    return this.#enterByRight(request, key).catch((error: unknown) =>
+      error instanceof EngineError && error.status === 403 ? enterToAnswer(error) : Promise.reject(error),
+    );
+  }
+
+  async #enterByRight(request: RunRequest, key: string): Promise<Entered & { stored: Agent }> {
     const { access, agents, entrance, observer } = this.parts;
     const { caller, agentId, conversationId, autonomous, throwaway } = request;
     await observer.step("authz.agent", request, async () => {

@@ -2,7 +2,8 @@ import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
-import { type GatedCall, REASON_LEAD } from "../domain/interrupt.ts";
+import type { Verdict } from "../domain/facts.ts";
+import { REASON_LEAD } from "../domain/interrupt.ts";
 import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
 import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
@@ -12,6 +13,7 @@ import { checkArguments } from "../tools/arguments.ts";
 import { stillAllows } from "../tools/gates.ts";
 import type { Equipment } from "./equipment.ts";
 import { enforceCallLimits } from "./limits.ts";
+import { questionOf, type Waiting, waitingOf } from "./question.ts";
 import { type Run, Suspended } from "./run.ts";
 
 /** A call either runs on a tool, or has its result already. */
@@ -51,7 +53,9 @@ export interface BrokerParts {
   direct?: { ids: ReadonlySet<string>; tools?: ReadonlyMap<string, Tool | ToolOutline> };
 }
 
-function rejection({ id, name }: ToolCall, reason: string | undefined): ToolResult {
+function rejection({ id, name }: ToolCall, { reason, expired }: Verdict): ToolResult {
+  if (expired)
+    return { text: `The call to \`${name}\` with id ${id} was rejected, because nobody approved it in time` };
   return { text: `User rejected the tool call for \`${name}\` with id ${id}${reason ? REASON_LEAD + reason : ""}` };
 }
 
@@ -166,7 +170,7 @@ export class Broker {
       if (started)
         return tool?.kind === "delegation" || tool?.resumable ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
       if (verdict?.outcome === "dismissed") return { open, result: DISMISSED };
-      if (verdict?.outcome === "rejected") return { open, result: rejection(call, verdict.reason) };
+      if (verdict?.outcome === "rejected") return { open, result: rejection(call, verdict) };
       if (!tool) return { open, result: this.#unknownTool(call) };
       if (verdict && !stillAllows(this.#scope, tool, call.args, verdict)) {
         return { open, result: toolFailure(call.name, "the agent's approval rules no longer allow this decision") };
@@ -189,15 +193,15 @@ export class Broker {
 
   /** A form is asked on its own, and approvals of the same message after it. */
   #gate(plans: readonly Plan[]): void {
-    const waiting: GatedCall[] = [];
+    const waiting: Waiting[] = [];
     for (const { open, tool } of plans) {
-      const allowed = tool && !open.verdict && !open.started && this.parts.equipment.gateOf(tool, open.call.args);
-      if (!allowed) continue;
-      const gated = { ...open.call, allowed, inputSchema: schemaOf(tool) };
-      if (tool.kind === "form") this.#run.pause("form_input", this.#scope.namespace, [gated]);
+      if (!tool || open.started) continue;
+      const gated = waitingOf(this.#scope, open, tool, this.parts.equipment.gateOf(tool, open.call.args));
+      if (!gated) continue;
+      if (tool.kind === "form") this.#run.pause("form_input", this.#scope, questionOf([gated]));
       waiting.push(gated);
     }
-    if (waiting.length > 0) this.#run.pause("tool_approval", this.#scope.namespace, waiting);
+    if (waiting.length > 0) this.#run.pause("tool_approval", this.#scope, questionOf(waiting));
   }
 
   async #start(plans: readonly Plan[]): Promise<void> {

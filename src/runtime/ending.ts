@@ -1,18 +1,22 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
 
 import { EngineError } from "../common/errors.ts";
+import type { Agent } from "../domain/agent.ts";
 import { HARNESS_FAILED, type NewEvent } from "../domain/events.ts";
 import { type Fact, said, type TranscriptFact } from "../domain/facts.ts";
+import { incarnationOf } from "../domain/incarnation.ts";
 import { viewInterrupt } from "../domain/interrupt.ts";
 import { addUsage, type Usage } from "../domain/model.ts";
 import { resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
+import { chainHeaders } from "../domain/triggers.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
-import { type Entry, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
+import { type Entry, entryId, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
-import { outboxFields } from "../journal/outbox.ts";
+import { type FollowUp, type Outbox, outboxFields } from "../journal/outbox.ts";
 import { unpackEvents } from "../journal/packed-events.ts";
 import { PARKED, type RunRecords } from "../journal/records.ts";
 import { MAX_UNSTORED_EVENTS, RunWriter } from "../journal/run-writer.ts";
+import { waitingFields } from "./answerers.ts";
 import { completedEvent } from "./broker.ts";
 import { isCrash } from "./crashes.ts";
 import type { Handovers } from "./handover.ts";
@@ -48,7 +52,18 @@ function abandonedCalls(run: Run): Fact[] {
   return run.meter.abandon().map((spending) => run.spend(spending));
 }
 
+/** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
+function noticesOf({ plan: { record, agent, edited, caller }, askers }: Run, { status }: Ending): FollowUp[] {
+  // Nobody can answer the question of a run that has no conversation to go on in.
+  if (status === "paused" && record.throwaway) return [];
+  const asks = ({ notify = [] }: Agent): boolean => notify.some(({ on }) => on.includes(status));
+  const told = (status === "paused" ? askers : [agent, edited ?? agent]).filter(asks);
+  const agents = [...new Map(told.map((one) => [one._id, { id: one._id, incarnation: incarnationOf(one) }])).values()];
+  return agents.length > 0 ? [{ kind: "notify", recordId: record._id, agents, headers: chainHeaders(caller) }] : [];
+}
+
 export interface EndingParts {
+  outbox: Pick<Outbox, "finish">;
   journal: Journal;
   records: RunRecords;
   handovers: Handovers;
@@ -69,7 +84,13 @@ export class Endings {
     // Someone else may answer, and the turn's tools will still need its caller's token.
     const keepsToken = ending.status === "paused" && ending.interrupt.turn.needsCallerToken;
     const fields = keepsToken ? { handover: await this.parts.handovers.seal({ caller, spent: { usage: {} } }) } : {};
-    await this.#close(run.writer, record._id, ending, { facts, usage: run.usage, fields });
+    await this.#close(run.writer, record._id, ending, {
+      facts,
+      usage: run.usage,
+      fields,
+      work: noticesOf(run, ending),
+      canBeAnswered: !record.throwaway,
+    });
   }
 
   /** Leaves a run for another replica. A tool that was cut off is closed as unknown; a subagent will be re-entered. */
@@ -96,7 +117,12 @@ export class Endings {
     const writer = new RunWriter(this.parts.journal, headOf(conversation), lastSequence, () => {});
     const { usage, milliseconds } = await this.#storedSpending(live.recordId);
     const facts: Fact[] = [...conversation.transcript.closingFacts(), { kind: "spent", milliseconds }];
-    await this.#close(writer, live.recordId, ending, { facts, usage, fields: {} });
+    const { recordId } = live;
+    const records = await this.parts.records.find({ where: { _id: recordId }, fields: ["agent_id"] });
+    const agents = records.map(({ agent_id }) => ({ id: agent_id, incarnation: conversation.binding?.agent }));
+    const headers = chainHeaders((await this.parts.records.turnOf(recordId)).caller ?? {});
+    const work: FollowUp[] = [{ kind: "notify", recordId, agents, headers }];
+    await this.#close(writer, recordId, ending, { facts, usage, fields: {}, work });
     if (live.parked) await this.parts.handovers.forget(conversation);
   }
 
@@ -104,7 +130,7 @@ export class Endings {
     writer: RunWriter,
     recordId: string,
     ending: Ending,
-    last: { facts: Fact[]; usage: Usage; fields: Partial<Entry> },
+    last: { facts: Fact[]; usage: Usage; fields: Partial<Entry>; work: FollowUp[]; canBeAnswered?: boolean },
   ): Promise<void> {
     const ended: RunEnd = {
       status: ending.status,
@@ -112,13 +138,18 @@ export class Endings {
       usage: last.usage,
       cancelled_by: ending.status === "cancelled" ? ending.by : undefined,
       ...(ending.status === "completed" && ending.output !== undefined && { has_output: true }),
+      ...(ending.status === "paused" && last.canBeAnswered && waitingFields(ending.interrupt)),
     };
     if (isCrash(ended.error_code) && (await this.parts.records.turnOf(recordId)).continuationsLeft)
       ended.continues = true;
     writer.add(last.facts, closingEvents(ending));
-    const work = ended.continues ? [{ kind: "continue_turn", record: recordId } as const] : [];
-    await writer.flush({ ...last.fields, ...outboxFields(work), ended });
+    // Nobody is told of a crash that the turn will go on from.
+    const owed = outboxFields(ended.continues ? [{ kind: "continue_turn", record: recordId }] : last.work);
+    await writer.flush({ ...last.fields, ...owed, ended });
     await this.parts.records.settle(recordId, ended, writer.sendable, writer.head.number);
+    if (ended.continues) return;
+    // The run has ended whatever becomes of this. What fails here is done later.
+    await this.parts.outbox.finish({ _id: entryId(writer.head.key, writer.head.number), ...owed }).catch(() => {});
   }
 
   /** What a run's stored events say that it used, for when the replica that kept count is not there to say. */

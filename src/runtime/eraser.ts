@@ -1,4 +1,5 @@
 // Removes the content that a clear has put out of sight. Every step can be repeated.
+
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Files } from "../files/files.ts";
 import { conversationNamespace, historyNamespace } from "../files/namespace.ts";
@@ -7,6 +8,7 @@ import type { Journal } from "../journal/journal.ts";
 import type { FollowUp } from "../journal/outbox.ts";
 import type { RunRecords } from "../journal/records.ts";
 import type { Watches } from "../journal/watches.ts";
+import type { Notifications } from "../notifications/notifications.ts";
 import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Store } from "../store/store.ts";
 
@@ -18,6 +20,7 @@ export interface EraserParts {
   attachments: Attachments;
   snapshotStore: Pick<SnapshotStore, "forgetConversation">;
   watches: Watches;
+  notifications: Pick<Notifications, "forget">;
   /** Gives up the sandbox that this replica keeps for a conversation, if it has one. */
   releaseSandbox(conversationKey: string): void;
 }
@@ -37,6 +40,7 @@ export class Eraser {
     if (!writtenBy) releaseSandbox(key);
     if (number > 1) await journal.erase({ key, number: number - 1 });
     if (epoch >= 0) await Promise.all([attachments.forget(key, epoch), snapshotStore.forgetConversation(key, epoch)]);
+    if (number > 1) await this.parts.notifications.forget(clear);
     if (waiting) await records.link(waiting);
     await files.deleteNamespace(historyNamespace(key), writtenBy);
     const removed = await files.deleteNamespace(conversationNamespace(agentId, conversationId), writtenBy);

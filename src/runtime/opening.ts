@@ -19,8 +19,9 @@ import type { Watches } from "../journal/watches.ts";
 import { piiScreen } from "../models/policies/pii.ts";
 import { LONGEST_TTL_SECONDS } from "../settings/fields.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
-import { unaskedWarning, verdictFacts } from "../tools/gates.ts";
+import { expiryOf, unaskedWarning, verdictFacts } from "../tools/gates.ts";
 import type { PreparedRun, PrepareRun } from "./agent-loop.ts";
+import type { Answerers } from "./answerers.ts";
 import type { Branching, Departure } from "./branching.ts";
 import type { Entered } from "./entrance.ts";
 import { leaveHarness } from "./harness-turn.ts";
@@ -33,6 +34,7 @@ import type { ActingTurn, Turns } from "./turns.ts";
 
 export interface OpeningParts {
   agents: AgentReader;
+  answerers: Pick<Answerers, "require">;
   branching: Branching;
   turns: Turns;
   turnAgents: TurnAgents;
@@ -76,6 +78,7 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
 function recordCommand(
   { run, loop, request, command, conversation: { interrupt }, owner, files, departure }: Opening,
   screen: Screen,
+  teams: readonly string[] | undefined,
 ): void {
   if (command.kind === "start") {
     run.record(run.transcript.closingFacts());
@@ -83,9 +86,10 @@ function recordCommand(
     const { message: given } = departure ?? command;
     const message = files ? withFiles(given, files) : given;
     loop.ask(isOwner(request.caller, owner) ? message : { author: request.caller.subject, ...message });
-  } else if (command.kind === "resume" && interrupt) {
+  } else if (command.kind === "resume" && interrupt && command.expired) run.record(...expiryOf(interrupt));
+  else if (command.kind === "resume" && interrupt) {
     const message = unaskedWarning(interrupt, command.answer);
-    const facts = verdictFacts(interrupt, command.answer, request.caller, screen);
+    const facts = verdictFacts(interrupt, command.answer, request.caller, screen, teams);
     run.record(facts, message ? [{ type: "warning", data: { message, namespace: [] } }] : []);
   }
 }
@@ -107,6 +111,8 @@ export class Openings {
     const { key } = conversation;
     if (command.kind === "resume") requireOverridableKeys(stored, request.turn.override);
     requireApplicable(conversation, command);
+    const asked = command.kind === "resume" && !command.expired ? conversation.interrupt : undefined;
+    const teams = asked && (await this.parts.answerers.require(request.caller, asked));
     const acting = await turns.of(request, conversation, stored, runId);
     const pinned = conversation.binding?.pin;
     const { pin, agent, edited } = await turnAgents.topLevel(stored, { ...acting, pin: pinned, begins: command.kind });
@@ -150,7 +156,7 @@ export class Openings {
     run.record(departure?.notes ?? [], [{ type: "run.started", data: started }, ...(departure?.warnings ?? [])]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
     const opening = { ...proposal, run, loop, binding, files, departure };
-    recordCommand(opening, screen);
+    recordCommand(opening, screen, teams);
     return opening;
   }
 

@@ -25,8 +25,15 @@ export interface Start {
   earlier?: readonly { role: "user" | "assistant"; text: string }[];
 }
 
-export type Command =
-  Start | { kind: "resume"; interruptId?: string; answer: Answer } | { kind: "continue"; runId: string };
+export interface Resume {
+  kind: "resume";
+  interruptId?: string;
+  answer: Answer;
+  /** Set only by the engine, which sends it in the name of the turn's caller once nobody has answered in time. */
+  expired?: boolean;
+}
+
+export type Command = Start | Resume | { kind: "continue"; runId: string };
 
 /** How a run comes to be on a replica: by a command, or by `adopt` if another replica parked it. */
 export type Beginning = Command["kind"] | "adopt";

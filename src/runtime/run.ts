@@ -2,14 +2,16 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { DroppedFile } from "../attachments/screening.ts";
 import { deferred } from "../common/deferred.ts";
+import type { Agent } from "../domain/agent.ts";
 import type { Caller } from "../domain/caller.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { TranscriptFact } from "../domain/facts.ts";
-import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
+import type { Interrupt } from "../domain/interrupt.ts";
 import type { Namespace } from "../domain/messages.ts";
 import { addUsage, type Usage } from "../domain/model.ts";
 import type { Observer } from "../domain/observer.ts";
 import { RunFailure } from "../domain/policy.ts";
+import { rulersOf, type Scope } from "../domain/scope.ts";
 import { Transcript } from "../domain/transcript.ts";
 import type { Actor, Tally, Turn } from "../domain/turn.ts";
 import type { Conversation } from "../journal/conversation.ts";
@@ -18,6 +20,7 @@ import type { RunRecord } from "../journal/records.ts";
 import { RunWriter } from "../journal/run-writer.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Meter, type Spending } from "./meter.ts";
+import type { Question } from "./question.ts";
 import type { Beginning } from "./run-request.ts";
 import { RunSteering } from "./run-steering.ts";
 import type { TurnAgent } from "./turn-agents.ts";
@@ -68,6 +71,8 @@ export class Run {
   readonly unfinished = new Set<{ namespace: Namespace; text: string }>();
   /** Its tools act with the caller's own token. */
   needsCallerToken = false;
+  /** Once it has paused: the agent that asks, and those above it. */
+  askers: readonly Agent[] = [];
   /** When the top-level agent's tools were loaded, and how many they are. */
   setUp: { at: number; tools: number } | undefined;
 
@@ -146,11 +151,19 @@ export class Run {
   }
 
   /** Pauses to ask a person. If a parallel subagent has already asked, this loop just stops, and asks after the resume. */
-  pause(type: Interrupt["type"], namespace: Namespace, calls: GatedCall[]): never {
+  pause(type: Interrupt["type"], scope: Scope, question: Question): never {
     const { agent, caller } = this.plan;
     const needsCallerToken = (this.needsCallerToken && caller.token !== undefined) || undefined;
     const turn = { ...this.plan.turn, needsCallerToken };
-    this.#interrupt ??= { id: randomUUID(), type, agentName: agent.name, namespace, calls, turn };
+    if (!this.#interrupt) this.askers = rulersOf(scope);
+    this.#interrupt ??= {
+      id: randomUUID(),
+      type,
+      agentName: agent.name,
+      namespace: scope.namespace,
+      ...question,
+      turn,
+    };
     throw new Suspended();
   }
 

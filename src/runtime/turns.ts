@@ -52,11 +52,12 @@ export class Turns {
     const stored = interrupt?.turn ?? (latestRun ? await this.records.turnOf(latestRun.recordId) : {});
     const turn: Turn = { ...fresh, ...stored };
     if (request.afterCrash && turn.continuationsLeft) turn.continuationsLeft--;
-    if (turn.caller.subject === sender.subject) {
+    const isExpiry = command.kind === "resume" && command.expired;
+    if (turn.caller.subject === sender.subject && !isExpiry) {
       return { turn: { ...turn, ...resumedOptions(stored, request.turn), caller: fresh.caller }, caller: sender };
     }
     const token = await this.handovers.tokenAt(conversation);
-    if (turn.needsCallerToken && !token) {
+    if (turn.needsCallerToken && !token && !isExpiry) {
       const who = turn.caller.email ?? turn.caller.subject;
       const message = `This turn's tools act with the sign-in of ${who}, which is no longer at hand. Only they can go on.`;
       throw new EngineError(403, message, { code: "caller_token_required" });

@@ -1,11 +1,13 @@
 // Which calls wait for a person, and what that person may answer.
+
 import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
 import { type Agent, DECISIONS, type DecisionKind } from "../domain/agent.ts";
+import type { NewEvent } from "../domain/events.ts";
 import type { TranscriptFact, Verdict } from "../domain/facts.ts";
 import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
 import type { JsonObject } from "../domain/messages.ts";
-import type { Scope } from "../domain/scope.ts";
+import { type Ruled, rulersOf } from "../domain/scope.ts";
 import { type Screen, screenedValue } from "../domain/screen.ts";
 import type { ToolOutline } from "../domain/tool.ts";
 import { namesOf } from "../domain/tool-names.ts";
@@ -42,23 +44,16 @@ export function waivesExecute({ interrupt_on, approval_policy }: Agent): boolean
   return approval_policy === "never" || ruleOf(Object.entries(interrupt_on.builtin ?? {}), ["execute"]) === false;
 }
 
-type Ruled = Pick<Scope, "agent" | "edited" | "parent">;
-
-/** The agents whose approval rules bind a scope: its own and those above it, each as it began and as it is now. */
-function rulers({ agent, edited, parent }: Ruled): Agent[] {
-  return [agent, ...(edited ? [edited] : []), ...(parent ? rulers(parent) : [])];
-}
-
 /** The names of tools that any rule which binds a scope gates under `server`. */
 export function gatedNames(scope: Ruled, server: string): string[] {
-  const rules = rulers(scope).flatMap(({ interrupt_on }) => Object.entries(interrupt_on[server] ?? {}));
+  const rules = rulersOf(scope).flatMap(({ interrupt_on }) => Object.entries(interrupt_on[server] ?? {}));
   return [...new Set(rules.flatMap(([name, rule]) => (rule ? [name] : [])))];
 }
 
 /** The decisions to offer for a call, or undefined if it needs none. Of all the rules that bind it, the strictest count. */
 export function gateOf(scope: Ruled, tool: ToolOutline, args: JsonObject): Decisions | undefined {
   // A form is not an approval, so the agents above have no say in it.
-  const agents = rulers(tool.kind === "form" ? { ...scope, parent: undefined } : scope);
+  const agents = rulersOf(tool.kind === "form" ? { ...scope, parent: undefined } : scope);
   return strictest(agents.map((agent) => gateBy(agent, tool, args)));
 }
 
@@ -171,6 +166,7 @@ export function verdictFacts(
   answer: Answer,
   actor: Actor,
   screen: Screen,
+  teams?: readonly string[],
 ): TranscriptFact[] {
   if (answer.type !== type) refuse(`The conversation waits for a ${type}, not a ${answer.type}`);
   const isForm = type === "form_input";
@@ -179,6 +175,17 @@ export function verdictFacts(
   return calls.map((call, index) => ({
     kind: "decided",
     callId: call.id,
-    verdict: { ...screenedVerdict(verdicts[index] as Verdict, isForm, screen), ...made },
+    verdict: { ...screenedVerdict(verdicts[index] as Verdict, isForm, screen), ...made, rules: call.rules, teams },
   }));
+}
+
+/** What spends an interrupt that nobody has answered in time, whichever decisions its calls allow. */
+export function expiryOf({ calls, namespace }: Interrupt): [TranscriptFact[], NewEvent[]] {
+  const verdict = { outcome: "rejected", expired: true, at: new Date().toISOString() } as const;
+  const names = [...new Set(calls.map(({ name }) => name))].join(", ");
+  const message = `The approval of ${names} expired, so it was rejected.`;
+  return [
+    calls.map(({ id }) => ({ kind: "decided", callId: id, verdict })),
+    [{ type: "warning", data: { message, code: "approval_expired", namespace } }],
+  ];
 }

@@ -1,5 +1,7 @@
 // Every screen of the console, for the tests that cover all of it. A new page, dialog or button is listed here.
+
 import { AGENTS, beginConversation, data, draft, put, RUNS, runTurn } from "../console-api/support.ts";
+import { deliveryOf } from "../promises/route-access.ts";
 import { call, close, WITH_FORMS } from "./chat-support.ts";
 import { harness } from "./editor-support.ts";
 import { button, dialog, field, shown, world } from "./support.ts";
@@ -39,6 +41,8 @@ async function aServiceAccount({ api }, name) {
   const { subject } = await data(api.post("/api/service-accounts", { team: "ops", name }));
   await data(api.post(`/api/service-accounts/${subject}/keys`, { name }));
 }
+
+const aDelivery = async (user, name) => void (await deliveryOf(world.stack.store, await anAgent(user, name)));
 
 async function aMemory({ api }, key) {
   await data(put(api, "/api/v1/memories", { agent_id: (await world.stack.addAgent()).agent_id, key, content: "Kept" }));
@@ -238,6 +242,8 @@ export const SCREENS = {
   "deleting a chat": inChat("Delete", { changes: { Delete: "DELETE /api/chat/conversations" } }),
   approvals: { route: "approvals", make: aChat(close(1)), changes: RESUME, harmless: ["Edit"] },
   "a form under Approvals": { route: "approvals", make: aChat(FORM), changes: { Submit: RUN, Dismiss: RUN } },
+  "one approval": { route: "approvals/:id", make: aChat(close(1), "run"), changes: RESUME, harmless: ["Edit"] },
+  notifications: { route: "notifications", make: aDelivery, changes: { Resend: "POST /api/notifications" } },
   runs: { route: "runs", make: aChat(UNFINISHED), changes: { "Stop NAME": "DELETE /api/harness-engine/runs" } },
   "a live run": {
     route: "runs/:id",

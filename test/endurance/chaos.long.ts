@@ -1,4 +1,5 @@
 // npm run chaos -- [--seed N] [--runs N] [--faults N] [--programs N] [--spare-replicas] [--without-fencing]
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startMongo } from "../support/mongod.ts";
@@ -8,6 +9,7 @@ import { startProgramSites } from "../support/workload/programs.ts";
 import { User } from "../support/workload/user.ts";
 import { type Agent, type Plan, startWorld } from "../support/workload/world.ts";
 import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
+import { startNotified } from "./notifications.ts";
 import { createDice, type Dice, options, randomPlan, randomProgramPlan } from "./support.ts";
 import { startTriggers, TRIGGER_ENV } from "./triggers.ts";
 
@@ -15,6 +17,8 @@ const { runs: wantedRuns = 10_000, faults: wantedFaults = 200, "without-fencing"
 /** No replica is killed, stopped or frozen, so no run may lose its lease. */
 const sparesReplicas = options["spare-replicas"];
 const USERS = 60;
+/** So many more talk to an agent that has `notify`. */
+const NOTIFIED_USERS = 6;
 /** So many more talk to a program. Each of their conversations starts a worker, and each turn a process. */
 const PROGRAM_USERS = options.programs ?? 6;
 /** Half of the agents have these. Many plans ask for more. */
@@ -44,6 +48,8 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   }
   const replicas = [await spawn(), await spawn(), await spawn()];
   const program = await sites.addAgent(world, replicas[0]);
+  const notified = await startNotified(replicas[0]);
+  onTestFinished(notified.close);
   const triggers = await startTriggers(stack, replicas);
 
   const seen = { conversations: [], approvals: new Map(), calls: world.calls };
@@ -90,6 +96,9 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
 
   const chatting = Promise.all([
     ...Array.from({ length: USERS }, (_, index) => chat(`u${index}`, agents, (dice, id) => randomPlan(dice, id, 2))),
+    ...Array.from({ length: NOTIFIED_USERS }, (_, index) =>
+      chat(`n${index}`, [notified.agent], (dice, id) => randomPlan(dice, id, 2)),
+    ),
     ...Array.from({ length: PROGRAM_USERS }, (_, index) => chat(`p${index}`, [program], randomProgramPlan)),
   ]);
   await Promise.all([
@@ -120,6 +129,10 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   expect(world.calls.map(({ tool }) => tool)).toContain("pay");
   if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
   expect.soft(await triggers.violations()).toEqual([]);
+  const notifiedRuns = runsOf({ conversations: seen.conversations.filter(({ id }) => id.startsWith("n")) });
+  expect(notifiedRuns).not.toEqual([]);
+  await expect.poll(() => notified.faults(notifiedRuns), { timeout: 120_000, interval: 500 }).toEqual([]);
+  console.log(`${notifiedRuns.length} notifications arrived, each under one id`);
   // Only a signal, or the end of its hand-over, may end a replica.
   const crashed = everyProcess
     .filter(({ child, log }) => child.exitCode !== null && !log().includes('"Stopped"'))

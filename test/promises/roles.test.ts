@@ -3,7 +3,7 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, FILES, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -24,6 +24,7 @@ const ADMITTED = {
     "GET /api/chat/conversations/:id/history",
     "GET /api/chat/conversations/:id/attachment",
     "GET /api/harness-engine/runs/:run_id/turn",
+    "GET /api/harness-engine/runs/:run_id/approval",
     "GET /api/chat/conversations/:id/messages",
     "POST /api/chat/conversations",
     "GET /api/v1/files/list",
@@ -70,6 +71,7 @@ const ADMITTED = {
     "POST /api/service-accounts/:id/keys",
     "DELETE /api/service-accounts/:id/keys/:key_id",
     "DELETE /api/service-accounts/:id",
+    "POST /api/notifications/:id/resend",
     "GET /api/dynamic-agents/agents/:id/versions",
     "GET /api/dynamic-agents/agents/:id/code",
     "GET /api/dynamic-agents/agents/:id/failures",
@@ -185,6 +187,7 @@ describe("Who may use each route", () => {
       model,
       run,
       attachment,
+      delivery: await deliveryOf(stack.store, agent),
       memory: memory.body.data.id,
       key: key.body.data.id,
     };

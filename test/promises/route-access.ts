@@ -1,6 +1,8 @@
 // Every route, by what a second user can do with it. A new route fails the leak test until it is listed here.
 // An attempt gives the `id` in the path, the `query` and the `body` that aim at one of Alice's things.
 
+import { holderKey } from "../../src/notifications/delivery.ts";
+
 /** These need no caller. */
 export const OPEN = [
   ...["/console", "/console/*", "/console/assets/:name"],
@@ -18,6 +20,16 @@ export const FILES = [{ name: "a.txt", mime_type: "text/plain", data: "SGVycw=="
 export async function attachmentOf(client, { agent_id, conversation_id }) {
   const { body } = await client.get(`/api/chat/conversations/${conversation_id}/history?agent_id=${agent_id}`);
   return body.data.turns[0].message.attachments[0].id;
+}
+
+/** Stores a notification of one of the owner's agents, and gives its id. */
+export async function deliveryOf(store, id) {
+  const agent = await store.collection("dynamic_agents").get(id);
+  const holder = { holder: holderKey({ ...agent, type: "agent" }), holder_type: "agent", holder_id: id };
+  const sent = { url: "https://hers.example", format: "slack", type: "run.failed", title: "Hers", body: "{}" };
+  const state = { status: "failed", attempts: 1, failures: 1, created_at: new Date() };
+  await store.collection("harness_notifications").put({ _id: `msg_${id}`, ...holder, ...sent, ...state });
+  return `msg_${id}`;
 }
 
 const nothing = () => ({});
@@ -49,6 +61,7 @@ export const OWN = {
   }),
   "GET /api/triggers": nothing,
   "GET /api/service-accounts": nothing,
+  "GET /api/notifications": ({ agent }) => ({ query: { agent_id: agent } }),
   "GET /api/secrets": nothing,
   "PUT /api/secrets/:name": () => ({ id: "pay", body: { value: "Mine" } }),
   "GET /api/skills": nothing,
@@ -141,6 +154,7 @@ export const ATTEMPTS = {
   "GET /api/v1/agents/:agent_id/probe": agent,
   "GET /api/harness-engine/runs/:run_id/timeline": run,
   "GET /api/harness-engine/runs/:run_id/turn": run,
+  "GET /api/harness-engine/runs/:run_id/approval": run,
   "GET /api/harness-engine/runs/:run_id/log": run,
   "PUT /api/dynamic-agents": byId("agent", RENAME),
   "DELETE /api/dynamic-agents": byId("agent"),
@@ -186,6 +200,7 @@ export const ATTEMPTS = {
   "POST /api/service-accounts/:id/keys": account(RENAME),
   "DELETE /api/service-accounts/:id/keys/:key_id": account(),
   "DELETE /api/service-accounts/:id": account(),
+  "POST /api/notifications/:id/resend": ({ delivery }) => ({ id: delivery }),
   "POST /api/admin/secrets/rotate": nothing,
   "GET /api/admin/schema": nothing,
   "GET /api/admin/audit": nothing,

@@ -1,7 +1,10 @@
+import type { Approvers } from "@engine/domain/approvers.ts";
+import { serverGate } from "@engine/tools/mcp/gate.ts";
 import { NativeSelect, Switch, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { ServerFields } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
+import { ApproverInputs } from "../ui/approver-inputs.tsx";
 import { binder } from "../ui/bind.ts";
 import { fieldError } from "../ui/faults.ts";
 import { ItemList } from "../ui/item-list.tsx";
@@ -20,6 +23,30 @@ const KINDS = [
 
 const SECRETS_HINT = `\${secret:NAME} or Bearer \${secret:NAME} in a value stands for one of your secrets.`;
 const VARIABLES_HINT = `\${NAME} and \${NAME:-default} stand for a variable of the engine's that the operator allows.`;
+
+interface GateProps {
+  value: ServerValues;
+  error: string | undefined;
+  change(fields: Partial<ServerValues>): void;
+}
+
+function Gate({ value, error, change }: GateProps): ReactNode {
+  const { tools, approvers } = serverGate(value.require_approval);
+  const set = (tools: string[], approvers: Approvers | undefined): void =>
+    change({ require_approval: approvers ? { tools, approvers } : tools });
+  return (
+    <>
+      <TagsInput
+        label="Tools that need approval"
+        description="No agent can lift this. Press Enter after each name, or give * for all."
+        value={tools}
+        error={error}
+        onChange={(next) => set(next, approvers)}
+      />
+      {(tools.length > 0 || approvers) && <ApproverInputs value={approvers} onChange={(next) => set(tools, next)} />}
+    </>
+  );
+}
 
 function SourceInputs({ source, change }: { source: Source; change(fields: Partial<Source>): void }): ReactNode {
   const bind = binder(source, change);
@@ -107,13 +134,7 @@ export function ServerForm({ value, isNew, change, error }: FormProps<ServerValu
       <Text size="xs" c="dimmed">
         {SECRETS_HINT} {is_admin ? VARIABLES_HINT : "Only an admin can give a header any other value."}
       </Text>
-      <TagsInput
-        label="Tools that need approval"
-        description="No agent can lift this. Press Enter after each name, or give * for all."
-        value={value.require_approval === true ? ["*"] : value.require_approval || []}
-        error={fieldError(error, "require_approval")}
-        onChange={(require_approval) => change({ require_approval })}
-      />
+      <Gate value={value} error={fieldError(error, "require_approval")} change={change} />
       <Switch label="Enabled" checked={value.enabled} onChange={({ target }) => change({ enabled: target.checked })} />
     </>
   );

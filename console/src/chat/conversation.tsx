@@ -15,6 +15,7 @@ import { InterruptCard } from "./interrupt-card.tsx";
 import { isGone, Thread } from "./thread.ts";
 import { type LateAnswer, TooLate } from "./too-late.tsx";
 import { Transcript } from "./transcript.tsx";
+import { useOthersAnswer } from "./use-others-answer.ts";
 
 const ANNOUNCEMENTS: Record<TurnView["status"], string> = {
   running: "The agent is answering.",
@@ -25,6 +26,7 @@ const ANNOUNCEMENTS: Record<TurnView["status"], string> = {
 };
 
 function hintOf({ interrupt, live_run }: History): string | undefined {
+  if (interrupt?.interrupt_type === "tool_approval" && interrupt.approvers) return "A message withdraws the request";
   if (interrupt) return "Answer above, or send a message instead";
   return live_run?.mine === false ? "Someone else is being answered. Your message will wait its turn." : undefined;
 }
@@ -43,6 +45,7 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const [live, interrupt, last] = [history?.live_run, history?.interrupt, history?.turns.at(-1)];
   // Another tab, or someone that it is shared with, may have moved it on.
   useWindowEvent("focus", () => void (live || thread.sync()));
+  const isForOthers = useOthersAnswer(thread, history);
   const canWrite = agent !== null && listed?.access_level !== "shared_readonly";
 
   async function act(request: Promise<unknown>): Promise<void> {
@@ -78,7 +81,7 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
                 <InterruptCard
                   key={interrupt.interrupt_id}
                   interrupt={interrupt}
-                  disabled={!canWrite}
+                  disabled={!canWrite || isForOthers}
                   onTooLate={setLate}
                   answer={(resume_data) =>
                     act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))

@@ -1,5 +1,6 @@
+import { describeApprovers } from "@engine/domain/approver-names.ts";
 import "./chat.css";
-import { Group } from "@mantine/core";
+import { Group, Text } from "@mantine/core";
 import { ClipboardList, ShieldQuestion } from "lucide-react";
 import type { ReactNode } from "react";
 import type { InterruptView, ResumeData } from "../api.ts";
@@ -30,13 +31,20 @@ export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props)
     onError: (refusal, data) => isTooLate(refusal) && onTooLate({ answer: data, refusal }),
   });
   const isForm = interrupt.interrupt_type === "form_input";
-  const title = `${interrupt.agent} needs your ${isForm ? "input" : "approval"}`;
+  const { approvers, expires_at } = isForm ? {} : interrupt;
+  const title = `${interrupt.agent} needs ${approvers && disabled ? "an" : "your"} ${isForm ? "input" : "approval"}`;
   return (
     <fieldset className="panel interrupt" aria-label={title} disabled={disabled || isPending}>
       <Group gap="xs" wrap="nowrap" fw={600} fz="sm">
         {isForm ? <ClipboardList /> : <ShieldQuestion />}
         {title}
       </Group>
+      {(approvers || expires_at) && (
+        <Text size="sm" c="dimmed">
+          {approvers && `It is for ${describeApprovers(approvers)}. `}
+          {expires_at && `It expires at ${new Date(expires_at).toLocaleString()}.`}
+        </Text>
+      )}
       {isForm ? (
         <InputForm prompt={interrupt.prompt} fields={interrupt.fields} draft={form} answer={mutate} />
       ) : (

@@ -5,11 +5,13 @@ import { Link } from "react-router";
 import { type Approval, api, type ResumeData, refresh } from "../api.ts";
 import { InterruptCard } from "../chat/interrupt-card.tsx";
 import { type LateAnswer, TooLate } from "../chat/too-late.tsx";
+import { useMe } from "../shell/session.tsx";
 import { Listing, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
-import { chatPath } from "../ui/paths.ts";
+import { chatPath, runPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Time } from "../ui/time.tsx";
+import { ApprovalContext } from "./approval-context.tsx";
 
 type Late = LateAnswer & { chat: string };
 
@@ -18,29 +20,39 @@ interface Props {
   onTooLate(late: Late): void;
 }
 
-function Waiting({ approval: { run, interrupt }, onTooLate }: Props): ReactNode {
-  const { agent_id, conversation_id } = run;
-  const chat = chatPath(conversation_id, agent_id);
-  async function answer(resume_data: ResumeData): Promise<void> {
-    await api.runs
-      .resume({ agent_id, conversation_id, interrupt_id: interrupt.interrupt_id, resume_data })
+export const answerTo =
+  ({ run: { agent_id, conversation_id }, interrupt: { interrupt_id } }: Approval) =>
+  (resume_data: ResumeData): Promise<unknown> =>
+    api.runs
+      .resume({ agent_id, conversation_id, interrupt_id, resume_data })
       .finally(() => refresh("approvals", "conversations"));
-  }
+
+function Waiting({ approval, onTooLate }: Props): ReactNode {
+  const { run, interrupt } = approval;
+  const { agent_id, conversation_id, run_id } = run;
+  // An approver may read the turn that asks, but not its conversation.
+  const isOthers = useMe().subject !== run.owner_subject;
+  const chat = isOthers ? `/approvals/${run_id}` : chatPath(conversation_id, agent_id);
   return (
     <Row
-      title={run.conversation_title ?? conversation_id}
+      title={run.conversation_title ?? (isOthers ? interrupt.agent : conversation_id)}
       description={
         <>
           Asked <Time at={run.updated_at} />
         </>
       }
       actions={
-        <Button component={Link} to={chat} size="xs" variant="default">
-          Open chat
+        <Button component={Link} to={isOthers ? runPath(run_id) : chat} size="xs" variant="default">
+          {isOthers ? "See its steps" : "Open chat"}
         </Button>
       }
     >
-      <InterruptCard interrupt={interrupt} answer={answer} onTooLate={(late) => onTooLate({ ...late, chat })} />
+      {isOthers && <ApprovalContext approval={approval} />}
+      <InterruptCard
+        interrupt={interrupt}
+        answer={answerTo(approval)}
+        onTooLate={(late) => onTooLate({ ...late, chat })}
+      />
     </Row>
   );
 }
@@ -54,7 +66,7 @@ export function ApprovalsPage(): ReactNode {
     description: "When an agent needs a decision or a form filled in, it shows here.",
   };
   return (
-    <Page title="Approvals" description="Calls and forms that wait for you, from all your conversations.">
+    <Page title="Approvals" description="Calls and forms that wait for you, as their requester or as an approver.">
       {late && (
         <TooLate late={late} onClose={() => setLate(undefined)}>
           <Anchor component={Link} to={late.chat} inherit underline="always">

@@ -2,6 +2,7 @@ import { Badge } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import {
   Activity,
+  Bell,
   BookOpen,
   Bot,
   Cpu,
@@ -60,6 +61,9 @@ export function Sidebar(): ReactNode {
         </Item>
         <Item to="/runs" icon={Activity}>
           Runs
+        </Item>
+        <Item to="/notifications" icon={Bell}>
+          Notifications
         </Item>
         <div className="side-heading">Platform</div>
         <Item to="/servers" icon={Plug}>

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { inWords } from "./format.ts";
 
 const TONES = {
-  teal: ["completed", "available", "certified", "healthy", "native", "approved", "pass", "ok", "applied"],
+  teal: ["completed", "available", "certified", "healthy", "native", "approved", "pass", "ok", "applied", "delivered"],
   yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input", "warn"],
   red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail"],
   indigo: ["running", "queued"],

@@ -4,7 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { closest } from "../../common/closest.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { type Authority, formatAuthority } from "../../domain/network.ts";
+import { formatAuthority } from "../../domain/network.ts";
 import { type Binding, secretsIn } from "../../domain/secrets.ts";
 import { looksPublic } from "../../network/public-address.ts";
 import type { Access } from "../access.ts";
@@ -14,6 +14,7 @@ import {
   type Holder,
   hostFault,
   isGenuine,
+  type ListedAuthority,
   nonPublicPlace,
   type Outlet,
   secretPlace,
@@ -24,7 +25,7 @@ import { type ListedSecret, type Owner, type SecretRecord, secretId, type Vault 
 /** All that needs a binding in one version of a document. */
 export interface Needs {
   outlets: Outlet[];
-  hosts?: (Authority & Pick<Outlet, "path">)[];
+  hosts?: (ListedAuthority & Pick<Outlet, "path">)[];
 }
 
 export interface BindingRequest {
@@ -161,10 +162,10 @@ function keptSecret(save: Save, outlet: Outlet, reference: string, place: string
 }
 
 /** Any host that an admin adds may be non-public, since a name does not show what it resolves to. */
-function listedHost(save: Save, authority: Authority): Outcome {
+function listedHost(save: Save, authority: ListedAuthority): Outcome {
   const place = nonPublicPlace(authority);
   const [name, isPublic] = [formatAuthority(authority), looksPublic(authority.host)];
-  if (save.before.hosts?.some(({ host, port }) => host === authority.host && port === authority.port)) {
+  if (save.before.hosts?.some((had) => nonPublicPlace(had) === place)) {
     const kept = bindingAt(save.stored, place);
     if (isPublic || isGenuine(save.signingKey, save.stored, kept)) return { kept };
     const message = `${name} is not public, and no admin listed it, so it cannot be reached. As an admin: ${BIND_AGAIN}`;

@@ -1,9 +1,17 @@
 // Gives the values of a document's secrets, for the one request that is about to be sent.
 import { MIN_SECRET_CHARACTERS } from "../../common/redact.ts";
 import { secretsOfValue } from "../../common/secret-parts.ts";
-import type { Authority } from "../../domain/network.ts";
 import { fillSecrets, secretsIn } from "../../domain/secrets.ts";
-import { bindingAt, type Holder, hostFault, isGenuine, nonPublicPlace, type Outlet, secretPlace } from "./places.ts";
+import {
+  bindingAt,
+  type Holder,
+  hostFault,
+  isGenuine,
+  type ListedAuthority,
+  nonPublicPlace,
+  type Outlet,
+  secretPlace,
+} from "./places.ts";
 import type { SecretRecord, Vault } from "./vault.ts";
 
 export interface Loan {
@@ -21,7 +29,7 @@ export interface Loan {
 export interface Entitlements {
   /** The outlets of one request. */
   borrow(outlets: readonly Outlet[]): Loan;
-  mayBeNonPublic(authority: Authority): boolean;
+  mayBeNonPublic(authority: ListedAuthority): boolean;
 }
 
 const IS_HEADER_TEXT = /^[\t\x20-\x7e]*$/;

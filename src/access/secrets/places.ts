@@ -6,9 +6,9 @@ import { type Authority, parseAuthority } from "../../domain/network.ts";
 import { type Binding, bindingSchema } from "../../domain/secrets.ts";
 import type { ListedSecret } from "./vault.ts";
 
-/** An agent or an MCP server. */
+/** An agent, an MCP server or a budget. */
 export interface Holder extends Pick<Origin, "created_at"> {
-  type: "agent" | "mcp_server";
+  type: "agent" | "mcp_server" | "budget";
   _id: string;
   harness_bindings?: readonly Binding[];
 }
@@ -22,6 +22,13 @@ export interface Outlet {
   destination: unknown[];
   /** Left out if the text goes to a process. */
   authority?: Authority;
+  /** The text is a secret that is a whole URL, so it goes only to the host that it names itself. */
+  isAddress?: boolean;
+}
+
+export interface ListedAuthority extends Authority {
+  /** Leave to reach it is for this one use, such as a URL. Left out, it is for an agent's sandbox. */
+  only?: string;
 }
 
 const placeOf = (...parts: unknown[]): string => digest(parts, "base64url");
@@ -29,7 +36,8 @@ const placeOf = (...parts: unknown[]): string => digest(parts, "base64url");
 export const secretPlace = ({ destination, template }: Outlet, reference: string): string =>
   placeOf("secret", destination, template, reference);
 
-export const nonPublicPlace = ({ host, port }: Authority): string => placeOf("non-public", host, port);
+export const nonPublicPlace = ({ host, port, only }: ListedAuthority): string =>
+  placeOf("non-public", host, port, ...(only ? [only] : []));
 
 export function sign(key: string, holder: Holder, { place, secret, incarnation }: Omit<Binding, "proof">): Binding {
   const signed = JSON.stringify([holder.type, holder._id, incarnationOf(holder), place, secret, incarnation]);
@@ -47,10 +55,12 @@ export function isGenuine(key: string | undefined, holder: Holder | undefined, b
 }
 
 /** Why a secret's own `hosts` keep it from this outlet, if they do. */
-export function hostFault({ hosts }: ListedSecret, { authority }: Outlet): string | undefined {
+export function hostFault({ hosts }: ListedSecret, { authority, isAddress }: Outlet): string | undefined {
   const isReceiver = (allowed: Authority | undefined): boolean =>
     allowed !== undefined && allowed.host === authority?.host && (allowed.port ?? 443) === (authority.port ?? 443);
-  return !hosts || hosts.map(parseAuthority).some(isReceiver) ? undefined : `may go only to ${hosts.join(", ")}`;
+  return !hosts || isAddress || hosts.map(parseAuthority).some(isReceiver)
+    ? undefined
+    : `may go only to ${hosts.join(", ")}`;
 }
 
 export const BIND_AGAIN = "Remove it, save, and add it again.";

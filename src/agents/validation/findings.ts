@@ -29,6 +29,8 @@ const STEPS: [prefix: string, step: StepId][] = [
     "limits",
     "workspace",
     "approval_policy",
+    "approvers",
+    "notify",
     "overridable",
     "triggers",
     "on_crash",

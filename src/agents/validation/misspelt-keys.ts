@@ -10,7 +10,16 @@ import type { FieldPath } from "./report.ts";
 /** Far more than a real agent has. Each costs a search for the name that was meant. */
 const MAX_CHECKED_KEYS = 1000;
 
-const GUARD_FIELDS = ["interrupt_on", "approval_policy", "limits", "features", "overridable", "triggers"];
+const GUARD_FIELDS = [
+  "interrupt_on",
+  "approval_policy",
+  "approvers",
+  "notify",
+  "limits",
+  "features",
+  "overridable",
+  "triggers",
+];
 const LIMITS = Object.keys(limitsSchema.shape);
 
 type Place = [path: FieldPath, value: unknown, known: readonly string[]];

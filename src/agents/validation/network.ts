@@ -1,4 +1,4 @@
-// The secrets and the non-public hosts in `workspace.network`. Whoever adds one must be allowed to.
+// The secrets and the non-public hosts in `workspace.network` and `notify`. Whoever adds one must be allowed to.
 
 import type { Binder, BindingPlan, Needs } from "../../access/secrets/binder.ts";
 import { outletsOfHost } from "../../access/secrets/network.ts";
@@ -8,6 +8,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { listedHosts, type NetworkEntry, parseAuthority } from "../../domain/network.ts";
 import { secretsIn } from "../../domain/secrets.ts";
+import { needsOfTargets, targetFindings } from "../../notifications/targets.ts";
 import type { StoredDocument } from "../../store/store.ts";
 import { outletsOfTriggers } from "../triggers/webhook-secrets.ts";
 import type { Draft } from "./draft.ts";
@@ -47,6 +48,11 @@ function withWebhooks(needs: Needs, triggers: unknown): Needs {
   return { ...needs, outlets: [...needs.outlets, ...outletsOfTriggers(triggers)] };
 }
 
+function withTargets({ outlets, hosts = [] }: Needs, notify: unknown): Needs {
+  const more = needsOfTargets(notify);
+  return { outlets: [...outlets, ...more.outlets], hosts: [...hosts, ...more.hosts] };
+}
+
 function plainCredentialFindings({ outlets }: Needs): Finding[] {
   const message = `Everyone who can use this agent can read this value. Store it as a secret, and write \${secret:NAME}.`;
   return outlets.flatMap(({ path, template }) =>
@@ -65,8 +71,8 @@ export async function planNetwork(
     caller,
     stored: stored && holderOf("agent", stored),
     team: after.owner_team_slug,
-    before: withWebhooks(needsOf(storedNetwork(before?.workspace)), before?.triggers),
-    after: withWebhooks(needs, after.triggers),
+    before: withTargets(withWebhooks(needsOf(storedNetwork(before?.workspace)), before?.triggers), before?.notify),
+    after: withTargets(withWebhooks(needs, after.triggers), after.notify),
   });
-  return { ...plan, findings: [...plan.findings, ...plainCredentialFindings(needs)] };
+  return { ...plan, findings: [...plan.findings, ...plainCredentialFindings(needs), ...targetFindings(after.notify)] };
 }

@@ -1,7 +1,10 @@
 // What the console adds to the runs API: the caller's runs, a run's timeline, and what waits for an answer.
+
 import { z } from "zod";
 import { pageSchema } from "../../services/paging.ts";
+import type { Approvals } from "../../services/runs/approvals.ts";
 import {
+  approvalDetailsSchema,
   approvalSchema,
   runListSchema,
   runTimelineSchema,
@@ -57,6 +60,20 @@ export function runListRoutes(app: App, lists: RunLists): void {
     },
     async ({ params, caller }) => success(await lists.turn(caller, params.run_id)),
   );
+}
+
+export function approvalRoutes(app: App, approvals: Approvals): void {
+  app.get(
+    `${PREFIX}/runs/:run_id/approval`,
+    {
+      schema: {
+        summary: "What a run paused on, whether you may answer, and what was decided",
+        params: runParameters,
+        response: answers(approvalDetailsSchema),
+      },
+    },
+    async ({ params, caller }) => success(await approvals.get(caller, params.run_id)),
+  );
 
   app.get(
     `${PREFIX}/approvals`,
@@ -67,6 +84,6 @@ export function runListRoutes(app: App, lists: RunLists): void {
         response: answers(pageSchema(approvalSchema)),
       },
     },
-    async ({ query, caller }) => success(await lists.approvals(caller, query)),
+    async ({ query, caller }) => success(await approvals.list(caller, query)),
   );
 }

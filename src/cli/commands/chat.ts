@@ -10,13 +10,14 @@ import {
   type StartRun,
 } from "../../client/index.ts";
 import { isJsonObject } from "../../common/exact-json.ts";
+import { describeApprovers } from "../../domain/approver-names.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect } from "../connection.ts";
 import { readDocuments } from "../files/documents.ts";
 import { createAsker, dropTypedAhead, Left } from "../prompt.ts";
 import { askFor, parseObject } from "../questions.ts";
-import { EXIT_CODES, type Printed, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { EXIT_CODES, type Printed, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, printJson, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine chat AGENT [MESSAGE] [options]
@@ -114,6 +115,14 @@ class Chat {
     return this.#show(this.client.runs.resume({ agent_id, conversation_id, interrupt_id, resume_data }));
   }
 
+  /** If only others may answer what a run paused on, waits for them. */
+  async awaitOthers({ interrupt, runId }: Printed): Promise<Printed | undefined> {
+    if (!runId || interrupt?.interrupt_type !== "tool_approval" || !interrupt.approvers) return undefined;
+    if ((await this.client.runs.approval(runId)).can_answer) return undefined;
+    remark(`It is for ${describeApprovers(interrupt.approvers)}, to approve.`, "yellow");
+    return printNextRun(this.client, runId, this.json);
+  }
+
   /** The first Ctrl-C cancels the run, and the next ends the process. */
   async #show(starting: Promise<AdmittedRun>): Promise<Printed> {
     const cancel = (): void => {
@@ -140,7 +149,9 @@ async function converse(chat: Chat, first: Printed, goesOn: boolean): Promise<Pr
   let last = first;
   while (last.interrupt || goesOn) {
     try {
-      if (last.interrupt) {
+      const answered = await chat.awaitOthers(last);
+      if (answered) last = answered;
+      else if (last.interrupt) {
         await dropTypedAhead();
         last = await chat.answer(last.interrupt.interrupt_id, await askFor(ask, last.interrupt));
       } else {

@@ -4,7 +4,7 @@ import { describeDecision } from "../../domain/interrupt.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
-import { EXIT_CODES, endingOf, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { EXIT_CODES, endingOf, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine runs COMMAND [--json]
@@ -13,6 +13,7 @@ export const USAGE = `Usage: harness-engine runs COMMAND [--json]
                List your latest runs, by default 20. STATUS is running, paused, completed, failed or cancelled
                With --all, an admin lists everyone's
   follow RUN   Print a run from its start until it ends, and exit as \`chat\` does. Ctrl-C leaves it running
+               With --turn, wait for each approval and print the rest of the turn
   cancel RUN   Stop a run
   continue RUN Carry a failed or cancelled run on from its last stored step, and follow it. No tool call is repeated
   timeline RUN Print the model calls, tool calls and decisions of the run's whole turn
@@ -66,10 +67,12 @@ async function list(args: string[], environment: Environment): Promise<number> {
   return 0;
 }
 
-async function follow(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+async function follow(client: Client, runId: string, json: boolean | undefined, toItsEnd = false): Promise<number> {
   // First, so that an engine which is not there is not waited for.
   const { agent_id, conversation_id } = await client.runs.get(runId);
-  const { status, interrupt } = await printRun(client, runId, json);
+  let last = await printRun(client, runId, json);
+  while (toItsEnd && last.interrupt && last.runId) last = await printNextRun(client, last.runId, json);
+  const { status, interrupt } = last;
   if (interrupt) remarkHowToAnswer(interrupt, agent_id, conversation_id);
   return EXIT_CODES[status];
 }
@@ -140,13 +143,16 @@ async function failures(client: Client, agentId: string, json: boolean | undefin
   return 0;
 }
 
-const ON_ONE_ID = new Map(Object.entries({ follow, cancel, continue: carryOn, timeline, log, failures }));
+const ON_ONE_ID = new Map<string, typeof follow>(
+  Object.entries({ follow, cancel, continue: carryOn, timeline, log, failures }),
+);
 
 export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
   if (name === "list") return list(args, environment);
-  const { values, positionals } = parseArgs({ args, options: JSON_OPTION, allowPositionals: true });
+  const options = { ...JSON_OPTION, turn: { type: "boolean" } } as const;
+  const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
   const [id] = positionals;
   const command = ON_ONE_ID.get(name ?? "");
-  if (!command || !id || positionals.length > 1) throw new UsageError(USAGE);
-  return command(connect(environment), id, values.json);
+  if (!command || !id || positionals.length > 1 || (values.turn && name !== "follow")) throw new UsageError(USAGE);
+  return command(connect(environment), id, values.json, values.turn);
 }

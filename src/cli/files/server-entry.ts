@@ -123,6 +123,8 @@ export function readEntry(source: Written, name: string, project: Project, passe
 
   const unread = Object.keys(given).filter((key) => !KEYS.includes(key));
   // To leave this one out with only a warning would let the tools run unapproved.
+  if (unread.includes("approvers"))
+    throw refusal("Write them inside require_approval, as { tools, approvers }.", ["approvers"]);
   const misspelt = unread.find((key) => closest(key, ["require_approval"]));
   if (misspelt) throw refusal("Unknown key. Did you mean require_approval?", [misspelt]);
   const warnings = unread.map((key) => source.mistake([key], leftOut(key)));

@@ -50,6 +50,10 @@ const storedServer = (stored?: Registered): McpServer | undefined => stored && p
 /** Other unknown fields are dropped. To drop this one would leave the server's tools ungated. */
 function refuseMisspeltGate(changes: JsonObject = {}): void {
   const gate = "require_approval";
+  if ("approvers" in changes) {
+    const details = { code: "INVALID_REQUEST", data: { field: "approvers" } };
+    throw new EngineError(400, `approvers: Write them inside ${gate}, as { tools, approvers }.`, details);
+  }
   const field = Object.keys(changes)
     .slice(0, MAX_CHECKED_FIELDS)
     .find((key) => key !== gate && closest(key, [gate]));

@@ -8,6 +8,7 @@ import { isPartyTo, type Progress, type RunRecord, type RunRecords, runNotFound 
 import type { RunWriter } from "../../journal/run-writer.ts";
 import { type RunView, viewRun } from "../../journal/views.ts";
 import type { Admission, Admitted } from "../../runtime/admission.ts";
+import type { Answerers } from "../../runtime/answerers.ts";
 import type { Entrance } from "../../runtime/entrance.ts";
 import type { Inbox } from "../../runtime/inbox.ts";
 import type { LiveRuns } from "../../runtime/live-runs.ts";
@@ -17,6 +18,7 @@ import { refuseWithDecision } from "./stale-answers.ts";
 export interface RunsParts {
   access: Pick<Access, "isAdmin" | "audit" | "heldAccounts">;
   admission: Admission;
+  answerers: Pick<Answerers, "isAwaited">;
   entrance: Entrance;
   inbox: Inbox;
   live: LiveRuns;
@@ -131,6 +133,7 @@ export class Runs {
   async #admits(caller: Caller, record: RunRecord, action: "read" | "cancel"): Promise<boolean> {
     const { access } = this.parts;
     if (isPartyTo(record, caller.subject)) return true;
+    if (action === "read" && (await this.parts.answerers.isAwaited(caller, record))) return true;
     if (!(await access.isAdmin(caller))) return this.#holds(caller, record);
     await access.audit.record(caller, { action, type: "run", id: record.run_id, owner: record.owner_subject });
     return true;

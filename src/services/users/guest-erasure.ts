@@ -1,5 +1,6 @@
 // The part of erasing a user that takes their words and their name out of other people's conversations. What an agent
 // said or did in answer is the owner's history, and stays.
+
 import type { Attachments } from "../../attachments/attachments.ts";
 import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
@@ -10,6 +11,7 @@ import type { Entry } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { mapPackedEvents } from "../../journal/packed-events.ts";
 import type { RunRecord } from "../../journal/records.ts";
+import type { Notifications } from "../../notifications/notifications.ts";
 import { AnswerScrubber, ERASED_TEXT } from "./answer-erasure.ts";
 
 const names = (actor: unknown, subject: string): boolean => isJsonObject(actor) && actor.subject === subject;
@@ -99,7 +101,11 @@ class Scrubber {
 
 export class GuestErasure {
   constructor(
-    private readonly parts: { journal: Pick<Journal, "entries" | "rewrite">; attachments: Pick<Attachments, "remove"> },
+    private readonly parts: {
+      journal: Pick<Journal, "entries" | "rewrite">;
+      attachments: Pick<Attachments, "remove">;
+      notifications: Pick<Notifications, "forget">;
+    },
   ) {}
 
   /** `alias` takes the user's place on their decisions. */
@@ -109,6 +115,7 @@ export class GuestErasure {
     const survey = new Scrubber(subject, alias);
     for await (const entry of journal.entries(key)) survey.changes(entry);
     await attachments.remove(key, survey.files);
+    await this.parts.notifications.forget({ key });
     const answers = new AnswerScrubber(subject);
     await journal.rewrite(key, (entry) => answers.changes(entry));
     const scrubber = new Scrubber(subject, alias);

@@ -3,6 +3,7 @@ import { DECISIONS } from "../../domain/agent.ts";
 import type { Tool, ToolSet } from "../../domain/tool.ts";
 import { isAmong, namesOf, withoutPrefix } from "../../domain/tool-names.ts";
 import { consequence } from "../misnamed.ts";
+import { serverGate } from "./gate.ts";
 import type { Listing } from "./listing.ts";
 import type { McpServer } from "./server.ts";
 
@@ -15,9 +16,7 @@ function shown(items: readonly string[]): string {
 
 const quoted = (names: readonly string[]): string => shown(names.map((name) => `'${name}'`));
 
-function requiredNames({ require_approval: required }: McpServer): string[] {
-  return required === true ? ["*"] : required || [];
-}
+const requiredNames = ({ require_approval }: McpServer): string[] => serverGate(require_approval).tools;
 
 function misnamedApprovals(server: McpServer, { names }: Listing): string[] {
   return requiredNames(server).filter((name) => name !== "*" && !isAmong(names, server._id, name));
@@ -29,7 +28,8 @@ export function withRequiredApprovals(tools: Tool[], server: McpServer, listing:
   const isMisnamed = misnamedApprovals(server, listing).length > 0;
   const waits = (tool: Tool): boolean =>
     required.has("*") || namesOf(tool).some((name) => required.has(name)) || (isMisnamed && !tool.readOnly);
-  return tools.map((tool) => (waits(tool) ? { ...tool, gate: () => DECISIONS } : tool));
+  const { approvers } = serverGate(server.require_approval);
+  return tools.map((tool) => (waits(tool) ? { ...tool, gate: () => DECISIONS, approvers } : tool));
 }
 
 /** `allowed` is the agent's list for this server. An empty one means all of its tools. */

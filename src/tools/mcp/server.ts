@@ -1,5 +1,7 @@
 // An MCP server as it is stored. Other writers of a shared database may edit it at any time.
+
 import { z } from "zod";
+import { approversSchema } from "../../domain/approvers.ts";
 import { hasVariables } from "./variables.ts";
 
 export const SERVERS_COLLECTION = "mcp_servers";
@@ -32,6 +34,12 @@ export const isHttpUrl = (text: string): boolean => /^https?:$/.test(URL.parse(t
 const canBeHttpUrl = (text: string): boolean =>
   hasVariables(text) ? /^(https?:\/\/|\$\{)/i.test(text) : isHttpUrl(text);
 
+const toolNames = z.array(z.string().trim().min(1).max(320)).max(1000);
+const gateSchema = z.strictObject({
+  tools: z.union([z.literal(true), toolNames]),
+  approvers: approversSchema.optional(),
+});
+
 export const mcpServerSchema = z
   .object({
     _id: z.string(),
@@ -48,7 +56,7 @@ export const mcpServerSchema = z
     /** Absent differs from empty: the platform may then have a default for the id. */
     credential_sources: z.array(credentialSourceSchema).optional(),
     require_approval: z
-      .union([z.boolean(), z.array(z.string().trim().min(1).max(320)).max(1000)], "Expected true, or a list of tools")
+      .union([z.boolean(), toolNames, gateSchema], "Expected true, a list of tools, or { tools, approvers }")
       .optional()
       .describe("The tools that wait for approval, whatever an agent says. `true` or `*` means all."),
     /** Its endpoint was not chosen by an admin, so every connection to it must be to a public address. */

@@ -31,6 +31,8 @@ const BLANK: Required<EditedAgent> = {
   builtin_tools: null,
   interrupt_on: {},
   approval_policy: "rules_only",
+  approvers: null,
+  notify: null,
   subagents: [],
   skills: [],
   overridable: null,

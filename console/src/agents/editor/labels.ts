@@ -21,6 +21,7 @@ const FIELD_LABELS = Object.entries({
   allowed_tools: "MCP tools",
   builtin_tools: "Built-in tools",
   interrupt_on: "Approvals",
+  notify: "Notifications",
   features: "Middleware",
   owner_team_slug: "Owner team",
   ui: "Theme",

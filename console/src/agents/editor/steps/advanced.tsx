@@ -5,10 +5,12 @@ import { Facts } from "../../../ui/facts.tsx";
 import { asJson, count } from "../../../ui/format.ts";
 import { useCatalog } from "../../../ui/lookups.ts";
 import { ApprovalRules } from "../fields/approval-rules.tsx";
+import { Approvers } from "../fields/approvers.tsx";
 import { HarnessOptions } from "../fields/harness-options.tsx";
 import { Limits } from "../fields/limits.tsx";
 import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
+import { Notify } from "../fields/notify.tsx";
 import { Overrides } from "../fields/overridable.tsx";
 import { Subagents } from "../fields/subagents.tsx";
 import { Triggers } from "../fields/triggers.tsx";
@@ -42,6 +44,8 @@ export function AdvancedStep(): ReactNode {
   return (
     <>
       <ApprovalRules />
+      <Approvers />
+      <Notify />
       <Triggers />
       <Subagents />
       <Middleware />

@@ -1,0 +1,91 @@
+// The notice that a run has ended. It is made from the journal, by the worker of the outbox.
+import { stringifyJson } from "../common/exact-json.ts";
+import { EventFold, type FoldedOutcome } from "../domain/event-fold.ts";
+import { isSuccessor } from "../domain/incarnation.ts";
+import type { InterruptView } from "../domain/views.ts";
+import { entryId, type Position, positionOf } from "../journal/entry.ts";
+import type { Journal } from "../journal/journal.ts";
+import type { FollowUp } from "../journal/outbox.ts";
+import { unpackEvents } from "../journal/packed-events.ts";
+import { readForward } from "../journal/reading.ts";
+import type { RunRecords } from "../journal/records.ts";
+import { viewRun } from "../journal/views.ts";
+import { type AgentReader, agentIfAny } from "../store/agent-reader.ts";
+import { type Notice, shortened } from "./formats.ts";
+import type { Notifications } from "./notifications.ts";
+
+const ARGUMENT_CHARACTERS = 500;
+
+export interface RunNoticesParts {
+  journal: Journal;
+  records: Pick<RunRecords, "find">;
+  agents: AgentReader;
+  notifications: Pick<Notifications, "enqueue">;
+}
+
+type Work = Extract<FollowUp, { kind: "notify" }>;
+type Wording = Pick<Notice, "title" | "lines" | "link">;
+
+function questionWording(name: string, runId: string, interrupt: InterruptView): Wording {
+  const path = `/approvals/${runId}`;
+  if (interrupt.interrupt_type === "form_input") {
+    return { title: `${name} needs input`, lines: [String(interrupt.prompt)], link: { label: "Answer", path } };
+  }
+  const calls = interrupt.tool_approvals.map(
+    ({ tool_name, tool_args }) => `${tool_name} ${shortened(stringifyJson(tool_args), ARGUMENT_CHARACTERS)}`,
+  );
+  return { title: `${name} needs an approval`, lines: calls, link: { label: "Review", path } };
+}
+
+function wording(name: string, runId: string, outcome: FoldedOutcome & { output?: unknown }, text: string): Wording {
+  const { status, interrupt, error, output } = outcome;
+  if (interrupt) return questionWording(name, runId, interrupt);
+  const link = { label: "Open the run", path: `/runs/${runId}` };
+  if (error) return { title: `${name} failed`, lines: [`${error.message} (${error.code})`], link };
+  if (status === "cancelled") return { title: `${name} was cancelled`, lines: [], link };
+  return { title: `${name} has finished`, lines: [output === undefined ? text : stringifyJson(output)], link };
+}
+
+export class RunNotices {
+  constructor(private readonly parts: RunNoticesParts) {}
+
+  /** `closing` is the entry that ended the run. */
+  async enqueue({ recordId, agents, headers }: Work, closing: Position): Promise<void> {
+    const { journal, records, notifications } = this.parts;
+    const [record] = await records.find({ where: { _id: recordId } });
+    const told = await this.#stillAsking(agents);
+    if (!record || told.length === 0) return;
+    const fold = new EventFold();
+    let at = 0;
+    for await (const { events } of readForward(journal, positionOf(recordId).number, closing, ["events"])) {
+      for (const event of events ? unpackEvents(events, 0) : []) {
+        fold.add(event);
+        at = event.at;
+      }
+    }
+    const { status, ...outcome } = fold.outcome;
+    // Its conversation has been cleared meanwhile.
+    if (status === "running") return;
+    const { agent_id, conversation_id, run_id, turn_id } = viewRun(record, { lastSequence: 0 });
+    const agent_name = (await agentIfAny(this.parts.agents, agent_id))?.name ?? agent_id;
+    const { answer } = fold.splitAnswer();
+    const text = status === "completed" ? answer : undefined;
+    const notice: Notice = {
+      key: run_id,
+      headers,
+      event: status,
+      type: `run.${status}`,
+      at: new Date(at),
+      data: { agent_id, agent_name, conversation_id, run_id, turn_id, text, ...outcome },
+      ...wording(agent_name, run_id, fold.outcome, answer),
+      run: { id: run_id, entry: entryId(closing.key, closing.number) },
+    };
+    for (const id of told) await notifications.enqueue("agent", id, notice);
+  }
+
+  /** Leaves out an agent that has only taken the id of the one that ran. */
+  async #stillAsking(agents: Work["agents"]): Promise<string[]> {
+    const found = await Promise.all(agents.map(({ id }) => agentIfAny(this.parts.agents, id)));
+    return found.flatMap((agent, at) => (agent?.notify && !isSuccessor(agent, agents[at] ?? {}) ? [agent._id] : []));
+  }
+}

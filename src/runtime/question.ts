@@ -1,0 +1,52 @@
+// What a pause asks, and of whom. A call may need the approvers of several agents and of its server. A pause is for
+// one such rule, so that one person can answer all of it; the broker asks again for what is still missing.
+import { DECISIONS, type DecisionKind } from "../domain/agent.ts";
+import { type ApprovalRule, meets, rulesAmong } from "../domain/approvers.ts";
+import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
+import { rulersOf, type Scope } from "../domain/scope.ts";
+import type { ToolOutline } from "../domain/tool.ts";
+import type { OpenCall } from "../domain/transcript.ts";
+
+export type Question = Pick<Interrupt, "calls" | "approvers" | "expiresAt">;
+
+export interface Waiting {
+  call: GatedCall;
+  /** Whose approval it needs next. Left out, anyone who may write to the conversation decides. */
+  next?: ApprovalRule;
+  seconds: number;
+}
+
+/** Undefined if the call may start. `allowed` is what the approval rules offer for it now, if they gate it. */
+export function waitingOf(
+  scope: Scope,
+  { call, verdict, approvedBy = [] }: OpenCall,
+  tool: ToolOutline,
+  allowed: readonly DecisionKind[] | undefined,
+): Waiting | undefined {
+  if (!allowed && !verdict) return undefined;
+  const given = [tool.approvers, ...rulersOf(scope).map(({ approvers }) => approvers)].filter(
+    (one) => one !== undefined,
+  );
+  const current = allowed && tool.kind !== "form" ? given : [];
+  // The rules that it was first asked under still bind it, whatever has been edited since.
+  const rules = rulesAmong([...(verdict?.rules ?? []), ...current]);
+  const next = rules.find(
+    (rule) => !approvedBy.some(({ by, teams }) => by && meets(rule, { ...by, teams }, scope.caller)),
+  );
+  if (verdict && !next) return undefined;
+  const inputSchema = tool.checkedSchema ?? tool.inputSchema;
+  return {
+    call: { ...call, allowed: allowed ?? DECISIONS, inputSchema, ...(rules.length > 0 && { rules }) },
+    next,
+    seconds: Math.min(...current.map(({ expires_seconds = Infinity }) => expires_seconds)),
+  };
+}
+
+/** The first of the calls that wait, with those that wait for the same people. */
+export function questionOf(waiting: readonly Waiting[]): Question {
+  const approvers = waiting[0]?.next;
+  const asked = waiting.filter(({ next }) => JSON.stringify(next) === JSON.stringify(approvers));
+  const seconds = Math.min(...asked.map((one) => one.seconds));
+  const expiresAt = seconds < Infinity ? Date.now() + seconds * 1000 : undefined;
+  return { calls: asked.map(({ call }) => call), approvers, expiresAt };
+}
