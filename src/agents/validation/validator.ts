@@ -30,6 +30,7 @@ import { idleSettingFindings } from "./idle-settings.ts";
 import { misspeltKeyFindings } from "./misspelt-keys.ts";
 import { planNetwork } from "./network.ts";
 import { checkOptions } from "./options.ts";
+import { oversightFindings } from "./oversight.ts";
 import { referenceFindings } from "./references.ts";
 import type { CapabilityUse, Issue, Report } from "./report.ts";
 import { sharingFindings } from "./sharing.ts";
@@ -208,6 +209,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...misspeltKeyFindings(fields),
     ...selection,
     ...fieldFindings(draft, parts.settings, parts.access.readOnly),
+    ...oversightFindings(draft, parts.settings),
     ...toolNames,
     ...references,
     ...binding.findings,
