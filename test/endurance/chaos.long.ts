@@ -50,7 +50,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   const program = await sites.addAgent(world, replicas[0]);
   const notified = await startNotified(replicas[0]);
   onTestFinished(notified.close);
-  const triggers = await startTriggers(stack, replicas);
+  const triggers = await startTriggers(stack, replicas, notified.notify);
 
   const seen = { conversations: [], approvals: new Map(), calls: world.calls };
   const faults: string[] = [];
@@ -129,8 +129,12 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   expect(world.calls.map(({ tool }) => tool)).toContain("pay");
   if (sparesReplicas) expect(runs.map(outcomeOf)).not.toContain("thread_durability_uncertain");
   expect.soft(await triggers.violations()).toEqual([]);
-  const notifiedRuns = runsOf({ conversations: seen.conversations.filter(({ id }) => id.startsWith("n")) });
-  expect(notifiedRuns).not.toEqual([]);
+  const chatRuns = runsOf({ conversations: seen.conversations.filter(({ id }) => id.startsWith("n")) });
+  expect(chatRuns).not.toEqual([]);
+  const notifiedRuns = [
+    ...chatRuns.map(({ id, replay }) => ({ id, ending: replay.at(-1)?.event })),
+    ...(await triggers.endings()),
+  ];
   await expect.poll(() => notified.faults(notifiedRuns), { timeout: 120_000, interval: 500 }).toEqual([]);
   console.log(`${notifiedRuns.length} notifications arrived, each under one id`);
   // Only a signal, or the end of its hand-over, may end a replica.

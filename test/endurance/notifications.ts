@@ -20,23 +20,24 @@ export async function startNotified(replica) {
     }
     arrived.set(body.data.run_id, (arrived.get(body.data.run_id) ?? new Set()).add(`${body.type} ${id}`));
   };
+  const notify = [{ on: ENDINGS, url: `${receiver.url}/runs` }];
   const { agent_id } = await saveAgent(replica, {
     system_prompt: "You are an example.",
     harness: { id: "native" },
     allowed_tools: { bank: true },
     interrupt_on: { bank: { pay: true } },
-    notify: [{ on: ENDINGS, url: `${receiver.url}/runs` }],
+    notify,
   });
 
   return {
     agent: { id: agent_id },
+    notify,
     close: receiver.close,
-    /** Those of its `runs` that were not told of under exactly one id, as what their clients saw. */
-    faults: (runs) =>
-      runs.flatMap(({ id, replay }) => {
+    /** The runs that were not told of under exactly one id. `ending` is the type that it must have, where that is known. */
+    faults: (runs: { id: string; ending?: string }[]) =>
+      runs.flatMap(({ id, ending = "" }) => {
         const told = [...(arrived.get(id) ?? [])];
-        const isRight = told.length === 1 && (replay.length === 0 || told[0].startsWith(replay.at(-1).event));
-        return isRight ? [] : [`${id} was told of as [${told}]`];
+        return told.length === 1 && told[0].startsWith(ending) ? [] : [`${id} was told of as [${told}]`];
       }),
   };
 }

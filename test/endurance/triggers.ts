@@ -1,6 +1,7 @@
 // Schedules and webhooks as part of the chaos run: no tick and no accepted event may be lost or doubled.
 import { setTimeout as sleep } from "node:timers/promises";
 import { MAX_CONTINUATIONS } from "../../src/runtime/crashes.ts";
+import { saveAgent } from "../programs/sites.ts";
 import { tally } from "../support/workload/checker.ts";
 import type { Process } from "./faults.ts";
 import { createDice } from "./support.ts";
@@ -22,14 +23,17 @@ const TRIGGERS = [
     schedule: `*/${TICK_SECONDS} * * * * *`,
     message: planOf("tick{{ trigger.time | replace('-', '') | replace(':', '') }}"),
   },
-  { id: "events", webhook: {}, conversation: "{{ body.group }}", message: planOf("{{ body.id }}") },
+  {
+    id: "events",
+    webhook: { callers: ["user-alice"] },
+    conversation: "{{ body.group }}",
+    message: planOf("{{ body.id }}"),
+  },
 ];
 
-export async function startTriggers(stack, replicas: Process[], more = {}) {
-  const fields = { harness: { id: "native" }, allowed_tools: { bank: true }, triggers: TRIGGERS, ...more };
-  const { agent_id } = await stack.addAgent(fields);
-  // Listing them has a replica take note of what was stored without it.
-  await replicas[0].alice.get(`/api/triggers?agent_id=${agent_id}`);
+export async function startTriggers(stack, replicas: Process[], notify) {
+  const fields = { harness: { id: "native" }, allowed_tools: { bank: true }, triggers: TRIGGERS, notify };
+  const { agent_id } = await saveAgent(replicas[0], { system_prompt: "You are an example.", ...fields });
   /** By what was sent: the ids that the engine gave it, one for each 202. */
   const accepted = new Map<string, string[]>();
   const find = (collection, where) => stack.store.collection(collection).find({ where: { agent_id, ...where } });
@@ -97,7 +101,15 @@ export async function startTriggers(stack, replicas: Process[], more = {}) {
     ];
   }
 
+  /** How each of its runs ended, but for the crashes that were continued, of which nobody is told. */
+  async function endings() {
+    const runs = await find("harness_journal", {});
+    return runs
+      .filter(({ continues }) => !continues)
+      .map(({ run_id, status }) => ({ id: run_id, ending: `run.${status}` }));
+  }
+
   const run = (isOver: () => boolean) =>
     Promise.all(Array.from({ length: SENDERS }, (_, at) => send(`w${at}`, isOver)));
-  return { run, violations };
+  return { run, violations, endings };
 }
