@@ -128,7 +128,14 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       documents,
       accounts: engine.signIn.accounts,
     }),
-    mcpServers: new McpServers({ store, access, binder: engine.binder, mcp, settings }),
+    mcpServers: new McpServers({
+      store,
+      access,
+      accounts: engine.signIn.accounts,
+      binder: engine.binder,
+      mcp,
+      settings,
+    }),
     modelRegistry: new ModelRegistry({ store, access, dialect, editor, harnesses, models, settings }),
     skills: new Skills({ store, access }),
     secrets: new Secrets({

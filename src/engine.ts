@@ -39,7 +39,7 @@ import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentCode } from "./services/agents/code.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
-import { agentsAsSource } from "./services/notifications/deliveries.ts";
+import { noticeSourceOf } from "./services/notifications/deliveries.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
@@ -101,7 +101,9 @@ export function createEngine(
   const vault = new Vault(store, new Keyring(settings));
   const lender = new Lender(vault);
   const notifications = new Notifications({ store, lender, settings, log });
-  notifications.addSource("agent", agentsAsSource(accessControl.access));
+  for (const type of ["agent", "mcp_server"] as const) {
+    notifications.addSource(type, noticeSourceOf(type, accessControl.access));
+  }
   const sandboxes = createSandboxes(settings, log, observability);
   const harnesses = new Harnesses(settings, log, sandboxes);
   const relay = createRelay(settings, models, log);

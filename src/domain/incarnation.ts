@@ -34,6 +34,11 @@ export interface Link {
   writtenAt?: Date | string | number;
 }
 
+/** One agent or server, and none that takes its id later. */
+export interface Incarnation extends Pick<Link, "incarnation"> {
+  id: string;
+}
+
 /** Whether the thing that a record was made for has been deleted, and `current` has only taken its id. */
 export function isSuccessor(current: Origin, { incarnation, writtenAt }: Link): boolean {
   if (comesWithDeployment(current)) return false;

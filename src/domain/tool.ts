@@ -3,6 +3,7 @@
 import type { Hold, Reserve } from "../common/byte-budget.ts";
 import type { Agent, DecisionKind } from "./agent.ts";
 import type { Approvers } from "./approvers.ts";
+import type { Incarnation } from "./incarnation.ts";
 import type { JsonObject, ToolDescriptor, ToolResult } from "./messages.ts";
 import type { Scope } from "./scope.ts";
 
@@ -45,6 +46,8 @@ export interface Tool extends ToolDescriptor {
   gate?(args: JsonObject): readonly DecisionKind[] | undefined;
   /** Who decides on its calls, besides the approvers of the agents that make them. */
   approvers?: Approvers;
+  /** Its server, if that has `notify` and so is told when a call waits for these approvers. */
+  notifies?: Incarnation;
   /**
    * Called at most once per call (but see `resumable`), with arguments that fit the schema. A result is an answer, even an error. A
    * rejection means that the outcome is unknown; only an `EngineError`'s message reaches the model and the client.

@@ -8,6 +8,13 @@ import { type Entry, JOURNAL_COLLECTION, type Position, positionOf } from "./ent
 const RETRY_MILLISECONDS = 2000;
 const PAGE = 50;
 
+import type { Incarnation } from "../domain/incarnation.ts";
+
+/** An MCP server that is told of a pause, with the ids of the calls to it. It learns of no other call. */
+export interface ToldServer extends Incarnation {
+  calls: string[];
+}
+
 export type FollowUp =
   /** The entry opens a run that ends the wait of the run recorded at `previous`, or carries that run on. */
   | { kind: "link_runs"; previous: string; continuedBy?: string }
@@ -17,7 +24,8 @@ export type FollowUp =
   | {
       kind: "notify";
       recordId: string;
-      agents: { id: string; incarnation?: number }[];
+      agents: Incarnation[];
+      servers?: ToldServer[];
       headers: Record<string, string>;
     }
   /** The entry clears a conversation, whose content is still to be removed. `at` is in Unix milliseconds. */

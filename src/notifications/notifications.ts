@@ -5,7 +5,7 @@ import { type Holder, holderOf } from "../access/secrets/places.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import type { Caller } from "../domain/caller.ts";
-import type { Origin } from "../domain/incarnation.ts";
+import { isSuccessor, type Origin } from "../domain/incarnation.ts";
 import { entryRange, type Position } from "../journal/entry.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Collection, Store } from "../store/store.ts";
@@ -53,10 +53,13 @@ export class Notifications {
     this.sources.set(type, source);
   }
 
-  /** Resolves once it is stored for each target that lists its event. It is safe to repeat. */
-  async enqueue(type: Holder["type"], id: string, notice: Notice): Promise<void> {
+  /**
+   * Resolves once it is stored for each target that lists its event. It is safe to repeat. With `incarnation`, a document
+   * that has only taken the id is not told.
+   */
+  async enqueue(type: Holder["type"], id: string, notice: Notice, incarnation?: number): Promise<void> {
     const document = await this.#read(type, id);
-    if (!document) return;
+    if (!document || isSuccessor(document, { incarnation })) return;
     const holder = holderKey(holderOf(type, document));
     const targets = targetsOf(document.notify).filter(({ on }) => on.includes(notice.event));
     for (const target of targets) {

@@ -2,7 +2,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import { EventFold, type FoldedOutcome } from "../domain/event-fold.ts";
 import { isSuccessor } from "../domain/incarnation.ts";
-import type { InterruptView } from "../domain/views.ts";
+import type { ApprovalView, InterruptView } from "../domain/views.ts";
 import { entryId, type Position, positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { FollowUp } from "../journal/outbox.ts";
@@ -46,15 +46,23 @@ function wording(name: string, runId: string, outcome: FoldedOutcome & { output?
   return { title: `${name} has finished`, lines: [output === undefined ? text : stringifyJson(output)], link };
 }
 
+/** A pause as if it had asked about only these of its calls. */
+function withOnly(calls: readonly string[], { status, interrupt }: FoldedOutcome): FoldedOutcome {
+  if (interrupt?.interrupt_type !== "tool_approval") return { status };
+  const tool_approvals = interrupt.tool_approvals.filter(({ tool_call_id }) => calls.includes(tool_call_id));
+  const { tool_name, tool_args, allowed_decisions } = tool_approvals[0] as ApprovalView;
+  return { status, interrupt: { ...interrupt, tool_name, tool_args, allowed_decisions, tool_approvals } };
+}
+
 export class RunNotices {
   constructor(private readonly parts: RunNoticesParts) {}
 
   /** `closing` is the entry that ended the run. */
-  async enqueue({ recordId, agents, headers }: Work, closing: Position): Promise<void> {
+  async enqueue({ recordId, agents, servers = [], headers }: Work, closing: Position): Promise<void> {
     const { journal, records, notifications } = this.parts;
     const [record] = await records.find({ where: { _id: recordId } });
     const told = await this.#stillAsking(agents);
-    if (!record || told.length === 0) return;
+    if (!record || told.length + servers.length === 0) return;
     const fold = new EventFold();
     let at = 0;
     for await (const { events } of readForward(journal, positionOf(recordId).number, closing, ["events"])) {
@@ -63,24 +71,29 @@ export class RunNotices {
         at = event.at;
       }
     }
-    const { status, ...outcome } = fold.outcome;
     // Its conversation has been cleared meanwhile.
-    if (status === "running") return;
+    if (fold.outcome.status === "running") return;
     const { agent_id, conversation_id, run_id, turn_id } = viewRun(record, { lastSequence: 0 });
     const agent_name = (await agentIfAny(this.parts.agents, agent_id))?.name ?? agent_id;
     const { answer } = fold.splitAnswer();
-    const text = status === "completed" ? answer : undefined;
-    const notice: Notice = {
-      key: run_id,
-      headers,
-      event: status,
-      type: `run.${status}`,
-      at: new Date(at),
-      data: { agent_id, agent_name, conversation_id, run_id, turn_id, text, ...outcome },
-      ...wording(agent_name, run_id, fold.outcome, answer),
-      run: { id: run_id, entry: entryId(closing.key, closing.number) },
+    const noticeOf = (outcome: FoldedOutcome): Notice => {
+      const { status, ...details } = outcome;
+      const text = status === "completed" ? answer : undefined;
+      return {
+        key: run_id,
+        headers,
+        event: status,
+        type: `run.${status}`,
+        at: new Date(at),
+        data: { agent_id, agent_name, conversation_id, run_id, turn_id, text, ...details },
+        ...wording(agent_name, run_id, outcome, answer),
+        run: { id: run_id, entry: entryId(closing.key, closing.number) },
+      };
     };
-    for (const id of told) await notifications.enqueue("agent", id, notice);
+    for (const id of told) await notifications.enqueue("agent", id, noticeOf(fold.outcome));
+    for (const { id, incarnation, calls } of servers) {
+      await notifications.enqueue("mcp_server", id, noticeOf(withOnly(calls, fold.outcome)), incarnation);
+    }
   }
 
   /** Leaves out an agent that has only taken the id of the one that ran. */

@@ -56,6 +56,11 @@ export function needsOfTargets(notify: unknown): Required<Needs> {
   };
 }
 
+export function withTargets({ outlets, hosts = [] }: Needs, notify: unknown): Needs {
+  const more = needsOfTargets(notify);
+  return { outlets: [...outlets, ...more.outlets], hosts: [...hosts, ...more.hosts] };
+}
+
 /** What is wrong or unwise in valid targets, besides their secrets and private hosts. */
 export function targetFindings(targets: readonly NotifyTarget[] = []): BindingFinding[] {
   return targets.flatMap(({ url, format, secret }, at): BindingFinding[] => {

@@ -53,13 +53,16 @@ function abandonedCalls(run: Run): Fact[] {
 }
 
 /** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
-function noticesOf({ plan: { record, agent, edited, caller }, askers }: Run, { status }: Ending): FollowUp[] {
+function noticesOf({ plan, askers, toldServers }: Run, { status }: Ending): FollowUp[] {
+  const { record, agent, edited, caller } = plan;
   // Nobody can answer the question of a run that has no conversation to go on in.
   if (status === "paused" && record.throwaway) return [];
   const asks = ({ notify = [] }: Agent): boolean => notify.some(({ on }) => on.includes(status));
   const told = (status === "paused" ? askers : [agent, edited ?? agent]).filter(asks);
   const agents = [...new Map(told.map((one) => [one._id, { id: one._id, incarnation: incarnationOf(one) }])).values()];
-  return agents.length > 0 ? [{ kind: "notify", recordId: record._id, agents, headers: chainHeaders(caller) }] : [];
+  const servers = status === "paused" ? toldServers : [];
+  if (agents.length + servers.length === 0) return [];
+  return [{ kind: "notify", recordId: record._id, agents, servers, headers: chainHeaders(caller) }];
 }
 
 export interface EndingParts {

@@ -2,19 +2,28 @@
 // one such rule, so that one person can answer all of it; the broker asks again for what is still missing.
 import { DECISIONS, type DecisionKind } from "../domain/agent.ts";
 import { type ApprovalRule, meets, rulesAmong } from "../domain/approvers.ts";
+import type { Incarnation } from "../domain/incarnation.ts";
 import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
 import { rulersOf, type Scope } from "../domain/scope.ts";
 import type { ToolOutline } from "../domain/tool.ts";
 import type { OpenCall } from "../domain/transcript.ts";
+import type { ToldServer } from "../journal/outbox.ts";
 
-export type Question = Pick<Interrupt, "calls" | "approvers" | "expiresAt">;
+export interface Question extends Pick<Interrupt, "calls" | "approvers" | "expiresAt"> {
+  /** The MCP servers that are to be told of it. */
+  servers: ToldServer[];
+}
 
 export interface Waiting {
   call: GatedCall;
   /** Whose approval it needs next. Left out, anyone who may write to the conversation decides. */
   next?: ApprovalRule;
   seconds: number;
+  /** Its server, if that is to be told of this pause. */
+  notifies?: Incarnation;
 }
+
+const isSameRule = (one?: ApprovalRule, other?: ApprovalRule): boolean => JSON.stringify(one) === JSON.stringify(other);
 
 /** Undefined if the call may start. `allowed` is what the approval rules offer for it now, if they gate it. */
 export function waitingOf(
@@ -34,19 +43,26 @@ export function waitingOf(
     (rule) => !approvedBy.some(({ by, teams }) => by && meets(rule, { ...by, teams }, scope.caller)),
   );
   if (verdict && !next) return undefined;
+  const [ofServer] = rulesAmong(tool.approvers ? [tool.approvers] : []);
   const inputSchema = tool.checkedSchema ?? tool.inputSchema;
   return {
     call: { ...call, allowed: allowed ?? DECISIONS, inputSchema, ...(rules.length > 0 && { rules }) },
     next,
     seconds: Math.min(...current.map(({ expires_seconds = Infinity }) => expires_seconds)),
+    notifies: !ofServer || isSameRule(ofServer, next) ? tool.notifies : undefined,
   };
 }
 
 /** The first of the calls that wait, with those that wait for the same people. */
 export function questionOf(waiting: readonly Waiting[]): Question {
   const approvers = waiting[0]?.next;
-  const asked = waiting.filter(({ next }) => JSON.stringify(next) === JSON.stringify(approvers));
+  const asked = waiting.filter(({ next }) => isSameRule(next, approvers));
   const seconds = Math.min(...asked.map((one) => one.seconds));
   const expiresAt = seconds < Infinity ? Date.now() + seconds * 1000 : undefined;
-  return { calls: asked.map(({ call }) => call), approvers, expiresAt };
+  const servers = new Map<string, ToldServer>();
+  for (const { notifies, call } of asked) {
+    if (notifies)
+      servers.set(notifies.id, { ...notifies, calls: [...(servers.get(notifies.id)?.calls ?? []), call.id] });
+  }
+  return { calls: asked.map(({ call }) => call), approvers, expiresAt, servers: [...servers.values()] };
 }

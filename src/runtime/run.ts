@@ -73,6 +73,8 @@ export class Run {
   needsCallerToken = false;
   /** Once it has paused: the agent that asks, and those above it. */
   askers: readonly Agent[] = [];
+  /** Once it has paused: the MCP servers that are to be told. */
+  toldServers: Question["servers"] = [];
   /** When the top-level agent's tools were loaded, and how many they are. */
   setUp: { at: number; tools: number } | undefined;
 
@@ -151,11 +153,14 @@ export class Run {
   }
 
   /** Pauses to ask a person. If a parallel subagent has already asked, this loop just stops, and asks after the resume. */
-  pause(type: Interrupt["type"], scope: Scope, question: Question): never {
+  pause(type: Interrupt["type"], scope: Scope, { servers, ...question }: Question): never {
     const { agent, caller } = this.plan;
     const needsCallerToken = (this.needsCallerToken && caller.token !== undefined) || undefined;
     const turn = { ...this.plan.turn, needsCallerToken };
-    if (!this.#interrupt) this.askers = rulersOf(scope);
+    if (!this.#interrupt) {
+      this.askers = rulersOf(scope);
+      this.toldServers = servers;
+    }
     this.#interrupt ??= {
       id: randomUUID(),
       type,

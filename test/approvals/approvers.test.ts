@@ -197,6 +197,25 @@ describeStores("Approvers", (storeEnv, store) => {
     expect(await following).toMatchObject({ code: 0, stdout: expect.stringContaining("Done.") });
   });
 
+  test("a team that nobody is in is warned of, on an agent and on a server", async () => {
+    const reportOn = (client, fields) =>
+      data(client.post("/api/v1/harnesses/validate", { agent_config: draft(fields) }));
+    await data(admin.post("/api/admin/users", { email: "sam@example.com", teams: ["security"] }));
+    const approvers = { teams: ["security", "on-call", "securty"] };
+    const { warnings } = await reportOn(alice, { approvers });
+    expect(warnings.filter(({ field_path }) => field_path.startsWith("approvers"))).toMatchObject([
+      { code: "no_effect" },
+      { field_path: "approvers.teams.1", message: expect.stringContaining("Did you mean 'oncall'?") },
+      { field_path: "approvers.teams.2", message: expect.stringContaining("Check its spelling") },
+    ]);
+    const require_approval = { tools: true, approvers: { teams: ["securty"] } };
+    const server = { id: uniqueId("s"), name: "S", transport: "http", endpoint: mcp.url, require_approval };
+    const saved = await data(admin.post("/api/mcp-servers", server));
+    expect(saved.warnings).toEqual([expect.stringMatching(/^require_approval.approvers.teams.0: .*'security'/)]);
+    const gated = { approvers: { self: false }, allowed_tools: { [saved._id]: true } };
+    expect(JSON.stringify(await reportOn(admin, gated))).not.toContain("Approvers decide only");
+  });
+
   test.each([
     [AGENTS, draft({ approver: ONCALL }), "Did you mean 'approvers'?"],
     [AGENTS, draft({ approvers: { team: ["oncall"] } }), "approvers.team"],

@@ -9,6 +9,7 @@ import { startMcpServer } from "../support/mcp-server.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
 import { interceptStoreCalls } from "../support/store-calls.ts";
+import { APPROVE } from "../triggers/support.ts";
 
 const ORIGIN = "https://agents.example.com";
 const SIGNING_KEY = `whsec_${Buffer.from("a key of twenty-four bytes").toString("base64")}`;
@@ -143,6 +144,39 @@ describeStores("Notifications", (storeEnv, store) => {
   });
 
   if (store !== "sqlite") return;
+
+  test("a server's approvers are told of the calls that wait for them, and of no others", async () => {
+    const require_approval = { tools: true, approvers: { teams: ["dba"], self: false } };
+    const notify = [hook({ on: ["paused"], secret: reference("signing") })];
+    const fields = { name: "Database", transport: "http", endpoint: mcp.url, visibility: "global", require_approval };
+    const { _id: id } = await data(admin.post("/api/mcp-servers", { ...fields, id: "db", notify }));
+    await stack.addServer("other", mcp.url, { visibility: "global", require_approval });
+    const approvers = { teams: ["ops"] };
+    const agent = await data(create(admin, [], { allowed_tools: { [id]: true, other: true }, approvers }));
+    const calls = [
+      { name: "other_close", args: { note: "Private" } },
+      { name: `${id}_close`, args: {} },
+    ];
+    stack.model.script({ calls });
+    const { _id: agent_id } = agent;
+    const run_id = await turn(agent);
+    const [{ raw, headers }] = await arrived();
+    const { interrupt, conversation_id, url } = new Webhook(SIGNING_KEY).verify(raw, headers).data;
+    expect(url).toBe(`${ORIGIN}/console/approvals/${run_id}`);
+    expect(interrupt.tool_approvals).toMatchObject([{ tool_name: `${id}_close` }]);
+    expect(raw).not.toMatch(/Private|other_close/);
+
+    // The next pause is for the agent's approvers.
+    const resume = { command: "resume", interrupt_id: interrupt.interrupt_id, resume_data: APPROVE };
+    const next = await runTurn(replica.as("dana", { groups: ["dba"] }), { agent_id, conversation_id, ...resume });
+    expect(await admin.run(next)).toMatchObject({ status: "paused" });
+    const ofServer = async (client) => (await data(client.get(LIST))).items.filter(({ source }) => source.id === id);
+    expect([await ofServer(admin), await ofServer(editor)]).toMatchObject([[{ run_id }], []]);
+    expect(await data(editor.get(`/api/mcp-servers?id=${id}`))).not.toHaveProperty("notify");
+    const own = { name: "Own", id: "own", transport: "http", endpoint: "https://mcp.example.com", require_approval };
+    const refusal = await failure(editor.post("/api/mcp-servers", { ...own, notify: [hook({ on: ["paused"] })] }));
+    expect(refusal.error).toContain("Only an admin may list");
+  });
 
   test("only an admin opens the way to a private host, and only for that URL", async () => {
     const refused = { status: 403, error: expect.stringContaining("Only an admin may list") };

@@ -8,6 +8,7 @@ import { ApproverInputs } from "../ui/approver-inputs.tsx";
 import { binder } from "../ui/bind.ts";
 import { fieldError } from "../ui/faults.ts";
 import { ItemList } from "../ui/item-list.tsx";
+import { NotifyInputs } from "../ui/notify-inputs.tsx";
 import { Pairs } from "./pairs.tsx";
 import type { FormProps } from "./registry.ts";
 import { requireRetyping } from "./secret-marks.ts";
@@ -32,6 +33,7 @@ interface GateProps {
 
 function Gate({ value, error, change }: GateProps): ReactNode {
   const { tools, approvers } = serverGate(value.require_approval);
+  const notify = value.notify ?? [];
   const set = (tools: string[], approvers: Approvers | undefined): void =>
     change({ require_approval: approvers ? { tools, approvers } : tools });
   return (
@@ -44,6 +46,9 @@ function Gate({ value, error, change }: GateProps): ReactNode {
         onChange={(next) => set(next, approvers)}
       />
       {(tools.length > 0 || approvers) && <ApproverInputs value={approvers} onChange={(next) => set(tools, next)} />}
+      {(tools.length > 0 || notify.length > 0) && (
+        <NotifyInputs onlyPauses value={notify} onChange={(next) => change({ notify: next })} />
+      )}
     </>
   );
 }

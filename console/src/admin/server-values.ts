@@ -38,12 +38,13 @@ const forgetLines = (text: string): string =>
     .map((line, at, lines) => (SECRET_LOOKS.test(line) || SECRET_OPTION.test(lines[at - 1] ?? "") ? FORGOTTEN : line))
     .join("\n");
 
-/** Every header and variable counts as a secret, and so does an endpoint or an argument that might hold one. */
+/** Every header, variable and URL in `notify` counts as a secret, and so does an endpoint or an argument that might hold one. */
 export function withoutSecrets({
   env,
   headers,
   args,
   endpoint,
+  notify,
   ...rest
 }: Partial<ServerValues>): Partial<ServerValues> {
   return {
@@ -52,5 +53,6 @@ export function withoutSecrets({
     headers: headers && forgetValues(headers),
     args: args && forgetLines(args),
     endpoint: endpoint && forgetLines(endpoint),
+    notify: notify?.map((target) => (REFERENCE.test(target.url) ? target : { ...target, url: "" })),
   };
 }

@@ -97,6 +97,7 @@ const SERVERS: Registry<ServerValues, ServerFields, ServerView> = {
     args: "Arguments",
     cwd: "Working folder",
     env: "Environment variables",
+    notify: "Notifications",
     require_approval: "Tools that need approval",
   },
   Form: ServerForm,

@@ -52,7 +52,10 @@ export function NotificationsPage(): ReactNode {
     description: "Add one to an agent, under Advanced in its editor.",
   };
   return (
-    <Page title="Notifications" description="What the agents that you may edit have sent in the last 7 days.">
+    <Page
+      title="Notifications"
+      description="What the agents and MCP servers that you may edit have sent in the last 7 days."
+    >
       <NativeSelect
         label="Status"
         maw={200}

@@ -8,7 +8,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { listedHosts, type NetworkEntry, parseAuthority } from "../../domain/network.ts";
 import { secretsIn } from "../../domain/secrets.ts";
-import { needsOfTargets, targetFindings } from "../../notifications/targets.ts";
+import { targetFindings, withTargets } from "../../notifications/targets.ts";
 import type { StoredDocument } from "../../store/store.ts";
 import { outletsOfTriggers } from "../triggers/webhook-secrets.ts";
 import type { Draft } from "./draft.ts";
@@ -46,11 +46,6 @@ function needsOf(network: NetworkEntry[] | undefined): Needs {
 
 function withWebhooks(needs: Needs, triggers: unknown): Needs {
   return { ...needs, outlets: [...needs.outlets, ...outletsOfTriggers(triggers)] };
-}
-
-function withTargets({ outlets, hosts = [] }: Needs, notify: unknown): Needs {
-  const more = needsOfTargets(notify);
-  return { outlets: [...outlets, ...more.outlets], hosts: [...hosts, ...more.hosts] };
 }
 
 function plainCredentialFindings({ outlets }: Needs): Finding[] {

@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
+import type { Accounts } from "../../access/accounts/accounts.ts";
 import { RESOURCES } from "../../access/resources.ts";
 import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
 import { messageOf } from "../../common/errors.ts";
@@ -42,6 +43,7 @@ const NO_DEFAULT_MODEL = "There is no default model, since LLM_PROVIDER is not s
 export interface ValidatorParts extends ToolNameParts, TriggerCheckParts {
   store: Store;
   access: Access;
+  accounts: Accounts;
   binder: Binder;
   agents: AgentReader;
   skillPlatform: SkillPlatform;
@@ -194,13 +196,14 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     !descriptor ||
     isSupplied(descriptor.capabilities["subagents.mixed_harness"]) ||
     readDraft(dialect, subagent).draft.harness?.id === descriptor.id;
-  const [selection, references, toolNames, sharing, impact, triggers, binding] = await Promise.all([
+  const [selection, references, toolNames, sharing, impact, triggers, oversight, binding] = await Promise.all([
     agent ? selectionFindings(parts, agent, descriptor) : [],
     referenceFindings(parts, { caller, id: stored?._id, stored, before, after: draft, canDelegateTo }),
     toolNameFindings(parts, draft, caller, stored?._id),
     sharingFindings(parts, caller, before, draft),
     conversationImpact(parts, stored, before, draft),
     triggerFindings(parts, before, draft),
+    oversightFindings(parts, caller, draft),
     planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored), after: draft }),
   ]);
   const findings: Finding[] = [
@@ -209,7 +212,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...misspeltKeyFindings(fields),
     ...selection,
     ...fieldFindings(draft, parts.settings, parts.access.readOnly),
-    ...oversightFindings(draft, parts.settings),
+    ...oversight,
     ...toolNames,
     ...references,
     ...binding.findings,

@@ -58,6 +58,7 @@ const entrySchema = z.object({
   bearer_token_env_var: z.string().optional(),
   credential_sources: mcpServerSchema.shape.credential_sources,
   require_approval: mcpServerSchema.shape.require_approval,
+  notify: mcpServerSchema.shape.notify,
   disabled: z.boolean().default(false),
   enabled: z.boolean().default(true),
 });
@@ -177,6 +178,7 @@ export function readEntry(source: Written, name: string, project: Project, passe
     transport: entry.type ?? entry.transport ?? entry.transportType ?? reach.transport,
     credential_sources: entry.credential_sources,
     require_approval: entry.require_approval,
+    notify: entry.notify,
     enabled: entry.enabled && !entry.disabled,
   };
   const faults = mcpServerSchema.safeParse({ _id: name, ...fields }).error?.issues ?? [];

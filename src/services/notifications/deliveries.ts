@@ -1,20 +1,23 @@
 // The deliveries of notifications, for those who may edit what asked for them. Their content is not shown.
 import type { Access } from "../../access/access.ts";
+import { RESOURCES } from "../../access/resources.ts";
 import { type Holder, holderOf } from "../../access/secrets/places.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Delivery, holderKey } from "../../notifications/delivery.ts";
 import type { NoticeSource, Notifications, Notifier } from "../../notifications/notifications.ts";
-import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { DeliveryFilter, DeliveryView } from "./schemas.ts";
 
-export function agentsAsSource(access: Pick<Access, "list">): NoticeSource {
+/** The right to change each kind of document. */
+const EDITING = { agent: "write", mcp_server: "manage" } as const;
+
+export function noticeSourceOf(type: keyof typeof EDITING, access: Pick<Access, "list">): NoticeSource {
   return {
-    collection: AGENTS_COLLECTION,
+    collection: RESOURCES[type].collection,
     async managedBy(caller, id) {
       const where = id === undefined ? { notify: { $exists: true } } : { _id: id };
-      return (await access.list<Notifier>(caller, "write", "agent", { where, fields: ["created_at"] })).items;
+      return (await access.list<Notifier>(caller, EDITING[type], type, { where, fields: ["created_at"] })).items;
     },
   };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Binder } from "../../access/secrets/binder.ts";
+import { type OversightParts, serverOversightFindings } from "../../agents/validation/oversight.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
 import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
@@ -62,10 +63,10 @@ function refuseMisspeltGate(changes: JsonObject = {}): void {
   throw new EngineError(400, `${field}: Unknown field. Did you mean '${gate}'?`, details);
 }
 
-export interface McpServersParts extends RegistryParts {
+export interface McpServersParts extends RegistryParts, Pick<OversightParts, "accounts"> {
   binder: Binder;
   mcp: Pick<McpSource, "probe" | "forget" | "credentialSourcesOf" | "credentialFaultsOf">;
-  settings: Pick<Settings, "mcpEnvironment">;
+  settings: Pick<Settings, "mcpEnvironment" | "HARNESS_ENGINE_PUBLIC_URL">;
 }
 
 export class McpServers extends Registry<ServerView> {
@@ -114,7 +115,8 @@ export class McpServers extends Registry<ServerView> {
     const owner_team_slug = changes.visibility === "private" ? undefined : teams.owner_team_slug;
     const visibility = teams.visibility === "global" ? "global" : owner_team_slug ? "team" : "private";
     const unset = { endpoint: undefined, command: undefined, cwd: undefined, credential_sources: undefined };
-    return { ...unset, ...server, require_approval: server.require_approval, visibility, owner_team_slug };
+    const { require_approval, notify } = server;
+    return { ...unset, ...server, require_approval, notify, visibility, owner_team_slug };
   }
 
   protected override async complete(
@@ -125,16 +127,17 @@ export class McpServers extends Registry<ServerView> {
     const { binder, settings } = this.parts;
     const plan = await planServerSecrets({ binder, environment: settings.mcpEnvironment }, caller, stored, document);
     const harness_bindings = dryRun ? undefined : await plan.bindingsFor({ ...document, type: "mcp_server" });
-    const warnings = plan.findings.map(({ path, message }) => `${path.join(".")}: ${message}`);
+    const oversight = await serverOversightFindings(this.parts, caller, storedServer(document) as McpServer);
+    const warnings = [...plan.findings, ...oversight].map(({ path, message }) => `${path.join(".")}: ${message}`);
     return { document: { ...document, harness_bindings }, warnings: warnings.length > 0 ? warnings : undefined };
   }
 
   protected show(document: Registered, { manage, use }: Rights): JsonObject {
     const server = withoutSecrets(document as Partial<McpServer>);
     const { name, description = "", transport, enabled = true, env, headers, require_approval } = server;
-    const { endpoint, command, args, cwd, credential_sources } = server;
+    const { endpoint, command, args, cwd, credential_sources, notify } = server;
     const connection = manage
-      ? { endpoint, command, args, cwd, credential_sources, ...this.#faultsOf(document) }
+      ? { endpoint, command, args, cwd, credential_sources, notify, ...this.#faultsOf(document) }
       : { endpoint: withoutCredentials(endpoint) };
     const { visibility, owner_team_slug } = document;
     const sharing = { visibility, owner_team_slug };

@@ -45,6 +45,7 @@ const serverFields = z.object({
   headers: hidden,
   credential_sources: mcpServerSchema.shape.credential_sources,
   require_approval: mcpServerSchema.shape.require_approval,
+  notify: mcpServerSchema.shape.notify,
   enabled: z.boolean().optional(),
   owner_team_slug: z.string().nullish(),
   visibility: visibilitySchema.optional().describe("`global`, which only admins set, opens it to everyone."),
@@ -52,7 +53,10 @@ const serverFields = z.object({
 
 export const serverViewSchema = entrySchema.extend({
   ...serverFields.shape,
-  warnings: z.array(z.string()).optional().describe("Only in the answer to a save: what is amiss with its secrets."),
+  warnings: z
+    .array(z.string())
+    .optional()
+    .describe("Only in the answer to a save: what is amiss with its secrets, approvers or notifications."),
   missing_variables: z
     .array(z.string())
     .optional()

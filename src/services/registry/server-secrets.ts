@@ -4,6 +4,7 @@ import { holderOf, type Outlet } from "../../access/secrets/places.ts";
 import { isRefusal } from "../../agents/validation/references.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
+import { targetFindings, withTargets } from "../../notifications/targets.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
 import { mayCarrySecrets, misplacedSecret, NEEDS_HTTPS, outletsOf } from "../../tools/mcp/outlets.ts";
 import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
@@ -32,14 +33,16 @@ export async function planServerSecrets(
   // Repairing an invalid server must not bind, with the repairer's rights, a reference that another writer put there.
   const wasStored = ({ path: [field = "", name = ""], template }: Outlet): boolean =>
     Object(stored?.[field])[name] === template;
+  const had = previous ? outletsOf(previous, endpointOf(previous)) : outlets.filter(wasStored);
   const plan = await binder.plan({
     caller,
     stored: stored && holderOf("mcp_server", stored),
     team: document.owner_team_slug as string | undefined,
-    before: { outlets: previous ? outletsOf(previous, endpointOf(previous)) : outlets.filter(wasStored) },
-    after: { outlets },
+    before: withTargets({ outlets: had }, stored?.notify),
+    after: withTargets({ outlets }, next.notify),
   });
-  const fault = plan.findings.find(({ warning }) => !warning);
+  const findings = [...plan.findings, ...targetFindings(next.notify)];
+  const fault = findings.find(({ warning }) => !warning);
   if (fault) throw refusal(isRefusal(fault) ? 403 : 400, fault.code, fault.path.join("."), fault.message);
-  return plan;
+  return { ...plan, findings };
 }

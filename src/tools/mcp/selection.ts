@@ -1,11 +1,13 @@
 // Which of a server's tools an agent gets, and which of them the server's owner makes wait for approval.
 import { DECISIONS } from "../../domain/agent.ts";
+import { incarnationOf } from "../../domain/incarnation.ts";
 import type { Tool, ToolSet } from "../../domain/tool.ts";
 import { isAmong, namesOf, withoutPrefix } from "../../domain/tool-names.ts";
 import { consequence } from "../misnamed.ts";
 import { serverGate } from "./gate.ts";
 import type { Listing } from "./listing.ts";
 import type { McpServer } from "./server.ts";
+import type { BoundServer } from "./target.ts";
 
 const MAX_SHOWN = 5;
 
@@ -23,13 +25,14 @@ function misnamedApprovals(server: McpServer, { names }: Listing): string[] {
 }
 
 /** The gate is part of the tool, so no agent's rules can lift it. */
-export function withRequiredApprovals(tools: Tool[], server: McpServer, listing: Listing): Tool[] {
+export function withRequiredApprovals(tools: Tool[], server: BoundServer, listing: Listing): Tool[] {
   const required = new Set(requiredNames(server));
   const isMisnamed = misnamedApprovals(server, listing).length > 0;
   const waits = (tool: Tool): boolean =>
     required.has("*") || namesOf(tool).some((name) => required.has(name)) || (isMisnamed && !tool.readOnly);
   const { approvers } = serverGate(server.require_approval);
-  return tools.map((tool) => (waits(tool) ? { ...tool, gate: () => DECISIONS, approvers } : tool));
+  const notifies = server.notify?.length ? { id: server._id, incarnation: incarnationOf(server.holder) } : undefined;
+  return tools.map((tool) => (waits(tool) ? { ...tool, gate: () => DECISIONS, approvers, notifies } : tool));
 }
 
 /** `allowed` is the agent's list for this server. An empty one means all of its tools. */

@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { approversSchema } from "../../domain/approvers.ts";
+import { notifySchema } from "../../domain/notify.ts";
 import { hasVariables } from "./variables.ts";
 
 export const SERVERS_COLLECTION = "mcp_servers";
@@ -59,6 +60,9 @@ export const mcpServerSchema = z
       .union([z.boolean(), toolNames, gateSchema], "Expected true, a list of tools, or { tools, approvers }")
       .optional()
       .describe("The tools that wait for approval, whatever an agent says. `true` or `*` means all."),
+    notify: notifySchema(["paused"])
+      .optional()
+      .describe("Who is told when a call waits for `require_approval`, whichever agent makes it."),
     /** Its endpoint was not chosen by an admin, so every connection to it must be to a public address. */
     public_only: z.boolean().default(false),
     enabled: z.boolean().default(true),

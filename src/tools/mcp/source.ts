@@ -84,11 +84,11 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
   const bound = new WeakMap<Listing, LRUCache<string, Tool[]>>();
 
   /** The same objects from turn to turn, for as long as the list, the credentials and the approvals stay the same. */
-  function bind(server: McpServer, listing: Listing, target: Target): Tool[] {
+  function bind(server: BoundServer, listing: Listing, target: Target): Tool[] {
     const bySession = bound.get(listing) ?? new LRUCache<string, Tool[]>({ max: 200 });
     bound.set(listing, bySession);
     const calling = { connector, target, timeoutMilliseconds: settings.HARNESS_ENGINE_MCP_CALL_SECONDS * 1000 };
-    const key = JSON.stringify([target.sessionKey, server.require_approval]);
+    const key = JSON.stringify([target.sessionKey, server.require_approval, server.notify, server.holder.created_at]);
     const create = (): Tool[] => listing.tools.map((listed) => createTool(listed, listing.names, calling));
     const tools = bySession.get(key) ?? withRequiredApprovals(create(), server, listing);
     bySession.set(key, tools);
