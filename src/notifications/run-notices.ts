@@ -37,7 +37,7 @@ function questionWording(name: string, runId: string, interrupt: InterruptView):
   return { title: `${name} needs an approval`, lines: calls, link: { label: "Review", path } };
 }
 
-function wording(name: string, runId: string, outcome: FoldedOutcome & { output?: unknown }, text: string): Wording {
+function wording(name: string, runId: string, outcome: FoldedOutcome, text: string): Wording {
   const { status, interrupt, error, output } = outcome;
   if (interrupt) return questionWording(name, runId, interrupt);
   const link = { label: "Open the run", path: `/runs/${runId}` };
