@@ -75,6 +75,7 @@ const ADMITTED = {
     "GET /api/dynamic-agents/agents/:id/versions",
     "GET /api/dynamic-agents/agents/:id/code",
     "GET /api/dynamic-agents/agents/:id/failures",
+    "GET /api/harness-engine/runs/:run_id/log",
     ...["dynamic-agents", "llm-models", "mcp-servers", "skills"].flatMap((kind) => [
       `PUT /api/${kind}`,
       `DELETE /api/${kind}`,
@@ -102,8 +103,6 @@ const ADMITTED = {
     "PUT /api/admin/users",
     "POST /api/admin/users/link",
     "DELETE /api/admin/users",
-    // It is for those who may edit the run's agent, and the run's owner may not.
-    "GET /api/harness-engine/runs/:run_id/log",
     "GET /api/admin/teams",
     "PUT /api/admin/teams",
   ],
