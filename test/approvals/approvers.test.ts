@@ -166,7 +166,7 @@ describeStores("Approvers", (storeEnv, store) => {
       const subagents = [{ agent_id, name: "closer", description: "Closes." }];
       const target = await agentWith(whose === "parent" ? ONCALL : undefined, { subagents });
       stack.model.script(
-        { calls: [{ name: "task", args: { subagent_type: "closer", description: "Close 7." } }] },
+        { calls: [{ name: "task", args: { subagent_type: agent_id, description: "Close 7." } }] },
         { calls: [call()] },
       );
       const { runId } = await alice.chat({ ...target, message: "Tidy up." });
