@@ -59,13 +59,15 @@ function TargetInputs({ target, change, onlyPauses }: TargetProps): ReactNode {
           onChange={({ target: { value } }) => change({ host: value || undefined })}
         />
       )}
-      {!onlyPauses && <Checkbox.Group label="When a run" value={target.on} onChange={(on) => change({ on: on as Target["on"] })}>
-        <Group mt={4}>
-          {Object.entries(EVENTS).map(([value, label]) => (
-            <Checkbox key={value} value={value} label={label} />
-          ))}
-        </Group>
-      </Checkbox.Group>}
+      {!onlyPauses && (
+        <Checkbox.Group label="When a run" value={target.on} onChange={(on) => change({ on: on as Target["on"] })}>
+          <Group mt={4}>
+            {Object.entries(EVENTS).map(([value, label]) => (
+              <Checkbox key={value} value={value} label={label} />
+            ))}
+          </Group>
+        </Checkbox.Group>
+      )}
     </>
   );
 }
