@@ -18,6 +18,7 @@ const FLOORS = [
   "attachments",
   "sandboxes",
   "harnesses",
+  "spend",
   "models",
   "memory",
   "files",

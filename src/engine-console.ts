@@ -136,7 +136,16 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       mcp,
       settings,
     }),
-    modelRegistry: new ModelRegistry({ store, access, dialect, editor, harnesses, models, settings }),
+    modelRegistry: new ModelRegistry({
+      spend: engine.spend,
+      store,
+      access,
+      dialect,
+      editor,
+      harnesses,
+      models,
+      settings,
+    }),
     skills: new Skills({ store, access }),
     secrets: new Secrets({
       store,
@@ -145,7 +154,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       replicasWithout: (id) => replicasWithoutKey(store, id),
     }),
     auditLog: new AuditLog(access, engine.signIn.accounts),
-    system: new System({ store, access, harnesses, models, settings }),
+    system: new System({ spend: engine.spend, store, access, harnesses, models, settings }),
   };
 }
 

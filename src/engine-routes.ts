@@ -16,6 +16,7 @@ import { consoleRoutes } from "./api/pages/console.ts";
 import { docsRoutes } from "./api/pages/docs.ts";
 import { runRoutes } from "./api/runs/routes.ts";
 import { sessionRoutes } from "./api/runs/sessions.ts";
+import { spendRoutes } from "./api/spend/routes.ts";
 import { webhookRoutes } from "./api/triggers/routes.ts";
 import { blueprintRoutes } from "./compat/caipe/routes/blueprints.ts";
 import { chatRoutes } from "./compat/caipe/routes/chat.ts";
@@ -32,6 +33,7 @@ import { Runtimes } from "./compat/caipe/services/runtimes.ts";
 import { Suggestions } from "./compat/caipe/services/suggestions.ts";
 import type { Engine } from "./engine.ts";
 import { addConsoleRoutes, type ConsoleServices, createConsoleServices } from "./engine-console.ts";
+import { createSpendServices } from "./engine-spend.ts";
 import { ApiKeys } from "./services/accounts/api-keys.ts";
 import { SignIns } from "./services/accounts/sign-ins.ts";
 import { UsableAgents } from "./services/agents/usable.ts";
@@ -63,6 +65,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   await openAiRoutes(app, { runs, chats: new StatelessChats({ records, agents, log }), usable, settings, log });
   await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });
   memoryRoutes(app, { memories: new UserMemories({ access, agents, memories: engine.memories }) });
+  spendRoutes(app, createSpendServices(engine));
   harnessRoutes(app, { catalog });
   validationRoutes(app, { editor: engine.editor });
   builtinToolRoutes(app);
@@ -99,6 +102,7 @@ function addCaipeRoutes(
       skillPlatform,
       mcp,
       binder,
+      spend: engine.spend,
       accounts: engine.signIn.accounts,
     },
     engine.editor,
@@ -110,7 +114,7 @@ function addCaipeRoutes(
   blueprintRoutes(app, { blueprints });
   fileRoutes(app, { files: new UserFiles({ files: engine.files, guard: engine.namespaceGuard }) });
   probeRoutes(app, { usable: services.usable, mcpServers: services.mcpServers });
-  suggestRoutes(app, { suggestions: new Suggestions({ models, settings, log }) });
+  suggestRoutes(app, { suggestions: new Suggestions({ models, spend: engine.spend, settings, log }) });
   diagnosticRoutes(app, { runtimes: new Runtimes({ live, access, store, settings }), identity, settings });
   return (scope) => {
     blueprintRoutes(scope, { blueprints }, MIRROR);

@@ -65,6 +65,7 @@ import type { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import type { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { Runs } from "./services/runs/runs.ts";
 import type { Settings } from "./settings/settings.ts";
+import type { Spend } from "./spend/spend.ts";
 import type { AgentReader } from "./store/agent-reader.ts";
 import type { Store } from "./store/store.ts";
 import type { SkillPlatform } from "./tools/skills/platform.ts";
@@ -88,6 +89,7 @@ interface Foundations {
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
+  spend: Spend;
   harnesses: Harnesses;
   sandboxes: Sandboxes | undefined;
   observer: Observer & RunObserver;
@@ -163,12 +165,21 @@ export function createRuntime(foundations: Foundations): Runtime {
     log,
   );
 
-  const turnAgents = new TurnAgents({ snapshots, harnesses, models, store, access, skillPlatform });
+  const turnAgents = new TurnAgents({
+    spend: foundations.spend,
+    snapshots,
+    harnesses,
+    models,
+    store,
+    access,
+    skillPlatform,
+  });
   const { sandboxes, relay, network } = foundations;
   const requestRoom = new RequestRoom(settings.HARNESS_ENGINE_MAX_BODY_BYTES);
   const processes = new Processes({ attachments, relay, network, requestRoom });
   const capacity = new Capacity(settings);
   const prepareRun = runPreparer({
+    spend: foundations.spend,
     capacity,
     journal,
     turnAgents,

@@ -43,6 +43,7 @@ export function createUsers(engine: Engine): Users {
       editor,
       memories,
       vault: engine.vault,
+      spend: engine.spend,
       claims,
       setupResults: engine.setupResults,
     }),

@@ -40,6 +40,8 @@ import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts
 import { AgentCode } from "./services/agents/code.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
 import { noticeSourceOf } from "./services/notifications/deliveries.ts";
+import type { BudgetAlert } from "./spend/alerts.ts";
+import { Spend } from "./spend/spend.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
@@ -72,6 +74,7 @@ export interface Engine extends Runtime {
   agents: AgentReader;
   skillPlatform: SkillPlatform;
   models: ModelGateway;
+  spend: Spend;
   harnesses: Harnesses;
   identity: Identity;
   signIn: SignIn;
@@ -140,7 +143,11 @@ export function createEngine(
   const { access } = accessControl;
   const records = new RunRecords(store, patienceSeconds);
   const { accounts } = accessControl.signIn;
+  const raise = async ({ budget, whose, event }: BudgetAlert): Promise<void> =>
+    log.warn({ budget: budget._id, whose, event }, "A budget is running out");
+  const spend = new Spend({ store, models, settings, log, raise });
   const foundations = {
+    spend,
     accounts,
     registry: new TriggerRegistry({ store, accounts, settings }),
     settings,
@@ -206,6 +213,7 @@ export function createEngine(
     bodyBudget,
     readiness: new Readiness({ store, live, harnesses }),
     async close() {
+      await spend.close();
       await workspaceSnapshots.close();
       journal.close();
       await retention.close();

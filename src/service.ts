@@ -59,6 +59,7 @@ export async function startService(
     const moduleFaults = await engine.harnesses.addModules();
     prepare?.(engine, moduleFaults);
     await engine.harnesses.prepare();
+    engine.spend.start();
     await engine.replica.start();
     engine.triggers.start();
     engine.notifications.start();

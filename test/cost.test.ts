@@ -21,7 +21,7 @@ describeStores("The cost of a turn", (storeEnv) => {
   });
   afterAll(() => Promise.all([stack.close(), mcp.close()]));
 
-  /** Leaves out what a replica does by the clock, whatever the number of turns: its polls, and its flushes of text. */
+  /** Leaves out what a replica does by the clock, whatever the number of turns: its polls, and its flushes of text and of charges. */
   async function callsOf(target) {
     const calls = [];
     storeCalls.around = (call, proceed) => {
@@ -35,6 +35,7 @@ describeStores("The cost of a turn", (storeEnv) => {
       ["harness_replicas", "harness_removals", "dynamic_agents", "mcp_servers", "checkpoints_conversation"].includes(
         collection,
       ) ||
+      /^harness_(budgets|model_lists|ledger)/.test(collection) ||
       first.where?.holder ||
       first.where?.outbox_at ||
       collection.startsWith("harness_trigger") ||

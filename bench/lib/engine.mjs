@@ -27,9 +27,12 @@ export const chatProtocol = {
 /**
  * It has the agents `plain` and `tools`. `BENCH_PROFILE=FOLDER` writes a CPU profile there.
  * @param {import("./surroundings.mjs").Surroundings} surroundings
- * @param {{ store: "sqlite" | "mongodb", harness?: string, provider?: string, env?: object }} options
+ * @param {{ store: "sqlite" | "mongodb", harness?: string, provider?: string, env?: object, command?: string }} options
  */
-export async function startEngine(surroundings, { store: kind, harness = "native", provider = "openai", env: more }) {
+export async function startEngine(
+  surroundings,
+  { store: kind, harness = "native", provider = "openai", env: more, command = COMMAND },
+) {
   const { url } = surroundings;
   const mongo = kind === "mongodb" ? await startMongo("standalone", { cacheGigabytes: 1 }) : undefined;
   const folder = mkdtempSync(join(tmpdir(), "harness-engine-data-"));
@@ -61,7 +64,7 @@ export async function startEngine(surroundings, { store: kind, harness = "native
   await store.collection("mcp_servers").put(tickets);
 
   const profile = process.env.BENCH_PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
-  const server = await startServer([...profile, YOUNG_GENERATION, COMMAND, "serve"], env, "/readyz");
+  const server = await startServer([...profile, YOUNG_GENERATION, command, "serve"], env, "/readyz");
   const tokens = Array.from({ length: CALLERS }, (_, index) => surroundings.token(`user-${index}`));
   const sqliteFile = () =>
     join(

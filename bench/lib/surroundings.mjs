@@ -98,10 +98,10 @@ export async function startSurroundings() {
 
   return Object.assign(state, {
     url,
-    /** @type {(subject: string) => string} */
-    token(subject) {
+    /** @type {(subject: string, more?: object) => string} */
+    token(subject, more = {}) {
       const now = Math.floor(Date.now() / 1000);
-      const claims = { iss: url, aud: "caipe-platform", sub: subject, iat: now, exp: now + 86_400 };
+      const claims = { iss: url, aud: "caipe-platform", sub: subject, iat: now, exp: now + 86_400, ...more };
       const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
       const signed = `${encode({ alg: "RS256", kid: "key" })}.${encode(claims)}`;
       return `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;

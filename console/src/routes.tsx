@@ -38,6 +38,7 @@ const pages: RouteObject[] = [
   page("triggers", "TriggersPage", () => import("./triggers/triggers-page.tsx")),
   page("triggers/:id/:trigger", "TriggerPage", () => import("./triggers/trigger-page.tsx")),
   page("service-accounts", "ServiceAccountsPage", () => import("./account/service-accounts-page.tsx")),
+  page("usage", "UsagePage", () => import("./usage/usage-page.tsx")),
   page("servers", "ServersPage", () => import("./admin/servers-page.tsx")),
   page("skills", "SkillsPage", () => import("./admin/skills-page.tsx")),
   page("secrets", "SecretsPage", () => import("./secrets/secrets-page.tsx")),

@@ -31,3 +31,11 @@ export const REDIRECT = { description: "A redirect", type: "null" };
 export function sendJsonBytes(reply: FastifyReply, json: Buffer | Readable): FastifyReply {
   return reply.type("application/json; charset=utf-8").send(json);
 }
+
+/** As a download. `file` goes into a header as it is, so it must not hold users' text. */
+export function sendCsv(reply: FastifyReply, file: string, csv: string): FastifyReply {
+  return reply
+    .type("text/csv; charset=utf-8")
+    .header("content-disposition", `attachment; filename="${file}"`)
+    .send(csv);
+}

@@ -1,6 +1,7 @@
 // The typed client, for Node.js and browsers.
 
 import { Runs } from "./runs.ts";
+import { spend } from "./spend.ts";
 import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
 import { serviceAccounts, triggers } from "./triggers.ts";
 import type * as Api from "./types.ts";
@@ -115,6 +116,7 @@ export function createClient(options: ClientOptions = {}) {
     secrets: secrets(transport),
     triggers: triggers(transport),
     serviceAccounts: serviceAccounts(transport),
+    ...spend(transport),
     /** For admins. */
     users: {
       list: (query?: Search) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),

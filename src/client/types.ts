@@ -86,6 +86,16 @@ export type {
 export type { FailedRun, ProgramLog } from "../services/runs/program-logs.ts";
 export type { Deleted } from "../services/saving.ts";
 export type { SecretFields, SecretOwner, SecretRotation, SecretView } from "../services/secrets/schemas.ts";
+export type {
+  AllowedModelList,
+  BudgetFields,
+  BudgetView,
+  Grouping,
+  UsageQuery,
+  UsageReport,
+  UsageRow,
+  UsageTotals,
+} from "../services/spend/schemas.ts";
 export type { Check } from "../services/system/checks.ts";
 export type {
   Invitation,

@@ -103,6 +103,7 @@ export class Stage {
       resolve: ({ provider }) => this.manner?.model ?? { provider: provider || "openai", id: "conformance-model" },
       call: this.model.call,
       limitsOf: async () => ({ contextWindow: 200_000 }),
+      priceOf: async () => undefined,
       readsFile: () => true,
       throttledSeconds: () => 0,
       close: async () => {},

@@ -50,6 +50,8 @@ export interface ModelRequest {
   tools: readonly ToolDescriptor[];
   options?: ModelOptions;
   signal: AbortSignal;
+  /** Told the size of each piece of output, tool calls included, so that a call which breaks off can be charged. */
+  onOutput?(bytes: number): void;
 }
 
 /** Takes output as it arrives. This is the per-token path: nothing on it awaits, stores or passes through an SDK. */
@@ -65,8 +67,13 @@ export function addUsage(total: Usage, usage: Usage): Usage {
   for (const [name, count] of Object.entries(usage) as [keyof Usage, number | undefined][]) {
     if (count !== undefined) total[name] = (total[name] ?? 0) + count;
   }
+  // Costs are whole billionths of a dollar, and their sum should not show the error of floating point.
+  if (total.cost_usd) total.cost_usd = Math.round(total.cost_usd * 1e9) / 1e9;
   return total;
 }
+
+/** What one call's tokens cost, in US dollars. */
+export type Price = (usage: Usage) => number;
 
 export interface ModelReply {
   /** Its text is exactly what the sink was given. */
@@ -91,6 +98,8 @@ export interface ModelGateway {
   /** One attempt. Retries are a policy. */
   call: ModelCall;
   limitsOf(model: ModelChoice): Promise<ModelLimits>;
+  /** Undefined if nobody has stated or published one. */
+  priceOf(model: ModelChoice): Promise<Price | undefined>;
   /** Whether the provider reads this file, which is not text. */
   readsFile(model: ModelChoice, file: Attachment): boolean;
   /** For how much longer the provider has asked not to be called for this model. Zero if it has not. */

@@ -1,7 +1,7 @@
 import type { Agent } from "./agent.ts";
 import type { Caller } from "./caller.ts";
 import type { JsonObject, Namespace } from "./messages.ts";
-import type { Usage } from "./model.ts";
+import type { ModelReply, ModelRequest } from "./model.ts";
 import type { Tally } from "./turn.ts";
 import type { Retry } from "./views.ts";
 
@@ -48,8 +48,8 @@ export interface Scope {
   warn(message: string, code?: string): void;
   /** Tells the client that a model call is about to be made again, and why. */
   retrying(retry: Retry, message: string): void;
-  /** Counts a model call that is not a step of the agent, such as one that summarizes. */
-  addUsage(usage: Usage): void;
+  /** Makes and charges a model call that is not a step of the agent, such as one that summarizes. No policy sees it. */
+  callModel(request: ModelRequest): Promise<ModelReply>;
 }
 
 /** The top-level agent's scope. */

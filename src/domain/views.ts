@@ -17,6 +17,14 @@ export const usageSchema = z
     input_tokens: z.number().optional().describe("Includes the cached ones."),
     output_tokens: z.number().optional(),
     cached_input_tokens: z.number().optional(),
+    cache_write_tokens: z
+      .number()
+      .optional()
+      .describe("Of the input, those that were written to the provider's cache."),
+    cache_write_1h_tokens: z.number().optional().describe("Of those, the ones that it keeps for an hour."),
+    reasoning_tokens: z.number().optional().describe("Of the output."),
+    cost_usd: z.number().optional().describe("Absent if no model that was called has a known price."),
+    priced_tokens: z.number().optional().describe("How many tokens `cost_usd` covers. Any others are unpriced."),
     estimated_tokens: z.number().optional().describe("How many tokens are estimates, for calls that were cut off."),
   })
   .describe("A count that the provider did not report is absent, not zero.");

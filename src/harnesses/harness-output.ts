@@ -26,7 +26,15 @@ const reportSchema = z.strictObject({
   calls: z
     .array(z.strictObject({ id: z.string().max(256), name: z.string().min(1).max(256), json: z.string() }))
     .default([]),
-  usage: z.strictObject({ input_tokens: count, output_tokens: count, cached_input_tokens: count }).default({}),
+  usage: z
+    .strictObject({
+      input_tokens: count,
+      output_tokens: count,
+      cached_input_tokens: count,
+      cache_write_tokens: count,
+      reasoning_tokens: count,
+    })
+    .default({}),
 });
 
 export function breach(what: string, cause?: unknown): RunFailure {
@@ -51,7 +59,7 @@ export function checkedStep(step: unknown): ModelStep {
 /** Gathers a reply of the harness's own model, under the limits of any other. */
 export async function checkedReply(
   produce: Parameters<HarnessTurn["reportModel"]>[0],
-  request: Pick<ModelRequest, "model" | "tools">,
+  request: Pick<ModelRequest, "model" | "tools" | "onOutput">,
   sink: DeltaSink,
   { maxCharacters, onFault }: { maxCharacters: number; onFault(error: unknown): void },
 ): Promise<ModelReply> {

@@ -1,4 +1,5 @@
 // The one way to a model, for every harness and policy.
+
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { abortable } from "../common/abortable.ts";
@@ -16,6 +17,7 @@ import { withIdleLimit } from "./idle-limit.ts";
 import { describedModel, limitFinder } from "./limits/limits.ts";
 import { outputToSend } from "./output.ts";
 import { beginningWithUser, prepareMessages, sayable } from "./prepare.ts";
+import { priceFinder } from "./prices.ts";
 import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
 import { createProviders } from "./providers/providers.ts";
@@ -63,6 +65,7 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
   /** The schemas, by model, that a provider refused. Their callers check the reply themselves. */
   const refusedOutputs = new LRUCache<string, true>({ max: 1000, ttl: DIALECT_KEPT_MS });
   const findLimits = limitFinder(settings);
+  const findPrice = priceFinder(settings);
   const keyOf = ({ provider, id }: ModelChoice): string => `${provider} ${id}`;
   const outputKey = ({ model, tools, options }: ModelRequest): string =>
     options?.output?.isChecked ? digest([keyOf(model), tools.length > 0, options.output]) : "";
@@ -180,6 +183,7 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
 
     call,
     limitsOf: (model) => findLimits(model, providerOf(model)),
+    priceOf: (model) => findPrice(model, providers.get(model.provider)?.listing),
     readsFile: (model, file) => providerReads(providerOf(model).files, file),
     throttledSeconds: (model) => Math.max(0, Math.ceil(throttled.getRemainingTTL(keyOf(model)) / 1000)),
     close: () => dispatcher.destroy(),

@@ -42,7 +42,7 @@ export class ReplyBuilder {
   #ending: Ending | undefined;
 
   constructor(
-    private readonly request: Pick<ModelRequest, "model" | "tools">,
+    private readonly request: Pick<ModelRequest, "model" | "tools" | "onOutput">,
     private readonly sink: DeltaSink,
     private readonly maxCharacters: number,
   ) {}
@@ -89,6 +89,7 @@ export class ReplyBuilder {
     if (typeof output !== "string") throw new ProviderError("unreadable", "The provider sent output that is not text");
     if (output) this.grewAt = performance.now();
     this.#characters += output.length;
+    this.request.onOutput?.(Buffer.byteLength(output));
     if (this.#characters > this.maxCharacters) {
       throw new ProviderError("reply_too_long", "The reply is longer than HARNESS_ENGINE_MAX_REPLY_CHARACTERS");
     }

@@ -8,7 +8,7 @@ import { takeTurn } from "../common/pace.ts";
 import type { Agent } from "../domain/agent.ts";
 import { said } from "../domain/facts.ts";
 import type { UserMessage } from "../domain/messages.ts";
-import type { ModelCall, ModelGateway } from "../domain/model.ts";
+import type { ModelCall } from "../domain/model.ts";
 import { type PolicySource, RunFailure, wrapModel, wrapTools } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { ToolSource } from "../domain/tool.ts";
@@ -31,7 +31,7 @@ import type { OwnCode } from "./programs/own-code.ts";
 import { Serving } from "./programs/serving.ts";
 import { Run, type RunParts, type RunPlan } from "./run.ts";
 import type { Start } from "./run-request.ts";
-import { BEGAN_NOTE, type Began, createScope } from "./run-scope.ts";
+import { BEGAN_NOTE, type Began, createScope, metered } from "./run-scope.ts";
 import { ownPrompt, systemPrompt } from "./system-prompt.ts";
 import type { TurnAgents } from "./turn-agents.ts";
 import { outputGuidance, TypedOutput } from "./typed-output.ts";
@@ -48,7 +48,6 @@ export interface LoopParts extends RunParts, EquipmentParts {
   turnAgents: TurnAgents;
   capacity: Capacity;
   harnesses: Harnesses;
-  models: ModelGateway;
   /** In order. Where two tools share a name, the first counts. */
   toolSources: readonly ToolSource[];
   /** The policies that only observe. */
@@ -221,10 +220,7 @@ export class AgentLoop {
   }
 
   #modelCall(): ModelCall {
-    const call = wrapModel(
-      this.#equipment.policies,
-      this.run.meter.wrap(this.#scope.namespace, this.parts.models.call),
-    );
+    const call = wrapModel(this.#equipment.policies, metered(this.run, this.#scope, this.parts.models.call));
     return async (request, sink) => {
       for (const guard of this.#equipment.guards) {
         const notice = guard.endTurn?.();

@@ -47,11 +47,6 @@ function unfinishedText({ unfinished, transcript }: Run): TranscriptFact[] {
     .map(({ namespace, text }) => said(namespace, { role: "assistant", text, cutShort: true }));
 }
 
-/** Facts for the model calls that a run leaves behind as it stops. */
-function abandonedCalls(run: Run): Fact[] {
-  return run.meter.abandon().map((spending) => run.spend(spending));
-}
-
 /** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
 function noticesOf({ plan, askers, toldServers }: Run, { status }: Ending): FollowUp[] {
   const { record, agent, edited, caller } = plan;
@@ -78,7 +73,7 @@ export class Endings {
   /** Stores the end of a run that this replica holds. */
   async end(run: Run, ending: Ending): Promise<void> {
     const { record, caller } = run.plan;
-    const facts = abandonedCalls(run);
+    const facts: Fact[] = await run.settleCalls();
     if (ending.status === "paused") facts.push({ kind: "paused", interrupt: ending.interrupt });
     else facts.push(...unfinishedText(run), ...run.transcript.closingFacts());
     if (ending.status !== "completed")
@@ -99,7 +94,7 @@ export class Endings {
   /** Leaves a run for another replica. A tool that was cut off is closed as unknown; a subagent will be re-entered. */
   async park(run: Run): Promise<void> {
     const { journal, records, handovers } = this.parts;
-    run.writer.add([...abandonedCalls(run), ...unfinishedText(run)]);
+    run.writer.add([...(await run.settleCalls()), ...unfinishedText(run)]);
     const handover = await handovers.seal({ caller: run.plan.caller, spent: { usage: run.usage } });
     for (const open of run.transcript.openCalls().filter(({ started, delegation }) => started && !delegation)) {
       run.writer.add([resultFact(open, UNKNOWN_OUTCOME)], [completedEvent(open, UNKNOWN_OUTCOME)]);

@@ -16,6 +16,7 @@ import type { InstalledHarness } from "../harnesses/installed.ts";
 import type { Broker } from "./broker.ts";
 import { enforceStepLimits, requireBounded } from "./limits.ts";
 import type { Run } from "./run.ts";
+import { metered } from "./run-scope.ts";
 
 const MANY_CALLS = 16;
 
@@ -176,7 +177,8 @@ export async function driveTurn(harness: HarnessOutline, parts: TurnParts): Prom
       }),
     reportModel(produce) {
       const checks = { maxCharacters: parts.maxReplyCharacters, onFault: end };
-      return takeStep((sink) => checkedReply(produce, { model: agent.model, tools }, sink, checks));
+      const call = metered(run, scope, (request, sink) => checkedReply(produce, request, sink, checks));
+      return takeStep((sink) => call({ model: agent.model, system, messages: messages(), tools, signal }, sink));
     },
     toolResult: (callId) =>
       guarded(async () => {

@@ -1,6 +1,10 @@
 import { digest } from "../common/hash.ts";
 import type { Namespace } from "../domain/messages.ts";
+import type { ModelCall } from "../domain/model.ts";
 import { rootOf, type Scope } from "../domain/scope.ts";
+import { payerOf, WARNING_SHARE } from "../domain/spend.ts";
+import { SILENCE } from "../models/attempts.ts";
+import { describeAllowance, describeReset, type Standing } from "../spend/guard.ts";
 import type { Run } from "./run.ts";
 import type { TurnAgent } from "./turn-agents.ts";
 
@@ -30,6 +34,26 @@ export function warnOnce(scope: Scope, messages: readonly string[]): void {
   }
 }
 
+/** A user hears that a budget of their own is running out. Others' budgets are their owners' concern. */
+function budgetWarnings(standings: readonly Standing[]): string[] {
+  return standings
+    .filter(({ subject, budget, spent }) => subject && spent >= budget.usd * WARNING_SHARE)
+    .map((standing) => `The ${describeAllowance(standing)}, is nearly used up. ${describeReset(standing)}.`);
+}
+
+/** `call`, held to the budgets of `scope` and charged to it. See `Metering` for `inputTokens`. */
+export function metered(run: Run, scope: Scope, call: ModelCall, inputTokens?: () => number): ModelCall {
+  return run.meter.wrap(
+    {
+      payer: payerOf(scope),
+      inputTokens,
+      onStart: (standings) => warnOnce(scope, budgetWarnings(standings)),
+      onCutOff: (usage) => run.noteCutOff({ namespace: scope.namespace, usage }),
+    },
+    call,
+  );
+}
+
 /** What tools and policies see of `run`, for the agent at `namespace`. */
 export function createScope(
   run: Run,
@@ -39,7 +63,7 @@ export function createScope(
   signal: AbortSignal = run.signal,
 ): Scope {
   const { record, caller, turn, conversation } = run.plan;
-  return {
+  const scope: Scope = {
     agent,
     edited,
     parent,
@@ -75,6 +99,11 @@ export function createScope(
       run.record([], [{ type: "model.retrying", data: { ...retry, message, namespace } }]);
       void run.writer.flush();
     },
-    addUsage: (usage) => run.record([run.spend({ namespace, usage })]),
+    async callModel(request) {
+      const { usage, estimatedTokens, ...reply } = await metered(run, scope, run.models.call)(request, SILENCE);
+      run.record([run.spend({ namespace, usage }, estimatedTokens)]);
+      return { ...reply, usage };
+    },
   };
+  return scope;
 }

@@ -8,7 +8,7 @@ import type { NewEvent } from "../domain/events.ts";
 import type { TranscriptFact } from "../domain/facts.ts";
 import type { Interrupt } from "../domain/interrupt.ts";
 import type { Namespace } from "../domain/messages.ts";
-import { addUsage, type Usage } from "../domain/model.ts";
+import { addUsage, type ModelGateway, type Usage } from "../domain/model.ts";
 import type { Observer } from "../domain/observer.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { rulersOf, type Scope } from "../domain/scope.ts";
@@ -19,7 +19,8 @@ import { headOf, type Journal } from "../journal/journal.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { RunWriter } from "../journal/run-writer.ts";
 import type { Settings } from "../settings/settings.ts";
-import { Meter, type Spending } from "./meter.ts";
+import type { Meter } from "../spend/meter.ts";
+import type { Spend } from "../spend/spend.ts";
 import type { Question } from "./question.ts";
 import type { Beginning } from "./run-request.ts";
 import { RunSteering } from "./run-steering.ts";
@@ -35,7 +36,14 @@ export type Outcome =
   | { status: "paused"; interrupt: Interrupt }
   | { status: "failed"; error: unknown };
 
+export interface Spending {
+  namespace: Namespace;
+  usage: Usage;
+}
+
 export interface RunParts {
+  spend: Pick<Spend, "meter">;
+  models: ModelGateway;
   journal: Journal;
   observer: Observer;
   settings: Pick<Settings, "HARNESS_ENGINE_SECRET" | "HARNESS_ENGINE_MAX_RUN_SECONDS">;
@@ -62,10 +70,8 @@ export class Run {
   readonly writer: RunWriter;
   /** Of this run alone. Limits go by the turn's `tally`. */
   readonly usage: Usage;
-  readonly meter: Meter = new Meter((spending) => {
-    if (!this.#stopped) this.record([this.spend(spending)]);
-    return !this.#stopped;
-  });
+  readonly meter: Meter;
+  readonly models: Pick<ModelGateway, "call">;
   readonly steering: RunSteering = new RunSteering(this);
   /** Text of model calls that have not ended, to keep if the run stops. */
   readonly unfinished = new Set<{ namespace: Namespace; text: string }>();
@@ -81,6 +87,8 @@ export class Run {
   readonly #controller = new AbortController();
   readonly #outcome = deferred<Outcome>();
   readonly #beforeStop = new Set<() => void>();
+  /** What calls had used that were cut off as the run stopped. */
+  readonly #cutOff: Spending[] = [];
   #stopped = false;
   #interrupt: Interrupt | undefined;
   #parking = false;
@@ -102,6 +110,8 @@ export class Run {
     this.writer = new RunWriter({ append }, headOf(conversation), lastSequence, (error) =>
       this.stop({ status: "failed", error }),
     );
+    this.meter = parts.spend.meter();
+    this.models = parts.models;
     this.usage = plan.usage ?? {};
     setMaxListeners(0, this.signal);
   }
@@ -190,6 +200,19 @@ export class Run {
   ): Extract<TranscriptFact, { kind: "spent" }> {
     addUsage(this.usage, usage);
     return { kind: "spent", tokens, ...(namespace.length > 0 && { namespace }) };
+  }
+
+  /** Counts a model call that ended without a reply. */
+  noteCutOff(spending: Spending): void {
+    if (this.#stopped) this.#cutOff.push(spending);
+    else this.record([this.spend(spending)]);
+  }
+
+  /** Charges the model calls that a stopped run leaves behind, and gives their facts once all it used is in the ledger. */
+  async settleCalls(): Promise<TranscriptFact[]> {
+    this.meter.abandon();
+    await this.meter.recorded();
+    return this.#cutOff.splice(0).map((spending) => this.spend(spending));
   }
 
   /** What the agent at `namespace` has used in the turn, with the model calls under way and this run's time so far. */

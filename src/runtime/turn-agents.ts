@@ -1,4 +1,5 @@
 // Decides which definition of an agent a turn runs, whether the turn is new or is being carried on.
+
 import type { Access } from "../access/access.ts";
 import { denied } from "../access/refusals.ts";
 import { withAddedReferences } from "../agents/bound-references.ts";
@@ -18,6 +19,8 @@ import type { ModelGateway } from "../domain/model.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { StoredTurn } from "../domain/turn.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
+import { modelRefusal } from "../spend/guard.ts";
+import type { Spend } from "../spend/spend.ts";
 import type { Store } from "../store/store.ts";
 import type { SkillPlatform } from "../tools/skills/platform.ts";
 import type { Beginning } from "./run-request.ts";
@@ -26,6 +29,7 @@ export interface TurnAgentParts {
   snapshots: Snapshots;
   harnesses: Harnesses;
   models: ModelGateway;
+  spend: Pick<Spend, "rules">;
   store: Store;
   access: Access;
   skillPlatform: SkillPlatform;
@@ -89,7 +93,11 @@ export class TurnAgents {
       const refusal = (await referenceFindings(this.parts, { caller, before: base, after })).find(isRefusal);
       if (refusal) throw denied(refusal.code.replace("#use", ""), "use", `config_override: ${refusal.message}`);
     }
-    return this.#validated(withAddedReferences(base, agent), 422);
+    const validated = this.#validated(withAddedReferences(base, agent), 422);
+    const { spend, models } = this.parts;
+    const refusal = override.model && modelRefusal(await spend.rules.current(), models, validated.model);
+    if (refusal) throw refusal;
+    return validated;
   }
 
   /** Refuses with `status` what the agent's harness cannot do, and fills the blanks of its model. */

@@ -3,18 +3,34 @@ import { flag, integer, json, seconds, text, url } from "./fields.ts";
 
 const temperature = z.coerce.number().min(0).max(2).default(0);
 
-const capabilities = z.object({
-  accepts_images: z.boolean().optional(),
-  accepts_documents: z.boolean().optional(),
-  context_window: z.int().min(1000).optional(),
-  max_output_tokens: z.int().min(1).optional(),
-});
+const rate = z.number().min(0).max(1_000_000).optional();
+
+const capabilities = z
+  .object({
+    accepts_images: z.boolean().optional(),
+    accepts_documents: z.boolean().optional(),
+    context_window: z.int().min(1000).optional(),
+    max_output_tokens: z.int().min(1).optional(),
+    input_usd_per_million: rate,
+    output_usd_per_million: rate,
+    cached_input_usd_per_million: rate,
+    cache_write_usd_per_million: rate,
+    reasoning_usd_per_million: rate,
+  })
+  .refine(
+    (model) =>
+      !Object.keys(model).some((key) => key.endsWith("_usd_per_million")) ||
+      (model.input_usd_per_million !== undefined && model.output_usd_per_million !== undefined),
+    "A price needs both input_usd_per_million and output_usd_per_million",
+  );
 
 export const modelSettings = {
   LLM_PROVIDER: text.optional().describe("Provider of agents that name none."),
   MODEL_CAPABILITIES_JSON: json(z.record(z.string(), capabilities))
     .optional()
-    .describe("By model id or prefix: `accepts_images`, `accepts_documents`, `context_window`, `max_output_tokens`."),
+    .describe(
+      "By model id or prefix: `accepts_images`, `accepts_documents`, `context_window`, `max_output_tokens`, and [prices](spend.md#prices).",
+    ),
   HARNESS_ENGINE_MODEL_IDLE_SECONDS: seconds(0.1)
     .default(300)
     .describe("How long a model may send no output before its call fails."),

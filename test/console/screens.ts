@@ -27,6 +27,8 @@ const aModel = registered("/api/llm-models", (model_id) => ({ model_id, provider
 const aKey = registered("/api/auth/api-keys");
 const aUser = registered("/api/admin/users", (name) => ({ email: `${name}@example.com`, teams: [name] }));
 const aSecret = async ({ api }, name) => void (await data(put(api, `/api/secrets/${name}`, { value: "dummy-value" })));
+const aBudget = async ({ api }, team) =>
+  void (await data(put(api, `/api/v1/budgets/${team}`, { scope: { team }, usd: 5, period: "day" })));
 const anAgent = async ({ api }, name) =>
   (await data(api.post(AGENTS, draft({ name, allowed_tools: { tickets: true } }))))._id;
 
@@ -380,6 +382,27 @@ export const SCREENS = {
     "Model ID": "NAME",
   }),
   secrets,
+  usage: { route: "usage", make: aBudget },
+  "a new budget": {
+    route: "usage",
+    press: ["New budget"],
+    type: { Name: "NAME", "Email address or subject": "NAME", "US dollars": "5" },
+    changes: { Save: "PUT /api/v1/budgets" },
+  },
+  "editing a budget": {
+    route: "usage",
+    make: aBudget,
+    press: ["Edit NAME"],
+    type: { "US dollars": "7" },
+    changes: { Save: "PUT /api/v1/budgets" },
+  },
+  "deleting a budget": {
+    route: "usage",
+    make: aBudget,
+    press: ["Delete NAME"],
+    changes: { Delete: "DELETE /api/v1/budgets" },
+  },
+  "the allowed models": { route: "usage", press: ["Edit the list"], changes: { Save: "PUT /api/v1/allowed-models" } },
   "a new secret": {
     route: "secrets",
     press: ["New secret"],

@@ -2,6 +2,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { report } from "../spend/support.ts";
+import { USAGE } from "../support/model-server/format.ts";
 import { startMongo } from "../support/mongod.ts";
 import { startStack } from "../support/stack.ts";
 import { outcomeOf, runsOf, tally, violations } from "../support/workload/checker.ts";
@@ -26,6 +28,7 @@ const LIMITS = { calls: 3, notes: 1 };
 const HABITS = { chat: 0.3, cancel: 0.08, reconnect: 0.15, reject: 0.2, approveTwice: 0.3, walkAway: 0.1 };
 
 test(withoutFencing ? "without fencing, the checker finds a call made twice" : "the promises hold", async () => {
+  const began = new Date();
   const mongo = await startMongo("three-members");
   const sites = await startProgramSites();
   const stack = await startStack({
@@ -33,6 +36,7 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
     ...TRIGGER_ENV,
     MONGODB_URI: mongo.uri,
     HARNESS_ENGINE_DRAIN_SECONDS: "2",
+    HARNESS_ENGINE_ADMIN_GROUPS: "admins",
   });
   const world = await startWorld(stack);
   onTestFinished(async () => {
@@ -137,6 +141,15 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   ];
   await expect.poll(() => notified.faults(notifiedRuns), { timeout: 120_000, interval: 500 }).toEqual([]);
   console.log(`${notifiedRuns.length} notifications arrived, each under one id`);
+  const admin = replicas[0].as("admin", { groups: ["admins"] });
+  const { total } = await report(admin, "day", { from: began.toISOString() });
+  const counted = (total.input_tokens + total.output_tokens - total.estimated_tokens) / (USAGE.input + USAGE.output);
+  const missing = world.billed.calls - counted - total.estimated_calls;
+  console.log("Model calls:", { provider: world.billed, counted, estimated: total.estimated_calls, missing });
+  expect(Number.isInteger(counted)).toBe(true);
+  expect(counted).toBeLessThanOrEqual(world.billed.calls - world.billed.cut);
+  // A kill can come before a call's first estimate is stored. A run starts no other call until that one is in.
+  expect(missing).toBeLessThanOrEqual((tally(faults)["kill -9"] ?? 0) * (USERS + PROGRAM_USERS));
   // Only a signal, or the end of its hand-over, may end a replica.
   const crashed = everyProcess
     .filter(({ child, log }) => child.exitCode !== null && !log().includes('"Stopped"'))

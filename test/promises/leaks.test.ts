@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector } from "../support/collector.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
 
 const APPROVE = { type: "tool_approval", decision: "approve" };
 /** In everything that Alice says or stores. */
@@ -52,6 +52,7 @@ describe("Promise 10: nothing leaks", () => {
       content: PRIVATE,
     });
     await alice.request("PUT", `/api/secrets/${PRIVATE}`, { value: PRIVATE });
+    await stack.store.collection("harness_budgets").put(BUDGET);
     const key = await alice.post("/api/auth/api-keys", { name: PRIVATE });
     const skill = await alice.post("/api/skills", { name: PRIVATE });
     await stack.store.collection("llm_models").put({ _id: "listed", name: "Listed", provider: "openai", ...owned });

@@ -143,10 +143,10 @@ describeMongo("Replicas on one MongoDB", () => {
 
     const collections = ["harness_journal", "harness_files", "harness_memories", "dynamic_agents", "agent_skills"];
     expect([...new Set(queries.map(({ find }) => find))]).toEqual(expect.arrayContaining(collections));
-    // Apart from any turn, a replica reads the lists of replicas, migrations and triggers whole.
+    // Apart from any turn, a replica reads the lists of replicas, budgets, migrations and triggers whole.
     // Files and memories are sorted once an index has picked one owner's.
     const indexed = queries
-      .filter(({ find }) => !/^harness_(replicas|engine_)/.test(find))
+      .filter(({ find }) => !/^harness_(replicas|budgets|engine_)/.test(find))
       .filter(({ find, filter }) => !filter.triggers && (find !== "harness_triggers" || filter.due_at))
       .map((query) => (/^harness_(files|memories)$/.test(query.find) ? { ...query, sort: {} } : query));
     expect(await unindexed(db, indexed)).toEqual([]);

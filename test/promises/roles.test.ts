@@ -3,7 +3,7 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -94,6 +94,8 @@ const ADMITTED = {
     ...inBothApis("GET /harnesses/:harness_id/health"),
     "POST /api/v1/conversations/:conversation_id/clear",
     "POST /api/llm-models",
+    ...["GET", "PUT", "DELETE"].map((method) => `${method} /api/v1/budgets/:budget_id`),
+    "PUT /api/v1/allowed-models",
     "GET /api/admin/schema",
     "POST /api/admin/checks",
     "GET /api/admin/audit",
@@ -169,6 +171,7 @@ describe("Who may use each route", () => {
     const attachment = await attachmentOf(owner, target);
     const namespace = [target.agent_id, target.conversation_id, "filesystem"];
     await owner.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path: "/a.txt", content: "Hers" });
+    await stack.store.collection("harness_budgets").put(BUDGET);
     const memory = await owner.request("PUT", "/api/v1/memories", { agent_id: agent, key: "a", content: "Hers" });
     await owner.request("PUT", "/api/secrets/pay", { value: "Hers" });
     const key = await owner.post("/api/auth/api-keys", { name: "Hers" });

@@ -17,6 +17,9 @@ export const OPEN = [
 /** Sent with the owner's first message. */
 export const FILES = [{ name: "a.txt", mime_type: "text/plain", data: "SGVycw==" }];
 
+/** Of a team that nobody is in. */
+export const BUDGET = { _id: "theirs", scope: { team: "theirs" }, holder: "team:theirs", usd: 1, period: "day" };
+
 export async function attachmentOf(client, { agent_id, conversation_id }) {
   const { body } = await client.get(`/api/chat/conversations/${conversation_id}/history?agent_id=${agent_id}`);
   return body.data.turns[0].message.attachments[0].id;
@@ -38,6 +41,9 @@ const nothing = () => ({});
 export const OWN = {
   "GET /api/auth/me": nothing,
   "GET /v1/models": nothing,
+  "GET /api/v1/usage": () => ({ query: { group_by: "agent" } }),
+  "GET /api/v1/budgets": nothing,
+  "GET /api/v1/allowed-models": nothing,
   "GET /api/auth/api-keys": nothing,
   "POST /api/auth/api-keys": () => ({ body: { name: "Mine" } }),
   "GET /api/v1/memories": ({ target }) => ({ query: { agent_id: target.agent_id } }),
@@ -146,6 +152,10 @@ export const ATTEMPTS = {
   "DELETE /api/v1/files/namespace": file,
   "PUT /api/v1/memories": ({ agent }) => ({ body: { scope: "agent", agent_id: agent, key: "a", content: "Mine" } }),
   "DELETE /api/v1/memories/:memory_id": ({ memory }) => ({ id: memory }),
+  "GET /api/v1/budgets/:budget_id": () => ({ id: BUDGET._id }),
+  "PUT /api/v1/budgets/:budget_id": () => ({ id: "mine", body: { scope: { team: "mine" }, usd: 1, period: "day" } }),
+  "DELETE /api/v1/budgets/:budget_id": () => ({ id: BUDGET._id }),
+  "PUT /api/v1/allowed-models": () => ({ body: { models: null } }),
   "DELETE /api/auth/api-keys/:id": ({ key }) => ({ id: key }),
   "POST /api/v1/mcp-servers/:server_id/probe": ({ server }) => ({ id: server }),
   "POST /api/v1/harnesses/validate": ({ agent }) => ({

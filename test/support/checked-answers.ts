@@ -19,7 +19,8 @@ subscribe("fastify.initialization", ({ fastify }) => {
   fastify.addHook("onSend", ({ method, routeOptions }, reply, payload, done) => {
     const declared = routeOptions.schema?.response?.[reply.statusCode];
     const schema = declared?.content?.["application/json"]?.schema ?? declared;
-    const fault = schema instanceof z.ZodType && payload && !payload.pipe && answerFault(schema, String(payload));
+    const isJson = payload && !payload.pipe && !String(reply.getHeader("content-type")).startsWith("text/csv");
+    const fault = schema instanceof z.ZodType && isJson && answerFault(schema, String(payload));
     // Thrown outside the request, it fails the test run even if no test looks at this answer.
     if (fault) {
       setImmediate(() => {

@@ -5,7 +5,7 @@ import { Link } from "react-router";
 import type { TurnView } from "../api.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { CopyButton } from "../ui/copy-button.tsx";
-import { asJson, dotted, tokens } from "../ui/format.ts";
+import { asJson, cost, dotted, tokens } from "../ui/format.ts";
 import { runPath } from "../ui/paths.ts";
 import { AnswerControls, MessageControls } from "./branches/turn-controls.tsx";
 import { Parts } from "./parts.tsx";
@@ -35,7 +35,7 @@ export const ChatTurn = memo(({ turn }: { turn: TurnView }) => {
         <div className="footnote">
           {said && <CopyButton text={said} label="Copy the answer" />}
           <AnswerControls turn={turn} />
-          <span>{dotted(status === "cancelled" && "Stopped", modelName, tokens(usage))}</span>
+          <span>{dotted(status === "cancelled" && "Stopped", modelName, tokens(usage), cost(usage))}</span>
           {run_id && <Link to={runPath(run_id)}>Timeline</Link>}
         </div>
       )}

@@ -8,7 +8,7 @@ import { Link, useParams } from "react-router";
 import { api, type RunSummary, refresh, type TurnTimeline } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
 import { Facts } from "../ui/facts.tsx";
-import { count, duration, tokens } from "../ui/format.ts";
+import { cost, count, duration, tokens } from "../ui/format.ts";
 import { useHarnessName } from "../ui/lookups.ts";
 import { Page } from "../ui/page.tsx";
 import { agentPath, chatPath } from "../ui/paths.ts";
@@ -33,6 +33,7 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
   const harnessName = useHarnessName();
   const isMine = useMe().subject === run.owner_subject;
   const worked = runs.reduce((total, each) => total + millisecondsOf(each), 0);
+  const used = runs.flatMap(({ usage }) => usage ?? []).reduce(addUsage, {});
   const facts = {
     Status: <Status is={shownStatus(run)} />,
     Agent: (
@@ -44,7 +45,8 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
     User: !isMine && ownerOf(run),
     Started: <Time at={(runs[0] ?? run).created_at} />,
     "At work": !isLive(run) && duration(worked) + (runs.length > 1 ? `, in ${count(runs.length, "run")}` : ""),
-    Tokens: tokens(runs.flatMap(({ usage }) => usage ?? []).reduce(addUsage, {})),
+    Tokens: tokens(used),
+    Cost: cost(used),
     "Cancelled by": run.cancelled_by && (run.cancelled_by.email ?? run.cancelled_by.subject),
     Trace: run.traceparent?.split("-")[1],
   };

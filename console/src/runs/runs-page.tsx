@@ -3,7 +3,7 @@ import { Activity, User, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type RunSummary } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
-import { dotted, duration, inWords, tokens } from "../ui/format.ts";
+import { cost, dotted, duration, inWords, tokens } from "../ui/format.ts";
 import { type List, Listing, useList } from "../ui/listing.tsx";
 import { useCatalog, useHarnessName, useUsableAgents } from "../ui/lookups.ts";
 import { Page } from "../ui/page.tsx";
@@ -121,6 +121,7 @@ export function RunsPage(): ReactNode {
               harnessName(run.harness_id),
               !isLive(run) && duration(millisecondsOf(run)),
               tokens(run.usage),
+              cost(run.usage),
               run.error_code,
             )}
             actions={

@@ -8,7 +8,7 @@ import { CallDetails } from "../chat/call-details.tsx";
 import { CallOutcome } from "../chat/call-outcome.tsx";
 import { Facts } from "../ui/facts.tsx";
 import { Fold } from "../ui/fold.tsx";
-import { duration, inWords, tokens } from "../ui/format.ts";
+import { cost, duration, inWords, tokens } from "../ui/format.ts";
 import { Time } from "../ui/time.tsx";
 import { isLive } from "./run.ts";
 
@@ -87,6 +87,7 @@ function Step({ step, timeline }: { step: Step; timeline: TurnTimeline }): React
   );
   const ofModel = kind === "model" && {
     Provider: step.model.provider,
+    Cost: cost(step.usage),
     "Cached tokens": step.usage.cached_input_tokens?.toLocaleString("en"),
   };
   return (

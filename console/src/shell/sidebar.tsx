@@ -5,6 +5,7 @@ import {
   Bell,
   BookOpen,
   Bot,
+  ChartColumn,
   Cpu,
   HeartPulse,
   Inbox,
@@ -64,6 +65,9 @@ export function Sidebar(): ReactNode {
         </Item>
         <Item to="/notifications" icon={Bell}>
           Notifications
+        </Item>
+        <Item to="/usage" icon={ChartColumn}>
+          Usage
         </Item>
         <div className="side-heading">Platform</div>
         <Item to="/servers" icon={Plug}>

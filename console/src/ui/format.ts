@@ -1,4 +1,5 @@
 import { stringifyJson } from "@engine/common/exact-json.ts";
+import { formatUsd } from "@engine/common/usd.ts";
 import type { Usage } from "../api.ts";
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
@@ -28,6 +29,12 @@ export const count = (number: number, noun: string): string =>
 export function tokens(usage: Usage | null | undefined): string {
   if (usage?.input_tokens === undefined && usage?.output_tokens === undefined) return "";
   return `${count(usage.input_tokens ?? 0, "token")} in, ${(usage.output_tokens ?? 0).toLocaleString("en")} out`;
+}
+
+export function cost(usage: Usage | null | undefined): string {
+  const { cost_usd, priced_tokens = 0, input_tokens = 0, output_tokens = 0 } = usage ?? {};
+  const hasUnpriced = input_tokens + output_tokens > priced_tokens;
+  return [cost_usd !== undefined && formatUsd(cost_usd), hasUnpriced && "unpriced"].filter(Boolean).join(" + ");
 }
 
 /** `max_turns` as `Max turns`. */

@@ -17,10 +17,12 @@ import type { RunRecords } from "../../journal/records.ts";
 import { defaultModel } from "../../models/default-model.ts";
 import { NO_PROVIDER } from "../../models/gateway.ts";
 import type { Settings } from "../../settings/settings.ts";
+import type { Spend } from "../../spend/spend.ts";
 import type { AgentReader } from "../../store/agent-reader.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
 import type { SkillPlatform } from "../../tools/skills/platform.ts";
 import { fingerprint } from "../fingerprint.ts";
+import { allowedModelFindings } from "./allowed-models.ts";
 import { NEEDS } from "./capabilities.ts";
 import { conversationFindings, conversationImpact } from "./conversations.ts";
 import { type Draft, type Outline, readDraft } from "./draft.ts";
@@ -49,6 +51,7 @@ export interface ValidatorParts extends ToolNameParts, TriggerCheckParts {
   skillPlatform: SkillPlatform;
   harnesses: Harnesses;
   models: ModelGateway;
+  spend: Pick<Spend, "rules">;
   records: RunRecords;
   settings: Settings;
 }
@@ -206,6 +209,11 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     oversightFindings(parts, caller, draft),
     planNetwork(parts.binder, { caller, stored, before: stored && dialect.read(stored), after: draft }),
   ]);
+  const called = (model: ModelChoice): ModelChoice | undefined => {
+    const resolved = agent && resolution(parts, agent, model).resolved;
+    return resolved && parts.models.providers.includes(resolved.provider) ? resolved : undefined;
+  };
+  const { allowedModels } = await parts.spend.rules.current();
   const findings: Finding[] = [
     ...(proposal.findings ?? []),
     ...faults,
@@ -213,6 +221,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...selection,
     ...fieldFindings(draft, parts.settings, parts.access.readOnly),
     ...oversight,
+    ...allowedModelFindings(allowedModels, { before, draft }, called),
     ...toolNames,
     ...references,
     ...binding.findings,

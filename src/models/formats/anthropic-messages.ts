@@ -12,7 +12,7 @@ import { joinTurns, userOrAssistant } from "./turns.ts";
 
 export type Counts = Partial<
   Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
->;
+> & { cache_creation?: { ephemeral_1h_input_tokens?: number } | null };
 
 interface Thinking {
   type: "thinking";
@@ -73,6 +73,9 @@ export function readMessagesUsage(counts: Counts): Usage {
   const usage: Usage = {};
   if (input != null) usage.input_tokens = input + (cached ?? 0) + (counts.cache_creation_input_tokens ?? 0);
   if (cached != null) usage.cached_input_tokens = cached;
+  if (counts.cache_creation_input_tokens) usage.cache_write_tokens = counts.cache_creation_input_tokens;
+  const keptLong = counts.cache_creation?.ephemeral_1h_input_tokens;
+  if (keptLong) usage.cache_write_1h_tokens = keptLong;
   if (output != null) usage.output_tokens = output;
   return usage;
 }

@@ -124,6 +124,7 @@ export function converseReader(reply: ReplyBuilder): (event: Bedrock.ConverseStr
       const { inputTokens = 0, outputTokens, cacheReadInputTokens: cached, cacheWriteInputTokens = 0 } = metadata.usage;
       const input = inputTokens + (cached ?? 0) + cacheWriteInputTokens;
       reply.usage = { input_tokens: input, output_tokens: outputTokens, cached_input_tokens: cached };
+      if (cacheWriteInputTokens) reply.usage.cache_write_tokens = cacheWriteInputTokens;
     }
   };
 }

@@ -36,7 +36,8 @@ interface Delta extends ReasoningDelta {
 export interface ChatUsage {
   prompt_tokens?: number;
   completion_tokens?: number;
-  prompt_tokens_details?: { cached_tokens?: number } | null;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+  completion_tokens_details?: { reasoning_tokens?: number } | null;
   /** DeepSeek's and Kimi's names for the same. */
   prompt_cache_hit_tokens?: number;
   cached_tokens?: number;
@@ -114,6 +115,8 @@ export function readChatUsage(usage: ChatUsage): Usage {
     output_tokens: usage.completion_tokens,
     cached_input_tokens:
       usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens,
+    cache_write_tokens: usage.prompt_tokens_details?.cache_write_tokens || undefined,
+    reasoning_tokens: usage.completion_tokens_details?.reasoning_tokens || undefined,
   };
 }
 

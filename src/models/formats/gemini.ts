@@ -117,6 +117,7 @@ export const gemini: WireFormat = {
           input_tokens: usage.promptTokenCount,
           output_tokens: (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0),
           cached_input_tokens: usage.cachedContentTokenCount,
+          reasoning_tokens: usage.thoughtsTokenCount || undefined,
         };
       }
       return false;

@@ -27,7 +27,8 @@ const BETWEEN_MESSAGES = "\n\n";
 export interface ResponsesUsage {
   input_tokens?: number;
   output_tokens?: number;
-  input_tokens_details?: { cached_tokens?: number };
+  input_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number };
+  output_tokens_details?: { reasoning_tokens?: number };
 }
 
 interface Outcome {
@@ -83,8 +84,14 @@ function encodeMessage(message: Message): object[] {
   ];
 }
 
-export function readResponsesUsage({ input_tokens, output_tokens, input_tokens_details }: ResponsesUsage): Usage {
-  return { input_tokens, output_tokens, cached_input_tokens: input_tokens_details?.cached_tokens };
+export function readResponsesUsage(usage: ResponsesUsage): Usage {
+  return {
+    input_tokens: usage.input_tokens,
+    output_tokens: usage.output_tokens,
+    cached_input_tokens: usage.input_tokens_details?.cached_tokens,
+    cache_write_tokens: usage.input_tokens_details?.cache_write_tokens || undefined,
+    reasoning_tokens: usage.output_tokens_details?.reasoning_tokens || undefined,
+  };
 }
 
 export const openAiResponses: WireFormat = {

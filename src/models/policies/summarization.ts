@@ -7,7 +7,7 @@ import type { ModelRequest, Usage } from "../../domain/model.ts";
 import type { Policy } from "../../domain/policy.ts";
 import type { Scope } from "../../domain/scope.ts";
 import { offsetOf, SUMMARY_NOTE, type Summary, summaryMessage } from "../../domain/thread.ts";
-import { Attempts, SILENCE } from "../attempts.ts";
+import { Attempts } from "../attempts.ts";
 import { fileLabel } from "../files.ts";
 import { ProviderError } from "../provider-error.ts";
 import type { PolicyContext } from "./middleware.ts";
@@ -122,11 +122,13 @@ export function summarization({ scope, models }: PolicyContext): Policy {
     let summary = earlier?.text ?? "";
     for (const batch of batches(messages.slice(from, until), room * BATCH)) {
       const text = summary ? `Earlier summary: ${clip(summary, room * SUMMARY)}\n\n${batch}` : batch;
-      const reply = await models.call(
-        { model, system: INSTRUCTIONS, messages: [{ role: "user", text }], tools: [], signal },
-        SILENCE,
-      );
-      scope.addUsage(reply.usage);
+      const reply = await scope.callModel({
+        model,
+        system: INSTRUCTIONS,
+        messages: [{ role: "user", text }],
+        tools: [],
+        signal,
+      });
       summary = clip(reply.message.text.trim(), room * SUMMARY);
       if (!summary) throw new ProviderError("no_answer", "The model gave an empty summary");
     }
@@ -167,8 +169,7 @@ export function summarization({ scope, models }: PolicyContext): Policy {
     const hasFiles = sent.some((message) => message.role !== "assistant" && message.attachments?.length);
     if (hasFiles || historyTokens(sent) < LEAST_WINDOW) return false;
     try {
-      const { usage } = await models.call({ ...request, messages: [{ role: "user", text: TRIAL }] }, SILENCE);
-      scope.addUsage(usage);
+      await scope.callModel({ ...request, messages: [{ role: "user", text: TRIAL }] });
       return true;
     } catch (error) {
       if (error instanceof ProviderError) return false;

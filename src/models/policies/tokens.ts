@@ -2,7 +2,7 @@
 import type { Message } from "../../domain/messages.ts";
 import type { ModelRequest } from "../../domain/model.ts";
 
-const BYTES_PER_TOKEN = 4;
+export const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_MESSAGE = 4;
 const TOKENS_PER_FILE = 1500;
 

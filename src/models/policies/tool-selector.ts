@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { ToolDescriptor } from "../../domain/messages.ts";
 import type { ModelRequest } from "../../domain/model.ts";
-import { SILENCE } from "../attempts.ts";
 import { ProviderError } from "../provider-error.ts";
 import { count, defineMiddleware } from "./middleware.ts";
 import { clip } from "./tokens.ts";
@@ -33,11 +32,13 @@ export const toolSelector = defineMiddleware({
       const selector = id && provider ? models.resolve({ provider, id }) : model;
       const system = instructions(tools, limit);
       try {
-        const reply = await models.call(
-          { model: selector, system, messages: [{ role: "user", text }], tools: [], signal },
-          SILENCE,
-        );
-        scope.addUsage(reply.usage);
+        const reply = await scope.callModel({
+          model: selector,
+          system,
+          messages: [{ role: "user", text }],
+          tools: [],
+          signal,
+        });
         const offered = new Set(tools.map(({ name }) => name));
         return new Set(
           reply.message.text

@@ -74,8 +74,13 @@ export async function gate(call: ProgramCall, ask: Ask): Promise<void> {
   for (;;) {
     let live: { reply: Reply; remembered: Promise<void> } | undefined;
 
-    async function produce(signal: AbortSignal, sink?: DeltaSink): Promise<RelayedReply> {
+    async function produce(
+      signal: AbortSignal,
+      sink?: DeltaSink,
+      onOutput?: Outlet["onOutput"],
+    ): Promise<RelayedReply> {
       outlet.listener = sink;
+      outlet.onOutput = onOutput;
       outlet.awaitsProvider = true;
       const reply = await ask(body, signal);
       outlet.awaitsProvider = false;
@@ -91,6 +96,7 @@ export async function gate(call: ProgramCall, ask: Ask): Promise<void> {
     const { reply: record, rulings } = await host.exchange({
       identity: isFirst ? call.identity : `${call.identity}\nafter refusal ${rounds.length}`,
       headers: call.headers,
+      model,
       tools,
       results: isFirst ? api.requests.trailingResults(admitted.history) : [],
       signal: call.signal,

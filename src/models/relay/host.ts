@@ -1,7 +1,7 @@
 // What the relay, which serves model APIs to a hosted program, needs from the turn that the program works for.
 import type { IncomingHttpHeaders } from "node:http";
 import type { JsonObject, ToolCall, ToolDescriptor, ToolResult } from "../../domain/messages.ts";
-import type { DeltaSink, ModelChoice, Usage } from "../../domain/model.ts";
+import type { DeltaSink, ModelChoice, ModelRequest, Usage } from "../../domain/model.ts";
 
 /** A model's whole reply, as it is recorded. It is plain JSON. */
 export interface RelayedReply {
@@ -27,6 +27,8 @@ export interface ModelExchange {
   identity: string;
   /** A coding harness says in them which of its threads is asking. */
   headers?: IncomingHttpHeaders;
+  /** The one that `produce` calls. */
+  model: ModelChoice;
   /** The program's own tools, as it offers them to the model. */
   tools: readonly ToolDescriptor[];
   /** The tool results at the end of the request. */
@@ -34,7 +36,7 @@ export interface ModelExchange {
   /** Aborts if the program hangs up. */
   signal: AbortSignal;
   /** Calls the provider. It is not called if the reply is in the record. `sink` hears what streams to the program. */
-  produce(signal: AbortSignal, sink?: DeltaSink): Promise<RelayedReply>;
+  produce(signal: AbortSignal, sink?: DeltaSink, onOutput?: ModelRequest["onOutput"]): Promise<RelayedReply>;
 }
 
 export interface RuledReply {
@@ -56,6 +58,8 @@ export interface RelayHost {
    * Rejects with what `produce` threw, or because the turn has ended.
    */
   exchange(exchange: ModelExchange): Promise<RuledReply>;
+  /** Calls the provider again, and charges for it, where a reply was too large to record. */
+  repeat(exchange: ModelExchange): Promise<void>;
   /** Small JSON values that last as long as the conversation. */
   recall(key: string): unknown;
   remember(key: string, value: unknown): Promise<void>;

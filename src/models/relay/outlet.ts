@@ -1,9 +1,10 @@
 // The response to a program. It is one reply to the program, even if the model was asked several times.
+
 import type { ServerResponse } from "node:http";
 import type { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import type { JsonObject } from "../../domain/messages.ts";
-import type { DeltaSink } from "../../domain/model.ts";
+import type { DeltaSink, ModelRequest } from "../../domain/model.ts";
 import type { Api, Item, Reply, StreamWriter } from "./api.ts";
 import { hearDelta } from "./deltas.ts";
 import { PassedError } from "./failures.ts";
@@ -20,6 +21,8 @@ export class Outlet {
   awaitsProvider = false;
   /** Hears the text and the reasoning that stream to the program. */
   listener: DeltaSink | undefined;
+  /** Of the call to the provider that is under way. */
+  onOutput: ModelRequest["onOutput"];
   #writer: StreamWriter | undefined;
   #keepAlive: NodeJS.Timeout | undefined;
   #first: JsonObject | undefined;

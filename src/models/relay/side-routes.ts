@@ -37,17 +37,19 @@ export async function countTokens(call: ProgramCall, route: Route | undefined): 
 /** A request that costs tokens, and whose answer has no calls to gate: embeddings, or a compacted history. */
 export async function metered(call: ProgramCall, route: Route, body: JsonObject): Promise<JsonObject> {
   const { host, model, identity } = call;
-  const ask = (signal: AbortSignal): Promise<JsonObject> => fetchJson(route, { ...body, model: model.id }, signal);
   let live: JsonObject | undefined;
 
   async function produce(signal: AbortSignal): Promise<RelayedReply> {
-    live = await ask(signal);
+    live = await fetchJson(route, { ...body, model: model.id }, signal);
     const usage = call.api.replies.usage(live);
     const rest = stringifyJson(live).length > MAX_RECORDED_CHARACTERS ? null : live;
     const estimate = usage.input_tokens === undefined && { estimatedTokens: estimateTokens(identity) };
     return { text: "", calls: [], usage, model, rest, ...estimate };
   }
 
-  const { reply } = await host.exchange({ identity, tools: [], results: [], signal: call.signal, produce });
-  return live ?? (reply.rest ? objectOf(reply.rest) : ask(call.signal));
+  const exchange = { identity, model, tools: [], results: [], signal: call.signal, produce };
+  const { reply } = await host.exchange(exchange);
+  if (!live && reply.rest) return objectOf(reply.rest);
+  if (!live) await host.repeat(exchange);
+  return live as JsonObject;
 }

@@ -57,7 +57,7 @@ export async function translate(
     write ??= outlet.openText(blank);
     write(delta);
   }
-  const reply = await models.call({ ...request, model, signal }, { text, reasoning() {} });
+  const reply = await models.call({ ...request, model, signal, onOutput: outlet.onOutput }, { text, reasoning() {} });
 
   const { message, usage } = reply;
   const said = mapTexts(blank, () => message.text);

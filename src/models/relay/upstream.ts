@@ -43,11 +43,15 @@ class Progress {
   grewAt = performance.now();
   #characters = 0;
 
-  constructor(private readonly limit: number) {}
+  constructor(
+    private readonly limit: number,
+    private readonly onOutput?: Outlet["onOutput"],
+  ) {}
 
   readonly grow = (characters: number): void => {
     if (characters > 0) this.grewAt = performance.now();
     this.#characters += characters;
+    this.onOutput?.(characters);
     if (this.#characters > this.limit) throw new ProviderError("reply_too_long", "The reply is past its size limit");
   };
 }
@@ -134,7 +138,7 @@ export function fetchReply(
   body: JsonObject,
   signal: AbortSignal,
 ): Promise<Reply> {
-  const progress = new Progress(route.maxCharacters);
+  const progress = new Progress(route.maxCharacters, outlet.onOutput);
 
   async function readEvents(answer: Answer, limited: AbortSignal): Promise<Reply> {
     const assembler = api.streams.assembler({

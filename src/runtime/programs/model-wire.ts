@@ -1,21 +1,23 @@
 // A program's model calls: limited, counted and recorded, with a gate on each call in a reply.
+
 import { closest } from "../../common/closest.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
 import { type Agent, DECISIONS } from "../../domain/agent.ts";
 import type { ToolCall } from "../../domain/messages.ts";
-import type { DeltaSink, ModelReply } from "../../domain/model.ts";
+import type { DeltaSink, ModelReply, ModelRequest } from "../../domain/model.ts";
 import { RunFailure, wrapModel } from "../../domain/policy.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { ToolOutline } from "../../domain/tool.ts";
 import { resultFact } from "../../domain/transcript.ts";
 import { piiScreen } from "../../models/policies/pii.ts";
+import { estimateTokens } from "../../models/relay/gate.ts";
 import type { ModelExchange, RelayedReply, RelayHost, RuledReply, Ruling } from "../../models/relay/host.ts";
 import { gatedNames } from "../../tools/gates.ts";
 import { completedEvent } from "../broker.ts";
 import { enforceStepLimits } from "../limits.ts";
-import { warnOnce } from "../run-scope.ts";
+import { metered, warnOnce } from "../run-scope.ts";
 import { diverged, letCatchUp, onHangUp, type Wires } from "./calls.ts";
 import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
 import { callIdsOf, type ModelRecord } from "./record.ts";
@@ -148,6 +150,16 @@ export class ModelWire implements RelayHost {
     if ("error" in outcome) throw outcome.error;
     replay.tell(() => stringifyJson(outcome.value.reply));
     return outcome.value;
+  }
+
+  async repeat(exchange: ModelExchange): Promise<void> {
+    const outcome = await this.wires.bridge.request(exchange.signal, async (serving) => {
+      const { run, scope } = serving;
+      const produced = await produce(serving, exchange);
+      if ("value" in produced) run.record([run.spend({ namespace: scope.namespace, usage: produced.value.usage })]);
+      return produced;
+    });
+    if ("error" in outcome) throw outcome.error;
   }
 
   /** Says, once in a conversation, which approval rules fit none of the tools that the program offered in this turn. */
@@ -306,13 +318,18 @@ async function produce(serving: Serving, exchange: ModelExchange, sink?: DeltaSi
   const { run, scope, instruments } = serving;
   const signal = AbortSignal.any([exchange.signal, scope.signal]);
   let relayed: RelayedReply | undefined;
-  const call = run.meter.wrap(scope.namespace, async (): Promise<ModelReply> => {
-    relayed = await exchange.produce(signal, sink);
+  const ask = async ({ onOutput }: ModelRequest): Promise<ModelReply> => {
+    relayed = await exchange.produce(signal, sink, onOutput);
     return { message: { role: "assistant", text: relayed.text }, usage: relayed.usage, model: relayed.model };
-  });
-  const request = { model: scope.agent.model, system: exchange.identity, messages: [], tools: [], signal };
+  };
+  const call = metered(run, scope, ask, () => estimateTokens(exchange.identity));
+  const request = { model: exchange.model, system: exchange.identity, messages: [], tools: [], signal };
   return wrapModel(instruments, call)(request, UNHEARD).then(
-    () => ({ value: relayed as RelayedReply }),
-    (error: unknown) => ({ error }),
+    ({ usage }) => ({ value: { ...(relayed as RelayedReply), usage } }),
+    (error: unknown) => {
+      // A budget or the list of allowed models has refused the call, and a retry by the program would change nothing.
+      if (error instanceof RunFailure) throw error;
+      return { error };
+    },
   );
 }

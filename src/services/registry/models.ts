@@ -9,6 +9,9 @@ import type { Harnesses } from "../../harnesses/harnesses.ts";
 import { configuredModels } from "../../models/default-model.ts";
 import { SCRIPTED_MODEL } from "../../models/providers/scripted.ts";
 import type { Settings } from "../../settings/settings.ts";
+import { modelRefusal } from "../../spend/guard.ts";
+import type { Rules } from "../../spend/rules.ts";
+import type { Spend } from "../../spend/spend.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { required } from "../saving.ts";
 import { duplicate, merged, parseFields, type Registered } from "./fields.ts";
@@ -47,6 +50,7 @@ export interface ModelRegistryParts extends RegistryParts {
   editor: Pick<AgentEditor, "find">;
   harnesses: Pick<Harnesses, "find">;
   models: Pick<ModelGateway, "providers" | "resolve">;
+  spend: Pick<Spend, "rules">;
   dialect: AgentDialect;
   settings: Settings;
 }
@@ -57,20 +61,30 @@ export class ModelRegistry extends Registry<ModelView> {
     super(parts, { type: "llm_model", label: "Model", idField: "model_id" });
   }
 
-  /** By name: the registered models, those that the settings name, and the one that agent `agent_id` has now. */
+  /**
+   * By name: the registered models, those that the settings name, and the one that agent `agent_id` has now. An admin's
+   * list of allowed models adds to the first two, and narrows them.
+   */
   async options(
     caller: Caller,
     { harness_id, agent_id }: { harness_id?: string; agent_id?: string },
   ): Promise<ModelOption[]> {
-    const [{ items }, agent] = await Promise.all([
+    const [{ items }, agent, rules] = await Promise.all([
       this.access.list<Registered>(caller, "read", "llm_model", { where: {} }),
       agent_id ? this.parts.editor.find(caller, agent_id, "read") : undefined,
+      this.parts.spend.rules.current(),
     ]);
     const current = agent && readDraft(this.parts.dialect, agent).draft.model;
-    const candidates: Listed[] = [
-      ...(current ? [unregistered(current, "agent")] : []),
+    const offered: Listed[] = [
+      ...(rules.allowedModels ?? [])
+        .filter(({ id }) => !id.endsWith("*"))
+        .map((model) => unregistered(model, "settings")),
       ...configuredModels(this.parts.settings).map((model) => unregistered(model, "settings")),
       ...items.map((item) => ({ ...registered(item), source: "registered" as const })),
+    ];
+    const candidates = [
+      ...(current ? [unregistered(current, "agent")] : []),
+      ...offered.filter((model) => this.#isAllowed(rules, model)),
     ];
     // A model that is listed twice keeps its last entry, since only a registered one has a name and a description.
     const distinct = new Map(candidates.map((model) => [`${providerId(model.provider)} ${model.model_id}`, model]));
@@ -122,6 +136,12 @@ export class ModelRegistry extends Registry<ModelView> {
     } catch {
       return false;
     }
+  }
+
+  #isAllowed(rules: Rules, model: Listed): boolean {
+    const { models } = this.parts;
+    const named = { provider: providerId(model.provider), id: model.model_id };
+    return !modelRefusal(rules, models, this.#isConfigured(model) ? models.resolve(named) : named);
   }
 
   /** A harness with an empty list of providers calls a model of its own and ignores the agent's, so any suits it. */

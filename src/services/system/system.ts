@@ -4,6 +4,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { ModelGateway } from "../../domain/model.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Settings } from "../../settings/settings.ts";
+import type { Spend } from "../../spend/spend.ts";
 import type { SchemaStatus, Store } from "../../store/store.ts";
 import { brokenModule, type Check, check, checkProviders, fitToShow } from "./checks.ts";
 
@@ -12,6 +13,7 @@ export interface SystemParts {
   access: Pick<Access, "requireAdmin">;
   harnesses: Pick<Harnesses, "moduleFaults">;
   models: ModelGateway;
+  spend: Pick<Spend, "metered">;
   settings: Settings;
 }
 
@@ -30,20 +32,20 @@ export class System {
   /** Providers bill for each check, so callers that come together share one. */
   async check(caller: Caller): Promise<Check[]> {
     await this.parts.access.requireAdmin(caller);
-    this.#checking ??= this.#checkAll().finally(() => {
+    this.#checking ??= this.#checkAll(caller).finally(() => {
       this.#checking = undefined;
     });
     return this.#checking;
   }
 
-  async #checkAll(): Promise<Check[]> {
-    const { store, harnesses, models, settings } = this.parts;
+  async #checkAll(caller: Caller): Promise<Check[]> {
+    const { store, harnesses, models, spend, settings } = this.parts;
     const [database, providers] = await Promise.all([
       store.ping().then(
         () => check("database", "ok", "The database answers."),
         (error) => check("database", "fail", messageOf(error), "Check that its server is running."),
       ),
-      checkProviders(models, settings),
+      checkProviders({ ...models, call: spend.metered({ user: caller, agents: [] }, models.call) }, settings),
     ]);
     return fitToShow([database, ...providers, ...harnesses.moduleFaults.map(brokenModule)], settings);
   }

@@ -7,6 +7,7 @@ import type { Agent } from "../../domain/agent.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
 import type { Memories } from "../../memory/memories.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
+import type { Spend } from "../../spend/spend.ts";
 import type { Store } from "../../store/store.ts";
 import { SkillBinaries } from "../../tools/skills/binaries.ts";
 import { TriggerEvents } from "../../triggers/events.ts";
@@ -24,6 +25,7 @@ export interface ErasureParts {
   editor: Pick<AgentEditor, "delete" | "versions">;
   memories: Memories;
   vault: Pick<Vault, "deleteAll">;
+  spend: Pick<Spend, "forgetUser">;
   claims: NamespaceClaims;
   setupResults: Pick<SetupResults, "forgetUser">;
 }
@@ -52,7 +54,11 @@ export class Erasure {
     await this.parts.setupResults.forgetUser(subject);
 
     const agents = await holdings.find("agent", { owner_subject: subject });
-    const staying = agents.filter((agent) => this.#stays("agent", agent)) as Pick<Agent, "backend">[];
+    const staying = agents.filter((agent) => this.#stays("agent", agent)) as Pick<Agent, "_id" | "backend">[];
+    await this.parts.spend.forgetUser(
+      subject,
+      staying.map(({ _id }) => _id),
+    );
     const inUse = staying.flatMap(({ backend }) =>
       backend?.config?.fs_namespace ? [backend.config.fs_namespace] : [],
     );

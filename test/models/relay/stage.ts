@@ -36,6 +36,7 @@ export async function stage(env, provider, { id = "test-model", program = {} } =
       const reply = parseJson(host.record.get(identity));
       return { reply, rulings: await Promise.all(reply.calls.map(host.rule)) };
     },
+    repeat: ({ produce, signal }) => produce(signal),
     recall: (key) => (notes.has(key) ? parseJson(notes.get(key)) : undefined),
     remember: async (key, value) => void notes.set(key, stringifyJson(value)),
     warn: (message) => void host.warnings.push(message),

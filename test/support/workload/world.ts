@@ -100,13 +100,18 @@ export async function startWorld(stack: Stack) {
     addAgents,
     /** Set it to have the model answer at once, whatever is left of each plan. */
     isClosing: false,
+    /** The model calls that got a reply, and how many of those the model broke off. */
+    billed: { calls: 0, cut: 0 },
     /** Set it to spoil the model's replies. */
     spoil: undefined as (() => ScriptedReply) | undefined,
   };
   stack.model.reply = (request) => {
     // The stand-ins keep every request, which a long run cannot afford.
     stack.model.requests.length = mcp.requests.length = mcp.calls.length = 0;
-    return { ...replyTo(request, world.isClosing), ...world.spoil?.() };
+    const reply = { ...replyTo(request, world.isClosing), ...world.spoil?.() };
+    if (!reply.status) world.billed.calls++;
+    if (reply.cutAfter && request.wire.body.stream) world.billed.cut++;
+    return reply;
   };
   return world;
 }

@@ -25,7 +25,7 @@ export const suggestionSchema = z.object({ content: z.string() });
 export function suggestRoutes(app: App, { suggestions }: { suggestions: Suggestions }): void {
   const response = { 200: suggestionSchema };
   const schema = { summary: "Ask a model once, with no agent", body: suggestRequest, response };
-  app.post("/api/v1/assistant/suggest", { schema }, async ({ body }, reply) => {
+  app.post("/api/v1/assistant/suggest", { schema }, async ({ body, caller }, reply) => {
     for (const field of ["system_prompt", "user_message"] as const) {
       // The limit is in code points, each of which is at most two UTF-16 units. The slice keeps counting them cheap.
       if ([...body[field].slice(0, 2 * MAX_SUGGEST_CHARACTERS + 1)].length <= MAX_SUGGEST_CHARACTERS) continue;
@@ -33,6 +33,8 @@ export function suggestRoutes(app: App, { suggestions }: { suggestions: Suggesti
     }
     const left = new AbortController();
     reply.raw.once("close", () => left.abort());
-    return { content: await suggestions.suggest(body.model, body.system_prompt, body.user_message, left.signal) };
+    return {
+      content: await suggestions.suggest(caller, body.model, body.system_prompt, body.user_message, left.signal),
+    };
   });
 }

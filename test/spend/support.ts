@@ -1,0 +1,46 @@
+import { expect } from "vitest";
+import { USAGE } from "../support/model-server/format.ts";
+
+/** At these prices, each call of the scripted model costs a cent. */
+const RATE = 10_000 / (USAGE.input + USAGE.output);
+export const CENT_A_CALL = { input_usd_per_million: RATE, output_usd_per_million: RATE };
+
+export const SPEND_ENV = {
+  HARNESS_ENGINE_ADMIN_GROUPS: "admins",
+  MODEL_CAPABILITIES_JSON: JSON.stringify({
+    "example-model": CENT_A_CALL,
+    "small-model": { ...CENT_A_CALL, context_window: 2000 },
+  }),
+};
+
+export async function succeed(answering) {
+  const { status, body } = await answering;
+  expect(status, JSON.stringify(body)).toBeLessThan(300);
+  return body.data;
+}
+
+export const report = (client, group_by, more = {}) =>
+  succeed(client.get(`/api/v1/usage?${new URLSearchParams({ group_by, ...more })}`));
+
+export const rowOf = async (client, group_by, key) =>
+  (await report(client, group_by)).rows.find((row) => row.key === key);
+
+export const setBudget = (admin, id, scope, usd, more = {}) =>
+  succeed(admin.request("PUT", `/api/v1/budgets/${id}`, { scope, usd, period: "month", ...more }));
+
+/** Follows a run to its end. */
+export async function outcomeOf(client, opening) {
+  const { run_id } = await succeed(opening);
+  const { frames } = await client.replay(run_id);
+  const of = (type) => frames.filter(({ event }) => event === type).map(({ data }) => data);
+  return { run_id, of, status: frames.at(-1).event.replace("run.", ""), error: of("run.failed")[0] };
+}
+
+export const turn = (client, target, more = {}) =>
+  outcomeOf(client, client.post("/api/v1/runs", { ...target, message: "Go.", ...more }));
+
+export const delegationTo = ({ agent_id }) => ({
+  calls: [{ name: "task", args: { subagent_type: agent_id, description: "Help." } }],
+});
+
+export const withHelper = ({ agent_id }) => ({ subagents: [{ agent_id, name: "helper", description: "Helps." }] });
