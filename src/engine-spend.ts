@@ -6,11 +6,13 @@ import { Budgets } from "./services/spend/budgets.ts";
 import { Holders } from "./services/spend/holders.ts";
 import { UsageReports } from "./services/spend/usage.ts";
 
-export function createSpendServices({ store, access, spend, models, signIn: { accounts } }: Engine): SpendServices {
+export function createSpendServices(engine: Engine): SpendServices {
+  const { store, access, spend, models, binder } = engine;
+  const { accounts } = engine.signIn;
   const holders = new Holders({ spenders: spend.spenders, store, access, accounts });
   return {
     usage: new UsageReports({ access, ledger: spend.ledger, holders }),
-    budgets: new Budgets({ access, accounts, spend, holders }),
+    budgets: new Budgets({ access, accounts, spend, holders, binder }),
     allowedModels: new AllowedModels({ access, rules: spend.rules, models }),
   };
 }

@@ -40,7 +40,7 @@ import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts
 import { AgentCode } from "./services/agents/code.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
 import { noticeSourceOf } from "./services/notifications/deliveries.ts";
-import type { BudgetAlert } from "./spend/alerts.ts";
+import { budgetsAsSource } from "./services/spend/budgets.ts";
 import { Spend } from "./spend/spend.ts";
 import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
@@ -143,9 +143,8 @@ export function createEngine(
   const { access } = accessControl;
   const records = new RunRecords(store, patienceSeconds);
   const { accounts } = accessControl.signIn;
-  const raise = async ({ budget, whose, event }: BudgetAlert): Promise<void> =>
-    log.warn({ budget: budget._id, whose, event }, "A budget is running out");
-  const spend = new Spend({ store, models, settings, log, raise });
+  const spend = new Spend({ store, models, settings, log, notifications });
+  notifications.addSource("budget", budgetsAsSource(access, spend.rules));
   const foundations = {
     spend,
     accounts,

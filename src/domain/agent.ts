@@ -6,7 +6,7 @@ import { isCoding } from "./coding.ts";
 import { boundReferenceSchema } from "./incarnation.ts";
 import type { JsonObject } from "./messages.ts";
 import { networkSchema } from "./network.ts";
-import { notifySchema, RUN_NOTICES } from "./notify.ts";
+import { AGENT_NOTICES, notifySchema } from "./notify.ts";
 import { commandSchema, PROGRAM, programSchema } from "./program.ts";
 import { repositorySchema } from "./repository.ts";
 import { bindingSchema } from "./secrets.ts";
@@ -137,7 +137,7 @@ export const agentFieldsSchema = z.object({
   approvers: approversSchema
     .optional()
     .describe("Who decides on the calls that wait, in place of the conversation's users."),
-  notify: notifySchema(RUN_NOTICES).optional().describe("Who is told when one of its runs pauses or ends."),
+  notify: notifySchema(AGENT_NOTICES).optional().describe("Who is told when one of its runs pauses or ends."),
   subagents: z.array(z.object({ agent_id: z.string(), name: z.string(), description: z.string() })).default([]),
   skills: z.array(z.string()).default([]),
   memory: memoryPolicySchema.optional(),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Authority, hostSchema, parseAuthority } from "./network.ts";
 import { besideSecrets, secretsIn } from "./secrets.ts";
 
-export const RUN_NOTICES = ["paused", "completed", "failed", "cancelled"] as const;
+export const AGENT_NOTICES = ["paused", "completed", "failed", "cancelled", "budget"] as const;
 export const NOTICE_FORMATS = ["standard", "slack", "teams"] as const;
 const MAX_TARGETS = 10;
 

@@ -44,6 +44,10 @@ export const budgetPeriodSchema = z.enum(["day", "month"]).describe("It resets a
 export type BudgetScope = z.output<typeof budgetScopeSchema>;
 export type BudgetPeriod = z.output<typeof budgetPeriodSchema>;
 
+export const BUDGET_EVENTS = ["warning", "exhausted"] as const;
+
+export type BudgetEvent = (typeof BUDGET_EVENTS)[number];
+
 /** The share of a budget at which its owners are warned. */
 export const WARNING_SHARE = 0.8;
 

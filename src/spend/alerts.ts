@@ -1,9 +1,7 @@
 // Notices a budget reaching 80% and 100%. It looks in the background, so that no model call waits for it.
 import { LRUCache } from "lru-cache";
-import { WARNING_SHARE } from "../domain/spend.ts";
+import { type BudgetEvent, WARNING_SHARE } from "../domain/spend.ts";
 import { type Allowance, type GuardParts, type Standing, standingsOf } from "./guard.ts";
-
-export type BudgetEvent = "warning" | "exhausted";
 
 export interface BudgetAlert extends Standing {
   event: BudgetEvent;

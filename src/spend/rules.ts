@@ -1,6 +1,8 @@
 // The budgets and the list of allowed models. Every model call needs both, so each replica keeps them in memory.
 import type { ModelChoice } from "../domain/model.ts";
-import type { BudgetPeriod, BudgetScope } from "../domain/spend.ts";
+import type { NotifyTarget } from "../domain/notify.ts";
+import type { Binding } from "../domain/secrets.ts";
+import type { BudgetEvent, BudgetPeriod, BudgetScope } from "../domain/spend.ts";
 import { FRESH_MILLISECONDS } from "../store/cached-reader.ts";
 import type { Collection, Store } from "../store/store.ts";
 
@@ -16,6 +18,8 @@ export interface Budget {
   holder: string;
   usd: number;
   period: BudgetPeriod;
+  notify?: (Omit<NotifyTarget, "on"> & { on: BudgetEvent[] })[];
+  harness_bindings?: Binding[];
   created_at: Date;
   updated_at: Date;
 }

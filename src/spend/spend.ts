@@ -1,16 +1,16 @@
 // The ledger, the rules and the meters of one replica, and the work that they do in the background.
 
-import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
 import type { ModelCall } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Store } from "../store/store.ts";
-import { Alerts, type BudgetAlert } from "./alerts.ts";
+import { Alerts } from "./alerts.ts";
 import { Balances } from "./ledger/balances.ts";
 import { Ledger } from "./ledger/ledger.ts";
 import { LedgerWriter } from "./ledger/writer.ts";
 import { Meter, type MeterParts } from "./meter.ts";
+import { announce, forgetNoticesOf, type NoticeParts } from "./notices.ts";
 import { SpendRules } from "./rules.ts";
 import { emailHolder, Spenders, userHolder, userKey } from "./spenders.ts";
 
@@ -20,13 +20,10 @@ const TIDY_MILLISECONDS = 2000;
 const FOLD_MILLISECONDS = 60_000;
 const FOLD_PAGES = 500;
 
-export interface SpendParts {
+export interface SpendParts extends NoticeParts {
   store: Store;
   models: MeterParts["models"];
   settings: Pick<Settings, "HARNESS_ENGINE_STORE_PATIENCE_SECONDS">;
-  log: Log;
-  /** It may be given the same alert more than once. */
-  raise(alert: BudgetAlert): Promise<void>;
 }
 
 export class Spend {
@@ -41,13 +38,13 @@ export class Spend {
   #folded = { at: performance.now(), written: 0 };
 
   constructor(private readonly parts: SpendParts) {
-    const { store, models, settings, log, raise } = parts;
+    const { store, models, settings, log } = parts;
     this.ledger = new Ledger(store);
     this.balances = new Balances(this.ledger);
     this.rules = new SpendRules(store);
     this.spenders = new Spenders(store);
     this.#writer = new LedgerWriter(this.ledger.pages, settings.HARNESS_ENGINE_STORE_PATIENCE_SECONDS, log);
-    this.#alerts = new Alerts(this.balances, raise);
+    this.#alerts = new Alerts(this.balances, (alert) => announce(parts, alert));
     this.#metering = {
       models,
       spenders: this.spenders,
@@ -69,12 +66,13 @@ export class Spend {
     return (request, sink) => wrapped(request, sink).finally(() => meter.recorded());
   }
 
-  /** Deletes their budgets. Their sums stay, with no name. */
+  /** Deletes their budgets, and the notices that name them. Their sums stay, with no name. */
   async forgetUser(subject: string, stayingAgents: string[]): Promise<void> {
     const key = userKey(subject);
     const email = (await this.spenders.find([key])).get(key)?.email;
     await this.rules.budgets.delete({ holder: { $in: [userHolder(subject), ...(email ? [emailHolder(email)] : [])] } });
     this.rules.forget();
+    await forgetNoticesOf(this.parts, email ?? subject);
     await this.spenders.forget(subject, stayingAgents);
   }
 

@@ -1,5 +1,7 @@
 // Budgets and the list of allowed models.
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { ENV, reference, setSecret } from "../secrets/support.ts";
+import { startReceiver } from "../support/receiver.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
 import { delegationTo, outcomeOf, SPEND_ENV, setBudget, succeed, turn, withHelper } from "./support.ts";
 
@@ -12,7 +14,7 @@ const allow = (models) => admin.request("PUT", "/api/v1/allowed-models", { model
 const anew = ({ agent_id }) => ({ agent_id, conversation_id: uniqueId("chat") });
 
 beforeAll(async () => {
-  stack = await startStack(SPEND_ENV);
+  stack = await startStack({ ...ENV, ...SPEND_ENV });
   replica = await stack.start();
   admin = replica.as("admin", { groups: ["admins"] });
 });
@@ -51,6 +53,37 @@ test("past a budget no call starts, the failure says whose it is and when it res
   const continued = await outcomeOf(bob, bob.post(`/api/v1/runs/${stopped.run_id}/continue`));
   expect(continued.status).toBe("completed");
   expect(continued.of("warning")).toMatchObject([{ message: expect.stringContaining("is nearly used up") }]);
+});
+
+test("a budget's targets and its agent's are told once at 80% and once at 100%", async () => {
+  const receiver = await startReceiver();
+  onTestFinished(() => receiver.close());
+  await succeed(setSecret(admin, "finance", `${receiver.url}/finance`));
+  const model = { provider: "openai", id: "example-model" };
+  const owners = [{ on: ["budget"], url: `${receiver.url}/owners`, format: "slack" }];
+  const agent = { name: "Watched", system_prompt: "Help.", model, harness: { id: "native" }, notify: owners };
+  const { _id: agent_id } = await succeed(admin.post("/api/dynamic-agents", agent));
+  const notify = [{ on: ["warning", "exhausted"], url: reference("finance"), host: receiver.host }];
+  await setBudget(admin, "watched", { agent: agent_id }, 0.012, { notify });
+
+  for (const count of [2, 4]) {
+    await turn(admin, anew({ agent_id }));
+    await stack.until(() => receiver.requests.length >= count);
+  }
+  expect((await turn(admin, anew({ agent_id }))).error.code).toBe("budget_exceeded");
+  expect(receiver.at("/finance").map(({ body }) => body)).toMatchObject([
+    { type: "budget.warning", data: { budget_id: "watched", usd: 0.012, spent_usd: 0.01 } },
+    { type: "budget.exhausted", data: { spent_usd: 0.02 } },
+  ]);
+  expect(receiver.at("/owners").map(({ body }) => body.text)).toEqual([
+    expect.stringContaining("is nearly used up"),
+    expect.stringContaining("is used up"),
+  ]);
+  expect((await succeed(admin.get("/api/notifications"))).total).toBe(4);
+  expect((await succeed(admin.get("/api/secrets"))).items).toMatchObject([{ used_by: [{ type: "budget" }] }]);
+
+  await setBudget(admin, "everyone", { each_user: true }, 5, { notify });
+  expect((await budgetsOf(replica.alice)).map((budget) => budget.notify)).toEqual([undefined]);
 });
 
 test("each_user gives every user that much, and a suggestion is held to it too", async () => {
@@ -122,6 +155,7 @@ test.each([
   [{ scope: { agent: "nobody" } }, 404, "Agent 'nobody' not found"],
   [{ usd: -1 }, 422, "usd"],
   [{ period: "week" }, 422, "period"],
+  [{ notify: [{ on: ["warning"], url: reference("missing") }] }, 422, "Secret 'missing' not found"],
   [{ limit: 5 }, 422, "limit"],
 ])("a budget with %j is refused", async (fields, status, words) => {
   const body = { scope: { each_user: true }, usd: 1, period: "day", ...fields };

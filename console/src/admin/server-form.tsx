@@ -47,7 +47,7 @@ function Gate({ value, error, change }: GateProps): ReactNode {
       />
       {(tools.length > 0 || approvers) && <ApproverInputs value={approvers} onChange={(next) => set(tools, next)} />}
       {(tools.length > 0 || notify.length > 0) && (
-        <NotifyInputs onlyPauses value={notify} onChange={(next) => change({ notify: next })} />
+        <NotifyInputs initial={["paused"]} value={notify} onChange={(next) => change({ notify: next })} />
       )}
     </>
   );

@@ -54,7 +54,7 @@ export function NotificationsPage(): ReactNode {
   return (
     <Page
       title="Notifications"
-      description="What the agents and MCP servers that you may edit have sent in the last 7 days."
+      description="What the agents, MCP servers and budgets that you may edit have sent in the last 7 days."
     >
       <NativeSelect
         label="Status"

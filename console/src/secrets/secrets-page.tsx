@@ -19,7 +19,7 @@ const EMPTY = {
 };
 
 function usersOf({ used_by, used_by_hidden: hidden }: SecretView): string {
-  const named = used_by.map(({ type, name }) => `the ${type === "agent" ? "agent" : "MCP server"} ${name}`);
+  const named = used_by.map(({ type, name }) => `the ${type === "mcp_server" ? "MCP server" : type} ${name}`);
   return new Intl.ListFormat("en").format([...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])]);
 }
 

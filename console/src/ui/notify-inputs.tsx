@@ -1,12 +1,9 @@
+import type { NotifyTarget as Target } from "@engine/domain/notify.ts";
 import { Autocomplete, Checkbox, Group, NativeSelect, TextInput } from "@mantine/core";
 import type { ReactNode } from "react";
-import type { AgentFields } from "../api.ts";
 import { useSecretValues } from "../secrets/lookups.ts";
 import { ItemList } from "./item-list.tsx";
 
-type Target = NonNullable<AgentFields["notify"]>[number];
-
-const EVENTS = { paused: "Waits", completed: "Finishes", failed: "Fails", cancelled: "Is cancelled" };
 const FORMATS = [
   { value: "slack", label: "Slack" },
   { value: "teams", label: "Microsoft Teams" },
@@ -17,11 +14,11 @@ const SECRET = `\${secret:NAME}`;
 interface TargetProps {
   target: Target;
   change(fields: Partial<Target>): void;
-  /** For an MCP server, which has no other event to choose. */
-  onlyPauses?: boolean;
+  /** A label for each name that `on` may list. Left out where there is nothing to choose. */
+  events?: Record<string, string>;
 }
 
-function TargetInputs({ target, change, onlyPauses }: TargetProps): ReactNode {
+function TargetInputs({ target, change, events }: TargetProps): ReactNode {
   const secrets = useSecretValues().filter((value) => value.startsWith("$"));
   return (
     <>
@@ -59,10 +56,10 @@ function TargetInputs({ target, change, onlyPauses }: TargetProps): ReactNode {
           onChange={({ target: { value } }) => change({ host: value || undefined })}
         />
       )}
-      {!onlyPauses && (
-        <Checkbox.Group label="When a run" value={target.on} onChange={(on) => change({ on: on as Target["on"] })}>
+      {events && (
+        <Checkbox.Group label="When" value={target.on} onChange={(on) => change({ on })}>
           <Group mt={4}>
-            {Object.entries(EVENTS).map(([value, label]) => (
+            {Object.entries(events).map(([value, label]) => (
               <Checkbox key={value} value={value} label={label} />
             ))}
           </Group>
@@ -72,16 +69,23 @@ function TargetInputs({ target, change, onlyPauses }: TargetProps): ReactNode {
   );
 }
 
-interface NotifyProps<Chosen> extends Pick<TargetProps, "onlyPauses"> {
+interface NotifyProps<Chosen extends Target> extends Pick<TargetProps, "events"> {
+  /** The `on` of a new target. */
+  initial: Chosen["on"];
   value: Chosen[];
   onChange(targets: Chosen[]): void;
 }
 
-export function NotifyInputs<Chosen extends Target>({ value, onChange, onlyPauses }: NotifyProps<Chosen>): ReactNode {
-  const blank: Target = { on: onlyPauses ? ["paused"] : ["paused", "failed"], url: "", format: "slack" };
+export function NotifyInputs<Chosen extends Target>({
+  events,
+  initial,
+  value,
+  onChange,
+}: NotifyProps<Chosen>): ReactNode {
+  const blank: Target = { on: initial, url: "", format: "slack" };
   return (
     <ItemList<Target> noun="notification" items={value} blank={blank} onChange={(next) => onChange(next as Chosen[])}>
-      {(target, change) => <TargetInputs target={target} change={change} onlyPauses={onlyPauses} />}
+      {(target, change) => <TargetInputs target={target} change={change} events={events} />}
     </ItemList>
   );
 }

@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { ApiError, api, type BudgetView } from "../api.ts";
 import { binder } from "../ui/bind.ts";
 import { FormDialog } from "../ui/form-dialog.tsx";
+import { NotifyInputs } from "../ui/notify-inputs.tsx";
 import { useDraft } from "../ui/use-draft.ts";
 
 type Scope = BudgetView["scope"];
@@ -13,6 +14,8 @@ const PERIODS = [
   { value: "month", label: "A month" },
   { value: "day", label: "A day" },
 ];
+
+const EVENTS = { warning: "80% is spent", exhausted: "All is spent" };
 
 export function partsOf(scope: Scope): { kind: keyof typeof KINDS; name: string } {
   const [[kind, name]] = Object.entries(scope) as [[keyof typeof KINDS, string | true]];
@@ -26,8 +29,9 @@ export function BudgetDialog({ budget, onClose }: { budget?: BudgetView; onClose
     ...partsOf(budget?.scope ?? { user: "" }),
     usd: String(budget?.usd ?? ""),
     period: budget?.period ?? "month",
+    notify: budget?.notify ?? [],
   });
-  const { kind, name, usd, period } = draft.value;
+  const { kind, name, usd, period, notify } = draft.value;
   const id = draft.value.id.trim();
 
   async function save(): Promise<void> {
@@ -36,7 +40,7 @@ export function BudgetDialog({ budget, onClose }: { budget?: BudgetView; onClose
       throw new ApiError(409, "There is already a budget with this name.", { body: { field: "id" } });
     }
     const scope = { [kind]: kind === "each_user" || name } as Scope;
-    await api.budgets.set(id, { scope, usd: Number(usd), period });
+    await api.budgets.set(id, { scope, usd: Number(usd), period, notify });
   }
 
   const title = budget ? `Edit ${budget.id}` : "New budget";
@@ -59,6 +63,12 @@ export function BudgetDialog({ budget, onClose }: { budget?: BudgetView; onClose
               <TextInput label="US dollars" type="number" min={0} step="any" required {...bind("usd")} />
               <NativeSelect label="Lasts" data={PERIODS} {...bind("period")} />
             </div>
+            <NotifyInputs
+              events={EVENTS}
+              initial={["warning", "exhausted"]}
+              value={notify}
+              onChange={(notify) => draft.change({ notify })}
+            />
           </>
         );
       }}

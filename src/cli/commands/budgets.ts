@@ -13,6 +13,7 @@ export const USAGE = `Usage: harness-engine budgets COMMAND [--json]
       --user EMAIL, --team SLUG, --agent ID or --each-user   Whom it binds
       --usd AMOUNT
       --period day|month   For a new one, month by default
+      --notify URL [--format standard|slack|teams]   Where to post at 80% and 100%. "" removes it
   delete ID     As an admin, delete one
 
 ${CONNECTION_HELP}`;
@@ -25,6 +26,8 @@ const OPTIONS = {
   "each-user": { type: "boolean" },
   usd: { type: "string" },
   period: { type: "string" },
+  notify: { type: "string" },
+  format: { type: "string" },
 } as const;
 
 type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
@@ -43,11 +46,14 @@ function show(budgets: BudgetView[]): void {
       one.resets_at,
     ]),
   );
-  for (const { id, warning } of budgets) if (warning) remark(`${id}: ${warning}`, "yellow");
+  for (const { id, warning, notify_warnings = [] } of budgets) {
+    for (const text of [warning ?? [], notify_warnings].flat()) remark(`${id}: ${text}`, "yellow");
+  }
 }
 
 async function set(client: Client, id: string, options: Options): Promise<BudgetView> {
-  const { user, team, agent, "each-user": each_user, usd, period } = options;
+  const { user, team, agent, "each-user": each_user, usd, period, notify: url, format } = options;
+  if (format && !url) throw new UsageError("--format goes with --notify.");
   const scopes = Object.entries({ user, team, agent, each_user }).filter(([, value]) => value !== undefined);
   if (usd !== undefined && !/^\$?(\d+\.?\d*|\.\d+)$/.test(usd))
     throw new UsageError("--usd takes an amount such as 12.50.");
@@ -59,6 +65,7 @@ async function set(client: Client, id: string, options: Options): Promise<Budget
     scope: scopes.length > 0 ? Object.fromEntries(scopes) : stored?.scope,
     usd: usd === undefined ? stored?.usd : Number(usd.replace("$", "")),
     period: period ?? stored?.period ?? "month",
+    notify: url === undefined ? stored?.notify : url ? [{ on: ["warning", "exhausted"], url, format }] : [],
   };
   return client.budgets.set(id, fields as BudgetFields);
 }

@@ -42,7 +42,7 @@ interface Action {
 const ownerOf = ({ team, user }: SecretView): string => (team ? `team ${team}` : user ? `user ${user}` : "you");
 
 function usersOf({ used_by, used_by_hidden: hidden }: SecretView): string {
-  const named = used_by.map(({ type, id }) => `${type === "agent" ? "agent" : "MCP server"} ${id}`);
+  const named = used_by.map(({ type, id }) => `${type === "mcp_server" ? "MCP server" : type} ${id}`);
   return [...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])].join(", ");
 }
 

@@ -34,7 +34,7 @@ export const secretViewSchema = z.object({
   team: z.string().optional(),
   user: z.string().optional().describe("The subject of its owner, if that is another user. Only admins see these."),
   hosts: z.array(z.string()).describe("Empty if whoever binds it chooses where it goes."),
-  used_by: z.array(z.object({ type: z.enum(["agent", "mcp_server"]), id: z.string(), name: z.string() })),
+  used_by: z.array(z.object({ type: z.enum(["agent", "mcp_server", "budget"]), id: z.string(), name: z.string() })),
   used_by_hidden: z.int().describe("How many more use it that the caller may not see."),
   created_at: timestamp,
   updated_at: timestamp,

@@ -1,16 +1,21 @@
 import type { z } from "zod";
 import type { Access } from "../../access/access.ts";
 import type { Accounts } from "../../access/accounts/accounts.ts";
+import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
+import { holderOf } from "../../access/secrets/places.ts";
+import { isRefusal } from "../../agents/validation/references.ts";
 import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { BudgetPeriod, BudgetScope } from "../../domain/spend.ts";
+import type { NoticeSource } from "../../notifications/notifications.ts";
+import { needsOfTargets, targetFindings } from "../../notifications/targets.ts";
 import { levelOf } from "../../spend/alerts.ts";
 import { usdOf } from "../../spend/ledger/amounts.ts";
 import { holderName } from "../../spend/ledger/books.ts";
 import { currentPeriod, dayOf, endOf, monthOf } from "../../spend/periods.ts";
 import { tabulate } from "../../spend/report.ts";
-import { type Budget, EACH_USER } from "../../spend/rules.ts";
+import { BUDGETS_COLLECTION, type Budget, EACH_USER, type SpendRules } from "../../spend/rules.ts";
 import type { Spend } from "../../spend/spend.ts";
 import { emailHolder, userHolder } from "../../spend/spenders.ts";
 import type { Holders } from "./holders.ts";
@@ -26,6 +31,7 @@ export interface BudgetParts {
   accounts: Pick<Accounts, "users">;
   spend: Pick<Spend, "rules" | "balances" | "ledger" | "spenders">;
   holders: Holders;
+  binder: Pick<Binder, "plan">;
 }
 
 /** What the engine knows of the names that budgets give. */
@@ -37,6 +43,14 @@ interface Known {
 }
 
 const notFound = (id: string): EngineError => new EngineError(404, `Budget '${id}' not found`, { code: "not_found" });
+
+export function budgetsAsSource(access: Pick<Access, "isAdmin">, rules: Pick<SpendRules, "budgets">): NoticeSource {
+  return {
+    collection: BUDGETS_COLLECTION,
+    managedBy: async (caller, _id) =>
+      (await access.isAdmin(caller)) ? rules.budgets.find({ where: _id ? { _id } : {}, fields: ["created_at"] }) : [],
+  };
+}
 
 /** Admins set budgets. Anyone else sees those that bind them, their teams and the agents that they manage. */
 export class Budgets {
@@ -67,9 +81,12 @@ export class Budgets {
     const now = new Date();
     const holder = await this.#holderOf(fields.scope, known);
     const budget: Budget = { _id: id, ...fields, holder, created_at: stored?.created_at ?? now, updated_at: now };
+    const { findings, bindingsFor } = await this.#planTargets(caller, stored, budget);
+    budget.harness_bindings = await bindingsFor(holderOf("budget", budget));
     await spend.rules.budgets.put(budget);
     spend.rules.forget();
-    return (await this.#views(caller, known, [budget]))[0] as View;
+    const view = (await this.#views(caller, known, [budget]))[0] as View;
+    return findings.length > 0 ? { ...view, notify_warnings: findings.map(({ message }) => message) } : view;
   }
 
   async delete(caller: Caller, id: string): Promise<void> {
@@ -78,6 +95,20 @@ export class Budgets {
     const deleted = await spend.rules.budgets.delete({ _id: id });
     spend.rules.forget();
     if (deleted === 0) throw notFound(id);
+  }
+
+  /** Refuses a fault in `notify`. What is left in the plan's findings are warnings. */
+  async #planTargets(caller: Caller, stored: Budget | undefined, { notify }: Budget): Promise<BindingPlan> {
+    const [before, after] = [needsOfTargets(stored?.notify), needsOfTargets(notify)];
+    const plan = await this.parts.binder.plan({ caller, stored: stored && holderOf("budget", stored), before, after });
+    const findings = [...plan.findings, ...targetFindings(notify)];
+    const fault = findings.find(({ warning }) => !warning);
+    if (!fault) return { ...plan, findings };
+    const field = fault.path.join(".");
+    throw new EngineError(isRefusal(fault) ? 403 : 422, `${field}: ${fault.message}`, {
+      code: fault.code,
+      data: { field },
+    });
   }
 
   async #knownTo(caller: Caller): Promise<Known> {
@@ -138,7 +169,8 @@ export class Budgets {
       // Whoever has spent something exists, even if the engine has no record of them.
       const warning = isGone ? "The agent has been deleted." : spent_usd === 0 ? doubtAbout(budget, known) : undefined;
       const status = levelOf({ budget, spent: spent_usd }) ?? "ok";
-      return { id, scope, usd, period, spent_usd, ...top, status, resets_at: endOf(currentPeriod(period)), warning };
+      const [notify, resets_at] = [known.isAdmin ? budget.notify : undefined, endOf(currentPeriod(period))];
+      return { id, scope, usd, period, notify, spent_usd, ...top, status, resets_at, warning };
     });
   }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { allowedModelSchema, budgetPeriodSchema, budgetScopeSchema } from "../../domain/spend.ts";
+import { notifySchema } from "../../domain/notify.ts";
+import { allowedModelSchema, BUDGET_EVENTS, budgetPeriodSchema, budgetScopeSchema } from "../../domain/spend.ts";
 import { timestamp } from "../../domain/timestamp.ts";
 import { dayOf } from "../../spend/periods.ts";
 
@@ -61,6 +62,7 @@ export const budgetFieldsSchema = z.strictObject({
   scope: budgetScopeSchema,
   usd: z.number().min(0).max(1e9).describe("Zero stops every call."),
   period: budgetPeriodSchema,
+  notify: notifySchema(BUDGET_EVENTS).optional().describe("Who is told at 80% and at 100%. Only admins see it."),
 });
 
 export const budgetViewSchema = z.object({
@@ -71,6 +73,7 @@ export const budgetViewSchema = z.object({
   status: z.enum(["ok", "warning", "exhausted"]).describe("`warning` is from 80%."),
   resets_at: timestamp,
   warning: z.string().optional().describe("Why it may cover nobody, such as a name that the engine does not know."),
+  notify_warnings: z.array(z.string()).optional().describe("After a save: what is unwise in `notify`."),
 });
 
 export const allowedModelsSchema = z.strictObject({

@@ -3,6 +3,14 @@ import { NotifyInputs } from "../../../ui/notify-inputs.tsx";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
 
+const EVENTS = {
+  paused: "Waits",
+  completed: "Finishes",
+  failed: "Fails",
+  cancelled: "Is cancelled",
+  budget: "Runs low on budget",
+};
+
 export function Notify(): ReactNode {
   const { draft, change } = useEditor();
   return (
@@ -12,6 +20,8 @@ export function Notify(): ReactNode {
       field="notify"
     >
       <NotifyInputs
+        events={EVENTS}
+        initial={["paused", "failed"]}
         value={draft.notify ?? []}
         onChange={(notify) => change({ notify: notify.length > 0 ? notify : null })}
       />
