@@ -19,12 +19,15 @@ export interface Reply {
   hold?: Promise<unknown>;
   /** The provider refuses the call with this message. */
   error?: string;
+  /** It also answers the calls after it, until more is scripted. */
+  repeats?: boolean;
 }
 
 /** What the model will say to one agent, and what that agent has asked it. */
 export interface Script {
   replies: Reply[];
   requests: ModelRequest[];
+  last?: Reply;
 }
 
 /** The kit's model. It knows an agent by its system prompt, and fails any call that nobody scripted. */
@@ -45,7 +48,8 @@ export class ScriptedModel {
   next(request: ModelRequest): Reply {
     const script = this.#scripts.find(({ fits }) => fits(request.system))?.script;
     script?.requests.push({ ...request, messages: [...request.messages] });
-    const reply = script?.replies.shift();
+    const reply = script?.replies.shift() ?? (script?.last?.repeats ? script.last : undefined);
+    if (script) script.last = reply;
     if (!reply) {
       this.faults.push(script ? "The model was called once too often" : "A model call lacks the agent's system prompt");
       throw new ProviderError("invalid_request", "No reply was scripted");

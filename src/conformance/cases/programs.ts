@@ -71,7 +71,7 @@ const CASES: Case[] = [
     shows: ["runtime.eviction_recovery"],
     async run(stage) {
       const actor = await Actor.cast(stage);
-      await actor.script(runs(stage, "sleep 600; echo late"), says("Checked.")).start();
+      await actor.script(runs(stage, "sh -c 'sleep 600'"), says("Checked.")).start();
       await stage.until("the command to start", async () => (await actor.look()).all("tool.detailed").length > 0);
       await stage.restart();
       await actor.ends();

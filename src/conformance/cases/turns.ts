@@ -142,11 +142,13 @@ export const TURN_CASES: Case[] = [
     },
   },
   {
-    name: "a model error fails the run, is not retried by the SDK, shows no detail and breaks nothing",
+    name: "a model error fails the run, shows no detail and breaks nothing",
     shows: ["observability.redaction"],
     async run(stage) {
       const actor = await Actor.cast(stage);
-      await actor.script({ error: "The key sk-kit-secret is wrong." }).start({ message: "First." });
+      // An SDK must leave retries to the engine. A program has its own.
+      const repeats = stage.manner !== undefined;
+      await actor.script({ error: "The key sk-kit-secret is wrong.", repeats }).start({ message: "First." });
       const seen = await actor.ends("failed");
       assert.equal(seen.run.error_code, "provider_error");
       assert.doesNotMatch(JSON.stringify(seen), /sk-kit-secret/);

@@ -78,6 +78,10 @@ export class CodingTurns {
         session = await this.#start(serving, plan);
         continue;
       }
+      if ("refusal" in outcome && session.isUnproven) {
+        session = await this.#start(serving, plan, true);
+        continue;
+      }
       if ("exit" in outcome) throw await this.#failure(serving, plan, outcome);
       if (!outcome.isInterrupted) {
         if (outcome.fault) throw modelFailure(serving, outcome.fault.error);
@@ -118,7 +122,7 @@ export class CodingTurns {
     await session.send(serving, await brief(this.parts.attachments, serving, sessionOf(scope)), undefined);
   }
 
-  async #start(serving: Serving, plan: Plan): Promise<Session> {
+  async #start(serving: Serving, plan: Plan, isUnreadable = false): Promise<Session> {
     const { processes, attachments } = this.parts;
     const { run, scope } = serving;
     const { link, program, name } = plan;
@@ -127,14 +131,15 @@ export class CodingTurns {
     await furnish(this.parts, serving, plan);
 
     const before = sessionOf(scope);
-    let { session, outcome } = await this.#open(serving, plan, before?.id);
-    const isDegraded = before && !("value" in outcome) && !("exit" in outcome && outcome.exit?.stoppedAt);
-    if (isDegraded) {
+    let opened = isUnreadable ? undefined : await this.#open(serving, plan, before?.id);
+    const isDegraded = !opened || (before !== undefined && mayBeOfSession(opened.outcome));
+    if (!opened || isDegraded) {
       processes.stop(link);
       const { sessionFolder } = program;
       await link.oneAtATime(async () => sessionFolder && place(link, { path: `${HOME}/${sessionFolder}` }));
-      ({ session, outcome } = await this.#open(serving, plan, undefined));
+      opened = await this.#open(serving, plan, undefined);
     }
+    const { session, outcome } = opened;
     if (!("value" in outcome)) throw await this.#failure(serving, plan, outcome);
 
     if (!scope.parent && !stored) run.steering.hear();
@@ -167,6 +172,11 @@ export class CodingTurns {
       (exit && failureOf(exit, link.sandbox.commandLimits, logEnd)) || {};
     return fault(scope, code, await withLog(this.parts.access, scope, `${name} ${cause}`, logEnd));
   }
+}
+
+/** Whether it is a failure that a new session might cure. One at a limit of the sandbox is not. */
+function mayBeOfSession(outcome: Outcome<void>): boolean {
+  return "exit" in outcome ? !outcome.exit?.stoppedAt : "refusal" in outcome;
 }
 
 /** A program that has given up on its model may say so as if that were its answer. */

@@ -69,6 +69,7 @@ export class Session {
   readonly #connected = deferred<AcpClient>();
   #opened: Opened | undefined;
   #work: Work | undefined;
+  #isResumed = false;
 
   constructor(
     private readonly parts: SessionParts,
@@ -118,9 +119,15 @@ export class Session {
     return this.#work?.turnId;
   }
 
+  /** Codex accepts a session that it cannot read, and then refuses the first message to it. */
+  get isUnproven(): boolean {
+    return this.#isResumed && !this.#work?.threads.hasAsked;
+  }
+
   /** Opens the session `id`, or a new one. */
   async open(serving: Serving, id: string | undefined): Promise<Outcome<void>> {
     const { link, program, provisions } = this.plan;
+    this.#isResumed = id !== undefined;
     const opening = async (): Promise<void> => {
       const acp = await this.#connected.promise;
       const opened = await acp.open({ id, prompt: provisions.prompt, mode: program.mode });
@@ -169,6 +176,7 @@ export class Session {
   /** Saves the workspace as the program has left it, and gives its answer. `alongside` is stored with the snapshot. */
   async save(serving: Serving, alongside?: () => void): Promise<string> {
     const { threads, said } = this.#work as Work;
+    this.#isResumed = false;
     const isFromModel = this.plan.program.askerOf !== undefined;
     // It answers some messages itself, such as its slash commands.
     if (isFromModel && !threads.answer && !threads.latestCall && said) serving.output.print(said);

@@ -75,6 +75,11 @@ export class Threads {
     return this.#unanswered.size > 0;
   }
 
+  /** Whether the main thread has come as far as asking its model. */
+  get hasAsked(): boolean {
+    return this.message === undefined;
+  }
+
   progress(serving: Serving): Progress {
     const records = this.stored?.id ?? serving.allRecords().length;
     const { run, scope, output } = serving;
