@@ -6,6 +6,7 @@ import { agentCodeRoutes } from "./api/console/agent-code.ts";
 import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
 import { auditRoutes } from "./api/console/audit.ts";
+import { changesRoutes } from "./api/console/changes.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
 import { forkRoutes } from "./api/console/forks.ts";
 import { messageRoutes } from "./api/console/messages.ts";
@@ -30,6 +31,7 @@ import { AgentDirectory } from "./services/agents/directory.ts";
 import { AgentLabels } from "./services/agents/labels.ts";
 import { AgentNames } from "./services/agents/names.ts";
 import { AuditLog } from "./services/audit-log.ts";
+import { WorkspaceChanges } from "./services/conversations/changes.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
 import { ConversationDocuments } from "./services/conversations/documents.ts";
 import { Forks } from "./services/conversations/forks.ts";
@@ -56,6 +58,7 @@ export interface ConsoleServices {
   forks: Forks;
   search: ConversationSearch;
   messageFiles: MessageFiles;
+  changes: WorkspaceChanges;
   clientMessages: ClientMessages;
   runLists: RunLists;
   programLogs: ProgramLogs;
@@ -74,6 +77,7 @@ function maxAttachmentBytes({ settings }: Engine): number {
 export function createConsoleServices(engine: Engine): ConsoleServices {
   const { store, access, agents, editor, harnesses, models, mcp, settings, log } = engine;
   const { journal, records, runs, clearing, branching, watches, attachments, files } = engine;
+  const { sandboxes, workspaceSnapshots } = engine;
   const { dialect } = agents;
   const labels = new AgentLabels(store, harnesses, dialect);
   const documents = new ConversationDocuments(store, access, agents);
@@ -109,7 +113,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
         attachments,
         files,
         guard: engine.namespaceGuard,
-        workspaceSnapshots: engine.workspaceSnapshots,
+        workspaceSnapshots,
         budget: engine.budget,
       },
       maxAttachmentBytes: maxAttachmentBytes(engine),
@@ -117,6 +121,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
     }),
     search: new ConversationSearch({ access, labels, journal, runs }),
     messageFiles: new MessageFiles({ documents, runs, journal, attachments }),
+    changes: new WorkspaceChanges({ documents, runs, harnesses, sandboxes, workspaceSnapshots }),
     clientMessages,
     programLogs: new ProgramLogs({ access, agents, journal, records, runs }),
     runLists: new RunLists({
@@ -185,6 +190,7 @@ export function addConsoleRoutes(
       files: services.messageFiles,
       maxFileBytes: maxAttachmentBytes(engine),
     });
+    changesRoutes(scope, services.changes);
     forkRoutes(scope, services.forks);
     runListRoutes(scope, services.runLists);
     approvalRoutes(scope, new Approvals({ ...engine, lists: services.runLists }));

@@ -34,7 +34,7 @@ import { Commands } from "./runtime/programs/commands.ts";
 import { SandboxNetwork } from "./sandboxes/network/network.ts";
 import { CodeStore } from "./sandboxes/programs/code-store.ts";
 import { SetupResults } from "./sandboxes/programs/setup-results.ts";
-import { createSandboxes } from "./sandboxes/sandboxes.ts";
+import { createSandboxes, type Sandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentCode } from "./services/agents/code.ts";
@@ -62,6 +62,7 @@ export interface Engine extends Runtime {
   budget: ByteBudget;
   bodyBudget: ByteBudget;
   attachments: Attachments;
+  sandboxes: Sandboxes | undefined;
   snapshotStore: SnapshotStore;
   setupResults: SetupResults;
   agentCode: AgentCode;
@@ -208,6 +209,7 @@ export function createEngine(
     observability,
     memories,
     namespaceGuard,
+    sandboxes,
     budget,
     bodyBudget,
     readiness: new Readiness({ store, live, harnesses }),

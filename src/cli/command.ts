@@ -39,6 +39,10 @@ export const COMMANDS: Record<string, Command> = {
     summary: "List, search, read and fork conversations",
     load: () => import("./commands/conversations.ts"),
   },
+  workspace: {
+    summary: "Show what a coding harness has changed, or apply it to a checkout",
+    load: () => import("./commands/workspace.ts"),
+  },
   runs: { summary: "List, follow, cancel and continue runs", load: () => import("./commands/runs.ts") },
   approvals: { summary: "List the calls that wait for you, and decide", load: () => import("./commands/approvals.ts") },
   notifications: {

@@ -1,8 +1,10 @@
 // A run in a terminal or a pipe. Standard output gets only the agent's own words, or with --json every event.
 
-import type { Client, InterruptView, Outcome, ToolPart } from "../client/index.ts";
+import type { Client, InterruptView, Outcome, ToolDetail, ToolPart } from "../client/index.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { describeApprovers } from "../domain/approver-names.ts";
+import { resultIsOutput } from "../domain/tool-details.ts";
+import { detailLines, outputLines } from "./call-details.ts";
 import { oneLine, print, printJson, remark } from "./terminal.ts";
 
 const SHOWN_CHARACTERS = 200;
@@ -51,6 +53,8 @@ export async function printRun(client: Client, runId: string, json: boolean | un
   let isTyped = false;
   /** Output comes in pieces, and is shown in whole lines. */
   let setupLine = "";
+  /** The commands that each call has reported. */
+  const commands = new Map<string, ToolDetail[]>();
   function endLine(): void {
     if (isMidLine) print("\n");
     isMidLine = false;
@@ -74,6 +78,14 @@ export async function printRun(client: Client, runId: string, json: boolean | un
       isMidLine = !data.text.endsWith("\n");
     } else if (type === "tool.started") {
       aside(`${indent}> ${data.tool_name} ${oneLine(stringifyJson(data.arguments), SHOWN_CHARACTERS)}`, "dim");
+    } else if (type === "tool.detailed") {
+      const { tool_call_id: callId, detail } = data;
+      const known = commands.get(callId) ?? [];
+      const before = known.find(({ id }) => id === detail.id);
+      if (detail.kind === "command") commands.set(callId, [...known.filter((each) => each !== before), detail]);
+      for (const [text, style] of detailLines(detail, before)) aside(indent + text, style);
+    } else if (type === "tool.completed" && !data.outcome && resultIsOutput(commands.get(data.tool_call_id))) {
+      for (const [text, style] of outputLines(data.result)) aside(indent + text, style);
     } else if (type === "tool.completed") {
       const outcome = data.outcome ? `(${data.outcome}) ` : "";
       aside(`${indent}< ${outcome}${oneLine(data.result, SHOWN_CHARACTERS)}`, data.is_error ? "red" : "dim");

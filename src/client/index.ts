@@ -81,6 +81,9 @@ function conversations({ request, send }: Transport) {
     /** A file of a message. The Blob has no type of its own: history has the file's `mime_type`. */
     attachment: async (id: string, attachment_id: string, query?: { agent_id?: string }): Promise<Blob> =>
       (await send("GET", `${at(id)}/attachment`, { query: { ...query, attachment_id } })).blob(),
+    /** What a coding harness has changed in its workspace, as a patch for `git apply`. */
+    changes: async (id: string, query?: { agent_id?: string }, signal?: AbortSignal): Promise<Blob> =>
+      (await send("GET", `${at(id)}/changes`, { query, signal })).blob(),
     sharing: (id: string) => request<Api.Sharing>("GET", `${at(id)}/share`),
     share: (id: string, body: Api.SharingChange) => request<Api.Sharing>("PUT", `${at(id)}/share`, { body }),
   };

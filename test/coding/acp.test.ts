@@ -1,24 +1,13 @@
 // The driver of coding harnesses, on an agent that an operator's profile adds. The real ones are in *.coding.ts.
-import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
 import { begin, callInShell, follow, resume, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { uniqueId } from "../support/stack.ts";
+import { FOURTH, shell, WITH_FOURTH } from "./fourth.ts";
 import { serveRepository } from "./git-server.ts";
 import { calling, callsOf, moveAgent, saying, startCodingStack } from "./support.ts";
 
-const AGENT = join(import.meta.dirname, "fourth-agent.mjs");
-const FOURTH = { id: "acp", profile_id: "fourth" };
-const PROFILES = {
-  fourth: {
-    command: `exec node ${AGENT}`,
-    env: { MODEL: `\${HARNESS_ENGINE_MODEL}`, MODEL_URL: `\${OPENAI_BASE_URL}/chat/completions` },
-    tools: ["shell"],
-  },
-  missing: { command: "no-such-agent" },
-};
-const shell = (command) => calling({ name: "shell", args: { command } });
 const execute = (command) => calling({ name: "execute", args: { command } });
 const WITH_SHELL = { workspace: { persistence: "thread" }, interrupt_on: { builtin: { execute: false } } };
 
@@ -30,12 +19,7 @@ describeBubblewrap("a coding harness", () => {
 
   beforeAll(async () => {
     sites = await startSites();
-    stack = await startCodingStack({
-      ...sites.env,
-      HARNESS_ENGINE_CODING_PREFIX: "/nowhere",
-      HARNESS_ENGINE_ACP_PROFILES_JSON: JSON.stringify(PROFILES),
-      HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({ default: { spare_workers: 0, read_only_paths: [AGENT] } }),
-    });
+    stack = await startCodingStack({ ...sites.env, ...WITH_FOURTH });
     replica = await stack.start();
   });
   afterAll(async () => {
@@ -126,6 +110,26 @@ describeBubblewrap("a coding harness", () => {
     expect(stack.model.requests[2].messages.at(-1).text).toMatch(
       /do not repeat it:\n(First\. )?Second\..*unknown.*sleep 86125/s,
     );
+  });
+
+  test("is told the output schema, and is asked again in the same session if its answer does not fit", async () => {
+    const output_schema = { type: "object", properties: { files: { type: "integer" } }, required: ["files"] };
+    const target = await add({ output_schema });
+    stack.model.script({ chunks: ["Counting. "], ...shell("ls") }, saying("There are two."), saying('{"files": 2}'));
+    const run = await start(replica.alice, target, "Count.");
+    expect([run.error, run.of("run.completed")[0].output]).toEqual([undefined, { files: 2 }]);
+    expect(run.of("warning").map(({ code }) => code)).toEqual(["output_mismatch"]);
+    const told = stack.model.requests[2].messages.filter(({ role }) => role === "user").map(({ text }) => text);
+    expect(told).toEqual([
+      expect.stringContaining(JSON.stringify(output_schema)),
+      expect.stringMatching(/^The answer does not fit/),
+    ]);
+
+    stack.model.script({ chunks: ["Looking. "], ...shell("ls") }, saying('{"empty": true}'));
+    const own = { type: "object", properties: { empty: { type: "boolean" } } };
+    const next = await start(replica.alice, target, "Is it empty?", { output_schema: own });
+    expect([next.warnings, next.of("run.completed")[0].output]).toEqual([[], { empty: true }]);
+    expect(stack.model.requests[3].messages.at(-1).text).toContain(JSON.stringify(own));
   });
 
   test("has its repository cloned and set up once for each commit, and says why a clone fails", async () => {

@@ -1,13 +1,29 @@
 // A small agent that speaks the Agent Client Protocol, and that the engine knows only by an operator's profile.
-import { execSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
 
 const { HOME, MODEL, MODEL_URL, HARNESS_ENGINE_PROMPT_FILE } = process.env;
-const parameters = { type: "object", properties: { command: { type: "string" } } };
-const tools = [{ type: "function", function: { name: "shell", parameters } }];
+/** Each gives its result, and what to report of the call. */
+const TOOLS = {
+  shell({ command }) {
+    const { stdout, status } = spawnSync("sh", ["-c", command], { encoding: "utf8" });
+    return [stdout || "Nothing.", { _meta: { terminal_exit: { exit_code: status } } }];
+  },
+  edit({ path, text }) {
+    const oldText = readFileSync(path, "utf8");
+    writeFileSync(path, text);
+    return ["Edited.", { content: [{ type: "diff", path: resolve(path), oldText, newText: text }] }];
+  },
+  plan: () => ["Noted.", {}],
+};
+const tools = Object.keys(TOOLS).map((name) => ({
+  type: "function",
+  function: { name, parameters: { type: "object", properties: {} } },
+}));
 let messages = [];
 
 async function ask(sessionId) {
@@ -30,9 +46,10 @@ async function work({ params: { sessionId, prompt }, client }) {
     if (!reply.tool_calls?.length) break;
     for (const { id, function: call } of reply.tool_calls) {
       const rawInput = JSON.parse(call.arguments);
-      await tell({ sessionUpdate: "tool_call", toolCallId: id, title: "Run", kind: "execute", rawInput });
-      messages.push({ role: "tool", tool_call_id: id, content: execSync(rawInput.command).toString() || "Nothing." });
-      await tell({ sessionUpdate: "tool_call_update", toolCallId: id, status: "completed" });
+      await tell({ sessionUpdate: "tool_call", toolCallId: id, title: call.name, rawInput });
+      const [content, report] = TOOLS[call.name](rawInput);
+      messages.push({ role: "tool", tool_call_id: id, content });
+      await tell({ sessionUpdate: "tool_call_update", toolCallId: id, status: "completed", ...report });
     }
   }
   writeFileSync(`${HOME}/session-${sessionId}`, JSON.stringify(messages));

@@ -27,5 +27,5 @@ export function serveRepository(sites, parent, files) {
     response.end(git([command, "--stateless-rpc", ...(isListing ? ["--advertise-refs"] : []), "."], body));
   }
   for (const path of ["info/refs", "git-upload-pack", "git-receive-pack"]) sites.routes.set(`/shop.git/${path}`, serve);
-  return { url: `${sites.shop.url}/shop.git`, commit, git: (...args) => git(args).toString().trim() };
+  return { folder, url: `${sites.shop.url}/shop.git`, commit, git: (...args) => git(args).toString().trim() };
 }

@@ -100,7 +100,12 @@ describe.each(PROGRAMS)("$id", (program) => {
     const second = await start(alice, target, "What do they say?");
     expect([second.status, second.text, second.warnings]).toEqual(["completed", "It says one.", []]);
     expect(stack.lastResult()).toContain(`${wiresIn(calls[0].result.text)}\none`);
-    expect(stack.lastRequest()).toContain("Write the notes.");
+
+    stack.model.script(saying("One line."), saying('{"line_count": 1}'));
+    const output_schema = { type: "object", properties: { line_count: { type: "integer" } } };
+    const typed = await start(alice, target, "How long are they?", { output_schema });
+    expect([typed.error, typed.of("run.completed")[0].output]).toEqual([undefined, { line_count: 1 }]);
+    expect(stack.lastRequest()).toMatch(/Write the notes\..*line_count.*One line\..*does not fit/s);
     expect(stack.lastRequest()).not.toContain("earlier-conversation");
   });
 

@@ -23,6 +23,7 @@ const ADMITTED = {
     "GET /api/chat/conversations/:id",
     "GET /api/chat/conversations/:id/history",
     "GET /api/chat/conversations/:id/attachment",
+    "GET /api/chat/conversations/:id/changes",
     "GET /api/harness-engine/runs/:run_id/turn",
     "GET /api/harness-engine/runs/:run_id/approval",
     "GET /api/chat/conversations/:id/messages",

@@ -196,6 +196,7 @@ export const ATTEMPTS = {
     id: target.conversation_id,
     query: { attachment_id: attachment },
   }),
+  "GET /api/chat/conversations/:id/changes": conversationInPath,
   "POST /api/chat/conversations/:id/fork": listedConversation({}),
   "GET /api/chat/conversations/:id/share": listedConversation(),
   "PUT /api/chat/conversations/:id/share": listedConversation({ users: [{ email: "bob@example.com" }] }),

@@ -1,6 +1,6 @@
 import { Alert, Text, VisuallyHidden } from "@mantine/core";
 import { useWindowEvent } from "@mantine/hooks";
-import { type ReactNode, useRef, useState, useSyncExternalStore } from "react";
+import { lazy, type ReactNode, Suspense, useRef, useState, useSyncExternalStore } from "react";
 import { api, type History, refresh, type TurnView } from "../api.ts";
 import { ContinueButton } from "../runs/continue-button.tsx";
 import { useTitle } from "../ui/page.tsx";
@@ -8,6 +8,7 @@ import { Loaded, Problem } from "../ui/states.tsx";
 import { Branches } from "./branches/branches.tsx";
 import { useBranch } from "./branches/use-branch.ts";
 import { ChatHeader } from "./chat-header.tsx";
+import { ChatTabs, useIsOnChanges } from "./chat-tabs.tsx";
 import { Composer } from "./composer/composer.tsx";
 import type { Message } from "./composer/use-sending.ts";
 import type { Subject } from "./conversation-page.tsx";
@@ -16,6 +17,8 @@ import { isGone, Thread } from "./thread.ts";
 import { type LateAnswer, TooLate } from "./too-late.tsx";
 import { Transcript } from "./transcript.tsx";
 import { useOthersAnswer } from "./use-others-answer.ts";
+
+const ChangesTab = lazy(() => import("./coding/changes.tsx"));
 
 const ANNOUNCEMENTS: Record<TurnView["status"], string> = {
   running: "The agent is answering.",
@@ -39,6 +42,7 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
   const scroller = useRef<HTMLElement>(null);
   const input = useRef<HTMLTextAreaElement>(null);
   const [late, setLate] = useState<LateAnswer>();
+  const isOnChanges = useIsOnChanges() && Boolean(history?.workspace);
   const name = agent?.name ?? "Deleted agent";
   useTitle(listed ? `${name}: ${listed.title}` : name);
 
@@ -71,8 +75,10 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
   }
 
   return (
-    <div className="chat">
+    <div className="chat" data-on-changes={isOnChanges || undefined}>
       <ChatHeader subject={subject} name={name} harness={history?.harness_name ?? agent?.harness_name} />
+      {history?.workspace && <ChatTabs isWaiting={Boolean(interrupt)} />}
+      <Suspense>{history && isOnChanges && <ChangesTab subject={subject} history={history} />}</Suspense>
       <Loaded query={{ data: history, error, refetch: thread.sync }}>
         {(shown) => (
           <Branches thread={thread} history={shown} canWrite={canWrite} isListed={Boolean(listed)} act={act}>

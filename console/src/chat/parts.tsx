@@ -2,7 +2,7 @@
 import { stringifyJson } from "@engine/common/exact-json.ts";
 import { Alert, Loader, Text } from "@mantine/core";
 import { Bot, Lightbulb, Package, RotateCw, TriangleAlert, Wrench } from "lucide-react";
-import { memo, type ReactNode } from "react";
+import { Fragment, lazy, memo, type ReactNode, Suspense } from "react";
 import type { Part, ToolPart, TurnView } from "../api.ts";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Fold } from "../ui/fold.tsx";
@@ -10,8 +10,10 @@ import { duration } from "../ui/format.ts";
 import { Status } from "../ui/status.tsx";
 import { CallDetails } from "./call-details.tsx";
 import { CallOutcome } from "./call-outcome.tsx";
-import { Todos, todosOf } from "./todos.tsx";
+import { planOf, Todos, todosOf } from "./todos.tsx";
 import { UserMessage } from "./user-message.tsx";
+
+const CodingCall = lazy(() => import("./coding/coding-call.tsx"));
 
 type TurnStatus = TurnView["status"];
 
@@ -55,7 +57,7 @@ const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => 
       </CallOutcome>
     </>
   );
-  return (
+  const plain = (
     <div className="panel">
       <Fold summary={summary} open={(parts !== undefined && !result) || call.outcome === "unknown"}>
         <CallDetails call={call}>
@@ -68,10 +70,19 @@ const Call = memo(({ call, status }: { call: ToolPart; status: TurnStatus }) => 
       </Fold>
     </div>
   );
+  if (parts || !call.details?.some(({ kind }) => kind !== "plan")) return plain;
+  return (
+    <Suspense fallback={plain}>
+      <CodingCall call={call}>
+        <Unended status={status} />
+      </CodingCall>
+    </Suspense>
+  );
 });
 
 export function Parts({ parts, status }: { parts: Part[]; status: TurnStatus }): ReactNode {
   const latestTodos = parts.findLast(todosOf);
+  const latestPlan = parts.findLast(planOf);
   // A message that the agent has yet to read stays last, after what is being written.
   const latest = parts.findLastIndex((part) => part.kind !== "steering" || part.read);
   return [...parts.entries()].map(([place, part]) => {
@@ -79,7 +90,13 @@ export function Parts({ parts, status }: { parts: Part[]; status: TurnStatus }):
     if (part.kind === "tool") {
       const todos = todosOf(part);
       if (todos) return part === latestTodos && <Todos key={place} todos={todos} />;
-      return <Call key={place} call={part} status={status} />;
+      const plan = part === latestPlan && planOf(part);
+      return (
+        <Fragment key={place}>
+          <Call call={part} status={status} />
+          {plan && <Todos title="Plan" todos={plan} />}
+        </Fragment>
+      );
     }
     if (part.kind === "steering") return <Steering key={part.id} part={part} status={status} />;
     if (part.kind === "retry") return <Retry key={place} retry={part} isCurrent={streaming} />;

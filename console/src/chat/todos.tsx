@@ -21,12 +21,17 @@ export function todosOf(part: Part): Todo[] | undefined {
     : undefined;
 }
 
-export function Todos({ todos }: { todos: Todo[] }): ReactNode {
+/** The plan that a coding harness reported during this part. */
+export function planOf(part: Part): Todo[] | undefined {
+  return part.kind === "tool" ? part.details?.find((detail) => detail.kind === "plan")?.entries : undefined;
+}
+
+export function Todos({ todos, title = "To-dos" }: { todos: Todo[]; title?: string }): ReactNode {
   const done = todos.filter(({ status }) => status === "completed");
   return (
     <div className="panel todos">
       <strong>
-        To-dos: {done.length} of {todos.length} done
+        {title}: {done.length} of {todos.length} done
       </strong>
       <ul>
         {[...todos.entries()].map(([place, { content, status }]) => (

@@ -44,8 +44,7 @@ export const inWords = (name: string): string =>
 export const dotted = (...parts: unknown[]): string => parts.filter(Boolean).join(" · ");
 
 /** Characters that reorder the text around them are spelt out, so that what is read is what would run. */
-export const asJson = (value: unknown): string =>
-  stringifyJson(value, null, 2).replace(
-    /\p{Bidi_Control}/gu,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+export const withVisibleBidi = (text: string): string =>
+  text.replace(/\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+export const asJson = (value: unknown): string => withVisibleBidi(stringifyJson(value, null, 2));

@@ -5,8 +5,7 @@ import { searchResultsSchema } from "../../services/conversations/schemas.ts";
 import type { ConversationSearch } from "../../services/conversations/search.ts";
 import { type App, success } from "../app.ts";
 import { answers } from "../responses.ts";
-
-const BYTES = "application/octet-stream";
+import { answersFile, sendFile } from "./downloads.ts";
 
 const SCHEMAS = {
   search: {
@@ -18,20 +17,9 @@ const SCHEMAS = {
     summary: "Download a file that was attached to a message",
     params: z.object({ id: z.string() }),
     querystring: z.object({ attachment_id: z.string().regex(/^[\da-f]{64}$/), agent_id: z.string().optional() }),
-    response: {
-      200: { description: "The file", content: { [BYTES]: { schema: { type: "string", format: "binary" } } } },
-    },
+    response: answersFile("The file"),
   },
 };
-
-/** RFC 8187, which also reserves four characters that `encodeURIComponent` leaves. */
-function disposition(name = "attachment"): string {
-  const encoded = encodeURIComponent(name.toWellFormed()).replace(
-    /['()*]/g,
-    (mark) => `%${mark.charCodeAt(0).toString(16)}`,
-  );
-  return `attachment; filename*=UTF-8''${encoded}`;
-}
 
 export function messageRoutes(
   app: App,
@@ -48,9 +36,7 @@ export function messageRoutes(
       // A file's size is known only once it is read.
       await reply.reserve(maxFileBytes);
       const { name, bytes } = await files.read(caller, params.id, query);
-      // Never under its own type: a browser would run an HTML file as one of the console's pages.
-      const headers = { "content-disposition": disposition(name), "x-content-type-options": "nosniff" };
-      return reply.type(BYTES).headers(headers).send(bytes);
+      return sendFile(reply, name ?? "attachment", bytes);
     },
   );
 }

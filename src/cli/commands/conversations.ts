@@ -2,7 +2,9 @@ import { parseArgs } from "node:util";
 import type { Client, Part, SearchResults, TurnView } from "../../client/index.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { alreadyRanWarning } from "../../domain/already-ran.ts";
+import { resultIsOutput } from "../../domain/tool-details.ts";
 import type { Environment } from "../../settings/settings.ts";
+import { detailLines, outputLines } from "../call-details.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
 import { endingOf } from "../run-printer.ts";
@@ -71,7 +73,12 @@ function lineOf(part: Part): string[] {
   if (part.kind === "steering") return [`you> ${part.text}`];
   if (part.kind === "warning") return [`Warning: ${part.text}`];
   if (part.kind !== "tool") return [];
-  return [`> ${part.name} ${oneLine(stringifyJson(part.args), 200)} (${endingOf(part)})`];
+  const { name, args, details = [], result, outcome } = part;
+  const output = result && !outcome && resultIsOutput(details) ? outputLines(result.text) : [];
+  return [
+    `> ${name} ${oneLine(stringifyJson(args), 200)} (${endingOf(part)})`,
+    ...[...details.flatMap((detail) => detailLines(detail)), ...output].map(([text]) => text),
+  ];
 }
 
 function printTurn({ id, status, versions, message, already_ran, parts, error }: TurnView): void {

@@ -23,6 +23,7 @@ import { containing, type Page, pageOf, type Search, windowOf } from "../paging.
 import type { Runs } from "../runs/runs.ts";
 import { revisionConflict } from "../saving.ts";
 import { agentsOfConversation } from "./agents.ts";
+import { codingWorkspaceOf } from "./changes.ts";
 import type { ConversationDocuments } from "./documents.ts";
 import type { Begun, ConversationHistory, ConversationPatch, ConversationView } from "./schemas.ts";
 import { viewConversations } from "./views.ts";
@@ -130,6 +131,7 @@ export class Conversations {
     return {
       ...(await readHistory(this.parts, conversation, [caller.subject, ...held], query)),
       harness_name: pin ? labels.ofHarness(pin.harness.id).harness_name : null,
+      workspace: codingWorkspaceOf(conversation),
     };
   }
 

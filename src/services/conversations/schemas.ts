@@ -1,5 +1,6 @@
 // Conversations as clients see them.
 import { z } from "zod";
+import { repositorySchema } from "../../domain/repository.ts";
 import { timestamp } from "../../domain/timestamp.ts";
 import { alreadyRanSchema, historySchema } from "../../domain/views.ts";
 import { agentLabelSchema } from "../agents/schemas.ts";
@@ -29,16 +30,20 @@ export const begunSchema = z.object({
 
 export const forkedSchema = begunSchema.extend({ already_ran: alreadyRanSchema.optional() });
 
-const pinnedHarness = {
+const ofConversation = {
   harness_name: z
     .string()
     .nullable()
     .describe("The harness that it is pinned to, which its agent may since have left. Null before the first turn."),
+  workspace: z
+    .object({ repository: repositorySchema.extend({ commit: z.string() }).nullable() })
+    .nullable()
+    .describe("Null unless a coding harness works in it. Its changes are against `commit`, or else against nothing."),
 };
 
 // The type is written out because a declaration file cannot spell an inferred one that is recursive, as turns are.
-export const conversationHistorySchema: z.ZodObject<typeof historySchema.shape & typeof pinnedHarness> =
-  historySchema.extend(pinnedHarness);
+export const conversationHistorySchema: z.ZodObject<typeof historySchema.shape & typeof ofConversation> =
+  historySchema.extend(ofConversation);
 
 const messageMatch = z.object({ turn_id: z.string(), role: z.enum(["user", "assistant"]), snippet: z.string() });
 

@@ -1,3 +1,4 @@
+import { isCoding } from "@engine/domain/coding.ts";
 import { UNCATALOGUED_TOOLS } from "@engine/tools/builtin/standard.ts";
 import { ActionIcon, Autocomplete, Button, Checkbox, Group, NativeSelect } from "@mantine/core";
 import { X } from "lucide-react";
@@ -16,6 +17,8 @@ type Rule = EditedAgent["interrupt_on"][string][string];
 type SetRule = (server: string, name: string, rule: Rule | undefined) => void;
 
 const BUILTIN = "builtin";
+/** Stands for a coding harness's own tools. */
+const PROGRAM = "program";
 const DECISIONS = ["approve", "edit", "reject"] as const;
 const POLICIES: { value: Policy; label: string }[] = [
   { value: "rules_only", label: "Change nothing" },
@@ -67,13 +70,13 @@ function RuleRow({ server, name, rule, set }: { server: string; name: string; ru
 
 function AddRule({ set }: { set: SetRule }): ReactNode {
   const { draft, stored } = useEditor();
-  const servers = [...Object.keys(draft.allowed_tools), BUILTIN];
+  const servers = [...Object.keys(draft.allowed_tools), BUILTIN, ...(isCoding(draft) ? [PROGRAM] : [])];
   const typed = useDraft(`approval rule for ${stored?._id}`, { server: "", tool: "" });
   const { tool } = typed.value;
   const server = servers.find((id) => id === typed.value.server) ?? servers[0] ?? BUILTIN;
   // A server is only connected to once someone looks for one of its tools.
   const [isLooking, setLooking] = useState(false);
-  const probed = useProbe(server, isLooking && server !== BUILTIN).data?.map(({ name }) => name);
+  const probed = useProbe(server, isLooking && server !== BUILTIN && server !== PROGRAM).data?.map(({ name }) => name);
   const builtins = useBuiltins().data?.map(({ id }) => id);
   const names = server === BUILTIN ? [...(builtins ?? []), ...UNCATALOGUED_TOOLS] : probed;
 

@@ -1,3 +1,4 @@
+import { isCoding } from "@engine/domain/coding.ts";
 import { Button, Group, Textarea } from "@mantine/core";
 import { Sparkles } from "lucide-react";
 import { lazy, type ReactNode, Suspense } from "react";
@@ -93,7 +94,8 @@ export function InstructionsStep(): ReactNode {
       >
         <Textarea
           label="System prompt"
-          required
+          required={!isCoding(draft)}
+          description={isCoding(draft) && "Optional. It is added to the program's own prompt."}
           className="monospace"
           placeholder="You are…"
           autosize

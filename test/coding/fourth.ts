@@ -1,0 +1,26 @@
+// The settings that add fourth-agent.mjs to an engine, and the replies that make it work.
+import { join } from "node:path";
+import { calling } from "./support.ts";
+
+const AGENT = join(import.meta.dirname, "fourth-agent.mjs");
+const PROFILES = {
+  fourth: {
+    command: `exec node ${AGENT}`,
+    env: { MODEL: `\${HARNESS_ENGINE_MODEL}`, MODEL_URL: `\${OPENAI_BASE_URL}/chat/completions` },
+    tools: ["shell", "edit", "plan"],
+  },
+  missing: { command: "no-such-agent" },
+};
+
+export const FOURTH = { id: "acp", profile_id: "fourth" };
+export const WITH_FOURTH = {
+  HARNESS_ENGINE_CODING_PREFIX: "/nowhere",
+  HARNESS_ENGINE_ACP_PROFILES_JSON: JSON.stringify(PROFILES),
+  HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({ default: { spare_workers: 0, read_only_paths: [AGENT] } }),
+};
+
+export const shell = (command) => calling({ name: "shell", args: { command } });
+export const edit = (path, text) => calling({ name: "edit", args: { path, text } });
+/** `steps` has each step's status by its text. */
+export const plan = (steps) =>
+  calling({ name: "plan", args: { todos: Object.entries(steps).map(([content, status]) => ({ content, status })) } });
