@@ -1,5 +1,5 @@
 // What the engine adds to a coding harness. The same program, with the same settings, takes the same turns alone and in
-// the engine, in alternation. Usage: npm run bench -- coding [HARNESS] [--turns N] [--tasks N]
+// the engine, in alternation. Usage: npm run bench -- coding [HARNESS] [--turns N] [--tasks N] [--calls N]
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -16,13 +16,15 @@ import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
-const MODEL_CALLS = 20;
 const MODEL_MS = 2000;
 /** Between turns, so that neither side is charged for what the other has left to do. */
 const REST_MS = 300;
+/** The programs' tasks overlap, since they mostly wait. A start needs the cores to itself, so they begin this far apart. */
+const STAGGER_MS = 6000;
 const FILL = "mkdir src && for n in $(seq 2000); do echo $n > src/$n.txt; done";
 
-const options = { turns: { type: "string", default: "20" }, tasks: { type: "string", default: "3" } };
+const count = (usual) => ({ type: "string", default: String(usual) });
+const options = { turns: count(20), tasks: count(2), calls: count(20) };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const chosen = DESCRIPTORS.filter(({ id }) => positionals.length === 0 || positionals.includes(id));
 if (chosen.length === 0) throw new Error(`The harnesses are ${DESCRIPTORS.map(({ id }) => id).join(", ")}`);
@@ -62,18 +64,27 @@ function inEngine(engine) {
 }
 
 /** Pairs of what `measure` gives alone and in the engine. Each side goes first as often as the other. */
-async function alternate(count, measure) {
-  const pairs = Array.from({ length: Number(count) }, () => []);
+async function alternate(rounds, measure) {
+  const pairs = Array.from({ length: Number(rounds) }, () => []);
   for (const [round, pair] of pairs.entries()) {
     for (const side of round % 2 ? [1, 0] : [0, 1]) pair[side] = await sleep(REST_MS).then(() => measure(side));
   }
   return pairs;
 }
 
-async function measure(descriptor, engine, provider) {
+/** One program, with an engine and a model of its own. Side 0 is the program alone, and side 1 is the engine. */
+async function startContender(descriptor, surroundings) {
   const manner = MANNERS[descriptor.id];
   const model = new TimedModel();
+  const provider = await startProvider();
   provider.provider = providerOf(model, manner);
+  const env = {
+    HARNESS_ENGINE_SANDBOX: "process",
+    HARNESS_ENGINE_CODING_PREFIX: prefix,
+    OPENAI_BASE_URL: `${provider.url}/v1`,
+    ANTHROPIC_BASE_URL: provider.url,
+  };
+  const engine = await startEngine(surroundings, { store: "sqlite", harness: descriptor.id, env });
   await engine.addAgent("coder", { system_prompt: "", model: manner.model });
   const settings = JSON.stringify(descriptor.env(manner.model)).replaceAll(`\${OPENAI_BASE_URL}`, `${ADDRESS}/v1`);
   const program = { ...descriptor, env: JSON.parse(settings) };
@@ -81,41 +92,51 @@ async function measure(descriptor, engine, provider) {
   const run = (command) => ({ ownCalls: [manner.run(command)] });
   const done = { text: ["Done."] };
 
-  const warm = [await sides[0](), sides[1]()];
-  for (const { prompt } of warm) await model.time([run(FILL), done], 0, () => prompt("Begin."));
-  const turns = await alternate(values.turns, (side) => model.time([done], 0, () => warm[side].prompt("Go on.")));
-  await warm[0].stop();
+  async function timeLaterTurns() {
+    const warm = [await sides[0](), sides[1]()];
+    for (const { prompt } of warm) await model.time([run(FILL), done], 0, () => prompt("Begin."));
+    const timeTurn = (side) => model.time([done], 0, () => warm[side].prompt("Go on."));
+    return alternate(values.turns, timeTurn).finally(warm[0].stop);
+  }
 
-  const edits = Array.from({ length: MODEL_CALLS - 2 }, (_, step) => run(`echo changed >> src/${step + 1}.txt`));
-  const tasks = await alternate(values.tasks, async (side) => {
+  async function timeTask(side) {
+    const edits = Array.from({ length: values.calls - 2 }, (_, step) => run(`echo changed >> src/${step + 1}.txt`));
     let session;
     async function work() {
       session = await sides[side]();
       await session.prompt("Do the task.");
     }
     return model.time([run(FILL), ...edits, done], MODEL_MS, work).finally(() => session?.stop());
-  });
-  return [
-    median(turns.map(([alone]) => alone.asked)),
-    median(turns.map(([alone, hosted]) => hosted.asked - alone.asked)),
-    median(tasks.map(([alone]) => alone.whole / 1000)),
-    `${median(tasks.map(([alone, hosted]) => hosted.whole / alone.whole)).toFixed(3)}×`,
-  ];
+  }
+
+  return { timeLaterTurns, timeTask, stop: () => engine.stop().finally(provider.close) };
 }
 
-const [surroundings, provider] = await Promise.all([startSurroundings(), startProvider()]);
-const env = {
-  HARNESS_ENGINE_SANDBOX: "process",
-  HARNESS_ENGINE_CODING_PREFIX: prefix,
-  OPENAI_BASE_URL: `${provider.url}/v1`,
-  ANTHROPIC_BASE_URL: provider.url,
-};
-const rows = [["Harness", "A later turn alone, ms", "The engine adds, ms", "The task alone, s", "In the engine"]];
-for (const descriptor of chosen) {
-  const engine = await startEngine(surroundings, { store: "sqlite", harness: descriptor.id, env });
-  rows.push([`\`${descriptor.id}\``, ...(await measure(descriptor, engine, provider).finally(engine.stop))]);
+async function measure(contenders) {
+  // Milliseconds count in a later turn, so nothing else runs meanwhile.
+  const turns = [];
+  for (const contender of contenders) turns.push(await contender.timeLaterTurns());
+  const rounds = await alternate(values.tasks, (side) =>
+    Promise.all(contenders.map(({ timeTask }, place) => sleep(place * STAGGER_MS).then(() => timeTask(side)))),
+  );
+  return chosen.map(({ id }, place) => [
+    `\`${id}\``,
+    median(turns[place].map(([alone]) => alone.asked)),
+    median(turns[place].map(([alone, hosted]) => hosted.asked - alone.asked)),
+    median(rounds.map(([alone]) => alone[place].whole / 1000)),
+    `${median(rounds.map(([alone, hosted]) => hosted[place].whole / alone[place].whole)).toFixed(3)}×`,
+  ]);
 }
-surroundings.close();
-await provider.close();
-console.log(table(rows));
-if (process.argv.length === 2) publish("coding", `${table(rows)}\n\n${MACHINE}.`);
+
+const surroundings = await startSurroundings();
+const contenders = [];
+try {
+  for (const descriptor of chosen) contenders.push(await startContender(descriptor, surroundings));
+  const heading = ["Harness", "A later turn alone, ms", "The engine adds, ms", "The task alone, s", "In the engine"];
+  const results = table([heading, ...(await measure(contenders))]);
+  console.log(results);
+  if (process.argv.length === 2) publish("coding", `${results}\n\n${MACHINE}.`);
+} finally {
+  await Promise.all(contenders.map(({ stop }) => stop()));
+  surroundings.close();
+}
