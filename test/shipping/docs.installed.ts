@@ -28,6 +28,14 @@ test("an agent on an SDK comes to the engine, and its approval outlasts a restar
   expect(printed).toContain("host: pay.example.com");
 });
 
+test("an alert leads to an approval by a second user, and to a typed result at a webhook", async () => {
+  const shell = await openShell(join(scratch, "alert"));
+  onTestFinished(shell.stop);
+  const printed = await follow(GUIDES[3], shell);
+  expect(printed).toMatch(/run\.paused .*mcp-cluster_restart.*run\.completed run-\w+ \{"cause":".*Restarted checkout/s);
+  expect(printed).toMatch(/webhook +completed/);
+});
+
 test.each(otherPages)("%s", async (page) => {
   const shell = await openShell(join(scratch, page));
   onTestFinished(shell.stop);

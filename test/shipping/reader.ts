@@ -6,7 +6,12 @@ import { afterAll } from "vitest";
 import { withMirrors } from "../support/mirrors.ts";
 import { startModelServer } from "../support/model-server.ts";
 
-export const GUIDES = ["docs/guides/first-agent.md", "docs/guides/one-vm.md", "docs/guides/bring-your-agent.md"];
+export const GUIDES = [
+  "docs/guides/first-agent.md",
+  "docs/guides/one-vm.md",
+  "docs/guides/bring-your-agent.md",
+  "docs/guides/alert-to-approval.md",
+];
 
 /** Reads the manual of the checkout at `root`. The guides expect the packed engine in `scratch`. */
 export async function startReader(root: string, scratch: string) {
@@ -34,6 +39,7 @@ export async function startReader(root: string, scratch: string) {
     const text = read(page)
       .replaceAll("http://localhost:11434", model.url)
       .replaceAll(/https:\/\/agents\.example\.com|http:\/\/127\.0\.0\.1:8001/g, shell.url)
+      .replaceAll(/\b8002\b/g, shell.secondPort)
       .replaceAll("cd /srv/agents", `cd ${scratch}/server`);
     let printed = "";
     for (const [, prose, language, block] of text.matchAll(/(.*?)^```(\w+)\n(.*?)^```$/gms)) {

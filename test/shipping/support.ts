@@ -1,5 +1,5 @@
 // A user's shell, in a folder outside the checkout.
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
@@ -47,6 +47,8 @@ export async function openShell(folder: string) {
   const quiet = { npm_config_audit: "false", npm_config_fund: "false", npm_config_yes: "false" };
   let env = { ...Object.fromEntries(forNpm), ...quiet, PATH, PORT: port, PWD: folder };
   let server;
+  /** The process groups of commands that were left in the background. */
+  const background = [];
 
   function start(script: string) {
     const child = spawn("bash", ["-e", "-o", "pipefail", "-c", script], {
@@ -63,12 +65,14 @@ export async function openShell(folder: string) {
 
   const shell = {
     port,
+    secondPort: await freePort(),
     url: `http://127.0.0.1:${port}`,
     folder: () => env.PWD,
 
     /** Gives all that it printed. */
     async run(script: string): Promise<string> {
-      const started = start(`${script}\nnode --print 'JSON.stringify(process.env)' >&3`);
+      const started = start(`{ ${script}\n} 3>&-\nnode --print 'JSON.stringify(process.env)' >&3`);
+      if (/ &$/m.test(script)) background.push(started.child.pid);
       const [code] = await started.ended;
       expect(code, `${script}\n${started.output}`).toBe(0);
       env = JSON.parse(started.variables);
@@ -88,6 +92,7 @@ export async function openShell(folder: string) {
     /** As Ctrl-C does. */
     async stop(): Promise<void> {
       if (server?.child.exitCode === null) process.kill(-server.child.pid, "SIGINT");
+      for (const group of background.splice(0)) spawnSync("kill", ["--", `-${group}`]);
       await server?.ended;
       server = undefined;
     },
