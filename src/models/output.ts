@@ -31,7 +31,7 @@ export function outputToSend({
 }: ModelRequest): OutputSchema | undefined {
   if (!output?.isChecked) return output;
   // llama.cpp, vLLM and Ollama hold every token to the schema, so their models could never call a tool.
-  if (tools.length > 0 && toolChoice !== "none" && !takesOutputBesideTools(model.id)) return undefined;
+  if (tools.length > 0 && toolChoice !== "none" && !takesOutputBesideTools(model)) return undefined;
   const { name, schema, strict } = output;
   return { name, strict, schema: claudeVersion(model.id) ? (closed(schema) as JsonObject) : schema };
 }

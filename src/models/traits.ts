@@ -1,4 +1,5 @@
 // What is known of model families by their ids. The ids may carry a prefix, as they do on Bedrock and in proxies.
+import type { ModelChoice } from "../domain/model.ts";
 
 export const THINKING_BUDGETS = { low: 1024, medium: 4096, high: 16_384 };
 
@@ -28,6 +29,7 @@ export function takesTemperature(id: string): boolean {
 }
 
 /** Whether a model that is held to an output schema can still call tools. */
-export function takesOutputBesideTools(id: string): boolean {
+export function takesOutputBesideTools({ provider, id }: ModelChoice): boolean {
+  if (provider === "scripted") return true;
   return isOpenAiReasoner(id) || /(^|\/)gpt-4[o.]/.test(id) || (claudeVersion(id) ?? 0) >= 4.5 || isGemini3OrLater(id);
 }
