@@ -61,6 +61,15 @@ describeStores("Notifications", (storeEnv, store) => {
     expect(receiver.at(path)).toHaveLength(1);
   });
 
+  test("typed output arrives as JSON with every digit, and as text in a channel", async () => {
+    const json = '{"id":12345678901234567890}';
+    stack.model.reply = { chunks: [`\`\`\`json\n${json}\n\`\`\``] };
+    const slack = hook({ url: `${receiver.url}${path}/slack`, format: "slack" });
+    await turn(await data(create(admin, [hook(), slack], { output_schema: { type: "object" } })));
+    expect((await arrived())[0].raw).toContain(`"output":${json}`);
+    expect((await arrived(1, `${path}/slack`))[0].body.blocks[1].text.text).toBe(json);
+  });
+
   test("a pause is worded for Slack and Teams, with a link, and what a model wrote stays text", async () => {
     await data(setSecret(admin, "channel", `${receiver.url}${path}\n`));
     const slack = hook({ on: ["paused"], url: reference("channel"), host: receiver.host, format: "slack" });
