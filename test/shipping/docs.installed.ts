@@ -32,7 +32,8 @@ test("an alert leads to an approval by a second user, and to a typed result at a
   const shell = await openShell(join(scratch, "alert"));
   onTestFinished(shell.stop);
   const printed = await follow(GUIDES[3], shell);
-  expect(printed).toMatch(/run\.paused .*mcp-cluster_restart.*run\.completed run-\w+ \{"cause":".*Restarted checkout/s);
+  expect(printed).toMatch(/run\.paused (run-\w+) "http:[^"]*\/console\/approvals\/\1".*mcp-cluster_restart/s);
+  expect(printed).toMatch(/run\.completed run-\w+ \{"cause":".*Restarted checkout/);
   expect(printed).toMatch(/webhook +completed/);
 });
 
