@@ -47,8 +47,8 @@ export function createCollection(database: Db, name: string, shared: boolean): C
     const { where, skip, limit } = query;
     if (limit === 0) return [];
     const options = { sort: sortOf(query), skip, limit, projection: selected };
-    // Without a batch size the server sends 101 documents and waits to be asked for more.
-    const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 10_000 });
+    // Without a batch size the server sends 101 documents and waits to be asked for more. It never sends over 16 MB.
+    const cursor = collection.find(filter(where), { ...options, batchSize: limit ? limit + 1 : 1_000_000 });
     const documents: Document[] = await answered(cursor.toArray());
     if (shared) for (const document of documents) document._id = String(document._id);
     return documents as StoredDocument[];
