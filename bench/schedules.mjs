@@ -1,10 +1,12 @@
 // What schedules cost a replica on MongoDB: its queries while none is due, and how soon many that are due together start.
 // Usage: node bench/schedules.mjs [--schedules 10000] [--due 1000] [--idle-seconds 60]
+// With no arguments, it writes its figures into docs/performance.md.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { MongoClient } from "mongodb";
 import { COMMAND, startEngine } from "./lib/engine.mjs";
 import { cpuOf, startServer } from "./lib/processes.mjs";
+import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
 const { values: options } = parseArgs({
@@ -51,19 +53,14 @@ async function idle(replica, count) {
   const [before, cpu] = [await operations(), cpuOf([replica.pid])];
   await sleep(idleSeconds * 1000);
   const perSecond = (amount) => Number((amount / idleSeconds).toFixed(1));
-  return {
-    schedules: count,
-    "queries a second": perSecond((await operations()) - before),
-    "CPU ms a second": perSecond(cpuOf([replica.pid]) - cpu),
-  };
+  return [count, perSecond((await operations()) - before), perSecond(cpuOf([replica.pid]) - cpu)];
 }
 
 const few = await haveSchedules(10);
-const rows = [await idle(few, 10)];
+const rows = [["Schedules", "Queries a second", "CPU ms a second"], await idle(few, 10)];
 await few.stop();
 const many = await haveSchedules(schedules);
 rows.push(await idle(many, schedules));
-console.table(rows);
 
 // Their time is brought forward, to spare the wait. All that follows is what any tick does.
 const due_at = new Date(Date.now() + 3000);
@@ -75,15 +72,13 @@ const runs = () =>
 const settled = { status: { $ne: "waiting" } };
 await until(async () => (await database.collection("harness_trigger_events").countDocuments(settled)) >= due);
 const delays = (await runs().toArray()).map(({ created_at }) => created_at - due_at).sort((one, other) => one - other);
-console.table([
-  {
-    "due together": due,
-    started: delays.length,
-    "half within ms": delays[Math.floor(delays.length / 2)],
-    "all within ms": delays.at(-1),
-    "CPU ms each": Number(((cpuOf([many.pid]) - cpu) / due).toFixed(1)),
-  },
-]);
+const burst = [
+  ["Due together", "Started", "Half within, ms", "All within, ms", "CPU ms each"],
+  [due, delays.length, delays[Math.floor(delays.length / 2)], delays.at(-1), (cpuOf([many.pid]) - cpu) / due],
+];
+const figures = `${table(rows)}\n\n${table(burst)}\n\n${MACHINE}.`;
+console.log(figures);
+if (process.argv.length === 2) publish("schedules", figures);
 if (delays.length !== due) process.exitCode = 1;
 
 await Promise.all([many.stop(), mongo.close()]);
