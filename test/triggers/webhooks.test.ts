@@ -257,6 +257,16 @@ test("an agent that calls its own webhook is stopped", async () => {
   expect((await hook.comesTo("completed", "failed"))[1].note).toContain("own turn led to this request");
 });
 
+test("an agent whose notification calls its own webhook is stopped", async () => {
+  const admin = replica.as("root", { groups: ["admins", "ops"] });
+  const secret = reference("loop");
+  await data(put(admin, "/api/secrets/loop", { value: `whsec_${Buffer.alloc(24, "k").toString("base64")}` }));
+  const hook = await withTrigger(admin, { webhook: { verify: "standard", secret } });
+  await hook.edit({ notify: [{ on: ["completed"], url: `${replica.url}/api/v1/triggers/${hook.id}/main`, secret }] });
+  await data(admin.post(`${hook.at}/run`, { payload: {} }));
+  expect((await hook.comesTo("completed", "failed"))[1].note).toContain("own turn led to this request");
+});
+
 test("a body that cannot be used is refused with its cause", async () => {
   const hook = await withTrigger(alice, { ...BEARER, message: "{{ body.count + 1 }}" });
   expect((await hook.send("{")).body.detail).toContain("not valid JSON");
