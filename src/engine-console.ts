@@ -5,7 +5,6 @@ import { agentChoiceRoutes } from "./api/console/agent-choices.ts";
 import { agentCodeRoutes } from "./api/console/agent-code.ts";
 import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
-import { auditRoutes } from "./api/console/audit.ts";
 import { changesRoutes } from "./api/console/changes.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
 import { forkRoutes } from "./api/console/forks.ts";
@@ -30,7 +29,6 @@ import { AgentDependants } from "./services/agents/dependants.ts";
 import { AgentDirectory } from "./services/agents/directory.ts";
 import { AgentLabels } from "./services/agents/labels.ts";
 import { AgentNames } from "./services/agents/names.ts";
-import { AuditLog } from "./services/audit-log.ts";
 import { WorkspaceChanges } from "./services/conversations/changes.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
 import { ConversationDocuments } from "./services/conversations/documents.ts";
@@ -66,7 +64,6 @@ export interface ConsoleServices {
   modelRegistry: ModelRegistry;
   skills: Skills;
   secrets: Secrets;
-  auditLog: AuditLog;
   system: System;
 }
 
@@ -158,7 +155,6 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
       vault: engine.vault,
       replicasWithout: (id) => replicasWithoutKey(store, id),
     }),
-    auditLog: new AuditLog(access, engine.signIn.accounts),
     system: new System({ spend: engine.spend, store, access, harnesses, models, settings }),
   };
 }
@@ -195,7 +191,6 @@ export function addConsoleRoutes(
     runListRoutes(scope, services.runLists);
     approvalRoutes(scope, new Approvals({ ...engine, lists: services.runLists }));
     programLogRoutes(scope, services.programLogs);
-    auditRoutes(scope, services.auditLog);
     systemRoutes(scope, services.system);
     userRoutes(scope, {
       users: createUsers(engine),

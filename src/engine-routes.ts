@@ -2,6 +2,7 @@
 
 import { aguiRoutes } from "./api/agui/routes.ts";
 import type { App } from "./api/app.ts";
+import { auditRoutes } from "./api/audit/routes.ts";
 import { apiKeyRoutes } from "./api/auth/api-keys.ts";
 import { signInRoutes } from "./api/auth/sign-in.ts";
 import { harnessRoutes } from "./api/catalog/harnesses.ts";
@@ -37,6 +38,7 @@ import { createSpendServices } from "./engine-spend.ts";
 import { ApiKeys } from "./services/accounts/api-keys.ts";
 import { SignIns } from "./services/accounts/sign-ins.ts";
 import { UsableAgents } from "./services/agents/usable.ts";
+import { AuditLog } from "./services/audit/audit-log.ts";
 import { UserFiles } from "./services/files/user-files.ts";
 import { HarnessCatalog } from "./services/harnesses/catalog.ts";
 import { UserMemories } from "./services/memories/user-memories.ts";
@@ -58,7 +60,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   docsRoutes(app);
   consoleRoutes(app);
   signInRoutes(app, { signIns: new SignIns({ accounts, access, settings }), cookies, oidc });
-  apiKeyRoutes(app, { apiKeys: new ApiKeys(accounts) });
+  apiKeyRoutes(app, { apiKeys: new ApiKeys({ accounts, audit: access.audit }) });
   runRoutes(app, { runs });
   sessionRoutes(app, { runs, sessions });
   aguiRoutes(app, { runs });
@@ -66,6 +68,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });
   memoryRoutes(app, { memories: new UserMemories({ access, agents, memories: engine.memories }) });
   spendRoutes(app, createSpendServices(engine));
+  auditRoutes(app, new AuditLog(access));
   harnessRoutes(app, { catalog });
   validationRoutes(app, { editor: engine.editor });
   builtinToolRoutes(app);

@@ -20,6 +20,7 @@ import type { PolicySource } from "./domain/policy.ts";
 import type { ToolSource } from "./domain/tool.ts";
 import type { Files } from "./files/files.ts";
 import type { Harnesses } from "./harnesses/harnesses.ts";
+import { entryId } from "./journal/entry.ts";
 import type { Journal } from "./journal/journal.ts";
 import { Outbox } from "./journal/outbox.ts";
 import type { RunRecords } from "./journal/records.ts";
@@ -148,6 +149,8 @@ export function createRuntime(foundations: Foundations): Runtime {
     snapshotStore,
     watches,
     notifications,
+    audit: access.audit,
+    outbox: { finishAudits: (entries) => outbox.finishAudits(entries) },
     releaseSandbox,
   });
   const runNotices = new RunNotices(foundations);
@@ -155,6 +158,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     store,
     {
       finish_clear: (content, entry) => eraser.erase(content, entry),
+      audit: ({ rows }, { key, number }) => access.audit.recordOwed(rows, entryId(key, number)),
       notify: (work, entry) => runNotices.enqueue(work, entry),
       continue_turn: ({ record }) => continueTurn({ ...foundations, admission }, record),
       async link_runs({ previous, continuedBy }, { key, number }) {
@@ -182,6 +186,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     spend: foundations.spend,
     capacity,
     journal,
+    outbox,
     turnAgents,
     standing: new Standing({ agents, accounts: foundations.accounts, access, snapshots }),
     harnesses,
@@ -264,6 +269,7 @@ export function createRuntime(foundations: Foundations): Runtime {
       snapshotStore,
       setupResults: foundations.setupResults,
       notifications,
+      access,
       watches,
       clearing,
       settings,

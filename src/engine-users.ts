@@ -42,6 +42,7 @@ export function createUsers(engine: Engine): Users {
       conversations,
       editor,
       memories,
+      outbox: engine.outbox,
       vault: engine.vault,
       spend: engine.spend,
       claims,

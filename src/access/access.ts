@@ -2,7 +2,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Caller } from "../domain/caller.ts";
 import type { Query, StoredDocument } from "../store/store.ts";
-import type { Audit } from "./audit.ts";
+import type { Audit } from "./audit/audit.ts";
 import type { Action, ResourceType } from "./resources.ts";
 import type { Team } from "./teams.ts";
 
@@ -44,7 +44,7 @@ export interface Access {
   isAdmin(caller: Caller): Promise<boolean>;
   /** Refuses anyone else with 403. */
   requireAdmin(caller: Caller): Promise<void>;
-  /** Whoever lets an admin into another user's content records it here. `requireConversation` does so itself. */
+  /** Whoever makes a change, or lets an admin into another's content, records it. `save` and `requireConversation` do. */
   readonly audit: Audit;
 
   /** One answer for each document, in order, from as few questions to the authorizer as it allows. */

@@ -6,7 +6,7 @@ import type { ConversationDocument } from "../domain/conversation-document.ts";
 import { agentOfAccount } from "../domain/service-accounts.ts";
 import type { Store } from "../store/store.ts";
 import type { Access } from "./access.ts";
-import type { Audit } from "./audit.ts";
+import type { Audit } from "./audit/audit.ts";
 import type { Authorizer } from "./authorizers/authorizer.ts";
 import { RESOURCES } from "./resources.ts";
 
@@ -60,7 +60,9 @@ export function createConversationGuard(
     const isAllowed = !isForeign && (await authorizer.allows(caller, action, "conversation", [shared]))[0];
     // Asked even if it is allowed, since an authorizer lets admins into everything without saying why.
     const isAdmin = await authorizer.isAdmin(caller);
-    if (isAdmin) await audit.record(caller, { action, type: "conversation", id: claim.conversationId, owner });
+    const id = claim.conversationId;
+    if (isAdmin)
+      await audit.recordAccess(caller, { action: `conversation.${action}`, target: id, conversation_id: id, owner });
     if (isAllowed || isAdmin) return owner;
     throw new EngineError(403, "Access denied", { code: `conversation#${action}` });
   };

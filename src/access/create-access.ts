@@ -9,7 +9,8 @@ import type { Access, Change, Identity } from "./access.ts";
 import { Accounts } from "./accounts/accounts.ts";
 import { type Cookies, createCookies } from "./accounts/cookies.ts";
 import { createOidcClient, type OidcClient } from "./accounts/oidc-client.ts";
-import { Audit } from "./audit.ts";
+import { actOfSave } from "./audit/acts.ts";
+import { Audit } from "./audit/audit.ts";
 import { AgentAccounts } from "./authorizers/agent-accounts.ts";
 import type { Authority, AuthorityParts } from "./authorizers/authorizer.ts";
 import { createBuiltInAuthorizer } from "./authorizers/built-in.ts";
@@ -124,7 +125,9 @@ export function createAccess({ store, agents, settings, log, platform }: AccessP
         swap(store.collection(RESOURCES[type].collection), step).finally(() => {
           if (type === "agent") agents.forget((step.after ?? step.before)._id);
         });
-      return openFga ? openFga.save(type, change, write) : write(change);
+      const save = (): Promise<boolean> => (openFga ? openFga.save(type, change, write) : write(change));
+      const act = actOfSave(type, change);
+      return act ? audit.recordChange(caller, act, save) : save();
     },
   };
 

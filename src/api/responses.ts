@@ -1,5 +1,6 @@
 // Parts of the schemas that routes declare their answers with. Such a schema types the handler and is published in
 // the OpenAPI document. Only tests parse answers with it: a server sends what the handler returned, every digit kept.
+import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
@@ -14,6 +15,20 @@ export function successOf<Data extends z.ZodType>(
 /** A route's `response`, if it answers 200 with `success(data)`. */
 export function answers<Data extends z.ZodType>(data: Data): { 200: ReturnType<typeof successOf<Data>> } {
   return { 200: successOf(data) };
+}
+
+/** Likewise, for a route that can also answer with CSV. Its query has `FORMAT_FIELD`. */
+export function answersOrCsv<Data extends z.ZodType>(data: Data) {
+  const content = { "application/json": { schema: successOf(data) }, "text/csv": { schema: { type: "string" } } };
+  return { 200: { description: "JSON, or CSV", content } };
+}
+
+export const FORMAT_FIELD = {
+  format: z.enum(["json", "csv"]).optional().describe("`Accept: text/csv` also asks for CSV."),
+};
+
+export function wantsCsv(format: string | undefined, { accept = "" }: IncomingHttpHeaders): boolean {
+  return format ? format === "csv" : accept.startsWith("text/csv");
 }
 
 export const EVENT_STREAM = {
@@ -33,7 +48,7 @@ export function sendJsonBytes(reply: FastifyReply, json: Buffer | Readable): Fas
 }
 
 /** As a download. `file` goes into a header as it is, so it must not hold users' text. */
-export function sendCsv(reply: FastifyReply, file: string, csv: string): FastifyReply {
+export function sendCsv(reply: FastifyReply, file: string, csv: string | Readable): FastifyReply {
   return reply
     .type("text/csv; charset=utf-8")
     .header("content-disposition", `attachment; filename="${file}"`)

@@ -52,6 +52,7 @@ export const COMMANDS: Record<string, Command> = {
   usage: { summary: "Show tokens and cost, or export them", load: () => import("./commands/usage.ts") },
   budgets: { summary: "Set, list and delete budgets", load: () => import("./commands/budgets.ts") },
   models: { summary: "List and set the models that are allowed", load: () => import("./commands/models.ts") },
+  audit: { summary: "Show, follow or export the audit log", load: () => import("./commands/audit.ts") },
   doctor: { summary: "Check the settings, database, models and harnesses", load: () => import("./commands/doctor.ts") },
   migrate: { summary: "Migrate MongoDB before a release starts", load: () => import("./commands/migrate.ts") },
   backup: { summary: "Copy the SQLite store, even while it is in use", load: () => import("./commands/backup.ts") },

@@ -1,5 +1,6 @@
 // The typed client, for Node.js and browsers.
 
+import { audit } from "./audit.ts";
 import { Runs } from "./runs.ts";
 import { spend } from "./spend.ts";
 import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
@@ -120,6 +121,7 @@ export function createClient(options: ClientOptions = {}) {
     triggers: triggers(transport),
     serviceAccounts: serviceAccounts(transport),
     ...spend(transport),
+    ...audit(transport),
     /** For admins. */
     users: {
       list: (query?: Search) => request<Api.Page<Api.UserView>>("GET", USERS, { query }),
@@ -137,8 +139,6 @@ export function createClient(options: ClientOptions = {}) {
       /** Adds and removes members. A team begins with its first, and ends with its last. */
       update: (body: Api.TeamChange) => request<Api.TeamView>("PUT", TEAMS, { body }),
     },
-    /** For admins. */
-    audit: (query?: Api.PageQuery) => request<Api.Page<Api.AuditView>>("GET", "/api/admin/audit", { query }),
     /** The approvals and forms that wait for the caller. */
     approvals: (query?: Api.PageQuery) =>
       request<Api.Page<Api.Approval>>("GET", "/api/harness-engine/approvals", { query }),

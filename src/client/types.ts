@@ -50,7 +50,7 @@ export type {
   PickerAgent,
   Visibility,
 } from "../services/agents/schemas.ts";
-export type { AuditView } from "../services/audit-log.ts";
+export type { AuditPage, AuditQuery, AuditRow } from "../services/audit/schemas.ts";
 export type {
   Begun,
   ConversationHistory as History,

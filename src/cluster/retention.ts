@@ -1,6 +1,7 @@
 // Removes what has outlived its time. Every step can be cut short and repeated, and replicas may sweep side by side.
 
 import { setImmediate } from "node:timers/promises";
+import type { Access } from "../access/access.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
@@ -29,6 +30,7 @@ export interface RetentionParts extends ExpiryParts {
   snapshotStore: Pick<SnapshotStore, "sweep" | "forgetConversation">;
   setupResults: Pick<SetupResults, "sweep">;
   notifications: Pick<Notifications, "sweep">;
+  access: Pick<Access, "audit">;
   settings: Settings;
   log: Log;
 }
@@ -77,6 +79,7 @@ export class Retention {
     });
     await parts.setupResults.sweep(now);
     await parts.notifications.sweep(now);
+    await parts.access.audit.sweep(now, settings.HARNESS_ENGINE_AUDIT_RETENTION_DAYS);
     await this.#each(
       () => watches.due(now, PAGE),
       (watch) => checkWatch(parts, watch, now),
@@ -102,6 +105,7 @@ export class Retention {
         files.deleteNamespace(historyNamespace(key)),
         attachments.forget(key),
         snapshotStore.forgetConversation(key),
+        this.parts.access.audit.forgetArguments(entryRange(key, 1)),
       ]);
     } else await journal.strip(key, number, last_entry ?? number, ["events", "handover"]);
     await records.update({ _id, retained: "events" }, { retained: "record" });

@@ -11,7 +11,10 @@ function cellOf(value: Cell): string {
   return `"${FORMULA.test(value) ? "'" : ""}${value.replaceAll('"', '""')}"`;
 }
 
-/** RFC 4180, with text that stays text in a spreadsheet. Excel needs the byte order mark to read it as UTF-8. */
-export function toCsv(header: readonly string[], rows: readonly (readonly Cell[])[]): string {
-  return `\uFEFF${[header, ...rows.map((row) => row.map(cellOf))].map((cells) => `${cells.join(",")}\r\n`).join("")}`;
+/** The start of a file. Excel needs the byte order mark to read it as UTF-8. */
+export const csvHeader = (names: readonly string[]): string => `\uFEFF${names.join(",")}\r\n`;
+
+/** RFC 4180, with text that stays text in a spreadsheet. */
+export function csvLines(rows: readonly (readonly Cell[])[]): string {
+  return rows.map((row) => `${row.map(cellOf).join(",")}\r\n`).join("");
 }

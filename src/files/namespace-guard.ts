@@ -60,10 +60,11 @@ export class NamespaceGuard {
     const { access } = this.parts;
     if (await this.#allows(caller, namespace, action)) return;
     if (!(await access.isAdmin(caller))) throw new EngineError(403, "Access denied", { code: "files_denied" });
-    await access.audit.record(caller, {
-      action: AS_CONVERSATION[action],
-      type: "files",
-      id: JSON.stringify(namespace),
+    const owner = (await this.#conversation(namespace))?.owner ?? (await this.#claims.get(claimId(namespace)))?.subject;
+    await access.audit.recordAccess(caller, {
+      action: `files.${AS_CONVERSATION[action]}`,
+      target: JSON.stringify(namespace),
+      owner,
     });
   }
 

@@ -20,8 +20,8 @@ const MAX_ENTRY_BYTES = 16_000_000;
 type Content = "facts" | "events" | "turn" | "handover";
 
 /** Refuses an entry above MongoDB's size limit. Inserts are batched, so it would fail other runs' entries too. */
-function requireFitting({ facts = "", turn = "", events }: Entry): void {
-  const room = MAX_ENTRY_BYTES - (events?.length ?? 0);
+function requireFitting({ facts = "", turn = "", outbox = "", events }: Entry): void {
+  const room = MAX_ENTRY_BYTES - (events?.length ?? 0) - Buffer.byteLength(outbox);
   if ((facts.length + turn.length) * 3 <= room || Buffer.byteLength(facts) + Buffer.byteLength(turn) <= room) return;
   throw new EngineError(413, "This is too much to store at once", { code: "request_too_large" });
 }

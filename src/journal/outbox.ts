@@ -1,7 +1,8 @@
 // Work that must follow a journal entry. It is marked in the entry's own insert, so no crash can store one without
 // the other. The writer does it at once, and any replica does it later if the mark is still there.
+import type { NewRow } from "../access/audit/row.ts";
 import type { Log } from "../common/log.ts";
-import type { Collection, Store } from "../store/store.ts";
+import type { Collection, Comparison, Store } from "../store/store.ts";
 import { type Entry, JOURNAL_COLLECTION, type Position, positionOf } from "./entry.ts";
 
 /** Time for the writer to do the work itself, and between later attempts. */
@@ -28,6 +29,8 @@ export type FollowUp =
       servers?: ToldServer[];
       headers: Record<string, string>;
     }
+  /** The entry stores decisions, or starts calls that may write. */
+  | { kind: "audit"; rows: NewRow[] }
   /** The entry clears a conversation, whose content is still to be removed. `at` is in Unix milliseconds. */
   | {
       kind: "finish_clear";
@@ -43,6 +46,9 @@ export type FollowUp =
 export type FollowUpWorkers = {
   [Kind in FollowUp["kind"]]: (work: Extract<FollowUp, { kind: Kind }>, entry: Position) => Promise<unknown>;
 };
+
+/** An entry, as far as the outbox needs it. */
+export type Owing = Pick<Entry, "_id" | "outbox">;
 
 /** The fields that mark `work` on an entry. */
 export function outboxFields(work: FollowUp[]): Pick<Entry, "outbox" | "outbox_at"> {
@@ -62,7 +68,7 @@ export class Outbox {
   }
 
   /** Does what is marked on `entry`, and removes the mark. If this rejects, the work is still owed. */
-  async finish({ _id, outbox }: Pick<Entry, "_id" | "outbox">): Promise<void> {
+  async finish({ _id, outbox }: Owing): Promise<void> {
     if (!outbox) return;
     for (const work of JSON.parse(outbox) as FollowUp[]) await this.workers[work.kind](work as never, positionOf(_id));
     await this.markDone(_id);
@@ -72,6 +78,12 @@ export class Outbox {
   async finishAt(_id: string): Promise<void> {
     const [entry] = await this.#entries.find({ where: { _id }, fields: ["outbox"] });
     if (entry) await this.finish(entry);
+  }
+
+  /** Finishes the entries that owe the audit log a row. An erasure does this first, so that no row comes after it. */
+  async finishAudits(_id?: Comparison): Promise<void> {
+    const where = { ...(_id && { _id }), outbox_at: { $gt: new Date(0) }, outbox: { $includes: '"kind":"audit"' } };
+    for (const entry of await this.#entries.find({ where, fields: ["outbox"] })) await this.finish(entry);
   }
 
   async markDone(_id: string): Promise<void> {

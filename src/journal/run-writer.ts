@@ -3,8 +3,9 @@ import { stringifyJson } from "../common/exact-json.ts";
 import type { DeltaType, NewEvent, RunEvent } from "../domain/events.ts";
 import type { Fact } from "../domain/facts.ts";
 import type { Namespace } from "../domain/messages.ts";
-import type { Entry, Position } from "./entry.ts";
+import { type Entry, entryId, type Position } from "./entry.ts";
 import type { Journal } from "./journal.ts";
+import { type FollowUp, type Owing, outboxFields } from "./outbox.ts";
 import { type PackedDeltas, type PackedEvent, packEvents } from "./packed-events.ts";
 
 /** How many events clients may be sent before they are stored. After a crash, recovery skips this many numbers. */
@@ -28,9 +29,10 @@ interface PendingEntry {
   /** The first of its events that must be stored before it is sent. */
   heldFrom?: number;
   fields?: Partial<Entry>;
+  work: FollowUp[];
   /** It is to be written as soon as the write before it ends. */
   wanted?: boolean;
-  stored: Deferred<void>;
+  stored: Deferred<Owing>;
 }
 
 /** The writing end of a run: numbers its events, stores them with its facts, and says which may be sent. */
@@ -117,12 +119,16 @@ export class RunWriter {
     }
   }
 
-  /** Stores all that was added, with `fields` on its entry. Rejects with `failure`; a caller need not await it. */
-  flush(fields?: Partial<Entry>): Promise<void> {
+  /**
+   * Stores all that was added, with `fields` on its entry and `work` in that entry's outbox. Resolves to the entry, for
+   * `Outbox.finish`. Rejects with `failure`; a caller need not await it.
+   */
+  flush(fields?: Partial<Entry>, work: readonly FollowUp[] = []): Promise<Owing> {
     this.#begun = true;
     if (fields) this.#filling().fields = fields;
+    if (work.length > 0) this.#filling().work.push(...work);
     const pending = this.#pending ?? this.#queue.at(-1);
-    if (!pending) return Promise.resolve();
+    if (!pending) return Promise.resolve({ _id: entryId(this.head.key, this.head.number) });
     // One write is in flight at a time, and what is added meanwhile shares the next.
     pending.wanted = true;
     if (this.failure) pending.stored.reject(this.failure);
@@ -145,7 +151,7 @@ export class RunWriter {
   }
 
   #filling(): PendingEntry {
-    this.#pending ??= { facts: [], events: [], size: 0, last: this.#sequence, stored: deferred() };
+    this.#pending ??= { facts: [], events: [], work: [], size: 0, last: this.#sequence, stored: deferred() };
     return this.#pending;
   }
 
@@ -159,21 +165,23 @@ export class RunWriter {
   async #write(): Promise<void> {
     try {
       for (let pending = this.#queue[0]; pending; pending = this.#queue[0]) {
+        const owed = outboxFields(pending.work);
         const won = await this.journal.append(this.head, {
           facts: pending.facts.length > 0 ? `[${pending.facts.join(",")}]` : undefined,
           events: packEvents(pending.events),
           last: pending.last,
           ...pending.fields,
+          ...owed,
         });
         if (!won) throw new LeaseLost("Another replica has taken over this conversation");
-        this.#stored(pending);
+        this.#stored(pending, owed.outbox);
       }
     } catch (error) {
       this.fail(error as Error);
     }
   }
 
-  #stored(pending: PendingEntry): void {
+  #stored(pending: PendingEntry, outbox: string | undefined): void {
     this.#queue.shift();
     this.head = { key: this.head.key, number: this.head.number + 1 };
     this.#storedSequence = pending.last;
@@ -181,7 +189,7 @@ export class RunWriter {
     this.closed = this.parked || pending.fields?.ended !== undefined;
     const surplus = this.#recent.length - (this.#sequence - pending.last) - KEPT_EVENTS;
     if (surplus > KEPT_EVENTS) this.#recent = this.#recent.slice(surplus);
-    pending.stored.resolve();
+    pending.stored.resolve({ _id: entryId(this.head.key, this.head.number), outbox });
     this.#announce();
     if (this.#queue.length > 0 || !this.#pending?.wanted) return;
     this.#queue.push(this.#pending);

@@ -11,6 +11,7 @@ import { type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { checkArguments } from "../tools/arguments.ts";
 import { stillAllows } from "../tools/gates.ts";
+import { auditOfCalls } from "./audit-rows.ts";
 import type { Equipment } from "./equipment.ts";
 import { enforceCallLimits } from "./limits.ts";
 import { questionOf, type Waiting, waitingOf } from "./question.ts";
@@ -205,8 +206,10 @@ export class Broker {
   }
 
   async #start(plans: readonly Plan[]): Promise<void> {
+    const writing: ToolCall[] = [];
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
+      if (!tool.readOnly && !tool.kind) writing.push(open.call);
       this.#run.record([
         {
           kind: "started",
@@ -216,7 +219,7 @@ export class Broker {
       ]);
     }
     // Winning this write is the proof that the lease is still ours.
-    await this.#run.writer.flush();
+    await this.#run.store(auditOfCalls(this.#run.plan, this.#scope, writing));
     // That proof fails for a run past its time limit, as retention may have deleted the entry that would have refused it.
     this.#run.enforceDeadline(Date.now());
     this.#scope.signal.throwIfAborted();

@@ -10,9 +10,9 @@ import { addUsage, type Usage } from "../domain/model.ts";
 import { resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { chainHeaders } from "../domain/triggers.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
-import { type Entry, entryId, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
+import { type Entry, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
-import { type FollowUp, type Outbox, outboxFields } from "../journal/outbox.ts";
+import type { FollowUp, Outbox } from "../journal/outbox.ts";
 import { unpackEvents } from "../journal/packed-events.ts";
 import { PARKED, type RunRecords } from "../journal/records.ts";
 import { MAX_UNSTORED_EVENTS, RunWriter } from "../journal/run-writer.ts";
@@ -142,12 +142,12 @@ export class Endings {
       ended.continues = true;
     writer.add(last.facts, closingEvents(ending));
     // Nobody is told of a crash that the turn will go on from.
-    const owed = outboxFields(ended.continues ? [{ kind: "continue_turn", record: recordId }] : last.work);
-    await writer.flush({ ...last.fields, ...owed, ended });
+    const work: FollowUp[] = ended.continues ? [{ kind: "continue_turn", record: recordId }] : last.work;
+    const closing = await writer.flush({ ...last.fields, ended }, work);
     await this.parts.records.settle(recordId, ended, writer.sendable, writer.head.number);
     if (ended.continues) return;
     // The run has ended whatever becomes of this. What fails here is done later.
-    await this.parts.outbox.finish({ _id: entryId(writer.head.key, writer.head.number), ...owed }).catch(() => {});
+    await this.parts.outbox.finish(closing).catch(() => {});
   }
 
   /** What a run's stored events say that it used, for when the replica that kept count is not there to say. */

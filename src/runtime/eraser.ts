@@ -1,11 +1,12 @@
 // Removes the content that a clear has put out of sight. Every step can be repeated.
 
+import type { Audit } from "../access/audit/audit.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Files } from "../files/files.ts";
 import { conversationNamespace, historyNamespace } from "../files/namespace.ts";
 import { entryId, entryRange, type Position } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
-import type { FollowUp } from "../journal/outbox.ts";
+import type { FollowUp, Outbox } from "../journal/outbox.ts";
 import type { RunRecords } from "../journal/records.ts";
 import type { Watches } from "../journal/watches.ts";
 import type { Notifications } from "../notifications/notifications.ts";
@@ -21,6 +22,8 @@ export interface EraserParts {
   snapshotStore: Pick<SnapshotStore, "forgetConversation">;
   watches: Watches;
   notifications: Pick<Notifications, "forget">;
+  audit: Pick<Audit, "forgetArguments">;
+  outbox: Pick<Outbox, "finishAudits">;
   /** Gives up the sandbox that this replica keeps for a conversation, if it has one. */
   releaseSandbox(conversationKey: string): void;
 }
@@ -40,13 +43,21 @@ export class Eraser {
     if (!writtenBy) releaseSandbox(key);
     if (number > 1) await journal.erase({ key, number: number - 1 });
     if (epoch >= 0) await Promise.all([attachments.forget(key, epoch), snapshotStore.forgetConversation(key, epoch)]);
-    if (number > 1) await this.parts.notifications.forget(clear);
+    if (number > 1) await this.#forgetCopies(clear);
     if (waiting) await records.link(waiting);
     await files.deleteNamespace(historyNamespace(key), writtenBy);
     const removed = await files.deleteNamespace(conversationNamespace(agentId, conversationId), writtenBy);
     if (forGood) await this.#forgetRuns(clear);
     if (number > 0 || removed > 0) await store.purge();
     return removed;
+  }
+
+  /** What notifications and the audit log quote of it. */
+  async #forgetCopies(clear: Position): Promise<void> {
+    const { outbox, notifications, audit } = this.parts;
+    const entries = entryRange(clear.key, 1, clear.number);
+    await outbox.finishAudits(entries);
+    await Promise.all([notifications.forget(clear), audit.forgetArguments(entries)]);
   }
 
   async #forgetRuns({ key, number }: Position): Promise<void> {

@@ -22,6 +22,7 @@ import type { AgentReader } from "../store/agent-reader.ts";
 import { expiryOf, unaskedWarning, verdictFacts } from "../tools/gates.ts";
 import type { PreparedRun, PrepareRun } from "./agent-loop.ts";
 import type { Answerers } from "./answerers.ts";
+import { auditOfDecisions } from "./audit-rows.ts";
 import type { Branching, Departure } from "./branching.ts";
 import type { Entered } from "./entrance.ts";
 import { leaveHarness } from "./harness-turn.ts";
@@ -61,6 +62,8 @@ export interface Opening extends Proposal, PreparedRun {
   binding: Binding;
   files?: ScreenedFiles;
   departure?: Departure;
+  /** For the outbox of its first entry. */
+  owed: FollowUp[];
 }
 
 /** Refuses a command that does not fit the conversation as it stands. */
@@ -74,24 +77,29 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
   }
 }
 
-/** Records what the command adds to the conversation: a user's message, or the answer to an interrupt. */
+/** Records a user's message, or the answer to an interrupt. Gives what the audit log is owed for it. */
 function recordCommand(
-  { run, loop, request, command, conversation: { interrupt }, owner, files, departure }: Opening,
+  { run, loop, request, command, conversation: { interrupt }, owner, files, departure }: Omit<Opening, "owed">,
   screen: Screen,
   teams: readonly string[] | undefined,
-): void {
+): FollowUp[] {
   if (command.kind === "start") {
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
     const { message: given } = departure ?? command;
     const message = files ? withFiles(given, files) : given;
     loop.ask(isOwner(request.caller, owner) ? message : { author: request.caller.subject, ...message });
-  } else if (command.kind === "resume" && interrupt && command.expired) run.record(...expiryOf(interrupt));
-  else if (command.kind === "resume" && interrupt) {
-    const message = unaskedWarning(interrupt, command.answer);
-    const facts = verdictFacts(interrupt, command.answer, request.caller, screen, teams);
-    run.record(facts, message ? [{ type: "warning", data: { message, namespace: [] } }] : []);
   }
+  if (command.kind !== "resume" || !interrupt) return [];
+  if (command.expired) {
+    const [facts, events] = expiryOf(interrupt);
+    run.record(facts, events);
+    return auditOfDecisions(run.plan, {}, interrupt, facts);
+  }
+  const message = unaskedWarning(interrupt, command.answer);
+  const facts = verdictFacts(interrupt, command.answer, request.caller, screen, teams);
+  run.record(facts, message ? [{ type: "warning", data: { message, namespace: [] } }] : []);
+  return auditOfDecisions(run.plan, request.caller, interrupt, facts);
 }
 
 /** The run before this one stops waiting if it was paused, and names this one if they are of one turn. */
@@ -156,8 +164,7 @@ export class Openings {
     run.record(departure?.notes ?? [], [{ type: "run.started", data: started }, ...(departure?.warnings ?? [])]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
     const opening = { ...proposal, run, loop, binding, files, departure };
-    recordCommand(opening, screen, teams);
-    return opening;
+    return { ...opening, owed: [...followUps(proposal), ...recordCommand(opening, screen, teams)] };
   }
 
   /** Refuses a run that this replica has no room for, even once the run `leaving` has ended. */
@@ -182,7 +189,7 @@ export class Openings {
     if (binding.ttlSeconds && binding.ttlSeconds !== conversation.binding?.ttlSeconds && !request.throwaway) {
       await watches.idleness(watched, binding.ttlSeconds);
     }
-    const entry = { ...record, turn: stringifyJson(turn), ...outboxFields(followUps(opening)) };
+    const entry = { ...record, turn: stringifyJson(turn), ...outboxFields(opening.owed) };
     if (!(await live.launch(run, loop, entry))) return false;
     // The run has begun, so this is no reason to refuse the request. What fails here is done later.
     await outbox.finish(entry).catch(() => {});

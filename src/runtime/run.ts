@@ -16,6 +16,7 @@ import { Transcript } from "../domain/transcript.ts";
 import type { Actor, Tally, Turn } from "../domain/turn.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
+import type { FollowUp, Outbox } from "../journal/outbox.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { RunWriter } from "../journal/run-writer.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -45,6 +46,7 @@ export interface RunParts {
   spend: Pick<Spend, "meter">;
   models: ModelGateway;
   journal: Journal;
+  outbox: Pick<Outbox, "finish">;
   observer: Observer;
   settings: Pick<Settings, "HARNESS_ENGINE_SECRET" | "HARNESS_ENGINE_MAX_RUN_SECONDS">;
 }
@@ -160,6 +162,12 @@ export class Run {
     if (this.#stopped) throw new Error("The run has stopped");
     for (const fact of facts) this.transcript.apply(fact);
     this.writer.add(facts, events);
+  }
+
+  /** Stores all that was recorded, with `work` in its outbox. The work is then done in the background, or else later. */
+  async store(work: readonly FollowUp[]): Promise<void> {
+    const entry = await this.writer.flush(undefined, work);
+    if (work.length > 0) this.parts.outbox.finish(entry).catch(() => {});
   }
 
   /** Pauses to ask a person. If a parallel subagent has already asked, this loop just stops, and asks after the resume. */

@@ -58,6 +58,9 @@ export const retentionSettings = {
   HARNESS_ENGINE_CONVERSATION_RETENTION_DAYS: integer(1, 36_500)
     .optional()
     .describe("Deletes conversations that have been idle for so long. Without it, they do not expire."),
+  HARNESS_ENGINE_AUDIT_RETENTION_DAYS: integer(1, 36_500)
+    .optional()
+    .describe("Deletes rows of the audit log that are older. Without it, they do not expire."),
 };
 
 export const runSettings = {

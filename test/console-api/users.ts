@@ -27,9 +27,9 @@ export function userTests(world) {
     expect(await call("PUT", `${USERS}?id=${email}`, { role: "user" })).toMatchObject({ field: "role" });
 
     await data(world.admin.post(`${USERS}/link?id=${email}`));
-    const { items } = await data(world.admin.get("/api/admin/audit?page_size=100"));
-    const acts = items.filter(({ user_email }) => user_email === email).map(({ action }) => action);
-    expect(acts.sort()).toEqual(["create", "link", "write"]);
+    const { items } = await data(world.admin.get("/api/v1/audit?action=user"));
+    const acts = items.filter(({ target_name }) => target_name === email).map(({ action }) => action);
+    expect(acts).toEqual(["user.link", "user.update", "user.create"]);
   });
 
   test("requests at once never make two users of one address", async () => {

@@ -2,8 +2,6 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { report } from "../spend/support.ts";
-import { USAGE } from "../support/model-server/format.ts";
 import { startMongo } from "../support/mongod.ts";
 import { startStack } from "../support/stack.ts";
 import { outcomeOf, runsOf, tally, violations } from "../support/workload/checker.ts";
@@ -12,6 +10,7 @@ import { User } from "../support/workload/user.ts";
 import { type Agent, type Plan, startWorld } from "../support/workload/world.ts";
 import { type Process, replicaFaults, surroundingFaults } from "./faults.ts";
 import { startNotified } from "./notifications.ts";
+import { checkAudit, checkLedger } from "./records.ts";
 import { createDice, type Dice, options, randomPlan, randomProgramPlan } from "./support.ts";
 import { startTriggers, TRIGGER_ENV } from "./triggers.ts";
 
@@ -142,14 +141,9 @@ test(withoutFencing ? "without fencing, the checker finds a call made twice" : "
   await expect.poll(() => notified.faults(notifiedRuns), { timeout: 120_000, interval: 500 }).toEqual([]);
   console.log(`${notifiedRuns.length} notifications arrived, each under one id`);
   const admin = replicas[0].as("admin", { groups: ["admins"] });
-  const { total } = await report(admin, "day", { from: began.toISOString() });
-  const counted = (total.input_tokens + total.output_tokens - total.estimated_tokens) / (USAGE.input + USAGE.output);
-  const missing = world.billed.calls - counted - total.estimated_calls;
-  console.log("Model calls:", { provider: world.billed, counted, estimated: total.estimated_calls, missing });
-  expect(Number.isInteger(counted)).toBe(true);
-  expect(counted).toBeLessThanOrEqual(world.billed.calls - world.billed.cut);
-  // A kill can come before a call's first estimate is stored. A run starts no other call until that one is in.
-  expect(missing).toBeLessThanOrEqual((tally(faults)["kill -9"] ?? 0) * (USERS + PROGRAM_USERS));
+  const users = USERS + NOTIFIED_USERS + PROGRAM_USERS;
+  await checkLedger(admin, world, began, (tally(faults)["kill -9"] ?? 0) * users);
+  await checkAudit(admin, seen);
   // Only a signal, or the end of its hand-over, may end a replica.
   const crashed = everyProcess
     .filter(({ child, log }) => child.exitCode !== null && !log().includes('"Stopped"'))

@@ -229,7 +229,7 @@ describeBubblewrap("a program", () => {
     expect((await logOf(bob, bobs)).status).toBe(403);
     expect((await logOf(replica.as("carol"), bobs)).status).toBe(404);
     expect((await logOf(alice, bobs)).body.data.items).toEqual([logged]);
-    expect(await stack.store.collection("harness_audit").count({ type: "log", id: bobs.runId })).toBe(1);
+    expect(await stack.store.collection("harness_audit").count({ action: "log.read", target: bobs.runId })).toBe(1);
 
     const failures = (client) => client.get(`/api/dynamic-agents/agents/${target.agent_id}/failures`);
     const found = {

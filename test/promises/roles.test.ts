@@ -99,7 +99,7 @@ const ADMITTED = {
     "PUT /api/v1/allowed-models",
     "GET /api/admin/schema",
     "POST /api/admin/checks",
-    "GET /api/admin/audit",
+    "GET /api/v1/audit",
     "POST /api/admin/secrets/rotate",
     "GET /api/admin/users",
     "POST /api/admin/users",
@@ -179,7 +179,13 @@ describe("Who may use each route", () => {
     await stack.store.collection("harness_credentials").delete({ _id: { $ne: key.body.data.id } });
     const inTeam = { kind: "service_account", team: "owners", groups: [], created_at: new Date() };
     await stack.store.collection("harness_users").put({ _id: account, handle: `owners/${account}`, ...inTeam });
-    await stack.store.collection("harness_credentials").put({ _id: account, kind: "api_key", subject: account });
+    const accountKey = {
+      _id: account,
+      kind: "api_key",
+      subject: account,
+      expires_at: new Date(Date.now() + 3_600_000),
+    };
+    await stack.store.collection("harness_credentials").put(accountKey);
     return {
       account,
       target,
@@ -250,11 +256,11 @@ describe("Who may use each route", () => {
     const stopped = await admin.request("DELETE", `/api/v1/runs/${stream.runId}`);
     expect(stopped.body.data).toMatchObject({ status: "cancelled", cancelled_by: { subject: "user-admin" } });
 
-    const { items } = (await admin.get("/api/admin/audit?page_size=100")).body.data;
-    const about = (id) => new Set(items.filter((entry) => entry.id === id).map(({ action }) => action));
-    expect(about(stream.runId)).toEqual(new Set(["read", "cancel"]));
-    expect(about(target.conversation_id)).toEqual(new Set(["read"]));
-    expect(about(undefined)).toEqual(new Set(["list"]));
-    expect(new Set(items.map((entry) => entry.admin))).toEqual(new Set(["user-admin"]));
+    const { items } = (await admin.get("/api/v1/audit?actor=user-admin")).body.data;
+    const about = (id) => new Set(items.filter((entry) => entry.target === id).map(({ action }) => action));
+    expect(about(stream.runId)).toEqual(new Set(["run.read", "run.cancel"]));
+    expect(about(target.conversation_id)).toEqual(new Set(["conversation.read"]));
+    expect(about(undefined)).toContain("run.list");
+    expect(items.filter(({ action, target }) => action === "run.read" && target === stream.runId)).toHaveLength(1);
   });
 });

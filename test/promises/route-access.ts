@@ -214,7 +214,7 @@ export const ATTEMPTS = {
   "POST /api/notifications/:id/resend": ({ delivery }) => ({ id: delivery }),
   "POST /api/admin/secrets/rotate": nothing,
   "GET /api/admin/schema": nothing,
-  "GET /api/admin/audit": nothing,
+  "GET /api/v1/audit": nothing,
   "GET /api/admin/users": nothing,
   "POST /api/admin/users": () => ({ body: { email: "newcomer@example.com" } }),
   "PUT /api/admin/users": () => ({ query: { id: "local-member" }, body: { name: "Mine" } }),

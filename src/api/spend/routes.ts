@@ -11,7 +11,7 @@ import {
 } from "../../services/spend/schemas.ts";
 import { type UsageReports, usageCsv } from "../../services/spend/usage.ts";
 import { type App, success } from "../app.ts";
-import { answers, sendCsv, successOf } from "../responses.ts";
+import { answers, answersOrCsv, FORMAT_FIELD, sendCsv, wantsCsv } from "../responses.ts";
 
 const BUDGETS = "/api/v1/budgets";
 const ALLOWED_MODELS = "/api/v1/allowed-models";
@@ -20,18 +20,8 @@ const params = z.object({ budget_id: budgetIdSchema });
 const SCHEMAS = {
   usage: {
     summary: "Tokens and cost by user, team, agent, model or day",
-    querystring: usageQuerySchema.extend({
-      format: z.enum(["json", "csv"]).optional().describe("`Accept: text/csv` also asks for CSV."),
-    }),
-    response: {
-      200: {
-        description: "The report",
-        content: {
-          "application/json": { schema: successOf(usageReportSchema) },
-          "text/csv": { schema: { type: "string" } },
-        },
-      },
-    },
+    querystring: usageQuerySchema.extend(FORMAT_FIELD),
+    response: answersOrCsv(usageReportSchema),
   },
   list: { summary: "List budgets", response: answers(z.object({ items: z.array(budgetViewSchema) })) },
   get: { summary: "A budget, and how much of it is spent", params, response: answers(budgetViewSchema) },
@@ -62,7 +52,7 @@ export function spendRoutes(app: App, { usage, budgets, allowedModels }: SpendSe
     { schema: SCHEMAS.usage },
     async ({ query: { format, ...query }, headers, caller }, reply) => {
       const report = await usage.report(caller, query);
-      if (format ? format === "json" : !headers.accept?.startsWith("text/csv")) return success(report);
+      if (!wantsCsv(format, headers)) return success(report);
       const file = `usage-by-${report.group_by}-${report.from}-to-${report.to}.csv`;
       return sendCsv(reply, file, usageCsv(report));
     },

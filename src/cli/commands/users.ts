@@ -1,10 +1,14 @@
 import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { Accounts, DAY_SECONDS, newLocalSubject, type User } from "../../access/accounts/accounts.ts";
+import { Accounts, newLocalSubject, type User } from "../../access/accounts/accounts.ts";
+import { actOnUser, rightsOf } from "../../access/audit/acts.ts";
+import { Audit } from "../../access/audit/audit.ts";
+import { HOST } from "../../access/audit/row.ts";
 import { EngineError } from "../../common/errors.ts";
 import { createLog } from "../../common/log.ts";
 import { type EngineSettings, parseEngineSettings } from "../../engine-settings.ts";
+import { issueKey } from "../../services/accounts/key-changes.ts";
 import type { Removal } from "../../services/users/schemas.ts";
 import { OPERATOR, viewUser } from "../../services/users/users.ts";
 import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
@@ -40,6 +44,7 @@ interface Request {
   settings: EngineSettings;
   store: Store;
   accounts: Accounts;
+  audit: Audit;
   origin: string;
 }
 
@@ -75,15 +80,19 @@ async function findLocal({ who, accounts }: Request): Promise<User | undefined> 
   return (await accounts.users()).find((user) => user.local && user.email === who.toLowerCase());
 }
 
-async function subjectOf(request: Request): Promise<string> {
+async function requireLocal(request: Request): Promise<User> {
   const user = await findLocal(request);
   if (!user) throw new UsageError(`No user '${request.who}' was added here. Use \`harness-engine users add\`.`);
-  return user._id;
+  return user;
+}
+
+function issueLink({ accounts, audit, origin }: Request, user: User): Promise<string> {
+  return audit.recordChange(HOST, actOnUser("user.link", user), () => accounts.issueLink(origin, user._id));
 }
 
 const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
   async add(request) {
-    const { who, options, accounts, origin } = request;
+    const { who, options, accounts, audit } = request;
     const email = who.toLowerCase();
     if (!z.regexes.unicodeEmail.test(email)) throw new UsageError(`'${who}' is not an email address.`);
     const known = await findLocal(request);
@@ -96,15 +105,17 @@ const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
       admin: options.admin,
       groups: options.team ?? [],
     };
-    await accounts.saveUser(user);
-    return `${describe(user)}\n${await accounts.issueLink(origin, user._id)}`;
+    const act = actOnUser(known ? "user.update" : "user.create", user, rightsOf(user));
+    await audit.recordChange(HOST, act, () => accounts.saveUser(user));
+    return `${describe(user)}\n${await issueLink(request, user)}`;
   },
 
-  link: async (request) => request.accounts.issueLink(request.origin, await subjectOf(request)),
+  link: async (request) => issueLink(request, await requireLocal(request)),
 
-  key: async (request) =>
-    (await request.accounts.issue("api_key", await subjectOf(request), 90 * DAY_SECONDS, "harness-engine users key"))
-      .secret,
+  async key(request) {
+    const { _id: subject } = await requireLocal(request);
+    return (await issueKey(request, HOST, { subject, name: "harness-engine users key", days: 90 })).secret;
+  },
 
   list: async ({ accounts }) => ["EMAIL\tROLE\tTEAMS\tSUBJECT", ...(await accounts.users()).map(describe)].join("\n"),
 
@@ -124,7 +135,7 @@ export async function run(args: string[], environment: Environment): Promise<num
   const store = await openStore(settings);
   try {
     process.stdout.write(
-      `${await command({ who, options, settings, store, accounts: new Accounts(store), origin })}\n`,
+      `${await command({ who, options, settings, store, accounts: new Accounts(store), audit: new Audit(store), origin })}\n`,
     );
     return 0;
   } finally {

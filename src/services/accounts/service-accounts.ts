@@ -1,13 +1,16 @@
 // Accounts that a team makes for its systems. They and their keys are the team's, and stay when a person leaves.
+
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { Access } from "../../access/access.ts";
-import { type Accounts, type Credential, DAY_SECONDS, type ServiceAccount } from "../../access/accounts/accounts.ts";
+import type { Accounts, Credential, ServiceAccount } from "../../access/accounts/accounts.ts";
+import { actOnUser } from "../../access/audit/acts.ts";
 import { teamsOf } from "../../access/secrets/binder.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { handleOf } from "../../domain/service-accounts.ts";
 import { containing, type Page, pageOf, type Search, windowOf } from "../paging.ts";
+import { type IssuedKey, issueKey, revokeKey } from "./key-changes.ts";
 
 const MAX_ACCOUNTS = 200;
 const MAX_KEYS = 20;
@@ -35,7 +38,7 @@ function requireSignInFor({ groups }: Pick<ServiceAccount, "groups">, caller: Ca
 
 export class ServiceAccounts {
   constructor(
-    private readonly access: Pick<Access, "isAdmin" | "teams" | "requireWritable">,
+    private readonly access: Pick<Access, "isAdmin" | "teams" | "requireWritable" | "audit">,
     private readonly accounts: Accounts,
   ) {}
 
@@ -65,7 +68,9 @@ export class ServiceAccounts {
         code: "service_account_limit",
       });
     }
-    if (await this.accounts.addServiceAccount(account)) return { ...account, keys: [] };
+    const act = actOnUser("service_account.create", account, { member });
+    const isAdded = await this.access.audit.recordChange(caller, act, () => this.accounts.addServiceAccount(account));
+    if (isAdded) return { ...account, keys: [] };
     const details = { code: "service_account_exists", data: { field: "name" } };
     throw new EngineError(409, `There is already a service account ${handle}.`, details);
   }
@@ -73,29 +78,27 @@ export class ServiceAccounts {
   /** Its keys stop working, and its turns stop at their next tool call. */
   async delete(caller: Caller, id: string): Promise<ServiceAccount> {
     const account = await this.#managed(caller, id);
-    await this.accounts.removeUser(account._id);
+    const act = actOnUser("service_account.delete", account);
+    await this.access.audit.recordChange(caller, act, () => this.accounts.removeUser(account._id));
     return account;
   }
 
-  async createKey(
-    caller: Caller,
-    id: string,
-    name: string,
-    days: number,
-  ): Promise<{ secret: string; credential: Credential }> {
+  async createKey(caller: Caller, id: string, name: string, days: number): Promise<IssuedKey> {
     const account = await this.#withKeys(await this.#managed(caller, id));
     requireSignInFor(account, caller);
     if (account.keys.length >= MAX_KEYS) {
       throw new EngineError(409, `It has ${MAX_KEYS} API keys. Revoke one first.`, { code: "API_KEY_LIMIT" });
     }
-    return this.accounts.issue("api_key", account._id, days * DAY_SECONDS, name);
+    return issueKey({ accounts: this.accounts, audit: this.access.audit }, caller, {
+      subject: account._id,
+      name,
+      days,
+    });
   }
 
   async revokeKey(caller: Caller, id: string, keyId: string): Promise<void> {
     const { _id: subject } = await this.#managed(caller, id);
-    if (!(await this.accounts.revoke({ _id: keyId, kind: "api_key", subject }))) {
-      throw new EngineError(404, "API key not found");
-    }
+    await revokeKey({ accounts: this.accounts, audit: this.access.audit }, caller, subject, keyId);
   }
 
   /** `id` is its subject or `TEAM/NAME`. Another team's is a 404, like one that does not exist. */

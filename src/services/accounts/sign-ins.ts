@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Access } from "../../access/access.ts";
 import { type Accounts, DAY_SECONDS } from "../../access/accounts/accounts.ts";
 import type { Caller } from "../../domain/caller.ts";
+import type { Actor } from "../../domain/turn.ts";
 import type { Settings } from "../../settings/settings.ts";
 
 /** A local user's rights are read from the store with each request, so a long session never keeps stale ones. */
@@ -35,22 +36,26 @@ export class SignIns {
 
   /** Undefined if the link has been used or has expired. */
   async withLink(token: string): Promise<BrowserSession | undefined> {
-    const subject = await this.parts.accounts.spendLink(token);
-    return subject ? this.#start(subject, LINK_SESSION_SECONDS) : undefined;
+    const { accounts } = this.parts;
+    const subject = await accounts.spendLink(token);
+    if (!subject) return undefined;
+    return this.#start({ subject, email: (await accounts.user(subject))?.email }, "link", LINK_SESSION_SECONDS);
   }
 
   /** For a caller whom the issuer has just vouched for. */
   async fromIssuer(caller: Caller): Promise<BrowserSession> {
     await this.parts.accounts.remember(caller);
-    return this.#start(caller.subject, this.parts.settings.HARNESS_ENGINE_SESSION_SECONDS);
+    return this.#start(caller, "issuer", this.parts.settings.HARNESS_ENGINE_SESSION_SECONDS);
   }
 
   async isValid(secret: string): Promise<boolean> {
     return (await this.parts.accounts.callerOf("session", secret)) !== undefined;
   }
 
-  end(secret: string): Promise<void> {
-    return this.parts.accounts.endSession(secret);
+  async end(secret: string): Promise<void> {
+    const { accounts, access } = this.parts;
+    const caller = await accounts.callerOf("session", secret);
+    if (caller) await access.audit.recordChange(caller, { action: "session.end" }, () => accounts.endSession(secret));
   }
 
   async describe(caller: Caller): Promise<z.output<typeof meSchema>> {
@@ -65,7 +70,11 @@ export class SignIns {
     };
   }
 
-  async #start(subject: string, seconds: number): Promise<BrowserSession> {
-    return { secret: (await this.parts.accounts.issue("session", subject, seconds)).secret, seconds };
+  async #start(user: Actor, method: "link" | "issuer", seconds: number): Promise<BrowserSession> {
+    const { accounts, access } = this.parts;
+    const { secret } = await access.audit.recordChange(user, { action: "session.start", details: { method } }, () =>
+      accounts.issue("session", user.subject, seconds),
+    );
+    return { secret, seconds };
   }
 }

@@ -50,7 +50,7 @@ export class RunLists {
   async list(caller: Caller, { page, page_size, all, owner_subject, ...filter }: RunFilter & Paging): Promise<RunList> {
     if (all) {
       await this.parts.access.requireAdmin(caller);
-      await this.parts.access.audit.record(caller, { action: "list", type: "run" });
+      await this.parts.access.audit.recordAccess(caller, { action: "run.list" });
     }
     const owner = all ? owner_subject : caller.subject;
     const where = {

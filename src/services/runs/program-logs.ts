@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Access } from "../../access/access.ts";
+import { actOnRun } from "../../access/audit/acts.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { comesWithDeployment, incarnationOf, isSuccessor, type Link } from "../../domain/incarnation.ts";
@@ -71,8 +72,6 @@ export class ProgramLogs {
       this.#mayRead(caller, record),
     ]);
     if (!editsAgent && !readsRun) throw runNotFound();
-    if (!readsRun)
-      await access.audit.record(caller, { action: "read", type: "log", id: runId, owner: record.owner_subject });
 
     const { key, number: first } = positionOf((await records.firstOfTurn(record))._id);
     const edits = new Map<string, Promise<boolean>>();
@@ -92,6 +91,7 @@ export class ProgramLogs {
     if (!editsAgent && items.length === 0 && after === 0) {
       throw new EngineError(403, "A program's log is for those who may edit its agent", { code: "agent#write" });
     }
+    await access.audit.recordAccess(caller, actOnRun("log.read", record));
     return { items, cursor, has_more: hasMore };
   }
 

@@ -1,4 +1,5 @@
 import type { Access, ConversationAction } from "../../access/access.ts";
+import { actOnRun } from "../../access/audit/acts.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Conversation, liveRunOf } from "../../journal/conversation.ts";
 import { positionOf } from "../../journal/entry.ts";
@@ -135,7 +136,7 @@ export class Runs {
     if (isPartyTo(record, caller.subject)) return true;
     if (action === "read" && (await this.parts.answerers.isAwaited(caller, record))) return true;
     if (!(await access.isAdmin(caller))) return this.#holds(caller, record);
-    await access.audit.record(caller, { action, type: "run", id: record.run_id, owner: record.owner_subject });
+    await access.audit.recordAccess(caller, actOnRun(`run.${action}`, record));
     return true;
   }
 }

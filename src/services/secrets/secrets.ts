@@ -1,5 +1,7 @@
 // Sets, lists and deletes secrets, and rotates their key. No call gives a value back.
+
 import type { Access } from "../../access/access.ts";
+import type { Act } from "../../access/audit/row.ts";
 import { teamsOf } from "../../access/secrets/binder.ts";
 import type { ListedSecret, Owner, Vault } from "../../access/secrets/vault.ts";
 import { closest } from "../../common/closest.ts";
@@ -15,10 +17,17 @@ const MAX_PER_OWNER = 200;
 
 export interface SecretsParts {
   store: Store;
-  access: Pick<Access, "isAdmin" | "requireAdmin" | "teams" | "allows">;
+  access: Pick<Access, "isAdmin" | "requireAdmin" | "teams" | "allows" | "audit">;
   vault: Vault;
   /** How many running replicas could not read what is encrypted with this key. */
   replicasWithout(keyId: string): Promise<number>;
+}
+
+function actOn(
+  verb: "set" | "delete",
+  { name, subject, team, hosts }: Pick<ListedSecret, "name" | "subject" | "team" | "hosts">,
+): Act {
+  return { action: `secret.${verb}`, target: name, owner: subject, details: { team, hosts } };
 }
 
 export class Secrets {
@@ -40,13 +49,15 @@ export class Secrets {
 
   /** Creates it, or replaces its value. Its hosts change only with its value, so nobody can redirect one unseen. */
   async set(caller: Caller, name: string, { value, team, hosts }: SecretFields): Promise<SecretView> {
-    const { vault } = this.parts;
+    const { access, vault } = this.parts;
     const owner = await this.#owner(caller, { team });
     if (!(await vault.get(owner, name)) && (await vault.count(owner)) >= MAX_PER_OWNER) {
       throw new EngineError(409, `A user or a team can have ${MAX_PER_OWNER} secrets. Delete one first.`);
     }
     const spelt = hosts?.map((host) => formatAuthority(parseAuthority(host) as Authority));
-    return this.#view(caller, await vault.set(owner, name, value, spelt && [...new Set(spelt)]));
+    const limit = spelt && [...new Set(spelt)];
+    const act = actOn("set", { ...owner, name, hosts: limit });
+    return this.#view(caller, await access.audit.recordChange(caller, act, () => vault.set(owner, name, value, limit)));
   }
 
   /** Gives the secret as it was, with what used it. Being in use never stops a credential from being withdrawn. */
@@ -60,7 +71,7 @@ export class Secrets {
       throw new EngineError(404, `${owner} no secret '${name}'`, { code: "not_found" });
     }
     const view = await this.#view(caller, record);
-    await vault.delete(record);
+    await access.audit.recordChange(caller, actOn("delete", record), () => vault.delete(record));
     await store.purge();
     return view;
   }
@@ -74,7 +85,8 @@ export class Secrets {
       const message = `Not every replica has the same keys yet: ${behind} would be left out. Finish the deploy first.`;
       throw new EngineError(409, message, { code: "replicas_differ" });
     }
-    const rotation = await vault.rotate({ discardUnreadable });
+    const act: Act = { action: "secret.rotate", details: { discard_unreadable: discardUnreadable } };
+    const rotation = await access.audit.recordChange(caller, act, () => vault.rotate({ discardUnreadable }));
     await store.purge();
     return rotation;
   }

@@ -6,7 +6,7 @@ import type { SpendRules } from "../../spend/rules.ts";
 import type { AllowedModelList } from "./schemas.ts";
 
 export interface AllowedModelParts {
-  access: Pick<Access, "requireAdmin">;
+  access: Pick<Access, "requireAdmin" | "audit">;
   rules: Pick<SpendRules, "allowedModels" | "allowModels">;
   models: Pick<ModelGateway, "providers">;
 }
@@ -27,7 +27,8 @@ export class AllowedModels {
       const message = `Unknown provider '${unknown.provider}'. Use one of: ${models.providers.join(", ")}`;
       throw new EngineError(400, message, { code: "invalid_field", data: { field: "models" } });
     }
-    await rules.allowModels(listed ?? undefined);
+    const act = { action: "allowed_models.set", details: { models: listed } } as const;
+    await access.audit.recordChange(caller, act, () => rules.allowModels(listed ?? undefined));
     return { models: listed };
   }
 }

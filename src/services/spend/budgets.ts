@@ -27,7 +27,7 @@ const MAX_BUDGETS = 1000;
 type View = z.input<typeof budgetViewSchema>;
 
 export interface BudgetParts {
-  access: Pick<Access, "isAdmin" | "requireAdmin" | "teams">;
+  access: Pick<Access, "isAdmin" | "requireAdmin" | "teams" | "audit">;
   accounts: Pick<Accounts, "users">;
   spend: Pick<Spend, "rules" | "balances" | "ledger" | "spenders">;
   holders: Holders;
@@ -83,7 +83,8 @@ export class Budgets {
     const budget: Budget = { _id: id, ...fields, holder, created_at: stored?.created_at ?? now, updated_at: now };
     const { findings, bindingsFor } = await this.#planTargets(caller, stored, budget);
     budget.harness_bindings = await bindingsFor(holderOf("budget", budget));
-    await spend.rules.budgets.put(budget);
+    const act = { action: "budget.set", target: id, details: { ...fields, notify: fields.notify?.length } } as const;
+    await access.audit.recordChange(caller, act, () => spend.rules.budgets.put(budget));
     spend.rules.forget();
     const view = (await this.#views(caller, known, [budget]))[0] as View;
     return findings.length > 0 ? { ...view, notify_warnings: findings.map(({ message }) => message) } : view;
@@ -92,9 +93,10 @@ export class Budgets {
   async delete(caller: Caller, id: string): Promise<void> {
     const { access, spend } = this.parts;
     await access.requireAdmin(caller);
-    const deleted = await spend.rules.budgets.delete({ _id: id });
+    await access.audit.recordChange(caller, { action: "budget.delete", target: id }, async () => {
+      if ((await spend.rules.budgets.delete({ _id: id })) === 0) throw notFound(id);
+    });
     spend.rules.forget();
-    if (deleted === 0) throw notFound(id);
   }
 
   /** Refuses a fault in `notify`. What is left in the plan's findings are warnings. */

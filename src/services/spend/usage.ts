@@ -1,5 +1,5 @@
 import type { Access } from "../../access/access.ts";
-import { toCsv } from "../../common/csv.ts";
+import { csvHeader, csvLines } from "../../common/csv.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Amounts, addAmounts, NANO, namedAmounts } from "../../spend/ledger/amounts.ts";
@@ -84,8 +84,6 @@ export class UsageReports {
 export function usageCsv({ group_by, rows }: UsageReport): string {
   const columns = usageTotalsSchema.keyof().options;
   const nameOf = ({ name, deleted }: UsageRow): string => (deleted ? `${name} (deleted)` : name);
-  return toCsv(
-    [group_by, "name", ...columns],
-    rows.map((row) => [row.key, nameOf(row), ...columns.map((column) => row[column])]),
-  );
+  const cells = rows.map((row) => [row.key, nameOf(row), ...columns.map((column) => row[column])]);
+  return csvHeader([group_by, "name", ...columns]) + csvLines(cells);
 }

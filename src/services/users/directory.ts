@@ -1,6 +1,8 @@
 // Users and their teams, for admins. A team is a name in its members' records, so it has no record of its own.
+
 import type { Access } from "../../access/access.ts";
 import { type Accounts, newLocalSubject, type User } from "../../access/accounts/accounts.ts";
+import { actOnUser, rightsOf } from "../../access/audit/acts.ts";
 import { groupName } from "../../access/teams.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -58,13 +60,13 @@ export class Directory {
     if (isTaken(await this.#usersToChange(caller))) throw taken;
     const [admin, groups] = [role === "admin", [...new Set(teams)]];
     const user: User = { _id, kind: "user", local: true, email, name: name || undefined, admin, groups };
-    await this.access.audit.record(caller, { type: "user", action: "create", id: _id });
-    await this.accounts.saveUser(user);
-    // Addresses have no unique index. Of two requests at once, at least one sees the other here.
-    if (isTaken(await this.accounts.users())) {
+    await this.access.audit.recordChange(caller, actOnUser("user.create", user, rightsOf(user)), async () => {
+      await this.accounts.saveUser(user);
+      // Addresses have no unique index. Of two requests at once, at least one sees the other here.
+      if (!isTaken(await this.accounts.users())) return;
       await this.accounts.removeUser(_id);
       throw taken;
-    }
+    });
     return { user: viewUser(user), link: await this.accounts.issueLink(origin, _id) };
   }
 
@@ -85,8 +87,10 @@ export class Directory {
   /** Whoever holds the link can act as the user, so it is audited. */
   async link(caller: Caller, who: string, origin: string): Promise<Invitation> {
     const user = findLocal(await this.#usersToChange(caller), who);
-    await this.access.audit.record(caller, { type: "user", action: "link", id: user._id });
-    return { user: viewUser(user), link: await this.accounts.issueLink(origin, user._id) };
+    const link = await this.access.audit.recordChange(caller, actOnUser("user.link", user), () =>
+      this.accounts.issueLink(origin, user._id),
+    );
+    return { user: viewUser(user), link };
   }
 
   async changeTeam(caller: Caller, { team, add = [], remove = [] }: TeamChange): Promise<TeamView> {
@@ -106,9 +110,9 @@ export class Directory {
     return this.accounts.users();
   }
 
-  async #write(caller: Caller, { _id }: User, fields: Partial<User>): Promise<void> {
-    await this.access.audit.record(caller, { type: "user", action: "write", id: _id });
-    await this.accounts.changeUser(_id, fields);
+  async #write(caller: Caller, user: User, fields: Partial<User>): Promise<void> {
+    const act = actOnUser("user.update", user, rightsOf({ ...user, ...fields }));
+    await this.access.audit.recordChange(caller, act, () => this.accounts.changeUser(user._id, fields));
   }
 
   async #teams(): Promise<TeamView[]> {

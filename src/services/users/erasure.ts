@@ -5,6 +5,7 @@ import { holdersOf, RESOURCES, type ResourceType } from "../../access/resources.
 import type { Vault } from "../../access/secrets/vault.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
+import type { Outbox } from "../../journal/outbox.ts";
 import type { Memories } from "../../memory/memories.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
 import type { Spend } from "../../spend/spend.ts";
@@ -13,6 +14,7 @@ import { SkillBinaries } from "../../tools/skills/binaries.ts";
 import { TriggerEvents } from "../../triggers/events.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { RetiredRevisions } from "../revisions.ts";
+import { eraseFromAudit } from "./audit-erasure.ts";
 import type { ConversationErasure } from "./conversation-erasure.ts";
 import { ENGINE, type Holding, type Holdings, RESOURCE_TYPES } from "./holdings.ts";
 import type { Erased } from "./schemas.ts";
@@ -20,6 +22,7 @@ import type { Erased } from "./schemas.ts";
 export interface ErasureParts {
   store: Store;
   access: Pick<Access, "readOnly" | "audit">;
+  outbox: Pick<Outbox, "finishAudits">;
   holdings: Holdings;
   conversations: ConversationErasure;
   editor: Pick<AgentEditor, "delete" | "versions">;
@@ -79,7 +82,8 @@ export class Erasure {
       }
     }
     await new TriggerEvents(store).replaceSender(subject, alias);
-    await access.audit.forgetOwner(subject);
+    await this.parts.outbox.finishAudits();
+    await eraseFromAudit(access.audit, { subject, alias, kept: erased.kept });
     await store.purge();
   }
 

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
 import type { Accounts, User } from "../../access/accounts/accounts.ts";
+import { actOnUser } from "../../access/audit/acts.ts";
+import { HOST } from "../../access/audit/row.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { RunRecords } from "../../journal/records.ts";
@@ -59,10 +61,9 @@ export class Users {
     const erased: Erased = { deleted: {}, kept: [] };
     for (const { _id: subject, email } of people) {
       const alias = `erased-${randomUUID()}`;
-      const act = erase ? ({ action: "erase", id: alias } as const) : ({ action: "delete", id: subject } as const);
-      if (by !== OPERATOR) await access.audit.record(by, { type: "user", ...act });
-      // The record goes after the address is released, so that a removal which fails halfway can be repeated.
-      await accounts.revokeAll(subject);
+      const act = actOnUser(erase ? "user.erase" : "user.remove", { _id: subject, email });
+      // The account goes after the address is released, so that a removal which fails halfway can be repeated.
+      await access.audit.recordChange(by === OPERATOR ? HOST : by, act, () => accounts.revokeAll(subject));
       if (email && !othersEmails.includes(email)) {
         await accounts.removals.record(email);
         await addresses.release(email, subject);

@@ -61,7 +61,14 @@ describeConsole("users, teams and the audit log", () => {
 
     await link(page, "Audit log").click();
     await shown(page.getByText("root@example.com added ann@example.com"));
-    await shown(page.getByText("root@example.com changed ann@example.com"));
+    await shown(page.getByText("root@example.com changed ann@example.com").first());
     await audit(page, "audit");
+
+    await field(page, "What").selectOption("session");
+    await field(page, "Who").fill("ann@example.com");
+    await page.keyboard.press("Enter");
+    await textOf(page.getByRole("main").getByRole("list")).toMatch(/^ann@example.com signed in[^@]+$/);
+    const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download CSV").click()]);
+    expect(download.url()).toContain("action=session&actor=ann%40example.com&format=csv");
   });
 });

@@ -11,6 +11,8 @@ export interface SeenRun {
   live: SeenEvent[];
   /** A later reading from the start. */
   replay: SeenEvent[];
+  /** If it began with an answer to a pause: each decision and its tool, such as `approve bank_pay`. */
+  decisions?: string[];
 }
 
 /** The most that one turn may make, with its subagents: calls of any tool, `task` included, and calls of `note`. */

@@ -89,7 +89,7 @@ export class User {
     const send = () => this.#admit("", { ...this.#target, command: "resume", interrupt_id, resume_data });
     const [run, twin = run] = await Promise.all(this.#does("approveTwice") ? [send(), send()] : [send()]);
     if (twin.id !== run.id) throw new Complaint("One approval began two runs");
-    return run;
+    return { ...run, decisions: tool_approvals.map(({ tool_name }) => `${decision} ${tool_name}`) };
   }
 
   /** A chat message has no key, so one that gets no answer is not sent again. It may be running all the same. */

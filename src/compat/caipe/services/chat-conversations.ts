@@ -84,7 +84,8 @@ export class ChatConversations {
     await access.requireAdmin(caller);
     const document = await this.#documents.get(id);
     if (!document) throw new EngineError(404, "Conversation not found");
-    await access.audit.record(caller, { action: "delete", type: "conversation", id, owner: document.owner_subject });
+    const owner = document.owner_subject;
+    await access.audit.recordAccess(caller, { action: "conversation.delete", target: id, conversation_id: id, owner });
     const total = { checkpoints: 0, writes: 0, files: 0 };
     for (const agentId of await agentsOfConversation(this.parts, document)) {
       const { checkpoints, writes, files } = await clearing.clear(agentId, id, { by: caller });
