@@ -62,7 +62,9 @@ export class Pages {
 
   /** Each writer's are in order. */
   async after(seen: Marks, limit?: number): Promise<Page[]> {
-    const stored = await this.#pages.find({ where: unseen(seen), sort: { _id: 1 }, limit });
+    // Asked to sort, SQLite walks every page in place of the few ranges. Each check of a budget comes here, with no limit.
+    const stored = await this.#pages.find({ where: unseen(seen), ...(limit && { sort: { _id: 1 }, limit }) });
+    stored.sort((one, other) => (one._id < other._id ? -1 : 1));
     return stored.map(({ _id, postings }) => ({
       writer: _id.slice(0, -DIGITS - 1),
       number: Number.parseInt(_id.slice(-DIGITS), 36),
