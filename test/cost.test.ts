@@ -15,7 +15,10 @@ describeStores("The cost of a turn", (storeEnv) => {
 
   beforeAll(async () => {
     stack = await startStack(storeEnv());
-    mcp = await startMcpServer([{ name: "lookup", run: () => "Open." }]);
+    mcp = await startMcpServer([
+      { name: "lookup", annotations: { readOnlyHint: true }, run: () => "Open." },
+      { name: "close", run: () => "Closed." },
+    ]);
     await stack.addServer("tickets", mcp.url);
     ({ alice } = await stack.start());
   });
@@ -55,12 +58,17 @@ describeStores("The cost of a turn", (storeEnv) => {
     expect(await callsOf(target)).toEqual(["find harness_journal", ...writes]);
   });
 
-  test("grows by two writes for each tool call", async () => {
-    const lookup = { calls: [{ name: "tickets_lookup", args: {} }] };
-    stack.model.script(lookup, lookup, lookup, { chunks: words });
+  // A call that may write also stores its audit row, and takes that out of the outbox.
+  test.each([
+    [2, "lookup"],
+    [4, "close"],
+  ])("grows by %i writes for each call of %s", async (writes, tool) => {
+    const step = { calls: [{ name: `tickets_${tool}`, args: {} }] };
+    stack.model.script(step, step, step, { chunks: words });
+    mcp.calls.length = 0;
     const calls = await callsOf(await stack.addAgent({ allowed_tools: { tickets: true } }));
     expect(mcp.calls).toHaveLength(3);
-    expect(calls.filter((call) => call !== "insert harness_agent_versions").length).toBeLessThanOrEqual(5 + 3 * 2);
+    expect(calls.filter((call) => call !== "insert harness_agent_versions").length).toBeLessThanOrEqual(5 + 3 * writes);
   });
 
   test("is under 2 kB stored for an answer of 100 tokens", async () => {
