@@ -202,6 +202,36 @@ describeKubernetes("sandboxes, on a real API server", () => {
       expect((await agent.ask("pod", second.alice)).text).toBe(text);
     });
 
+    test("a program keeps its files and sends each write once, as its pod goes from replica to replica", async () => {
+      const sites = await startSites();
+      const [first, second] = [await stack.start(sites.env), await stack.start(sites.env)];
+      onTestFinished(() => Promise.all([first.stop(), second.stop()]).then(sites.close));
+      const { host, url } = sites.shop;
+      const command = `echo started >> starts; curl -sS -d '{"messages": [{"role": "user", "content": "Hi."}]}' \\
+          $OPENAI_BASE_URL/chat/completions | grep -o Fine
+        for step in 1 2; do curl -sS -d step=$step ${url}/pay; done; echo; cat starts`;
+      const network = [{ host, headers: CREDENTIAL }];
+      const target = await saveAgent(first, { program: { command }, workspace: { network } });
+      const asked = stack.model.requests.length;
+
+      const runs = [await start(first.alice, target)];
+      for (const { alice } of [second, first]) runs.push(await resume(alice, target, runs.at(-1)));
+      expect(runs.map(({ text }) => text)).toEqual(["Fine\n", "POST /pay", "POST /pay\nstarted\n"]);
+      expect(sites.seen.map(({ body, headers }) => `${body} ${headers.authorization}`)).toEqual([
+        `step=1 Bearer ${TOKEN}`,
+        `step=2 Bearer ${TOKEN}`,
+      ]);
+      expect(stack.model.requests).toHaveLength(asked + 1);
+
+      // The next turn has a new pod, and its program waits in that through both pauses.
+      const pod = controller.podOf(await onlyClaim());
+      pod.child.kill("SIGKILL");
+      await pod.exited;
+      let run = await start(second.alice, target);
+      while (run.interrupt) run = await resume(second.alice, target, run);
+      expect([run.text, sites.seen.length]).toEqual(["POST /pay\nstarted\nstarted\n", 4]);
+    });
+
     test("a worker refuses another key, another binding, another protocol and a caller with no lease", async () => {
       const target = await stack.addAgent(ON_PUPPET);
       const { worker } = await say(one, target);
