@@ -7,6 +7,11 @@ import { loadMigrations } from "../src/index.ts";
 import { counting, folder, index } from "./project.ts";
 
 const retiring = { kind: "compensate", collection: "items", filter: { a: 1 }, delete: true };
+const timeSeries = (settings) => ({
+  kind: "collection",
+  collection: "a",
+  options: { timeseries: { timeField: "at", ...settings } },
+});
 
 /** A repository whose commit has one migration, in a folder below its root. */
 async function branch(added) {
@@ -52,6 +57,25 @@ test("verify --since names each new step that is lossy, irreversible or unsafe",
   ]);
 });
 
+test("verify --since follows an index through its migrations, and takes empty options for none", async () => {
+  const expiring = { kind: "modifyIndex", collection: "items", name: "a", options: { expireAfterSeconds: 500 } };
+  const run = await branch({
+    "0002_drop": { ...index("a", { a: 1 }, { expireAfterSeconds: 100 }), kind: "dropIndex", unusedSince: 1 },
+    "0003_again": index("a", { a: 1 }, { unique: true }),
+    "0004_expire": expiring,
+    "0005_longer": { ...expiring, options: { expireAfterSeconds: 600 } },
+    "0006_rules": { kind: "collection", collection: "users", options: {}, validator: { a: 1 } },
+    "0007_fresh": { kind: "collection", collection: "log", options: { capped: true, size: 4096 }, validator: { a: 1 } },
+  });
+  const { findings } = JSON.parse((await run("verify --since HEAD --json")).stdout);
+  expect(findings.map(({ id, risk }) => `${id} ${risk}`)).toEqual([
+    "0003_again unsafe",
+    "0004_expire lossy",
+    "0004_expire irreversible",
+    "0006_rules unsafe",
+  ]);
+});
+
 test("verify --since fails on a contract step that comes too early, and writes annotations", async () => {
   const run = await branch({
     "0002_fill": { ...counting, down: undefined, irreversible: "100%\n::error::no" },
@@ -88,6 +112,7 @@ test("new --rename adds one step for each release, whatever comes between", asyn
   await rename();
   await run("lock");
   await rename();
+  expect(await rename()).toMatchObject({ code: 2, stderr: expect.stringContaining("ends that rename already") });
   expect(loadMigrations(dir).map(({ definition }) => definition)).toMatchObject([
     { kind: "backfill" },
     { kind: "createIndex" },
@@ -115,6 +140,11 @@ test.for([
   [{ ...retiring, unusedSince: 0, copiedTo: { a: "b" } }, 'an "$unset" of exactly those fields'],
   [{ ...index("a", { a: 1 }), unusedSince: 0 }, '"unusedSince"'],
   [{ kind: "collection", collection: "a", options: { capped: true } }, '"capped" needs a "size"'],
+  [{ kind: "collection", collection: "a", options: { capped: true, size: 4096, max: 0 } }, "options.max: Too small"],
+  [timeSeries({ timeField: "a.at" }), "timeField: expected the name of a top-level field"],
+  [timeSeries({ metaField: "at" }), '"metaField" has to differ from "timeField"'],
+  [timeSeries({ bucketMaxSpanSeconds: 5 }), "have to be equal"],
+  [timeSeries({ granularity: "hours", bucketMaxSpanSeconds: 5, bucketRoundingSeconds: 5 }), "takes the place of"],
   [{ kind: "modifyIndex", collection: "a", name: "a", options: {} }, 'needs "expireAfterSeconds" or "hidden"'],
 ])("%j is refused", async ([file, cause]) => {
   expect(await folder({ "0001_a": file }).run("lock")).toMatchObject({

@@ -105,22 +105,37 @@ describeMongo("a collection's rules", () => {
     [collection("other", { options: { collation: { locale: "da" } } }), "other exists by then"],
     [collection("fresh", { options: { collation: { locale: "xx" } } }), "the server does not accept it"],
     [collection("items", { validator: { $jsonSchema: { requierd: [] } } }), "requierd"],
+    [collection("items", { validator: { $where: "true" } }), "$where is not allowed"],
+    [collection("fresh", { validator: { $text: { $search: "a" } } }), "$text"],
     [collection("view", { validator: named }), "it is a view"],
     [modifying({ unique: true }, "pair"), '"unique" cannot be changed in place'],
     [modifying({ expireAfterSeconds: 5 }, "pair"), "the server cannot give pair a TTL"],
+    [modifying({ expireAfterSeconds: 5 }, "all"), "the server cannot give all a TTL"],
     [modifying({ hidden: true }, "piar"), 'items has no index named "piar"'],
   ])("refuses before any step: %j", async ([step, cause]) => {
     const { db, items, refused } = server.project({
       "0001_a": { ...index("a", { a: 1 }), collection: "other" },
       "0002_bad": step,
     });
-    await items.createIndex({ a: 1, b: 1 }, { name: "pair" });
+    await items.createIndexes([
+      { key: { a: 1, b: 1 }, name: "pair" },
+      { key: { "a.$**": 1 }, name: "all" },
+    ]);
     if (step.collection !== "view") return expect(await refused("up")).toContain(cause);
     await db.createCollection("view", { viewOn: "items" });
     expect(await server.project({ "0001_bad": step }).run("up", { MONGODB_DATABASE: db.databaseName })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining(cause),
     });
+  });
+
+  test("refuses before any step to change a TTL on a time series", async () => {
+    const { refused } = server.project({
+      "0001_series": collection("items", { options: { timeseries: { timeField: "at", metaField: "sensor" } } }),
+      "0002_expiry": index("expiry", { at: 1 }, { expireAfterSeconds: 100, partialFilterExpression: { sensor: 1 } }),
+      "0003_longer": modifying({ expireAfterSeconds: 200 }),
+    });
+    expect(await refused("up")).toContain("items is a time series");
   });
 
   test("a shorter TTL needs a token and saves what it deletes, beside a writer", async () => {

@@ -96,7 +96,7 @@ function optionsOf({ options: listed }: LiveCollection): object | undefined {
   if (options.timeseries) {
     delete options.clusteredIndex;
     if (fieldOf(options.timeseries, "granularity"))
-      options.timeseries = without(options.timeseries, "bucketMaxSpanSeconds");
+      options.timeseries = without(options.timeseries, "bucketMaxSpanSeconds", "bucketRoundingSeconds");
   }
   // These tune one server's storage or its change streams, and are not what a file declares.
   const declarable = without(options, "storageEngine", "indexOptionDefaults", "changeStreamPreAndPostImages", "flags");

@@ -135,18 +135,36 @@ const modifiableOptions = z
   )
   .refine(isFilled, 'needs "expireAfterSeconds" or "hidden"');
 
+const topLevelField = z.string().regex(/^[^.$][^.]*$/, "expected the name of a top-level field");
+const bucketSeconds = z.preprocess(plainNumber, z.int().min(1).max(31_536_000));
+
+const timeseries = z
+  .strictObject({
+    timeField: topLevelField,
+    metaField: topLevelField.optional(),
+    granularity: z.enum(["seconds", "minutes", "hours"]).optional(),
+    bucketMaxSpanSeconds: bucketSeconds.optional(),
+    bucketRoundingSeconds: bucketSeconds.optional(),
+  })
+  .refine(
+    ({ timeField, metaField }) => metaField !== timeField && metaField !== "_id",
+    '"metaField" has to differ from "timeField" and from _id',
+  )
+  .refine(
+    ({ bucketMaxSpanSeconds, bucketRoundingSeconds }) => bucketMaxSpanSeconds === bucketRoundingSeconds,
+    '"bucketMaxSpanSeconds" and "bucketRoundingSeconds" have to be equal',
+  )
+  .refine(
+    ({ granularity, bucketMaxSpanSeconds }) => !(granularity && bucketMaxSpanSeconds),
+    '"granularity" takes the place of "bucketMaxSpanSeconds" and "bucketRoundingSeconds"',
+  );
+
 const collectionOptions = z
   .strictObject({
     capped: z.boolean(),
     size: wholeNumber,
-    max: wholeNumber,
-    timeseries: z.strictObject({
-      timeField: z.string(),
-      metaField: z.string().optional(),
-      granularity: z.enum(["seconds", "minutes", "hours"]).optional(),
-      bucketMaxSpanSeconds: wholeNumber.optional(),
-      bucketRoundingSeconds: wholeNumber.optional(),
-    }),
+    max: z.preprocess(plainNumber, z.int32().min(1)),
+    timeseries,
     clusteredIndex: z.strictObject({
       key: z.strictObject({ _id: z.preprocess(plainNumber, z.literal(1)) }),
       unique: z.literal(true),

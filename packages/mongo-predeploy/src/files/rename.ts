@@ -7,7 +7,7 @@ import { Refusal } from "../errors.ts";
 import { idFor, write } from "./authoring.ts";
 import { definitionSchema } from "./definition.ts";
 import { readExtendedJson } from "./extended-json.ts";
-import { readFolder } from "./folder.ts";
+import { type MigrationFile, readFolder } from "./folder.ts";
 import { verifyLockFile } from "./lock-file.ts";
 
 export interface RenameStep {
@@ -25,7 +25,8 @@ export function newRename(dir: string, source: string, target: string): RenameSt
   if (!collection || !field)
     throw new Refusal(`--rename takes a collection and a field, such as users.name, not "${source}".`);
   const copy = target.startsWith(`${collection}.`) ? target.slice(collection.length + 1) : target;
-  const version = existsSync(dir) ? readFolder(dir).length + 1 : 1;
+  const files = existsSync(dir) ? readFolder(dir) : [];
+  const version = files.length + 1;
   const steps = stepsOf(collection, field, copy, version + 1);
   const [problem] = definitionSchema.safeParse(steps.contract).error?.issues ?? [];
   if (problem) {
@@ -40,6 +41,12 @@ export function newRename(dir: string, source: string, target: string): RenameSt
     write(dir, idFor(version, `${stage} ${collection} ${field} to ${copy}`), definition);
   const next = ["sweep", "contract"].find((stage) => existsSync(join(later, `${stage}.json`)));
   if (!next) {
+    const copiesIn = ({ content }: MigrationFile): unknown =>
+      fieldOf(content, "collection") === collection ? fieldOf(content, "copiedTo") : undefined;
+    const lastRename = files.filter(copiesIn).at(-1);
+    if (lastRename && fieldOf(copiesIn(lastRename), field) === copy) {
+      throw new Refusal(`${lastRename.path} ends that rename already.`);
+    }
     mkdirSync(later, { recursive: true });
     const written = [
       add("copy", steps.copy),
@@ -51,7 +58,7 @@ export function newRename(dir: string, source: string, target: string): RenameSt
 
   // Running the command twice must not put two stages into one release.
   try {
-    verifyLockFile(dir, readFolder(dir));
+    verifyLockFile(dir, files);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     throw new Refusal(

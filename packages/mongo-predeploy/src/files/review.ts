@@ -5,7 +5,8 @@ import { parse } from "jsonc-parser";
 import { rulesIn } from "../collections/live.ts";
 import { entriesOf } from "../documents.ts";
 import { messageOf, Refusal } from "../errors.ts";
-import { ttlOf } from "../indexes/expiry.ts";
+import { isShorter, ttlOf } from "../indexes/expiry.ts";
+import type { IndexShape } from "../indexes/live.ts";
 import { whyIrreversible } from "../run/preflight.ts";
 import { unusedSinceOf } from "./definition.ts";
 import { lockFileName } from "./folder.ts";
@@ -39,7 +40,7 @@ export async function review(dir: string, since: string): Promise<Review> {
   const findings: Finding[] = [];
   for (const migration of added) {
     const concerns = [...lossIn(migration, migrations), ...dangersIn(migration, migrations, oldVersion)];
-    const reason = await whyIrreversible(migration);
+    const reason = (await whyIrreversible(migration)) ?? whyTtlStays(migration, migrations);
     if (reason) concerns.push({ risk: "irreversible", message: `A down cannot pass it: ${reason}` });
     const file = folder + basename(migration.path);
     findings.push(...concerns.map((concern): Finding => ({ id: migration.id, file, level: "warning", ...concern })));
@@ -47,7 +48,8 @@ export async function review(dir: string, since: string): Promise<Review> {
   return { added: added.map(({ id }) => id), findings };
 }
 
-function lossIn({ definition, version }: Migration, all: Migration[]): Concern[] {
+function lossIn(migration: Migration, all: Migration[]): Concern[] {
+  const { definition } = migration;
   const lossy = (message: string): Concern[] => [{ risk: "lossy", message }];
   if (definition.kind === "compensate") {
     return lossy(
@@ -55,15 +57,30 @@ function lossIn({ definition, version }: Migration, all: Migration[]): Concern[]
     );
   }
   if (definition.kind !== "createIndex" && definition.kind !== "modifyIndex") return [];
-  const { collection, name } = definition;
-  const earlier = all
-    .slice(0, version - 1)
-    .flatMap(({ definition: other }) =>
-      "name" in other && other.collection === collection && other.name === name ? (ttlOf(other) ?? []) : [],
-    );
-  const [seconds, previous] = [ttlOf(definition), definition.kind === "modifyIndex" ? earlier.at(-1) : undefined];
-  if (seconds === undefined || seconds >= (previous ?? Number.POSITIVE_INFINITY)) return [];
-  return lossy(`Documents of ${collection} expire after ${seconds} s. Where some are older, up needs a token.`);
+  const seconds = ttlOf(definition);
+  if (!isShorter(seconds, ttlOf(indexBefore(migration, all)))) return [];
+  return lossy(
+    `Documents of ${definition.collection} expire after ${seconds} s. Where some are older, up needs a token.`,
+  );
+}
+
+function whyTtlStays(migration: Migration, all: Migration[]): string | undefined {
+  const { definition } = migration;
+  const before = indexBefore(migration, all);
+  const startsTtl = definition.kind === "modifyIndex" && ttlOf(definition) !== undefined && ttlOf(before) === undefined;
+  return startsTtl && before.options?.unique ? "the server cannot take a TTL off a unique index in place." : undefined;
+}
+
+/** The index that a `modifyIndex` finds, as far as the earlier files tell. */
+function indexBefore({ definition, version }: Migration, all: Migration[]): Pick<IndexShape, "options"> {
+  if (definition.kind !== "modifyIndex") return {};
+  let options: IndexShape["options"];
+  for (const { definition: other } of all.slice(0, version - 1)) {
+    if (!("name" in other) || other.collection !== definition.collection || other.name !== definition.name) continue;
+    if (other.kind === "modifyIndex") options = { ...options, ...other.options };
+    else options = other.kind === "createIndex" ? other.options : undefined;
+  }
+  return { options };
 }
 
 function dangersIn({ definition, version }: Migration, all: Migration[], oldVersion: number): Concern[] {
@@ -85,7 +102,7 @@ function dangersIn({ definition, version }: Migration, all: Migration[], oldVers
   // The old release cannot be using a collection that is first created here, which its options show it to be.
   const first = all.find((other) => "collection" in other.definition && other.definition.collection === collection);
   if (first && first.version > oldVersion && first.version <= version && first.definition.kind === "collection") {
-    if (first.definition.options) return [];
+    if (entriesOf(first.definition.options).length > 0) return [];
   }
   switch (definition.kind) {
     case "compensate":

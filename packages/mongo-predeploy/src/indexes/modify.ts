@@ -31,9 +31,9 @@ export function whyNotModifiable(
       : undefined;
   }
   if (!live) return `${collection} has no index named "${name}".`;
-  const fields = entriesOf(live.key);
   if (options.expireAfterSeconds === undefined) return undefined;
-  if (fields.length === 1 && typeof plainNumber(fields[0]?.[1]) === "number") return undefined;
+  const [[field, type] = [""], ...others] = entriesOf(live.key);
+  if (others.length === 0 && typeof plainNumber(type) === "number" && !field.endsWith("$**")) return undefined;
   return `the server cannot give ${name} a TTL, which needs an ascending or descending index on one field.`;
 }
 

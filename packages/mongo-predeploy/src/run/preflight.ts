@@ -71,6 +71,12 @@ async function checkModification(db: Db, step: Step, created: Map<string, LiveCo
     if (!(await describeCollection(db, collection)))
       created.set(collection, { type: "collection", options: {}, rules: defaultRules });
   }
+  if (action === "up" && definition.kind === "modifyIndex" && ttlOf(definition) !== undefined) {
+    const found = created.get(collection) ?? (await describeCollection(db, collection));
+    if (found?.type === "timeseries") {
+      throw new Refusal(`${path}: ${collection} is a time series, where the server cannot change an index's TTL.`);
+    }
+  }
   if (action === "up" && definition.kind === "collection") {
     const { options = {} } = definition;
     const found = created.get(collection) ?? (await readCollection(db, collection));
@@ -130,7 +136,11 @@ function commandsOf(step: Step): Document[] {
   }
   if (definition.kind === "collection") {
     const { collection, validator = {}, options: { collation } = {} } = definition;
-    return step.action === "up" ? [{ find: collection, filter: validator, ...(collation && { collation }) }] : [];
+    // A `$match` that is not the first stage bans what a validator does: `$where`, `$text` and `$near`.
+    const pipeline = [{ $limit: 1 }, { $match: validator }];
+    return step.action === "up"
+      ? [{ aggregate: collection, pipeline, cursor: {}, ...(collation && { collation }) }]
+      : [];
   }
   const change = changeOf(step);
   if (!change) return [];
