@@ -13,6 +13,7 @@ const retiring = {
   update: { $unset: { old: "" } },
 };
 const renaming = { ...retiring, copiedTo: { old: "copy" } };
+const filling = { kind: "backfill", collection: "items", filter: { c: null }, update: { $set: { c: 1 } } };
 
 async function serve({ db }, service, schemaVersion) {
   const entry = await registerWriter({ db, service, schemaVersion, expirySeconds: 3600 });
@@ -93,6 +94,24 @@ for (const topology of ["replica-set", "standalone"]) {
       await db.collection("predeploy_migrations_saved").updateMany({}, { $set: { restored: true } });
       await json("down --target 2");
       await serve(project, "api", 1);
+    });
+
+    test("has its down put an array's elements back once, after a crash between two writes", async () => {
+      const project = await prepared(
+        { ...retiring, filter: { tags: "old" }, update: { $pull: { tags: "old" } } },
+        numbered(2, () => ({ tags: ["a", "old"] })),
+      );
+      const { items, json } = project;
+      await serve(project, "api", 2);
+      await json(await confirmed(project));
+      // As a standalone server has them if a runner dies after saving one, or before marking one as back.
+      await items.updateOne({ _id: 0 }, { $set: { tags: ["a", "old"], hits: 1 } });
+      await items.updateOne({ _id: 1 }, { $set: { tags: ["a", "old", "new"] } });
+      await json("down --target 2");
+      expect((await items.find().sort({ _id: 1 }).toArray()).map(({ tags }) => tags)).toEqual([
+        ["a", "old"],
+        ["a", "old", "new"],
+      ]);
     });
 
     test("of a rename refuses while a copy is missing or stale, and its down takes the newest value", async () => {
@@ -182,8 +201,30 @@ for (const topology of ["replica-set", "standalone"]) {
       await serve(project, "api", 1);
     });
 
+    test("is reported to an older release that was out of the list while it ran, and by status", async () => {
+      const project = await prepared(retiring, [{ old: 1 }]);
+      const { db, json } = project;
+      const errors = [];
+      const onError = ({ message }) => errors.push(message);
+      const paused = await registerWriter({ db, service: "paused", schemaVersion: 1, expirySeconds: 0.6, onError });
+      onTestFinished(() => paused.close());
+      await json(`${await confirmed(project)} --skip-writer-check`);
+      await db.collection("predeploy_metadata").updateOne({ service: "paused" }, { $set: { expiresAt: new Date(0) } });
+
+      await expect.poll(() => errors[0]).toContain("0003_retire has removed what releases before 2 use");
+      await expect
+        .poll(async () => (await json("status")).warnings)
+        .toEqual([expect.stringMatching(/^paused on \S+ is still writing\. .*0003_retire has removed/)]);
+    });
+
+    test("keeps no backfill from being swept if it only drops an index", async () => {
+      const dropping = { ...index("a", { a: 1 }), kind: "dropIndex", unusedSince: 2 };
+      const { json } = server.project({ "0001_a": earlier["0001_a"], "0002_fill": filling, "0003_drop": dropping });
+      await json("up");
+      expect((await json("sweep")).steps).toMatchObject([{ id: "0002_fill" }]);
+    });
+
     test("lets a new database migrate by itself, and a later backfill be swept", async () => {
-      const filling = { kind: "backfill", collection: "items", filter: { c: null }, update: { $set: { c: 1 } } };
       const { json } = server.project({ ...earlier, "0003_fill": filling, "0004_retire": renaming });
       expect((await json("up")).version).toBe(4);
       expect((await json("sweep")).steps).toMatchObject([{ id: "0003_fill" }]);

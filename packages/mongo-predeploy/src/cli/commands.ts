@@ -201,7 +201,8 @@ async function check(invocation: Invocation): Promise<Report> {
 async function announce(invocation: Invocation): Promise<Report> {
   const { args, dir, terminal, signal } = invocation;
   const service = args.text("service") ?? args.text("actor") ?? "service";
-  const onError = (error: unknown): void => terminal.log(`The entry was not renewed: ${messageOf(error)}`);
+  const onError = (error: unknown): void =>
+    terminal.log(error instanceof Refusal ? error.message : `The entry was not renewed: ${messageOf(error)}`);
   // The sidecar's image may have no migrations. Then it announces no version, unless it is told one.
   const hasFolder = args.text("dir") !== undefined || existsSync(dir);
   const release = { dir: hasFolder ? dir : undefined, schemaVersion: args.wholeNumber("schema-version", 0) };

@@ -19,7 +19,7 @@ export function mergeBack(before: Uint8Array, after: Uint8Array, now: Uint8Array
 
 /** `undefined` stands for a missing field. */
 function merge(before: unknown, after: unknown, now: unknown, path: string[]): unknown {
-  if (isSame(before, after)) return now;
+  if (isSame(before, after) || isSame(before, now)) return now;
   if (isSame(after, now)) return before;
   if (Array.isArray(before) && Array.isArray(after) && Array.isArray(now)) return mergeArray(before, after, now, path);
   // The service has replaced or removed the value itself, and its write is the newer one.
@@ -35,7 +35,9 @@ function merge(before: unknown, after: unknown, now: unknown, path: string[]): u
 
 /** A position does not identify an element, since the service may have inserted, removed or sorted some. */
 function mergeArray(before: unknown[], after: unknown[], now: unknown[], path: string[]): unknown[] {
-  if (isSame(after, now.slice(0, after.length))) return [...before, ...now.slice(after.length)];
+  // Without a transaction, a killed runner can leave an array that the step never changed, or that is back already.
+  if (startsWith(now, before) && !startsWith(after, before)) return now;
+  if (startsWith(now, after)) return [...before, ...now.slice(after.length)];
 
   for (const name of ["_id", "id"]) {
     const [old, left, current] = [before, after, now].map((elements) => byField(elements, name));
@@ -49,6 +51,10 @@ function mergeArray(before: unknown[], after: unknown[], now: unknown[], path: s
 function byField(elements: unknown[], name: string): Map<string, unknown> | undefined {
   const found = new Map(elements.map((element) => [textOf(fieldOf(element, name)), element]));
   return found.size === elements.length && !found.has(textOf(undefined)) ? found : undefined;
+}
+
+function startsWith(elements: unknown[], first: unknown[]): boolean {
+  return isSame(first, elements.slice(0, first.length));
 }
 
 function isSame(left: unknown, right: unknown): boolean {

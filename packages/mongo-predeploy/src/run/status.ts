@@ -30,7 +30,7 @@ export interface Status {
   clusterFingerprint: string | null;
   lease: LeaseHolder | null;
   writers: Writer[];
-  /** Edited files, drifted indexes and collections, and mismatches with the expected binding. */
+  /** Edited files, drifted indexes and collections, writers that are too old, and mismatches with the expected binding. */
   warnings: string[];
 }
 
@@ -41,9 +41,13 @@ export async function status(options: FolderOptions & { binding?: ExpectedBindin
   const store = openStore(options);
   const records = await readRecords(store);
   const binding = await readBinding(store);
+  const writers = await liveWriters(store);
   const warnings = [
     ...conflictsOf(migrations, records),
     ...contractsAgainst(migrations.length, records),
+    ...writers.flatMap(({ service, host, schemaVersion = Number.POSITIVE_INFINITY }) =>
+      contractsAgainst(schemaVersion, records).map((cause) => `${service} on ${host} is still writing. ${cause}`),
+    ),
     ...(await indexDrift(store.db, migrations, records)),
     ...(await collectionDrift(store.db, migrations, records)),
   ];
@@ -83,7 +87,7 @@ export async function status(options: FolderOptions & { binding?: ExpectedBindin
     binding,
     clusterFingerprint,
     lease: await readLeaseHolder(store),
-    writers: await liveWriters(store),
+    writers,
     warnings,
   };
 }

@@ -67,9 +67,11 @@ export function sweepSteps(migrations: Migration[], records: Records): Step[] {
     const step: Step = { action: "sweep", migration, record };
     const collection = changeOf(step)?.collection;
     // The sweep would put back what such a step was meant to take away.
-    const isOvertaken = ({ lossy, contract }: MigrationRecord): boolean =>
+    const isOvertaken = ({ kind, lossy, contract }: MigrationRecord): boolean =>
       (lossy?.collections.some((name) => name === collection) && lossy.at >= (record.appliedAt ?? lossy.at)) ||
-      (contract?.collection === collection && migration.version <= (contract?.unusedSince ?? 0));
+      (kind === "compensate" &&
+        contract?.collection === collection &&
+        migration.version <= (contract?.unusedSince ?? 0));
     return collection === undefined || [...records.values()].some(isOvertaken) ? [] : [step];
   });
 }

@@ -15,7 +15,10 @@ export interface WriterOptions extends DatabaseOptions {
   schemaVersion?: number;
   /** How long the entry outlives a process that dies. The default is 30. */
   expirySeconds?: number;
-  /** Told when the entry could not be renewed. It is tried again by itself. */
+  /**
+   * Told when the entry could not be renewed, which is tried again by itself. It gets a `Refusal` if the entry had
+   * expired, as in a long pause, and a step has meanwhile removed something that this release uses.
+   */
   onError?: (error: unknown) => void;
 }
 
@@ -32,6 +35,7 @@ export interface Writer {
 }
 
 const writers = { _id: { $regex: "^writer:" } };
+const isLive = { $expr: { $gte: ["$expiresAt", "$$NOW"] } };
 const everRegistered = { _id: "writers" };
 
 /**
@@ -53,11 +57,22 @@ export async function registerWriter(options: WriterOptions): Promise<WriterEntr
     ...(schemaVersion !== undefined && { schemaVersion }),
     expiresAt: { $add: ["$$NOW", expirySeconds * 1000] },
   };
-  const renew = (): Promise<unknown> => metadata.updateOne({ _id }, [{ $set: entry }], { upsert: true });
 
-  await renew();
-  // Only after entering the list: a step that is starting now has either seen the entry or is on record.
-  const [obstacle] = schemaVersion === undefined ? [] : contractsAgainst(schemaVersion, await readRecords(store));
+  /** Returns why this release may not write, if so. */
+  async function enter(): Promise<string | undefined> {
+    await metadata.updateOne({ _id }, [{ $set: entry }], { upsert: true });
+    // Only after entering the list: a step that is starting now has either seen the entry or is on record.
+    return schemaVersion === undefined ? undefined : contractsAgainst(schemaVersion, await readRecords(store))[0];
+  }
+
+  /** No step has waited for an entry that had expired. It goes back in all the same, since the process is running. */
+  async function renew(): Promise<void> {
+    const { matchedCount } = await metadata.updateOne({ _id, ...isLive }, [{ $set: entry }]);
+    const obstacle = matchedCount === 0 && (await enter());
+    if (obstacle) throw new Refusal(obstacle);
+  }
+
+  const obstacle = await enter();
   if (obstacle) {
     await metadata.deleteOne({ _id });
     throw new Refusal(obstacle);
@@ -89,8 +104,7 @@ export async function registerWriter(options: WriterOptions): Promise<WriterEntr
 }
 
 export function liveWriters({ metadata }: Store): Promise<Writer[]> {
-  const isLive = { ...writers, $expr: { $gte: ["$expiresAt", "$$NOW"] } };
-  return metadata.find<Writer>(isLive, { projection: { _id: 0 } }).toArray();
+  return metadata.find<Writer>({ ...writers, ...isLive }, { projection: { _id: 0 } }).toArray();
 }
 
 export async function hasEverHadWriters({ metadata }: Store): Promise<boolean> {
