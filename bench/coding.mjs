@@ -37,6 +37,8 @@ class TimedModel extends ScriptedModel {
   askedAt = 0;
 
   next(request) {
+    // Alone, Codex also asks for a title, in a request that offers tools.
+    if (request.messages.at(-1)?.text.includes("short title")) return { text: ["Title"] };
     this.askedAt = performance.now();
     return { ...super.next(request), hold: sleep(this.delayMs) };
   }
