@@ -2,7 +2,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest"
 import { deferred } from "../../src/common/deferred.ts";
 import { saveAgent } from "../programs/sites.ts";
 import { begin, follow, REJECT, resume, start } from "../programs/support.ts";
-import { calling, callsOf, moveAgent, PROGRAMS, saying, startCodingStack } from "./support.ts";
+import { calling, callsOf, IS_FULL, moveAgent, PROGRAMS, saying, startCodingStack } from "./support.ts";
 
 let stack;
 let replica;
@@ -185,6 +185,16 @@ describe.each(PROGRAMS)("$id", (program) => {
     expect(stack.model.requests[1].wire.text).toMatch(/Paid in full.*Read this too\./s);
     expect(stack.model.requests[1].messages.flatMap(({ files = [] }) => files)).toHaveLength(1);
     expect(stack.lastResult()).toContain("apples and pears");
+  });
+
+  test.runIf(IS_FULL)("it compacts its own session, and goes on from the summary", async () => {
+    const target = await stack.addCoder(program);
+    stack.model.script(saying("A plum."), saying("<summary>They spoke of fruit.</summary>"), saying("Fruit."));
+    await start(alice, target, "Name one.");
+    const compacted = await start(alice, target, "/compact");
+    expect([compacted.status, stack.model.requests.length]).toEqual(["completed", 2]);
+    expect((await start(alice, target, "What was it about?")).text).toBe("Fruit.");
+    expect(stack.lastRequest()).toContain("They spoke of fruit.");
   });
 
   test("a provider's refusal fails the run, and is not its answer", async () => {
