@@ -1,7 +1,7 @@
 // The driver of coding harnesses, on an agent that an operator's profile adds. The real ones are in *.coding.ts.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
-import { begin, callInShell, follow, resume, start } from "../programs/support.ts";
+import { begin, callInShell, follow, REJECT, resume, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { uniqueId } from "../support/stack.ts";
 import { FOURTH, shell, WITH_FOURTH } from "./fourth.ts";
@@ -149,11 +149,42 @@ describeBubblewrap("a coding harness", () => {
 
     for (const [workspace, cause] of [
       [{ repository: { url, ref: "mian" } }, "it has no branch or tag 'mian'"],
+      [{ repository: { url, ref: "0123abc" } }, "couldn't find remote ref 0123abc"],
       [{ repository: { url }, network: [sites.shop.host] }, "it wants a credential"],
     ]) {
       const { error } = await start(replica.alice, await save(workspace));
       expect(error).toEqual({ code: "repository_unavailable", message: expect.stringContaining(cause) });
     }
+  });
+
+  test("starts from a ref that no clone has, and the approver of its push is told which refs would change", async () => {
+    const { url, git, commit } = serveRepository(sites, stack.directory, { version: "one\n" });
+    const first = git("rev-parse", "HEAD");
+    for (const branch of ["old", "moved"]) git("branch", branch);
+    commit({ version: "two\n" });
+    const second = git("rev-parse", "HEAD");
+    git("update-ref", "refs/pull/7/head", second);
+    git("reset", "--hard", first);
+    const network = [{ host: sites.shop.host, headers: CREDENTIAL }];
+    const workspace = { repository: { url, ref: "refs/pull/7/head" }, network };
+    const target = await saveAgent(replica, { harness: FOURTH, workspace });
+    stack.model.script(shell("git push origin HEAD:moved :old HEAD:refs/heads/né"), saying("Not pushed."));
+    const paused = await start(replica.alice, target);
+    expect(callsOf(paused).at(-1).args.push.toSorted()).toEqual([
+      `Create refs/heads/né at ${second}`,
+      `Delete refs/heads/old, which is at ${first}`,
+      `Move refs/heads/moved from ${first} to ${second}`,
+    ]);
+    expect((await resume(replica.alice, target, paused, REJECT)).text).toBe("Not pushed.");
+    expect(git("branch", "--format=%(refname:short) %(objectname)")).toBe(
+      ["main", "moved", "old"].map((name) => `${name} ${first}`).join("\n"),
+    );
+  });
+
+  test("whose setup fails in any of its lines does not start", async () => {
+    const target = await saveAgent(replica, { harness: FOURTH, workspace: { setup: "sh -c 'exit 3'\ntouch built" } });
+    const { error } = await start(replica.alice, target);
+    expect(error).toEqual({ code: "program_setup_failed", message: expect.stringContaining("exited with code 3") });
   });
 
   test("that cannot start fails the run with the cause", async () => {

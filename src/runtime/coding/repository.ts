@@ -6,6 +6,7 @@ import type { Repository } from "../../domain/repository.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { ProgramWorkers } from "../../sandboxes/programs/program-workers.ts";
+import type { SetupFault } from "../../sandboxes/programs/setup-results.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import { agentOwner } from "../../sandboxes/snapshots/store.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
@@ -16,11 +17,15 @@ import type { Setups } from "../programs/setup.ts";
 import { launchOf } from "./provisions.ts";
 
 const KEPT_CHARACTERS = 2000;
-const COMMIT = /^[\da-f]{7,64}$/;
+const COMMIT = /^[\da-f]{7,64}$/i;
 
 /** The address and the ref come as variables, so that neither can be read as shell. */
 const LIST = 'git ls-remote -- "$REPOSITORY" "$REF"';
-const CLONE = `git clone --quiet -- "$REPOSITORY" . && git checkout --quiet "$REF" -- && git update-ref ${BASE_REF} HEAD`;
+const CLONE_FAILED = "[The clone failed.]";
+/** A clone has only branches and tags. Any other ref, such as a pull request's, is fetched by its name. */
+const CLONE = `git clone --quiet -- "$REPOSITORY" . &&
+  { git checkout --quiet "$REF" -- 2>/dev/null || { git fetch --quiet origin "$REF" && git checkout --quiet FETCH_HEAD; }; } &&
+  git update-ref ${BASE_REF} HEAD || { echo "${CLONE_FAILED}" >&2; exit 1; }`;
 
 export interface RepositoryParts {
   processes: Pick<Processes, "run">;
@@ -85,9 +90,14 @@ async function obtain(parts: RepositoryParts, serving: Serving, site: Site): Pro
   }
   const platform = await parts.workers.platform(placement);
   const key = digest([repository, heads, setup, prefix, platform, listedHosts(network)], "base64url");
-  const steps = [repository && `${CLONE} || exit`, "unset REPOSITORY REF", setup];
+  const steps = [repository && CLONE, "unset REPOSITORY REF", setup];
   const { command, env } = launchOf(prefix, steps.filter(Boolean).join("\n"), repository && variablesOf(repository));
-  const job = { owner: agentOwner(agent), key, command, placement, inWorkspace: { env } };
+  // The setup's log is only for the agent's editors, but anyone is told why a clone failed.
+  const explain = ({ logEnd }: SetupFault): Error | undefined =>
+    repository && logEnd.endsWith(CLONE_FAILED)
+      ? cloneFailure(serving, repository, logEnd.slice(0, -CLONE_FAILED.length).trim())
+      : undefined;
+  const job = { owner: agentOwner(agent), key, command, placement, inWorkspace: { env }, explain };
   return (await parts.setups.obtain(serving, job)).snapshot;
 }
 

@@ -4,7 +4,9 @@ import type { Reserve } from "../../common/byte-budget.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { failure, type Tool } from "../../domain/tool.ts";
+import { chainHeaders } from "../../domain/triggers.ts";
 import { type NetworkExchange, NotSent, type SandboxRequest } from "../../sandboxes/network/host.ts";
+import { refsPushedBy } from "../../sandboxes/network/writes.ts";
 import { asText, collect, keepBody, readBody } from "./bodies.ts";
 import type { CallRecord } from "./record.ts";
 import type { Serving } from "./serving.ts";
@@ -23,10 +25,11 @@ export const withoutQuery = (url: string): string => url.replace(/\?.*/s, "");
 
 export function approvalArguments(request: SandboxRequest): JsonObject {
   const { method, url, body } = request;
-  const text = body.length <= SHOWN_BODY_BYTES ? asText(body) : undefined;
+  const push = refsPushedBy(request);
+  const text = !push && body.length <= SHOWN_BODY_BYTES ? asText(body) : undefined;
   const content = text === undefined ? { body_bytes: body.length } : { body: text };
   const headers = Object.fromEntries(request.headers.filter(([name]) => !UNSHOWN_HEADER.test(name)));
-  return { method, url, headers, ...(body.length > 0 && content) };
+  return { method, url, ...(push && { push }), headers, ...(body.length > 0 && content) };
 }
 
 export interface Write extends Pick<NetworkExchange, "send"> {
@@ -50,8 +53,9 @@ export function httpRequestTool(attachments: Attachments, serving: Serving, writ
       const request = stored ? { ...stored, body: await readBody(attachments, stored.body) } : write.request;
       if (!request) return failure("The request was not sent, since the command that made it is gone.");
       await reserve(request.body.length);
+      const headers = [...request.headers, ...Object.entries(chainHeaders(serving.scope.caller))];
       // The run's signal, not the request's: a write that has begun is seen to its end, for a retry to join.
-      const answer = await write.send(request, signal).catch((error: unknown) => {
+      const answer = await write.send({ ...request, headers }, signal).catch((error: unknown) => {
         if (error instanceof NotSent) return error;
         throw error;
       });

@@ -5,7 +5,6 @@ import { createHash } from "node:crypto";
 import type { Attachments } from "../../attachments/attachments.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { chainHeaders } from "../../domain/triggers.ts";
 import {
   headerOf,
   type NetworkExchange,
@@ -76,11 +75,7 @@ export class NetworkWire implements NetworkHost {
   }
 
   exchange(exchange: NetworkExchange): Promise<SandboxAnswer> {
-    if (!exchange.isWrite) return this.#read(exchange);
-    const chain = Object.entries(chainHeaders(this.caller));
-    const send: NetworkExchange["send"] = (request, signal) =>
-      exchange.send({ ...request, headers: [...request.headers, ...chain] }, signal);
-    return this.#write({ ...exchange, send });
+    return exchange.isWrite ? this.#write(exchange) : this.#read(exchange);
   }
 
   async #write(exchange: NetworkExchange): Promise<SandboxAnswer> {

@@ -48,6 +48,8 @@ export interface SetupJob extends SetupRequest {
   placement: Placement;
   /** It makes a coding harness's workspace, with these variables, and not a program's folder. */
   inWorkspace?: { env: Record<string, string> };
+  /** The error for a failure that it can say more of. */
+  explain?(fault: SetupFault): Error | undefined;
 }
 
 type Outcome = { result: SetupResult } | { fault: SetupFault };
@@ -86,6 +88,8 @@ export class Setups {
     if (kept) return kept;
     const outcome = await announced(serving, () => this.#waitOrRun(serving, job));
     if ("result" in outcome) return outcome.result;
+    const explained = job.explain?.(outcome.fault);
+    if (explained) throw explained;
     const { cause, logEnd } = outcome.fault;
     const what = job.inWorkspace ? "The workspace's clone or setup" : "The program's setup";
     throw fault(scope, SETUP_FAILED, await withLog(this.parts.access, scope, `${what} ${cause}`, logEnd));
@@ -191,7 +195,9 @@ export class Setups {
       if (logged <= MAX_LOG_CHARACTERS) return;
       throw fault(scope, SETUP_FAILED, `The program's setup logged more than ${MAX_LOG_CHARACTERS} characters`);
     }
-    const launch = { command, input: "", role: inWorkspace ? "workspace setup" : SETUP, ...inWorkspace } as const;
+    const role = inWorkspace ? "workspace setup" : SETUP;
+    // Without `set -e`, a setup whose first line failed would be kept as if it had worked.
+    const launch = { command: `set -e; ${command}`, input: "", role, ...inWorkspace } as const;
     return { launch, canRestart: placement.isIsolated, onOutput: log, onLog: log };
   }
 }
