@@ -1,5 +1,6 @@
 // The driver of coding harnesses, on an agent that an operator's profile adds. The real ones are in *.coding.ts.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
 import { begin, callInShell, follow, REJECT, resume, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
@@ -179,6 +180,25 @@ describeBubblewrap("a coding harness", () => {
     expect(git("branch", "--format=%(refname:short) %(objectname)")).toBe(
       ["main", "moved", "old"].map((name) => `${name} ${first}`).join("\n"),
     );
+  });
+
+  test("on a trigger sends the trigger's chain with a write that is approved after a restart", async () => {
+    const { agent_id } = await saveAgent(replica, {
+      harness: FOURTH,
+      workspace: { network: [{ host: sites.shop.host, headers: CREDENTIAL }] },
+      triggers: [{ id: "main", schedule: "0 0 1 1 *", message: "Order." }],
+    });
+    const admin = () => replica.as("admin", { groups: ["admins"] });
+    stack.model.script(shell(`curl -s -d plums ${sites.shop.url}/orders`), saying("Ordered."));
+    const { run_id, conversation_id } = await data(admin().post(`/api/triggers/${agent_id}/main/run`));
+    const paused = await follow(admin(), run_id);
+    await replica.stop();
+    replica = await stack.start();
+    expect((await resume(admin(), { agent_id, conversation_id }, paused)).text).toBe("Ordered.");
+    expect(sites.seen.at(-1)).toMatchObject({
+      line: "POST /orders",
+      headers: { "harness-trigger-chain": expect.stringMatching(/./) },
+    });
   });
 
   test("whose setup fails in any of its lines does not start", async () => {

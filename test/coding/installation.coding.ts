@@ -29,7 +29,7 @@ test("the catalog has each one's providers, what it does itself, and the pass of
       model_providers: providers[id],
     });
     const native = Object.keys(entry.capabilities).filter((key) => entry.capabilities[key].level === "native");
-    expect(native).toEqual(["session.multi_turn", "tool.builtin", "skills", "subagents"]);
+    expect(native).toEqual(["session.multi_turn", "tool.builtin", "skills", "subagents", "multi_agent.delegation"]);
   }
 });
 

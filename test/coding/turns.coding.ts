@@ -1,18 +1,20 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
-import { saveAgent } from "../programs/sites.ts";
+import { saveAgent, startSites } from "../programs/sites.ts";
 import { begin, follow, REJECT, resume, start } from "../programs/support.ts";
 import { calling, callsOf, IS_FULL, moveAgent, PROGRAMS, saying, startCodingStack } from "./support.ts";
 
+let sites;
 let stack;
 let replica;
 let alice;
 beforeAll(async () => {
-  stack = await startCodingStack({ HARNESS_ENGINE_ADMIN_GROUPS: "admins" });
+  sites = await startSites();
+  stack = await startCodingStack(sites.env);
   replica = await stack.start();
   ({ alice } = replica);
 });
-afterAll(() => stack?.close());
+afterAll(() => Promise.all([stack?.close(), sites.close()]));
 beforeEach(() => stack.reset());
 
 /** It differs from one start of a program to the next. */
@@ -37,6 +39,26 @@ test("Claude Code's own question is a form, also across a restart", async () => 
   const last = await resume(alice, target, second, answer("Spaces"));
   expect([last.error, last.text]).toEqual([undefined, "Spaces, then."]);
   expect(stack.lastRequest()).toMatch(/have been settled.*question_0\W+Spaces/);
+});
+
+test("Claude Code fetches a page without asking its maker", async () => {
+  const [{ id, model }] = PROGRAMS;
+  const host = sites.shop.host.replace("localhost", "127.0.0.1");
+  const target = await saveAgent(replica, { harness: { id }, model, workspace: { network: [host] } });
+  const fetching = calling({ name: "WebFetch", args: { url: `https://${host}/stock`, prompt: "What is there?" } });
+  stack.model.script(fetching, saying("Plums."), saying("There are plums."));
+  const run = await start(alice, target);
+  expect([run.error, run.warnings, sites.lines()]).toEqual([undefined, [], ["GET /stock"]]);
+  expect(run.text).toBe("There are plums.");
+});
+
+test("OpenCode runs a slash command that it has, and any other message with a slash reaches its model", async () => {
+  const target = await stack.addCoder(PROGRAMS[2]);
+  stack.model.script(saying("Written."), saying("Mended."));
+  await start(alice, target, "/init");
+  expect(stack.model.requests[0].messages.at(-1).text).toContain("AGENTS.md");
+  expect((await start(alice, target, "/health returns 500")).text).toBe("Mended.");
+  expect(stack.model.requests[1].messages.at(-1).text).toBe("User: /health returns 500");
 });
 
 test("Codex's own question, for which it does not wait, is part of its answer", async () => {

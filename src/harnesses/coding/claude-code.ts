@@ -19,6 +19,8 @@ export const claudeCode: CodingDescriptor = {
     MCP_TOOL_TIMEOUT: String(TOOL_PATIENCE_MS),
     CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT: String(TOOL_PATIENCE_MS),
   }),
+  // Before each fetch it would send the host's name to Anthropic, and fetch nothing without an answer.
+  sessionMeta: { claudeCode: { options: { settings: { skipWebFetchPreflight: true } } } },
   mode: "bypassPermissions",
   skillsFolder: ".claude/skills",
   tools: [

@@ -23,6 +23,8 @@ export interface CodingProgram {
   env(model: ModelChoice): Record<string, string>;
   /** By path under `$HOME`. They are written at each start. */
   files?: Record<string, string>;
+  /** The `_meta` with which its sessions are opened. */
+  sessionMeta?: Record<string, unknown>;
   /** The session mode in which it asks for no permission. The engine's gates stand before it. */
   mode?: string;
   /** Under `$HOME`. Absent if it has no skills. */
@@ -31,6 +33,8 @@ export interface CodingProgram {
   tools?: readonly string[];
   /** It would go on working while its question is open, and could end its turn before the answer. It gets no forms. */
   asksWithoutWaiting?: boolean;
+  /** It ignores a message that begins with a slash and is none of its commands. */
+  dropsUnknownCommands?: boolean;
   /** What a call says to the user, if it is to a tool for that. It is added to the answer. */
   wordsOf?(call: ToolCall): string | undefined;
   /** Those of its tools that start a subagent. */

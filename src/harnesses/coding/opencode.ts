@@ -46,6 +46,7 @@ export const openCode: CodingDescriptor = {
   },
   skillsFolder: ".agents/skills",
   tools: ["bash", "read", "edit", "write", "apply_patch", "glob", "grep", "webfetch", "skill", "task", "todowrite"],
+  dropsUnknownCommands: true,
   delegatingTools: ["task"],
   askerOf: ({ "x-session-id": id, "x-parent-session-id": parent }) => (parent ? { subagent: String(id) } : "main"),
   sessionFolder: ".local/share/opencode",

@@ -24,6 +24,7 @@ export interface SessionRequest {
   id?: string;
   prompt: string;
   mode?: string;
+  meta?: Record<string, unknown>;
 }
 
 export interface Listener {
@@ -61,7 +62,7 @@ export class AcpClient {
   }
 
   /** Resolves to the session's id. */
-  async open({ id, prompt, mode }: SessionRequest): Promise<string> {
+  async open({ id, prompt, mode, meta }: SessionRequest): Promise<string> {
     const { agent } = this.connection;
     const { sessionCapabilities: can = {}, mcpCapabilities } = this.capabilities;
     const server = { type: "http" as const, name: MCP_NAME, url: this.address + MCP_PATH, headers: [] };
@@ -70,6 +71,7 @@ export class AcpClient {
       cwd: WORKSPACE,
       mcpServers: mcpCapabilities?.http ? [server] : [],
       ...(prompt && can.systemPrompt && { systemPrompt }),
+      _meta: meta,
     };
     const sessionId = id ?? (await agent.request<NewSessionResponse>("session/new", request)).sessionId;
     if (id) await agent.request(can.resume ? "session/resume" : "session/load", { ...request, sessionId });

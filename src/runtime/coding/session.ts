@@ -21,6 +21,7 @@ import { Details } from "./details.ts";
 import { HARNESS, noteUnanswered } from "./notes.ts";
 import { attach, authorOf, launchOf, type Provisions } from "./provisions.ts";
 import { askUser } from "./questions.ts";
+import { SlashCommands } from "./slash-commands.ts";
 import { type Shown, Threads } from "./threads.ts";
 
 /** A process that has closed its output is about to exit, and its exit says more than the broken request does. */
@@ -67,6 +68,7 @@ interface Work {
 export class Session {
   readonly process: HostedProcess;
   readonly #connected = deferred<AcpClient>();
+  readonly #commands = new SlashCommands();
   #opened: Opened | undefined;
   #work: Work | undefined;
   #isResumed = false;
@@ -130,7 +132,7 @@ export class Session {
     this.#isResumed = id !== undefined;
     const opening = async (): Promise<void> => {
       const acp = await this.#connected.promise;
-      const opened = await acp.open({ id, prompt: provisions.prompt, mode: program.mode });
+      const opened = await acp.open({ id, prompt: provisions.prompt, mode: program.mode, meta: program.sessionMeta });
       const lateFile = program.lateSessionFile?.(opened);
       const checkpoints = new Checkpoints(this.parts.workspaceSnapshots, link, opened, lateFile);
       await checkpoints.skipWritten();
@@ -148,7 +150,8 @@ export class Session {
     const { acp, id, checkpoints } = this.#opened as Opened;
     const takesImages = acp.capabilities.promptCapabilities?.image ?? false;
     const { lines, images } = await attach(link, this.parts.attachments, files, takesImages);
-    const message = [text, ...lines].filter(Boolean).join("\n");
+    const whole = [text, ...lines].filter(Boolean).join("\n");
+    const message = program.dropsUnknownCommands ? await this.#commands.escape(whole) : whole;
     if (this.#work?.turnId !== serving.scope.turnId) this.process.replay.forget();
     const threadParts = { program, sessionId: id, checkpoints, cancel: () => acp.cancel(id) };
     this.#work = {
@@ -208,6 +211,7 @@ export class Session {
   }
 
   #hear(update: SessionUpdate): void {
+    if (update.sessionUpdate === "available_commands_update") this.#commands.learn(update.availableCommands);
     const work = this.#work;
     if (!work || work.reported > MAX_REPORTED_CHARACTERS) return;
     const { threads, scripted } = work;
