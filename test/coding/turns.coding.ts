@@ -52,6 +52,22 @@ test("Claude Code fetches a page without asking its maker", async () => {
   expect(run.text).toBe("There are plums.");
 });
 
+test("Claude Code's turn lasts until its subagent in the background is done, and its replies stand apart", async () => {
+  const [program] = PROGRAMS;
+  const launched = deferred();
+  const main = [calling({ name: "Agent", args: { description: "Help", prompt: "Count." } }), saying("Launched.")];
+  const helper = [calling(program.tool("pay", {})), calling(program.run("true")), calling(program.run("echo seven"))];
+  stack.hold.until = launched.promise;
+  stack.model.reply = ({ wire }) => {
+    if (!wire.text.includes("Ask for help.")) return helper.shift() ?? saying("Counted.");
+    if (main.length === 1) launched.resolve("Paid");
+    return main.shift() ?? saying("Seven.");
+  };
+  const run = await start(alice, await stack.addCoder(program), "Ask for help.");
+  expect([run.error, run.text]).toEqual([undefined, "Launched.\n\nSeven."]);
+  expect(callsOf(run)[0].parts.at(-1).result.text).toBe("seven");
+});
+
 test("OpenCode runs a slash command that it has, and any other message with a slash reaches its model", async () => {
   const target = await stack.addCoder(PROGRAMS[2]);
   stack.model.script(saying("Written."), saying("Mended."));
@@ -138,7 +154,7 @@ describe.each(PROGRAMS)("$id", (program) => {
     stack.model.reply = ({ wire }) =>
       wire.text.includes("Ask for help.") ? (main.shift() ?? saying("Seven.")) : (helper.shift() ?? saying("Yes."));
     const run = await start(alice, target, "Ask for help.");
-    expect([run.error, run.text.replace(/(Seven\.)+/, "$1")]).toEqual([undefined, "Seven."]);
+    expect([run.error, run.text.replace(/(\n\nSeven\.)+/, "")]).toEqual([undefined, "Seven."]);
     expect(callsOf(run)[0].parts).toMatchObject([{ result: { text: expect.stringContaining("seven") } }]);
   });
 

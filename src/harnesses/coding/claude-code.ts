@@ -29,6 +29,7 @@ export const claudeCode: CodingDescriptor = {
     ...["TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate", "ToolSearch"],
     ...["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"],
   ],
+  resultTrailer: /\n{0,2}<system-reminder>\n<total_tokens>\d+ tokens left<\/total_tokens>\n<\/system-reminder>$/,
   delegatingTools: ["Agent", "Workflow"],
   askerOf({ "x-claude-code-request-class": kind, "x-claude-code-agent-id": subagent }) {
     if (kind === "compaction" || kind === "auxiliary") return "side";

@@ -35,6 +35,8 @@ export interface CodingProgram {
   asksWithoutWaiting?: boolean;
   /** It ignores a message that begins with a slash and is none of its commands. */
   dropsUnknownCommands?: boolean;
+  /** Matches what it adds to each tool result for its model. People are shown the result without that. */
+  resultTrailer?: RegExp;
   /** What a call says to the user, if it is to a tool for that. It is added to the answer. */
   wordsOf?(call: ToolCall): string | undefined;
   /** Those of its tools that start a subagent. */

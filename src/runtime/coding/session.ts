@@ -82,6 +82,7 @@ export class Session {
     const follower: Follower = {
       // Between two messages, a program asks only for such things as a title.
       follow: async (serving, exchange, arrival) => this.#work?.threads.follow(serving, exchange, arrival) ?? {},
+      resultTrailer: program.resultTrailer,
       aliasesOf(name) {
         const { tool, calls = [] } = program.scripting ?? {};
         return name === tool ? calls : tool && calls.includes(name) ? [tool] : [];

@@ -47,6 +47,8 @@ export class Threads {
   /** How much of what the program is about to say over the protocol has been shown, by an earlier process. */
   repeats = 0;
 
+  /** The main thread's text is the last thing shown. A reply that follows, as after a subagent's work, is set apart. */
+  #endsInText = false;
   readonly #messages: number;
   /** What the turn had shown before this message. */
   readonly #printed: string;
@@ -146,12 +148,15 @@ export class Threads {
   #listen({ run, scope, output }: Serving): Pick<Following, "sink" | "onProduced"> {
     const prints = this.parts.program.askerOf !== undefined;
     let printed = 0;
+    const print = (text: string): void => {
+      if (!prints || !text) return;
+      output.print(printed === 0 && this.#endsInText ? `\n\n${text}` : text);
+      printed += text.length;
+      this.#endsInText = true;
+    };
     return {
       sink: {
-        text(text) {
-          printed += text.length;
-          if (prints) output.print(text);
-        },
+        text: print,
         reasoning: (text) => run.writer.addDelta("reasoning.delta", scope.namespace, text),
       },
       onProduced: (produced) => {
@@ -159,7 +164,8 @@ export class Threads {
         if ("error" in produced) return;
         this.answer = produced.value.text;
         // A provider may answer in one piece, and text that follows a call is held back with it.
-        if (prints && this.answer.length > printed) output.print(this.answer.slice(printed));
+        print(this.answer.slice(printed));
+        if (produced.value.calls.length > 0) this.#endsInText = false;
         for (const call of produced.value.calls) {
           const words = this.parts.program.wordsOf?.(call);
           if (words) output.print(`${this.answer && "\n\n"}${words}\n\n`);

@@ -67,6 +67,8 @@ export interface Follower {
   follow(serving: Serving, exchange: ModelExchange, arrival: Arrival): Promise<Following | { error: unknown }>;
   /** The other names whose approval rules bind a call of this tool. */
   aliasesOf(name: string): readonly string[];
+  /** Matches what the program adds to each result for its model, which people are not shown. */
+  resultTrailer?: RegExp;
 }
 
 export class ModelWire implements RelayHost {
@@ -200,7 +202,9 @@ export class ModelWire implements RelayHost {
       const { namespace } = serving.scope;
       const { within } = serving.run.transcript.openCalls(namespace).find(({ call }) => call.id === callId) ?? {};
       const open = { call: direct.call, namespace, direct: true, within };
-      const result = { text: text.slice(0, SHOWN_RESULT_CHARACTERS).toWellFormed(), isError };
+      const trailer = this.follower?.resultTrailer;
+      const shown = trailer ? text.replace(trailer, "") : text;
+      const result = { text: shown.slice(0, SHOWN_RESULT_CHARACTERS).toWellFormed(), isError };
       serving.run.record([resultFact(open, result)], [completedEvent(open, result)]);
     }
   }
