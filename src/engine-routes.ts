@@ -1,6 +1,7 @@
 // The part of the composition root that gives each group of routes the services that it calls.
-
+import { a2aRoutes } from "./api/a2a/routes.ts";
 import { aguiRoutes } from "./api/agui/routes.ts";
+import { aiSdkRoutes } from "./api/ai-sdk/routes.ts";
 import type { App } from "./api/app.ts";
 import { auditRoutes } from "./api/audit/routes.ts";
 import { apiKeyRoutes } from "./api/auth/api-keys.ts";
@@ -9,6 +10,7 @@ import { harnessRoutes } from "./api/catalog/harnesses.ts";
 import { middlewareRoutes } from "./api/catalog/middleware.ts";
 import { builtinToolRoutes } from "./api/catalog/tools.ts";
 import { validationRoutes } from "./api/catalog/validation.ts";
+import { mcpRoutes } from "./api/mcp/routes.ts";
 import { memoryRoutes } from "./api/memories/routes.ts";
 import { openAiRoutes } from "./api/openai/routes.ts";
 import { healthRoutes } from "./api/operations/health.ts";
@@ -42,6 +44,7 @@ import { AuditLog } from "./services/audit/audit-log.ts";
 import { UserFiles } from "./services/files/user-files.ts";
 import { HarnessCatalog } from "./services/harnesses/catalog.ts";
 import { UserMemories } from "./services/memories/user-memories.ts";
+import { ClientTurns } from "./services/runs/client-turns.ts";
 import { Sessions } from "./services/runs/sessions.ts";
 import { StatelessChats } from "./services/runs/stateless-chats.ts";
 
@@ -63,8 +66,9 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   apiKeyRoutes(app, { apiKeys: new ApiKeys({ accounts, audit: access.audit }) });
   runRoutes(app, { runs });
   sessionRoutes(app, { runs, sessions });
-  aguiRoutes(app, { runs });
-  await openAiRoutes(app, { runs, chats: new StatelessChats({ records, agents, log }), usable, settings, log });
+  const turns = new ClientTurns({ runs, records, journal: engine.journal });
+  const protocols = { runs, turns, chats: new StatelessChats({ records, agents, log }), usable, settings, log };
+  for (const add of [aguiRoutes, openAiRoutes, aiSdkRoutes, mcpRoutes, a2aRoutes]) await add(app, protocols);
   await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });
   memoryRoutes(app, { memories: new UserMemories({ access, agents, memories: engine.memories }) });
   spendRoutes(app, createSpendServices(engine));

@@ -46,6 +46,7 @@ import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
 import type { Store } from "./store/store.ts";
+import { clientToolSource } from "./tools/client-tools.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
 import { createOwnTools } from "./tools/own-tools.ts";
@@ -181,7 +182,14 @@ export function createEngine(
     network,
     commands,
     workspaceSnapshots,
-    toolSources: [...own.first, mcp.source, ...own.last, caipe.workflows, createMemorySource(memories, settings)],
+    toolSources: [
+      ...own.first,
+      mcp.source,
+      ...own.last,
+      caipe.workflows,
+      createMemorySource(memories, settings),
+      clientToolSource,
+    ],
     predecessor: mayHoldOldData
       ? new DynamicAgents({ store, journal, attachments, settings, removals: accessControl.signIn.accounts.removals })
       : undefined,

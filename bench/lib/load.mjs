@@ -14,7 +14,8 @@ import { wordsOf } from "./surroundings.mjs";
  * @property {string} url
  * @property {number} pid
  * @property {number[]} [pids] With its database, where that is another process.
- * @property {(ask: Ask) => { path: string, body: object }} request
+ * @property {(ask: Ask) => { path: string, body: object, headers?: object, streamAt?: Function }} request `streamAt` gives
+ *   the path of the stream, where the answer to the request is JSON.
  * @property {(client: number) => object} [headersOf]
  * @property {(event: StreamEvent) => string} textOf
  * @property {(events: StreamEvent[]) => boolean} isComplete
@@ -34,18 +35,21 @@ export function eventsOf(text) {
 }
 
 /** Only notes when each part came. Parsing waits until the load is over, so that it takes no CPU from the server. */
-function record(server, ask, client) {
-  const { path, body } = server.request(ask);
-  const headers = { "content-type": "application/json", ...server.headersOf?.(client) };
+async function record(server, ask, client) {
+  const { path, body, headers: own, streamAt } = server.request(ask);
+  const headers = { "content-type": "application/json", ...own, ...server.headersOf?.(client) };
   const began = performance.now();
-  return new Promise((resolve, reject) => {
-    const parts = [];
-    const call = request(server.url + path, { method: "POST", agent: connections, headers }, (response) => {
-      response.setEncoding("utf8").on("data", (text) => parts.push({ text, at: performance.now() - began }));
-      response.on("end", () => resolve(parts)).on("error", reject);
+  const send = (method, to, payload) =>
+    new Promise((resolve, reject) => {
+      const parts = [];
+      const call = request(server.url + to, { method, agent: connections, headers }, (response) => {
+        response.setEncoding("utf8").on("data", (text) => parts.push({ text, at: performance.now() - began }));
+        response.on("end", () => resolve(parts)).on("error", reject);
+      });
+      call.on("error", reject).end(payload);
     });
-    call.on("error", reject).end(JSON.stringify(body));
-  });
+  const parts = await send("POST", path, JSON.stringify(body));
+  return streamAt ? send("GET", streamAt(JSON.parse(parts.map(({ text }) => text).join("")))) : parts;
 }
 
 /** When the first and the last text came. Throws unless the answer is `expected`. */

@@ -50,6 +50,7 @@ export function stricter(running: Agent, began: Agent, latest: Agent): Agent {
     ...running,
     allowed_tools: commonTools(running, latest),
     builtin_tools: commonBuiltins(running, latest),
+    client_tools: running.client_tools && latest.client_tools,
     subagents: running.subagents.filter(({ agent_id: id }) => delegatesTo(latest, id) || !delegatesTo(began, id)),
     skills: running.skills.filter((id) => latest.skills.includes(id) || !began.skills.includes(id)),
     datasource_ids: latest.datasource_ids,

@@ -3,7 +3,7 @@ import type { App } from "./app.ts";
 
 const ALLOWED = {
   methods: ["GET", "POST", "PUT", "PATCH", "DELETE"],
-  exposedHeaders: ["x-harness-run-id", "x-harness-id", "retry-after"],
+  exposedHeaders: ["x-harness-run-id", "x-harness-id", "retry-after", "mcp-session-id", "www-authenticate"],
   maxAge: 600,
 };
 

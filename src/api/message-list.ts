@@ -1,4 +1,4 @@
-// AG-UI and OpenAI clients keep their own history, and send all of it with each message.
+// The clients of AG-UI, OpenAI and the AI SDK keep their own history, and send all of it with each message.
 import { type InputFile, inputFiles } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Start } from "../runtime/run-request.ts";
@@ -22,7 +22,14 @@ export function fileAt(url: string, mimeType: string, name?: string | null): Inp
     : { mime_type: mimeType, uri: url, name };
 }
 
-const isInstruction = ({ role }: ListedMessage): boolean => role === "system" || role === "developer";
+/** OpenAI's `file_data` is a `data:` URL, or a PDF in bare base64. */
+export function documentOf(data: string, name?: string | null): InputFile {
+  return data.startsWith("data:")
+    ? fileAt(data, "application/pdf", name)
+    : { mime_type: "application/pdf", data, name };
+}
+
+export const isInstruction = ({ role }: ListedMessage): boolean => role === "system" || role === "developer";
 
 /** What the user and the agent said. Providers refuse empty messages, and a history that begins with the agent's. */
 function dialogueOf(messages: readonly ListedMessage[]): NonNullable<Start["earlier"]> {
@@ -34,18 +41,22 @@ function dialogueOf(messages: readonly ListedMessage[]): NonNullable<Start["earl
 }
 
 /** The client's instructions. They follow the agent's own prompt, and never replace it. */
-export function contextOf(messages: readonly ListedMessage[], more: string[] = []): string | undefined {
+export function contextOf(
+  messages: readonly ListedMessage[],
+  more: string[] = [],
+  field = "messages",
+): string | undefined {
   const text = [...messages.filter(isInstruction).map(({ text }) => text), ...more].join("\n\n");
-  return parseRequest(contextSchema, text, ["body", "messages"]) || undefined;
+  return parseRequest(contextSchema, text, ["body", field]) || undefined;
 }
 
-export function startOf(messages: readonly ListedMessage[]): Start {
+export function startOf(messages: readonly ListedMessage[], field = "messages"): Start {
   const at = messages.findLastIndex((message) => !isInstruction(message));
   const last = messages[at];
   if (last?.role !== "user" || !(last.text.trim() || last.files.length > 0)) {
     throw new EngineError(400, "The last message must be the user's, and not empty", { code: "invalid_messages" });
   }
-  const location = ["body", "messages", String(at), "content"];
+  const location = ["body", field, String(at), "content"];
   return {
     kind: "start",
     message: { role: "user", text: parseRequest(messageSchema, last.text, location) },

@@ -3,6 +3,7 @@ import type { Observability } from "../observability/observability.ts";
 import type { App } from "./app.ts";
 
 const UNMEASURED = new Set(["/", "/health", "/healthz", "/metrics"]);
+const TRACED = /^\/(api|v1|a2a|mcp)\b/;
 
 /** Comes before any hook that can refuse. Metrics are labelled by route, so that no id or unknown path becomes a label. */
 export function observeRequests(app: App, observability: Observability): void {
@@ -12,7 +13,7 @@ export function observeRequests(app: App, observability: Observability): void {
     const route = request.routeOptions.url ?? "unmatched";
     if (UNMEASURED.has(route)) return done();
     const start = performance.now();
-    const span = route.startsWith("/api/")
+    const span = TRACED.test(route)
       ? observability.tracing?.request(method, route, headers.traceparent?.toString())
       : undefined;
     if (span) headers.traceparent = span.traceparent;

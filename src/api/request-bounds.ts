@@ -1,4 +1,5 @@
 // Bounds on what requests can hold of a replica, so that one caller cannot take it from the others.
+import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { EngineError } from "../common/errors.ts";
 import { jsonShapeFault } from "../common/json-shape.ts";
@@ -17,6 +18,13 @@ export function shapeRefusal(json: string, name: string): EngineError | undefine
 /** Resets the connection if its reader takes nothing for the time allowed. Any progress starts that time anew. */
 export function resetIfStalled(response: ServerResponse, settings: Settings): void {
   response.setTimeout(settings.HARNESS_ENGINE_STALLED_READER_SECONDS * 1000);
+}
+
+/** Resolves once the reader has taken what was written, or has gone. */
+export async function drained(response: ServerResponse, settings: Settings, gone: AbortSignal): Promise<void> {
+  resetIfStalled(response, settings);
+  await once(response, "drain", { signal: gone }).catch(() => {});
+  response.setTimeout(0);
 }
 
 /** Comes after the hook that identifies the caller. A stream, a long poll and an upload count until they end. */

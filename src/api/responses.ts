@@ -54,3 +54,14 @@ export function sendCsv(reply: FastifyReply, file: string, csv: string | Readabl
     .header("content-disposition", `attachment; filename="${file}"`)
     .send(csv);
 }
+
+/** A response that is JSON, or server-sent events if the request asks for those. */
+export function jsonOrStream<Schema extends z.ZodType>(
+  schema: Schema,
+): {
+  description: string;
+  content: { "application/json": { schema: Schema } } & (typeof EVENT_STREAM)[200]["content"];
+} {
+  const content = { "application/json": { schema }, ...EVENT_STREAM[200].content };
+  return { description: "The whole answer, or its stream", content };
+}

@@ -69,6 +69,14 @@ export async function askFor(ask: Ask, asked: InterruptView): Promise<ResumeData
     for (const approval of asked.tool_approvals) decisions.push(await decide(ask, approval));
     return { type: "tool_approval", decisions };
   }
+  if (asked.interrupt_type === "client_tools") {
+    const results: { output: string }[] = [];
+    for (const { tool_name, tool_args } of asked.tool_calls) {
+      remark(`${tool_name} ${stringifyJson(tool_args, null, 2)}`, "yellow");
+      results.push({ output: await ask("Its result? ") });
+    }
+    return { type: "client_tools", results };
+  }
   remark(String(asked.prompt), "yellow");
   const values: [string, unknown][] = [];
   for (const field of formFields(asked.fields)) values.push([field.name, await fill(ask, field)]);

@@ -3,6 +3,7 @@
 import type { Client, InterruptView, Outcome, ToolDetail, ToolPart } from "../client/index.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { describeApprovers } from "../domain/approver-names.ts";
+import { askedCalls } from "../domain/interrupt.ts";
 import { resultIsOutput } from "../domain/tool-details.ts";
 import { detailLines, outputLines } from "./call-details.ts";
 import { oneLine, print, printJson, remark } from "./terminal.ts";
@@ -24,7 +25,9 @@ export function endingOf({ outcome, result }: Pick<ToolPart, "outcome" | "result
 /** What a person is asked. Arguments are shown in full, since that is what they approve. */
 function describeInterrupt(asked: InterruptView): string {
   if (asked.interrupt_type === "form_input") return `${asked.prompt}\n${stringifyJson(asked.fields)}`;
-  return asked.tool_approvals.map(({ tool_name, tool_args }) => `${tool_name} ${stringifyJson(tool_args)}`).join("\n");
+  return askedCalls(asked)
+    .map(({ tool_name, tool_args }) => `${tool_name} ${stringifyJson(tool_args)}`)
+    .join("\n");
 }
 
 export function remarkHowToAnswer(asked: InterruptView, agentId: string, conversationId: string): void {
@@ -43,7 +46,8 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
     return;
   }
   remark(`The agent waits for your answer to:\n${describeInterrupt(asked)}`, "yellow");
-  remark(`${command} ${answers}\n${command} --reject ${id}`);
+  if (asked.interrupt_type !== "client_tools") remark(`${command} ${answers}`);
+  remark(`${command} --reject ${id}`);
 }
 
 export async function printRun(client: Client, runId: string, json: boolean | undefined, after = 0): Promise<Printed> {

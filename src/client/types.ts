@@ -205,6 +205,7 @@ export type NewRun = { agent_id: string; conversation_id: string; client_request
 /** There is one decision for each of the interrupt's `tool_approvals`, in their order. */
 export type ResumeData =
   | { type: "form_input"; values?: JsonObject; dismissed?: boolean }
+  | { type: "client_tools"; results?: { output: string; is_error?: boolean }[]; dismissed?: boolean }
   | {
       type: "tool_approval";
       decisions: { decision: "approve" | "edit" | "reject"; edited_args?: JsonObject; reason?: string }[];

@@ -124,6 +124,7 @@ export const agentFieldsSchema = z.object({
     .record(z.string(), z.union([z.boolean(), z.array(z.string())]))
     .default({})
     .describe("By MCP server id: true for all of its tools, or a list of them."),
+  client_tools: z.boolean().optional().describe("Whether a request may offer tools that its client runs."),
   interrupt_on: z
     .record(z.string(), z.record(z.string(), gateSchema))
     .default({})

@@ -14,7 +14,14 @@ interface EventData {
   "usage.updated": { usage: Usage; model: ModelChoice; duration_ms: number; namespace: Namespace };
   /** A model call has failed, and is made again after `wait_ms`. */
   "model.retrying": Retry & { message: string; namespace: Namespace };
-  "tool.started": { tool_call_id: string; tool_name: string; arguments: JsonObject; namespace: Namespace };
+  "tool.started": {
+    tool_call_id: string;
+    tool_name: string;
+    arguments: JsonObject;
+    namespace: Namespace;
+    /** The client runs this tool, once an interrupt asks it to. */
+    client?: true;
+  };
   /** What a coding harness did in a call. It replaces a detail of the same id, and may follow the call's result. */
   "tool.detailed": { tool_call_id: string; detail: ToolDetail; namespace: Namespace };
   "tool.completed": {
@@ -56,6 +63,9 @@ export const EMPTY_REPLY = "empty_reply";
 
 /** The code of the warning that an answer did not fit its schema, and of the failure if none does. */
 export const OUTPUT_MISMATCH = "output_mismatch";
+
+/** The code of the warning that a provider ended a reply early. */
+export const REPLY_TRUNCATED = "reply_truncated";
 
 export const DURABILITY_UNCERTAIN = {
   code: "thread_durability_uncertain",

@@ -33,6 +33,8 @@ export type Verdict = ({ outcome: "approved"; args?: JsonObject } | { outcome: "
   /** If the call has approvers: all their rules, and the teams of whoever answered. */
   rules?: ApprovalRule[];
   teams?: readonly string[];
+  /** What the client answered, for a tool of its own. */
+  result?: ToolResult;
 };
 
 /** A message that was sent during a run. `id` and `digest` tell a repeat of its request, as a run's do. */

@@ -19,7 +19,7 @@ export interface GatedCall extends ToolCall {
 /** A question that a paused conversation waits on. A form has one call. */
 export interface Interrupt {
   id: string;
-  type: "tool_approval" | "form_input";
+  type: "tool_approval" | "form_input" | "client_tools";
   /** The top-level agent's, even when a subagent asks. */
   agentName: string;
   namespace: Namespace;
@@ -52,12 +52,22 @@ export function viewInterrupt({
   if (type === "form_input") {
     return { ...common, interrupt_type: type, prompt: first.args.prompt ?? "", fields: first.args.fields ?? [] };
   }
+  if (type === "client_tools") {
+    const tool_calls = calls.map(({ id, name, args }) => ({ tool_call_id: id, tool_name: name, tool_args: args }));
+    return { ...common, interrupt_type: type, tool_calls };
+  }
   const approvals = calls.map((call) => ({ ...approvalView(call), tool_call_id: call.id }));
   const limits = {
     ...(approvers && { approvers }),
     ...(expiresAt && { expires_at: new Date(expiresAt).toISOString() }),
   };
   return { ...common, interrupt_type: type, ...approvalView(first), tool_approvals: approvals, ...limits };
+}
+
+/** The calls that a pause waits on. A form's is not shown as a call. */
+export function askedCalls(asked: InterruptView): { tool_call_id: string; tool_name: string; tool_args: JsonObject }[] {
+  if (asked.interrupt_type === "form_input") return [];
+  return asked.interrupt_type === "tool_approval" ? asked.tool_approvals : asked.tool_calls;
 }
 
 export function describeDecision({ tool_name, decision, edited, by, expired }: Decision): string {

@@ -1,6 +1,6 @@
 import type { Agent } from "./agent.ts";
 import type { Caller } from "./caller.ts";
-import type { JsonObject, Namespace } from "./messages.ts";
+import type { JsonObject, Namespace, ToolDescriptor } from "./messages.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
 import type { Tally } from "./turn.ts";
 import type { Retry } from "./views.ts";
@@ -37,6 +37,8 @@ export interface Scope {
     turn(): number;
   };
   clientContext?: JsonObject;
+  /** What the request offered. A subagent has none. */
+  clientTools?: readonly ToolDescriptor[];
   notes: Notes;
   /** What this agent has used in the turn, counting the model calls that are under way. */
   tally(): Readonly<Tally>;

@@ -16,6 +16,8 @@ export interface CallContext {
   signal: AbortSignal;
   /** The call began in an earlier run, and a pause cut it off. Only a `resumable` tool is told so. */
   isResumed?: boolean;
+  /** What the client answered, for a tool of its own. */
+  clientResult?: ToolResult;
   /** The call's room in memory for large content, until its result is stored. A delegation has none. */
   hold?: Hold;
   /** Runs `agent` on `prompt` under this call's namespace, or carries on where it paused, and gives its answer. */
@@ -40,8 +42,8 @@ export interface Tool extends ToolDescriptor {
   readOnly?: boolean;
   /** It declares that it destroys something. */
   destructive?: boolean;
-  /** `form` asks the user for the values of its `fields` argument. `delegation` only calls `delegate`. */
-  kind?: "form" | "delegation";
+  /** `form` asks the user for the values of its `fields` argument. `delegation` only calls `delegate`. A client runs `client`. */
+  kind?: "form" | "delegation" | "client";
   /** The decisions to offer where this call needs one whatever `interrupt_on` says. */
   gate?(args: JsonObject): readonly DecisionKind[] | undefined;
   /** Who decides on its calls, besides the approvers of the agents that make them. */

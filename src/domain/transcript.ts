@@ -49,8 +49,8 @@ export function outcomeOf({ outcome, text }: ToolResult): ToolResult["outcome"] 
 }
 
 /** For a call that its agent leaves behind. */
-export function closingResult({ started }: OpenCall): ToolResult {
-  return started ? UNKNOWN_OUTCOME : NEVER_STARTED;
+export function closingResult({ started, verdict }: OpenCall): ToolResult {
+  return verdict?.result ?? (started ? UNKNOWN_OUTCOME : NEVER_STARTED);
 }
 
 export function resultFact({ call, namespace, direct }: OpenCall, result: ToolResult): TranscriptFact {

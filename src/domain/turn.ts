@@ -1,8 +1,8 @@
 // A turn runs from a user's message to the answer. A run is one stretch of it, between pauses.
 import type { z } from "zod";
 import type { Caller } from "./caller.ts";
-import type { JsonObject } from "./messages.ts";
-import type { OutputSchema } from "./model.ts";
+import type { JsonObject, ToolDescriptor } from "./messages.ts";
+import type { ModelOptions, OutputSchema } from "./model.ts";
 import type { actorSchema } from "./views.ts";
 
 /** What a request adds to its agent for one turn. */
@@ -14,6 +14,10 @@ export interface TurnOptions {
   maxTokens?: number;
   /** The JSON that the answer must be, in place of the agent's `output_schema`. */
   output?: Pick<OutputSchema, "schema"> & Partial<Pick<OutputSchema, "name" | "strict">>;
+  /** The top-level agent may call these, and the client runs them. */
+  clientTools?: readonly ToolDescriptor[];
+  /** For the top-level agent's model calls. */
+  sampling?: Pick<ModelOptions, "temperature" | "maxOutputTokens" | "reasoningEffort" | "parallelCalls">;
 }
 
 /**

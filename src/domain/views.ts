@@ -48,6 +48,11 @@ export const interruptViewSchema = z.discriminatedUnion("interrupt_type", [
       .describe("Who may answer. Absent if anyone may who can write to the conversation."),
     expires_at: z.string().optional().describe("When the calls are rejected, if nobody has answered."),
   }),
+  z.object({
+    ...asked,
+    interrupt_type: z.literal("client_tools"),
+    tool_calls: z.array(z.object({ tool_call_id: z.string(), tool_name: z.string(), tool_args: jsonObject })),
+  }),
 ]);
 
 const textPart = z.object({ kind: z.enum(["text", "reasoning", "warning", "setup"]), text: z.string() });

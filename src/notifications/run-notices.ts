@@ -2,6 +2,7 @@
 import { stringifyJson } from "../common/exact-json.ts";
 import { EventFold, type FoldedOutcome } from "../domain/event-fold.ts";
 import { isSuccessor } from "../domain/incarnation.ts";
+import { askedCalls } from "../domain/interrupt.ts";
 import type { ApprovalView, InterruptView } from "../domain/views.ts";
 import { entryId, type Position, positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
@@ -31,7 +32,7 @@ function questionWording(name: string, runId: string, interrupt: InterruptView):
   if (interrupt.interrupt_type === "form_input") {
     return { title: `${name} needs input`, lines: [String(interrupt.prompt)], link: { label: "Answer", path } };
   }
-  const calls = interrupt.tool_approvals.map(
+  const calls = askedCalls(interrupt).map(
     ({ tool_name, tool_args }) => `${tool_name} ${shortened(stringifyJson(tool_args), ARGUMENT_CHARACTERS)}`,
   );
   return { title: `${name} needs an approval`, lines: calls, link: { label: "Review", path } };

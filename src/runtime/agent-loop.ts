@@ -12,6 +12,7 @@ import type { ModelCall } from "../domain/model.ts";
 import { type PolicySource, RunFailure, wrapModel, wrapTools } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { ToolSource } from "../domain/tool.ts";
+import type { TurnOptions } from "../domain/turn.ts";
 import { screenedMessage } from "../domain/user-message.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { InstalledHarness } from "../harnesses/installed.ts";
@@ -21,6 +22,7 @@ import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Broker, type BrokerParts } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
+import { requireHonoured, warnOfHiddenTools, withSampling } from "./client-options.ts";
 import type { CodingTurns } from "./coding/coding-turns.ts";
 import { warnOfLeftSession } from "./coding/notes.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
@@ -110,6 +112,14 @@ export class AgentLoop {
     return this.#typed !== undefined;
   }
 
+  /** Refuses a request with options that this agent would not obey. */
+  requireOptions(options: TurnOptions): void {
+    if (!options.clientTools && !options.sampling) return;
+    const { agent } = this.#scope;
+    const installed = this.parts.harnesses.get(agent.harness.id);
+    requireHonoured(agent, installed, options);
+  }
+
   /** What a person wrote, as the agent's PII rules let it be stored. */
   readonly screen = (text: string): string => piiScreen(this.#scope.agent, this.#scope.edited)(text);
 
@@ -146,6 +156,7 @@ export class AgentLoop {
     if (!scope.parent && run.plan.begins === "start") {
       for (const { attachment, why } of run.plan.droppedFiles ?? []) scope.warn(unreadWarning(attachment, why));
     }
+    warnOfHiddenTools(scope, equipment.tools);
     run.setUp ??= { at: Date.now(), tools: equipment.tools.size };
     const brokering: BrokerParts = {
       run,
@@ -221,7 +232,9 @@ export class AgentLoop {
 
   #modelCall(): ModelCall {
     const call = wrapModel(this.#equipment.policies, metered(this.run, this.#scope, this.parts.models.call));
-    return async (request, sink) => {
+    const sampling = this.#scope.parent ? undefined : this.run.plan.turn.sampling;
+    return async (given, sink) => {
+      const request = withSampling(given, sampling);
       for (const guard of this.#equipment.guards) {
         const notice = guard.endTurn?.();
         if (notice) return answerWith(notice, request, sink);

@@ -3,7 +3,7 @@ import { CallerLines } from "../common/caller-lines.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
 import { ALREADY_RAN, alreadyRanWarning } from "../domain/already-ran.ts";
-import { endThrough, originOf, placeOf } from "../domain/branches.ts";
+import { endThrough, entryAt, originOf, placeOf } from "../domain/branches.ts";
 import { isCoding } from "../domain/coding.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { Fact, TranscriptFact } from "../domain/facts.ts";
@@ -14,7 +14,7 @@ import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { Journal } from "../journal/journal.ts";
 import { pastAt } from "../journal/rewinding.ts";
-import { callsSince, requireTurn } from "../journal/turn-places.ts";
+import { callsSince, endOfTurn, requireTurn } from "../journal/turn-places.ts";
 import { BRANCH_NOTE, stateKeyOf } from "./harness-turn.ts";
 import type { Start } from "./run-request.ts";
 
@@ -68,8 +68,11 @@ export class Branching {
     const { kind, turnId } = command.branch;
     const { branches, transcript: current } = conversation;
     const stored = await requireTurn(journal, conversation, turnId);
-    const from = (kind === "continue" ? endThrough : originOf)(branches, placeOf(turnId));
-    if (from === undefined) return undefined;
+    const from =
+      kind === "follow"
+        ? await endOfTurn(journal, conversation, placeOf(turnId))
+        : (kind === "continue" ? endThrough : originOf)(branches, placeOf(turnId));
+    if (from === undefined || entryAt(from) > conversation.head) return undefined;
     this.requireRewindable(agent.harness);
     if (branches.length >= MAX_BRANCHES) {
       const message = `A conversation may have ${MAX_BRANCHES} branches. Fork this one to go on.`;
@@ -78,7 +81,7 @@ export class Branching {
     const transcript = current.rewoundTo((await pastAt(journal, conversation, from)).transcript);
     const alreadyRan = await callsSince(journal, conversation, from);
     const author = stored.author ?? conversation.binding?.owner;
-    const keepsFiles = kind !== "continue" && !command.files;
+    const keepsFiles = (kind === "edit" || kind === "regenerate") && !command.files;
     // A message that is sent again is still its first author's.
     const words = kind === "regenerate" ? { text: stored.text, author } : { text: command.message.text };
     const files = keepsFiles && filesOf(stored, kind === "edit" && author !== sender ? author : undefined);

@@ -28,9 +28,10 @@ const DISMISSED: ToolResult = { text: "User dismissed the input form without pro
 const isRunnable = (tool: ToolOutline): tool is Tool => "run" in tool;
 const schemaOf = (tool: ToolOutline): JsonObject => tool.checkedSchema ?? tool.inputSchema;
 
-function startedEvent({ call, namespace: own, within: namespace = own }: OpenCall): NewEvent {
+function startedEvent({ open, tool }: Plan): NewEvent {
+  const { call, within: namespace = open.namespace } = open;
   const data = { tool_call_id: call.id, tool_name: call.name, arguments: call.args, namespace };
-  return { type: "tool.started", data };
+  return { type: "tool.started", data: tool?.kind === "client" ? { ...data, client: true } : data };
 }
 
 export function completedEvent(open: OpenCall, result: ToolResult): NewEvent {
@@ -114,10 +115,7 @@ export class Broker {
   async begin(): Promise<void> {
     await this.#refresh();
     const plans = this.#plans();
-    this.#run.record(
-      [],
-      plans.map(({ open }) => startedEvent(open)),
-    );
+    this.#run.record([], plans.map(startedEvent));
     enforceCallLimits(this.#scope);
     this.#gate(plans);
     this.#run.checkpoint();
@@ -132,10 +130,7 @@ export class Broker {
     if (plans.length === 0) return;
     this.#gate(plans);
     const starting = plans.filter(({ open }) => announce && !open.started && open.verdict?.outcome !== "rejected");
-    this.#run.record(
-      [],
-      starting.map(({ open }) => startedEvent(open)),
-    );
+    this.#run.record([], starting.map(startedEvent));
     // An edit may have lowered a limit while these calls waited.
     if (plans.some(({ open, tool }) => tool && !open.started)) enforceCallLimits(this.#scope);
     await this.#start(plans);
@@ -154,7 +149,7 @@ export class Broker {
     const { guards } = this.parts.equipment;
     return this.#checkedCalls().map((plan) => {
       const { open, tool } = plan;
-      if (!tool || open.started) return plan;
+      if (!tool || open.started || open.verdict?.result) return plan;
       for (const guard of guards) {
         const result = guard.refuseCall?.(tool, ahead);
         if (result) return { open, result };
@@ -168,6 +163,8 @@ export class Broker {
     return this.#openCalls().map((open): Plan => {
       const { call, verdict, started } = open;
       const tool = this.#tools.get(call.name);
+      // The client has run it, so its result stands even if the tool has been taken away since.
+      if (verdict?.result) return tool?.kind === "client" ? { open, tool } : { open, result: verdict.result };
       if (started)
         return tool?.kind === "delegation" || tool?.resumable ? { open, tool } : { open, result: UNKNOWN_OUTCOME };
       if (verdict?.outcome === "dismissed") return { open, result: DISMISSED };
@@ -192,8 +189,12 @@ export class Broker {
     return { text: `Error: ${name} is not a valid tool, try one of [${offered}].${reasons.join("")}`, isError: true };
   }
 
-  /** A form is asked on its own, and approvals of the same message after it. */
+  /** The client's calls are asked first, while it is still there. Then each form on its own, and then the approvals. */
   #gate(plans: readonly Plan[]): void {
+    const forClient = plans.flatMap(({ open, tool }) =>
+      tool?.kind === "client" && !open.verdict ? [{ ...open.call, allowed: [], inputSchema: {} }] : [],
+    );
+    if (forClient.length > 0) this.#run.pause("client_tools", this.#scope, { calls: forClient, servers: [] });
     const waiting: Waiting[] = [];
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
@@ -241,12 +242,13 @@ export class Broker {
     return result;
   }
 
-  async #execute(tool: Tool, { call: { id, name, args }, started }: OpenCall): Promise<ToolResult> {
+  async #execute(tool: Tool, { call: { id, name, args }, started, verdict }: OpenCall): Promise<ToolResult> {
     const { signal } = this.#scope;
     const context = {
       scope: this.#scope,
       callId: id,
       isResumed: started,
+      clientResult: verdict?.result,
       signal,
       delegate: (agent: Agent, prompt: string) => this.parts.delegate(agent, prompt, id),
     };

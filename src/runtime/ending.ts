@@ -48,10 +48,13 @@ function unfinishedText({ unfinished, transcript }: Run): TranscriptFact[] {
 }
 
 /** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
-function noticesOf({ plan, askers, toldServers }: Run, { status }: Ending): FollowUp[] {
+function noticesOf({ plan, askers, toldServers }: Run, ending: Ending): FollowUp[] {
+  const { status } = ending;
   const { record, agent, edited, caller } = plan;
   // Nobody can answer the question of a run that has no conversation to go on in.
   if (status === "paused" && record.throwaway) return [];
+  // A client answers the calls of its own tools, so no person is needed.
+  if (status === "paused" && ending.interrupt.type === "client_tools") return [];
   const asks = ({ notify = [] }: Agent): boolean => notify.some(({ on }) => on.includes(status));
   const told = (status === "paused" ? askers : [agent, edited ?? agent]).filter(asks);
   const agents = [...new Map(told.map((one) => [one._id, { id: one._id, incarnation: incarnationOf(one) }])).values()];

@@ -10,6 +10,7 @@ import type { Agent } from "../domain/agent.ts";
 import type { Binding } from "../domain/facts.ts";
 import { incarnationOf } from "../domain/incarnation.ts";
 import type { Screen } from "../domain/screen.ts";
+import { actorOf } from "../domain/turn.ts";
 import { type Conversation, dueCheckpoint } from "../journal/conversation.ts";
 import { entryId } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
@@ -73,17 +74,23 @@ function requireApplicable({ interrupt, latestRun }: Conversation, command: Comm
     if (interrupt.id !== command.interruptId) throw sessionConflict("This conversation waits on another interrupt");
   } else if (command.kind === "continue") {
     if (latestRun?.id !== command.runId) throw sessionConflict("The conversation has moved on since this run");
-    if (!canContinue(latestRun.ended)) throw sessionConflict(`A ${latestRun.ended?.status} run cannot be continued`);
+    if (command.withdraws ? !interrupt : !canContinue(latestRun.ended))
+      throw sessionConflict(`A ${latestRun.ended?.status} run cannot be continued`);
   }
 }
 
 /** Records a user's message, or the answer to an interrupt. Gives what the audit log is owed for it. */
 function recordCommand(
-  { run, loop, request, command, conversation: { interrupt }, owner, files, departure }: Omit<Opening, "owed">,
+  { run, loop, request, command, conversation, owner, files, departure }: Omit<Opening, "owed">,
   screen: Screen,
   teams: readonly string[] | undefined,
 ): FollowUp[] {
+  const { interrupt, latestRun } = conversation;
   if (command.kind === "start") {
+    const { results } = command;
+    if (results && results.runId === latestRun?.id && interrupt?.type === "client_tools" && !departure) {
+      run.record(verdictFacts(interrupt, results.answer, request.caller, screen));
+    }
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
     const { message: given } = departure ?? command;
@@ -153,6 +160,7 @@ export class Openings {
       droppedFiles: files?.dropped,
     };
     const { run, loop } = prepareRun(plan);
+    loop.requireOptions(request.turn);
     const started = {
       harness_id: agent.harness.id,
       agent_version: agent.version,
@@ -175,7 +183,7 @@ export class Openings {
   /** Resolves to false if another writer got to the conversation first. */
   async commit(opening: Opening): Promise<boolean> {
     const { snapshots, attachments, live, outbox, watches, predecessor } = this.parts;
-    const { request, stored, conversation, owner, binding, files, run, loop } = opening;
+    const { request, command, stored, conversation, owner, binding, files, run, loop } = opening;
     const { key, head, interrupt, latestRun } = conversation;
     const { record, turn } = run.plan;
     this.requireRoom(opening);
@@ -190,6 +198,9 @@ export class Openings {
       await watches.idleness(watched, binding.ttlSeconds);
     }
     const entry = { ...record, turn: stringifyJson(turn), ...outboxFields(opening.owed) };
+    if (command.kind === "continue" && command.withdraws) {
+      run.stop({ status: "cancelled", by: actorOf(request.caller) });
+    }
     if (!(await live.launch(run, loop, entry))) return false;
     // The run has begun, so this is no reason to refuse the request. What fails here is done later.
     await outbox.finish(entry).catch(() => {});

@@ -18,9 +18,12 @@ export interface Start {
   files?: readonly InputFile[] | null;
   /**
    * The message does not follow the latest turn. `edit` puts it in a turn's place, `regenerate` puts that turn's own
-   * message there again, and `continue` puts it at the end of the newest branch that has the turn.
+   * message there again, and `continue` puts it at the end of the newest branch that has the turn. `follow` puts it
+   * right after the turn.
    */
-  branch?: { kind: "edit" | "regenerate" | "continue"; turnId: string };
+  branch?: { kind: "edit" | "regenerate" | "continue" | "follow"; turnId: string };
+  /** The results of the client's tools that this run paused on. They count only if it still waits for them. */
+  results?: { runId: string; answer: Answer };
   /** What a client that keeps its own history says came before. It counts only in a conversation that has none. */
   earlier?: readonly { role: "user" | "assistant"; text: string }[];
 }
@@ -33,7 +36,11 @@ export interface Resume {
   expired?: boolean;
 }
 
-export type Command = Start | Resume | { kind: "continue"; runId: string };
+export type Command =
+  | Start
+  | Resume
+  /** With `withdraws`, the run is a paused one, and the new run only ends its turn as cancelled. */
+  | { kind: "continue"; runId: string; withdraws?: true };
 
 /** How a run comes to be on a replica: by a command, or by `adopt` if another replica parked it. */
 export type Beginning = Command["kind"] | "adopt";
@@ -66,9 +73,10 @@ export function sessionConflict(message: string): EngineError {
 
 /** These are stored with the run, and have no limit of their own. */
 export function requireStorable({ turn, command }: RunRequest): void {
-  const answer = command.kind === "resume" ? command.answer : undefined;
-  if (stringifyJson([turn.clientContext, turn.override, answer]).length <= MAX_OPTION_CHARACTERS) return;
-  const message = `client_context, config_override and resume_data may have ${MAX_OPTION_CHARACTERS} characters together`;
+  const answer = command.kind === "resume" ? command.answer : command.kind === "start" && command.results;
+  if (stringifyJson([turn.clientContext, turn.override, turn.clientTools, answer]).length <= MAX_OPTION_CHARACTERS)
+    return;
+  const message = `client_context, config_override, client_tools and resume_data may have ${MAX_OPTION_CHARACTERS} characters together`;
   throw new EngineError(413, message, { code: "request_too_large" });
 }
 

@@ -80,6 +80,7 @@ export function createScope(
       turn: () => run.transcript.thread([]).turnIndex,
     },
     clientContext: turn.clientContext,
+    clientTools: parent ? undefined : turn.clientTools,
     signal,
     notes: {
       get: (key) => run.transcript.note(namespace, key),

@@ -29,6 +29,8 @@ function resumedOptions(paused: StoredTurn, given: TurnOptions): TurnOptions {
     clientContext: paused.clientContext ?? given.clientContext,
     // The previous service stored no override with a pause, so the repeated one is all that there is.
     override: paused.id ? paused.override : (paused.override ?? given.override),
+    clientTools: given.clientTools ?? paused.clientTools,
+    sampling: given.sampling ?? paused.sampling,
     maxTokens: budgets.length > 0 ? Math.min(...budgets) : undefined,
   };
 }

@@ -81,9 +81,13 @@ const decisionSchema = z.object({
 });
 
 export const answerSchema = decisionSchema.partial().extend({
-  type: z.enum(["form_input", "tool_approval"]).default("form_input"),
+  type: z.enum(["form_input", "tool_approval", "client_tools"]).default("form_input"),
   decisions: z.array(decisionSchema).optional(),
   values: jsonObject.optional(),
+  results: z
+    .array(z.object({ output: z.string(), is_error: z.boolean().optional() }))
+    .optional()
+    .describe("For `client_tools`: one for each of the interrupt's `tool_calls`, in their order."),
   dismissed: z.boolean().optional(),
 });
 
@@ -150,8 +154,17 @@ function decideAll(
   );
 }
 
+function takeResults(calls: readonly GatedCall[], { results, dismissed }: Answer): Verdict[] {
+  if (dismissed) return calls.map(() => ({ outcome: "rejected" }));
+  if (results?.length !== calls.length) {
+    refuse(`${calls.length} calls are waiting, but ${results?.length ?? 0} results were sent`);
+  }
+  return results.map(({ output, is_error }) => ({ outcome: "approved", result: { text: output, isError: is_error } }));
+}
+
 /** Screens what a person wrote for the model: a reason, or a form's values. Edited arguments are for the tool, and stay. */
 function screenedVerdict(verdict: Verdict, isForm: boolean, screen: Screen): Verdict {
+  if (verdict.result) return { ...verdict, result: { ...verdict.result, text: screen(verdict.result.text) } };
   if (!isForm) return verdict.reason ? { ...verdict, reason: screen(verdict.reason) } : verdict;
   if (verdict.outcome !== "approved" || !verdict.args) return verdict;
   const fields = fieldsOf(verdict.args).map((field) =>
@@ -170,7 +183,11 @@ export function verdictFacts(
 ): TranscriptFact[] {
   if (answer.type !== type) refuse(`The conversation waits for a ${type}, not a ${answer.type}`);
   const isForm = type === "form_input";
-  const verdicts = isForm ? calls.map((call) => fillForm(call, answer)) : decideAll(actor.subject, calls, answer);
+  const verdicts = {
+    form_input: () => calls.map((call) => fillForm(call, answer)),
+    tool_approval: () => decideAll(actor.subject, calls, answer),
+    client_tools: () => takeResults(calls, answer),
+  }[type]();
   const made = { by: actorOf(actor), at: new Date().toISOString() };
   return calls.map((call, index) => ({
     kind: "decided",

@@ -26,6 +26,10 @@ export async function useTickets(environment?) {
   afterEach(() => void mcp.calls.splice(0));
   return Object.assign(engine, {
     mcp,
+    async restart() {
+      await engine.replica.stop();
+      engine.replica = await engine.stack.start();
+    },
     closed: () => mcp.calls.filter(({ name }) => name === "close").map(({ args }) => args.id),
     script: (...replies) => engine.stack.model.script(...replies),
     /** What the model was last sent. */
@@ -42,3 +46,10 @@ export async function useTickets(environment?) {
     },
   });
 }
+
+/** A tool of the client's own. */
+export const LOCATE = {
+  name: "locate",
+  description: "Says where someone is.",
+  parameters: { type: "object", properties: { who: { type: "string" } }, required: ["who"] },
+};

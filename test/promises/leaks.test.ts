@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector } from "../support/collector.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
 
 const APPROVE = { type: "tool_approval", decision: "approve" };
 /** In everything that Alice says or stores. */
@@ -92,8 +92,8 @@ describe("Promise 10: nothing leaks", () => {
 
   function attempt(client, route) {
     const [method, pattern] = route.split(" ");
-    const { id = "", query = {}, body } = (ATTEMPTS[route] ?? OWN[route])?.(things) ?? {};
-    return client.request(method, `${pattern.replace(/:\w+|\*/g, id)}?${new URLSearchParams(query)}`, body);
+    const { id = "", query = {}, body, headers } = (ATTEMPTS[route] ?? OWN[route])?.(things) ?? {};
+    return client.request(method, `${pathOf(pattern, id)}?${new URLSearchParams(query)}`, body, headers);
   }
 
   test("every route is listed as open, as the caller's own, or as guarded", () => {

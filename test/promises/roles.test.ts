@@ -3,7 +3,7 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -32,6 +32,8 @@ const ADMITTED = {
     "GET /api/v1/files/content",
     "GET /v1/models/:agent_id",
     "POST /v1/chat/completions",
+    "POST /v1/responses",
+    "GET /a2a/:agent_id/.well-known/agent-card.json",
     "GET /api/v1/agents/:agent_id/probe",
     "GET /api/dynamic-agents/models",
     "GET /api/dynamic-agents/agents/:id",
@@ -46,6 +48,9 @@ const ADMITTED = {
     "POST /api/v1/chat/restart-runtime",
     "POST /api/v1/chat/invoke",
     "POST /api/v1/agui/:agent_id",
+    "POST /api/v1/ai-sdk/:agent_id",
+    "DELETE /api/v1/ai-sdk/:agent_id/:chat_id/stream",
+    "POST /a2a/:agent_id",
     "POST /api/v1/conversations/:conversation_id/metadata",
     "POST /api/chat/conversations/:id/messages",
     "POST /api/chat/conversations/:id/fork",
@@ -56,6 +61,9 @@ const ADMITTED = {
     ...inBothApis("GET /runs/:run_id/events", "GET /runs/:run_id/events/stream"),
     ...inBothApis("POST /agent-drafts/validate", "PUT /agents/:agent_id", "DELETE /agents/:agent_id"),
     "GET /api/harness-engine/runs/:run_id/timeline",
+    "GET /v1/responses/:response_id",
+    "POST /v1/responses/:response_id/cancel",
+    "GET /api/v1/ai-sdk/:agent_id/:chat_id/stream",
     "DELETE /api/v1/files/content",
     "DELETE /api/v1/files/namespace",
     "PUT /api/v1/memories",
@@ -205,7 +213,7 @@ describe("Who may use each route", () => {
   function attempt(role, route, things) {
     const [method, pattern] = route.split(" ");
     const { id = "", query = {}, body } = ATTEMPTS[route](things);
-    return callers[role].request(method, `${pattern.replace(/:\w+/g, id)}?${new URLSearchParams(query)}`, body);
+    return callers[role].request(method, `${pathOf(pattern, id)}?${new URLSearchParams(query)}`, body);
   }
 
   test("every route is in the table, unless it is open or names nothing of another's", () => {

@@ -9,7 +9,7 @@ export const OPEN = [
   ...["/", "/health", "/healthz", "/readyz", "/metrics", "/debug/config", "/debug/runtimes"],
   ...["/openapi.json", "/docs", "/redoc"],
   ...["/api/v1/harnesses", "/api/harness-engine/harnesses", "/api/v1/middleware", "/api/v1/builtin-tools"],
-  ...["/api/auth/options", "/api/auth/link"],
+  ...["/api/auth/options", "/api/auth/link", "/.well-known/oauth-protected-resource/mcp"],
 ]
   .map((path) => `GET ${path}`)
   .concat("POST /api/auth/sign-out");
@@ -35,6 +35,12 @@ export async function deliveryOf(store, id) {
   return `msg_${id}`;
 }
 
+/** `id` fills each of the pattern's parameters, or is a list with one value for each. */
+export function pathOf(pattern, id) {
+  const ids = [id].flat();
+  return pattern.replace(/:\w+|\*/g, () => (ids.length > 1 ? ids.shift() : ids[0]));
+}
+
 const nothing = () => ({});
 
 /** These cannot name another's things, so they succeed, on the caller's own. */
@@ -44,6 +50,10 @@ export const OWN = {
   "GET /api/v1/usage": () => ({ query: { group_by: "agent" } }),
   "GET /api/v1/budgets": nothing,
   "GET /api/v1/allowed-models": nothing,
+  "POST /mcp": () => ({
+    headers: { accept: "application/json, text/event-stream" },
+    body: { jsonrpc: "2.0", id: 1, method: "tools/list" },
+  }),
   "GET /api/auth/api-keys": nothing,
   "POST /api/auth/api-keys": () => ({ body: { name: "Mine" } }),
   "GET /api/v1/memories": ({ target }) => ({ query: { agent_id: target.agent_id } }),
@@ -82,6 +92,8 @@ const conversation = ({ target }) => ({ body: target });
 const message = ({ target }) => ({ body: { ...target, message: "Hello" } });
 const conversationInPath = ({ target }) => ({ id: target.conversation_id, query: { agent_id: target.agent_id } });
 const run = ({ run }) => ({ id: run });
+const response = ({ run }) => ({ id: run.replace("run-", "resp_") });
+const chat = ({ target }) => ({ id: [target.agent_id, target.conversation_id] });
 const agent = ({ agent }) => ({ id: agent });
 const file = ({ namespace }) => ({ query: { fs_namespace: JSON.stringify(namespace), path: "/a.txt" } });
 const blueprint = ({ agent }) => ({
@@ -143,6 +155,28 @@ export const ATTEMPTS = {
   "POST /v1/chat/completions": ({ agent }) => ({
     body: { model: agent, messages: [{ role: "user", content: "Hello" }] },
   }),
+  "POST /v1/responses": ({ agent }) => ({ body: { model: agent, input: "Hello" } }),
+  "GET /v1/responses/:response_id": response,
+  "POST /v1/responses/:response_id/cancel": response,
+  "POST /api/v1/ai-sdk/:agent_id": ({ target }) => ({
+    id: target.agent_id,
+    body: {
+      id: target.conversation_id,
+      messages: [{ id: "1", role: "user", parts: [{ type: "text", text: "Hello" }] }],
+    },
+  }),
+  "GET /api/v1/ai-sdk/:agent_id/:chat_id/stream": chat,
+  "DELETE /api/v1/ai-sdk/:agent_id/:chat_id/stream": chat,
+  "GET /a2a/:agent_id/.well-known/agent-card.json": agent,
+  "POST /a2a/:agent_id": ({ target }) => {
+    const message = {
+      messageId: "1",
+      contextId: target.conversation_id,
+      role: "ROLE_USER",
+      parts: [{ text: "Hello" }],
+    };
+    return { id: target.agent_id, body: { jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message } } };
+  },
   "GET /api/v1/files/list": file,
   "GET /api/v1/files/content": file,
   "PUT /api/v1/files/content": ({ namespace }) => ({

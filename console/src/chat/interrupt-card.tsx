@@ -1,6 +1,6 @@
 import { describeApprovers } from "@engine/domain/approver-names.ts";
 import "./chat.css";
-import { Group, Text } from "@mantine/core";
+import { Button, Group, Text } from "@mantine/core";
 import { ClipboardList, ShieldQuestion } from "lucide-react";
 import type { ReactNode } from "react";
 import type { InterruptView, ResumeData } from "../api.ts";
@@ -30,6 +30,22 @@ export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props)
     },
     onError: (refusal, data) => isTooLate(refusal) && onTooLate({ answer: data, refusal }),
   });
+  if (interrupt.interrupt_type === "client_tools") {
+    const names = new Set(interrupt.tool_calls.map(({ tool_name }) => tool_name));
+    return (
+      <fieldset className="panel interrupt" aria-label="Waiting for another app" disabled={disabled || isPending}>
+        <Text size="sm">
+          {interrupt.agent} waits for the app that began this turn to run {new Intl.ListFormat("en").format(names)}.
+        </Text>
+        <Group>
+          <Button size="xs" variant="default" onClick={() => mutate({ type: "client_tools", dismissed: true })}>
+            Go on without it
+          </Button>
+        </Group>
+        {!isTooLate(error) && <Problem error={error} />}
+      </fieldset>
+    );
+  }
   const isForm = interrupt.interrupt_type === "form_input";
   const { approvers, expires_at } = isForm ? {} : interrupt;
   const title = `${interrupt.agent} needs ${approvers && disabled ? "an" : "your"} ${isForm ? "input" : "approval"}`;

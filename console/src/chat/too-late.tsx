@@ -14,6 +14,7 @@ export interface LateAnswer {
 
 function whatWasSent(answer: ResumeData): string {
   if (answer.type === "form_input") return "Your answer to the form";
+  if (answer.type === "client_tools") return "Your answer";
   const { decisions } = answer;
   if (decisions.length > 1) return "Your decisions";
   return decisions[0]?.decision === "reject" ? "Your rejection" : "Your approval";

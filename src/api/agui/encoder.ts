@@ -1,10 +1,10 @@
 // AG-UI 1.0. A subagent's events carry the id of the call that delegated to it as their `subagentRunId`.
 import { stringifyJson } from "../../common/exact-json.ts";
 import { printsItsAnswer } from "../../domain/events.ts";
-import type { JsonObject } from "../../domain/messages.ts";
 import { addUsage, type ModelChoice, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
-import { formFields } from "../../tools/builtin/form-fields.ts";
+import { formSchema } from "../protocols.ts";
+import { partId } from "../replies.ts";
 import { dataFrame, type Encoder } from "../streams/frames.ts";
 
 /** An agent's current message, and the part of it that is being streamed. */
@@ -20,18 +20,7 @@ export function callInterruptId(interruptId: string, index: number): string {
   return `${interruptId}:${index}`;
 }
 
-function formSchema(fields: unknown): JsonObject {
-  const all = formFields(fields);
-  const properties = all.map(({ name, label, description, type, choices }) => {
-    const text = { type: "string", enum: choices };
-    const value = type === "multiselect" ? { type: "array", items: text } : type === "text" ? text : { type };
-    return [name, { title: label, description, ...value }];
-  });
-  const required = all.filter((field) => field.required).map(({ name }) => name);
-  return { type: "object", properties: Object.fromEntries(properties), required };
-}
-
-function interruptsOf(asked: InterruptView): object[] {
+function interruptsOf(asked: Exclude<InterruptView, { interrupt_type: "client_tools" }>): object[] {
   const { interrupt_id: id, namespace } = asked;
   const subagentRunId = namespace.at(-1);
   if (asked.interrupt_type === "form_input") {
@@ -64,6 +53,8 @@ export function createAguiEncoder(
   const ids = { threadId: input.threadId, runId: input.runId };
   const messages = new Map<string | undefined, Message>();
   const spent = new Map<string, { model: ModelChoice; usage: Usage }>();
+  /** The client is given these at the pause, under ids that its results can find that pause by. */
+  const clientCalls = new Set<string>();
   let isPrinted = false;
   const usage = (): object[] =>
     [...spent.values()].map(({ model, usage: { input_tokens = 0, output_tokens = 0, cached_input_tokens } }) => ({
@@ -119,6 +110,17 @@ export function createAguiEncoder(
       return frames;
     }
 
+    function call(toolCallId: string, toolCallName: string, args: object): string {
+      const ending = isPrinted && !speaker ? endMessage() : "";
+      const parentMessageId = messages.get(speaker)?.id;
+      return (
+        ending +
+        send("TOOL_CALL_START", { toolCallId, toolCallName, parentMessageId }) +
+        send("TOOL_CALL_ARGS", { toolCallId, delta: stringifyJson(args) }) +
+        send("TOOL_CALL_END", { toolCallId })
+      );
+    }
+
     const end = (name: string, fields: object): string =>
       [...messages.keys()].map(close).join("") + send(name, { ...fields, usage: usage() });
 
@@ -143,21 +145,21 @@ export function createAguiEncoder(
         return send("CUSTOM", { name: "warning", value: { message: data.message, code: data.code } });
       case "tool.started": {
         const toolCallId = data.tool_call_id;
-        if (shownCalls.has(toolCallId)) return "";
-        const ending = isPrinted && !speaker ? endMessage() : "";
-        const parentMessageId = messages.get(speaker)?.id;
-        return (
-          ending +
-          send("TOOL_CALL_START", { toolCallId, toolCallName: data.tool_name, parentMessageId }) +
-          send("TOOL_CALL_ARGS", { toolCallId, delta: stringifyJson(data.arguments) }) +
-          send("TOOL_CALL_END", { toolCallId })
-        );
+        if (data.client) clientCalls.add(toolCallId);
+        return data.client || shownCalls.has(toolCallId) ? "" : call(toolCallId, data.tool_name, data.arguments);
       }
       case "tool.completed": {
         const { tool_call_id: toolCallId, result: content } = data;
+        if (clientCalls.has(toolCallId)) return "";
         return close(toolCallId) + send("TOOL_CALL_RESULT", { messageId: newId(), toolCallId, content, role: "tool" });
       }
       case "interrupt.requested":
+        if (data.interrupt_type === "client_tools") {
+          const calls = data.tool_calls.map(({ tool_name, tool_args }, index) =>
+            call(partId("call", engineRunId, index), tool_name, tool_args),
+          );
+          return calls.join("") + end("RUN_FINISHED", { ...ids, outcome: { type: "success" } });
+        }
         return end("RUN_FINISHED", { ...ids, outcome: { type: "interrupt", interrupts: interruptsOf(data) } });
       case "run.completed":
         return end("RUN_FINISHED", { ...ids, outcome: { type: "success" } });

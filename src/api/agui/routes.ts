@@ -3,11 +3,14 @@ import { z } from "zod";
 import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
+import type { TurnOptions } from "../../domain/turn.ts";
 import type { Command, RunRequest } from "../../runtime/run-request.ts";
-import type { Runs } from "../../services/runs/runs.ts";
 import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
+import { clientToolsSchema } from "../../tools/client-tools.ts";
 import type { App } from "../app.ts";
 import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
+import type { ProtocolParts } from "../protocols.ts";
+import { answerOf, type PauseAnswer } from "../replies.ts";
 import { EVENT_STREAM } from "../responses.ts";
 import { runTarget } from "../runs/schemas.ts";
 import { parseRequest } from "../validation.ts";
@@ -28,6 +31,8 @@ const message = z.object({
   /** A message with the role `activity` has an object as its content. */
   content: z.union([z.string(), z.array(part), jsonObject]).nullish(),
   toolCalls: z.array(z.object({ id: z.string() })).nullish(),
+  toolCallId: z.string().nullish(),
+  error: z.string().nullish(),
   subagentRunId: z.string().nullish(),
 });
 
@@ -42,6 +47,7 @@ const runInput = z.object({
   runId: z.string().max(256),
   messages: z.array(message).max(MAX_MESSAGES).default([]),
   context: z.array(z.object({ description: z.string(), value: z.string() })).nullish(),
+  tools: clientToolsSchema.nullish(),
   resume: z.array(resumeEntry).max(1000).nullish(),
 });
 
@@ -89,29 +95,54 @@ function resumeOf(entries: ResumeEntry[]): Command {
   return { kind: "resume", interruptId, answer: { type: "tool_approval", decisions } };
 }
 
-function requestOf(input: z.output<typeof runInput>): Omit<RunRequest, "caller" | "agentId"> {
-  const messages = input.messages.map(readMessage);
-  const facts = input.context?.map(({ description, value }) => `${description}: ${value}`);
-  const common = { conversationId: input.threadId, turn: { context: contextOf(messages, facts) } };
+type RunInput = z.output<typeof runInput>;
+
+function optionsOf({ context, tools }: RunInput, messages: readonly ListedMessage[]): TurnOptions {
+  const facts = context?.map(({ description, value }) => `${description}: ${value}`);
+  return { context: contextOf(messages, facts), clientTools: tools?.length ? tools : undefined };
+}
+
+/** What the client's own tools gave, since the agent last spoke. */
+function resultsOf({ messages }: RunInput): PauseAnswer | undefined {
+  const since = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+  return answerOf(
+    since.flatMap((given) => {
+      const result = given.error ? { output: given.error, is_error: true } : { output: readMessage(given).text };
+      return given.toolCallId ? [{ id: given.toolCallId, result }] : [];
+    }),
+  );
+}
+
+function requestOf(input: RunInput, messages: readonly ListedMessage[]): Omit<RunRequest, "caller" | "agentId"> {
+  const common = { conversationId: input.threadId, turn: optionsOf(input, messages) };
   const resume = input.resume ?? [];
   const [before, last] = [input.messages.at(-2), input.messages.at(-1)];
   const hasNewMessage = last?.role === "user" && before?.toolCalls?.length;
   if (resume.length > 0 && !hasNewMessage) return { ...common, command: resumeOf(resume) };
   // A new message declines the pending question, so it may come with `cancelled` entries but with no answer.
   if (resume.some(({ status }) => status === "resolved")) refuse("Answer the interrupt first, then send the message");
-  const command = startOf(messages);
+  const command = { ...startOf(messages), results: resultsOf(input) };
   const clientRequestId = digest([input.runId, messages.length, command.message]);
   return { ...common, command, clientRequestId, onConflict: "queue" };
 }
 
-export function aguiRoutes(app: App, { runs }: { runs: Runs }): void {
+export function aguiRoutes(app: App, { runs, turns }: ProtocolParts): void {
   const params = z.object({ agent_id: z.string() });
   const schema = { summary: "Run an agent over AG-UI 1.0", params, body: runInput, response: EVENT_STREAM };
 
   app.post("/api/v1/agui/:agent_id", { schema }, async ({ params, body, caller }, reply) => {
-    const request = requestOf(body);
-    const { record } = await runs.admit({ caller, agentId: params.agent_id, ...request });
-    const shown = request.command.kind === "resume" ? body.messages.flatMap(({ toolCalls }) => toolCalls ?? []) : [];
+    const agentId = params.agent_id;
+    const messages = body.messages.map(readMessage);
+    const results = body.messages.at(-1)?.role === "tool" && !body.resume?.length ? resultsOf(body) : undefined;
+    const record = results
+      ? await turns.answer(
+          caller,
+          await turns.require(caller, agentId, results.runId),
+          results.answer,
+          optionsOf(body, messages),
+        )
+      : (await runs.admit({ caller, agentId, ...requestOf(body, messages) })).record;
+    const shown = record.turn_id ? body.messages.flatMap(({ toolCalls }) => toolCalls ?? []) : [];
     const encoder = createAguiEncoder(body, record.run_id, new Set(shown.map(({ id }) => id)));
     reply.header("x-harness-run-id", record.run_id).header("x-harness-id", record.harness_id);
     await app.streams.send(reply, encoder, (reader) => runs.follow(record, 0, reader));

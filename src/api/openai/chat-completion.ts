@@ -2,13 +2,20 @@
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
-import { printsItsAnswer, type RunEvent } from "../../domain/events.ts";
-import { addUsage, type Usage } from "../../domain/model.ts";
-import type { InterruptView } from "../../domain/views.ts";
+import type { RunEvent } from "../../domain/events.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import { writeChatUsage } from "../../models/formats/chat-completions.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
-import { dataFrame, type Encoder } from "../streams/frames.ts";
+import { pauseNotice } from "../protocols.ts";
+import { partId } from "../replies.ts";
+import { dataFrame, type Encoder, TEXT, textFrames } from "../streams/frames.ts";
+import { reasoningOf, Speech } from "../streams/speech.ts";
+
+const toolCall = z.object({
+  id: z.string(),
+  type: z.literal("function"),
+  function: z.object({ name: z.string(), arguments: z.string() }),
+});
 
 export const completionSchema = z.object({
   id: z.string().describe("The run's."),
@@ -23,6 +30,7 @@ export const completionSchema = z.object({
         content: z.string(),
         refusal: z.null(),
         reasoning_content: z.string().optional(),
+        tool_calls: z.array(toolCall).optional().describe("Calls of the request's own `tools`."),
       }),
       logprobs: z.null(),
       finish_reason: z.string(),
@@ -37,6 +45,7 @@ export const completionSchema = z.object({
 });
 
 type Completion = z.output<typeof completionSchema>;
+type Delta = { content?: string; [field: string]: unknown };
 
 export const errorBodySchema = z
   .object({
@@ -49,27 +58,14 @@ export const errorBodySchema = z
   })
   .meta({ id: "OpenAiError", description: "The request is malformed or refused" });
 
-/** Leaves out the calls' arguments: the model wrote them, and chat pages would render them as Markdown. */
-function pauseNotice(asked: InterruptView, { agent_id, conversation_id }: RunRecord, origin: string): string {
-  const need =
-    asked.interrupt_type === "form_input"
-      ? "I need you to fill in a form"
-      : `I need your approval to run ${asked.tool_approvals.map(({ tool_name }) => tool_name).join(", ")}`;
-  const command = `harness-engine chat ${agent_id} --conversation ${conversation_id}`;
-  return `${need}. Answer at ${origin}/console/approvals, or with \`${command}\`. A new message here declines it.`;
-}
-
-/** The answer is all that the top-level agent says. Tool calls and subagents' text are not shown. */
+/** The answer is all that the top-level agent says. Its own tool calls and subagents' text are not shown. */
 export class ChatCompletion {
   content = "";
   /** Set if the run failed or was cancelled. */
   failure: EngineError | undefined;
+  readonly #speech = new Speech();
   #reasoning = "";
-  #startsParagraph = false;
-  #isPrinted = false;
-  /** A client parses the whole content, so it gets nothing but the checked answer. */
-  #isTyped = false;
-  readonly #usage: Usage = {};
+  #calls: z.output<typeof toolCall>[] | undefined;
 
   constructor(
     private readonly record: RunRecord,
@@ -77,54 +73,54 @@ export class ChatCompletion {
   ) {}
 
   /** Takes an event, and gives what it adds to the message. */
-  add({ type, data }: RunEvent): object | undefined {
-    if (type === "run.started") {
-      this.#isPrinted = printsItsAnswer(data);
-      this.#isTyped = data.typed ?? false;
-      return { role: "assistant", content: "" };
+  readonly add = (event: RunEvent): Delta | undefined => {
+    const { type, data } = event;
+    if (type === "interrupt.requested" && data.interrupt_type === "client_tools") {
+      this.#calls = data.tool_calls.map(({ tool_name: name, tool_args }, index) => ({
+        id: partId("call", this.record.run_id, index),
+        type: "function",
+        function: { name, arguments: stringifyJson(tool_args) },
+      }));
+      return { tool_calls: this.#calls.map((call, index) => ({ index, ...call })) };
     }
-    if (type === "usage.updated") addUsage(this.#usage, data.usage);
-    if ((type === "usage.updated" && !this.#isPrinted) || type === "interrupt.requested") {
-      this.#startsParagraph = this.content !== "";
-    }
+    const notice = type === "interrupt.requested" ? pauseNotice(data, this.record, this.origin) : undefined;
+    const content = this.#speech.readJoined(event, notice);
+    this.content += content;
+    if (content) return { content };
+    if (type === "run.started") return { role: "assistant", content: "" };
     if (type === "run.failed") this.failure = new EngineError(500, data.message, { code: data.code });
     if (type === "run.cancelled") {
       this.failure = new EngineError(409, "The run was cancelled", { code: "harness_run_cancelled" });
     }
-    if (type === "interrupt.requested") return this.#say(pauseNotice(data, this.record, this.origin));
-    if (type === "run.completed" && this.#isTyped) return this.#say(stringifyJson(data.output));
-    if ((type !== "content.delta" && type !== "reasoning.delta") || data.namespace.length > 0) return undefined;
-    if (type === "content.delta") return this.#isTyped ? undefined : this.#say(data.text);
-    this.#reasoning += data.text;
-    return { reasoning_content: data.text };
-  }
+    const reasoning_content = reasoningOf(event);
+    this.#reasoning += reasoning_content;
+    return reasoning_content ? { reasoning_content } : undefined;
+  };
 
   whole(): Completion {
-    const { content } = this;
-    const message = { role: "assistant", content, refusal: null, reasoning_content: this.#reasoning || undefined };
-    const choices = [{ index: 0, message, logprobs: null, finish_reason: "stop" }];
-    return { ...this.#about("chat.completion"), choices, usage: writeChatUsage(this.#usage) };
+    const more = { reasoning_content: this.#reasoning || undefined, tool_calls: this.#calls };
+    const message = { role: "assistant", content: this.content, refusal: null, ...more };
+    const choices = [{ index: 0, message, logprobs: null, finish_reason: this.#finishReason }];
+    return { ...this.#about("chat.completion"), choices, usage: writeChatUsage(this.#speech.usage) };
   }
 
   encoder(includeUsage: boolean): Encoder {
     const about = this.#about("chat.completion.chunk");
-    const chunk = (delta: object, finish_reason: string | null): string =>
+    const chunk = (delta: object, finish_reason: string | null = null): string =>
       dataFrame({ ...about, choices: [{ index: 0, delta, finish_reason }] });
+    const textChunk = textFrames(chunk({ content: TEXT }));
     return (event) => {
       const delta = this.add(event);
-      const added = delta ? chunk(delta, null) : "";
+      const added = delta?.content ? textChunk(delta.content) : delta ? chunk(delta) : "";
       if (this.failure) return dataFrame(errorBody(this.failure));
       if (event.type !== "run.completed" && event.type !== "run.paused") return added;
-      const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#usage) }) : "";
-      return `${added}${chunk({}, "stop")}${usage}data: [DONE]\n\n`;
+      const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#speech.usage) }) : "";
+      return `${added}${chunk({}, this.#finishReason)}${usage}data: [DONE]\n\n`;
     };
   }
 
-  #say(text: string): object {
-    const content = this.#startsParagraph ? `\n\n${text}` : text;
-    this.#startsParagraph = false;
-    this.content += content;
-    return { content };
+  get #finishReason(): string {
+    return this.#calls ? "tool_calls" : this.#speech.isTruncated ? "length" : "stop";
   }
 
   #about(object: string): Omit<Completion, "choices" | "usage"> {

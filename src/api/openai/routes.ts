@@ -1,69 +1,19 @@
-// OpenAI's Chat Completions API, where a model is an agent.
+// OpenAI's APIs, where a model is an agent.
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
-import type { Log } from "../../common/log.ts";
-import type { RunEvent } from "../../domain/events.ts";
-import type { TurnOptions } from "../../domain/turn.ts";
-import type { RunRecord } from "../../journal/records.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
-import { namedSchema, outputOf } from "../../models/relay/plain.ts";
-import type { ListedAgent, UsableAgents } from "../../services/agents/usable.ts";
-import type { Runs } from "../../services/runs/runs.ts";
-import { requestIdOf, type StatelessChats } from "../../services/runs/stateless-chats.ts";
-import type { Settings } from "../../settings/settings.ts";
-import { outputSchemaField } from "../../tools/schemas/output.ts";
+import type { ListedAgent } from "../../services/agents/usable.ts";
 import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
-import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
-import { EVENT_STREAM } from "../responses.ts";
+import { listedMessage, startOf } from "../message-list.ts";
+import { originOf, type ProtocolParts } from "../protocols.ts";
+import { jsonOrStream } from "../responses.ts";
 import type { InvalidRequest } from "../validation.ts";
 import { ChatCompletion, completionSchema, errorBodySchema } from "./chat-completion.ts";
-
-const part = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("text"), text: z.string() }),
-  z.object({ type: z.literal("refusal"), refusal: z.string() }),
-  z.object({ type: z.literal("image_url"), image_url: z.object({ url: z.string() }) }),
-  z.object({ type: z.literal("file"), file: z.object({ file_data: z.string(), filename: z.string().nullish() }) }),
-]);
-
-const textOrParts = z.union(
-  [z.string(), z.array(part)],
-  "Expected text, or parts that are `text`, `image_url`, or `file` with `file_data`",
-);
-
-const responseFormat = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("text") }),
-  z.object({ type: z.literal("json_object") }),
-  z.object({ type: z.literal("json_schema"), json_schema: z.object({ ...namedSchema, schema: outputSchemaField }) }),
-]);
-
-function askedOutput(format: z.output<typeof responseFormat> | null | undefined): TurnOptions["output"] {
-  if (format?.type === "json_schema") return outputOf(format.json_schema);
-  return format?.type === "json_object" ? { schema: { type: "object" } } : undefined;
-}
-
-/** Options that an agent's answer cannot meet are refused. Sampling and `tools` are ignored: the agent sets its own. */
-const completionRequest = z.object({
-  model: z.string(),
-  messages: z.array(z.object({ role: z.string(), content: textOrParts.nullish() })).max(MAX_MESSAGES),
-  stream: z.boolean().nullish(),
-  stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
-  n: z.literal(1, "An agent gives one answer").nullish(),
-  tool_choice: z.enum(["auto", "none"], "An agent calls its own tools, not the client's").nullish(),
-  response_format: responseFormat.nullish(),
-});
-
-function readPart(given: z.output<typeof part>): string | InputFile {
-  if (given.type === "text") return given.text;
-  if (given.type === "refusal") return given.refusal;
-  if (given.type === "image_url") return fileAt(given.image_url.url, "image/jpeg");
-  const { file_data: data, filename: name } = given.file;
-  return data.startsWith("data:")
-    ? fileAt(data, "application/pdf", name)
-    : { mime_type: "application/pdf", data, name };
-}
+import { completionRequest, optionsOf, readMessage, resultsOf } from "./chat-request.ts";
+import { responseRoutes } from "./responses/routes.ts";
+import { beginOnce } from "./retries.ts";
 
 const modelSchema = z.object({
   id: z.string(),
@@ -87,22 +37,11 @@ const SCHEMAS = {
     summary: "Run an agent as an OpenAI chat completion",
     body: completionRequest,
     response: {
-      200: {
-        description: "The whole answer, or with `stream` its chunks",
-        content: { "application/json": { schema: completionSchema }, ...EVENT_STREAM[200].content },
-      },
+      200: jsonOrStream(completionSchema),
       "4xx": errorBodySchema,
     },
   },
 };
-
-export interface OpenAiParts {
-  runs: Runs;
-  chats: StatelessChats;
-  usable: UsableAgents;
-  settings: Pick<Settings, "HARNESS_ENGINE_PUBLIC_URL">;
-  log: Log;
-}
 
 function modelOf({ _id, name, created_at }: ListedAgent): z.output<typeof modelSchema> {
   const created = Math.floor(new Date(created_at ?? 0).getTime() / 1000);
@@ -115,7 +54,7 @@ function sendOpenAiError(reply: FastifyReply, error: EngineError | InvalidReques
   return reply.code(400).send(errorBody(new EngineError(400, error.message), param));
 }
 
-function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): void {
+function addRoutes(app: App, { runs, turns, chats, usable, settings }: ProtocolParts): void {
   app.get("/v1/models", { schema: SCHEMAS.models }, async ({ caller }) => ({
     object: "list" as const,
     data: (await usable.list(caller)).map(modelOf),
@@ -128,22 +67,22 @@ function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): vo
   });
 
   app.post("/v1/chat/completions", { schema: SCHEMAS.completion }, async (request, reply) => {
-    const { body, caller, headers, protocol, host } = request;
-    const messages = body.messages.map(({ role, content }) =>
-      listedMessage(role, Array.isArray(content) ? content.map(readPart) : [content ?? ""]),
-    );
-    const command = startOf(messages);
-    const turn = { context: contextOf(messages), output: askedOutput(body.response_format) };
-    const clientRequestId = requestIdOf(body.model, messages);
-    async function begin(): Promise<RunRecord> {
-      const target = { agentId: body.model, conversationId: await chats.conversationFor(caller, body.model, messages) };
-      return (await runs.admit({ caller, ...target, command, turn, clientRequestId, onConflict: "queue" })).record;
-    }
-    // The official clients send a request again after a timeout or a lost connection. Its tools must not run twice.
-    const isRetry = Number(headers["x-stainless-retry-count"]) > 0;
-    const record = (isRetry && (await chats.retriedRun(caller, clientRequestId))) || (await begin());
+    const { body, caller } = request;
+    const agentId = body.model;
+    const messages = body.messages.map(readMessage);
+    const [turn, results] = [optionsOf(body, messages), resultsOf(body)];
+    const record = await beginOnce(request, chats, async (clientRequestId, newConversationId) => {
+      if (results && messages.at(-1)?.role === "tool") {
+        return turns.answer(caller, await turns.require(caller, agentId, results.runId), results.answer, turn);
+      }
+      const command = { ...startOf(messages), results };
+      const conversationId = await chats.conversationFor(caller, agentId, messages, newConversationId);
+      return (
+        await runs.admit({ caller, agentId, conversationId, command, turn, clientRequestId, onConflict: "queue" })
+      ).record;
+    });
 
-    const completion = new ChatCompletion(record, settings.HARNESS_ENGINE_PUBLIC_URL ?? `${protocol}://${host}`);
+    const completion = new ChatCompletion(record, originOf(request, settings));
     const remember = (): Promise<void> =>
       chats.remember(caller, record, [...messages, listedMessage("assistant", [completion.content])]);
 
@@ -153,19 +92,17 @@ function addRoutes(app: App, { runs, chats, usable, settings }: OpenAiParts): vo
       const encoder = completion.encoder(body.stream_options?.include_usage ?? false);
       return app.streams.send(reply, encoder, (reader) => runs.follow(record, 0, reader).then(remember));
     }
-    const deliver = (events: RunEvent[]): undefined => {
-      for (const event of events) completion.add(event);
-    };
-    await runs.follow(record, 0, { signal: new AbortController().signal, deliver });
+    await turns.read(record, completion.add);
     if (completion.failure) throw completion.failure;
     await remember();
     return completion.whole();
   });
 }
 
-export async function openAiRoutes(app: App, parts: OpenAiParts): Promise<void> {
+export async function openAiRoutes(app: App, parts: ProtocolParts): Promise<void> {
   await app.register(async (scope: App) => {
     scope.setErrorHandler((error, _request, reply) => sendOpenAiError(reply, publicError(error, parts.log)));
     addRoutes(scope, parts);
+    responseRoutes(scope, parts);
   });
 }

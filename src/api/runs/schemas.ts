@@ -4,6 +4,7 @@ import { inputFiles } from "../../attachments/screening.ts";
 import { TURN_ID } from "../../domain/branches.ts";
 import type { Command, RunRequest, Start } from "../../runtime/run-request.ts";
 import type { Target } from "../../services/runs/runs.ts";
+import { clientToolsSchema } from "../../tools/client-tools.ts";
 import { answerSchema } from "../../tools/gates.ts";
 import { messageSchema, turnFields, turnOptionsOf } from "../turn-fields.ts";
 
@@ -47,6 +48,7 @@ export const createRunRequest = runTarget
       .boolean()
       .optional()
       .describe("Answers 404 if the conversation has no turns, so that one which was deleted is not begun anew."),
+    client_tools: clientToolsSchema.optional(),
     max_run_tokens: z.int().min(1).optional(),
     interrupt_id: z.string().min(1).max(128).optional(),
     resume_data: answerSchema.optional(),
@@ -92,7 +94,7 @@ function commandOf(body: RunBody): Command {
 export function runRequestOf(body: RunBody): Omit<RunRequest, "caller"> {
   return {
     ...targetOf(body),
-    turn: { ...turnOptionsOf(body), maxTokens: body.max_run_tokens },
+    turn: { ...turnOptionsOf(body), maxTokens: body.max_run_tokens, clientTools: body.client_tools },
     command: commandOf(body),
     clientRequestId: body.client_request_id ?? undefined,
     onConflict: body.on_conflict,

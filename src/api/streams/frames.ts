@@ -16,3 +16,14 @@ export function dataFrame(data: object): string {
 }
 
 export const encodeRunEvent: Encoder = ({ sequence, type, data }) => frame(sequence, type, data);
+
+/** Stands for the text in the frame that `textFrames` is given. */
+export const TEXT = "\0";
+
+/** Writes frames that differ only in one text, without serializing the rest again. This is the per-token path. */
+export function textFrames(sample: string): (text: string) => string {
+  const mark = JSON.stringify(TEXT);
+  const at = sample.lastIndexOf(mark);
+  const [before, after] = [sample.slice(0, at), sample.slice(at + mark.length)];
+  return (text) => before + JSON.stringify(text) + after;
+}

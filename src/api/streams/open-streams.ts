@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 import type { EngineError } from "../../common/errors.ts";
@@ -6,7 +5,7 @@ import type { RunEvent } from "../../domain/events.ts";
 import type { Observer } from "../../domain/observer.ts";
 import type { Reader } from "../../journal/follow.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { resetIfStalled } from "../request-bounds.ts";
+import { drained, resetIfStalled } from "../request-bounds.ts";
 import type { Encoder } from "./frames.ts";
 
 const HEADERS = {
@@ -49,11 +48,9 @@ export class OpenStreams {
         let frames = "";
         while (next < events.length && frames.length < WRITE_CHARACTERS) frames += encode(events[next++] as RunEvent);
         if (!frames || response.write(frames)) continue;
-        resetIfStalled(response, this.settings);
-        return once(response, "drain", { signal }).then(() => {
-          response.setTimeout(0);
-          return deliver(events, next);
-        }, ignore);
+        return drained(response, this.settings, signal).then(() =>
+          signal.aborted ? undefined : deliver(events, next),
+        );
       }
       return undefined;
     };
@@ -76,5 +73,3 @@ export class OpenStreams {
     for (const response of this.#responses) response.destroy();
   }
 }
-
-function ignore(): void {}

@@ -2,7 +2,7 @@ import { parseArgs } from "node:util";
 import type { Approval, ApprovalDetails, Client } from "../../client/index.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { describeApprovers } from "../../domain/approver-names.ts";
-import { describeDecision } from "../../domain/interrupt.ts";
+import { askedCalls, describeDecision } from "../../domain/interrupt.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
@@ -24,9 +24,9 @@ const requesterOf = ({ context: { requester } }: Approval): string =>
 
 function rowOf(approval: Approval): string[] {
   const { run, interrupt } = approval;
-  const isForm = interrupt.interrupt_type === "form_input";
-  const calls = isForm ? "a form" : interrupt.tool_approvals.map(({ tool_name }) => tool_name).join(", ");
-  return [run.run_id, run.agent_id, requesterOf(approval), calls, (!isForm && interrupt.expires_at) || "-"];
+  const calls = askedCalls(interrupt).map(({ tool_name }) => tool_name);
+  const expiry = interrupt.interrupt_type === "tool_approval" && interrupt.expires_at;
+  return [run.run_id, run.agent_id, requesterOf(approval), calls.join(", ") || "a form", expiry || "-"];
 }
 
 function show(approval: ApprovalDetails): void {
@@ -40,9 +40,8 @@ function show(approval: ApprovalDetails): void {
   line("Subagent's task", context.task);
   line("The agent said", context.said);
   if (interrupt.interrupt_type === "form_input") line("Form", String(interrupt.prompt));
-  else {
-    for (const call of interrupt.tool_approvals)
-      line("Call", `${call.tool_name} ${stringifyJson(call.tool_args, null, 2)}`);
+  for (const call of askedCalls(interrupt)) line("Call", `${call.tool_name} ${stringifyJson(call.tool_args, null, 2)}`);
+  if (interrupt.interrupt_type === "tool_approval") {
     line("Approvers", interrupt.approvers && describeApprovers(interrupt.approvers));
     line("Expires", interrupt.expires_at);
   }
@@ -51,6 +50,9 @@ function show(approval: ApprovalDetails): void {
 
 async function decide(client: Client, { run, interrupt }: Approval, decision: "approve" | "reject", reason?: string) {
   if (interrupt.interrupt_type === "form_input") throw new UsageError("That is a form. Answer it with `chat --fill`.");
+  if (interrupt.interrupt_type === "client_tools") {
+    throw new UsageError("That waits for the app that began the turn. Go on without it with `chat --reject`.");
+  }
   const { agent_id, conversation_id } = run;
   const resume_data = { type: "tool_approval", decision, reason } as const;
   return client.runs.resume({ agent_id, conversation_id, interrupt_id: interrupt.interrupt_id, resume_data });

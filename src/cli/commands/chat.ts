@@ -206,6 +206,11 @@ async function answerByOption(
     if (reason) throw new UsageError("That is a form, which is dismissed without a --reason.");
     return chat.answer(id, { type: "form_input", dismissed: true });
   }
+  if (asked.interrupt_type === "client_tools") {
+    if (option === "approve" || reason)
+      throw new UsageError("Those calls are for another app to run. Use only --reject.");
+    return chat.answer(id, { type: "client_tools", dismissed: true });
+  }
   const decision = option === "approve" ? "approve" : "reject";
   return chat.answer(id, { type: "tool_approval", decisions: asked.tool_approvals.map(() => ({ decision, reason })) });
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Agent } from "../../domain/agent.ts";
 import { isCoding } from "../../domain/coding.ts";
+import { REPLY_TRUNCATED } from "../../domain/events.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelGateway } from "../../domain/model.ts";
 import { type Policy, type PolicySource, RunFailure } from "../../domain/policy.ts";
@@ -108,7 +109,10 @@ export function contextWindowSource(models: ModelGateway, settings: Settings): P
       async model(request, sink, next) {
         const reply = await next(request, sink);
         if (reply.truncated)
-          scope.warn("The provider ended the model's reply early, at its output limit or by a content filter.");
+          scope.warn(
+            "The provider ended the model's reply early, at its output limit or by a content filter.",
+            REPLY_TRUNCATED,
+          );
         return reply;
       },
     },

@@ -2,12 +2,15 @@ import type { Access } from "../../access/access.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
+import type { JsonObject } from "../../domain/messages.ts";
 import { type AgentReader, requireAgent } from "../../store/agent-reader.ts";
 import { BY_NAME, ENABLED } from "./choices.ts";
 
 export interface ListedAgent {
   _id: string;
   name?: string;
+  description?: string;
+  output_schema?: JsonObject;
   enabled?: boolean;
   created_at?: Date;
 }
@@ -17,8 +20,8 @@ export class UsableAgents {
   constructor(private readonly parts: { access: Access; agents: AgentReader }) {}
 
   /** The enabled agents that the caller may use, by name. */
-  async list(caller: Caller): Promise<ListedAgent[]> {
-    const query = { where: ENABLED, sort: BY_NAME, fields: ["name", "created_at"] } as const;
+  async list(caller: Caller, more: readonly ("description" | "output_schema")[] = []): Promise<ListedAgent[]> {
+    const query = { where: ENABLED, sort: BY_NAME, fields: ["name", "created_at", ...more] } as const;
     return (await this.parts.access.list<ListedAgent>(caller, "use", "agent", query)).items;
   }
 

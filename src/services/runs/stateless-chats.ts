@@ -25,10 +25,6 @@ function chatDigest({ subject }: Caller, agentId: string, messages: readonly Lis
 const RETRY_WITHIN_MILLISECONDS = 10_000;
 const SEARCHED_MILLISECONDS = 86_400_000;
 
-/** Stands in for the id that such a client does not send. It is the same for every request with these messages. */
-export const requestIdOf = (agentId: string, messages: readonly ListedMessage[]): string =>
-  `chat-${digest([agentId, messages], "base64url")}`;
-
 export class StatelessChats {
   constructor(private readonly parts: { records: RunRecords; agents: AgentReader; log: Log }) {}
 
@@ -36,24 +32,29 @@ export class StatelessChats {
    * The id of the conversation that the last user message continues, or a new id. A match is used up by the first
    * request that finds it, so a regenerated or edited message branches into a new conversation.
    */
-  async conversationFor(caller: Caller, agentId: string, messages: readonly ListedMessage[]): Promise<string> {
+  async conversationFor(
+    caller: Caller,
+    agentId: string,
+    messages: readonly ListedMessage[],
+    newId: string = randomUUID(),
+  ): Promise<string> {
     const { records, agents } = this.parts;
     const isUsers = ({ role }: ListedMessage): boolean => role === "user";
     const earlier = messages.slice(0, messages.findLastIndex(isUsers));
-    if (!earlier.some(isUsers)) return randomUUID();
+    if (!earlier.some(isUsers)) return newId;
     const chat_digest = chatDigest(caller, agentId, earlier);
     const [record] = await records.find({ where: { chat_digest }, limit: 1 });
     const agent = record && (await agentIfAny(agents, agentId));
-    if (agent && isSuccessor(agent, { writtenAt: record.created_at })) return randomUUID();
+    if (agent && isSuccessor(agent, { writtenAt: record.created_at })) return newId;
     const isOurs = record && (await records.update({ _id: record._id, chat_digest }, { chat_digest: undefined }));
-    return isOurs ? record.conversation_id : randomUUID();
+    return isOurs ? record.conversation_id : newId;
   }
 
   /**
    * For a request that says it is a retry: the run that its earlier attempt began, if that arrived. A run that ended
-   * longer ago than a client waits to retry was for another request with the same messages.
+   * longer ago than a client waits to retry was for another request with the same messages, unless the id `isUnique`.
    */
-  async retriedRun({ subject }: Caller, client_request_id: string): Promise<RunRecord | undefined> {
+  async retriedRun({ subject }: Caller, client_request_id: string, isUnique = false): Promise<RunRecord | undefined> {
     const now = Date.now();
     const where = {
       owner_subject: subject,
@@ -61,7 +62,9 @@ export class StatelessChats {
       created_at: { $gt: new Date(now - SEARCHED_MILLISECONDS) },
     };
     const [record] = await this.parts.records.find({ where, sort: { created_at: -1 }, limit: 1 });
-    return record?.status && now - Number(record.updated_at) > RETRY_WITHIN_MILLISECONDS ? undefined : record;
+    return !isUnique && record?.status && now - Number(record.updated_at) > RETRY_WITHIN_MILLISECONDS
+      ? undefined
+      : record;
   }
 
   /** Lets the chat's next request find this run's conversation. `messages` end with the run's answer. */

@@ -20,11 +20,10 @@ const versionOf = (path) => createHash("sha256").update(readFileSync(path)).dige
 
 /**
  * A virtual environment. A sandbox cannot write to it, so its modules are compiled here.
- * @type {() => string | undefined}
+ * @type {(name: string, requirements: string) => string | undefined}
  */
-export function findPythonSdks() {
-  const requirements = beside("python/requirements.txt");
-  return cached(`python-sdks-${versionOf(requirements)}`, (folder) => {
+export function findPython(name, requirements) {
+  return cached(`${name}-${versionOf(requirements)}`, (folder) => {
     const install = ["install", "--quiet", "--compile-bytecode", "--python", folder, "--requirement", requirements];
     return (
       succeeds(SYSTEM_PYTHON, ["-m", "venv", folder]) &&
@@ -33,6 +32,9 @@ export function findPythonSdks() {
     );
   });
 }
+
+/** @type {() => string | undefined} */
+export const findPythonSdks = () => findPython("python-sdks", beside("python/requirements.txt"));
 
 /**
  * A folder with `node_modules`.

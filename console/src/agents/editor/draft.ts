@@ -36,6 +36,7 @@ const BLANK: Required<EditedAgent> = {
   subagents: [],
   skills: [],
   overridable: null,
+  client_tools: null,
   datasource_ids: null,
   rag_collection_ids: null,
   features: null,

@@ -32,6 +32,7 @@ export function Delivery({ sending, isUnconfirmed }: { sending: Sending; isUncon
 
 function consequence(interrupt: InterruptView | null | undefined): string {
   if (interrupt?.interrupt_type === "form_input") return "If you send this, its form is closed unanswered.";
+  if (interrupt?.interrupt_type === "client_tools") return "If you send this, the other app's results are not used.";
   const names = new Set(interrupt?.tool_approvals.map(({ tool_name }) => tool_name));
   return `If you send this, ${new Intl.ListFormat("en").format(names) || "what it asked for"} will not run.`;
 }

@@ -15,7 +15,7 @@ const interruptStateSchema = chatTarget.extend({
   has_pending_interrupt: z.boolean(),
   interrupt_data: z
     .object({
-      type: z.enum(["form_input", "tool_approval"]),
+      type: z.enum(["form_input", "tool_approval", "client_tools"]),
       interrupt_id: z.string(),
       prompt: z.string(),
       fields: z.array(jsonObject),
@@ -23,6 +23,7 @@ const interruptStateSchema = chatTarget.extend({
       tool_args: jsonObject.nullable(),
       allowed_decisions: z.array(z.string()).nullable(),
       tool_approvals: z.array(jsonObject).nullable(),
+      tool_calls: z.array(jsonObject).optional(),
     })
     .nullable(),
 });

@@ -34,6 +34,7 @@ export function chatFailure({ code, message }: { code: string; message: string }
 /** The top-level keys describe the first call. `tool_approvals` is sent only if there are several. */
 export function interruptPayload(data: Extract<RunEvent, { type: "interrupt.requested" }>["data"]): object {
   if (data.interrupt_type === "form_input") return { prompt: data.prompt, fields: data.fields, agent: data.agent };
+  if (data.interrupt_type === "client_tools") return { tool_calls: data.tool_calls, agent: data.agent };
   const { tool_name, tool_args, allowed_decisions, agent, tool_approvals } = data;
   return { tool_name, tool_args, allowed_decisions, agent, ...(tool_approvals.length > 1 && { tool_approvals }) };
 }

@@ -11,7 +11,7 @@ import { Limits } from "../fields/limits.tsx";
 import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
 import { Notify } from "../fields/notify.tsx";
-import { Overrides } from "../fields/overridable.tsx";
+import { ClientTools, Overrides } from "../fields/overridable.tsx";
 import { Subagents } from "../fields/subagents.tsx";
 import { Triggers } from "../fields/triggers.tsx";
 import { Workspace } from "../fields/workspace.tsx";
@@ -53,6 +53,7 @@ export function AdvancedStep(): ReactNode {
       <Workspace />
       <Limits />
       <Overrides />
+      <ClientTools />
       <HarnessOptions descriptor={descriptor} />
       {descriptor && <Guarantees {...descriptor} />}
       {SET_ELSEWHERE.filter((field) => draft[field]).map((field) => (

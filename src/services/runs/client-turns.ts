@@ -1,0 +1,185 @@
+// Turns as other protocols know them. Their clients name a run, or a request that they sent, and never an interrupt.
+import { digest } from "../../common/hash.ts";
+import { placeAt, turnIdOf } from "../../domain/branches.ts";
+import type { Caller } from "../../domain/caller.ts";
+import type { RunEvent } from "../../domain/events.ts";
+import type { TurnOptions } from "../../domain/turn.ts";
+import type { InterruptView } from "../../domain/views.ts";
+import { positionOf } from "../../journal/entry.ts";
+import { headOf, type Journal } from "../../journal/journal.ts";
+import { factsOf } from "../../journal/reading.ts";
+import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
+import { openingMessage } from "../../journal/turn-builder.ts";
+import { sessionConflict } from "../../runtime/run-request.ts";
+import type { Where } from "../../store/store.ts";
+import type { Answer } from "../../tools/gates.ts";
+import type { Runs, Target } from "./runs.ts";
+
+/** A pause, and the run that it ended. */
+export interface Pause {
+  runId: string;
+  asked: InterruptView;
+}
+
+export const targetOf = ({ agent_id, conversation_id }: RunRecord): Target => ({
+  agentId: agent_id,
+  conversationId: conversation_id,
+});
+
+const inConversation = ({ agentId, conversationId }: Target): Where<RunRecord> => ({
+  conversation_id: conversationId,
+  agent_id: agentId,
+  throwaway: { $exists: false },
+  owner_subject: { $exists: true },
+});
+
+/** As in `Runs`, a method that takes a `RunRecord` and no caller relies on the check by which that record was got. */
+export class ClientTurns {
+  constructor(private readonly parts: { runs: Runs; records: RunRecords; journal: Journal }) {}
+
+  /** A run that the caller may read, if it is this agent's. */
+  async require(caller: Caller, agentId: string, runId: string): Promise<RunRecord> {
+    const record = await this.parts.runs.require(caller, runId);
+    if (record.agent_id !== agentId || record.throwaway) throw runNotFound();
+    return record;
+  }
+
+  /** The run that the caller's request of this id began in a conversation. */
+  async begunBy({ subject }: Caller, target: Target, client_request_id: string): Promise<RunRecord | undefined> {
+    const where = { ...inConversation(target), client_request_id };
+    const found = await this.parts.records.find({ where, sort: { _id: -1 } });
+    return found.find(({ owner_subject, started_by = owner_subject }) => started_by === subject);
+  }
+
+  /** The latest run of a conversation that the caller may read. */
+  async latest(caller: Caller, { agentId, conversationId }: Target): Promise<RunRecord | undefined> {
+    const { runs, records } = this.parts;
+    const { latestRun } = await runs.conversation(caller, agentId, conversationId, "read");
+    return latestRun && records.get(latestRun.id);
+  }
+
+  /** All the runs of this run's turn, oldest first. */
+  async runsOf(record: RunRecord): Promise<RunRecord[]> {
+    const { records } = this.parts;
+    const where = { ...inConversation(targetOf(record)), turn_id: record.turn_id ?? record.run_id };
+    return [await records.firstOfTurn(record), ...(await records.find({ where, sort: { _id: 1 } }))].filter(
+      (run, index, all) => index === 0 || run._id !== all[0]?._id,
+    );
+  }
+
+  /** The id by which a branch names this run's turn. */
+  async turnId(record: RunRecord): Promise<string> {
+    const { records, journal } = this.parts;
+    const { _id } = await records.firstOfTurn(record);
+    const [entry = {}] = await journal.find({ where: { _id }, fields: ["facts"] });
+    const index = factsOf(entry).findLastIndex(openingMessage);
+    // Its conversation has been cleared.
+    if (index < 0) throw runNotFound();
+    return turnIdOf(placeAt(positionOf(_id).number, index));
+  }
+
+  /** Whether this run's pause is still unanswered. */
+  async isWaiting({ _id }: RunRecord): Promise<boolean> {
+    const { latestRun, interrupt } = await this.parts.journal.load(positionOf(_id).key);
+    return latestRun?.recordId === _id && interrupt !== undefined;
+  }
+
+  /** Resolves once this run's pause is answered or abandoned, on any replica, or at `signal`. */
+  async settled({ _id }: RunRecord, signal: AbortSignal): Promise<void> {
+    const { journal } = this.parts;
+    while (!signal.aborted) {
+      const conversation = await journal.load(positionOf(_id).key);
+      if (conversation.latestRun?.recordId !== _id || !conversation.interrupt) return;
+      await journal.next(headOf(conversation), signal);
+    }
+  }
+
+  /** Answers the pause that `paused` ended with. The same answer again gives the run that it began the first time. */
+  async answer(
+    caller: Caller,
+    paused: RunRecord,
+    answer: Answer,
+    turn: TurnOptions = {},
+    clientRequestId = `answer-${digest([paused.run_id, answer], "base64url")}`,
+  ): Promise<RunRecord> {
+    const { runs } = this.parts;
+    const target = targetOf(paused);
+    const { latestRun, interrupt } = await runs.conversation(caller, target.agentId, target.conversationId, "write");
+    if (interrupt && latestRun?.id === paused.run_id) {
+      const command = { kind: "resume", interruptId: interrupt.id, answer } as const;
+      return (await runs.admit({ caller, ...target, command, turn, clientRequestId })).record;
+    }
+    const earlier = await this.begunBy(caller, target, clientRequestId);
+    if (earlier) return earlier;
+    throw sessionConflict("This is not waiting for an answer: it had another, or a new message came instead.");
+  }
+
+  /** Ends a turn as cancelled, whether its latest run is at work or paused. False if it had ended already. */
+  async cancel(caller: Caller, latest: RunRecord): Promise<boolean> {
+    const { runs } = this.parts;
+    let last = latest;
+    if (await this.isWaiting(latest)) {
+      const command = { kind: "continue", runId: latest.run_id, withdraws: true } as const;
+      last = (await runs.admit({ caller, ...targetOf(latest), command, turn: {} })).record;
+    } else if ((await runs.progress(latest)).ended) return false;
+    const { status } = await runs.cancel(caller, last.run_id);
+    return status === "paused" ? this.cancel(caller, last) : status === "cancelled";
+  }
+
+  /** Gives `add` the run's events to its end, or with `soFar` only those that there are now. */
+  async read(
+    record: RunRecord,
+    add: (event: RunEvent) => unknown,
+    { soFar = false, after = 0, signal }: { soFar?: boolean; after?: number; signal?: AbortSignal } = {},
+  ): Promise<void> {
+    const enough = new AbortController();
+    await this.parts.runs.follow(record, after, {
+      signal: soFar ? enough.signal : (signal ?? enough.signal),
+      deliver(events) {
+        for (const event of events) add(event);
+        return undefined;
+      },
+      caughtUp: soFar ? () => enough.abort() : undefined,
+    });
+  }
+
+  /** What a run paused on. Undefined if it did not, or if its events have expired. */
+  async pauseOf(record: RunRecord): Promise<Pause | undefined> {
+    const { lastSequence, ended } = await this.parts.runs.progress(record);
+    if (ended?.status !== "paused") return undefined;
+    let pause: Pause | undefined;
+    const keep = ({ type, data }: RunEvent): void => {
+      if (type === "interrupt.requested") pause = { runId: record.run_id, asked: data };
+    };
+    await this.read(record, keep, { after: lastSequence - 2 }).catch(unlessExpired);
+    return pause;
+  }
+
+  /** The pause that this run follows. */
+  async pauseBefore(record: RunRecord): Promise<Pause | undefined> {
+    const previous = record.turn_id && (await this.runsOf(record)).findLast(({ _id }) => _id < record._id);
+    return previous ? this.pauseOf(previous) : undefined;
+  }
+
+  /** The latest run of each of the caller's turns with an agent, newest first. */
+  async list(
+    { subject }: Caller,
+    agentId: string,
+    filter: Where<RunRecord>,
+    page: { skip: number; limit: number },
+  ): Promise<{ latest: RunRecord[]; total: number }> {
+    const { records } = this.parts;
+    const absent = { $exists: false };
+    const where = { ...filter, owner_subject: subject, agent_id: agentId, throwaway: absent, continued_by: absent };
+    const [latest, total] = await Promise.all([
+      records.find({ where, sort: { created_at: -1 }, ...page }),
+      records.count(where),
+    ]);
+    return { latest, total };
+  }
+}
+
+/** Swallows only the error that a run's events are no longer kept. */
+export function unlessExpired(error: { code?: string }): undefined {
+  if (error.code !== "replay_unavailable") throw error;
+}
