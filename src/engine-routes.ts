@@ -66,7 +66,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   apiKeyRoutes(app, { apiKeys: new ApiKeys({ accounts, audit: access.audit }) });
   runRoutes(app, { runs });
   sessionRoutes(app, { runs, sessions });
-  const turns = new ClientTurns({ runs, records, journal: engine.journal });
+  const turns = new ClientTurns({ runs, records, journal: engine.journal, answerers: engine.answerers });
   const protocols = { runs, turns, chats: new StatelessChats({ records, agents, log }), usable, settings, log };
   for (const add of [aguiRoutes, openAiRoutes, aiSdkRoutes, mcpRoutes, a2aRoutes]) await add(app, protocols);
   await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });

@@ -16,12 +16,16 @@ function owed({ record, owner }: RunPlan, by: Agency, acts: Act[]): FollowUp[] {
 }
 
 function actionOf(type: Interrupt["type"], verdict: Verdict): AuditAction {
+  if (type === "client_tools") return "tool.call";
   if (type === "form_input") return verdict.outcome === "approved" ? "form.submit" : "form.dismiss";
   if (verdict.outcome === "approved") return verdict.args ? "approval.edit" : "approval.approve";
   return verdict.expired ? "approval.expire" : "approval.reject";
 }
 
-/** `facts` answer `interrupt`. What someone has typed into a form is not quoted. */
+/**
+ * `facts` answer `interrupt`. What someone has typed into a form is not quoted. A client's results are no
+ * decisions: they say that it has made those calls.
+ */
 export function auditOfDecisions(
   plan: RunPlan,
   by: Agency,
@@ -29,15 +33,16 @@ export function auditOfDecisions(
   facts: readonly TranscriptFact[],
 ): FollowUp[] {
   const verdicts = new Map(facts.flatMap((fact) => (fact.kind === "decided" ? [[fact.callId, fact.verdict]] : [])));
-  const acts = calls.map(({ id, name, args }): Act => {
+  const answered = type === "client_tools" ? calls.filter(({ id }) => verdicts.get(id)?.result) : calls;
+  const acts = answered.map(({ id, name, args }): Act => {
     const verdict = verdicts.get(id) as Verdict;
     const edited_arguments = verdict.outcome === "approved" ? verdict.args : undefined;
     return {
       action: actionOf(type, verdict),
       target: name,
-      details: { tool_call_id: id, requester: turn.caller?.subject },
+      details: { tool_call_id: id, requester: turn.caller?.subject, client: verdict.result && true },
       reason: verdict.reason,
-      ...(type === "tool_approval" && { arguments: args, edited_arguments }),
+      ...(type !== "form_input" && { arguments: args, edited_arguments }),
     };
   });
   return owed(plan, by, acts);

@@ -88,14 +88,15 @@ function recordCommand(
   const { interrupt, latestRun } = conversation;
   if (command.kind === "start") {
     const { results } = command;
-    if (results && results.runId === latestRun?.id && interrupt?.type === "client_tools" && !departure) {
-      run.record(verdictFacts(interrupt, results.answer, request.caller, screen));
-    }
+    const isAnswered = results && results.runId === latestRun?.id && interrupt?.type === "client_tools" && !departure;
+    const facts = isAnswered ? verdictFacts(interrupt, results.answer, request.caller, screen) : [];
+    if (isAnswered) run.record(facts);
     run.record(run.transcript.closingFacts());
     if (command.earlier) loop.recall(command.earlier);
     const { message: given } = departure ?? command;
     const message = files ? withFiles(given, files) : given;
     loop.ask(isOwner(request.caller, owner) ? message : { author: request.caller.subject, ...message });
+    return isAnswered ? auditOfDecisions(run.plan, request.caller, interrupt, facts) : [];
   }
   if (command.kind !== "resume" || !interrupt) return [];
   if (command.expired) {

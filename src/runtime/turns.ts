@@ -1,5 +1,6 @@
 // Which turn a run belongs to, and whom it acts as.
 
+import { isDeepStrictEqual } from "node:util";
 import { snapshotName } from "../agents/snapshots.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
@@ -23,6 +24,10 @@ export function newTurn(id: string, { token: _token, traceparent: _trace, ...cal
 
 /** A resume may bring fresh context and lower the budget. Its override is ignored, since old clients repeat it. */
 function resumedOptions(paused: StoredTurn, given: TurnOptions): TurnOptions {
+  if (given.output && !isDeepStrictEqual(given.output.schema, paused.output?.schema)) {
+    const message = "A turn keeps the output schema that it began with. Send that one, or none.";
+    throw new EngineError(400, message, { code: "output_schema_changed" });
+  }
   const budgets = [paused.maxTokens, given.maxTokens].filter((budget) => budget !== undefined);
   return {
     context: given.context ?? paused.context,

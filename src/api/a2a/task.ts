@@ -68,7 +68,7 @@ export class Task {
     if (text) return this.#write(text);
     if (type === "tool.started") return this.set("running", at, [{ text: `Calling ${data.tool_name}` }]);
     if (type === "interrupt.requested") return this.set("paused", at, question(data));
-    if (type === "run.failed") return this.set("failed", at, [{ text: data.message }]);
+    if (type === "run.failed") return this.set("failed", at, [{ text: data.message }, dataPart({ code: data.code })]);
     return isTerminal(event) && type !== "run.paused"
       ? this.set(type === "run.completed" ? "completed" : "cancelled", at)
       : "";

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { InputFile } from "../../attachments/screening.ts";
 import { EngineError } from "../../common/errors.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
 import type { TurnOptions } from "../../domain/turn.ts";
 import type { Command, RunRequest } from "../../runtime/run-request.ts";
@@ -47,6 +48,7 @@ const runInput = z.object({
   runId: z.string().max(256),
   messages: z.array(message).max(MAX_MESSAGES).default([]),
   context: z.array(z.object({ description: z.string(), value: z.string() })).nullish(),
+  state: z.unknown().optional(),
   tools: clientToolsSchema.nullish(),
   resume: z.array(resumeEntry).max(1000).nullish(),
 });
@@ -97,8 +99,11 @@ function resumeOf(entries: ResumeEntry[]): Command {
 
 type RunInput = z.output<typeof runInput>;
 
-function optionsOf({ context, tools }: RunInput, messages: readonly ListedMessage[]): TurnOptions {
-  const facts = context?.map(({ description, value }) => `${description}: ${value}`);
+function optionsOf({ context, state, tools }: RunInput, messages: readonly ListedMessage[]): TurnOptions {
+  const facts = context?.map(({ description, value }) => `${description}: ${value}`) ?? [];
+  // Clients send an empty object when they keep no state.
+  const shared = stringifyJson(state ?? {});
+  if (shared !== "{}") facts.push(`The app's state: ${shared}`);
   return { context: contextOf(messages, facts), clientTools: tools?.length ? tools : undefined };
 }
 

@@ -4,6 +4,7 @@ import type { RunEvent } from "../../domain/events.ts";
 import { askedCalls, FORM_TOOL } from "../../domain/interrupt.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
+import { approvalTerms } from "../protocols.ts";
 import { partId } from "../replies.ts";
 import { dataFrame, TEXT, textFrames } from "../streams/frames.ts";
 import { reasoningOf, Speech } from "../streams/speech.ts";
@@ -159,7 +160,9 @@ export class UiMessageEncoder {
     );
     const others = asked.interrupt_type === "tool_approval" ? [...this.#open] : [];
     const waiting = others.map((toolCallId) => send({ type: "tool-output-available", toolCallId, output: WAITING }));
-    return [...asking, ...waiting].join("");
+    const terms = approvalTerms(asked);
+    const told = terms ? send({ type: "data-approval", data: terms, transient: true }) : "";
+    return [told, ...asking, ...waiting].join("");
   }
 
   #end(last: UIMessageChunk): string {

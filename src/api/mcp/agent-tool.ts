@@ -51,8 +51,9 @@ export function resultOf(record: RunRecord, fold: EventFold, origin: string): Ca
   const { status, interrupt, error, output } = fold.outcome;
   // Many clients show their model only `content`.
   const carryOn = `conversation_id: ${conversation_id}`;
-  if (status !== "completed" && !interrupt)
-    return failedResult(`${error?.message ?? "The run was cancelled."}\n${carryOn}`);
+  if (status !== "completed" && !interrupt) {
+    return failedResult(`${error ? `${error.code}: ${error.message}` : "The run was cancelled."}\n${carryOn}`);
+  }
   const answer = output === undefined ? fold.splitAnswer().answer : stringifyJson(output);
   const text = interrupt
     ? `${pauseNotice(interrupt, record, origin)} Afterwards, call again with only the conversation_id.`

@@ -90,7 +90,8 @@ export async function callAgent(parts: ProtocolParts, call: Call): Promise<CallT
   if (signal.aborted && call.wasCancelled()) await runs.cancel(call.caller, record.run_id);
 
   const { interrupt } = fold.outcome;
-  const forms = interrupt && call.elicits && !wasAsked ? elicitationsOf(interrupt) : [];
+  const asksUser = interrupt && call.elicits && !wasAsked && (await turns.mayAnswer(call.caller, record, interrupt));
+  const forms = asksUser ? elicitationsOf(interrupt) : [];
   if (forms.length === 0) return resultOf(record, fold, call.origin);
   const { inputRequired } = await import("@modelcontextprotocol/server");
   const inputRequests = Object.fromEntries(forms.map((form, index) => [index, inputRequired.elicit(form)]));

@@ -88,7 +88,10 @@ export class ChatCompletion {
     this.content += content;
     if (content) return { content };
     if (type === "run.started") return { role: "assistant", content: "" };
-    if (type === "run.failed") this.failure = new EngineError(500, data.message, { code: data.code });
+    if (type === "run.failed") {
+      // A spent budget is no fault of the server's. Gateways retry a 429 or a 500, and not a 402.
+      this.failure = new EngineError(data.code === "budget_exceeded" ? 402 : 500, data.message, { code: data.code });
+    }
     if (type === "run.cancelled") {
       this.failure = new EngineError(409, "The run was cancelled", { code: "harness_run_cancelled" });
     }

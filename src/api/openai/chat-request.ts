@@ -50,6 +50,10 @@ export const completionRequest = sharedOptions.extend({
   stop: z.array(z.string(), NONE).max(0, NONE).nullish(),
   logit_bias: z.strictObject({}).nullish(),
   seed: UNSUPPORTED,
+  top_k: UNSUPPORTED,
+  min_p: only(0),
+  repetition_penalty: only(1),
+  audio: UNSUPPORTED,
   functions: UNSUPPORTED,
   web_search_options: UNSUPPORTED,
 });

@@ -1,5 +1,6 @@
 // Turns as other protocols know them. Their clients name a run, or a request that they sent, and never an interrupt.
 import { digest } from "../../common/hash.ts";
+import { meets } from "../../domain/approvers.ts";
 import { placeAt, turnIdOf } from "../../domain/branches.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { RunEvent } from "../../domain/events.ts";
@@ -10,6 +11,7 @@ import { headOf, type Journal } from "../../journal/journal.ts";
 import { factsOf } from "../../journal/reading.ts";
 import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
 import { openingMessage } from "../../journal/turn-builder.ts";
+import type { Answerers } from "../../runtime/answerers.ts";
 import { sessionConflict } from "../../runtime/run-request.ts";
 import type { Where } from "../../store/store.ts";
 import type { Answer } from "../../tools/gates.ts";
@@ -33,9 +35,16 @@ const inConversation = ({ agentId, conversationId }: Target): Where<RunRecord> =
   owner_subject: { $exists: true },
 });
 
+export interface ClientTurnsParts {
+  runs: Runs;
+  records: RunRecords;
+  journal: Journal;
+  answerers: Pick<Answerers, "identify">;
+}
+
 /** As in `Runs`, a method that takes a `RunRecord` and no caller relies on the check by which that record was got. */
 export class ClientTurns {
-  constructor(private readonly parts: { runs: Runs; records: RunRecords; journal: Journal }) {}
+  constructor(private readonly parts: ClientTurnsParts) {}
 
   /** A run that the caller may read, if it is this agent's. */
   async require(caller: Caller, agentId: string, runId: string): Promise<RunRecord> {
@@ -102,16 +111,24 @@ export class ClientTurns {
     turn: TurnOptions = {},
     clientRequestId = `answer-${digest([paused.run_id, answer], "base64url")}`,
   ): Promise<RunRecord> {
-    const { runs } = this.parts;
+    const { runs, journal } = this.parts;
     const target = targetOf(paused);
-    const { latestRun, interrupt } = await runs.conversation(caller, target.agentId, target.conversationId, "write");
-    if (interrupt && latestRun?.id === paused.run_id) {
-      const command = { kind: "resume", interruptId: interrupt.id, answer } as const;
-      return (await runs.admit({ caller, ...target, command, turn, clientRequestId })).record;
-    }
-    const earlier = await this.begunBy(caller, target, clientRequestId);
+    // Admission says who may answer. A named approver has no right to the conversation, so none is asked for here.
+    const { latestRun, interrupt } = await journal.load(positionOf(paused._id).key);
+    const pending = latestRun?.id === paused.run_id ? interrupt?.id : undefined;
+    const earlier = pending ? undefined : await this.begunBy(caller, target, clientRequestId);
     if (earlier) return earlier;
-    throw sessionConflict("This is not waiting for an answer: it had another, or a new message came instead.");
+    // A late answer is refused with what was decided.
+    const interruptId = pending ?? (await this.pauseOf(paused))?.asked.interrupt_id;
+    if (!interruptId) throw sessionConflict("This is not waiting for an answer");
+    const command = { kind: "resume", interruptId, answer } as const;
+    return (await runs.admit({ caller, ...target, command, turn, clientRequestId })).record;
+  }
+
+  /** False if the pause names approvers, and the caller is not among them. */
+  async mayAnswer(caller: Caller, { owner_subject }: RunRecord, asked: InterruptView): Promise<boolean> {
+    const rule = asked.interrupt_type === "tool_approval" && asked.approvers;
+    return !rule || meets(rule, await this.parts.answerers.identify(caller), { subject: owner_subject });
   }
 
   /** Ends a turn as cancelled, whether its latest run is at work or paused. False if it had ended already. */

@@ -8,7 +8,7 @@ import type { InterruptView } from "../../../domain/views.ts";
 import type { RunRecord } from "../../../journal/records.ts";
 import { replies } from "../../../models/relay/responses/replies.ts";
 import type { Pause } from "../../../services/runs/client-turns.ts";
-import { pauseNotice } from "../../protocols.ts";
+import { approvalTerms, pauseNotice } from "../../protocols.ts";
 import { partId } from "../../replies.ts";
 import { reasoningOf, Speech } from "../../streams/speech.ts";
 
@@ -229,7 +229,7 @@ export class RunResponse {
       const call = { name, arguments: stringifyJson(tool_args) };
       const id = (prefix: string): string => partId(prefix, run_id, index);
       return asked.interrupt_type === "tool_approval"
-        ? { type: "mcp_approval_request", id: id("mcpr"), server_label: agent_id, ...call }
+        ? { type: "mcp_approval_request", id: id("mcpr"), server_label: agent_id, ...call, ...approvalTerms(asked) }
         : { type: "function_call", id: id("fc"), call_id: id("call"), status: "completed", ...call };
     });
     return items.map((item) => this.#append(item)).join("");
