@@ -7,10 +7,12 @@ import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "5" } } });
+// `--short` only shows that it works, and leaves the docs alone.
+const { values } = parseArgs({ options: { short: { type: "boolean" } } });
+const ROUNDS = values.short ? 1 : 5;
 const SIZES = [
-  { tokens: 20, turns: 300, clients: 8 },
-  { tokens: 20_000, turns: 8, clients: 2 },
+  { tokens: 20, turns: values.short ? 8 : 300, clients: 8 },
+  { tokens: 20_000, turns: values.short ? 2 : 8, clients: 2 },
 ];
 
 const json = ({ data }) => (data === "[DONE]" ? {} : JSON.parse(data));
@@ -98,7 +100,7 @@ const columns = [];
 for (const size of SIZES) {
   // Each round takes the protocols in turn, so that a change in the machine's speed hits them alike. The first warms up.
   const rounds = [];
-  for (let round = 0; round <= Number(values.rounds); round++) {
+  for (let round = 0; round <= ROUNDS; round++) {
     const cpu = [];
     for (const name of names) cpu.push((await runTurns(surroundings, { ...engine, ...PROTOCOLS[name] }, size)).cpu);
     if (round > 0) rounds.push(cpu);
@@ -115,4 +117,4 @@ const rows = [
   ...names.map((name, at) => [name, ...columns.flatMap((column) => [column[at][0], column[at][1].toFixed(2)])]),
 ];
 console.log(table(rows));
-publish("protocols", `${table(rows)}\n\n${MACHINE}.`);
+if (!values.short) publish("protocols", `${table(rows)}\n\n${MACHINE}.`);

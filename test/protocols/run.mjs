@@ -8,7 +8,8 @@ if (!findPythonClients())
 if (!findMcpConformance()) throw new Error("MCP's conformance suite could not be installed. It needs micromamba.");
 
 const vitest = ["npx", "vitest", "run", "--config", "test/protocols/vitest.config.ts", ...process.argv.slice(2)];
-const isolation = ["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
+// A network namespace does not hide the sockets that are files, such as Docker's.
+const isolation = ["--dev-bind", "/", "/", "--tmpfs", "/run", "--unshare-net", "--die-with-parent"];
 const { status, error } = spawnSync("bwrap", [...isolation, ...vitest], { stdio: "inherit" });
 if (error) throw error;
 process.exitCode = status ?? 1;
