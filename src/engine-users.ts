@@ -34,6 +34,7 @@ export function createUsers(engine: Engine): Users {
     holdings,
     records,
     stopper,
+    vault: engine.vault,
     addresses: new Addresses({ holdings, claims, journal, stopper }),
     erasure: new Erasure({
       store,

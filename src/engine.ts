@@ -118,7 +118,7 @@ export function createEngine(
   const bodyBudget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
   const network = new SandboxNetwork({ settings, lender, budget: bodyBudget, log });
   const commands = new Commands({ attachments, network });
-  const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
+  const mcp = createMcpSource({ store, vault, lender, settings, log, budget, platform: caipe.mcp });
   const journal = new Journal(store, patienceSeconds);
   const snapshotStore = new SnapshotStore(settings, store, log);
   const workspaceSnapshots = new WorkspaceSnapshots({ snapshotStore, journal, budget, settings, log });

@@ -48,6 +48,8 @@ const pages: RouteObject[] = [
   page("audit", "AuditPage", () => import("./admin/audit-page.tsx")),
   page("system", "SystemPage", () => import("./admin/system-page.tsx")),
   page("memories", "MemoriesPage", () => import("./account/memories-page.tsx")),
+  page("connections", "ConnectionsPage", () => import("./account/connections-page.tsx")),
+  page("connections/callback", "CallbackPage", () => import("./account/callback-page.tsx")),
   page("api-keys", "ApiKeysPage", () => import("./account/api-keys-page.tsx")),
   { path: "*", Component: NotFound },
 ];

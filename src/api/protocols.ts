@@ -50,6 +50,10 @@ export function approvalTerms(asked: InterruptView): Terms | undefined {
 /** For a client that cannot ask its user itself. */
 export function pauseNotice(asked: InterruptView, record: RunRecord, origin: string): string {
   const { agent_id, conversation_id, run_id } = record;
+  if (asked.interrupt_type === "form_input" && asked.connect) {
+    const { server, url } = asked.connect;
+    return `I need your account at ${server.host}. Connect it at ${new URL(url, origin)} and I will go on there.`;
+  }
   if (approvalTerms(asked)?.approvers) {
     return `${describePause(asked)} It is answered at ${origin}/console/approvals/${run_id}. A new message here withdraws it.`;
   }

@@ -22,6 +22,10 @@ export const COMMANDS: Record<string, Command> = {
   chat: { summary: "Talk to an agent, at a terminal or in a pipe", load: () => import("./commands/chat.ts") },
   agents: { summary: "Keep agents in files: apply, diff, get and list", load: () => import("./commands/agents.ts") },
   mcp: { summary: "Import MCP servers, and list them and their tools", load: () => import("./commands/mcp.ts") },
+  connections: {
+    summary: "Connect your accounts at MCP servers, list them and revoke them",
+    load: () => import("./commands/connections.ts"),
+  },
   skills: { summary: "Import skills from a folder, and list them", load: () => import("./commands/skills.ts") },
   secrets: {
     summary: "Set, list and delete secrets, and rotate their key",

@@ -63,6 +63,10 @@ async function fill(ask: Ask, field: FormField): Promise<unknown> {
   }
 }
 
+export async function confirm(ask: Ask, label: string): Promise<boolean> {
+  return (await fill(ask, { name: label, label, type: "boolean", required: true })) === true;
+}
+
 export async function askFor(ask: Ask, asked: InterruptView): Promise<ResumeData> {
   if (asked.interrupt_type === "tool_approval") {
     const decisions: Decision[] = [];

@@ -34,6 +34,11 @@ export function remarkHowToAnswer(asked: InterruptView, agentId: string, convers
   const quoted = /^[\w.-]+$/.test(conversationId) ? conversationId : `'${conversationId.replaceAll("'", "'\\''")}'`;
   const command = `  harness-engine chat ${agentId} --conversation ${quoted}`;
   const id = asked.interrupt_id;
+  if (asked.interrupt_type === "form_input" && asked.connect) {
+    remark(String(asked.prompt), "yellow");
+    remark(`  harness-engine connections allow ${asked.connect.run_id}\n${command} --reject ${id}`);
+    return;
+  }
   const answers = asked.interrupt_type === "form_input" ? `--fill ${id} '{"field": "value"}'` : `--approve ${id}`;
   if (asked.interrupt_type === "tool_approval" && asked.approvers) {
     remark(

@@ -142,6 +142,16 @@ export function createClient(options: ClientOptions = {}) {
     /** The approvals and forms that wait for the caller. */
     approvals: (query?: Api.PageQuery) =>
       request<Api.Page<Api.Approval>>("GET", "/api/harness-engine/approvals", { query }),
+    /** The caller's own accounts at MCP servers. */
+    connections: {
+      list: (query?: Api.PageQuery) => request<Api.Page<Api.ConnectionView>>("GET", "/api/connections", { query }),
+      /** Gives the address at which to consent, or allows a paused run's agents and carries its turn on. */
+      connect: (body: Api.Connect) => request<Api.ConnectOutcome>("POST", "/api/connections", { body }),
+      finish: (body: Api.Callback) => request<Api.ConnectOutcome>("POST", "/api/connections/callback", { body }),
+      revoke: (serverId: string) => request<Api.Revocation>("DELETE", path`/api/connections/${serverId}`),
+      disallow: (serverId: string, agentId: string) =>
+        request<Api.ConnectionView>("DELETE", path`/api/connections/${serverId}/agents/${agentId}`),
+    },
     /** The deliveries of what the caller may edit. */
     notifications: {
       list: (query?: Api.PageQuery & Api.DeliveryFilter) =>

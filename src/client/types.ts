@@ -51,6 +51,7 @@ export type {
   Visibility,
 } from "../services/agents/schemas.ts";
 export type { AuditPage, AuditQuery, AuditRow } from "../services/audit/schemas.ts";
+export type { Callback, Connect, ConnectionView, ConnectOutcome, Revocation } from "../services/connections/schemas.ts";
 export type {
   Begun,
   ConversationHistory as History,

@@ -11,6 +11,7 @@ const VERBS = {
   skill: DOCUMENT,
   llm_model: DOCUMENT,
   secret: ["set", "delete", "rotate"],
+  connection: ["connect", "allow", "disallow", "revoke"],
   budget: ["set", "delete"],
   allowed_models: ["set"],
   user: ["create", "update", "link", "remove", "erase"],

@@ -3,6 +3,7 @@
 import type { HarnessSelection } from "./agent.ts";
 import type { ApprovalRule } from "./approvers.ts";
 import type { Branch, Place } from "./branches.ts";
+import type { ServerForm } from "./input-request.ts";
 import type { Interrupt } from "./interrupt.ts";
 import type { JsonObject, Message, Namespace, ToolCall, ToolResult, UserMessage } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
@@ -53,7 +54,10 @@ export type TranscriptFact =
   | Steered
   /** The top-level agent's model is about to be given the messages that were steered since the last of these. */
   | { kind: "heard" }
-  | { kind: "decided"; callId: string; verdict: Verdict }
+  /** With `isReply`, it answers what the call's server asked, and says nothing about the call itself. */
+  | { kind: "decided"; callId: string; verdict: Verdict; isReply?: true }
+  /** A call that had started waits for a person, and will be started again. Without a `form`, it has had no effect. */
+  | { kind: "held"; callId: string; form?: ServerForm }
   | { kind: "started"; callId: string; delegation?: boolean }
   /**
    * A call that a process in a sandbox made. No message holds it or its result, and no model is shown them. `within` is

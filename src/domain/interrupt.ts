@@ -1,8 +1,9 @@
 import type { DecisionKind } from "./agent.ts";
 import type { ApprovalRule } from "./approvers.ts";
+import type { ConnectionRequest } from "./input-request.ts";
 import type { JsonObject, Namespace, ToolCall } from "./messages.ts";
 import type { StoredTurn } from "./turn.ts";
-import type { ApprovalView, Decision, InterruptView } from "./views.ts";
+import type { ApprovalView, ConnectView, Decision, InterruptView } from "./views.ts";
 
 export const FORM_TOOL = "request_user_input";
 /** In the result of a rejected call, all after this is the person's own words. */
@@ -29,12 +30,30 @@ export interface Interrupt {
   approvers?: ApprovalRule;
   /** In Unix milliseconds. */
   expiresAt?: number;
+  /** The form asks the turn's caller to connect an account, at `url`. Its one call is no tool's. */
+  connection?: ConnectionRequest & { url: string; runId: string };
+  /** The form is an MCP server's. Its one call has the form for arguments, and the schema of the values. */
+  isElicited?: boolean;
 }
 
 export const hasExpired = ({ expiresAt = Infinity }: Interrupt): boolean => expiresAt <= Date.now();
 
 function approvalView({ name, args, allowed }: GatedCall): ApprovalView {
   return { tool_name: name, tool_args: args, allowed_decisions: allowed };
+}
+
+function connectView(
+  { url, runId, server, host, agents, isConnected }: NonNullable<Interrupt["connection"]>,
+  { caller }: StoredTurn,
+): ConnectView {
+  return {
+    url,
+    run_id: runId,
+    subject: caller?.subject ?? "",
+    server: { id: server.id, name: server.name, host },
+    agents: agents.map(({ id, name }) => ({ id, name })),
+    connected: isConnected,
+  };
 }
 
 /** What a client is told. */
@@ -46,11 +65,14 @@ export function viewInterrupt({
   calls,
   approvers,
   expiresAt,
+  connection,
+  turn,
 }: Interrupt): InterruptView {
   const first = calls[0] as GatedCall;
   const common = { interrupt_id: id, agent: agentName, namespace };
   if (type === "form_input") {
-    return { ...common, interrupt_type: type, prompt: first.args.prompt ?? "", fields: first.args.fields ?? [] };
+    const form = { ...common, interrupt_type: type, prompt: first.args.prompt ?? "", fields: first.args.fields ?? [] };
+    return connection ? { ...form, connect: connectView(connection, turn) } : form;
   }
   if (type === "client_tools") {
     const tool_calls = calls.map(({ id, name, args }) => ({ tool_call_id: id, tool_name: name, tool_args: args }));

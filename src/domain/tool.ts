@@ -4,6 +4,7 @@ import type { Hold, Reserve } from "../common/byte-budget.ts";
 import type { Agent, DecisionKind } from "./agent.ts";
 import type { Approvers } from "./approvers.ts";
 import type { Incarnation } from "./incarnation.ts";
+import type { ConnectionRequest, FormReply } from "./input-request.ts";
 import type { JsonObject, ToolDescriptor, ToolResult } from "./messages.ts";
 import type { Scope } from "./scope.ts";
 
@@ -18,6 +19,8 @@ export interface CallContext {
   isResumed?: boolean;
   /** What the client answered, for a tool of its own. */
   clientResult?: ToolResult;
+  /** The answer to the form that this call asked for, in an earlier run. */
+  reply?: FormReply;
   /** The call's room in memory for large content, until its result is stored. A delegation has none. */
   hold?: Hold;
   /** Runs `agent` on `prompt` under this call's namespace, or carries on where it paused, and gives its answer. */
@@ -38,6 +41,8 @@ export interface Tool extends ToolDescriptor {
   repeatable?: boolean;
   /** A pause may cut a call off. `run` is then called again with `isResumed`, and must not repeat what it has done. */
   resumable?: boolean;
+  /** It may reject with `InputNeeded`. `run` is then called again, once a person has answered. */
+  asks?: boolean;
   /** It declares that it changes nothing. */
   readOnly?: boolean;
   /** It declares that it destroys something. */
@@ -51,7 +56,7 @@ export interface Tool extends ToolDescriptor {
   /** Its server, if that has `notify` and so is told when a call waits for these approvers. */
   notifies?: Incarnation;
   /**
-   * Called at most once per call (but see `resumable`), with arguments that fit the schema. A result is an answer, even an error. A
+   * Called at most once per call (but see `resumable` and `asks`), with arguments that fit the schema. A result is an answer, even an error. A
    * rejection means that the outcome is unknown; only an `EngineError`'s message reaches the model and the client.
    */
   run(args: JsonObject, context: CallContext): Promise<ToolResult>;
@@ -73,6 +78,8 @@ export interface ToolSet {
   skillFiles?: ReadonlyMap<string, GivenFile>;
   /** What could not be loaded and why, a line each, for the model. */
   unavailable?: string[];
+  /** The servers whose tools are missing until the user connects an account, or allows this agent to use it. */
+  connections?: ConnectionRequest[];
   /** These tools stop working without `caller.token`, so the run may move to another replica only together with it. */
   needsCallerToken?: boolean;
   /** The MCP servers whose tools the agent's guards may name. */

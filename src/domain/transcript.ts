@@ -1,4 +1,5 @@
 import { said, type TranscriptFact, type Verdict } from "./facts.ts";
+import type { ServerForm } from "./input-request.ts";
 import type { Message, Namespace, ToolCall, ToolResult, UserMessage } from "./messages.ts";
 import { beginsTurn, type StoredThread, Thread } from "./thread.ts";
 import { emptyTally, type Tally } from "./turn.ts";
@@ -12,6 +13,8 @@ export interface OpenCall {
   approvedBy?: readonly Pick<Verdict, "by" | "teams">[];
   /** Recorded as started, so it may have had its effect. */
   started?: boolean;
+  /** What its server asked in the middle of it. It counts as not started until it is given the `reply`. */
+  asked?: { form: ServerForm; reply?: Verdict };
   /** It has no effect of its own, and can be re-entered: it runs a subagent, or a program carries it out. */
   delegation?: boolean;
   /** A process made it, so it is in the turn's record and in no message. */
@@ -49,8 +52,8 @@ export function outcomeOf({ outcome, text }: ToolResult): ToolResult["outcome"] 
 }
 
 /** For a call that its agent leaves behind. */
-export function closingResult({ started, verdict }: OpenCall): ToolResult {
-  return verdict?.result ?? (started ? UNKNOWN_OUTCOME : NEVER_STARTED);
+export function closingResult({ started, asked, verdict }: OpenCall): ToolResult {
+  return verdict?.result ?? (started || asked ? UNKNOWN_OUTCOME : NEVER_STARTED);
 }
 
 export function resultFact({ call, namespace, direct }: OpenCall, result: ToolResult): TranscriptFact {
@@ -164,11 +167,13 @@ export class Transcript {
         tally.milliseconds += fact.milliseconds ?? 0;
         tally.modelCalls += fact.modelCalls ?? 0;
       }
-    } else if (fact.kind === "decided" || fact.kind === "started") {
+    } else if (fact.kind === "decided" || fact.kind === "started" || fact.kind === "held") {
       const open = this.#open.get(fact.callId);
       if (!open) return;
-      if (fact.kind === "decided") this.#decide(open, fact.verdict);
-      else this.#start(open, fact.delegation);
+      if (fact.kind === "started") this.#setStarted({ ...open, delegation: fact.delegation, asked: undefined }, true);
+      else if (fact.kind === "held") this.#setStarted({ ...open, asked: fact.form && { form: fact.form } }, false);
+      else if (!fact.isReply) this.#decide(open, fact.verdict);
+      else if (open.asked) this.#open.set(fact.callId, { ...open, asked: { ...open.asked, reply: fact.verdict } });
     }
   }
 
@@ -177,11 +182,12 @@ export class Transcript {
     return [TOP_LEVEL, ...namespace].flatMap((key) => this.#threads.get(key)?.tally ?? []);
   }
 
-  #start(open: OpenCall, delegation: boolean | undefined): void {
+  #setStarted(open: OpenCall, isStarted: boolean): void {
     const { id, name } = open.call;
-    this.#open.set(id, { ...open, started: true, delegation });
-    if (open.direct) this.#thread(open.namespace).amendCall(id, { started: true });
-    for (const { started } of this.#tallies(open.namespace)) started.set(name, (started.get(name) ?? 0) + 1);
+    this.#open.set(id, { ...open, started: isStarted });
+    if (open.direct) this.#thread(open.namespace).amendCall(id, { started: isStarted || open.asked !== undefined });
+    const step = isStarted ? 1 : -1;
+    for (const { started } of this.#tallies(open.namespace)) started.set(name, (started.get(name) ?? 0) + step);
   }
 
   #thread(namespace: Namespace): Thread {

@@ -36,8 +36,25 @@ const approval = z.object({
 });
 const asked = { interrupt_id: z.string(), agent: z.string(), namespace };
 
+const connect = z
+  .object({
+    url: z.string().describe("Where the user connects. It is a path if the engine has no public URL."),
+    run_id: z.string().describe("For `POST /api/connections`."),
+    subject: z.string().describe("The only user who can."),
+    server: z.object({ id: z.string(), name: z.string(), host: z.string() }),
+    agents: z.array(z.object({ id: z.string(), name: z.string() })).describe("Those that will be allowed."),
+    connected: z.boolean().describe("The account is connected already, so only the agents are to be allowed."),
+  })
+  .describe("Set if the turn waits for an account at an MCP server. The form then has no fields.");
+
 export const interruptViewSchema = z.discriminatedUnion("interrupt_type", [
-  z.object({ ...asked, interrupt_type: z.literal("form_input"), prompt: z.unknown(), fields: z.unknown() }),
+  z.object({
+    ...asked,
+    interrupt_type: z.literal("form_input"),
+    prompt: z.unknown(),
+    fields: z.unknown(),
+    connect: connect.optional(),
+  }),
   approval.extend({
     ...asked,
     interrupt_type: z.literal("tool_approval"),
@@ -217,6 +234,7 @@ export const timelineSchema = z.object({
 });
 
 export type ApprovalView = z.output<typeof approval>;
+export type ConnectView = z.output<typeof connect>;
 export type InterruptView = z.output<typeof interruptViewSchema>;
 export type ToolPart = z.output<typeof toolPart>;
 export type ToolDetail = z.output<typeof toolDetail>;

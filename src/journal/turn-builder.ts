@@ -70,8 +70,9 @@ export class TurnBuilder {
     else if (fact.kind === "detailed") this.#fold.addDetail(fact.callId, fact.detail);
     else if (fact.kind === "returned") this.#addResult(fact.callId, fact.result);
     else if (fact.kind === "answered") this.#turn.output = fact.output;
-    // A client's result is nobody's decision.
-    else if (fact.kind === "decided" && !fact.verdict.result) this.#addVerdict(fact.callId, fact.verdict);
+    // A client's result is nobody's decision, nor is the reply to a server's form.
+    else if (fact.kind === "decided" && !fact.verdict.result && !fact.isReply)
+      this.#addVerdict(fact.callId, fact.verdict);
   }
 
   finish(): TurnView {

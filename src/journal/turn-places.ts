@@ -80,7 +80,7 @@ export async function callsSince(
       if (fact.kind === "started" && !fact.delegation) start(fact.callId);
       else if (fact.kind === "called") asked.set(fact.call.id, fact.call);
       else if (fact.kind === "returned") end(fact.callId, fact.result);
-      else if (fact.kind === "decided" && fact.verdict.outcome === "approved" && fact.verdict.args) {
+      else if (fact.kind === "decided" && !fact.isReply && fact.verdict.outcome === "approved" && fact.verdict.args) {
         const call = asked.get(fact.callId);
         // A form's values are a person's words, which erasing that person would not find in this list.
         if (call && call.name !== FORM_TOOL) asked.set(call.id, { ...call, args: fact.verdict.args });

@@ -3,19 +3,22 @@ import type { Log } from "../common/log.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { Verdict } from "../domain/facts.ts";
+import { InputNeeded } from "../domain/input-request.ts";
 import { REASON_LEAD } from "../domain/interrupt.ts";
 import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
 import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import { type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
+import { failure, type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { checkArguments } from "../tools/arguments.ts";
-import { stillAllows } from "../tools/gates.ts";
+import { stillAllows, valuesIn } from "../tools/gates.ts";
 import { auditOfCalls } from "./audit-rows.ts";
 import type { Equipment } from "./equipment.ts";
 import { enforceCallLimits } from "./limits.ts";
 import { questionOf, type Waiting, waitingOf } from "./question.ts";
 import { type Run, Suspended } from "./run.ts";
+import { warnOnce } from "./run-scope.ts";
+import { askForServer, askToConnect, whyNotAsked } from "./server-questions.ts";
 
 /** A call either runs on a tool, or has its result already. */
 type Plan = { open: OpenCall } & (
@@ -63,10 +66,10 @@ function rejection({ id, name }: ToolCall, { reason, expired }: Verdict): ToolRe
 
 /** Policies would take a pause for a failure of the tool, so it goes round them. */
 async function runResumable(runTool: ToolRun, invocation: ToolInvocation): Promise<ToolResult> {
-  let pause: Suspended | undefined;
+  let pause: Suspended | InputNeeded | undefined;
   const run: Tool["run"] = (args, context) =>
     invocation.tool.run(args, context).catch((error: unknown) => {
-      if (!(error instanceof Suspended)) throw error;
+      if (!(error instanceof Suspended || error instanceof InputNeeded)) throw error;
       pause = error;
       return { text: "" };
     });
@@ -198,6 +201,7 @@ export class Broker {
     const waiting: Waiting[] = [];
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
+      if (open.asked && !open.asked.reply) askForServer(this.#run, this.#scope, open.call, open.asked.form);
       const gated = waitingOf(this.#scope, open, tool, this.parts.equipment.gateOf(tool, open.call.args));
       if (!gated) continue;
       if (tool.kind === "form") this.#run.pause("form_input", this.#scope, questionOf([gated]));
@@ -210,7 +214,8 @@ export class Broker {
     const writing: ToolCall[] = [];
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
-      if (!tool.readOnly && !tool.kind) writing.push(open.call);
+      // A call that goes on with the reply to its server's form has its row already.
+      if (!tool.readOnly && !tool.kind && !open.asked) writing.push(open.call);
       this.#run.record([
         {
           kind: "started",
@@ -242,29 +247,43 @@ export class Broker {
     return result;
   }
 
-  async #execute(tool: Tool, { call: { id, name, args }, started, verdict }: OpenCall): Promise<ToolResult> {
+  /** Pauses for what a call's server needs. It gives a result only if the user will not be asked. */
+  #hold(call: ToolCall, { need: { connection, form } }: InputNeeded): ToolResult {
+    const refusal = connection && whyNotAsked(this.#scope, connection);
+    if (refusal) {
+      warnOnce(this.#scope, [refusal]);
+      return failure(refusal);
+    }
+    this.#run.record([{ kind: "held", callId: call.id, form }]);
+    return form ? askForServer(this.#run, this.#scope, call, form) : askToConnect(this.#run, this.#scope, connection);
+  }
+
+  async #execute(tool: Tool, { call, started, asked, verdict }: OpenCall): Promise<ToolResult> {
+    const { id, name, args } = call;
     const { signal } = this.#scope;
     const context = {
       scope: this.#scope,
       callId: id,
       isResumed: started,
       clientResult: verdict?.result,
+      reply: asked?.reply && { state: asked.form.state, values: valuesIn(asked.reply) },
       signal,
       delegate: (agent: Agent, prompt: string) => this.parts.delegate(agent, prompt, id),
     };
     try {
       if (tool.kind === "delegation") return await tool.run(args, context);
-      return await (tool.resumable
+      return await (tool.resumable || tool.asks
         ? runResumable(this.parts.runTool, { tool, args, context })
         : this.parts.runTool({ tool, args, context }));
     } catch (error) {
+      if (error instanceof InputNeeded && !signal.aborted) return this.#hold(call, error);
       if (error instanceof RunFailure) this.#run.stop({ status: "failed", error });
       if (error instanceof Suspended || signal.aborted) throw error;
       this.parts.log.warn({ err: error, run: this.#scope.runId, tool: name }, "A tool call failed");
-      const failure = toolFailure(name, error instanceof EngineError ? error.message : "its outcome is unknown");
+      const failed = toolFailure(name, error instanceof EngineError ? error.message : "its outcome is unknown");
       // A refusal has changed nothing, nor has a tool that only reads. A subagent's calls have outcomes of their own.
       const isRefusal = error instanceof EngineError && error.status < 500;
-      return isRefusal || tool.repeatable || tool.kind === "delegation" ? failure : { ...failure, outcome: "unknown" };
+      return isRefusal || tool.repeatable || tool.kind === "delegation" ? failed : { ...failed, outcome: "unknown" };
     }
   }
 }

@@ -1,5 +1,6 @@
 // The tools and guards of one agent in a run. They are checked before each message's calls, and loaded again if the
 // agent or one of the servers being called has changed, so that the next call obeys an edit made on any replica.
+
 import { DECISIONS, type DecisionKind } from "../domain/agent.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { Policy, PolicySource } from "../domain/policy.ts";
@@ -9,6 +10,7 @@ import { gateOf } from "../tools/gates.ts";
 import { misnamings } from "../tools/misnamed.ts";
 import type { Run } from "./run.ts";
 import { isGeneralPurpose, warnOnce } from "./run-scope.ts";
+import { askToConnect, whyNotAsked } from "./server-questions.ts";
 import type { Standing } from "./standing.ts";
 
 export interface EquipmentParts {
@@ -53,7 +55,7 @@ export class Equipment {
     return this.#tools;
   }
 
-  /** Where two sources have a tool of one name, the first counts. */
+  /** Where two sources have a tool of one name, the first counts. Pauses if a server needs the user's account. */
   load(sources: readonly ToolSource[]): Promise<void> {
     this.#sources = sources;
     this.#loading = this.#load();
@@ -97,6 +99,9 @@ export class Equipment {
     const { scope, run } = this;
     const sets = await Promise.all(this.#sources.map((source) => source(scope)));
     if (sets.some((set) => set.needsCallerToken)) run.needsCallerToken = true;
+    const unconnected = sets
+      .flatMap((set) => set.connections ?? [])
+      .map((request) => whyNotAsked(scope, request) ?? askToConnect(run, scope, request));
     this.#sets = sets;
     this.#tools = new Map();
     for (const tool of sets.flatMap((set) => set.tools)) {
@@ -109,6 +114,10 @@ export class Equipment {
     const misnamed = versions.flatMap((agent) => (agent ? misnamings(agent, listed) : []));
     this.#doubted = new Set(misnamed.flatMap(({ servers }) => servers));
     const guarding = misnamed.filter(({ servers }) => servers.length > 0);
-    warnOnce(scope, [...sets.flatMap((set) => set.warnings ?? []), ...guarding.map(({ message }) => message)]);
+    warnOnce(scope, [
+      ...unconnected,
+      ...sets.flatMap((set) => set.warnings ?? []),
+      ...guarding.map(({ message }) => message),
+    ]);
   }
 }

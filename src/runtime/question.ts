@@ -9,7 +9,7 @@ import type { ToolOutline } from "../domain/tool.ts";
 import type { OpenCall } from "../domain/transcript.ts";
 import type { ToldServer } from "../journal/outbox.ts";
 
-export interface Question extends Pick<Interrupt, "calls" | "approvers" | "expiresAt"> {
+export interface Question extends Pick<Interrupt, "calls" | "approvers" | "expiresAt" | "connection" | "isElicited"> {
   /** The MCP servers that are to be told of it. */
   servers: ToldServer[];
 }

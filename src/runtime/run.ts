@@ -48,7 +48,7 @@ export interface RunParts {
   journal: Journal;
   outbox: Pick<Outbox, "finish">;
   observer: Observer;
-  settings: Pick<Settings, "HARNESS_ENGINE_SECRET" | "HARNESS_ENGINE_MAX_RUN_SECONDS">;
+  settings: Pick<Settings, "HARNESS_ENGINE_SECRET" | "HARNESS_ENGINE_MAX_RUN_SECONDS" | "HARNESS_ENGINE_PUBLIC_URL">;
 }
 
 export interface RunPlan extends TurnAgent {
@@ -120,6 +120,10 @@ export class Run {
 
   get signal(): AbortSignal {
     return this.#controller.signal;
+  }
+
+  get publicUrl(): string | undefined {
+    return this.parts.settings.HARNESS_ENGINE_PUBLIC_URL;
   }
 
   get stopped(): boolean {

@@ -110,6 +110,20 @@ function fillForm({ args }: GatedCall, { values, dismissed }: Answer): Verdict {
   return { outcome: "approved", args: { ...args, fields } };
 }
 
+/** The values that `fillForm` put in. Undefined if the form was dismissed. */
+export function valuesIn(verdict: Verdict): JsonObject | undefined {
+  if (verdict.outcome !== "approved") return undefined;
+  const filled = fieldsOf(verdict.args ?? {}).filter((field) => field?.value != null);
+  return Object.fromEntries(filled.map((field) => [field?.field_name, field?.value]));
+}
+
+/** A server gets one answer to its form, so values that it would refuse are refused here, while they can be mended. */
+function requireFitting({ inputSchema }: GatedCall, verdict: Verdict, subject: string): void {
+  const values = valuesIn(verdict);
+  const fault = values && checkArguments(inputSchema, values, subject).fault;
+  if (fault) refuse(`The values do not fit the form: ${fault}`);
+}
+
 /** What to tell a client whose `values` name something that the form did not ask for. */
 export function unaskedWarning({ type, calls }: Interrupt, { values = {} }: Answer): string | undefined {
   if (type !== "form_input") return undefined;
@@ -175,7 +189,7 @@ function screenedVerdict(verdict: Verdict, isForm: boolean, screen: Screen): Ver
 
 /** The facts that spend `interrupt`. Anything but an explicit, allowed decision for each call is refused. */
 export function verdictFacts(
-  { type, calls }: Interrupt,
+  { type, calls, connection, isElicited }: Interrupt,
   answer: Answer,
   actor: Actor,
   screen: Screen,
@@ -189,11 +203,17 @@ export function verdictFacts(
     client_tools: () => takeResults(calls, answer),
   }[type]();
   const made = { by: actorOf(actor), at: new Date().toISOString() };
-  return calls.map((call, index) => ({
-    kind: "decided",
-    callId: call.id,
-    verdict: { ...screenedVerdict(verdicts[index] as Verdict, isForm, screen), ...made, rules: call.rules, teams },
-  }));
+  const first = calls[0] as GatedCall;
+  if (isElicited) requireFitting(first, verdicts[0] as Verdict, actor.subject);
+  const facts = calls.map(
+    (call, index): TranscriptFact => ({
+      kind: "decided",
+      callId: call.id,
+      ...((connection || isElicited) && { isReply: true }),
+      verdict: { ...screenedVerdict(verdicts[index] as Verdict, isForm, screen), ...made, rules: call.rules, teams },
+    }),
+  );
+  return connection && answer.dismissed ? [...facts, { kind: "note", key: first.id, value: true }] : facts;
 }
 
 /** What spends an interrupt that nobody has answered in time, whichever decisions its calls allow. */

@@ -1,7 +1,7 @@
 // Every screen of the console, for the tests that cover all of it. A new page, dialog or button is listed here.
 
 import { AGENTS, beginConversation, data, draft, put, RUNS, runTurn } from "../console-api/support.ts";
-import { deliveryOf } from "../promises/route-access.ts";
+import { connectionOf, deliveryOf } from "../promises/route-access.ts";
 import { call, close, WITH_FORMS } from "./chat-support.ts";
 import { harness } from "./editor-support.ts";
 import { button, dialog, field, shown, world } from "./support.ts";
@@ -45,6 +45,8 @@ async function aServiceAccount({ api }, name) {
 }
 
 const aDelivery = async (user, name) => void (await deliveryOf(world.stack.store, await anAgent(user, name)));
+
+const aConnection = async (_user, name) => void (await connectionOf(world.replica.engine, `user-${name}-admin`, name));
 
 async function aMemory({ api }, key) {
   await data(put(api, "/api/v1/memories", { agent_id: (await world.stack.addAgent()).agent_id, key, content: "Kept" }));
@@ -451,6 +453,20 @@ export const SCREENS = {
     press: ["Forget everything"],
     changes: { "Forget everything": "DELETE /api/v1/memories" },
   },
+  connections: { route: "connections", make: aConnection },
+  "revoking a connection": {
+    route: "connections",
+    make: aConnection,
+    press: ["Revoke NAME"],
+    changes: { Revoke: "DELETE /api/connections" },
+  },
+  "disallowing an agent": {
+    route: "connections",
+    make: aConnection,
+    press: ["Disallow NAME at NAME"],
+    changes: { Disallow: "DELETE /api/connections" },
+  },
+  "a consent that nobody began": { route: "connections/callback", query: "?state=made-up&code=made-up" },
   "API keys": { route: "api-keys", make: aKey },
   "a new API key": {
     route: "api-keys",
@@ -468,7 +484,7 @@ export const SCREENS = {
     route: "api-keys",
     press: ["NAME-admin"],
     staysOnPage: true,
-    harmless: ["My memories", "My API keys", "API reference", "Use the dark theme"],
+    harmless: ["My memories", "My connections", "My API keys", "API reference", "Use the dark theme"],
     changes: { "Sign out": "POST /api/auth/sign-out" },
   },
 };

@@ -20,6 +20,8 @@ describe.each(["http", "sse"])("over %s", (transport) => {
 
   test("a warm turn asks the server nothing and gets the same tools", async () => {
     const { mcp, load, tools, call } = await start();
+    // The first call opens the session's own stream.
+    await call("a_echo");
     const before = mcp.requests.length;
     expect((await load()).tools[0]).toBe(tools[0]);
     expect(await call("a_echo", { say: "héllo\n🙂" })).toEqual({ text: "héllo\n🙂" });

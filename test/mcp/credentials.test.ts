@@ -68,6 +68,13 @@ test("through the gateway, each call carries its own caller's token and its own 
   expect(JSON.stringify(direct.requests)).not.toMatch(/authorization|x-caipe/);
 });
 
+test("a user who has an API key and no token is told so, and nothing goes to the gateway", async () => {
+  const gateway = await serve();
+  const { load } = await setUp({ a: gateway.url }, { AGENT_GATEWAY_URL: originOf(gateway) });
+  const { names, warnings } = await load({ caller: { subject: "alice", via: "api_key" } });
+  expect([names, warnings, gateway.requests]).toEqual([[], [expect.stringContaining("which an API key")], []]);
+});
+
 test("an endpoint on the gateway is corrected, and a server beside it learns nothing of the caller", async () => {
   const [gateway, direct] = await Promise.all([serve(), serve()]);
   const settings = { AGENTGATEWAY_URL: gateway.url, CAIPE_AGENT_CONTEXT_HMAC_SECRET: "shared" };
@@ -99,7 +106,12 @@ test("each kind of credential source is resolved for the caller, and not again f
     "x-caipe-credential-caller": "dynamic_agent",
     "x-caipe-credential-audience": "caipe-credential-service",
   });
-  expect(JSON.stringify(await headersSent(mcp, await load({ caller: BOB }), "a_echo"))).not.toMatch(/alice|secret/);
+  const sent = mcp.requests.length;
+  expect(await load({ caller: BOB })).toMatchObject({
+    names: [],
+    warnings: ["MCP server 'a' was not called. Its credential Authorization has no value for you."],
+  });
+  expect(mcp.requests).toHaveLength(sent);
 });
 
 test("a caller with no account gets the fallback, or is told to connect one", async () => {
@@ -120,7 +132,10 @@ test("a caller with no account gets the fallback, or is told to connect one", as
   expect(await tokenAt(alice, "jira_echo")).toBe("alice-at-atlassian");
   expect(await tokenAt(alice, "pagerduty_echo")).toBeUndefined();
   expect(await tokenAt(bob, "github_echo")).toBe("shared-account");
-  expect(await tokenAt(anonymous, "github_echo")).toBeUndefined();
+  expect(anonymous.names).toEqual(["pagerduty_echo"]);
+  expect(anonymous.warnings).toEqual(
+    Array(3).fill(expect.stringContaining("was not called. It acts with your sign-in")),
+  );
   expect(bob.warnings).toEqual([
     "Jira needs your Atlassian account connected. [Connect Atlassian](/credentials?tab=connections) — then start a new chat.",
     expect.stringContaining("notes needs your Team Notes account"),

@@ -70,8 +70,9 @@ describe.each([
     await outcome;
     await expect.poll(async () => (await call("a_calls")).text).toContain("cancelled");
 
-    expect(await call("a_confirm")).toEqual({ text: expect.stringContaining("asks for input"), isError: true });
-    expect(warned).toEqual([expect.stringMatching(/'a_confirm', the server asks for input/)]);
+    await expect(call("a_confirm")).rejects.toMatchObject({ need: { form: { prompt: "a asks: Sure?" } } });
+    expect(await call("a_roots")).toEqual({ text: expect.stringContaining("asks for input"), isError: true });
+    expect(warned).toEqual([expect.stringMatching(/'a_roots', the server asks for input/)]);
     expect((await call("a_calls")).text.match(/confirm/g)).toHaveLength(1);
   });
 });
@@ -99,7 +100,7 @@ test("a server's revision is found once for all users, and a warm call is one re
 test("an older server is never sent a method of the new revision", async () => {
   const mcp = await serve();
   await (await start(mcp.url)).call("a_echo");
-  const methods = ["initialize", "notifications/initialized", "tools/list", "tools/call"];
+  const methods = ["initialize", "notifications/initialized", "tools/list", "GET", "tools/call"];
   expect(mcp.requests.map(({ method }) => method)).toEqual(methods);
 });
 
@@ -114,6 +115,8 @@ test("a server that changes its revision between two calls runs each once", asyn
   const older = await serve([{ ...ECHO, name: "revision" }]);
   mcp.intercept = (body, response) => {
     const { method, headers } = response.req;
+    // This proxy reads each answer to its end, which the session's own stream never reaches.
+    if (method === "GET") return Boolean(response.writeHead(405).end());
     const { "content-length": _, ...kept } = headers;
     void fetch(older.url, { method, headers: kept, body: body && JSON.stringify(body) }).then(
       async (answer) => {

@@ -20,7 +20,12 @@ export function createServer(state = { calls: [], routed: {} }) {
   tool("revision", (_, { envelope }) => said(envelope?.["io.modelcontextprotocol/protocolVersion"] ?? "older"));
   tool("route", () => said("routed"), state.routed);
   tool("grow", () => tool("added", () => said("new")) && said("grown"));
-  tool("confirm", () => inputRequired({ inputRequests: { sure: inputRequired.elicit(CONFIRMATION) } }));
+  tool("confirm", (_, { inputResponses, requestState }) => {
+    if (inputResponses) return said(JSON.stringify([requestState(), inputResponses]));
+    const sure = inputRequired.elicit(CONFIRMATION);
+    return inputRequired({ inputRequests: { sure, again: sure }, requestState: "half done" });
+  });
+  tool("roots", () => inputRequired({ inputRequests: { roots: inputRequired.listRoots() } }));
   tool("steps", ({ count }, { requestState }) => {
     const done = requestState() ?? "";
     return done.length < count ? inputRequired({ requestState: `${done}x` }) : said(`after ${done}`);

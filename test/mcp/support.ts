@@ -66,8 +66,9 @@ export async function setUp(servers, environment = {}) {
   const settings = parseEngineSettings(environment);
   const caipe = createCaipe(settings, store, log);
   const budget = new ByteBudget(settings.HARNESS_ENGINE_MAX_BYTES_IN_FLIGHT);
-  const lender = new Lender(new Vault(store, new Keyring(settings)));
-  const mcp = createMcpSource({ store, lender, settings, log, budget, platform: caipe.mcp });
+  const vault = new Vault(store, new Keyring(settings));
+  const lender = new Lender(vault);
+  const mcp = createMcpSource({ store, vault, lender, settings, log, budget, platform: caipe.mcp });
   onTestFinished(caipe.close);
   onTestFinished(() => mcp.close().then(() => store.close()));
   const documents = store.collection("mcp_servers");

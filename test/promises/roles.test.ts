@@ -3,7 +3,7 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, BUDGET, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
+import { ATTEMPTS, attachmentOf, BUDGET, connectionOf, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -98,7 +98,11 @@ const ADMITTED = {
     ...inBothApis("POST /runs/:run_id/continue"),
     "DELETE /api/v1/memories/:memory_id",
     "DELETE /api/auth/api-keys/:id",
+    "POST /api/connections",
+    "DELETE /api/connections/:server_id",
+    "DELETE /api/connections/:server_id/agents/:agent_id",
   ],
+  nobody: ["POST /api/connections/callback"],
   admin: [
     ...inBothApis("GET /harnesses/:harness_id/health"),
     "POST /api/v1/conversations/:conversation_id/clear",
@@ -119,14 +123,15 @@ const ADMITTED = {
   ],
 };
 
-/** These let the caller in, and then refuse: a paused run cannot be continued, and shared learning is off. */
-const REFUSED_LATER = /\/continue$|PUT \/api\/v1\/memories/;
+/** These let the caller in, and then refuse: her run waits for an approval, and shared learning is off. */
+const REFUSED_LATER = /\/(continue|connections)$|PUT \/api\/v1\/memories/;
 const TABLE = Object.entries(ADMITTED).flatMap(([roles, routes]) => routes.map((route) => [route, roles]));
 
 describe("Who may use each route", () => {
   const registered: string[] = [];
   let stack;
   let mcp;
+  let replica;
   let callers;
 
   function recordRoutes({ fastify }) {
@@ -140,7 +145,7 @@ describe("Who may use each route", () => {
     mcp = await startMcpServer([{ name: "lookup", run: () => "Found" }]);
     await stack.addServer("tickets", mcp.url);
     diagnostics.subscribe("fastify.initialization", recordRoutes);
-    const replica = await stack.start();
+    replica = await stack.start();
     diagnostics.unsubscribe("fastify.initialization", recordRoutes);
     for (const _id of ["local-member", "local-leaver"]) {
       await replica.engine.signIn.accounts.saveUser({ _id, kind: "user", local: true, groups: [] });
@@ -205,6 +210,7 @@ describe("Who may use each route", () => {
       run,
       attachment,
       delivery: await deliveryOf(stack.store, agent),
+      connection: await connectionOf(replica.engine, "user-owner", "notes"),
       memory: memory.body.data.id,
       key: key.body.data.id,
     };

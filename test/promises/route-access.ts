@@ -2,6 +2,7 @@
 // An attempt gives the `id` in the path, the `query` and the `body` that aim at one of Alice's things.
 
 import { holderKey } from "../../src/notifications/delivery.ts";
+import { keyOf } from "../../src/tools/mcp/oauth/grants.ts";
 
 /** These need no caller. */
 export const OPEN = [
@@ -41,6 +42,16 @@ export function pathOf(pattern, id) {
   return pattern.replace(/:\w+|\*/g, () => (ids.length > 1 ? ids.shift() : ids[0]));
 }
 
+/** Stores a user's connection to a server that is gone, and gives the id of both that and the agent that it allows. */
+export async function connectionOf(engine, subject, id) {
+  const [named, now] = [{ id, name: id }, new Date().toISOString()];
+  await engine.mcp.oauth.grants.of(subject).change(keyOf(id), () => ({
+    ...{ server: named, host: "hers.example", issuer: { metadata: { issuer: "https://hers.example" } } },
+    ...{ agents: [{ ...named, allowed_at: now }], connected_at: now },
+  }));
+  return id;
+}
+
 const nothing = () => ({});
 
 /** These cannot name another's things, so they succeed, on the caller's own. */
@@ -78,6 +89,7 @@ export const OWN = {
   "GET /api/triggers": nothing,
   "GET /api/service-accounts": nothing,
   "GET /api/notifications": ({ agent }) => ({ query: { agent_id: agent } }),
+  "GET /api/connections": nothing,
   "GET /api/secrets": nothing,
   "PUT /api/secrets/:name": () => ({ id: "pay", body: { value: "Mine" } }),
   "GET /api/skills": nothing,
@@ -237,6 +249,10 @@ export const ATTEMPTS = {
   "GET /api/chat/conversations/:id/messages": listedConversation(),
   "POST /api/chat/conversations/:id/messages": listedConversation({ message_id: "a", role: "user", content: "Mine" }),
   "DELETE /api/secrets/:name": () => ({ id: "pay", query: { user: "user-owner" } }),
+  "POST /api/connections": ({ run }) => ({ body: { run_id: run } }),
+  "POST /api/connections/callback": () => ({ body: { state: "made-up", code: "made-up" } }),
+  "DELETE /api/connections/:server_id": ({ connection }) => ({ id: connection }),
+  "DELETE /api/connections/:server_id/agents/:agent_id": ({ connection }) => ({ id: connection }),
   "POST /api/v1/triggers/:agent_id/:trigger_id": trigger({}),
   "GET /api/triggers/:agent_id/:trigger_id": trigger(),
   "GET /api/triggers/:agent_id/:trigger_id/events": trigger(),

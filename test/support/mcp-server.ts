@@ -21,7 +21,10 @@ export interface TestTool {
   description?: string;
   inputSchema?: object;
   annotations?: ToolAnnotations;
-  run(args: Arguments, context: { signal: AbortSignal }): string | CallToolResult | Promise<string | CallToolResult>;
+  run(
+    args: Arguments,
+    context: { signal: AbortSignal; server: Server; requestId: string | number },
+  ): string | CallToolResult | Promise<string | CallToolResult>;
 }
 
 export interface TestMcpServer {
@@ -46,12 +49,12 @@ export async function startMcpServer(tools: TestTool[]): Promise<TestMcpServer> 
     server.setRequestHandler(ListToolsRequestSchema, () => ({
       tools: tools.map(({ run: _, inputSchema = { type: "object" }, ...rest }) => ({ ...rest, inputSchema })),
     }));
-    server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, requestInfo }) => {
+    server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, requestInfo, requestId }) => {
       const { name, arguments: args = {} } = params;
       mcp.calls.push({ name, args, headers: requestInfo?.headers ?? {} });
       const tool = tools.find((candidate) => candidate.name === name);
       if (!tool) throw new Error(`Unknown tool: ${name}`);
-      const result = await tool.run(args, { signal });
+      const result = await tool.run(args, { signal, server, requestId });
       return typeof result === "string" ? { content: [{ type: "text", text: result }] } : result;
     });
     return server;

@@ -9,6 +9,7 @@ import { binder } from "../ui/bind.ts";
 import { fieldError } from "../ui/faults.ts";
 import { ItemList } from "../ui/item-list.tsx";
 import { NotifyInputs } from "../ui/notify-inputs.tsx";
+import { OAuthInputs } from "./oauth-inputs.tsx";
 import { Pairs } from "./pairs.tsx";
 import type { FormProps } from "./registry.ts";
 import { requireRetyping } from "./secret-marks.ts";
@@ -124,6 +125,7 @@ export function ServerForm({ value, isNew, change, error }: FormProps<ServerValu
             errorOf={(name) => fieldError(error, `headers.${name}`)}
             onChange={(headers) => change({ headers })}
           />
+          <OAuthInputs value={value.oauth} error={error} onChange={(oauth) => change({ oauth })} />
         </>
       )}
       {is_admin && (

@@ -18,7 +18,8 @@ export function valuesOf(stored: ServerView | undefined): ServerValues {
 
 export function fieldsOf({ args, env, headers, ...values }: ServerValues): ServerFields {
   const lines = args.split("\n").filter((line) => line.trim());
-  return { ...values, args: lines, env: recordOf(env), headers: recordOf(headers) };
+  const oauth = values.oauth && values.transport === "stdio" ? null : values.oauth;
+  return { ...values, oauth, args: lines, env: recordOf(env), headers: recordOf(headers) };
 }
 
 /** It names a secret or a variable, and holds neither. */
@@ -45,10 +46,12 @@ export function withoutSecrets({
   args,
   endpoint,
   notify,
+  oauth,
   ...rest
 }: Partial<ServerValues>): Partial<ServerValues> {
   return {
     ...rest,
+    oauth: oauth?.client_secret && !REFERENCE.test(oauth.client_secret) ? { ...oauth, client_secret: "" } : oauth,
     env: env && forgetValues(env),
     headers: headers && forgetValues(headers),
     args: args && forgetLines(args),

@@ -2,6 +2,7 @@ import { Badge, Button, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Plug } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { ConnectButton } from "../account/connect-button.tsx";
 import { api, type Probe, type ServerFields, type ServerView } from "../api.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { Dialog } from "../ui/form-dialog.tsx";
@@ -14,7 +15,16 @@ import { RegistryPage } from "./registry-page.tsx";
 import { ServerForm } from "./server-form.tsx";
 import { fieldsOf, type ServerValues, valuesOf, withoutSecrets } from "./server-values.ts";
 
-function ProbeResult({ probe: { tools, error, output, unusable_tools = [] } }: { probe: Probe }): ReactNode {
+function ProbeResult({ probe }: { probe: Probe }): ReactNode {
+  const { server_id, tools, error, output, needs_connection, unusable_tools = [] } = probe;
+  if (needs_connection) {
+    return (
+      <>
+        <Text size="sm">This server shows its tools once you have connected your account.</Text>
+        <ConnectButton to={{ server_id }} label="Connect" />
+      </>
+    );
+  }
   if (!tools) {
     return (
       <>
@@ -98,6 +108,7 @@ const SERVERS: Registry<ServerValues, ServerFields, ServerView> = {
     cwd: "Working folder",
     env: "Environment variables",
     notify: "Notifications",
+    oauth: "OAuth",
     require_approval: "Tools that need approval",
   },
   Form: ServerForm,

@@ -1,7 +1,8 @@
 import { describeApprovers } from "@engine/domain/approver-names.ts";
+import { ConnectCard } from "./connect-card.tsx";
 import "./chat.css";
 import { Button, Group, Text } from "@mantine/core";
-import { ClipboardList, ShieldQuestion } from "lucide-react";
+import { Cable, ClipboardList, ShieldQuestion } from "lucide-react";
 import type { ReactNode } from "react";
 import type { InterruptView, ResumeData } from "../api.ts";
 import { Problem } from "../ui/states.tsx";
@@ -48,11 +49,13 @@ export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props)
   }
   const isForm = interrupt.interrupt_type === "form_input";
   const { approvers, expires_at } = isForm ? {} : interrupt;
-  const title = `${interrupt.agent} needs ${approvers && disabled ? "an" : "your"} ${isForm ? "input" : "approval"}`;
+  const connect = isForm ? interrupt.connect : undefined;
+  const need = connect ? "a connection" : `${approvers && disabled ? "an" : "your"} ${isForm ? "input" : "approval"}`;
+  const title = `${interrupt.agent} needs ${need}`;
   return (
     <fieldset className="panel interrupt" aria-label={title} disabled={disabled || isPending}>
       <Group gap="xs" wrap="nowrap" fw={600} fz="sm">
-        {isForm ? <ClipboardList /> : <ShieldQuestion />}
+        {connect ? <Cable /> : isForm ? <ClipboardList /> : <ShieldQuestion />}
         {title}
       </Group>
       {(approvers || expires_at) && (
@@ -61,7 +64,9 @@ export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props)
           {expires_at && `It expires at ${new Date(expires_at).toLocaleString()}.`}
         </Text>
       )}
-      {isForm ? (
+      {connect ? (
+        <ConnectCard connect={connect} answer={mutate} />
+      ) : isForm ? (
         <InputForm prompt={interrupt.prompt} fields={interrupt.fields} draft={form} answer={mutate} />
       ) : (
         <Approvals calls={interrupt.tool_approvals} draft={decisions} answer={mutate} />

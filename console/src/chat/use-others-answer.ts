@@ -6,12 +6,13 @@ import type { Thread } from "./thread.ts";
 const POLL_MILLISECONDS = 2000;
 
 /**
- * Watches an approval that an approver or its expiry may settle, and has the chat catch up then. Gives true if the
- * user may not answer it.
+ * Watches a pause that an approver, its expiry or a consent may settle, and has the chat catch up then. Gives true if
+ * the user may not answer it.
  */
 export function useOthersAnswer(thread: Thread, history: History | undefined): boolean {
   const asked = history?.interrupt?.interrupt_type === "tool_approval" ? history.interrupt : undefined;
-  const runId = asked?.approvers || asked?.expires_at ? history?.turns.at(-1)?.run_id : undefined;
+  const connect = history?.interrupt?.interrupt_type === "form_input" ? history.interrupt.connect : undefined;
+  const runId = asked?.approvers || asked?.expires_at ? history?.turns.at(-1)?.run_id : connect?.run_id;
   const { data } = useQuery({
     queryKey: ["approvals", "one", runId],
     queryFn: () => api.runs.approval(runId as string),

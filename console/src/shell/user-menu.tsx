@@ -1,6 +1,6 @@
 import { Menu, Text, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { Brain, ChevronsUpDown, CircleUser, FileCode, KeyRound, LogOut, Moon, Sun } from "lucide-react";
+import { Brain, Cable, ChevronsUpDown, CircleUser, FileCode, KeyRound, LogOut, Moon, Sun } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { Problem } from "../ui/states.tsx";
@@ -28,6 +28,9 @@ export function UserMenu(): ReactNode {
         <Menu.Dropdown>
           <Menu.Item component={Link} to="/memories" leftSection={<Brain />}>
             My memories
+          </Menu.Item>
+          <Menu.Item component={Link} to="/connections" leftSection={<Cable />}>
+            My connections
           </Menu.Item>
           <Menu.Item component={Link} to="/api-keys" leftSection={<KeyRound />}>
             My API keys

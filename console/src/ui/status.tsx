@@ -3,8 +3,20 @@ import type { ReactNode } from "react";
 import { inWords } from "./format.ts";
 
 const TONES = {
-  teal: ["completed", "available", "certified", "healthy", "native", "approved", "pass", "ok", "applied", "delivered"],
-  yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input", "warn"],
+  teal: [
+    "completed",
+    "available",
+    "certified",
+    "healthy",
+    "native",
+    "approved",
+    "pass",
+    "ok",
+    "applied",
+    "delivered",
+    "connected",
+  ],
+  yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input", "warn", "expired"],
   red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail"],
   indigo: ["running", "queued"],
 };

@@ -42,6 +42,8 @@ export interface Rotation {
 const prefixOf = ({ subject, team }: Owner): string =>
   `${team === undefined ? "user" : "team"}/${digest([team ?? subject]).slice(0, 32)}/`;
 const startingWith = (prefix: string): { $gte: string; $lt: string } => ({ $gte: prefix, $lt: `${prefix}~` });
+/** Of the records that hold `SealedValues`. */
+export const keptPrefix = (subject?: string): string => `kept/${subject ? prefixOf({ subject }) : "engine/"}`;
 export const secretId = (owner: Owner, name: string): string => prefixOf(owner) + name;
 
 /** With this, a ciphertext that is copied to another record, or whose owner or hosts are edited, does not open. */
@@ -94,7 +96,6 @@ export class Vault {
   /** Creates a secret or replaces its value. `hosts` left out keeps the stored ones, and an empty list lifts them. */
   async set(owner: Owner, name: string, value: string, hosts?: string[]): Promise<SecretRecord> {
     for (;;) {
-      const { keyId } = await this.#signing();
       const before = await this.get(owner, name);
       const allowed = hosts ?? before?.hosts;
       const plain = {
@@ -104,12 +105,8 @@ export class Vault {
         hosts: allowed?.length ? allowed : undefined,
         updated_at: new Date(),
       };
-      const record = { ...plain, ...this.keyring.seal(keyId, value, contextOf(plain)) };
-      if (!(await (before ? this.#replace(before, record) : this.#records.insert(record)))) continue;
-      // A rotation that began meanwhile may have passed this record already.
-      const current = await this.#signing();
-      if (current.keyId !== keyId) await this.#reseal(record, value, current.keyId);
-      return record;
+      const record = await this.#write(before, plain, value);
+      if (record) return record;
     }
   }
 
@@ -119,6 +116,27 @@ export class Vault {
 
   deleteAll(owner: Owner): Promise<number> {
     return this.#records.delete({ _id: startingWith(prefixOf(owner)) });
+  }
+
+  /** Deletes the `SealedValues` that are kept for a user, such as their tokens. */
+  async deleteKept(subject: string): Promise<void> {
+    await this.#records.delete({ _id: startingWith(keptPrefix(subject)) });
+  }
+
+  at(id: string): Promise<SecretRecord | undefined> {
+    return this.#records.get(id);
+  }
+
+  under(prefix: string): Promise<SecretRecord[]> {
+    return this.#records.find({ where: { _id: startingWith(prefix) } });
+  }
+
+  /** Stores `value` at `_id`, or for undefined deletes what is there. False if that is no longer `before`. */
+  async swap(_id: string, before: SecretRecord | undefined, value: string | undefined): Promise<boolean> {
+    if (value === undefined) return !before || (await this.#records.delete({ _id, sealed: before.sealed })) > 0;
+    return (
+      (await this.#write(before, { ...(before ?? newRecord(_id, "")), updated_at: new Date() }, value)) !== undefined
+    );
   }
 
   /** Why this replica can neither encrypt nor sign, if it cannot. It writes nothing. */
@@ -171,6 +189,21 @@ export class Vault {
     const signingKey = this.open(record);
     if (signingKey === undefined) throw keyFault(WRONG_KEY);
     return { keyId: record.key_id, signingKey };
+  }
+
+  /** Undefined if the stored record is no longer `before`. */
+  async #write(
+    before: SecretRecord | undefined,
+    plain: Omit<SecretRecord, keyof Sealed>,
+    value: string,
+  ): Promise<SecretRecord | undefined> {
+    const { keyId } = await this.#signing();
+    const record = { ...plain, ...this.keyring.seal(keyId, value, contextOf(plain)) };
+    if (!(await (before ? this.#replace(before, record) : this.#records.insert(record)))) return undefined;
+    // A rotation that began meanwhile may have passed this record already.
+    const current = await this.#signing();
+    if (current.keyId !== keyId) await this.#reseal(record, value, current.keyId);
+    return record;
   }
 
   #reseal(record: SecretRecord, value: string, keyId: string): Promise<boolean> {

@@ -80,7 +80,7 @@ export function elicitationsOf(asked: InterruptView): ElicitRequestFormParams[] 
       form(`${asked.agent} asks to run ${tool_name} with ${stringifyJson(tool_args, null, 2)}`, APPROVAL),
     );
   }
-  if (asked.interrupt_type !== "form_input") return [];
+  if (asked.interrupt_type !== "form_input" || asked.connect) return [];
   const hasOpenList = formFields(asked.fields).some(({ type, choices }) => type === "multiselect" && !choices);
   return hasOpenList ? [] : [form(String(asked.prompt), formSchema(asked.fields))];
 }

@@ -26,7 +26,8 @@ function rowOf(approval: Approval): string[] {
   const { run, interrupt } = approval;
   const calls = askedCalls(interrupt).map(({ tool_name }) => tool_name);
   const expiry = interrupt.interrupt_type === "tool_approval" && interrupt.expires_at;
-  return [run.run_id, run.agent_id, requesterOf(approval), calls.join(", ") || "a form", expiry || "-"];
+  const form = interrupt.interrupt_type === "form_input" && interrupt.connect ? "a connection" : "a form";
+  return [run.run_id, run.agent_id, requesterOf(approval), calls.join(", ") || form, expiry || "-"];
 }
 
 function show(approval: ApprovalDetails): void {

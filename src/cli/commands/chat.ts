@@ -11,12 +11,13 @@ import {
 } from "../../client/index.ts";
 import { isJsonObject } from "../../common/exact-json.ts";
 import { describeApprovers } from "../../domain/approver-names.ts";
+import type { ConnectView } from "../../domain/views.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect } from "../connection.ts";
 import { readDocuments } from "../files/documents.ts";
-import { createAsker, dropTypedAhead, Left } from "../prompt.ts";
-import { askFor, parseObject } from "../questions.ts";
+import { type Ask, createAsker, dropTypedAhead, Left } from "../prompt.ts";
+import { askFor, confirm, parseObject } from "../questions.ts";
 import { EXIT_CODES, type Printed, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, printJson, remark } from "../terminal.ts";
 
@@ -123,6 +124,17 @@ class Chat {
     return printNextRun(this.client, runId, this.json);
   }
 
+  /** Has the user connect the account that the turn waits for, or go on without it. */
+  async connect(ask: Ask, interruptId: string, { run_id, server, agents }: ConnectView): Promise<Printed> {
+    const names = agents.map(({ name }) => name).join(" and ");
+    remark(`${names} would like to use your account at ${server.name} (${server.host}).`, "yellow");
+    if (!(await confirm(ask, "Allow that"))) return this.answer(interruptId, { type: "form_input", dismissed: true });
+    const { authorization_url, turn } = await this.client.connections.connect({ run_id });
+    if (turn?.error) throw new Error(turn.error);
+    if (authorization_url) remark(`Connect it in a browser that is signed in to the console:\n${authorization_url}`);
+    return printNextRun(this.client, run_id, this.json);
+  }
+
   /** The first Ctrl-C cancels the run, and the next ends the process. */
   async #show(starting: Promise<AdmittedRun>): Promise<Printed> {
     const cancel = (): void => {
@@ -153,7 +165,11 @@ async function converse(chat: Chat, first: Printed, goesOn: boolean): Promise<Pr
       if (answered) last = answered;
       else if (last.interrupt) {
         await dropTypedAhead();
-        last = await chat.answer(last.interrupt.interrupt_id, await askFor(ask, last.interrupt));
+        const { interrupt } = last;
+        last =
+          interrupt.interrupt_type === "form_input" && interrupt.connect
+            ? await chat.connect(ask, interrupt.interrupt_id, interrupt.connect)
+            : await chat.answer(interrupt.interrupt_id, await askFor(ask, interrupt));
       } else {
         const message = await ask("you> ");
         if (message) last = await chat.send(message);

@@ -59,6 +59,7 @@ const entrySchema = z.object({
   credential_sources: mcpServerSchema.shape.credential_sources,
   require_approval: mcpServerSchema.shape.require_approval,
   notify: mcpServerSchema.shape.notify,
+  oauth: mcpServerSchema.shape.oauth,
   disabled: z.boolean().default(false),
   enabled: z.boolean().default(true),
 });
@@ -179,6 +180,7 @@ export function readEntry(source: Written, name: string, project: Project, passe
     credential_sources: entry.credential_sources,
     require_approval: entry.require_approval,
     notify: entry.notify,
+    oauth: entry.oauth,
     enabled: entry.enabled && !entry.disabled,
   };
   const faults = mcpServerSchema.safeParse({ _id: name, ...fields }).error?.issues ?? [];

@@ -79,7 +79,7 @@ export class McpServers extends Registry<ServerView> {
     const server = await this.documents.get(id);
     if (!server) throw new EngineError(404, "MCP server not found");
     await this.access.require(caller, "read", "mcp_server", server);
-    const { listing, error = null, output } = await this.parts.mcp.probe(server, caller);
+    const { listing, error = null, output, connection } = await this.parts.mcp.probe(server, caller);
     const tools = listing?.tools.map(({ name, description }) => ({
       name,
       namespaced_name: `${id}_${name}`,
@@ -87,7 +87,15 @@ export class McpServers extends Registry<ServerView> {
     }));
     const unusable = listing?.broken.length ? listing.broken : undefined;
     const shown = output && (await this.access.isAdmin(caller)) ? output : undefined;
-    return { server_id: id, success: !error, tools: tools ?? null, error, output: shown, unusable_tools: unusable };
+    return {
+      server_id: id,
+      success: !error,
+      tools: tools ?? null,
+      error,
+      output: shown,
+      unusable_tools: unusable,
+      needs_connection: connection && true,
+    };
   }
 
   protected async idFor({ caller, changes }: Save): Promise<string> {
@@ -115,8 +123,8 @@ export class McpServers extends Registry<ServerView> {
     const owner_team_slug = changes.visibility === "private" ? undefined : teams.owner_team_slug;
     const visibility = teams.visibility === "global" ? "global" : owner_team_slug ? "team" : "private";
     const unset = { endpoint: undefined, command: undefined, cwd: undefined, credential_sources: undefined };
-    const { require_approval, notify } = server;
-    return { ...unset, ...server, require_approval, notify, visibility, owner_team_slug };
+    const { require_approval, notify, oauth } = server;
+    return { ...unset, ...server, require_approval, notify, oauth, visibility, owner_team_slug };
   }
 
   protected override async complete(
@@ -135,9 +143,9 @@ export class McpServers extends Registry<ServerView> {
   protected show(document: Registered, { manage, use }: Rights): JsonObject {
     const server = withoutSecrets(document as Partial<McpServer>);
     const { name, description = "", transport, enabled = true, env, headers, require_approval } = server;
-    const { endpoint, command, args, cwd, credential_sources, notify } = server;
+    const { endpoint, command, args, cwd, credential_sources, notify, oauth } = server;
     const connection = manage
-      ? { endpoint, command, args, cwd, credential_sources, notify, ...this.#faultsOf(document) }
+      ? { endpoint, command, args, cwd, credential_sources, notify, oauth, ...this.#faultsOf(document) }
       : { endpoint: withoutCredentials(endpoint) };
     const { visibility, owner_team_slug } = document;
     const sharing = { visibility, owner_team_slug };

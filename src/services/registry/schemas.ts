@@ -44,6 +44,7 @@ const serverFields = z.object({
   env: hidden,
   headers: hidden,
   credential_sources: mcpServerSchema.shape.credential_sources,
+  oauth: mcpServerSchema.shape.oauth.nullable(),
   require_approval: mcpServerSchema.shape.require_approval,
   notify: mcpServerSchema.shape.notify,
   enabled: z.boolean().optional(),
@@ -73,6 +74,7 @@ export const probeSchema = z.object({
   success: z.boolean(),
   tools: z.array(z.object({ name: z.string(), namespaced_name: z.string(), description: z.string() })).nullable(),
   error: z.string().nullable(),
+  needs_connection: z.boolean().optional().describe("It will answer once the caller has connected their account."),
   output: z.string().optional().describe("For admins: the last that a crashed command wrote to standard error."),
   unusable_tools: z.array(z.object({ name: z.string(), reason: z.string() })).optional(),
 });

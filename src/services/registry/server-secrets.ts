@@ -6,7 +6,13 @@ import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { targetFindings, withTargets } from "../../notifications/targets.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
-import { mayCarrySecrets, misplacedSecret, NEEDS_HTTPS, outletsOf } from "../../tools/mcp/outlets.ts";
+import {
+  clientSecretOutlets,
+  mayCarrySecrets,
+  misplacedSecret,
+  NEEDS_HTTPS,
+  outletsOf,
+} from "../../tools/mcp/outlets.ts";
 import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
 import { fillVariables } from "../../tools/mcp/variables.ts";
 import type { Registered } from "./fields.ts";
@@ -33,13 +39,16 @@ export async function planServerSecrets(
   // Repairing an invalid server must not bind, with the repairer's rights, a reference that another writer put there.
   const wasStored = ({ path: [field = "", name = ""], template }: Outlet): boolean =>
     Object(stored?.[field])[name] === template;
-  const had = previous ? outletsOf(previous, endpointOf(previous)) : outlets.filter(wasStored);
+  const all = [...outlets, ...clientSecretOutlets(next)];
+  const had = previous
+    ? [...outletsOf(previous, endpointOf(previous)), ...clientSecretOutlets(previous)]
+    : all.filter(wasStored);
   const plan = await binder.plan({
     caller,
     stored: stored && holderOf("mcp_server", stored),
     team: document.owner_team_slug as string | undefined,
     before: withTargets({ outlets: had }, stored?.notify),
-    after: withTargets({ outlets }, next.notify),
+    after: withTargets({ outlets: all }, next.notify),
   });
   const findings = [...plan.findings, ...targetFindings(next.notify)];
   const fault = findings.find(({ warning }) => !warning);

@@ -14,6 +14,8 @@ const mapValues = (object: JsonObject, change: (value: unknown) => unknown): Jso
 function withoutValues(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutValues);
   if (!isJsonObject(value)) return value;
+  // These are the answers to a server's earlier forms, kept while it asks the next.
+  if ("inputResponses" in value) return { ...value, inputResponses: undefined };
   return "field_name" in value ? { ...value, value: undefined } : mapValues(value, withoutValues);
 }
 
@@ -46,7 +48,8 @@ export class AnswerScrubber {
     if (fact.kind !== "decided" || fact.verdict.by?.subject !== this.subject) return;
     const { callId, verdict } = fact;
     if (verdict.outcome === "rejected") this.#answers.set(callId, "rejection");
-    else if (verdict.outcome === "approved" && this.#forms.has(callId)) this.#answers.set(callId, "form");
+    else if (verdict.outcome === "approved" && (fact.isReply || this.#forms.has(callId)))
+      this.#answers.set(callId, "form");
   }
 
   /** Facts, events and checkpoints each have their own shape for a call, so its id is looked for at any depth. */

@@ -3,6 +3,7 @@ import type { Access } from "../../access/access.ts";
 import type { Accounts, User } from "../../access/accounts/accounts.ts";
 import { actOnUser } from "../../access/audit/acts.ts";
 import { HOST } from "../../access/audit/row.ts";
+import type { Vault } from "../../access/secrets/vault.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { RunRecords } from "../../journal/records.ts";
@@ -24,6 +25,7 @@ export interface UsersParts {
   addresses: Addresses;
   erasure: Erasure;
   stopper: RunStopper;
+  vault: Pick<Vault, "deleteKept">;
 }
 
 const unknownUser = (who: string): EngineError =>
@@ -44,7 +46,7 @@ export class Users {
 
   /** `who` is an email or a subject. It may be someone who was removed before, or has only used tokens. */
   async remove(by: Caller | typeof OPERATOR, who: string, { erase }: { erase: boolean }): Promise<Removal> {
-    const { access, accounts, addresses, erasure, stopper } = this.parts;
+    const { access, accounts, addresses, erasure, stopper, vault } = this.parts;
     if (by !== OPERATOR) await access.requireAdmin(by);
     // A blank would match the history that has no owner.
     if (!who.trim()) throw unknownUser(who);
@@ -64,6 +66,8 @@ export class Users {
       const act = actOnUser(erase ? "user.erase" : "user.remove", { _id: subject, email });
       // The account goes after the address is released, so that a removal which fails halfway can be repeated.
       await access.audit.recordChange(by === OPERATOR ? HOST : by, act, () => accounts.revokeAll(subject));
+      // Nobody could revoke these afterwards, and an issuer may give the subject out again.
+      await vault.deleteKept(subject);
       if (email && !othersEmails.includes(email)) {
         await accounts.removals.record(email);
         await addresses.release(email, subject);

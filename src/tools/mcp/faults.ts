@@ -1,6 +1,15 @@
 // The ways in which reaching a server fails, and what each one allows us to do next.
+
 import { STATUS_CODES } from "node:http";
-import { ProtocolError, SdkError, SdkErrorCode, UnsupportedProtocolVersionError } from "@modelcontextprotocol/client";
+import {
+  extractWWWAuthenticateParams,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  UnsupportedProtocolVersionError,
+} from "@modelcontextprotocol/client";
+import type { Dispatcher } from "undici";
+import type { Challenge, ConnectionRequest } from "../../domain/input-request.ts";
 import { ProxyError } from "../../network/proxy-pools.ts";
 import { NonPublicAddressError } from "../../network/public-address.ts";
 
@@ -19,6 +28,10 @@ interface FaultTraits {
   otherRevision?: boolean;
   /** The server refused the message because its headers did not repeat the arguments that the tool now asks for. */
   staleHeaders?: boolean;
+  /** The server refused the message for want of an access token. */
+  challenge?: Challenge;
+  /** What the user must connect or allow before the server can be used. */
+  connection?: ConnectionRequest;
   /** What to tell the user, where they can mend it themselves. */
   advice?: string;
   /** The last that its process wrote to standard error, without the credentials in use. Only for admins. */
@@ -43,6 +56,19 @@ export function statusFault(status: number, traits: FaultTraits = {}): ServerFau
     refused: status >= 400 && status < 500 && ![401, 403, 408, 429].includes(status),
     ...traits,
   });
+}
+
+/** As `statusFault`, with what the answer says about the token that the server wants. */
+export function refusalFault({ statusCode, headers }: Dispatcher.ResponseData, traits: FaultTraits = {}): ServerFault {
+  if (statusCode !== 401 && statusCode !== 403) return statusFault(statusCode, traits);
+  const offered = [headers["www-authenticate"] ?? []].flat().join(", ");
+  // The SDK reads only a header that begins with the scheme.
+  const bearer = /\bBearer [ -~]{1,4096}/i.exec(offered)?.[0] ?? "";
+  const response = new Response(null, { headers: { "www-authenticate": bearer } });
+  const { resourceMetadataUrl, scope, error } = extractWWWAuthenticateParams(response);
+  const needsMoreScope = error === "insufficient_scope" || undefined;
+  if (statusCode === 403 && !needsMoreScope) return statusFault(statusCode, traits);
+  return statusFault(statusCode, { challenge: { metadataUrl: resourceMetadataUrl?.href, scope, needsMoreScope } });
 }
 
 export function droppedFault(): ServerFault {

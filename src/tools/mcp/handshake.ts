@@ -1,9 +1,11 @@
 // Finds the revision of MCP that a server speaks. Up to 2025-11-25 a session begins with `initialize`. From 2026-07-28
 // there is no handshake, and `server/discover` tells what the server supports.
+
 import { Client } from "@modelcontextprotocol/client";
 import { LRUCache } from "lru-cache";
 import { abortable } from "../../common/abortable.ts";
 import { VERSION } from "../../common/version.ts";
+import { takeQuestions } from "./elicitation.ts";
 import { type ServerFault, toFault } from "./faults.ts";
 import type { Target } from "./target.ts";
 
@@ -11,7 +13,11 @@ const STATELESS_REVISION = "2026-07-28";
 
 function createClient(isStateless: boolean, onToolsChanged: () => void): Client {
   const mode = isStateless ? { pin: STATELESS_REVISION } : "legacy";
-  const client = new Client({ name: "harness-engine", version: VERSION }, { versionNegotiation: { mode } });
+  const client = new Client(
+    { name: "harness-engine", version: VERSION },
+    { versionNegotiation: { mode }, capabilities: { elicitation: { form: {} } } },
+  );
+  takeQuestions(client);
   // Leaves these results to our own schemas. The SDK's refuse a whole list for one bad tool, and a result for one part.
   for (const method of ["tools/list", "tools/call"]) client.acceptResultType(method, "complete");
   client.fallbackNotificationHandler = async ({ method }) => {

@@ -12,12 +12,14 @@ import { z } from "zod";
 import type { Hold } from "../../common/byte-budget.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { type Answer, discard, type Endpoint, exchange, isEventStream, readBody, readEvents } from "./endpoint.ts";
-import { droppedFault, statusFault } from "./faults.ts";
+import { droppedFault, refusalFault, statusFault } from "./faults.ts";
 import { routingHeaders } from "./headers.ts";
-import { deliver, parseMessages } from "./wire.ts";
+import { deliver, parseMessages, relatedTo } from "./wire.ts";
 
 /** How long a server may take over what nobody waits for: an acknowledgement, or the end of a stream. */
 const COURTESY_MILLISECONDS = 2000;
+const OPENING_MILLISECONDS = 250;
+const LISTENING_MILLISECONDS = 30_000;
 const POST_HEADERS = { "content-type": "application/json", accept: "application/json, text/event-stream" };
 
 const HEADER_MISMATCH = -32020;
@@ -43,6 +45,8 @@ export class HttpTransport implements Transport {
   readonly hasPerRequestStream = true;
   readonly #sessionHeaders: Record<string, string> = {};
   readonly #unanswered = new Map<RequestId, AbortController>();
+  /** The session's own stream. It is kept if the server has none, so that it is not asked for again. */
+  #listening: { opened: Promise<unknown>; controller: AbortController; idleTimer: NodeJS.Timeout } | undefined;
 
   constructor(private readonly endpoint: Endpoint) {}
 
@@ -65,6 +69,8 @@ export class HttpTransport implements Transport {
 
   async close(): Promise<void> {
     for (const request of this.#unanswered.values()) request.abort();
+    this.#listening?.controller.abort();
+    clearTimeout(this.#listening?.idleTimer);
     this.onclose?.();
     const headers = { ...this.#sessionHeaders };
     if (!headers["mcp-session-id"]) return;
@@ -86,7 +92,8 @@ export class HttpTransport implements Transport {
     return answer;
   }
 
-  async #ask(message: JSONRPCRequest, { headers, requestSignal }: TransportSendOptions): Promise<void> {
+  async #ask(message: JSONRPCRequest, options: TransportSendOptions): Promise<void> {
+    const { headers, requestSignal, relatedRequestId: call } = options;
     const { id } = message;
     const routing = routingHeaders(message);
     const request = new AbortController();
@@ -94,9 +101,10 @@ export class HttpTransport implements Transport {
     this.#unanswered.set(id, request);
     const hold = this.endpoint.hold();
     try {
+      if (call !== undefined && this.#sessionHeaders["mcp-session-id"]) await this.#listen();
       const answer = await this.#post(message, routing && { ...headers, ...routing }, request.signal);
       if (answer.statusCode >= 300) await this.#refused(message, answer, routing !== undefined);
-      else if (isEventStream(answer)) await this.#follow(id, answer, request, hold, routing === undefined);
+      else if (isEventStream(answer)) await this.#follow(id, answer, request, hold, routing === undefined, call);
       else {
         const body = await readBody(answer, this.endpoint.maxMessageBytes, (size) => hold.resize(size, request.signal));
         await deliver(body, hold, this.#receive);
@@ -108,13 +116,48 @@ export class HttpTransport implements Transport {
     }
   }
 
+  /**
+   * Servers on the official SDK put their questions on the session's own stream unless told otherwise, and drop them
+   * if that is not open. So it is opened before a call, and closed once the session has been idle for a while.
+   */
+  #listen(): Promise<unknown> {
+    if (this.#listening) {
+      this.#listening.idleTimer.refresh();
+      return this.#listening.opened;
+    }
+    const controller = new AbortController();
+    const { signal } = controller;
+    const closeIfIdle = (): unknown => (this.#unanswered.size > 0 ? idleTimer.refresh() : controller.abort());
+    const idleTimer: NodeJS.Timeout = setTimeout(closeIfIdle, LISTENING_MILLISECONDS).unref();
+    const headers = { ...this.#sessionHeaders, accept: "text/event-stream" };
+    const opening = exchange(this.endpoint, { method: "GET", headers, signal });
+    const hold = this.endpoint.hold();
+    const ended = (): void => {
+      hold.release();
+      clearTimeout(idleTimer);
+      this.#listening = undefined;
+    };
+    opening.then(async (answer) => {
+      if (answer.statusCode !== 200 || !isEventStream(answer)) return discard(answer);
+      await readEvents(answer, this.endpoint.maxMessageBytes, (size) => hold.resize(size, signal), {
+        onEvent: async ({ event, data }) => {
+          if (data.length > 0 && event === "message") await deliver(data, hold, this.#receive);
+        },
+      }).then(ended, ended);
+    }, ended);
+    // Some servers send the headers only with their first event.
+    const opened = Promise.race([opening.catch(() => {}), sleep(OPENING_MILLISECONDS, undefined, { ref: false })]);
+    this.#listening = { opened, controller, idleTimer };
+    return opened;
+  }
+
   /** Rejects, unless the body is the request's answer: from revision 2026-07-28, some errors come with a 400 or 404. */
   async #refused({ id, method }: JSONRPCRequest, answer: Answer, isStateless: boolean): Promise<void> {
     const status = answer.statusCode;
     const body = await readBody(answer, 16_384).catch(() => Buffer.alloc(0));
     const hasSession = "mcp-session-id" in this.#sessionHeaders;
     if (status === 404 && hasSession) throw statusFault(status, { sessionLost: true });
-    if (status !== 400 && status !== 404) throw statusFault(status);
+    if (status !== 400 && status !== 404) throw refusalFault(answer);
     const { error, id: answeredId } = readRefusal(body);
     if (error?.code === HEADER_MISMATCH && isStateless) throw statusFault(status, { staleHeaders: true });
     const isOtherRevision = error?.code === UNSUPPORTED_REVISION;
@@ -137,6 +180,7 @@ export class HttpTransport implements Transport {
     request: AbortController,
     hold: Hold,
     isResumable: boolean,
+    call: RequestId | undefined,
   ): Promise<void> {
     const { signal } = request;
     let lastEventId: string | undefined;
@@ -149,7 +193,8 @@ export class HttpTransport implements Transport {
         },
         onEvent: async ({ id: eventId, event, data }) => {
           if (isResumable) lastEventId = eventId || lastEventId;
-          if (data.length > 0 && event === "message") await deliver(data, hold, this.#receive);
+          if (data.length > 0 && event === "message")
+            await deliver(data, hold, (message) => this.#receive(relatedTo(call, message)));
           if (!this.#unanswered.has(id)) lingering ??= setTimeout(() => request.abort(), COURTESY_MILLISECONDS);
         },
       }).catch((error) => {

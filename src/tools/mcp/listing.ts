@@ -58,7 +58,7 @@ export interface FetchedTools {
   freshMilliseconds: number;
 }
 
-function withTexts(value: unknown, change: (text: string) => string): unknown {
+export function withTexts(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === "string") return change(value);
   if (Array.isArray(value)) return value.map((item) => withTexts(item, change));
   if (!isJsonObject(value)) return value;

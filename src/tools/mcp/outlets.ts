@@ -31,6 +31,16 @@ export function outletsOf(server: McpServer, endpoint: string | undefined): Outl
   }));
 }
 
+/** An OAuth client's secret goes to its issuer, and never to the server. */
+export function clientSecretOutlets({ oauth, endpoint }: McpServer): Outlet[] {
+  const url = URL.parse(oauth?.issuer ?? "");
+  if (!url || !oauth?.client_secret) return [];
+  const authority = { host: bareHost(url.hostname), port: Number(portOf(url)) };
+  // The endpoint and the scopes decide who gets the tokens that the secret is traded for, and what those allow.
+  const destination = ["oauth", oauth.issuer, oauth.client_id, oauth.scopes, endpoint];
+  return [{ path: ["oauth", "client_secret"], template: oauth.client_secret, destination, authority }];
+}
+
 /** Plain HTTP to loopback never leaves the machine, and only an admin can register such a server. */
 export function mayCarrySecrets(url: URL): boolean {
   const host = bareHost(url.hostname);

@@ -53,6 +53,8 @@ export function needsAdmin(
   const credentials = [credentialSourcesOf(next), headersOf(next), next.env];
   const before = previous ? [credentialSourcesOf(previous), headersOf(previous), previous.env] : [[], {}, {}];
   if (!isDeepStrictEqual(credentials, before)) return "set a server's credential sources, headers or variables";
+  if (!isPublicOnly && !isDeepStrictEqual(next.oauth, previous?.oauth))
+    return "set the OAuth client of an admin's server";
   if (!isMoved(next, previous)) return undefined;
   if (next.transport === "stdio") return "register a stdio server";
   if (hasVariables(next.endpoint)) return "use a variable in an endpoint";

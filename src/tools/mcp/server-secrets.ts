@@ -14,6 +14,9 @@ export interface ServerSecrets extends Pick<Loan, "redact"> {
   areCurrent(): Promise<boolean>;
 }
 
+export const NEEDS_BEARER =
+  "It acts with your sign-in token, which an API key, a console session or a trigger does not have";
+
 export function unsent({ _id }: McpServer, why: string): ServerFault {
   return new ServerFault(why, { undelivered: true, advice: `MCP server '${_id}' was not called. ${why}.` });
 }

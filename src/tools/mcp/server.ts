@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { approversSchema } from "../../domain/approvers.ts";
 import { notifySchema } from "../../domain/notify.ts";
+import { isSecretAlone } from "../../domain/secrets.ts";
 import { hasVariables } from "./variables.ts";
 
 export const SERVERS_COLLECTION = "mcp_servers";
@@ -41,6 +42,33 @@ const gateSchema = z.strictObject({
   approvers: approversSchema.optional(),
 });
 
+const oauthSchema = z
+  .strictObject({
+    issuer: z
+      .string()
+      .trim()
+      .max(2000)
+      .refine(isHttpUrl, "Expected a URL that starts with https://")
+      .optional()
+      .describe("The only authorization server that it may name."),
+    client_id: z.string().trim().min(1).max(2000).optional().describe("Left out, the engine registers a client."),
+    client_secret: z
+      .string()
+      .trim()
+      .refine((text) => text.startsWith("$") && isSecretAlone(text), `Store it as a secret, and write \${secret:NAME}`)
+      .optional(),
+    scopes: z
+      .array(z.string().regex(/^[!#-[\]-~]{1,500}$/, "A scope has no spaces or quotes"))
+      .max(100)
+      .optional()
+      .describe("Left out, those that the server asks for."),
+  })
+  .superRefine(({ issuer, client_id, client_secret }, context) => {
+    const need = (field: string, message: string): void => context.addIssue({ code: "custom", path: [field], message });
+    if (client_id && !issuer) need("issuer", "A client needs the issuer at which it is registered");
+    if (client_secret && !client_id) need("client_id", "A client secret needs its client's id");
+  });
+
 export const mcpServerSchema = z
   .object({
     _id: z.string(),
@@ -56,6 +84,11 @@ export const mcpServerSchema = z
     headers: headersSchema.default({}),
     /** Absent differs from empty: the platform may then have a default for the id. */
     credential_sources: z.array(credentialSourceSchema).optional(),
+    oauth: oauthSchema
+      .optional()
+      .describe(
+        "Not needed for a server that answers 401 and lets clients register. With it, no call goes without a token.",
+      ),
     require_approval: z
       .union([z.boolean(), toolNames, gateSchema], "Expected true, a list of tools, or { tools, approvers }")
       .optional()
@@ -69,9 +102,13 @@ export const mcpServerSchema = z
     config_driven: z.boolean().default(false),
     updated_at: z.coerce.date().optional(),
   })
-  .superRefine(({ transport, command, endpoint }, context) => {
+  .superRefine(({ transport, command, endpoint, headers, oauth }, context) => {
     const refuse = (field: string, message: string): void =>
       context.addIssue({ code: "custom", path: [field], message });
+    if (oauth && transport === "stdio") refuse("oauth", "'oauth' is only for sse/http transport");
+    else if (oauth && Object.keys(headers).some((name) => name.toLowerCase() === "authorization")) {
+      refuse("oauth", "A server has either 'oauth' or an Authorization header");
+    }
     if (transport === "stdio") {
       if (!command) refuse("command", "'command' is required for stdio transport");
     } else if (!endpoint) refuse("endpoint", "'endpoint' is required for sse/http transport");

@@ -67,8 +67,8 @@ export class SessionPool {
     } catch (error) {
       const fault = error instanceof ServerFault ? error : (session.fault ?? toFault(error));
       if (!connected || fault.traits.sessionLost) this.#retire(session);
-      const { transient, output } = fault.traits;
-      throw connected ? fault : new ServerFault(fault.message, { transient, output, undelivered: true });
+      const { transient, output, challenge } = fault.traits;
+      throw connected ? fault : new ServerFault(fault.message, { transient, output, challenge, undelivered: true });
     } finally {
       session.users -= 1;
       if (this.#sessions.get(key) === session) session.idleTimer.refresh();

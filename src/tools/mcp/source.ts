@@ -1,29 +1,38 @@
 // The tools of the MCP servers that an agent names.
+
 import { LRUCache } from "lru-cache";
 import type { Lender } from "../../access/secrets/lender.ts";
 import { holderOf } from "../../access/secrets/places.ts";
+import type { Vault } from "../../access/secrets/vault.ts";
 import { abortable } from "../../common/abortable.ts";
 import type { ByteBudget } from "../../common/byte-budget.ts";
 import type { Log } from "../../common/log.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { isReplaced, type Origin, originOf, REPLACED } from "../../domain/incarnation.ts";
+import type { ConnectionRequest } from "../../domain/input-request.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { Tool, ToolSet, ToolSource } from "../../domain/tool.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { createCachedReader } from "../../store/cached-reader.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
-import { createTool } from "./call.ts";
+import { type Answer, actingIn, createTool } from "./call.ts";
 import { Connector } from "./connector.ts";
 import { ServerFault, toFault } from "./faults.ts";
 import type { Listing } from "./listing.ts";
+import type { Acting } from "./oauth/bearers.ts";
+import type { Resource } from "./oauth/issuers.ts";
+import { createOAuth, type OAuth } from "./oauth/oauth.ts";
 import type { McpPlatform } from "./platform.ts";
 import { selectTools, withRequiredApprovals } from "./selection.ts";
 import { type McpServer, parseStoredServer, SERVERS_COLLECTION } from "./server.ts";
 import { type BoundServer, type Target, TargetResolver } from "./target.ts";
+import { fillVariables } from "./variables.ts";
+import { WaitingCalls } from "./waiting-calls.ts";
 
 export interface McpParts {
   store: Store;
+  vault: Vault;
   lender: Lender;
   settings: Settings;
   log: Log;
@@ -32,10 +41,14 @@ export interface McpParts {
 }
 
 export type ProbeOutcome =
-  { listing: Listing; error?: undefined; output?: undefined } | { listing?: undefined; error: string; output?: string };
+  | { listing: Listing; error?: undefined; output?: undefined; connection?: undefined }
+  | { listing?: undefined; error: string; output?: string; connection?: ConnectionRequest };
 
 export interface McpSource {
   source: ToolSource;
+  oauth: OAuth;
+  /** A server as it is stored now. Undefined if it is missing or off, or has no endpoint. */
+  resourceOf(serverId: string): Promise<Resource | undefined>;
   credentialSourcesOf: McpPlatform["credentialSourcesOf"];
   credentialFaultsOf: McpPlatform["credentialFaultsOf"];
   /** Says so without connecting to any of the agent's servers. */
@@ -77,9 +90,12 @@ function urgency({ traits }: ServerFault): number {
   return traits.advice ? 0 : 1 + Number(traits.transient === true);
 }
 
-export function createMcpSource({ store, lender, settings, log, platform, budget }: McpParts): McpSource {
+export function createMcpSource({ store, vault, lender, settings, log, platform, budget }: McpParts): McpSource {
   const servers = createCachedReader(store.collection(SERVERS_COLLECTION), readServer);
-  const targets = new TargetResolver(settings, platform, lender, budget, log);
+  const oauth = createOAuth(settings, vault, lender);
+  const targets = new TargetResolver(settings, platform, lender, oauth.bearers, budget, log);
+  const timeoutMilliseconds = settings.HARNESS_ENGINE_MCP_CALL_SECONDS * 1000;
+  const waiting = new WaitingCalls<Answer>(store, timeoutMilliseconds, log);
   const connector = new Connector(settings);
   const bound = new WeakMap<Listing, LRUCache<string, Tool[]>>();
 
@@ -87,7 +103,7 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
   function bind(server: BoundServer, listing: Listing, target: Target): Tool[] {
     const bySession = bound.get(listing) ?? new LRUCache<string, Tool[]>({ max: 200 });
     bound.set(listing, bySession);
-    const calling = { connector, target, timeoutMilliseconds: settings.HARNESS_ENGINE_MCP_CALL_SECONDS * 1000 };
+    const calling = { connector, target, targets, waiting, timeoutMilliseconds };
     const key = JSON.stringify([target.sessionKey, server.require_approval, server.notify, server.holder.created_at]);
     const create = (): Tool[] => listing.tools.map((listed) => createTool(listed, listing.names, calling));
     const tools = bySession.get(key) ?? withRequiredApprovals(create(), server, listing);
@@ -95,13 +111,32 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
     return tools;
   }
 
+  async function list(
+    server: BoundServer,
+    acting: Acting,
+    agentId: string | undefined,
+    read = (target: Target): Promise<Listing> => connector.list(target),
+  ): Promise<{ target: Target; listing: Listing }> {
+    const first = await targets.resolve(server, acting, agentId);
+    return targets.authorized(
+      first,
+      () => acting,
+      async (target) => {
+        const listing = await read(target);
+        // Some servers list their tools to anyone. One whose document has `oauth` is still not called without a token.
+        if (server.oauth && !target.oauth?.tokens) throw new ServerFault("It needs a token", { challenge: {} });
+        return { target, listing };
+      },
+    );
+  }
+
   async function toolsOf(
     server: BoundServer,
     allowed: readonly string[],
-    { agent, caller }: Scope,
+    scope: Scope,
   ): Promise<ToolSet & Pick<Listing, "names"> & { target: Target }> {
-    const target = await targets.resolve(server, caller, agent._id);
-    const listing = await connector.list(target);
+    const { agent } = scope;
+    const { target, listing } = await list(server, actingIn(scope), agent._id);
     const set = selectTools(bind(server, listing, target), allowed, server, listing);
     return {
       ...set,
@@ -130,7 +165,7 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
         return [set];
       } catch (error) {
         const fault = toFault(error);
-        log.warn({ server: id, reason: fault.message }, "An MCP server is unavailable");
+        if (!fault.traits.connection) log.warn({ server: id, reason: fault.message }, "An MCP server is unavailable");
         failures.push({ id, order, fault });
         return [];
       }
@@ -140,13 +175,14 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
     return {
       tools: sets.flatMap((set) => set.tools),
       warnings: [
-        ...failures.map(({ id, fault }) => warningOf(id, fault)),
+        ...failures.flatMap(({ id, fault }) => (fault.traits.connection ? [] : warningOf(id, fault))),
         ...sets.flatMap((set) => set.warnings ?? []),
       ],
       unavailable: [
         ...failures.map(({ id, fault }) => `MCP server ${id}: ${fault.message}`),
         ...sets.flatMap((set) => set.unavailable ?? []),
       ],
+      connections: failures.flatMap(({ fault }) => fault.traits.connection ?? []),
       listed,
       async isCurrent(called) {
         const checks = [...loaded].map(
@@ -162,23 +198,34 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
   return {
     source: (scope) =>
       Object.keys(scope.agent.allowed_tools).length === 0 ? { tools: [] } : abortable(load(scope), scope.signal),
+    oauth,
+    async resourceOf(id) {
+      const server = await servers.reread(id);
+      if (!server || server instanceof ServerFault || server.transport === "stdio") return undefined;
+      const url = URL.parse(fillVariables(server, settings.mcpEnvironment).endpoint ?? "");
+      return url ? { server, url } : undefined;
+    },
     async probe(document, caller) {
       if (isDisabled(document)) return { error: "Server is disabled" };
       const server = readServer(document);
       if (server instanceof ServerFault) return { error: `Failed to probe MCP server: ${server.message}` };
       try {
-        return await connector.fetchListing(await targets.resolve(server, caller, undefined));
+        const fetch = async (target: Target): Promise<Listing> => (await connector.fetchListing(target)).listing;
+        return { listing: (await list(server, { caller, agents: [] }, undefined, fetch)).listing };
       } catch (error) {
         const { message, traits } = toFault(error);
-        return { error: `Failed to connect to MCP server: ${message}`, output: traits.output };
+        return {
+          error: `Failed to connect to MCP server: ${message}`,
+          output: traits.output,
+          connection: traits.connection,
+        };
       }
     },
     async toolNames(id, caller, agentId) {
       const server = await servers.get(id);
       if (!server || server instanceof ServerFault) return undefined;
-      const listing = targets.resolve(server, caller, agentId).then((target) => connector.list(target));
-      return listing.then(
-        ({ names }) => names,
+      return list(server, { caller, agents: [] }, agentId).then(
+        ({ listing }) => listing.names,
         () => undefined,
       );
     },
@@ -196,14 +243,15 @@ export function createMcpSource({ store, lender, settings, log, platform, budget
         servers.forget(id);
         const server = await servers.get(id);
         if (server && !(server instanceof ServerFault))
-          connector.forget(await targets.resolve(server, caller, agent._id));
+          connector.forget(await targets.resolve(server, { caller, agents: [agent] }, agent._id));
       });
       // A server that cannot be reached is the next turn's to report.
       await Promise.allSettled(refreshing);
     },
     async close() {
+      waiting.close();
       await connector.close();
-      await targets.close();
+      await Promise.all([targets.close(), oauth.issuers.close()]);
     },
   };
 }

@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { discard, type Endpoint, exchange, isEventStream, readEvents } from "./endpoint.ts";
-import { droppedFault, ServerFault, statusFault, toFault } from "./faults.ts";
+import { droppedFault, refusalFault, ServerFault, toFault } from "./faults.ts";
 import { deliver } from "./wire.ts";
 
 export class SseTransport implements Transport {
@@ -24,9 +24,7 @@ export class SseTransport implements Transport {
     const answer = await exchange(endpoint, { method: "GET", headers, signal: this.#lifetime.signal });
     if (answer.statusCode !== 200 || !isEventStream(answer)) {
       discard(answer);
-      throw answer.statusCode === 200
-        ? new ServerFault("The endpoint is no event stream")
-        : statusFault(answer.statusCode);
+      throw answer.statusCode === 200 ? new ServerFault("The endpoint is no event stream") : refusalFault(answer);
     }
     const hold = endpoint.hold();
     await new Promise<void>((resolve, reject) => {
@@ -60,7 +58,7 @@ export class SseTransport implements Transport {
       signal: this.#lifetime.signal,
     });
     discard(answer);
-    if (answer.statusCode >= 300) throw statusFault(answer.statusCode, { sessionLost: answer.statusCode === 404 });
+    if (answer.statusCode >= 300) throw refusalFault(answer, { sessionLost: answer.statusCode === 404 });
   }
 
   async close(): Promise<void> {

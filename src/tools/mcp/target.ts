@@ -1,4 +1,5 @@
 // Decides where a server is reached for a caller, and what it is told about them.
+
 import { unescape as percentDecode } from "node:querystring";
 import type { Transport } from "@modelcontextprotocol/client";
 import type { Dispatcher } from "undici";
@@ -13,12 +14,15 @@ import { authoritiesOf } from "../../network/authorities.ts";
 import { createDispatcher } from "../../network/outbound.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type Credentials, resolveCredentials } from "./credentials.ts";
-import { ServerFault } from "./faults.ts";
+import { ServerFault, toFault } from "./faults.ts";
 import { HttpTransport } from "./http-transport.ts";
+import type { Acting, Bearers } from "./oauth/bearers.ts";
+import type { Tokens } from "./oauth/grants.ts";
+import type { Resource } from "./oauth/issuers.ts";
 import { mayCarrySecrets, NEEDS_HTTPS } from "./outlets.ts";
 import type { McpPlatform, PersonalCredentials } from "./platform.ts";
 import { isHttpUrl, type McpServer } from "./server.ts";
-import { borrowSecrets, type ServerSecrets, unsent } from "./server-secrets.ts";
+import { borrowSecrets, NEEDS_BEARER, type ServerSecrets, unsent } from "./server-secrets.ts";
 import { SseTransport } from "./sse-transport.ts";
 import { StdioTransport } from "./stdio-transport.ts";
 
@@ -27,20 +31,26 @@ export type BoundServer = McpServer & { holder: Holder };
 /** A server as one caller reaches it. */
 export interface Target {
   serverId: string;
+  serverName: string;
+  agentId: string | undefined;
   /** The same for two targets only if the server cannot tell them apart. */
   key: string;
   /** Adds the subject: users never share a session, since a server may keep state in one. */
   sessionKey: string;
   isProcess: boolean;
   usesCallerToken: boolean;
+  /** Set unless the server is given an Authorization header in another way. */
+  oauth?: { resource: Resource; tokens: Tokens | undefined };
   /** Cuts the credentials in use out of what the server says. */
   redact(text: string): string;
   /** Only for stored secrets that are long enough not to be part of a tool's name by chance. */
   redactListing?(text: string): string;
-  /** False once a secret that it sends has been changed or deleted. */
+  /** False once a secret or a token that it sends has been changed, deleted or taken from these agents. */
   hasCurrentSecrets(): Promise<boolean>;
   createTransport(): Transport;
 }
+
+type Way = Pick<Target, "oauth" | "createTransport"> & { identity: unknown };
 
 interface Dispatchers {
   anywhere: Dispatcher;
@@ -56,6 +66,7 @@ export class TargetResolver {
     private readonly settings: Settings,
     private readonly platform: McpPlatform,
     private readonly lender: Lender,
+    private readonly bearers: Bearers,
     private readonly budget: ByteBudget,
     private readonly log: Log,
   ) {
@@ -72,28 +83,65 @@ export class TargetResolver {
   }
 
   /** A probe has no agent. Rejects with a `ServerFault`. */
-  async resolve(server: BoundServer, caller: Caller, agentId: string | undefined): Promise<Target> {
+  async resolve(server: BoundServer, acting: Acting, agentId: string | undefined): Promise<Target> {
+    const { caller } = acting;
     const { mcpEnvironment } = this.settings;
     const lent = await borrowSecrets(this.lender, server, server.holder, mcpEnvironment);
     const askForPersonal = (): Promise<PersonalCredentials> =>
       this.platform.credentialsFor(server, caller, agentId === undefined);
     const credentials = await resolveCredentials(server, mcpEnvironment, askForPersonal, lent?.fill);
-    const { identity, createTransport } =
+    const { identity, createTransport, oauth } =
       server.transport === "stdio"
         ? this.#process(server, credentials, caller, lent)
-        : this.#network(server, credentials, caller, agentId, lent);
+        : await this.#network(server, credentials, acting, agentId, lent);
+    const hasCurrentTokens = async (): Promise<boolean> =>
+      !oauth ||
+      this.bearers.tokensFor(oauth.resource, acting).then(
+        (tokens) => tokens?.access === oauth.tokens?.access,
+        () => false,
+      );
+    const stored = [...(lent?.redact ?? []), ...(oauth?.tokens ? [oauth.tokens.access] : [])];
     const key = digest([server, identity]);
     return {
       serverId: server._id,
+      serverName: server.name,
+      agentId,
       key,
       sessionKey: `${key}:${caller.subject}`,
       isProcess: server.transport === "stdio",
       usesCallerToken: credentials.usesCallerToken,
       redact: createSecretRemover(credentials.secrets, lent?.redact),
-      redactListing: lent && createSecretRemover(lent.redact),
-      hasCurrentSecrets: async () => lent?.areCurrent() ?? true,
+      redactListing: stored.length > 0 ? createSecretRemover(stored) : undefined,
+      hasCurrentSecrets: async () => (await lent?.areCurrent()) !== false && hasCurrentTokens(),
+      oauth,
       createTransport,
     };
+  }
+
+  /**
+   * Does `work`, and if the server refuses it for want of a token, does it again with a stored or a renewed one. A
+   * refused request was not acted on. Rejects with a `ServerFault`.
+   */
+  async authorized<Value>(
+    first: Target,
+    acting: () => Acting,
+    work: (target: Target) => Promise<Value>,
+  ): Promise<Value> {
+    for (let target = first, refusals = 0; ; ) {
+      try {
+        return await work(target);
+      } catch (error) {
+        const fault = toFault(error);
+        if (!fault.traits.challenge || !target.oauth) throw fault;
+        const { resource, tokens } = target.oauth;
+        await this.bearers.recover(resource, acting(), {
+          fault,
+          tokens,
+          isFinal: tokens !== undefined && ++refusals > 1,
+        });
+        target = await this.resolve(resource.server, acting(), first.agentId);
+      }
+    }
   }
 
   async close(): Promise<void> {
@@ -106,7 +154,7 @@ export class TargetResolver {
     { command, args, cwd, env, secrets }: Credentials,
     caller: Caller,
     lent: ServerSecrets | undefined,
-  ): { identity: unknown; createTransport(): Transport } {
+  ): Way {
     const createTransport = (): Transport =>
       new StdioTransport({
         command: command as string,
@@ -124,13 +172,14 @@ export class TargetResolver {
     return { identity: [command, args, cwd, env], createTransport };
   }
 
-  #network(
-    server: McpServer,
+  async #network(
+    server: BoundServer,
     credentials: Credentials,
-    caller: Caller,
+    acting: Acting,
     agentId: string | undefined,
     lent: ServerSecrets | undefined,
-  ): { identity: unknown; createTransport(): Transport } {
+  ): Promise<Way> {
+    const { caller } = acting;
     const { settings } = this;
     if (!isHttpUrl(credentials.endpoint as string)) {
       throw new ServerFault("With its variables filled in, the endpoint is not an http or https URL");
@@ -141,7 +190,6 @@ export class TargetResolver {
     if (lent && !mayCarrySecrets(url)) throw unsent(server, NEEDS_HTTPS);
     if (lent && url.origin !== stored.origin)
       throw unsent(server, "Its secrets are bound to its own endpoint, not to a gateway");
-    const { anywhere, publicOnly } = lent ? this.#forSecrets : this.#usual;
     const { headers, secrets } = credentials;
     if (gateway && caller.token) {
       headers.authorization ??= `Bearer ${caller.token}`;
@@ -152,6 +200,17 @@ export class TargetResolver {
       headers.authorization ??= `Basic ${login}`;
       secrets.push(login);
     }
+    // A gateway's own callers never had a token. These users and accounts have signed in without one.
+    if (gateway && caller.via && !headers.authorization) throw unsent(server, NEEDS_BEARER);
+    const resource = { server, url };
+    const takesOAuth = !gateway && !headers.authorization;
+    if (server.oauth && !takesOAuth) throw unsent(server, "Its oauth cannot be used with a gateway or another login");
+    const tokens = takesOAuth ? await this.bearers.tokensFor(resource, acting) : undefined;
+    if (tokens) {
+      headers.authorization = `Bearer ${tokens.access}`;
+      secrets.push(tokens.access);
+    }
+    const { anywhere, publicOnly } = lent || tokens ? this.#forSecrets : this.#usual;
     const endpoint = {
       url,
       dispatcher: server.public_only && !gateway ? publicOnly : anywhere,
@@ -160,6 +219,7 @@ export class TargetResolver {
       hold: () => this.budget.hold(caller.subject),
     };
     return {
+      oauth: takesOAuth ? { resource, tokens } : undefined,
       identity: [url, headers, agentHeaders && agentId],
       createTransport: () => (server.transport === "sse" ? new SseTransport(endpoint) : new HttpTransport(endpoint)),
     };

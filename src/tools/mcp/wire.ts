@@ -1,6 +1,6 @@
 // A server's bytes as messages, alike on every transport.
 import { isUtf8 } from "node:buffer";
-import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/client";
 import { Hold } from "../../common/byte-budget.ts";
 import { parseJson } from "../../common/exact-json.ts";
 import { decodePaced, giveWay, LARGE_TEXT } from "../../common/pace.ts";
@@ -10,6 +10,14 @@ export const GARBLED = "harness-engine/garbled";
 
 /** Set in the `_meta` of a large result, since the SDK passes nothing else from a transport to the caller. */
 const HELD = "harness-engine/held";
+
+/** Set in the `_meta` of a server's request that came on a call's own stream. It names the `OpenCall`. */
+export const RELATED_CALL = "harness-engine/call";
+
+export function relatedTo(call: RequestId | undefined, message: JSONRPCMessage): JSONRPCMessage {
+  if (call === undefined || !("method" in message && "id" in message)) return message;
+  return { ...message, params: { ...message.params, _meta: { ...message.params?._meta, [RELATED_CALL]: call } } };
+}
 
 function marked(messages: JSONRPCMessage[], marks: Record<string, unknown>): JSONRPCMessage[] {
   return messages.map((message) =>

@@ -1,4 +1,5 @@
 // Resolves a server's `credential_sources` for a caller, mostly by asking CAIPE's credential service.
+
 import { LRUCache } from "lru-cache";
 import type { Dispatcher } from "undici";
 import { z } from "zod";
@@ -11,6 +12,7 @@ import { allowedVariable } from "../../../tools/mcp/credentials.ts";
 import { ServerFault } from "../../../tools/mcp/faults.ts";
 import type { PersonalCredentials } from "../../../tools/mcp/platform.ts";
 import type { CredentialSource, McpServer } from "../../../tools/mcp/server.ts";
+import { NEEDS_BEARER, unsent } from "../../../tools/mcp/server-secrets.ts";
 import type { CaipeSettings } from "../settings.ts";
 import { credentialSourcesOf } from "./default-sources.ts";
 
@@ -52,11 +54,14 @@ export class CredentialResolver {
 
   /** Rejects with a `ServerFault`. */
   async resolve(server: McpServer, caller: Caller, isProbe: boolean): Promise<PersonalCredentials> {
-    const sources = this.#sources(server, caller, isProbe);
+    const sources = this.#sources(server, isProbe);
+    // A fallback could give a caller without a token rights that they lack.
+    if (sources.length > 0 && !caller.token && !isProbe) throw unsent(server, NEEDS_BEARER);
     const values: PersonalCredentials["values"] = [];
     for (const source of sources) {
       const value = await this.#valueOf(source, server, caller);
-      if (value) values.push([source.name, value]);
+      if (!value) throw unsent(server, `Its credential ${source.name} has no value for you`);
+      values.push([source.name, value]);
     }
     return { values, usesCallerToken: sources.length > 0 };
   }
@@ -77,9 +82,8 @@ export class CredentialResolver {
     return target === "env" ? "only a command takes variables" : "a command takes no headers";
   }
 
-  /** A caller without a token gets no credentials. A fallback could otherwise give them rights that they lack. */
-  #sources(server: McpServer, caller: Caller, isProbe: boolean): CredentialSource[] {
-    if (!this.settings.USE_IMPERSONATION_TOKENS || !(caller.token || isProbe)) return [];
+  #sources(server: McpServer, isProbe: boolean): CredentialSource[] {
+    if (!this.settings.USE_IMPERSONATION_TOKENS) return [];
     return credentialSourcesOf(server).filter(
       ({ kind, target }) =>
         (target === "env") === (server.transport === "stdio") &&
