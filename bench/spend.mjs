@@ -1,6 +1,7 @@
 // A month's reports over a large ledger, and what the ledger and budgets add to a turn.
 // Usage: npm run bench -- spend [--calls N] [--turns N]. With BENCH_BASELINE=FOLDER, it compares a turn with that of
-// the engine that is built there, such as a commit that has no ledger.
+// the engine that is built there, such as a commit that has no ledger. With no arguments, it writes its figures into
+// docs/performance.md: those of a turn only if it had a baseline.
 
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -10,7 +11,7 @@ import { Ledger } from "../dist/spend/ledger/ledger.js";
 import { Spenders, userKey } from "../dist/spend/spenders.js";
 import { startEngine } from "./lib/engine.mjs";
 import { runTurns } from "./lib/load.mjs";
-import { MACHINE, table } from "./lib/publish.mjs";
+import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
@@ -18,6 +19,7 @@ const options = { calls: { type: "string", default: "1000000" }, turns: { type: 
 const { values } = parseArgs({ options });
 const [CALLS, TURNS] = [Number(values.calls), Number(values.turns)];
 const [USERS, AGENTS, AGENTS_A_USER, OWNED, DAYS, PAGE] = [2000, 200, 4, 5, 31, 2000];
+const BASELINE = process.env.BENCH_BASELINE && join(process.env.BENCH_BASELINE, "dist/cli/main.js");
 const GROUPINGS = ["user", "team", "agent", "model", "day"];
 const CALL = amountsOf({ input_tokens: 3000, cached_input_tokens: 2000, output_tokens: 200, cost_usd: 0.0061 });
 const PRICES = { "example-model": { input_usd_per_million: 1, output_usd_per_million: 4 } };
@@ -84,9 +86,8 @@ async function reportTimes(store) {
 
 /** The contenders take turns, so that a change in the machine's load falls on all alike. */
 async function turnCosts(store) {
-  const baseline = process.env.BENCH_BASELINE && join(process.env.BENCH_BASELINE, "dist/cli/main.js");
   const engines = [await startEngine(surroundings, { store, env }), await startEngine(surroundings, { store, env })];
-  if (baseline) engines.push(await startEngine(surroundings, { store, command: baseline }));
+  if (BASELINE) engines.push(await startEngine(surroundings, { store, command: BASELINE }));
   const [now, budgets] = [new Date(), engines[1].store.collection("harness_budgets")];
   const budget = { usd: 1e6, period: "month", created_at: now, updated_at: now };
   await budgets.put({ _id: "users", scope: { each_user: true }, holder: "each_user", ...budget });
@@ -104,15 +105,21 @@ async function turnCosts(store) {
   }
   await Promise.all(engines.map((engine) => engine.stop()));
   const [ledger, withBudgets, without] = samples.map(([_warmUp, ...measured]) => median(measured));
-  return [without, ledger, withBudgets];
+  return [without, ledger, withBudgets, without && `${(withBudgets / without).toFixed(2)}×`];
 }
 
 const surroundings = await startSurroundings();
 const reports = [["A month's slowest report, ms", "Admin", `Owner of ${OWNED} agents`, "User"]];
-const turns = [["CPU per turn, ms", "Baseline", "With the ledger", "With two budgets too"]];
+const turns = [["CPU per turn, ms", "Baseline", "With the ledger", "With two budgets too", "Ratio"]];
 for (const store of ["sqlite", "mongodb"]) {
   if (CALLS > 0) reports.push([store, ...(await reportTimes(store))]);
   if (TURNS > 0) turns.push([store, ...(await turnCosts(store))]);
 }
 surroundings.close();
-console.log(`${table(reports)}\n\n${table(turns)}\n\n${CALLS.toLocaleString("en")} calls. ${MACHINE}.`);
+const reportFigures = `${table(reports)}\n\n${CALLS.toLocaleString("en")} calls. ${MACHINE}.`;
+const turnFigures = `${table(turns)}\n\n${MACHINE}.`;
+console.log(`${reportFigures}\n\n${turnFigures}`);
+if (process.argv.length === 2) {
+  publish("spend reports", reportFigures);
+  if (BASELINE) publish("spend turns", turnFigures);
+}
