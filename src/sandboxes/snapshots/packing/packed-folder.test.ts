@@ -13,6 +13,8 @@ import { remove } from "./unpack.ts";
 
 /** Lets a test give every file one ctime, as a clock that has not ticked would. */
 const clock = vi.hoisted(() => ({ frozenAt: undefined }));
+// Another file may have loaded the packer already, with the real module.
+vi.hoisted(() => vi.resetModules());
 vi.mock("node:fs", async (original) => {
   const real = await original();
   const frozen = (stat) => (place) => Object.assign(stat(place), clock.frozenAt && { ctimeMs: clock.frozenAt });
