@@ -95,9 +95,10 @@ describeStores("11. A guard fails closed, and lasts", (storeEnv) => {
     const target = await agent({ ...GATED, ...middleware("tool_call_limit", { run_limit: 2 }) });
     model.script({ calls: Array(4).fill(delegates("general-purpose").calls[0]) });
     model.reply = ({ messages }) => (messages.length > 1 ? says("Over.") : call());
-    await say(target);
-    await alice.resume(target, APPROVE);
-    expect([ending(await alice.resume(target, APPROVE)).event, mcp.calls.length]).toEqual(["done", 2]);
+    let stream = await say(target);
+    // One subagent may ask just before another's approved call uses up the limit, so the questions are not counted.
+    while (ending(stream).event === "input_required") stream = await alice.resume(target, APPROVE);
+    expect([ending(stream).event, mcp.calls.length]).toEqual(["done", 2]);
   });
 
   test("nobody is asked to approve a call that a limit would refuse", async () => {
