@@ -121,7 +121,9 @@ export function featureCases(surroundings, engine, { oldThread, human, ai }) {
       sizes: [5, 500],
       async prepare(count) {
         const agent = await withTools(count);
-        return async () => says(20, { toolCalls: 1 })(await chat(agent));
+        // Among hundreds, the model is not shown the tool until it searches.
+        const call = { name: `${agent.agent_id}_lookup`, args: {} };
+        return async () => says(20, { toolCalls: 1, call })(await chat(agent));
       },
     },
     {

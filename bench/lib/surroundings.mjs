@@ -44,12 +44,14 @@ export async function startSurroundings() {
     toolText: "Open.",
     toolCalls: 0,
     decisions: 0,
+    /** @type {((body: object) => void) | undefined} */ onModelRequest: undefined,
   };
   let serial = 0;
 
   function answerAsModel(format, body, response) {
     const { words, gap, toolCalls = 0, call } = state.script;
     const id = `reply_${++serial}`;
+    state.onModelRequest?.(body);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (toolCalls > 0 && format.resultsThisTurn(body) < toolCalls) {
       const lookup = { name: format.toolNames(body).find((name) => name.endsWith("lookup")), args: { id: "T-1" } };

@@ -1,6 +1,6 @@
 import type { Agent } from "./agent.ts";
 import type { Caller } from "./caller.ts";
-import type { JsonObject, Namespace, ToolDescriptor } from "./messages.ts";
+import type { JsonObject, Message, Namespace, ToolDescriptor } from "./messages.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
 import type { Tally } from "./turn.ts";
 import type { Retry } from "./views.ts";
@@ -42,7 +42,9 @@ export interface Scope {
   notes: Notes;
   /** What this agent has used in the turn, counting the model calls that are under way. */
   tally(): Readonly<Tally>;
-  /** The characters of this agent's messages since its last summary. */
+  /** This agent's messages since its last summary. */
+  history(): readonly Message[];
+  /** Their characters. */
   historySize(): number;
   /** Aborts when the run stops, for any reason, or when a subagent's time is up. */
   signal: AbortSignal;

@@ -5,6 +5,7 @@ import { LRUCache } from "lru-cache";
 import MiniSearch from "minisearch";
 import { stemmer } from "stemmer";
 import { chunksOf } from "../common/chunks.ts";
+import { boundedQuery, wordsOf } from "../common/words.ts";
 import type { Collection } from "../store/store.ts";
 import { type Memory, type MemoryKind, type Shelf, unexpired } from "./memory.ts";
 
@@ -14,20 +15,6 @@ const OVERLAP_MILLISECONDS = 30_000;
 const LIFETIME_MILLISECONDS = 60 * 60_000;
 /** Of all shelves together. Each costs up to about ten bytes. */
 const MAX_INDEXED_CHARACTERS = 10_000_000;
-const MAX_QUERY_WORDS = 32;
-
-/** Scripts without spaces are taken a character at a time. */
-const WORD =
-  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]|(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{M}\p{N}])+/gu;
-const COMMON_WORDS = new Set("a an and are do does for in is it of on or s the to was what with".split(" "));
-
-function wordsOf(text: string): string[] {
-  const unaccented = text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .normalize();
-  return (unaccented.toLowerCase().match(WORD) ?? []).filter((word) => !COMMON_WORDS.has(word));
-}
 
 class ShelfIndex {
   readonly words = new MiniSearch<Memory>({
@@ -104,7 +91,7 @@ export function createSearch(memories: Collection<Memory>): (search: Search) => 
   }
 
   return async ({ shelves, kinds, query, limit }) => {
-    const words = [...new Set(wordsOf(query))].slice(0, MAX_QUERY_WORDS).join(" ");
+    const words = boundedQuery(query);
     const hits = (await Promise.all(shelves.map(indexOf)))
       .flatMap((index) =>
         index.words

@@ -11,8 +11,8 @@ const EXPLANATIONS = {
     "The request is too long for the model's context window, and summarizing did not make it fit. Shorten the " +
     "message or the prompt, give the agent fewer tools, or choose a model with a larger window.",
   too_many_tools:
-    "The agent has more tools than the model takes. List fewer in `allowed_tools`, or add the " +
-    "`llm_tool_selector` middleware.",
+    "The agent has more tools than the model takes. List fewer in `allowed_tools`, or let the " +
+    "`llm_tool_selector` middleware choose fewer.",
   tools_unsupported:
     "The model, or its server, does not take tools. Choose a model that does, or turn off all of the agent's tools, the built-in ones too.",
   filtered: "The provider's content filter blocked the request.",

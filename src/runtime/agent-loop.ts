@@ -239,7 +239,8 @@ export class AgentLoop {
         const notice = guard.endTurn?.();
         if (notice) return answerWith(notice, request, sink);
       }
-      return call(this.#typed?.constrain(request) ?? request, sink).catch(explained);
+      const narrowed = { ...request, tools: this.#equipment.offered(request.tools) };
+      return call(this.#typed?.constrain(narrowed) ?? narrowed, sink).catch(explained);
     };
   }
 

@@ -2,12 +2,13 @@
 // agent or one of the servers being called has changed, so that the next call obeys an edit made on any replica.
 
 import { DECISIONS, type DecisionKind } from "../domain/agent.ts";
-import type { JsonObject } from "../domain/messages.ts";
+import type { JsonObject, ToolDescriptor } from "../domain/messages.ts";
 import type { Policy, PolicySource } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { Tool, ToolOutline, ToolSet, ToolSource } from "../domain/tool.ts";
 import { gateOf } from "../tools/gates.ts";
 import { misnamings } from "../tools/misnamed.ts";
+import { type ToolSearch, toolSearchOf } from "../tools/tool-search.ts";
 import type { Run } from "./run.ts";
 import { isGeneralPurpose, warnOnce } from "./run-scope.ts";
 import { askToConnect, whyNotAsked } from "./server-questions.ts";
@@ -26,6 +27,7 @@ export class Equipment {
   #tools = new Map<string, Tool>();
   /** The servers that a misnamed guard may have been meant for. */
   #doubted = new Set<string>();
+  #search: ToolSearch | undefined;
   /** Subagents work side by side, and each waits for a load of its parent's that another has begun. */
   #loading: Promise<void> | undefined;
 
@@ -53,6 +55,11 @@ export class Equipment {
 
   get tools(): ReadonlyMap<string, Tool> {
     return this.#tools;
+  }
+
+  /** Those of `tools` that the model is shown now. */
+  offered(tools: readonly ToolDescriptor[]): readonly ToolDescriptor[] {
+    return this.#search?.offered(tools) ?? tools;
   }
 
   /** Where two sources have a tool of one name, the first counts. Pauses if a server needs the user's account. */
@@ -109,6 +116,8 @@ export class Equipment {
     }
     const listed = new Map<string, ReadonlySet<string> | undefined>();
     for (const [id, names] of sets.flatMap((set) => [...(set.listed ?? [])])) listed.set(id, names ?? listed.get(id));
+    this.#search = toolSearchOf(scope, this.#tools, listed);
+    if (this.#search) this.#tools.set(this.#search.tool.name, this.#search.tool);
     // The general-purpose subagent has its parent's rules, which have been checked.
     const versions = this.#tools.size === 0 || isGeneralPurpose(scope) ? [] : [scope.agent, scope.edited];
     const misnamed = versions.flatMap((agent) => (agent ? misnamings(agent, listed) : []));

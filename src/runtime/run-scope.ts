@@ -91,6 +91,7 @@ export function createScope(
       const began = run.transcript.note(namespace, BEGAN_NOTE) as Began | undefined;
       return began ? { ...tally, milliseconds: tally.milliseconds - began.milliseconds } : tally;
     },
+    history: () => run.transcript.messages(namespace),
     historySize: () => run.transcript.thread(namespace).size,
     warn(message, code) {
       run.record([], [{ type: "warning", data: { message, code, namespace } }]);

@@ -51,7 +51,8 @@ test("with more tools than the model takes, the error names a change that works"
   onTestFinished(() => mcp.close());
   await stack.addServer("many", mcp.url);
   const fields = { allowed_tools: { many: true }, model: { provider: "openai", id: "gpt-4.1" } };
-  const { run } = await say(await stack.addAgent(fields));
+  const showsAll = { middleware: [{ type: "llm_tool_selector", params: { max_tools: 200 } }] };
+  const { run } = await say(await stack.addAgent({ ...fields, features: showsAll }));
   expect(dataOf(run, "run.failed")[0].message).toMatch(/more tools than the model takes.*llm_tool_selector/);
 
   model.script({ chunks: ['["many_tool7"]'] }, { chunks: ["Done."] });

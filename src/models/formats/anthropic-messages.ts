@@ -8,7 +8,7 @@ import { type ErrorEvent, streamedError } from "../refusals.ts";
 import type { OpenCall } from "../reply-builder.ts";
 import { claudeOptions } from "./claude-options.ts";
 import { toolEncoder } from "./tool-list.ts";
-import { joinTurns, userOrAssistant } from "./turns.ts";
+import { joinTurns, turnsToCache, userOrAssistant } from "./turns.ts";
 
 export type Counts = Partial<
   Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
@@ -94,9 +94,11 @@ export const anthropicMessages: WireFormat = {
     const { beta, ...options } = claudeOptions(request);
     const { output } = request.options;
     const turns = joinTurns(messages, userOrAssistant, encodeMessage);
-    // Two cache marks: tools and prompt, which conversations share, and the history, which the next call extends.
-    const last = turns.at(-1)?.content.at(-1);
-    if (last) last.cache_control = CACHE;
+    // The history is marked, since the next call extends it. So is the prompt, which conversations share with the tools.
+    for (const { content } of turnsToCache(turns)) {
+      const last = content.at(-1);
+      if (last) last.cache_control = CACHE;
+    }
     const body = {
       model: model.id,
       stream: true,

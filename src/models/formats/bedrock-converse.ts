@@ -9,7 +9,7 @@ import type { OpenCall, ReplyBuilder } from "../reply-builder.ts";
 import { claudeVersion } from "../traits.ts";
 import { type ClaudeOptions, claudeOptions } from "./claude-options.ts";
 import { toolEncoder } from "./tool-list.ts";
-import { joinTurns, userOrAssistant, withFilesAfterResults } from "./turns.ts";
+import { joinTurns, turnsToCache, userOrAssistant, withFilesAfterResults } from "./turns.ts";
 
 /** Reasoning as it is stored, in JSON. */
 type Signed = { text: string; signature: string } | { redacted: string };
@@ -74,7 +74,7 @@ export function encodeConverse(request: ProviderRequest, cache: boolean): object
   const history = isClaude ? request.messages : withFilesAfterResults(request.messages);
   const messages = joinTurns(tools.length ? history : history.map(callsAsText), userOrAssistant, encodeMessage);
   // Of the models that cache, only Claude takes a cache point after a tool result.
-  if (cache && isClaude) messages.at(-1)?.content.push(CACHE_POINT);
+  if (cache && isClaude) for (const { content } of turnsToCache(messages)) content.push(CACHE_POINT);
   const { max_tokens, temperature, thinking, output_config, beta }: Partial<ClaudeOptions> = isClaude
     ? claudeOptions(request)
     : { max_tokens: options.maxOutputTokens, temperature: options.temperature };

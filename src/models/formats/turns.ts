@@ -67,3 +67,11 @@ export function withReplyAfterResults(messages: readonly Message[]): Message[] {
       : [message],
   );
 }
+
+/**
+ * The turns to mark for Claude's cache: the end of this request, and the end of the one before. Claude looks only 20
+ * blocks back from a mark, and a step with ten calls adds more than that.
+ */
+export function turnsToCache<Turn>(turns: readonly Turn[]): Turn[] {
+  return [turns.at(-3), turns.at(-1)].filter((turn) => turn !== undefined);
+}

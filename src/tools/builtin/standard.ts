@@ -23,6 +23,7 @@ export const STANDARD_TOOL_NAMES = Object.keys(STANDARD_TOOLS) as StandardTool[]
 export const UNCATALOGUED_TOOLS: readonly string[] = [
   ...STANDARD_TOOL_NAMES,
   "execute",
+  "search_tools",
   "search_memory",
   "save_memory",
   "delete_memory",

@@ -1,13 +1,14 @@
 // The memory tools of an agent, as its policy and the deployment's allow them.
 
 import { incarnationOf } from "../../domain/incarnation.ts";
+import type { Message } from "../../domain/messages.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { ToolSet, ToolSource } from "../../domain/tool.ts";
 import type { Memories } from "../../memory/memories.ts";
 import { type MemoryScope, shelfOf } from "../../memory/memory.ts";
 import { WRITE_POLICIES } from "../../settings/memory.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { deleteTool, latest, type Recollection, saveTool, searchTool, show } from "./tools.ts";
+import { deleteTool, latest, type Recollection, savedIn, saveTool, searchTool, show } from "./tools.ts";
 
 const MAX_STARTUP_CHARACTERS = 16_000;
 
@@ -19,13 +20,24 @@ const WRITING: Record<"user" | "agent", string> = {
     "Keep what will matter later with `save_memory`, one fact to a key. All of your users can read what you save, so leave out anything personal or confidential.",
 };
 
-/** A line for each of the latest memories, as many as fit. */
-async function startupLines(recollection: Recollection): Promise<string[]> {
+/**
+ * A line for each of the latest memories, as many as fit. Those that the model can read in its own calls are left out:
+ * with them the prompt would change at every save, and the provider's cache of the whole conversation would be lost.
+ */
+async function startupLines(recollection: Recollection, history: readonly Message[]): Promise<string[]> {
+  const saved = savedIn(history);
+  const limit = recollection.policy.max_results;
+  const others = (await latest(recollection, limit + saved.size)).filter(
+    ({ memory_key, content }) => saved.get(memory_key) !== content,
+  );
   let room = MAX_STARTUP_CHARACTERS;
-  const lines = (await latest(recollection)).map(show).filter((line) => {
-    room -= line.length;
-    return room >= 0;
-  });
+  const lines = others
+    .slice(0, limit)
+    .map(show)
+    .filter((line) => {
+      room -= line.length;
+      return room >= 0;
+    });
   return lines.length > 0 ? [`The latest memories:\n${lines.join("\n")}`] : [];
 }
 
@@ -58,7 +70,7 @@ export function createMemorySource(memories: Memories, settings: Settings): Tool
       guidance.push(WRITING[policy.write_scope]);
     }
 
-    if (policy.retrieval === "startup_bounded") guidance.push(...(await startupLines(recollection)));
+    if (policy.retrieval === "startup_bounded") guidance.push(...(await startupLines(recollection, scope.history())));
     return {
       tools,
       guidance: guidance.length > 0 ? ["## Memory", ...guidance].join("\n\n") : undefined,

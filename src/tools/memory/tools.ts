@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { EngineError } from "../../common/errors.ts";
 import { type Agent, DECISIONS } from "../../domain/agent.ts";
-import type { ToolResult } from "../../domain/messages.ts";
+import type { Message, ToolResult } from "../../domain/messages.ts";
 import { failure, type Tool } from "../../domain/tool.ts";
 import { type Memories, RevisionConflict, refusalOf } from "../../memory/memories.ts";
 import { contentSchema, keySchema, type Memory, type MemoryKind, memoryId, type Shelf } from "../../memory/memory.ts";
@@ -23,6 +23,7 @@ interface Writing extends Recollection {
   gated: boolean;
 }
 
+const SAVE = "save_memory";
 const KIND_HELP = "semantic: a fact. episodic_reference: a summary of a conversation. procedural: how to do something.";
 
 /** Arguments that depend on an agent's kinds. The same kinds give the same objects. */
@@ -69,8 +70,17 @@ export function show({ scope, kind, memory_key: key, content, revision, updated_
   return JSON.stringify({ key, content, kind, scope, revision, updated }).replaceAll("<", "\\u003c");
 }
 
-export async function latest({ memories, policy, shelves }: Recollection): Promise<Memory[]> {
-  const { kinds, max_results: limit } = policy;
+/** By key, the content that the model last asked to save. */
+export function savedIn(history: readonly Message[]): Map<unknown, unknown> {
+  const calls = history.flatMap((message) => (message.role === "assistant" && message.calls) || []);
+  return new Map(calls.filter(({ name }) => name === SAVE).map(({ args }) => [args.key, args.content]));
+}
+
+export async function latest(
+  { memories, policy, shelves }: Recollection,
+  limit = policy.max_results,
+): Promise<Memory[]> {
+  const { kinds } = policy;
   const lists = await Promise.all(
     shelves.map(({ namespace_key }) => memories.list({ namespace_key, kind: { $in: kinds } }, limit)),
   );
@@ -134,7 +144,7 @@ export function searchTool(recollection: Recollection): Tool {
 export function saveTool(writing: Writing): Tool {
   const { memories, policy, shelf, provenance, gated } = writing;
   const naming = {
-    name: "save_memory",
+    name: SAVE,
     description: "Saves a new long-term memory, or replaces the one with that key.",
   };
   const args = saveArguments(policy.kinds);

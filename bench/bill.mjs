@@ -1,0 +1,81 @@
+// What an agent's requests would cost on a provider that caches as Anthropic documents. It counts, and times nothing.
+import { randomUUID } from "node:crypto";
+import { billOf } from "../test/support/prompt-cache.mjs";
+import { startEngine } from "./lib/engine.mjs";
+import { eventsOf } from "./lib/load.mjs";
+import { publish, table } from "./lib/publish.mjs";
+import { startSurroundings, wordsOf } from "./lib/surroundings.mjs";
+
+const [STEPS, TURNS, TOOLS] = [190, 50, 500];
+const surroundings = await startSurroundings();
+const engine = await startEngine(surroundings, { store: "sqlite", provider: "anthropic-claude" });
+
+/** Takes a turn for each script, in one conversation, and gives the bill of its requests. */
+async function converse(agent, scripts) {
+  const [conversation, bodies] = [randomUUID(), []];
+  surroundings.onModelRequest = (body) => bodies.push(body);
+  for (const [index, script] of scripts.entries()) {
+    surroundings.script = { words: wordsOf(50), ...script };
+    const { path, body } = engine.request({ agent, conversation, message: `This is message ${index}.` });
+    const headers = { "content-type": "application/json", ...engine.headersOf(0) };
+    const response = await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) });
+    const events = eventsOf(await response.text());
+    if (!engine.isComplete(events)) throw new Error(`The turn failed: ${events.at(-1).data}`);
+  }
+  const expected = scripts.reduce((sum, { toolCalls = 0 }) => sum + toolCalls + 1, 0);
+  if (bodies.length !== expected) throw new Error(`The model had ${bodies.length} requests, not ${expected}`);
+  return billOf(bodies);
+}
+
+function steps() {
+  surroundings.toolText = "word ".repeat(1200);
+  return converse("tools", [{ toolCalls: STEPS }]);
+}
+
+async function memories() {
+  await engine.addAgent("remembers", { memory: { enabled: true, retrieval: "startup_bounded" } });
+  const save = (index) => ({ name: "save_memory", args: { key: `fact-${index}`, content: `Likes colour ${index}.` } });
+  return converse(
+    "remembers",
+    Array.from({ length: TURNS }, (_, index) => ({ toolCalls: 1, call: save(index) })),
+  );
+}
+
+/** The share of a first request's tokens that is left, against an agent that is shown every tool. */
+async function manyTools() {
+  const field = (description) => ({ type: "string", description });
+  surroundings.tools = Array.from({ length: TOOLS }, (_, index) => ({
+    name: `list_records_${index}`,
+    description: `Lists the records of table ${index} that match a filter, the newest first, a page at a time.`,
+    inputSchema: {
+      type: "object",
+      properties: { filter: field("Words to match."), cursor: field("Of the last page.") },
+    },
+  }));
+  const server = { _id: "many", name: "Many", transport: "http", endpoint: `${surroundings.url}/mcp` };
+  await engine.store.collection("mcp_servers").put(server);
+  const middleware = [{ type: "llm_tool_selector", params: { max_tools: 2 * TOOLS } }];
+  await engine.addAgent("searches", { allowed_tools: { many: true } });
+  await engine.addAgent("sees-all", { allowed_tools: { many: true }, features: { middleware } });
+  return (await converse("searches", [{}])).shown / (await converse("sees-all", [{}])).shown;
+}
+
+try {
+  const [long, saving, share] = [await steps(), await memories(), await manyTools()];
+  const figures = table([
+    ["Work", "Goal", "Engine"],
+    [
+      `${STEPS} tool steps of 1,500 tokens: tokens that miss the cache, over new ones`,
+      "≤ 1.5",
+      long.missed / long.fresh,
+    ],
+    ["The bill for that, in thousands of input tokens", "≤ 1,300", long.bill / 1000],
+    [`${TURNS} turns that each save a memory: the same ratio`, "≤ 1.5", saving.missed / saving.fresh],
+    [`A first request with ${TOOLS} MCP tools, over one that shows them all`, "≤ 0.1", share],
+  ]);
+  console.log(figures);
+  publish("bill", figures);
+} finally {
+  await engine.stop();
+  surroundings.close();
+}
