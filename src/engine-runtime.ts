@@ -160,7 +160,10 @@ export function createRuntime(foundations: Foundations): Runtime {
       finish_clear: (content, entry) => eraser.erase(content, entry),
       audit: ({ rows }, { key, number }) => access.audit.recordOwed(rows, entryId(key, number)),
       notify: (work, entry) => runNotices.enqueue(work, entry),
-      continue_turn: ({ record }) => continueTurn({ ...foundations, admission }, record),
+      async continue_turn({ record, otherwise }, entry) {
+        const outcome = await continueTurn({ ...foundations, admission }, record);
+        if (outcome === "given_up" && otherwise) await runNotices.enqueue(otherwise, entry);
+      },
       async link_runs({ previous, continuedBy }, { key, number }) {
         await records.link(previous, continuedBy);
         await journal.strip(key, number - 1, number - 1, ["handover"]);

@@ -1,10 +1,12 @@
 // The part of the composition root that builds schedules and webhooks.
 import { repeat } from "./common/repeat.ts";
+import type { Notifications } from "./notifications/notifications.ts";
 import { Triggers, type TriggersParts } from "./services/triggers/triggers.ts";
 import { Webhooks, type WebhooksParts } from "./services/triggers/webhooks.ts";
 import { Dispatcher, type DispatcherParts } from "./triggers/dispatcher.ts";
 import { TriggerEvents } from "./triggers/events.ts";
 import { Intake, type IntakeParts } from "./triggers/intake.ts";
+import { TriggerNotices } from "./triggers/notices.ts";
 import type { RegistryParts, TriggerRegistry } from "./triggers/registry.ts";
 import { Scheduler } from "./triggers/scheduler.ts";
 
@@ -14,8 +16,8 @@ const DAY_MILLISECONDS = 86_400_000;
 
 type Foundations = Omit<
   TriggersParts & WebhooksParts & DispatcherParts & IntakeParts & RegistryParts,
-  "events" | "intake" | "dispatcher"
->;
+  "events" | "intake" | "dispatcher" | "notices"
+> & { notifications: Notifications };
 
 export interface Triggering {
   service: Triggers;
@@ -30,9 +32,10 @@ export interface Triggering {
 export function createTriggering(foundations: Foundations): Triggering {
   const { store, registry, settings, log } = foundations;
   const events = new TriggerEvents(store);
-  const dispatcher = new Dispatcher({ ...foundations, events });
-  const intake = new Intake({ ...foundations, events, dispatcher });
-  const parts = { ...foundations, events, intake };
+  const notices = new TriggerNotices(foundations);
+  const dispatcher = new Dispatcher({ ...foundations, events, notices });
+  const intake = new Intake({ ...foundations, events, dispatcher, notices });
+  const parts = { ...foundations, events, intake, notices };
   const scheduler = new Scheduler(parts);
   let background: (() => Promise<void>)[] = [];
 

@@ -2,6 +2,7 @@
 // the other. The writer does it at once, and any replica does it later if the mark is still there.
 import type { NewRow } from "../access/audit/row.ts";
 import type { Log } from "../common/log.ts";
+import type { Incarnation } from "../domain/incarnation.ts";
 import type { Collection, Comparison, Store } from "../store/store.ts";
 import { type Entry, JOURNAL_COLLECTION, type Position, positionOf } from "./entry.ts";
 
@@ -9,26 +10,28 @@ import { type Entry, JOURNAL_COLLECTION, type Position, positionOf } from "./ent
 const RETRY_MILLISECONDS = 2000;
 const PAGE = 50;
 
-import type { Incarnation } from "../domain/incarnation.ts";
-
 /** An MCP server that is told of a pause, with the ids of the calls to it. It learns of no other call. */
 export interface ToldServer extends Incarnation {
   calls: string[];
 }
 
+/** The entry ends the run recorded at `recordId`, and these agents may have asked in `notify` to be told. */
+export interface OwedNotice {
+  kind: "notify";
+  recordId: string;
+  agents: Incarnation[];
+  servers?: ToldServer[];
+  headers: Record<string, string>;
+  /** What began the turn, if it was not a person. */
+  trigger?: { id: string; event_id?: string };
+}
+
 export type FollowUp =
   /** The entry opens a run that ends the wait of the run recorded at `previous`, or carries that run on. */
   | { kind: "link_runs"; previous: string; continuedBy?: string }
-  /** The entry closes the crashed run recorded at `record`, whose turn the engine carries on. */
-  | { kind: "continue_turn"; record: string }
-  /** The entry ends the run recorded at `recordId`, and these agents may have asked in `notify` to be told. */
-  | {
-      kind: "notify";
-      recordId: string;
-      agents: Incarnation[];
-      servers?: ToldServer[];
-      headers: Record<string, string>;
-    }
+  /** The entry closes the crashed run recorded at `record`, whose turn the engine carries on if it can. */
+  | { kind: "continue_turn"; record: string; otherwise?: OwedNotice }
+  | OwedNotice
   /** The entry stores decisions, or starts calls that may write. */
   | { kind: "audit"; rows: NewRow[] }
   /** The entry clears a conversation, whose content is still to be removed. `at` is in Unix milliseconds. */

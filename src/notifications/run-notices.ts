@@ -6,7 +6,7 @@ import { askedCalls } from "../domain/interrupt.ts";
 import type { ApprovalView, InterruptView } from "../domain/views.ts";
 import { entryId, type Position, positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
-import type { FollowUp } from "../journal/outbox.ts";
+import type { OwedNotice } from "../journal/outbox.ts";
 import { unpackEvents } from "../journal/packed-events.ts";
 import { readForward } from "../journal/reading.ts";
 import type { RunRecords } from "../journal/records.ts";
@@ -24,7 +24,6 @@ export interface RunNoticesParts {
   notifications: Pick<Notifications, "enqueue">;
 }
 
-type Work = Extract<FollowUp, { kind: "notify" }>;
 type Wording = Pick<Notice, "title" | "lines" | "link">;
 
 function questionWording(name: string, runId: string, interrupt: InterruptView): Wording {
@@ -59,7 +58,7 @@ export class RunNotices {
   constructor(private readonly parts: RunNoticesParts) {}
 
   /** `closing` is the entry that ended the run. */
-  async enqueue({ recordId, agents, servers = [], headers }: Work, closing: Position): Promise<void> {
+  async enqueue({ recordId, agents, servers = [], headers, trigger }: OwedNotice, closing: Position): Promise<void> {
     const { journal, records, notifications } = this.parts;
     const [record] = await records.find({ where: { _id: recordId } });
     const told = await this.#stillAsking(agents);
@@ -86,7 +85,7 @@ export class RunNotices {
         event: status,
         type: `run.${status}`,
         at: new Date(at),
-        data: { agent_id, agent_name, conversation_id, run_id, turn_id, text, ...details },
+        data: { agent_id, agent_name, conversation_id, run_id, turn_id, trigger, text, ...details },
         ...wording(agent_name, run_id, outcome, answer),
         run: { id: run_id, entry: entryId(closing.key, closing.number) },
       };
@@ -98,7 +97,7 @@ export class RunNotices {
   }
 
   /** Leaves out an agent that has only taken the id of the one that ran. */
-  async #stillAsking(agents: Work["agents"]): Promise<string[]> {
+  async #stillAsking(agents: OwedNotice["agents"]): Promise<string[]> {
     const found = await Promise.all(agents.map(({ id }) => agentIfAny(this.parts.agents, id)));
     return found.flatMap((agent, at) => (agent?.notify && !isSuccessor(agent, agents[at] ?? {}) ? [agent._id] : []));
   }

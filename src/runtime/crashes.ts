@@ -36,18 +36,26 @@ export interface ContinuationParts {
   log: Log;
 }
 
-/** The outbox's worker. It rejects if a later attempt may succeed, as when this replica is full. */
-export async function continueTurn(parts: ContinuationParts, recordId: string): Promise<void> {
+/**
+ * The outbox's worker. It rejects if a later attempt may succeed, as when this replica is full. `moved_on` means that
+ * someone else has continued the turn or begun another.
+ */
+export async function continueTurn(
+  parts: ContinuationParts,
+  recordId: string,
+): Promise<"continued" | "moved_on" | "given_up"> {
   const { admission, accounts, records, log } = parts;
   const [[record], turn] = await Promise.all([records.find({ where: { _id: recordId } }), records.turnOf(recordId)]);
   const caller = turn.caller && (await accounts.current(turn.caller));
-  if (!record || !caller || (await accounts.hasLostKey(caller))) return;
+  if (!record || !caller || (await accounts.hasLostKey(caller))) return "given_up";
   const { agent_id: agentId, conversation_id: conversationId, run_id: runId } = record;
   const command = { kind: "continue", runId } as const;
   try {
     await admission.admit({ caller, agentId, conversationId, command, turn: {}, afterCrash: true });
+    return "continued";
   } catch (error) {
     if (!(error instanceof EngineError) || error.status >= 500) throw error;
     log.warn({ run: runId, cause: error.message }, "A turn that crashed was not continued");
+    return error.code === "harness_session_conflict" ? "moved_on" : "given_up";
   }
 }

@@ -2,6 +2,7 @@
 
 import { EngineError } from "../common/errors.ts";
 import type { Agent } from "../domain/agent.ts";
+import type { Caller } from "../domain/caller.ts";
 import { HARNESS_FAILED, type NewEvent } from "../domain/events.ts";
 import { type Fact, said, type TranscriptFact } from "../domain/facts.ts";
 import { incarnationOf } from "../domain/incarnation.ts";
@@ -12,7 +13,7 @@ import { chainHeaders } from "../domain/triggers.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
 import { type Entry, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
-import type { FollowUp, Outbox } from "../journal/outbox.ts";
+import type { FollowUp, Outbox, OwedNotice } from "../journal/outbox.ts";
 import { unpackEvents } from "../journal/packed-events.ts";
 import { PARKED, type RunRecords } from "../journal/records.ts";
 import { MAX_UNSTORED_EVENTS, RunWriter } from "../journal/run-writer.ts";
@@ -47,6 +48,11 @@ function unfinishedText({ unfinished, transcript }: Run): TranscriptFact[] {
     .map(({ namespace, text }) => said(namespace, { role: "assistant", text, cutShort: true }));
 }
 
+/** What a notice says of the trigger that began its turn. */
+function originOf({ trigger }: Pick<Caller, "trigger"> = {}): Pick<OwedNotice, "headers" | "trigger"> {
+  return { headers: chainHeaders({ trigger }), trigger: trigger && { id: trigger.id, event_id: trigger.eventId } };
+}
+
 /** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
 function noticesOf({ plan, askers, toldServers }: Run, ending: Ending): FollowUp[] {
   const { status } = ending;
@@ -60,7 +66,7 @@ function noticesOf({ plan, askers, toldServers }: Run, ending: Ending): FollowUp
   const agents = [...new Map(told.map((one) => [one._id, { id: one._id, incarnation: incarnationOf(one) }])).values()];
   const servers = status === "paused" ? toldServers : [];
   if (agents.length + servers.length === 0) return [];
-  return [{ kind: "notify", recordId: record._id, agents, servers, headers: chainHeaders(caller) }];
+  return [{ kind: "notify", recordId: record._id, agents, servers, ...originOf(caller) }];
 }
 
 export interface EndingParts {
@@ -121,8 +127,8 @@ export class Endings {
     const { recordId } = live;
     const records = await this.parts.records.find({ where: { _id: recordId }, fields: ["agent_id"] });
     const agents = records.map(({ agent_id }) => ({ id: agent_id, incarnation: conversation.binding?.agent }));
-    const headers = chainHeaders((await this.parts.records.turnOf(recordId)).caller ?? {});
-    const work: FollowUp[] = [{ kind: "notify", recordId, agents, headers }];
+    const { caller } = await this.parts.records.turnOf(recordId);
+    const work: FollowUp[] = [{ kind: "notify", recordId, agents, ...originOf(caller) }];
     await this.#close(writer, recordId, ending, { facts, usage, fields: {}, work });
     if (live.parked) await this.parts.handovers.forget(conversation);
   }
@@ -145,7 +151,8 @@ export class Endings {
       ended.continues = true;
     writer.add(last.facts, closingEvents(ending));
     // Nobody is told of a crash that the turn will go on from.
-    const work: FollowUp[] = ended.continues ? [{ kind: "continue_turn", record: recordId }] : last.work;
+    const otherwise = last.work.find((one) => one.kind === "notify");
+    const work: FollowUp[] = ended.continues ? [{ kind: "continue_turn", record: recordId, otherwise }] : last.work;
     const closing = await writer.flush({ ...last.fields, ended }, work);
     await this.parts.records.settle(recordId, ended, writer.sendable, writer.head.number);
     if (ended.continues) return;

@@ -13,21 +13,26 @@ import type { Trigger } from "../domain/triggers.ts";
 import type { Admission } from "../runtime/admission.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
 import type { TriggerEvent, TriggerEvents } from "./events.ts";
+import type { TriggerNotices } from "./notices.ts";
 import type { TriggerRegistry } from "./registry.ts";
 
 /** How long other replicas leave an event to the one that is trying to start it. */
 export const ATTEMPT_MILLISECONDS = 5000;
 /** An event behind another is woken when that one starts. This is in case a crash comes between. */
 const IN_LINE_MILLISECONDS = 60_000;
+/** Longer than a deploy or a burst takes. What still keeps an event from starting then needs a person. */
+const DELAYED_MILLISECONDS = 300_000;
 const PAGE = 100;
 
-const refusal = (message: string): EngineError => new EngineError(409, message, { code: "trigger_disabled" });
+const TURNED_OFF = "trigger_disabled";
+const CONVERSATION_BUSY = "harness_session_conflict";
+
+const refusal = (message: string): EngineError => new EngineError(409, message, { code: TURNED_OFF });
 
 const sentence = (error: unknown): string => messageOf(error).replace(/\.?$/, ".");
 
 /** Whether the conversation is busy, or the fault lies with this replica or this moment. */
-const mayWorkLater = (error: unknown): boolean =>
-  !(error instanceof EngineError) || error.status >= 500 || error.code === "harness_session_conflict";
+const mayWorkLater = ({ status, code }: EngineError): boolean => status >= 500 || code === CONVERSATION_BUSY;
 
 /** Refuses if the trigger is off. A private agent's triggers stop when its owner is removed. */
 export async function requireOn(
@@ -50,6 +55,7 @@ export interface DispatcherParts {
   accounts: Pick<Accounts, "removals">;
   access: Pick<Access, "save">;
   admission: Pick<Admission, "admit">;
+  notices: TriggerNotices;
   log: Log;
 }
 
@@ -88,7 +94,7 @@ export class Dispatcher {
   }
 
   async #attempt(event: TriggerEvent): Promise<void> {
-    const { events } = this.parts;
+    const { events, notices } = this.parts;
     const later = (milliseconds: number, obstacle: string): Promise<boolean> =>
       events.postpone(event, new Date(Date.now() + milliseconds), obstacle);
     if (event.shares_conversation && (await events.firstInLine(event)) !== event._id) {
@@ -98,13 +104,20 @@ export class Dispatcher {
     try {
       await events.settle(event, { status: "started", run_id: await this.#start(event) });
     } catch (error) {
+      if (!(error instanceof EngineError)) throw error;
+      const reason = sentence(error);
       if (mayWorkLater(error)) {
-        if (!(error instanceof EngineError)) throw error;
+        const waited = Date.now() - event.created_at.getTime();
+        if (waited > DELAYED_MILLISECONDS && !event.delayed && error.code !== CONVERSATION_BUSY) {
+          await notices.tell("delayed", event, reason);
+          await events.markDelayed(event);
+        }
         // A turn that waits for an approval may take hours, so the attempts grow further apart.
-        await later(Math.min((Date.now() - event.created_at.getTime()) / 20, ATTEMPT_MILLISECONDS), sentence(error));
+        await later(Math.min(waited / 20, ATTEMPT_MILLISECONDS), reason);
         return;
       }
-      await events.settle(event, { status: "failed", note: sentence(error) });
+      if (error.code !== TURNED_OFF) await notices.tell("failed", event, reason);
+      await events.settle(event, { status: "failed", note: reason });
     }
     const next = event.shares_conversation && (await events.firstInLine(event));
     if (next) await events.wake(next);
@@ -122,7 +135,7 @@ export class Dispatcher {
     }
     await requireOn(accounts, { agent, trigger });
 
-    const caller = triggeredCaller(event.account, agent.name, { id, sender, chain });
+    const caller = triggeredCaller(event.account, agent.name, { id, eventId: _id, sender, chain });
     const conversationId = event.conversation_id as string;
     const title = `${id}, ${event.created_at.toISOString().slice(0, 16).replace("T", " ")} UTC`;
     const document = { ...newConversation(conversationId, agentId, caller), title, client_type: "api" };

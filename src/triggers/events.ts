@@ -38,6 +38,8 @@ export interface TriggerEvent {
   attempt_at?: Date;
   /** While it waits: why the last attempt did not start it. */
   obstacle?: string;
+  /** The agent's `notify` has been told that it is taking long to start. */
+  delayed?: boolean;
   run_id?: string;
 }
 
@@ -106,6 +108,10 @@ export class TriggerEvents {
   async postpone({ _id, attempt_at }: TriggerEvent, until: Date, obstacle?: string): Promise<boolean> {
     const changes = { attempt_at: until, ...(obstacle && { obstacle }) };
     return (await this.#events.update({ _id, attempt_at: attempt_at as Date }, changes)) === 1;
+  }
+
+  async markDelayed({ _id }: TriggerEvent): Promise<void> {
+    await this.#events.update({ _id }, { delayed: true });
   }
 
   async wake(_id: string): Promise<void> {

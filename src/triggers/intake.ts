@@ -15,6 +15,7 @@ import { isOccupied } from "../runtime/crashes.ts";
 import type { Settings } from "../settings/settings.ts";
 import { ATTEMPT_MILLISECONDS, type Dispatcher } from "./dispatcher.ts";
 import { type EventOrigin, newEvent, type TriggerEvent, type TriggerEvents } from "./events.ts";
+import type { TriggerNotices } from "./notices.ts";
 import type { TriggerRecord } from "./registry.ts";
 
 /** A trigger, with all that is known of it. */
@@ -52,6 +53,11 @@ const LONG_CHAIN_NOTE = `${LONGEST_CHAIN} triggered turns in a row led to this r
 
 const markOf = ({ incarnation }: TriggerRecord): string => digest([incarnation, "mark"], "base64url").slice(0, 12);
 
+function loopNote(record: TriggerRecord, chain: string[]): string | undefined {
+  if (chain.includes(markOf(record))) return LOOP_NOTE;
+  return chain.length >= LONGEST_CHAIN ? LONG_CHAIN_NOTE : undefined;
+}
+
 function flood(message: string): EngineError {
   return new EngineError(429, message, { code: "trigger_flooded", retryAfterSeconds: 30 });
 }
@@ -79,6 +85,7 @@ function render({ agent, trigger, record }: Target, _id: string, values: EventVa
 export interface IntakeParts {
   events: TriggerEvents;
   dispatcher: Pick<Dispatcher, "attempt">;
+  notices: TriggerNotices;
   journal: Journal;
   settings: Pick<Settings, "HARNESS_ENGINE_TRIGGER_EVENTS_PER_MINUTE">;
 }
@@ -98,7 +105,7 @@ export class Intake {
   }
 
   async #take(target: Target, occurrence: Occurrence): Promise<Taken> {
-    const { events, dispatcher } = this.parts;
+    const { events, dispatcher, notices } = this.parts;
     const { record } = target;
     const { key, source, chain = [] } = occurrence;
     const fresh = newEvent(record, key ?? [randomUUID()], occurrence);
@@ -107,13 +114,17 @@ export class Intake {
     if (earlier) return { event: earlier, isRepeat: true };
 
     const verdict = await this.#judge(target, occurrence, _id, created_at);
+    const hasFailed = verdict.status === "failed";
     const event: TriggerEvent = {
-      ...fresh,
+      // A refused delivery does not use up its key, so it can be sent again once the template is mended.
+      ...(hasFailed && source !== "schedule" ? newEvent(record, [randomUUID()], occurrence) : fresh),
       chain: [...chain.slice(0, LONGEST_CHAIN), markOf(record)],
       ...verdict,
       ...(verdict.status === "waiting" && { attempt_at: new Date(Date.now() + ATTEMPT_MILLISECONDS) }),
     };
     if (source !== "schedule" && !(await this.#hasRoom(record, event))) return { event, isRepeat: false };
+    // The notice of a loop could be the loop's next request.
+    if (hasFailed && !loopNote(record, chain)) await notices.tell("failed", event, event.note as string, _id);
     if (!(await events.add(event))) return { event: (await events.get(_id)) ?? event, isRepeat: true };
     return { event, isRepeat: false, attempted: event.status === "waiting" ? dispatcher.attempt(event) : undefined };
   }
@@ -124,8 +135,8 @@ export class Intake {
     if (ignoredBecause) return { status: "ignored", note: ignoredBecause };
     const verdict = render(target, _id, { ...payload, trigger: { id: trigger.id, time: tick_at.toISOString() } });
     if (verdict.status !== "waiting") return verdict;
-    if (chain.includes(markOf(record))) return { status: "failed", note: LOOP_NOTE };
-    if (chain.length >= LONGEST_CHAIN) return { status: "failed", note: LONG_CHAIN_NOTE };
+    const loop = loopNote(record, chain);
+    if (loop) return { status: "failed", note: loop };
     const unfinished = trigger.schedule && (await this.#unfinishedTurn(record));
     return unfinished ? { status: "skipped", note: unfinished } : verdict;
   }

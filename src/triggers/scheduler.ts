@@ -4,6 +4,7 @@ import { latestTick, nextTick } from "../agents/triggers/schedule.ts";
 import { type AgentReader, agentIfAny } from "../store/agent-reader.ts";
 import { newEvent, type TriggerEvents } from "./events.ts";
 import type { Intake } from "./intake.ts";
+import type { TriggerNotices } from "./notices.ts";
 import { isCurrent, type TriggerRecord, type TriggerRegistry } from "./registry.ts";
 
 const PAGE = 200;
@@ -13,6 +14,7 @@ export interface SchedulerParts {
   agents: AgentReader;
   intake: Pick<Intake, "take">;
   events: Pick<TriggerEvents, "add">;
+  notices: TriggerNotices;
 }
 
 export class Scheduler {
@@ -45,13 +47,15 @@ export class Scheduler {
 
   /** The agent is not what the record says: another writer has changed it, deleted it or made it invalid. */
   async #passOver(record: TriggerRecord, now: Date): Promise<void> {
-    const { registry, events } = this.parts;
+    const { registry, events, notices } = this.parts;
     await registry.follow(record.agent_id);
     // If that has left the record as it was, the agent is invalid. Its history then says so at each tick.
     const [time_zone, ...fields] = (record.timetable ?? "").split(" ");
     const next = nextTick({ time_zone, schedule: fields.join(" ") }, now);
     if (!(await registry.advance(record, next))) return;
     const event = newEvent(record, ["tick", record.due_at?.getTime()], { source: "schedule", tick_at: record.due_at });
-    await events.add({ ...event, status: "failed", note: "The stored agent is invalid." });
+    const note = "The stored agent is invalid.";
+    await notices.tell("failed", event, note);
+    await events.add({ ...event, status: "failed", note });
   }
 }

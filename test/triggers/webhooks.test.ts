@@ -276,6 +276,18 @@ test("a body that cannot be used is refused with its cause", async () => {
   await hook.comesTo("failed", "completed");
 });
 
+test("a delivery that was refused is refused again, and is taken once its template is mended", async () => {
+  const hook = await withTrigger(alice, { ...BEARER, message: "{{ body.summary }}" });
+  const send = () => hook.send({ title: "Disk full" }, { "idempotency-key": "one" });
+  expect([(await send()).status, (await send()).status]).toEqual([422, 422]);
+  await hook.edit({ triggers: [{ id: "main", ...BEARER, message: "{{ body.title }}" }] });
+  expect([(await send()).body.data, (await send()).body.data]).toMatchObject([
+    { duplicate: false },
+    { duplicate: true },
+  ]);
+  await hook.comesTo("failed", "failed", "completed");
+});
+
 test("the command line and the typed client do all of it", async () => {
   const env = { HARNESS_ENGINE_URL: replica.url, HARNESS_ENGINE_API_KEY: alice.headers.authorization.slice(7) };
   const run = async (...words) => (await folder.run(words, { env })).stdout;
