@@ -126,9 +126,11 @@ describe("typed output", async () => {
   });
 
   test.each([
-    [{ type: "objet" }, "schema/type must be"],
+    [{ type: "objet" }, "The types are string, number"],
     [{ required: "cause" }, "schema/required must be array"],
     [{ properties: { a: { requird: ["b"] } } }, 'Did you mean \\"required\\"?'],
+    [{ type: "object", cause: { type: "string" } }, "goes under"],
+    [{ cause: "string" }, "goes under"],
     [{ $ref: "https://example.com/a.json" }, 'must begin with \\"#\\"'],
     [{ $ref: "#/$defs/none" }, "#/$defs/none"],
     [{ pattern: "(" }, "Not a JavaScript pattern"],

@@ -22,14 +22,26 @@ const KEYWORDS = [...Object.keys(drafts.current.RULES.keywords), "additionalItem
 /** By a schema's text, since a client sends the same one with every request. */
 const checks = new LRUCache<string, Check>({ max: 200 });
 
+const TYPES: unknown[] = ["string", "number", "integer", "boolean", "object", "array", "null"];
+
+/** As in `{ cause: { type: string } }` or `{ cause: string }`, where `properties` has been forgotten. */
+const looksLikeProperty = (name: string, value: unknown): boolean =>
+  !name.startsWith("x-") && TYPES.includes(isJsonObject(value) ? value.type : value);
+
 /** A validator skips what it does not know, so each of these would let a wrong answer pass. */
 function requireCheckable(schema: JsonObject, depth = 0): void {
   if (depth > MAX_DEPTH) throw new Error(`Nested more than ${MAX_DEPTH} deep`);
   for (const keyword of Object.keys(schema).filter((name) => !KEYWORDS.includes(name))) {
+    if (looksLikeProperty(keyword, schema[keyword])) {
+      throw new Error(`Unknown keyword "${keyword}". A property's schema goes under "properties"`);
+    }
     const meant = closest(keyword, KEYWORDS);
     if (meant) throw new Error(`Unknown keyword "${keyword}". Did you mean "${meant}"?`);
   }
-  const { $ref, pattern } = schema;
+  const { $ref, pattern, type } = schema;
+  if (typeof type === "string" && !TYPES.includes(type)) {
+    throw new Error(`Unknown type "${type}". The types are ${TYPES.join(", ")}`);
+  }
   if (typeof $ref === "string" && !$ref.startsWith("#")) throw new Error(`"$ref" must begin with "#": ${$ref}`);
   if (typeof pattern === "string" && !regExpOf(pattern)) throw new Error(`Not a JavaScript pattern: ${pattern}`);
   for (const part of subschemasOf(schema)) requireCheckable(part, depth + 1);
