@@ -31,6 +31,16 @@ describeConsole("triggers", () => {
     await shown(page.getByText("A good year."));
   });
 
+  test("a clone's schedule does not tick beside the original's", async () => {
+    const { page, api } = await signIn();
+    const triggers = [{ id: "new-year", schedule: "@yearly", message: "Report." }];
+    const { _id } = await data(api.post(AGENTS, draft({ harness: { id: "native" }, triggers })));
+    await page.goto(`new-agent?from=${_id}`);
+    await button(page, "Save").click();
+    const cloned = async () => (await api.get(`/api/triggers/${_id}-new/new-year`)).body.data;
+    await expect.poll(cloned).toMatchObject({ enabled: false, next_times: [] });
+  });
+
   test("a service account is made, and its key is shown once", async () => {
     const { page } = await signIn({ admin: true });
     await data(

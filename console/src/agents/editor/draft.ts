@@ -68,10 +68,14 @@ export function withTool(draft: EditedAgent, name: StandardTool): Partial<Edited
   return hasTool(draft, name) ? {} : { builtin_tools: { ...draft.builtin_tools, ...switched([name], true) } };
 }
 
-/** A clone is its maker's alone at first, and keeps its files and history apart from the original's. */
+/**
+ * A clone is its maker's alone at first, and keeps its files and history apart from the original's. Its triggers are
+ * off, or each of the original's scheduled turns would be done twice.
+ */
 export function cloneOf(agent: AgentView, name: string): EditedAgent {
   const own = { visibility: null, owner_team_slug: null, shared_with_teams: null, backend: null };
-  return draftOf({ ...agent, ...own, name });
+  const triggers = agent.triggers?.map((trigger) => ({ ...trigger, enabled: false }));
+  return draftOf({ ...agent, ...own, triggers, name });
 }
 
 export function changedFields(before: EditedAgent, after: EditedAgent): (keyof EditedAgent)[] {
