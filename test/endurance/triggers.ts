@@ -13,6 +13,7 @@ export const TRIGGER_ENV = {
 
 const TICK_SECONDS = 2;
 const SENDERS = 3;
+const PATIENCE_SECONDS = 60;
 
 /** The message is a plan for the workload's model, with one call that the checker would notice twice. */
 const planOf = (id) => `{"id": "${id}", "gapMs": 200, "steps": [[{"tool": "note", "id": "${id}.call", "ms": 100} ]] }`;
@@ -67,7 +68,18 @@ export async function startTriggers(stack, replicas: Process[], notify) {
       );
   }
 
+  /** `lostTicks` sees only the gaps between ticks, so it would pass a schedule that a fault had stopped for good. */
+  async function hasStopped(): Promise<boolean> {
+    const since = new Date();
+    while (Date.now() - since.getTime() < PATIENCE_SECONDS * 1000) {
+      if ((await find("harness_trigger_events", { tick_at: { $gt: since } })).length > 0) return false;
+      await sleep(500);
+    }
+    return true;
+  }
+
   async function violations(): Promise<string[]> {
+    const stopped = (await hasStopped()) ? ["The schedule no longer ticks"] : [];
     const off = { triggers: TRIGGERS.map((one) => (one.schedule ? { ...one, schedule: "0 0 1 1 *" } : one)) };
     await stack.store.collection("dynamic_agents").update({ _id: agent_id }, off);
     const hasEnded = (run) => run.status && (!run.continues || run.continued_by);
@@ -97,7 +109,7 @@ export async function startTriggers(stack, replicas: Process[], notify) {
     return [
       ...(count("webhook") === accepted.size ? [] : [`${accepted.size} events began ${count("webhook")} turns`]),
       ...(count("schedule") > 0 && accepted.size > 0 ? [] : ["A trigger began no turn, so nothing is shown"]),
-      ...[...wrongTurns, ...wrongEvents, ...lostTicks(events)],
+      ...[...wrongTurns, ...wrongEvents, ...lostTicks(events), ...stopped],
     ];
   }
 
