@@ -192,7 +192,7 @@ export function addConsoleRoutes(
     changesRoutes(scope, services.changes);
     forkRoutes(scope, services.forks);
     runListRoutes(scope, services.runLists);
-    approvalRoutes(scope, new Approvals({ ...engine, lists: services.runLists }));
+    approvalRoutes(scope, new Approvals({ ...engine, accounts: engine.signIn.accounts, lists: services.runLists }));
     programLogRoutes(scope, services.programLogs);
     systemRoutes(scope, services.system);
     userRoutes(scope, {

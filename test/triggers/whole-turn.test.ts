@@ -59,7 +59,10 @@ test("an alert's turn pauses for the person on call, tells them, and ends with t
 
   const dana = replica.as("dana", { groups: ["oncall"] });
   const { run, interrupt, context } = await data(dana.get(`${RUNS}/${/approvals\/(.*)\|/.exec(link)[1]}/approval`));
-  expect(context.message).toBe("Checkout is slow.");
+  expect(context).toMatchObject({
+    message: "Checkout is slow.",
+    trigger: { id: "alerts", sender: "user-root" },
+  });
   const { agent_id, conversation_id } = run;
   const resume = { command: "resume", interrupt_id: interrupt.interrupt_id, resume_data: APPROVE };
   // The admin is on call too, but sent the alert.

@@ -13,10 +13,12 @@ const written = (text: string | null): ReactNode =>
 
 /** Who asked for what, for someone who may not have seen the conversation. */
 export function ApprovalContext({ approval: { run, context } }: { approval: Approval }): ReactNode {
-  const { requester, message, task, said } = context;
+  const { requester, trigger, message, task, said } = context;
   const facts = {
     Agent: run.agent_name ?? run.agent_id,
     "Runs as": requester.email ?? requester.name ?? requester.subject,
+    Trigger: trigger?.id,
+    "Set off by": trigger?.sender,
     Message: written(message),
     "Subagent's task": written(task),
     "The agent said": written(said),

@@ -37,6 +37,8 @@ function show(approval: ApprovalDetails): void {
   };
   line("Agent", run.agent_id);
   line("Requester", requesterOf(approval));
+  line("Trigger", context.trigger?.id);
+  line("Set off by", context.trigger?.sender);
   line("Message", context.message);
   line("Subagent's task", context.task);
   line("The agent said", context.said);

@@ -1,5 +1,6 @@
 // The approvals and forms that wait for a person, with what they need to judge them.
 import type { Access } from "../../access/access.ts";
+import type { Accounts } from "../../access/accounts/accounts.ts";
 import { meets } from "../../domain/approvers.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { hasExpired, type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
@@ -14,6 +15,7 @@ import { shortened } from "../../notifications/formats.ts";
 import { type Answerers, keysOf, REQUESTER } from "../../runtime/answerers.ts";
 import type { AgentReader } from "../../store/agent-reader.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
+import { senderName } from "../triggers/sender-name.ts";
 import type { Approval, ApprovalDetails, RunSummary } from "./list-schemas.ts";
 import { ABSENT, NEWEST_FIRST, type RunLists, UNSETTLED } from "./lists.ts";
 import { waitingOwners } from "./owners.ts";
@@ -25,6 +27,7 @@ export interface ApprovalsParts {
   runs: Pick<Runs, "requireReadable" | "conversation" | "progress">;
   lists: Pick<RunLists, "summarize">;
   access: Pick<Access, "heldAccounts">;
+  accounts: Pick<Accounts, "user">;
   answerers: Answerers;
   journal: Journal;
   records: RunRecords;
@@ -138,15 +141,16 @@ export class Approvals {
 
   /** Of this turn alone, since an approver has no right to the rest of the conversation. */
   async #contextOf(record: RunRecord, { namespace, turn }: Interrupt, waiting?: Conversation) {
-    const { records, journal } = this.parts;
+    const { records, journal, accounts } = this.parts;
     const { _id } = await records.firstOfTurn(record);
     const opening = (await journal.find({ where: { _id }, fields: ["facts"] })).flatMap(factsOf).find(openingMessage);
     const messages = waiting?.transcript.messages(namespace) ?? [];
     const last = messages.at(-1);
     const shown = (text: string | undefined): string | null => (text ? shortened(text, CONTEXT_CHARACTERS) : null);
-    const { subject = record.owner_subject, email, profile } = turn.caller ?? {};
+    const { subject = record.owner_subject, email, profile, trigger } = turn.caller ?? {};
     return {
       requester: { subject, email, name: typeof profile?.name === "string" ? profile.name : undefined },
+      trigger: trigger ? { id: trigger.id, sender: await senderName(accounts, trigger.sender) } : null,
       message: shown(openingMessage(opening)?.text),
       task: shown(namespace.length > 0 ? messages[0]?.text : undefined),
       said: shown(last?.role === "assistant" ? last.text : undefined),

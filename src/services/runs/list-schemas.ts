@@ -18,6 +18,10 @@ export const turnTimelineSchema = timelineSchema.extend({
 const approvalContext = z
   .object({
     requester: actorSchema.extend({ name: z.string().optional() }).describe("Whom the calls will run as."),
+    trigger: z
+      .object({ id: z.string(), sender: z.string().nullable().describe("Who sent its event or ran it now, if known.") })
+      .nullable()
+      .describe("Null if a person began the turn."),
     message: z.string().nullable().describe("What began the turn."),
     task: z.string().nullable().describe("If a subagent asks: what it was asked to do."),
     said: z.string().nullable().describe("What the agent said as it made the calls."),

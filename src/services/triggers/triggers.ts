@@ -21,6 +21,7 @@ import { agentNotFound } from "../agents/editor.ts";
 import { type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { EventView, TriggerView } from "./schemas.ts";
+import { senderName } from "./sender-name.ts";
 import { signingSecret, triggerNotFound } from "./webhooks.ts";
 
 export interface TriggersParts {
@@ -159,11 +160,11 @@ export class Triggers {
 
   async #viewEvent(event: TriggerEvent): Promise<EventView> {
     const { accounts, runs } = this.parts;
-    const { _id: id, status, source, sender, created_at } = event;
-    const [run, user] = await Promise.all([this.#latestRun(event.run_id), sender ? accounts.user(sender) : undefined]);
+    const { _id: id, status, source, created_at } = event;
+    const [run, sender] = await Promise.all([this.#latestRun(event.run_id), senderName(accounts, event.sender)]);
     return {
       ...{ id, status, source, created_at, note: noteOf(event), tick_at: event.tick_at ?? null },
-      sender: user?.handle ?? user?.email ?? sender ?? null,
+      sender,
       conversation_id: event.conversation_id ?? null,
       run_id: run?.run_id ?? null,
       run_status: run ? (await runs.view(run)).status : null,
