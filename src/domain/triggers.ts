@@ -44,6 +44,10 @@ export type Trigger = z.output<typeof triggerSchema>;
 
 export const webhookPath = (agentId: string, triggerId: string): string => `/api/v1/triggers/${agentId}/${triggerId}`;
 
+/** Templates get no such header, since they could show it to the model and to the agent's editors. */
+export const isCredentialHeader = (name: string): boolean =>
+  /auth|cookie|signature|token|secret|key$|jwt|assertion/.test(name);
+
 /** Marks the triggers whose turns led to a request. A webhook that finds its own mark there has caused the request. */
 export const CHAIN_HEADER = "harness-trigger-chain";
 

@@ -12,6 +12,8 @@ export interface Delivery {
 
 interface Sender {
   isGenuine(delivery: Delivery, secret: string): boolean;
+  /** Why nothing can verify under this secret, if it has the wrong form. */
+  secretFault?(secret: string): string | undefined;
   /** What a redelivery has too. */
   deliveryId(headers: Delivery["headers"], body: unknown): string | undefined;
   /** Why a delivery should start no turn, if it should not. */
@@ -70,6 +72,14 @@ export const SENDERS: Record<Signature, Sender> = {
         return true;
       } catch {
         return false;
+      }
+    },
+    secretFault(secret) {
+      try {
+        new Webhook(secret);
+        return undefined;
+      } catch {
+        return "Its secret is not `whsec_` and a key in base64";
       }
     },
     deliveryId: (headers) => headers["webhook-id"],

@@ -48,13 +48,13 @@ async function accountWithKey(name, more = {}) {
 
 test("an event starts a turn if `when` holds, and its payload stays data, digit for digit", async () => {
   const when = 'body.status in ["firing"] and not body.muted or "x" not in "xyz"';
-  const message = "{{ body.text }} {{ body.id }} {{ headers['x-kind'] }} {{ headers.authorization }}";
+  const message = "{{ body.text }} {{ body.id }} {{ headers['x-kind'] }} {{ 'authorization' in headers }}";
   const hook = await withTrigger(alice, { ...BEARER, when, message });
   expect((await hook.send({ status: "resolved" })).body.data).toMatchObject({ status: "ignored" });
   const firing = '{"status": "firing", "text": "{{ 7 * 7 }}", "id": 12345678901234567890}';
   expect((await hook.send(firing, { "x-kind": "page" })).status).toBe(202);
   await hook.comesTo("ignored", "completed");
-  expect(said(stack).map((text) => text.trim())).toEqual(["{{ 7 * 7 }} 12345678901234567890 page"]);
+  expect(said(stack).map((text) => text.trim())).toEqual(["{{ 7 * 7 }} 12345678901234567890 page False"]);
 });
 
 test("a redelivery starts nothing, even beside the first", async () => {
@@ -234,6 +234,11 @@ test("a Standard Webhook verifies while it is fresh", async () => {
   await hook.comesTo("completed");
 });
 
+test("a secret under which no Standard Webhook can verify is shown as the trigger's fault", async () => {
+  const hook = await signed("standard", "not base64!");
+  expect((await hook.view()).faults).toEqual([expect.stringMatching(/whsec_.*every request is refused/)]);
+});
+
 test("a flood is refused with 429, and ignored events take nobody's place", async () => {
   const hook = await withTrigger(alice, { ...BEARER, when: "{{ body.wanted }}" });
   const flood = (body) => Promise.all(Array.from({ length: 15 }, () => hook.send(body)));
@@ -318,6 +323,7 @@ const DAILY = { schedule: "0 8 * * *", message: "Go." };
 test.each([
   ["schedule", { ...DAILY, schedule: "61 * * * *" }, "minute"],
   ["schedule", { ...DAILY, schedule: "2030-01-01T08:00:00" }, "five fields"],
+  ["schedule", { ...DAILY, schedule: "8:00 * * * *" }, "no colon"],
   ["schedule", { ...DAILY, schedule: "0 0 30 2 *" }, "never"],
   ["schedule", { ...DAILY, ...BEARER }, "either"],
   ["time_zone", { ...DAILY, time_zone: "Europe/Berln" }, "no time zone"],
@@ -325,7 +331,14 @@ test.each([
   ["message", { schedule: "@daily" }, "needs a message"],
   ["message", { ...BEARER, message: "{{ body." }, ""],
   ["message", { ...BEARER, message: "{{ bdy.text }}" }, "Did you mean 'body'"],
-  ["when", { ...BEARER, when: "body.a ==" }, ""],
+  ["message", { ...DAILY, message: "{{ trigger.name }}" }, "It has id and time"],
+  ["message", { ...BEARER, message: "{{ headers.authorization }}" }, "looks like a credential"],
+  ["conversation", { ...BEARER, conversation: "body.groupKey" }, '"{{ body.groupKey }}"'],
+  ["when", { ...BEARER, when: 'headers["X-GitHub-Event"] == "push"' }, "Write 'x-github-event'"],
+  ["when", { ...BEARER, when: 'headers.get("X-Kind") == "page"' }, "Write 'x-kind'"],
+  ["when", { ...BEARER, when: "body.a ==" }, "one Jinja expression"],
+  ["when", { ...BEARER, when: "body.a && body.b" }, "one Jinja expression"],
+  ["when", { ...BEARER, when: "{{ body.a }} == {{ body.b }}" }, "one Jinja expression"],
   ["when", { ...BEARER, when: "body.status == firing" }, "'firing'"],
   ["webhook.secret", { webhook: { verify: "github", secret: "hunter2" } }, "as a secret"],
   ["webhook.secret", { webhook: { verify: "github", secret: reference("absent") } }, "not found"],

@@ -47,6 +47,8 @@ export function cronFault(schedule: string, mayBeSubminute: boolean): string | u
   if (fields.length === 6 && !/^\d+$/.test(fields[0] as string) && !mayBeSubminute) {
     return "The first of six fields is the second, and a schedule may tick once a minute at most.";
   }
+  // Croner takes whatever has a colon for a date.
+  if (schedule.includes(":")) return "A cron line has no colon. The minute comes first, so 8:30 is `30 8 * * *`.";
   try {
     return nextTick({ schedule }, new Date()) ? undefined : "No date fits this schedule, so it would never tick.";
   } catch (error) {

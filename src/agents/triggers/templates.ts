@@ -22,13 +22,22 @@ function sourceOf(field: TemplateField, written: string): string {
   return `{{ "yes" if (${expression}) else "" }}`;
 }
 
+/** The parser's own complaint would be about the template that `sourceOf` puts around the expression. */
+function requireExpression(source: string): void {
+  try {
+    if (parseTemplate(source, String).length === 1) return;
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+  }
+  throw new TemplateError('Write one Jinja expression, such as: body.status == "firing" and not body.muted');
+}
+
 /** Throws a `TemplateError` if the field cannot be rendered, whatever the event. */
 export function treeOfField(field: TemplateField, written: string): Node[] {
   const source = sourceOf(field, written);
+  if (field === "when") requireExpression(source);
   compileTemplate(source);
-  const tree = parseTemplate(source, String);
-  if (field === "when" && tree.length > 1) throw new TemplateError("Write one expression, such as body.level == 1");
-  return tree;
+  return parseTemplate(source, String);
 }
 
 /** Undefined for a field that is not set. The message of a `TemplateError` begins with the field's name. */

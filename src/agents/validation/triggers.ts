@@ -3,9 +3,9 @@ import type { Accounts } from "../../access/accounts/accounts.ts";
 import { closest } from "../../common/closest.ts";
 import { besideSecrets, secretsIn } from "../../domain/secrets.ts";
 import { isHandle } from "../../domain/service-accounts.ts";
-import type { Trigger } from "../../domain/triggers.ts";
+import { isCredentialHeader, type Trigger } from "../../domain/triggers.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { TemplateError } from "../jinja/syntax.ts";
+import { type Node, nodesOf, TemplateError } from "../jinja/syntax.ts";
 import { cronFault, zoneFault } from "../triggers/schedule.ts";
 import { TEMPLATE_FIELDS, type TemplateField, treeOfField } from "../triggers/templates.ts";
 import type { Draft } from "./draft.ts";
@@ -17,14 +17,46 @@ type TriggerSettings = Pick<Settings, "HARNESS_ENGINE_SUBMINUTE_SCHEDULES">;
 /** A field of the trigger, dotted, and what is wrong with it if anything is. */
 type Check = [field: string, fault: string | undefined | false];
 
+const TRIGGER_MEMBERS = ["id", "time"];
+const LOOKS_LIKE_A_VALUE = /^(body|headers|trigger)[.[][^\s{]+$/;
+
+/** The keys that a template spells out to read from `name`: as `name.key`, `name["key"]` or `name.get("key")`. */
+function keysRead(tree: Node[], name: string): string[] {
+  const nodes = nodesOf(tree);
+  return nodes.flatMap((node) => {
+    if (node.type !== "MemberExpression" || node.object.type !== "Identifier" || node.object.value !== name) return [];
+    const call = nodes.find((other) => other.type === "CallExpression" && other.callee === node);
+    const key = call?.type === "CallExpression" ? call.args[0] : node.property;
+    if (key?.type === "StringLiteral") return [String(key.value)];
+    return key?.type === "Identifier" && !call && !node.computed ? [key.value] : [];
+  });
+}
+
+/** Jinja reads what is not there as empty, so a `when` with one of these would ignore every event. */
+function absentKeyFault(tree: Node[]): string | undefined {
+  const member = keysRead(tree, "trigger").find((key) => !TRIGGER_MEMBERS.includes(key));
+  if (member) return `\`trigger\` has no '${member}'. It has ${TRIGGER_MEMBERS.join(" and ")}.`;
+  for (const header of keysRead(tree, "headers")) {
+    const name = header.toLowerCase();
+    if (isCredentialHeader(name)) return `The header '${header}' looks like a credential, so templates do not get it.`;
+    if (name !== header) return `Header names are in lower case here. Write '${name}'.`;
+  }
+  return undefined;
+}
+
 function templateFault(trigger: Trigger, field: TemplateField): string | undefined {
   const written = trigger[field];
   if (written === undefined) return undefined;
   if (!written.trim()) return "Must not be blank.";
+  // `when` is written without braces, so people leave them out of its neighbours too.
+  if (field !== "when" && LOOKS_LIKE_A_VALUE.test(written.trim())) {
+    return `Without braces this is the same text for every event. Write "{{ ${written.trim()} }}".`;
+  }
   const supplied = trigger.webhook ? ["body", "headers", "trigger"] : ["trigger"];
   try {
-    const [unknown] = unsuppliedNames(treeOfField(field, written), supplied);
-    if (!unknown) return undefined;
+    const tree = treeOfField(field, written);
+    const [unknown] = unsuppliedNames(tree, supplied);
+    if (!unknown) return absentKeyFault(tree);
     const meant = closest(unknown, supplied);
     return `Nothing is called '${unknown}' here. ${meant ? `Did you mean '${meant}'?` : `Use ${supplied.join(", ")}.`}`;
   } catch (error) {

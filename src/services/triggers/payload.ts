@@ -3,10 +3,8 @@ import type { Mapping, Value } from "../../agents/jinja/values.ts";
 import { EngineError, messageOf } from "../../common/errors.ts";
 import { parseJson } from "../../common/exact-json.ts";
 import { jsonShapeFault } from "../../common/json-shape.ts";
-import { CHAIN_HEADER } from "../../domain/triggers.ts";
+import { CHAIN_HEADER, isCredentialHeader } from "../../domain/triggers.ts";
 import type { Delivery } from "../../triggers/signatures.ts";
-
-const CREDENTIAL = /auth|cookie|signature|token|secret|key$|jwt|assertion/;
 
 function readJson(text: string): Value {
   const fault = jsonShapeFault(text);
@@ -33,9 +31,8 @@ export function bodyOf({ headers, bytes }: Delivery): Value {
   return form.payload && looksLikeJson(form.payload) ? readJson(form.payload) : form;
 }
 
-/** Without credentials, which a template could otherwise show to the model and to the agent's editors. */
 export function headersOf({ headers }: Delivery): Mapping {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name)));
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !isCredentialHeader(name)));
 }
 
 export function chainOf({ headers }: Delivery): string[] {

@@ -8,7 +8,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { secretsIn } from "../../domain/secrets.ts";
-import type { Trigger } from "../../domain/triggers.ts";
+import type { Signature, Trigger } from "../../domain/triggers.ts";
 import { type AgentReader, agentIfAny } from "../../store/agent-reader.ts";
 import { requireOn } from "../../triggers/dispatcher.ts";
 import type { Intake, Occurrence, Target } from "../../triggers/intake.ts";
@@ -34,6 +34,9 @@ export interface WebhooksParts {
 export const triggerNotFound = (): EngineError =>
   new EngineError(404, "Trigger not found", { code: "trigger_not_found" });
 
+const senderOf = ({ webhook }: Trigger): (typeof SENDERS)[Signature] | undefined =>
+  !webhook || webhook.verify === "bearer" ? undefined : SENDERS[webhook.verify];
+
 /** The secret that a webhook's sender signs with, or why it cannot be had. */
 export async function signingSecret(
   lender: Lender,
@@ -43,7 +46,8 @@ export async function signingSecret(
   const outlet = outletsOfTriggers(agent.triggers).find(({ path }) => agent.triggers?.[Number(path[1])] === trigger);
   if (!outlet || secretsIn(outlet.template).length === 0) return { refusal: "It names no secret" };
   const { refusal, fill } = (await lender.entitlementsOf(holderOf("agent", agent))).borrow([outlet]);
-  return refusal ? { refusal } : { secret: fill(outlet) };
+  const fault = refusal ?? senderOf(trigger)?.secretFault?.(fill(outlet));
+  return fault ? { refusal: fault } : { secret: fill(outlet) };
 }
 
 export class Webhooks {
@@ -75,8 +79,7 @@ export class Webhooks {
     const { accounts, lender, intake } = this.parts;
     const { agent, trigger, caller } = webhook;
     const { headers } = delivery;
-    const { verify = "bearer" } = trigger.webhook ?? {};
-    const sender = verify === "bearer" ? undefined : SENDERS[verify];
+    const sender = senderOf(trigger);
     if (sender) {
       // Without its secret nothing verifies. The agent's editors are told why, in the list of triggers.
       const { secret } = await signingSecret(lender, agent, trigger);
