@@ -31,8 +31,13 @@ export function wantsCsv(format: string | undefined, { accept = "" }: IncomingHt
   return format ? format === "csv" : accept.startsWith("text/csv");
 }
 
+/** OpenAPI's tools check each event of a stream against its schema. */
+const serverSentEvent = z
+  .object({ id: z.string().optional(), event: z.string().optional(), data: z.string() })
+  .meta({ id: "ServerSentEvent" });
+
 export const EVENT_STREAM = {
-  200: { description: "Server-sent events", content: { "text/event-stream": { schema: { type: "string" } } } },
+  200: { description: "Server-sent events", content: { "text/event-stream": { schema: serverSentEvent } } },
 };
 
 export const HTML_PAGE = {

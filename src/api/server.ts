@@ -55,6 +55,8 @@ export async function createServer({ settings, identity, log, observability, bod
     forceCloseConnections: true,
     requestTimeout: UPLOAD_MILLISECONDS,
     routerOptions: { maxParamLength: 1024 },
+    // Clients of A2A and MCP that take the endpoint for a base URL add a slash to it.
+    rewriteUrl: ({ url = "/" }) => url.replace(/^(\/mcp|\/a2a\/[^/?]+)\/(?=\?|$)/, "$1"),
   });
   app.decorate("requests", new OpenRequests(app));
   app.decorate("streams", new OpenStreams(settings, observability));

@@ -230,7 +230,10 @@ const mcp = (elicits) =>
     const client = await connect(token);
     async function call(message?, through = client) {
       stop = new AbortController();
-      const options = { signal: stop.signal, onprogress: (progress) => (heard += progress.message) };
+      const options = {
+        signal: stop.signal,
+        onprogress: ({ message }) => (heard += message.replace(/^Calling .*/, "")),
+      };
       const params = { name, arguments: { message, conversation_id } };
       const result = await (elicits ? through.callTool(params, options) : through.callTool(params, undefined, options));
       if (result.isError) throw new Error(result.content[0].text);

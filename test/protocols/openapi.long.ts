@@ -46,7 +46,9 @@ test.each([
 [generation.dictionaries]\nstring = { dictionary = "known", probability = 0.3 }\n
 [parameters]\n${Object.entries(known)
       .map(([key, value]) => `"path.${key}" = "${value}"\n`)
-      .join("")}`,
+      .join("")}\n
+# CAIPE's contract has this route answer 500 for an unknown provider.
+[[operations]]\ninclude-path = "/api/v1/assistant/suggest"\nchecks.not_a_server_error.enabled = false\n`,
   );
   const { passed, output } = await runTool(
     `${findPythonClients()}/bin/schemathesis`,

@@ -374,6 +374,11 @@ describe("A2A", () => {
     expect([...new Set(states)]).toEqual(["INPUT_REQUIRED", "WORKING", "COMPLETED"]);
   });
 
+  test("the endpoint may end with a slash, as a base URL does", async () => {
+    const answer = await post(`/a2a/${await addAgent()}/`, { jsonrpc: "2.0", id: 1, method: "ListTasks" });
+    expect((await answer.json()).result.tasks).toEqual([]);
+  });
+
   test("bad input gets A2A's own errors", async () => {
     const path = `/a2a/${await addAgent()}`;
     const codeOf = async (body, headers?) =>
@@ -391,6 +396,7 @@ describe("A2A", () => {
     expect(await codeOf(call("SendMessage", { message, configuration: { acceptedOutputModes: ["image/png"] } }))).toBe(
       -32005,
     );
+    expect(await codeOf(call("ListTasks"), { "content-type": "text/plain" })).toBe(-32005);
     expect(await codeOf(call("ListTasks"), { "a2a-version": "0.3" })).toBe(-32009);
   });
 });

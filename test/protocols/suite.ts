@@ -110,7 +110,7 @@ export function describeClients(clients, kinds) {
       async function beginFinding(chat) {
         const outcome = chat.say("Find it.");
         outcome.catch(() => {});
-        await expect.poll(async () => made("find") === 1 && (await chat.heard())).toMatch(/^Look/);
+        await expect.poll(async () => made("find") === 1 && (await chat.heard())).toMatch(/^Looking\./);
         return { outcome };
       }
 

@@ -39,11 +39,14 @@ export async function a2aRoutes(app: App, parts: ProtocolParts): Promise<void> {
     if (!agent.enabled) throw new EngineError(404, "This agent is disabled");
     const card = cardOf(agent, originOf(request, settings), issuerOf(settings));
     reply.header("cache-control", "private, max-age=300").header("etag", `"${digest([card], "base64url")}"`);
+    if (agent.updated_at) reply.header("last-modified", new Date(agent.updated_at).toUTCString());
     return card;
   });
 
   await app.register(async (scope: App) => {
     scope.setErrorHandler((error, _request, reply) => sendA2aError(reply, publicError(error, log)));
+    // A2A has an error of its own for a body that is not JSON.
+    scope.removeContentTypeParser("text/plain");
     scope.post(
       "/a2a/:agent_id",
       { schema: SCHEMAS.call },

@@ -55,7 +55,10 @@ async function runFor({ runs, turns }: ProtocolParts, call: Call): Promise<{ rec
 function progressOf({ _meta, notify }: Call["request"]): { add(event: RunEvent): void; stop(): void } | undefined {
   const progressToken = _meta?.progressToken;
   if (progressToken === undefined) return undefined;
-  let [progress, text, textSentAt] = [0, "", 0];
+  let [progress, text] = [0, ""];
+  let holding: NodeJS.Timeout | undefined;
+  // A call is announced again when its run goes on after a wait.
+  const announced = new Set<string>();
   const timer = setInterval(() => report("Working"), QUIET_PROGRESS_MILLISECONDS);
   function report(message: string): void {
     timer.refresh();
@@ -63,16 +66,28 @@ function progressOf({ _meta, notify }: Call["request"]): { add(event: RunEvent):
     // It fails only if the client has gone.
     notify({ method: "notifications/progress", params }).catch(() => {});
   }
+  /** Sends the text that is held, and holds what follows it for a while. */
+  function sendText(): void {
+    clearTimeout(holding);
+    holding = text ? setTimeout(sendText, TEXT_PROGRESS_MILLISECONDS) : undefined;
+    if (text) report(text);
+    text = "";
+  }
   return {
-    add({ type, data, at }) {
-      if (type === "tool.started") report(`Calling ${data.tool_name}`);
-      if (type !== "content.delta" || data.namespace.length > 0) return;
-      text += data.text;
-      if (at - textSentAt < TEXT_PROGRESS_MILLISECONDS) return;
-      report(text);
-      [text, textSentAt] = ["", at];
+    add({ type, data }) {
+      if (type === "tool.started" && !announced.has(data.tool_call_id)) {
+        announced.add(data.tool_call_id);
+        sendText();
+        report(`Calling ${data.tool_name}`);
+      } else if (type === "content.delta" && data.namespace.length === 0) {
+        text += data.text;
+        if (!holding) sendText();
+      }
     },
-    stop: () => clearInterval(timer),
+    stop() {
+      clearInterval(timer);
+      clearTimeout(holding);
+    },
   };
 }
 

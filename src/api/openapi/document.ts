@@ -11,6 +11,8 @@ import { invalidRequestSchema } from "../validation.ts";
 
 const REQUEST_PARTS = ["params", "querystring", "headers", "body"] as const;
 
+const UNPROCESSABLE = z.union([invalidRequestSchema, errorSchema]).describe("The request is malformed, or is refused");
+
 const SECURITY_SCHEMES = {
   bearer: { type: "http", scheme: "bearer", description: "An OIDC token, an API key or the service token." },
   subject: {
@@ -60,7 +62,7 @@ function describeRoute(
   // A route that declares `4xx` reports every failure in that form, a malformed request included.
   const failures = Object.hasOwn(declared, "4xx")
     ? {}
-    : { "4xx": errorSchema, ...(request.length > 0 && { 422: invalidRequestSchema }) };
+    : { "4xx": errorSchema, ...(request.length > 0 && { 422: UNPROCESSABLE }) };
   const responses = { ...declared, ...failures };
   const path = url.replace(/^\/api\/v1/, "").match(/[a-z0-9]+/gi) ?? [];
   return {

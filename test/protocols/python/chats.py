@@ -98,7 +98,8 @@ class Mcp(Chat):
         return await self.answer
 
     async def note(self, progress: float, total: float | None, message: str | None) -> None:
-        self.text += message or ""
+        if message and not message.startswith("Calling "):
+            self.text += message
 
     async def call(self, token: str, **arguments: str) -> Outcome:
         async with httpx2.AsyncClient(headers={"authorization": f"Bearer {token}"}, timeout=None) as http:

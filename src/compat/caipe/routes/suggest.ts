@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { App } from "../../../api/app.ts";
+import { errorSchema } from "../../../api/errors.ts";
 import { EngineError } from "../../../common/errors.ts";
 import type { Suggestions } from "../services/suggestions.ts";
 
@@ -23,7 +24,7 @@ const suggestRequest = z.preprocess(
 export const suggestionSchema = z.object({ content: z.string() });
 
 export function suggestRoutes(app: App, { suggestions }: { suggestions: Suggestions }): void {
-  const response = { 200: suggestionSchema };
+  const response = { 200: suggestionSchema, 500: errorSchema.describe("The model is unknown, or its call failed") };
   const schema = { summary: "Ask a model once, with no agent", body: suggestRequest, response };
   app.post("/api/v1/assistant/suggest", { schema }, async ({ body, caller }, reply) => {
     for (const field of ["system_prompt", "user_message"] as const) {
