@@ -50,11 +50,14 @@ test.each([
 # CAIPE's contract has this route answer 500 for an unknown provider.
 [[operations]]\ninclude-path = "/api/v1/assistant/suggest"\nchecks.not_a_server_error.enabled = false\n`,
   );
+  // The engine makes the document when it is first asked for.
+  await replica.anonymous.get("/openapi.json");
   const { passed, output } = await runTool(
     `${findPythonClients()}/bin/schemathesis`,
     [
       ...[`--config-file=${configuration}`, "run", `${replica.url}/openapi.json`, routes, `--checks=${CHECKS}`],
       ...[`--header=Authorization: ${caller.headers.authorization}`, "--max-redirects=0", "--no-shrink"],
+      ...["--wait-for-schema=120", "--request-timeout=120"],
       ...[`--phases=${FUZZ_PHASES}`, `--max-examples=${FUZZ_EXAMPLES}`, `--seed=${FUZZ_SEED}`],
       ...["--suppress-health-check=all", "--warnings=off", "--generation-database=none", "--continue-on-failure"],
     ],

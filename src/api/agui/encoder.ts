@@ -46,7 +46,7 @@ function interruptsOf(asked: Exclude<InterruptView, { interrupt_type: "client_to
 
 /** `input` has the client's own ids. `shownCalls` are tool calls that it saw before a pause, which are not sent again. */
 export function createAguiEncoder(
-  input: { threadId: string; runId: string },
+  input: { threadId: string; runId: string; tools?: readonly { name: string }[] | null },
   engineRunId: string,
   shownCalls: ReadonlySet<string>,
 ): Encoder {
@@ -55,6 +55,8 @@ export function createAguiEncoder(
   const spent = new Map<string, { model: ModelChoice; usage: Usage }>();
   /** The client is given these at the pause, under ids that its results can find that pause by. */
   const clientCalls = new Set<string>();
+  // A program's model calls a client's tool by name before the program passes that on. The page would run both calls.
+  const offered = new Set(input.tools?.map(({ name }) => name));
   let isPrinted = false;
   const usage = (): object[] =>
     [...spent.values()].map(({ model, usage: { input_tokens = 0, output_tokens = 0, cached_input_tokens } }) => ({
@@ -145,8 +147,9 @@ export function createAguiEncoder(
         return send("CUSTOM", { name: "warning", value: { message: data.message, code: data.code } });
       case "tool.started": {
         const toolCallId = data.tool_call_id;
-        if (data.client) clientCalls.add(toolCallId);
-        return data.client || shownCalls.has(toolCallId) ? "" : call(toolCallId, data.tool_name, data.arguments);
+        const isClients = data.client || offered.has(data.tool_name);
+        if (isClients) clientCalls.add(toolCallId);
+        return isClients || shownCalls.has(toolCallId) ? "" : call(toolCallId, data.tool_name, data.arguments);
       }
       case "tool.completed": {
         const { tool_call_id: toolCallId, result: content } = data;

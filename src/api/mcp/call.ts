@@ -57,8 +57,6 @@ function progressOf({ _meta, notify }: Call["request"]): { add(event: RunEvent):
   if (progressToken === undefined) return undefined;
   let [progress, text] = [0, ""];
   let holding: NodeJS.Timeout | undefined;
-  // A call is announced again when its run goes on after a wait.
-  const announced = new Set<string>();
   const timer = setInterval(() => report("Working"), QUIET_PROGRESS_MILLISECONDS);
   function report(message: string): void {
     timer.refresh();
@@ -75,8 +73,7 @@ function progressOf({ _meta, notify }: Call["request"]): { add(event: RunEvent):
   }
   return {
     add({ type, data }) {
-      if (type === "tool.started" && !announced.has(data.tool_call_id)) {
-        announced.add(data.tool_call_id);
+      if (type === "tool.started") {
         sendText();
         report(`Calling ${data.tool_name}`);
       } else if (type === "content.delta" && data.namespace.length === 0) {
