@@ -48,9 +48,10 @@ for (const topology of ["replica-set", "standalone"]) {
 
     test("after kill -9 in a lossy step, the same token finishes it and every document can be restored", async () => {
       const project = server.project({ "0001_count": { kind: "compensate", collection: "items", ...counting.down } });
-      await project.items.insertMany(numbered(total, () => ({ done: true, visits: 1 })));
+      // Each is saved, changed and put back, so there are fewer of them, in smaller batches to leave time for the kill.
+      await project.items.insertMany(numbered(450, () => ({ done: true, visits: 1 })));
       const [before, flags] = [await project.bytes(), await project.consent()];
-      const { child, exited } = project.start(`${slowly} ${flags}`);
+      const { child, exited } = project.start(`up --batch-size 3 --lease-seconds 1 ${flags}`);
       await expect.poll(() => project.items.countDocuments({ done: null })).toBeGreaterThan(0);
       child.kill("SIGKILL");
       expect(await exited).toBeNull();
