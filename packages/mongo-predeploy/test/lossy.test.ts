@@ -48,6 +48,15 @@ describeMongo("consent to a lossy step", () => {
     expect(await json("plan")).toMatchObject({ confirm: null, steps: [{ documents: 2, losses }] });
   });
 
+  test("plan shows a plain value that a rename's copy would replace with an object", async () => {
+    const { json, items } = server.project();
+    await json("new --rename items.name profile.fullName");
+    await items.insertMany(numbered(4, (id) => ({ name: "a", profile: ["text", { age: 1 }, null, 7][id] })));
+    expect((await json("plan")).steps[0].losses).toMatchObject([
+      { field: "profile", documents: 2, examples: [{ value: '"text"' }, { value: "7" }] },
+    ]);
+  });
+
   test("a step that matches nothing needs nothing, so a new database migrates by itself", async () => {
     const { json } = server.project({ "0001_forget": forget, "0002_purge": purge });
     expect((await json("plan")).confirm).toBeNull();

@@ -65,6 +65,14 @@ export function fieldsAtRisk(update: Update): string[] | undefined {
   return paths.map((path) => queryPathOf(String(path)));
 }
 
+/** To set `a.b`, a pipeline replaces an `a` that is a string or a number, where an update operator would fail. */
+export function parentsAtRisk(update: Update): string[] {
+  const stages = Array.isArray(update) ? update.flatMap(entriesOf) : [];
+  return stages
+    .flatMap(([stage, fields]) => (settingStages.includes(stage) ? entriesOf(fields) : []))
+    .flatMap(([path]) => [...path.matchAll(/\./g)].map(({ index }) => path.slice(0, index)));
+}
+
 /** A query reaches into an array by itself, but not into an array of arrays, so there the path stops short. */
 function queryPathOf(updatePath: string): string {
   const names = updatePath.split(".");
