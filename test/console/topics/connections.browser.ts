@@ -124,7 +124,7 @@ describeConsole("Connections", () => {
     for (const [label, text] of Object.entries({ ...typed, "Client secret": `\${secret:client}` }))
       await field(dialog(page), label).fill(text);
     await audit(page, "server-oauth");
-    await submit(page, "Create");
+    await submit(page);
     await button(page, "Probe Own").click();
     await button(dialog(page), "Connect").click();
     await consent(admin);
