@@ -1,9 +1,8 @@
 // The built engine as a contender: bearers verified, a decision service asked on every turn, every turn stored.
 import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseSettings } from "../../dist/settings/settings.js";
-import { openStore } from "../../dist/store/open-store.js";
 import { startMongo } from "../../test/support/mongod-servers.mjs";
 import { startServer } from "./processes.mjs";
 import { mongoBytes, sqliteBytes } from "./stored-size.mjs";
@@ -47,6 +46,8 @@ export async function startEngine(
     AUTHZ_SERVICE_URL: url,
     ...more,
   };
+  // An older build refuses a store that this one has migrated, so each opens its own.
+  const { openStore } = await import(resolve(command, "../../store/open-store.js"));
   const store = await openStore(parseSettings(env));
   const addAgent = (_id, fields) =>
     store.collection("dynamic_agents").put({
