@@ -37,6 +37,7 @@ USER 1001:1001
 # to accept its terms, which may not let you pass the image on.
 FROM programs AS coding
 USER root
+RUN apt-get update && apt-get install --yes --no-install-recommends ripgrep && rm -rf /var/lib/apt/lists/*
 RUN npm install --global --no-audit --no-fund $(node --print \
   'require("./dist/harnesses/coding-harnesses.js").DESCRIPTORS.map((each) => each.package.join("@")).join(" ")') \
   && rm -rf /tmp/.npm

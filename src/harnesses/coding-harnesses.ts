@@ -13,6 +13,8 @@ import { type HarnessOutline, outlineHarness } from "./contract.ts";
 
 export const DESCRIPTORS = [claudeCode, codex, openCode];
 const VERSION = "1.0.0";
+/** Where a sandbox finds commands, after the prefix. */
+const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 type CodingSettings = Pick<Settings, "HARNESS_ENGINE_CODING_PREFIX" | "HARNESS_ENGINE_ACP_PROFILES_JSON">;
 type AcpProfile = Settings["HARNESS_ENGINE_ACP_PROFILES_JSON"][string];
@@ -26,7 +28,7 @@ export interface CodingHarness {
   /** By profile. */
   programs: Record<string, CodingProgram>;
   installCommand?: string;
-  /** A sentence on the Node.js that it needs. */
+  /** What it needs besides its package, in sentences. */
   needs?: string;
 }
 
@@ -68,8 +70,13 @@ async function requireNode(prefix: string, [major, minor]: [number, number]): Pr
   throw new Error(`It needs Node.js ${major}.${minor} or later as ${own}, and has ${found.trim()}`);
 }
 
+function requireRipgrep(prefix: string): void {
+  const folders = [join(prefix, "bin"), ...SYSTEM_FOLDERS];
+  if (!folders.some((folder) => existsSync(join(folder, "rg")))) throw new Error(`No rg in ${folders.join(", ")}`);
+}
+
 function described(descriptor: CodingDescriptor, prefix: string): CodingHarness {
-  const { id, displayName, description, providers, node, wraps } = descriptor;
+  const { id, displayName, description, providers, node, wraps, needsRipgrep } = descriptor;
   const [name, version] = descriptor.package;
   let checked: Promise<void> | undefined;
   const outline = outlineHarness({
@@ -77,9 +84,18 @@ function described(descriptor: CodingDescriptor, prefix: string): CodingHarness 
     version: VERSION,
     packages: wraps ? [name, wraps] : [name],
     capabilities: { ...COMMON, ...OF_THE_THREE },
-    health: async () => (checked ??= node && requireNode(prefix, node)),
+    async health() {
+      if (needsRipgrep) requireRipgrep(prefix);
+      checked ??= node && requireNode(prefix, node);
+      await checked;
+    },
   });
-  const needs = node ? `It needs Node.js ${node.join(".")} or later in ${join(prefix, "bin")}.` : undefined;
+  const needs = [
+    node && `It needs Node.js ${node.join(".")} or later in ${join(prefix, "bin")}.`,
+    needsRipgrep && `It needs ripgrep's rg in ${join(prefix, "bin")} or /usr/bin.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
   const installCommand = `npm install --global --prefix ${prefix} ${name}@${version}`;
   const importer = join(prefix, "lib/node_modules", name, "package.json");
   return { outline, prefix, importer, programs: { default: descriptor }, installCommand, needs };

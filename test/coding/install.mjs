@@ -1,10 +1,10 @@
-// Installs the real coding harnesses into the cache, beside a Node.js that their adapters run on.
+// Installs the real coding harnesses into the cache, beside the Node.js and the ripgrep that they need.
 import { delimiter, join } from "node:path";
 import { DESCRIPTORS } from "../../dist/harnesses/coding-harnesses.js";
 import { cached, createCondaEnvironment, succeeds } from "../support/programs.mjs";
 
 /** A new version takes a new folder. */
-const FOLDER = "coding-harnesses-1";
+const FOLDER = "coding-harnesses-2";
 const PACKAGES = DESCRIPTORS.map((each) => each.package.join("@"));
 
 /**
@@ -16,7 +16,8 @@ export function findCodingHarnesses() {
     const options = ["--global", "--prefix", prefix, "--no-audit", "--no-fund", "--loglevel=error"];
     const PATH = [join(prefix, "bin"), process.env.PATH].join(delimiter);
     return (
-      createCondaEnvironment(prefix, ["nodejs=22"]) && succeeds("npm", ["install", ...options, ...PACKAGES], { PATH })
+      createCondaEnvironment(prefix, ["nodejs=22", "ripgrep"]) &&
+      succeeds("npm", ["install", ...options, ...PACKAGES], { PATH })
     );
   });
 }

@@ -1,6 +1,6 @@
 // What an operator is told of the three programs, before and after installing them.
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readPasses, SHIPPED_PASSES } from "../../src/harnesses/certification.ts";
@@ -54,6 +54,20 @@ test("`doctor` gives the command for each that is missing, and finds those that 
     PACKAGES.map(() => ({ status: "ok", message: expect.stringContaining("is available") })),
   );
 });
+
+test.skipIf(["/usr/local/bin/rg", "/usr/bin/rg"].some(existsSync))(
+  "OpenCode is unhealthy without ripgrep",
+  async () => {
+    const prefix = mkdtempSync(join(folder.cwd, "prefix-"));
+    mkdirSync(join(prefix, "bin"));
+    symlinkSync(join(process.env.CODING_PREFIX, "lib"), join(prefix, "lib"));
+    const stack = await startCodingStack({ HARNESS_ENGINE_CODING_PREFIX: prefix });
+    onTestFinished(() => stack.close());
+    const { harnesses } = (await (await stack.start()).anonymous.get("/api/v1/harnesses")).body.data;
+    const entry = harnesses.find(({ id }) => id === "opencode");
+    expect(entry).toMatchObject({ availability: "unhealthy", operator_action: expect.stringContaining("ripgrep") });
+  },
+);
 
 test("the image's `coding` target names the packages that are tested", () => {
   const dockerfile = readFileSync(join(ROOT, "deploy/Dockerfile"), "utf8").replaceAll("\\\n", "");

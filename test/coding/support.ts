@@ -15,6 +15,8 @@ export const PROGRAMS = [
     shell: "Bash",
     run: (command) => ({ name: "Bash", args: { command } }),
     write: (path, content) => ({ name: "Write", args: { file_path: `${FILES}/${path}`, content } }),
+    search: (pattern) => ({ name: "Bash", args: { command: `grep -r ${pattern} .` } }),
+    skill: (skill) => ({ name: "Skill", args: { skill } }),
     plan: (subject) => ({ name: "TaskCreate", args: { subject, description: subject } }),
     tool: (name, args) => ({ name: `mcp__engine__bank_${name}`, args }),
     delegate: (prompt) => [{ name: "Agent", args: { description: "Help", prompt, run_in_background: false } }],
@@ -29,6 +31,9 @@ export const PROGRAMS = [
       const patch = `*** Begin Patch\n*** Add File: ${path}\n+${content.trimEnd()}\n*** End Patch`;
       return script(`text(await tools.apply_patch(${JSON.stringify(patch)}))`);
     },
+    search: (pattern) => script(`text((await tools.exec_command({ cmd: "rg ${pattern} ." })).output)`),
+    skill: (name) =>
+      script(`text((await tools.exec_command({ cmd: "cat ~/.agents/skills/${name}/SKILL.md" })).output)`),
     tool: (name, args) => script(`text(await tools.mcp__engine__bank_${name}(${JSON.stringify(args)}))`),
     delegate: (message) => [
       { name: "spawn_agent", namespace: "collaboration", args: { task_name: "help", message, fork_turns: "none" } },
@@ -42,6 +47,8 @@ export const PROGRAMS = [
     shell: "bash",
     run: (command) => ({ name: "bash", args: { command, description: "Runs it" } }),
     write: (path, content) => ({ name: "write", args: { filePath: `${FILES}/${path}`, content } }),
+    search: (pattern) => ({ name: "grep", args: { pattern } }),
+    skill: (name) => ({ name: "skill", args: { name } }),
     plan: (content) => ({ name: "todowrite", args: { todos: [{ content, status: "pending", priority: "high" }] } }),
     tool: (name, args) => ({ name: `engine_bank_${name}`, args }),
     delegate: (prompt) => [{ name: "task", args: { description: "Help", prompt, subagent_type: "general" } }],

@@ -147,6 +147,21 @@ describe.each(PROGRAMS)("$id", (program) => {
     expect(stack.lastRequest()).not.toContain("earlier-conversation");
   });
 
+  test("it searches its files, reads a skill, and finds a command that the setup installed", async () => {
+    const skill = { name: "pruning", description: "How trees are pruned.", skill_content: "Cut in winter." };
+    await stack.store.collection("agent_skills").put({ _id: "pruning", is_system: true, ...skill });
+    const setup = `echo plums and pears > fruit.txt
+      mkdir -p ~/.local/bin; echo 'echo ripe $((6 * 7))' > ~/.local/bin/ripen; chmod +x ~/.local/bin/ripen`;
+    const target = await stack.addCoder(program, { skills: ["pruning"], workspace: { setup } });
+    const calls = [program.search("plums"), program.skill("pruning"), program.run("ripen")];
+    stack.model.script(...calls.map((call) => calling(call)), saying("Done."));
+    const run = await start(alice, target);
+    expect([run.error, run.warnings]).toEqual([undefined, []]);
+    expect(stack.lastResult()).toContain("ripe 42");
+    for (const found of ["plums and pears", "Cut in winter."])
+      expect(stack.lastRequest().includes(found), found).toBe(true);
+  });
+
   test("its own subagent's calls are shown under the call that started it, and its words are not the answer", async () => {
     const target = await stack.addCoder(program);
     const main = [...program.delegate("Count the apples.").map((call) => calling(call))];

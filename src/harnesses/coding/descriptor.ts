@@ -64,6 +64,8 @@ export interface CodingDescriptor extends CodingProgram {
   wraps?: string;
   /** The oldest Node.js that the package runs on. */
   node?: [major: number, minor: number];
+  /** It searches with ripgrep, which its package lacks and which it would try to download. */
+  needsRipgrep?: boolean;
   /** Absent if it takes any. */
   providers?: string[];
 }

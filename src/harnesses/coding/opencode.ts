@@ -15,6 +15,7 @@ export const openCode: CodingDescriptor = {
   displayName: "OpenCode",
   description: "OpenCode, with its own prompt, tools, subagents and compaction, in a sandbox. It takes any provider.",
   package: ["opencode-ai", "1.19.5"],
+  needsRipgrep: true,
   command: "exec opencode acp",
   env(model) {
     const [name, settings] = providerOf(model);
