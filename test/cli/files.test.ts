@@ -101,6 +101,18 @@ describe("Agent files", () => {
     expect(fits({ ...HELPER, limits: { max_tokens: 1 } })).toBe(false);
   });
 
+  test.each(["claude_code", { id: "acp", profile_id: "mine" }])(
+    "one on %j needs no prompt, and may have rules for the program's own tools",
+    (harness) => {
+      const fits = new Ajv().compile(JSON.parse(readFileSync("agent.schema.json", "utf8")));
+      const agent = { id: "fixer", name: "Fixer", harness, interrupt_on: { program: { Bash: true } } };
+      const [written] = read(toYaml(agent));
+      expect(written).toMatchObject(agent);
+      expect(read(toYaml(written))).toEqual([written]);
+      expect([fits(agent), fits({ ...agent, harness: "native" })]).toEqual([true, false]);
+    },
+  );
+
   test("agent.schema.json is current (npm run generate rewrites it)", async () => {
     await expect(`${JSON.stringify(agentJsonSchema(), null, 2)}\n`).toMatchFileSnapshot("../../agent.schema.json");
   });

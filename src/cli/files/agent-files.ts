@@ -8,10 +8,11 @@ import { closest } from "../../common/closest.ts";
 import { isMapping, type Mapping, type Mistake, type Path, type Written } from "../../common/written.ts";
 import { type Entry, seedEntries, withOwnFieldNames } from "../../compat/caipe/seed-files.ts";
 import { setFieldsOf } from "../../domain/agent.ts";
+import { isHosted } from "../../domain/coding.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import { type CodeFiles, codeIdOf } from "../../sandboxes/programs/code-files.ts";
 import { folderOf } from "./agent-paths.ts";
-import { type AgentFields, agentFileSchema, programFileSchema } from "./agent-schema.ts";
+import { type AgentFields, agentFileSchema, fileSchemaOf, programFileSchema } from "./agent-schema.ts";
 import { readEach } from "./documents.ts";
 import { listFolder, readFolder, UnfitFolder } from "./program-folder.ts";
 import { isServerList } from "./server-files.ts";
@@ -65,8 +66,9 @@ function mistakesOf(source: Written, issue: z.core.$ZodIssue, around: Path = [])
 }
 
 /** A rule under a server's name with a typing error would let its tools run unasked. */
-function idleRules(source: Written, { interrupt_on, allowed_tools, program, subagents }: AgentFields): Mistake[] {
-  const own = ["builtin", ...(program || subagents.length > 0 ? [PROGRAM] : [])];
+function idleRules(source: Written, fields: AgentFields): Mistake[] {
+  const { interrupt_on, allowed_tools, subagents } = fields;
+  const own = ["builtin", ...(isHosted(fields) || subagents.length > 0 ? [PROGRAM] : [])];
   return Object.keys(interrupt_on)
     .filter((server) => !own.includes(server) && !Object.hasOwn(allowed_tools, server))
     .map((server) =>
@@ -101,7 +103,7 @@ function readAgent(entry: Entry): AgentFile[] {
   // In YAML, a key with nothing after it is null.
   const written = Object.fromEntries(Object.entries(source.value).filter(([, value]) => value !== null));
   const { given, warnings } = withOwnFieldNames(written, entry);
-  const { data, error } = (given.program ? programFileSchema : agentFileSchema).safeParse(given, { reportInput: true });
+  const { data, error } = fileSchemaOf(given).safeParse(given, { reportInput: true });
   const unknown = droppedKeys(given, data ?? agentFileSchema.shape, []).filter((path) => data || path.length === 1);
   const faults = error?.issues.flatMap((issue) => mistakesOf(source, issue)) ?? [];
   refuseMistakes([...unknown.map((path) => unknownField(source, path)), ...faults]);

@@ -2,6 +2,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { isMapping, type Mapping, type Written } from "../../common/written.ts";
+import { namesCodingHarness } from "./agent-schema.ts";
 import { readDocuments, readEach } from "./documents.ts";
 import { isWithin } from "./program-folder.ts";
 import { isServerList } from "./server-files.ts";
@@ -47,8 +48,8 @@ function programsIn(document: Written): ProgramPlace[] {
 }
 
 function isDefinition(document: Written): boolean {
-  const { name, system_prompt, program } = fieldsOf(document);
-  return Boolean(name && (system_prompt || program)) || isServerList(document);
+  const { name, system_prompt, program, harness } = fieldsOf(document);
+  return Boolean(name && (system_prompt || program || namesCodingHarness({ harness }))) || isServerList(document);
 }
 
 /** Files that are named, and the YAML and JSON files under folders, short of hidden ones, packages and programs' own. */

@@ -1,7 +1,9 @@
 // An agent as a file has it: the fields of a save, with an id, and with defaults for the model and the harness.
 import { z } from "zod";
 import { draftSchema, promptSchema } from "../../agents/validation/draft.ts";
+import { isMapping, type Mapping } from "../../common/written.ts";
 import { agentIdSchema, DEFAULT_HARNESS, harnessSelectionSchema } from "../../domain/agent.ts";
+import { CODING_HARNESSES, isCoding } from "../../domain/coding.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import { BUILTIN_CATALOG } from "../../tools/builtin/catalog.ts";
 import { keysOf } from "../../tools/builtin/keys.ts";
@@ -62,10 +64,21 @@ export const agentFileSchema = z.object({
   shared_with_teams: withoutDefault(shape.shared_with_teams),
 });
 
-export const programFileSchema = agentFileSchema.extend({
-  system_prompt: promptSchema.default(""),
+const codingFileSchema = agentFileSchema.extend({ system_prompt: promptSchema.default("") });
+
+export const programFileSchema = codingFileSchema.extend({
   harness: agentFileSchema.shape.harness.unwrap().prefault(PROGRAM),
 });
+
+/** A file may give a harness by its id alone. */
+export const namesCodingHarness = ({ harness }: Mapping): boolean =>
+  isCoding({ harness: isMapping(harness) ? harness : { id: harness } });
+
+/** A program and a coding harness have prompts of their own, so they need no `system_prompt`. */
+export function fileSchemaOf(given: Mapping): z.ZodType<z.output<typeof agentFileSchema>> {
+  if (given.program) return programFileSchema;
+  return namesCodingHarness(given) ? codingFileSchema : agentFileSchema;
+}
 
 export type AgentFields = Omit<z.output<typeof agentFileSchema>, "$schema" | "id">;
 
@@ -81,6 +94,12 @@ export function agentJsonSchema(): object {
       if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
     },
   });
-  const anyOf = [{ required: ["system_prompt"] }, { required: ["program"] }];
+  const coding = { enum: CODING_HARNESSES };
+  const harness = { anyOf: [coding, { type: "object", properties: { id: coding } }] };
+  const anyOf = [
+    { required: ["system_prompt"] },
+    { required: ["program"] },
+    { required: ["harness"], properties: { harness } },
+  ];
   return { ...schema, required: ["name"], anyOf, title: "A Harness Engine agent" };
 }
