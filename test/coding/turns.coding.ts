@@ -102,6 +102,9 @@ test("a conversation moves from one program to another with its workspace and it
 });
 
 describe.each(PROGRAMS)("$id", (program) => {
+  // OpenCode takes three times as long to start as the others, so the short suite leaves out some of its tests.
+  const testThoroughly = test.runIf(IS_FULL || program.id !== "opencode");
+
   test("a turn has its text, commands, edits and plan, and the next one goes on in the same process", async () => {
     const skill = { name: "releasing", description: "How the shop is released.", skill_content: "Tag it." };
     await stack.store.collection("agent_skills").put({ _id: "releasing", is_system: true, ...skill });
@@ -162,16 +165,19 @@ describe.each(PROGRAMS)("$id", (program) => {
       expect(stack.lastRequest().includes(found), found).toBe(true);
   });
 
-  test("its own subagent's calls are shown under the call that started it, and its words are not the answer", async () => {
-    const target = await stack.addCoder(program);
-    const main = [...program.delegate("Count the apples.").map((call) => calling(call))];
-    const helper = [calling(program.run("echo seven")), saying("The helper counted.")];
-    stack.model.reply = ({ wire }) =>
-      wire.text.includes("Ask for help.") ? (main.shift() ?? saying("Seven.")) : (helper.shift() ?? saying("Yes."));
-    const run = await start(alice, target, "Ask for help.");
-    expect([run.error, run.text.replace(/(\n\nSeven\.)+/, "")]).toEqual([undefined, "Seven."]);
-    expect(callsOf(run)[0].parts).toMatchObject([{ result: { text: expect.stringContaining("seven") } }]);
-  });
+  testThoroughly(
+    "its own subagent's calls are shown under the call that started it, and its words are not the answer",
+    async () => {
+      const target = await stack.addCoder(program);
+      const main = [...program.delegate("Count the apples.").map((call) => calling(call))];
+      const helper = [calling(program.run("echo seven")), saying("The helper counted.")];
+      stack.model.reply = ({ wire }) =>
+        wire.text.includes("Ask for help.") ? (main.shift() ?? saying("Seven.")) : (helper.shift() ?? saying("Yes."));
+      const run = await start(alice, target, "Ask for help.");
+      expect([run.error, run.text.replace(/(\n\nSeven\.)+/, "")]).toEqual([undefined, "Seven."]);
+      expect(callsOf(run)[0].parts).toMatchObject([{ result: { text: expect.stringContaining("seven") } }]);
+    },
+  );
 
   test("its tools and the agent's wait for a decision, and a rejected call never runs", async () => {
     const interrupt_on = { program: { [program.shell]: true }, bank: { pay: true } };
@@ -193,7 +199,7 @@ describe.each(PROGRAMS)("$id", (program) => {
     expect([last.status, last.text, stack.made()]).toEqual(["completed", "Paid.", [{ pay: { amount: 5 } }]]);
   });
 
-  test("a cancel ends its command, and the next turn is told that the outcome is unknown", async () => {
+  testThoroughly("a cancel ends its command, and the next turn is told that the outcome is unknown", async () => {
     const target = await stack.addCoder(program);
     stack.model.script(calling(program.run("echo kept > kept")), calling(program.run("sh -c 'sleep 86123'")));
     const runId = await begin(alice, target, "Take your time.");
@@ -209,7 +215,7 @@ describe.each(PROGRAMS)("$id", (program) => {
     expect(stack.lastRequest()).toMatch(/Take your time\..*echo kept.*outcome of each is unknown.*sleep 86123/s);
   });
 
-  test("a message steers it at its next model call, and files reach it", async () => {
+  testThoroughly("a message steers it at its next model call, and files reach it", async () => {
     const target = await stack.addCoder(program);
     const held = deferred();
     stack.hold.until = held.promise;
@@ -250,7 +256,7 @@ describe.each(PROGRAMS)("$id", (program) => {
     expect(stack.lastRequest()).toContain("They spoke of fruit.");
   });
 
-  test("a provider's refusal fails the run, and is not its answer", async () => {
+  testThoroughly("a provider's refusal fails the run, and is not its answer", async () => {
     const target = await stack.addCoder(program);
     stack.model.reply = { status: 400, error: "No such thing." };
     const run = await start(alice, target);
