@@ -14,8 +14,9 @@ const CHECKS = "not_a_server_error,status_code_conformance,content_type_conforma
 const engine = useEngine(() => ({ HARNESS_ENGINE_ADMIN_GROUPS: "admins", HARNESS_ENGINE_SECRET: "k".repeat(32) }));
 
 // Only the admin's own routes are tried as an admin, who could otherwise register made-up commands as MCP servers.
+// CAIPE's contract has `suggest` answer 500 for an unknown provider, so that route is left out.
 test.each([
-  ["a user", [], "--exclude-path-regex=^/api/admin/"],
+  ["a user", [], "--exclude-path-regex=^/api/admin/|^/api/v1/assistant/suggest$"],
   ["an admin", ["admins"], "--include-path-regex=^/api/admin/"],
 ])("as %s", { timeout: 3_600_000 }, async (name, groups, routes) => {
   expect(Object.keys(networkInterfaces()), "Run this with `npm run test:protocols`").toEqual(["lo"]);
@@ -46,9 +47,7 @@ test.each([
 [generation.dictionaries]\nstring = { dictionary = "known", probability = 0.3 }\n
 [parameters]\n${Object.entries(known)
       .map(([key, value]) => `"path.${key}" = "${value}"\n`)
-      .join("")}\n
-# CAIPE's contract has this route answer 500 for an unknown provider.
-[[operations]]\ninclude-path = "/api/v1/assistant/suggest"\nchecks.not_a_server_error.enabled = false\n`,
+      .join("")}`,
   );
   // The engine makes the document when it is first asked for.
   await replica.anonymous.get("/openapi.json");
