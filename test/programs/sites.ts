@@ -9,7 +9,8 @@ import { buffer } from "node:stream/consumers";
 import { generate } from "selfsigned";
 import { uniqueId } from "../support/stack.ts";
 
-export const TOKEN = "token-that-no-sandbox-holds-0123456789";
+/** In two parts, since a sandbox sees node_modules, where Vitest caches this file, and a test searches it for the token. */
+export const TOKEN = ["token-that-no-sandbox-knows", "0123456789"].join("-");
 export const CREDENTIAL = { Authorization: `Bearer \${secret:shop}` };
 
 /** `shop` speaks HTTPS, and `plain` HTTP. `stranger` is for no agent to list. `env` makes an engine trust `shop`. */
