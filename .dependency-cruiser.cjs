@@ -10,6 +10,7 @@ const FLOORS = [
   "api",
   "services",
   "observability",
+  "evaluation",
   "triggers",
   "cluster",
   "runtime",

@@ -8,6 +8,7 @@ import { agentEditorRoutes } from "./api/console/agents.ts";
 import { changesRoutes } from "./api/console/changes.ts";
 import { connectionRoutes } from "./api/console/connections.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
+import { evaluationRoutes } from "./api/console/evaluations.ts";
 import { forkRoutes } from "./api/console/forks.ts";
 import { messageRoutes } from "./api/console/messages.ts";
 import { notificationRoutes } from "./api/console/notifications.ts";
@@ -180,6 +181,7 @@ export function addConsoleRoutes(
     secretRoutes(scope, services.secrets);
     connectionRoutes(scope, new Connections(engine), engine.settings.HARNESS_ENGINE_PUBLIC_URL);
     triggerRoutes(scope, engine.triggers.service);
+    evaluationRoutes(scope, engine.evaluating.service);
     serviceAccountRoutes(scope, new ServiceAccounts(engine.access, engine.signIn.accounts));
     notificationRoutes(scope, new Deliveries(engine.notifications));
     conversationListRoutes(scope, services.conversations);

@@ -107,6 +107,7 @@ interface Foundations {
 export interface Runtime {
   runs: Runs;
   admission: Admission;
+  handovers: Handovers;
   live: LiveRuns;
   answerers: Answerers;
   clearing: Clearing;
@@ -256,6 +257,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     answerers,
     runs: new Runs({ answerers, access, admission, entrance, inbox, live, journal, records }),
     admission,
+    handovers,
     live,
     clearing,
     branching,

@@ -46,6 +46,7 @@ export function createUsers(engine: Engine): Users {
       outbox: engine.outbox,
       vault: engine.vault,
       spend: engine.spend,
+      evaluations: engine.evaluating.store,
       claims,
       setupResults: engine.setupResults,
     }),

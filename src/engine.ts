@@ -16,6 +16,7 @@ import { DynamicAgents } from "./compat/caipe/dynamic-agents.ts";
 import { FilesWithGridFs } from "./compat/caipe/gridfs-files.ts";
 import { createCaipe } from "./compat/caipe/platform.ts";
 import type { ModelGateway } from "./domain/model.ts";
+import { createEvaluating, type Evaluating } from "./engine-evaluation.ts";
 import { createRuntime, type Runtime } from "./engine-runtime.ts";
 import type { EngineSettings } from "./engine-settings.ts";
 import { createTriggering, type Triggering } from "./engine-triggers.ts";
@@ -87,6 +88,7 @@ export interface Engine extends Runtime {
   namespaceGuard: NamespaceGuard;
   readiness: Readiness;
   triggers: Triggering;
+  evaluating: Evaluating;
   /** Releases connections and child processes. Runs are handed over first, by `replica.stop`. */
   close(): Promise<void>;
 }
@@ -203,6 +205,7 @@ export function createEngine(
     ],
   });
   const agentCode = new AgentCode(foundations);
+  const editor = new AgentEditor(foundations, memories, agentCode);
   const { live, replica, retention } = runtime;
   observability.metrics.watch(live, () => replica.parked, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 
@@ -211,7 +214,8 @@ export function createEngine(
     ...runtime,
     identity: accessControl.identity,
     signIn: accessControl.signIn,
-    editor: new AgentEditor(foundations, memories, agentCode),
+    editor,
+    evaluating: createEvaluating({ ...foundations, ...runtime, editor, sandboxes }),
     triggers: createTriggering({ ...foundations, ...runtime }),
     agentCode,
     observability,

@@ -44,7 +44,11 @@ export async function startService(
 
   async function stop(): Promise<void> {
     const deadline = Date.now() + settings.HARNESS_ENGINE_DRAIN_SECONDS * 1000;
-    await Promise.all([engine.triggers.stop(), engine.replica.stop(settings.HARNESS_ENGINE_DRAIN_SECONDS)]);
+    await Promise.all([
+      engine.triggers.stop(),
+      engine.evaluating.runner.stop(),
+      engine.replica.stop(settings.HARNESS_ENGINE_DRAIN_SECONDS),
+    ]);
     // Open streams go on with events from the replica that took their run over. With SQLite there is no such replica.
     const patience = store.exclusive ? 0 : deadline - Date.now();
     await app.requests.drained(Math.max(patience, FLUSH_MILLISECONDS));
@@ -62,6 +66,7 @@ export async function startService(
     engine.spend.start();
     await engine.replica.start();
     engine.triggers.start();
+    await engine.evaluating.runner.start();
     engine.notifications.start();
     await app.listen({ host: settings.HOST, port: settings.PORT, backlog: 4096 });
   } catch (error) {

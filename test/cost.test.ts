@@ -44,6 +44,7 @@ describeStores("The cost of a turn", (storeEnv) => {
       collection.startsWith("harness_trigger") ||
       first.where?.due_at ||
       first.where?.answer_by ||
+      first.where?.held_until ||
       (collection === "harness_journal" && method === "insert" && !first.facts);
     return calls.filter((call) => !byTheClock(call)).map(({ collection, method }) => `${method} ${collection}`);
   }

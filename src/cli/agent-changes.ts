@@ -31,7 +31,7 @@ function saveOf(agent: object, names: string[]): SaveAgent {
   return Object.fromEntries(names.map((name) => [name, (agent as Record<string, unknown>)[name] ?? null]));
 }
 
-function saveOfFile({ fields }: AgentFile): SaveAgent {
+export function saveOfFile({ fields }: AgentFile): SaveAgent {
   return saveOf(
     fields,
     FILE_FIELDS.filter((name) => name in fields || !KEPT_FIELDS.includes(name)),

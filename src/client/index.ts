@@ -1,6 +1,7 @@
 // The typed client, for Node.js and browsers.
 
 import { audit } from "./audit.ts";
+import { evaluations } from "./evaluations.ts";
 import { Runs } from "./runs.ts";
 import { spend } from "./spend.ts";
 import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
@@ -120,6 +121,7 @@ export function createClient(options: ClientOptions = {}) {
     secrets: secrets(transport),
     triggers: triggers(transport),
     serviceAccounts: serviceAccounts(transport),
+    evaluations: evaluations(transport),
     ...spend(transport),
     ...audit(transport),
     /** For admins. */

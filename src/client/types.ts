@@ -10,6 +10,7 @@ import type { agentFieldsSchema } from "../domain/agent.ts";
 import type { NewEvent } from "../domain/events.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { TurnView } from "../domain/views.ts";
+import type { newEvaluationSchema } from "../evaluation/schemas.ts";
 import type { newServiceAccountSchema } from "../services/accounts/service-accounts.ts";
 import type {
   receiptSchema,
@@ -222,3 +223,14 @@ export type RunNow = z.input<typeof runNowSchema>;
 export type ServiceAccount = z.output<typeof serviceAccountSchema>;
 export type NewServiceAccount = z.input<typeof newServiceAccountSchema>;
 export type ServiceAccountKey = z.output<typeof newApiKeySchema>;
+
+export type { Case } from "../domain/cases.ts";
+export type {
+  CaseResult,
+  CheckResult,
+  EvaluationView as Evaluation,
+  Trial,
+  Variant,
+  VariantReport,
+} from "../evaluation/schemas.ts";
+export type NewEvaluation = z.input<typeof newEvaluationSchema>;

@@ -3,6 +3,7 @@
 import type { Snapshots } from "../agents/snapshots.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
+import { agentSchema } from "../domain/agent.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import type { PreparedRun, PrepareRun } from "../runtime/agent-loop.ts";
@@ -63,7 +64,8 @@ export class Adopter {
     const [handover, storedTurn] = await Promise.all([handovers.read(conversation), records.turnOf(record._id)]);
     if (!handover) return undefined;
     const { caller, spent } = handover;
-    const stored = await requireAgent(agents, record.agent_id);
+    const { rehearsal } = storedTurn;
+    const stored = rehearsal ? agentSchema.parse(rehearsal.agent) : await requireAgent(agents, record.agent_id);
     // A run that was parked in format 1 names no snapshot, and begins on this one.
     if (!storedTurn.snapshot) await snapshots.keep(stored);
     const turn = { ...newTurn(record.run_id, caller, stored), ...storedTurn };

@@ -20,6 +20,7 @@ const VERBS = {
   key: ["create", "revoke"],
   conversation: ["share", "read", "write", "delete"],
   run: ["list", "read", "cancel"],
+  evaluation: ["read", "cancel"],
   files: ["read", "write", "delete"],
   log: ["read"],
   audit: ["read"],

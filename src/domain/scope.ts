@@ -2,6 +2,7 @@ import type { Agent } from "./agent.ts";
 import type { Caller } from "./caller.ts";
 import type { JsonObject, Message, Namespace, ToolDescriptor } from "./messages.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
+import type { Rehearsal } from "./rehearsal.ts";
 import type { Tally } from "./turn.ts";
 import type { Retry } from "./views.ts";
 
@@ -29,6 +30,8 @@ export interface Scope {
   conversationKey: string;
   /** The run has a temporary conversation. It must not read or keep anything under the id that the client gave. */
   throwaway: boolean;
+  /** Set if the turn is part of an evaluation, and so must change nothing outside itself. */
+  rehearsal?: Rehearsal;
   lease: {
     epoch: number;
     /** Higher for each run of the conversation, and for each replica that takes one over. */

@@ -5,7 +5,7 @@ import { digest } from "../common/hash.ts";
 import type { Caller } from "./caller.ts";
 import { comesWithDeployment, incarnationOf, type Origin } from "./incarnation.ts";
 import { type ModelChoice, providerId } from "./model.ts";
-import type { Scope } from "./scope.ts";
+import type { Ruled, Scope } from "./scope.ts";
 
 export interface Payer {
   user: Pick<Caller, "subject" | "email">;
@@ -21,7 +21,7 @@ export function agentKey(agent: Origin & { _id: string }): string {
   return digest([agent._id, comesWithDeployment(agent) ? 0 : incarnationOf(agent)], "base64url").slice(0, 16);
 }
 
-export function payerOf({ caller, agent, edited, parent }: Scope): Payer {
+export function payerOf({ caller, agent, edited, parent }: Ruled & Pick<Scope, "caller">): Payer {
   const { owner_subject: owner, owner_team_slug: team } = edited ?? agent;
   const own = { key: agentKey(agent), id: agent._id, owner, team };
   return { user: caller, agents: [own, ...(parent ? payerOf(parent).agents : [])] };

@@ -45,6 +45,8 @@ export interface Tool extends ToolDescriptor {
   asks?: boolean;
   /** It declares that it changes nothing. */
   readOnly?: boolean;
+  /** It touches nothing but the conversation's own files and sandbox, so it really runs in an evaluation. */
+  contained?: boolean;
   /** It declares that it destroys something. */
   destructive?: boolean;
   /** `form` asks the user for the values of its `fields` argument. `delegation` only calls `delegate`. A client runs `client`. */

@@ -1,8 +1,10 @@
 // A turn runs from a user's message to the answer. A run is one stretch of it, between pauses.
+
 import type { z } from "zod";
 import type { Caller } from "./caller.ts";
 import type { JsonObject, ToolDescriptor } from "./messages.ts";
 import type { ModelOptions, OutputSchema } from "./model.ts";
+import type { Rehearsal } from "./rehearsal.ts";
 import type { actorSchema } from "./views.ts";
 
 /** What a request adds to its agent for one turn. */
@@ -18,6 +20,8 @@ export interface TurnOptions {
   clientTools?: readonly ToolDescriptor[];
   /** For the top-level agent's model calls. */
   sampling?: Pick<ModelOptions, "temperature" | "maxOutputTokens" | "reasoningEffort" | "parallelCalls">;
+  /** Set only by an evaluation, on a throwaway conversation. */
+  rehearsal?: Rehearsal;
 }
 
 /**

@@ -74,10 +74,11 @@ export class InstalledHarness {
     return !("drive" in this.harness);
   }
 
-  hasRoomFor(subject: string): boolean {
+  /** Within `part` of its places, and of the caller's. */
+  hasRoomFor(subject: string, part = 1): boolean {
     const { limit, callerShare } = this.installation;
     const share = Math.max(1, Math.round(limit * callerShare));
-    return this.#active < limit && (this.#activeBySubject.get(subject) ?? 0) < share;
+    return this.#active < limit * part && (this.#activeBySubject.get(subject) ?? 0) < share * part;
   }
 
   count(subject: string, change: number): void {

@@ -33,6 +33,8 @@ export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "up
   traceparent?: string;
   /** Its conversation exists for this run only. */
   throwaway?: boolean;
+  /** Set on a rehearsal. */
+  evaluation_id?: string;
   created_at: Date;
 
   /** Present until the run is settled. An index for finding live runs: the journal says who really holds the lease. */

@@ -125,7 +125,11 @@ export class Admission {
 
   async #enterByRight(request: RunRequest, key: string): Promise<Entered & { stored: Agent }> {
     const { access, agents, entrance, observer } = this.parts;
-    const { caller, agentId, conversationId, autonomous, throwaway } = request;
+    const { caller, agentId, conversationId, autonomous, throwaway, turn } = request;
+    // Its evaluation has checked that the caller may edit the agent, which need not be stored.
+    if (throwaway && turn.rehearsal) {
+      return { stored: turn.rehearsal.agent, conversation: emptyConversation(key), owner: caller.subject };
+    }
     await observer.step("authz.agent", request, async () => {
       await access.requireAgent(caller, agentId, "use");
       if (autonomous) await access.requireAgent(caller, agentId, "schedule");

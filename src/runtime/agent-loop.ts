@@ -131,13 +131,17 @@ export class AgentLoop {
   /** Begins a conversation that has no history with what was said elsewhere. */
   recall(earlier: NonNullable<Start["earlier"]>): void {
     if (this.run.transcript.messages([]).length > 0) return;
-    if (earlier.reduce((sum, { text }) => sum + text.length, 0) > MAX_RECALLED_CHARACTERS) {
+    if (earlier.reduce((sum, { text = "" }) => sum + text.length, 0) > MAX_RECALLED_CHARACTERS) {
       throw new EngineError(413, "The earlier messages are longer than 2,000,000 characters in all");
     }
     const redact = piiRedactor(this.#scope.agent, this.#scope.edited);
-    for (const { role, text } of earlier) {
+    for (const [at, { role, text = "", calls: made = [] }] of earlier.entries()) {
+      const calls = made.map(({ name, args = {} }, index) => ({ id: `earlier_${at}_${index}`, name, args }));
+      const results = made.map(({ name, result, is_error: isError }, index) =>
+        said([], { role: "tool", callId: `earlier_${at}_${index}`, name, text: result, isError }),
+      );
       if (role === "user") this.ask({ role, text });
-      else this.run.record([said([], { role, text: redact(text) })]);
+      else this.run.record([said([], { role, text: redact(text), ...(calls.length > 0 && { calls }) }), ...results]);
     }
   }
 
@@ -147,6 +151,7 @@ export class AgentLoop {
     const scope = this.#scope;
     const { harnesses, settings, log } = this.parts;
     const installed = harnesses.get(scope.agent.harness.id);
+    if (scope.rehearsal) requireRehearsable(installed);
     // Own code reads its input once, so a message that would steer it waits for the next turn.
     if (!scope.parent && !scope.agent.program) run.steering.open();
     // A harness that can call no tool is not told of any.
@@ -275,6 +280,15 @@ export class AgentLoop {
     const { id } = scope.agent.harness;
     return id === parent.agent.harness.id ? work() : parts.harnesses.get(id).occupy(scope.caller.subject, work);
   }
+}
+
+/** A rehearsal is safe only where all that an agent does passes through the engine. */
+function requireRehearsable({ harness, hostsProgram, installation }: InstalledHarness): void {
+  const refuse = (why: string): never => {
+    throw new RunFailure("not_evaluable", `This agent cannot be evaluated, since ${why}`);
+  };
+  if (harness.providers?.length === 0) refuse(`the harness '${harness.id}' runs a model and tools of its own`);
+  if (hostsProgram && !installation.placement?.isIsolated) refuse("without bubblewrap its program is not confined");
 }
 
 /** Once no policy can mend a provider's failure, it becomes one that users and a parent agent may be told of. */

@@ -19,6 +19,7 @@ import { questionOf, type Waiting, waitingOf } from "./question.ts";
 import { type Run, Suspended } from "./run.ts";
 import { warnOnce } from "./run-scope.ts";
 import { askForServer, askToConnect, whyNotAsked } from "./server-questions.ts";
+import { standIn } from "./stand-ins.ts";
 
 /** A call either runs on a tool, or has its result already. */
 type Plan = { open: OpenCall } & (
@@ -194,6 +195,8 @@ export class Broker {
 
   /** The client's calls are asked first, while it is still there. Then each form on its own, and then the approvals. */
   #gate(plans: readonly Plan[]): void {
+    // Nothing that needs a decision really runs in a rehearsal: see `standIn`.
+    if (this.#scope.rehearsal) return;
     const forClient = plans.flatMap(({ open, tool }) =>
       tool?.kind === "client" && !open.verdict ? [{ ...open.call, allowed: [], inputSchema: {} }] : [],
     );
@@ -215,7 +218,7 @@ export class Broker {
     for (const { open, tool } of plans) {
       if (!tool || open.started) continue;
       // A call that goes on with the reply to its server's form has its row already.
-      if (!tool.readOnly && !tool.kind && !open.asked) writing.push(open.call);
+      if (!tool.readOnly && !tool.kind && !open.asked && !this.#scope.rehearsal) writing.push(open.call);
       this.#run.record([
         {
           kind: "started",
@@ -258,9 +261,11 @@ export class Broker {
     return form ? askForServer(this.#run, this.#scope, call, form) : askToConnect(this.#run, this.#scope, connection);
   }
 
-  async #execute(tool: Tool, { call, started, asked, verdict }: OpenCall): Promise<ToolResult> {
+  async #execute(real: Tool, { call, started, asked, verdict }: OpenCall): Promise<ToolResult> {
     const { id, name, args } = call;
-    const { signal } = this.#scope;
+    const { signal, rehearsal } = this.#scope;
+    const isGated = (): boolean => this.parts.equipment.gateOf(real, args) !== undefined;
+    const tool = rehearsal ? standIn(this.#scope, rehearsal, real, args, isGated()) : real;
     const context = {
       scope: this.#scope,
       callId: id,

@@ -57,6 +57,7 @@ function originOf({ trigger }: Pick<Caller, "trigger"> = {}): Pick<OwedNotice, "
 function noticesOf({ plan, askers, toldServers }: Run, ending: Ending): FollowUp[] {
   const { status } = ending;
   const { record, agent, edited, caller } = plan;
+  if (record.evaluation_id) return [];
   // Nobody can answer the question of a run that has no conversation to go on in.
   if (status === "paused" && record.throwaway) return [];
   // A client answers the calls of its own tools, so no person is needed.
@@ -125,10 +126,12 @@ export class Endings {
     const { usage, milliseconds } = await this.#storedSpending(live.recordId);
     const facts: Fact[] = [...conversation.transcript.closingFacts(), { kind: "spent", milliseconds }];
     const { recordId } = live;
-    const records = await this.parts.records.find({ where: { _id: recordId }, fields: ["agent_id"] });
+    const records = await this.parts.records.find({ where: { _id: recordId }, fields: ["agent_id", "evaluation_id"] });
     const agents = records.map(({ agent_id }) => ({ id: agent_id, incarnation: conversation.binding?.agent }));
     const { caller } = await this.parts.records.turnOf(recordId);
-    const work: FollowUp[] = [{ kind: "notify", recordId, agents, ...originOf(caller) }];
+    const work: FollowUp[] = records[0]?.evaluation_id
+      ? []
+      : [{ kind: "notify", recordId, agents, ...originOf(caller) }];
     await this.#close(writer, recordId, ending, { facts, usage, fields: {}, work });
     if (live.parked) await this.parts.handovers.forget(conversation);
   }

@@ -31,11 +31,20 @@ export class Handovers {
   /** The one on the conversation's last entry, if it is still there. Rejects if it was sealed with another secret. */
   async read({ key, head }: Conversation): Promise<Handover | undefined> {
     const [entry] = await this.journal.find({ where: { _id: entryId(key, head) }, fields: ["handover"] });
-    if (!entry?.handover) return undefined;
-    const { sealed, ...handover }: Handover & { sealed?: string } = JSON.parse(entry.handover);
+    return entry?.handover ? this.unseal(entry.handover) : undefined;
+  }
+
+  /** Rejects if it was sealed with another secret, unless its caller can do without the token. */
+  async unseal(text: string, { mayLoseToken = false } = {}): Promise<Handover> {
+    const { sealed, ...handover }: Handover & { sealed?: string } = JSON.parse(text);
     if (!sealed) return handover;
-    const { payload } = await jwtDecrypt<{ token: string }>(sealed, this.#key());
-    return { ...handover, caller: { ...handover.caller, token: payload.token } };
+    try {
+      const { payload } = await jwtDecrypt<{ token: string }>(sealed, this.#key());
+      return { ...handover, caller: { ...handover.caller, token: payload.token } };
+    } catch (error) {
+      if (mayLoseToken && error instanceof errors.JOSEError) return handover;
+      throw error;
+    }
   }
 
   /** The token of the caller whose turn has paused, if it was kept and has not expired. */

@@ -2,6 +2,7 @@ import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import type { ModelGateway } from "../domain/model.ts";
 import { RunFailure } from "../domain/policy.ts";
+import { REHEARSAL_SHARE } from "../domain/rehearsal.ts";
 import type { Harnesses } from "../harnesses/harnesses.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { LeaseLost } from "../journal/run-writer.ts";
@@ -67,9 +68,14 @@ export class LiveRuns {
     return [...this.#held].map(({ plan }) => plan.record._id);
   }
 
-  hasRoomFor({ owner_subject: subject, harness_id }: Pick<RunRecord, "owner_subject" | "harness_id">): boolean {
-    if (this.parts.harnesses.find(harness_id)?.hasRoomFor(subject) === false) return false;
-    return !this.draining && this.parts.capacity.hasRoomFor(subject);
+  hasRoomFor({
+    owner_subject: subject,
+    harness_id,
+    evaluation_id,
+  }: Pick<RunRecord, "owner_subject" | "harness_id" | "evaluation_id">): boolean {
+    const share = evaluation_id ? REHEARSAL_SHARE : 1;
+    if (this.parts.harnesses.find(harness_id)?.hasRoomFor(subject, share) === false) return false;
+    return !this.draining && this.parts.capacity.hasRoomFor(subject, share);
   }
 
   /** `leaving` is the id of a run that will end first. If this replica holds it, its place is as good as free. */
@@ -77,7 +83,7 @@ export class LiveRuns {
     const takesItsPlace =
       !this.draining && this.get(leaving)?.run.plan.record.owner_subject === plan.record.owner_subject;
     if (takesItsPlace || this.hasRoomFor(plan.record)) return;
-    this.refused++;
+    if (!plan.record.evaluation_id) this.refused++;
     throw atCapacity(this.parts.models.throttledSeconds(plan.agent.model));
   }
 

@@ -190,7 +190,7 @@ export class Openings {
     this.requireRoom(opening);
     // The last entry may be a clear that is not finished. This turn must not see the files that it has yet to remove.
     if (head > 0 && !latestRun) await outbox.finishAt(entryId(key, head));
-    await snapshots.keep(stored);
+    if (!turn.rehearsal) await snapshots.keep(stored);
     if (files) await attachments.save({ conversation: key, epoch: binding.epoch }, files.kept);
     if (interrupt) await predecessor?.withdrawInterrupt(conversation, request.conversationId);
     const watched = { ...request, owner };
@@ -226,6 +226,7 @@ export class Openings {
       input_digest: inputDigest(request),
       traceparent: sender.traceparent,
       throwaway: request.throwaway || undefined,
+      evaluation_id: turn.rehearsal?.evaluationId,
       created_at: new Date(),
       holder: this.parts.journal.replica,
     };

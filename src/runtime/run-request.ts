@@ -1,10 +1,12 @@
 // A request for a run, as every protocol states it.
+
 import { randomBytes } from "node:crypto";
 import type { InputFile } from "../attachments/screening.ts";
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
 import type { Caller } from "../domain/caller.ts";
+import type { EarlierMessage } from "../domain/cases.ts";
 import type { UserMessage } from "../domain/messages.ts";
 import type { TurnOptions } from "../domain/turn.ts";
 import type { Conversation } from "../journal/conversation.ts";
@@ -25,7 +27,7 @@ export interface Start {
   /** The results of the client's tools that this run paused on. They count only if it still waits for them. */
   results?: { runId: string; answer: Answer };
   /** What a client that keeps its own history says came before. It counts only in a conversation that has none. */
-  earlier?: readonly { role: "user" | "assistant"; text: string }[];
+  earlier?: readonly EarlierMessage[];
 }
 
 export interface Resume {

@@ -74,6 +74,7 @@ export function createScope(
     conversationId: record.conversation_id,
     conversationKey: conversation.key,
     throwaway: record.throwaway ?? false,
+    rehearsal: turn.rehearsal,
     lease: {
       epoch: record.epoch,
       generation: conversation.head,

@@ -46,6 +46,8 @@ export class Standing {
   /** Rejects if the work must stop. Gives the stricter agent if the stored one has been edited since the last check. */
   async check(scope: Scope, { turn, owner }: Pick<RunPlan, "turn" | "owner">): Promise<TurnAgent | undefined> {
     const { agents, access, snapshots } = this.parts;
+    // An evaluation is of one definition, whatever is saved meanwhile. Its runner watches the right to the agent.
+    if (scope.rehearsal && !isNamedSubagent(scope)) return void (await this.#currentCaller(scope, owner));
     const [caller, latest] = await Promise.all([this.#currentCaller(scope, owner), agents.reread(scope.agent._id)]);
     if (!latest) throw stopped(scope, "agent_not_found", "has been deleted");
     if (!latest.enabled) throw stopped(scope, "agent_disabled", "has been disabled");

@@ -55,7 +55,7 @@ export class TurnAgents {
     const { snapshots, harnesses } = this.parts;
     if (!stored.enabled)
       throw new EngineError(409, "Agent has no runnable harness version", { code: "agent_disabled" });
-    const began = await snapshots.recall(stored, turn.snapshot);
+    const began = turn.rehearsal ? stored : await snapshots.recall(stored, turn.snapshot);
     // A turn stays on its harness, unless the agent now asks that conversations move. Even then a live run does not.
     const asksToMove =
       stored.harness.conversation_policy === "certified_transfer" && stored.harness.id !== pinned?.harness.id;

@@ -1,9 +1,11 @@
 // The workers that this replica holds: one for each binding, kept from turn to turn until it is idle.
+
 import { randomUUID } from "node:crypto";
 import { abortable } from "../common/abortable.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import { RunFailure } from "../domain/policy.ts";
+import { REHEARSAL_SHARE } from "../domain/rehearsal.ts";
 import type { Scope } from "../domain/scope.ts";
 import type { SandboxProfile } from "../settings/sandboxes.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -76,7 +78,7 @@ export class WorkerPool {
     const binding = digest([HARNESS_ENGINE_SECRET, MONGODB_DATABASE, ...owner, profile.id, profile.warm_pool]);
     let held = this.#held.get(binding);
     if (held?.ready?.isLost) this.#release(held);
-    if (!this.#held.get(binding)?.users) this.#requireShare(caller.subject);
+    if (!this.#held.get(binding)?.users) this.#requireShare(scope);
     held = this.#held.get(binding) ?? this.#hold(profile, wanted, binding, scope, mounts);
     this.#held.delete(binding);
     this.#held.set(binding, held);
@@ -153,8 +155,15 @@ export class WorkerPool {
     }
   }
 
-  #requireShare(subject: string): void {
-    const busy = [...this.#held.values()].filter((held) => held.subject === subject && held.users > 0);
+  #requireShare({ caller: { subject }, rehearsal }: Scope): void {
+    const all = [...this.#held.values()].filter((held) => held.users > 0);
+    const busy = all.filter((held) => held.subject === subject);
+    if (
+      rehearsal &&
+      (all.length >= this.maxWorkers * REHEARSAL_SHARE || busy.length >= this.maxPerCaller * REHEARSAL_SHARE)
+    ) {
+      throw new RunFailure("sandbox_capacity", "Evaluations may use half of the sandboxes, and those are in use");
+    }
     if (busy.length < this.maxPerCaller) return;
     const limit = `${this.maxPerCaller} (HARNESS_ENGINE_SANDBOX_MAX_WORKERS_PER_CALLER)`;
     throw new RunFailure("sandbox_capacity", `You are using as many sandboxes as one caller may: ${limit}`);

@@ -10,7 +10,7 @@ export interface AgentReader extends CachedReader<Agent> {
   dialect: AgentDialect;
 }
 
-function parse(dialect: AgentDialect, document: StoredDocument): Agent {
+export function parseAgent(dialect: AgentDialect, document: StoredDocument): Agent {
   const result = agentSchema.safeParse(dialect.read(document));
   if (result.success) return result.data;
   const faults = result.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
@@ -19,7 +19,7 @@ function parse(dialect: AgentDialect, document: StoredDocument): Agent {
 
 export function createAgentReader(store: Store, dialect: AgentDialect): AgentReader {
   return {
-    ...createCachedReader(store.collection(AGENTS_COLLECTION), (document) => parse(dialect, document)),
+    ...createCachedReader(store.collection(AGENTS_COLLECTION), (document) => parseAgent(dialect, document)),
     dialect,
   };
 }

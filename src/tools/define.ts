@@ -7,7 +7,7 @@ import { BUILTIN } from "../domain/tool-names.ts";
 import { keysOf } from "./builtin/keys.ts";
 
 export interface ToolDefinition<Shape extends z.ZodRawShape>
-  extends Pick<Tool, "name" | "description" | "repeatable" | "resumable" | "kind"> {
+  extends Pick<Tool, "name" | "description" | "repeatable" | "resumable" | "contained" | "kind"> {
   parameters: Shape;
   run(args: z.output<z.ZodObject<Shape>>, context: CallContext): string | ToolResult | Promise<string | ToolResult>;
 }

@@ -1,4 +1,5 @@
 // The tools that the engine itself provides.
+
 import type { Access } from "../access/access.ts";
 import type { ByteBudget } from "../common/byte-budget.ts";
 import type { Log } from "../common/log.ts";
@@ -15,6 +16,7 @@ import type { AgentReader } from "../store/agent-reader.ts";
 import type { Store } from "../store/store.ts";
 import { createBuiltinSource } from "./builtin/source.ts";
 import { Web } from "./builtin/web/client.ts";
+import { createCaseFileSource } from "./files/case-files.ts";
 import { createShrink, largeResultPolicy } from "./files/large-results.ts";
 import { createFileSource } from "./files/source.ts";
 import { createWorkspaces } from "./files/workspace.ts";
@@ -63,6 +65,7 @@ export function createOwnTools(parts: OwnToolParts): OwnTools {
   const policies: Policy[] = [largeResultPolicy(shrink, parts.budget)];
   return {
     first: [
+      createCaseFileSource(workspaceOf),
       todoSource,
       createFileSource(workspaceOf, settings, parts.access),
       createShellSource(workspaceOf, parts, new LastingWorkspace(parts.workspaceSnapshots)),

@@ -69,6 +69,12 @@ async function anAgentWithVersions({ api }, name) {
   return id;
 }
 
+const anEvaluation = (reply) => async (user, name) => {
+  const agent_id = await anAgent(user, name);
+  world.stack.model.script(reply);
+  return (await data(user.api.post("/api/evaluations", { agent_id, cases: [{ name, message: "Hello" }] }))).id;
+};
+
 async function aRunOfProgram({ api }, name) {
   const { target } = await beginConversation(api, await anAgentWith(PROGRAM)({ api }, name));
   return runTurn(api, { ...target, message: "Go" });
@@ -325,6 +331,18 @@ export const SCREENS = {
     changes: { Leave: [] },
   },
 
+  "trying a draft": {
+    ...editor("basic"),
+    press: ["Try the draft"],
+    type: { Message: "Hello" },
+    changes: { "Send to both": "POST /api/evaluations" },
+  },
+  evaluations: { route: "evaluations", make: anEvaluation(ANSWER) },
+  "an evaluation": {
+    route: "evaluations/:id",
+    make: anEvaluation(UNFINISHED),
+    changes: { Stop: "POST /api/evaluations" },
+  },
   "an agent's triggers": { ...editor("advanced"), make: aTrigger },
   triggers,
   "a trigger": { ...triggers, route: "triggers/:id/:trigger", query: "" },

@@ -3,7 +3,18 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector } from "../support/collector.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { SERVICE_TOKEN, startStack } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, BUDGET, connectionOf, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
+import {
+  ATTEMPTS,
+  attachmentOf,
+  BUDGET,
+  connectionOf,
+  deliveryOf,
+  evaluationOf,
+  FILES,
+  OPEN,
+  OWN,
+  pathOf,
+} from "./route-access.ts";
 
 const APPROVE = { type: "tool_approval", decision: "approve" };
 /** In everything that Alice says or stores. */
@@ -67,6 +78,7 @@ describe("Promise 10: nothing leaks", () => {
       agent: hidden.agent_id,
       delivery: await deliveryOf(stack.store, hidden.agent_id),
       connection: await connectionOf(replica.engine, "user-alice", PRIVATE),
+      evaluation: await evaluationOf(stack.store, hidden.agent_id, "user-alice"),
       server: "private",
       account: account.body.data.subject,
     };

@@ -3,7 +3,18 @@ import diagnostics from "node:diagnostics_channel";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { ATTEMPTS, attachmentOf, BUDGET, connectionOf, deliveryOf, FILES, OPEN, OWN, pathOf } from "./route-access.ts";
+import {
+  ATTEMPTS,
+  attachmentOf,
+  BUDGET,
+  connectionOf,
+  deliveryOf,
+  evaluationOf,
+  FILES,
+  OPEN,
+  OWN,
+  pathOf,
+} from "./route-access.ts";
 
 /** The reader may read the owner's conversation, and the guest may chat in it. Both may use her agent, server and skill. */
 const ROLES = ["stranger", "reader", "guest", "admin", "owner"];
@@ -76,6 +87,10 @@ const ADMITTED = {
     "GET /api/triggers/:agent_id/:trigger_id",
     "GET /api/triggers/:agent_id/:trigger_id/events",
     "POST /api/triggers/:agent_id/:trigger_id/run",
+    "POST /api/evaluations",
+    "GET /api/evaluations/:id",
+    "GET /api/evaluations/:id/results",
+    "POST /api/evaluations/:id/cancel",
     "POST /api/service-accounts",
     "POST /api/service-accounts/:id/keys",
     "DELETE /api/service-accounts/:id/keys/:key_id",
@@ -211,6 +226,7 @@ describe("Who may use each route", () => {
       attachment,
       delivery: await deliveryOf(stack.store, agent),
       connection: await connectionOf(replica.engine, "user-owner", "notes"),
+      evaluation: await evaluationOf(stack.store, agent, "user-owner"),
       memory: memory.body.data.id,
       key: key.body.data.id,
     };

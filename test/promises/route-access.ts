@@ -52,6 +52,18 @@ export async function connectionOf(engine, subject, id) {
   return id;
 }
 
+const A_CASE = { name: "A case", message: "Hello" };
+
+/** Stores an evaluation of the owner's that has ended, and gives its id. */
+export async function evaluationOf(store, agent_id, owner_subject) {
+  const sums = { cases: 0, repeats: 1, total: 0, done: 0, max_usd: 1, spent_usd: 0, notes: [], report: "[]" };
+  const _id = `evaluation-${agent_id}`;
+  await store
+    .collection("harness_evaluations")
+    .put({ _id, agent_id, owner_subject, status: "completed", created_at: new Date(), ...sums });
+  return _id;
+}
+
 const nothing = () => ({});
 
 /** These cannot name another's things, so they succeed, on the caller's own. */
@@ -86,6 +98,7 @@ export const OWN = {
   "POST /api/mcp-servers": () => ({
     body: { id: "mine", name: "Mine", transport: "http", endpoint: "https://mine.example/mcp", enabled: false },
   }),
+  "GET /api/evaluations": nothing,
   "GET /api/triggers": nothing,
   "GET /api/service-accounts": nothing,
   "GET /api/notifications": ({ agent }) => ({ query: { agent_id: agent } }),
@@ -124,6 +137,7 @@ const byId = (thing, body?) => (things) => ({ query: { id: things[thing] }, body
 const listedConversation = (body?) => (things) => ({ id: things.target.conversation_id, body });
 const trigger = (body?) => (things) => ({ id: things.agent, body });
 const account = (body?) => (things) => ({ id: things.account, body });
+const evaluation = ({ evaluation }) => ({ id: evaluation });
 const RENAME = { name: "Mine" };
 
 /** The runs API, which the console's API mirrors. */
@@ -257,6 +271,10 @@ export const ATTEMPTS = {
   "GET /api/triggers/:agent_id/:trigger_id": trigger(),
   "GET /api/triggers/:agent_id/:trigger_id/events": trigger(),
   "POST /api/triggers/:agent_id/:trigger_id/run": trigger({}),
+  "POST /api/evaluations": ({ agent }) => ({ body: { agent_id: agent, cases: [A_CASE], dry_run: true } }),
+  "GET /api/evaluations/:id": evaluation,
+  "GET /api/evaluations/:id/results": evaluation,
+  "POST /api/evaluations/:id/cancel": evaluation,
   "POST /api/service-accounts": ({ account }) => ({ body: { team: "owners", name: `${account}-2` } }),
   "POST /api/service-accounts/:id/keys": account(RENAME),
   "DELETE /api/service-accounts/:id/keys/:key_id": account(),

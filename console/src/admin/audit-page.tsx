@@ -60,6 +60,8 @@ const PHRASES: Record<AuditAction, string> = {
   "run.list": "listed everyone's runs",
   "run.read": "read",
   "run.cancel": "stopped",
+  "evaluation.read": "Read another user's evaluation",
+  "evaluation.cancel": "Stopped another user's evaluation",
   "files.read": "read the files in",
   "files.write": "changed the files in",
   "files.delete": "deleted the files in",

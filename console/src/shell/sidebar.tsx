@@ -7,6 +7,7 @@ import {
   Bot,
   ChartColumn,
   Cpu,
+  FlaskConical,
   HeartPulse,
   Inbox,
   Lock,
@@ -56,6 +57,9 @@ export function Sidebar(): ReactNode {
         </Item>
         <Item to="/agents" icon={Bot}>
           Agents
+        </Item>
+        <Item to="/evaluations" icon={FlaskConical}>
+          Evaluations
         </Item>
         <Item to="/triggers" icon={Zap}>
           Triggers

@@ -14,10 +14,11 @@ const TONES = {
     "ok",
     "applied",
     "delivered",
+    "passed",
     "connected",
   ],
   yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input", "warn", "expired"],
-  red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail"],
+  red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail", "error", "over_budget"],
   indigo: ["running", "queued"],
 };
 

@@ -18,6 +18,10 @@ export const failureSchema = z.object({
   reason: z.string().optional(),
   action: z.string().optional(),
   field: z.string().optional().describe("The field at fault in a malformed request."),
+  mistakes: z
+    .array(z.object({ path: z.array(z.union([z.string(), z.number()])), message: z.string() }))
+    .optional()
+    .describe("With an evaluation that was refused: each field at fault."),
   report: reportSchema.optional().describe("With an agent's save that validation refused."),
 });
 

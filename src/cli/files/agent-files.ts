@@ -53,14 +53,20 @@ function unknownField(source: Written, path: Path): Mistake {
   return source.mistake(path, meant ? `Unknown field. Did you mean ${meant}?` : "Unknown field.");
 }
 
-function mistakesOf(source: Written, issue: z.core.$ZodIssue, around: Path = []): Mistake[] {
+/** `unknown` tells of a key that the schema does not have. */
+export function mistakesOf(
+  source: Written,
+  issue: z.core.$ZodIssue,
+  unknown = unknownField,
+  around: Path = [],
+): Mistake[] {
   const path = [...around, ...issue.path];
-  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknownField(source, [...path, key]));
+  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknown(source, [...path, key]));
   if (issue.code !== "invalid_union")
     return [source.mistake(path, issue.input === undefined ? "Required." : `${issue.message}.`)];
   // The form that was meant is the one whose fault lies inside it.
   const meant = issue.errors.find(([first]) => first && (first.path.length > 0 || first.code === "unrecognized_keys"));
-  if (meant) return meant.flatMap((inner) => mistakesOf(source, inner, path));
+  if (meant) return meant.flatMap((inner) => mistakesOf(source, inner, unknown, path));
   const forms = issue.errors.map(([first]) => (first?.code === "invalid_type" ? first.expected : "another value"));
   return [source.mistake(path, `Expected ${forms.join(" or ")}.`)];
 }
@@ -117,10 +123,11 @@ function readAgent(entry: Entry): AgentFile[] {
 }
 
 function agentEntries(document: Written): Entry[] {
-  return seedEntries(document) ?? (isServerList(document) ? [] : [{ source: document, warnings: [] }]);
+  const isCases = isMapping(document.value) && "cases" in document.value && "agent" in document.value;
+  return seedEntries(document) ?? (isCases || isServerList(document) ? [] : [{ source: document, warnings: [] }]);
 }
 
-/** Documents that only list MCP servers are skipped. */
+/** Documents that only list MCP servers or cases are skipped. */
 export function readAgents(documents: readonly Written[]): AgentFile[] {
   const agents = readEach(documents, (source) => readEach(agentEntries(source), readAgent));
   const lastOf = new Map(agents.map((agent) => [agent.id, agent]));

@@ -1,4 +1,5 @@
 // A turn of a coding harness: it goes on in the process that is there, or else in a new one from the last snapshot.
+
 import { messageOf } from "../../common/errors.ts";
 import { EMPTY_REPLY } from "../../domain/events.ts";
 import { HOME } from "../../harnesses/coding/descriptor.ts";
@@ -8,6 +9,7 @@ import { ProviderError } from "../../models/provider-error.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
+import { layOutCaseFiles } from "../programs/case-files.ts";
 import { failureOf } from "../programs/exits.ts";
 import { fault, QUOTED_LOG_CHARACTERS, withLog } from "../programs/faults.ts";
 import { closeCalls } from "../programs/own-code.ts";
@@ -129,6 +131,7 @@ export class CodingTurns {
     processes.stop(link);
     const stored = await tieUp(this.parts, serving);
     await furnish(this.parts, serving, plan);
+    await layOutCaseFiles(this.parts.workspaceSnapshots, link, scope);
 
     const before = sessionOf(scope);
     let opened = isUnreadable ? undefined : await this.#open(serving, plan, before?.id);

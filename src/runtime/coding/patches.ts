@@ -6,7 +6,7 @@ import { abortable } from "../../common/abortable.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
-import { channelsOf } from "../../sandboxes/protocol.ts";
+import { channelsOf, type Exit, type Launch } from "../../sandboxes/protocol.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import type { Owner } from "../../sandboxes/snapshots/store.ts";
 import type { OnBehalf, WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
@@ -61,21 +61,30 @@ async function readPatch(stream: Duplex): Promise<Buffer> {
   return Buffer.concat(pieces);
 }
 
-async function readLogEnd(stream: Duplex): Promise<string> {
+export async function readLogEnd(stream: Duplex): Promise<string> {
   let end = "";
   for await (const text of stream.setEncoding("utf8")) end = (end + text).slice(-LOG_CHARACTERS);
   return end.toWellFormed().trim();
 }
 
-async function diff(link: WorkerLink, { prefix, base = "" }: PatchJob): Promise<Buffer> {
+/** Runs a command in the workspace, with no network and no way to the engine. `read` takes its standard output. */
+export async function launchAlone<Output>(
+  link: WorkerLink,
+  launch: Pick<Launch, "command" | "env">,
+  read: (stream: Duplex) => Promise<Output>,
+): Promise<{ output: Output; logEnd: string; exit: Exit }> {
   const id = randomUUID();
   const names = channelsOf(id);
-  const launch = launchOf(prefix, DIFF, { BASE: base });
-  const [patch, logEnd, exit] = await Promise.all([
-    channel(link, names.output).then(readPatch),
+  const [output, logEnd, exit] = await Promise.all([
+    channel(link, names.output).then(read),
     channel(link, names.log).then(readLogEnd),
     link.launch({ ...launch, id, input: "", role: "workspace setup", network: { id, listed: [] } }),
   ]);
+  return { output, logEnd, exit };
+}
+
+async function diff(link: WorkerLink, { prefix, base = "" }: PatchJob): Promise<Buffer> {
+  const { output: patch, logEnd, exit } = await launchAlone(link, launchOf(prefix, DIFF, { BASE: base }), readPatch);
   const failure = failureOf(exit, link.sandbox.commandLimits, logEnd);
   if (!failure) return patch;
   throw new EngineError(409, `The changes could not be read: git ${failure.cause}. ${logEnd}`.trim(), {

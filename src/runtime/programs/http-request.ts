@@ -1,11 +1,18 @@
 // A write from a sandbox as the broker sees it: a call of a tool that no model is offered.
+
 import type { Attachments } from "../../attachments/attachments.ts";
 import type { Reserve } from "../../common/byte-budget.ts";
 import { EngineError } from "../../common/errors.ts";
-import type { JsonObject } from "../../domain/messages.ts";
+import { parseJson } from "../../common/exact-json.ts";
+import type { JsonObject, ToolResult } from "../../domain/messages.ts";
 import { failure, type Tool } from "../../domain/tool.ts";
 import { chainHeaders } from "../../domain/triggers.ts";
-import { type NetworkExchange, NotSent, type SandboxRequest } from "../../sandboxes/network/host.ts";
+import {
+  type NetworkExchange,
+  NotSent,
+  type SandboxAnswer,
+  type SandboxRequest,
+} from "../../sandboxes/network/host.ts";
 import { refsPushedBy } from "../../sandboxes/network/writes.ts";
 import { asText, collect, keepBody, readBody } from "./bodies.ts";
 import type { CallRecord } from "./record.ts";
@@ -32,6 +39,38 @@ export function approvalArguments(request: SandboxRequest): JsonObject {
   return { method, url, ...(push && { push }), headers, ...(body.length > 0 && content) };
 }
 
+function jsonOr(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
+}
+
+/** What a case knows a request by. A body that is JSON is a value, so that a case can name some of its fields. */
+export function rehearsedArguments(request: SandboxRequest): JsonObject {
+  const { headers: _headers, ...args } = approvalArguments(request);
+  return typeof args.body === "string" ? { ...args, body: jsonOr(args.body) } : args;
+}
+
+/** A case's result as a response. A first line such as `HTTP 404` sets its status. */
+export function rehearsedAnswer({ text, isError }: ToolResult): SandboxAnswer {
+  const [lead = "", status = isError ? 502 : 200] = /^HTTP ([2-5]\d\d)(?:\n|$)/.exec(text) ?? [];
+  const body = text.slice(lead.length);
+  const type = typeof jsonOr(body) === "object" ? "application/json" : "text/plain; charset=utf-8";
+  const headers = Object.entries({ "content-type": type, "x-should-retry": "false" });
+  return { status: Number(status), headers, body: Buffer.from(body) };
+}
+
+const OUTLINE = {
+  name: HTTP_REQUEST,
+  description: "A request from the sandbox.",
+  inputSchema: {},
+  origin: { server: "workspace.network", name: HTTP_REQUEST },
+};
+
+export const UNSENT_REQUEST: Tool = { ...OUTLINE, run: async () => failure("The request was not sent.") };
+
 export interface Write extends Pick<NetworkExchange, "send"> {
   record: CallRecord;
   /** What is sent if the record has no request. */
@@ -44,10 +83,7 @@ export function httpRequestTool(attachments: Attachments, serving: Serving, writ
   const { record, reserve } = write;
   const stored = record.request;
   return {
-    name: HTTP_REQUEST,
-    description: "A request from the sandbox.",
-    inputSchema: {},
-    origin: { server: "workspace.network", name: HTTP_REQUEST },
+    ...OUTLINE,
     gate: () => (write.isGated ? ["approve", "reject"] : undefined),
     async run(_args, { signal }) {
       const request = stored ? { ...stored, body: await readBody(attachments, stored.body) } : write.request;

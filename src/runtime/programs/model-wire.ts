@@ -89,7 +89,9 @@ export class ModelWire implements RelayHost {
   ) {}
 
   get agent(): Agent {
-    return this.current().scope.agent;
+    const { agent, rehearsal } = this.current().scope;
+    // A provider's own tool runs where no case can answer for it.
+    return rehearsal && agent.program ? { ...agent, program: { ...agent.program, provider_tools: [] } } : agent;
   }
 
   screen(text: string): string {

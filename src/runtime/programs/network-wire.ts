@@ -5,6 +5,9 @@ import { createHash } from "node:crypto";
 import type { Attachments } from "../../attachments/attachments.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
+import { REPOSITORY_NOTE } from "../../domain/coding.ts";
+import { answersTo, asksLive, type Rehearsal } from "../../domain/rehearsal.ts";
+import type { Scope } from "../../domain/scope.ts";
 import {
   headerOf,
   type NetworkExchange,
@@ -20,7 +23,15 @@ import { warnOnce } from "../run-scope.ts";
 import { inlineBody, keepBody, piecesOf, readBody } from "./bodies.ts";
 import { makeCall, type Wires } from "./calls.ts";
 import { fingerprintOf } from "./fingerprint.ts";
-import { approvalArguments, HTTP_REQUEST, httpRequestTool, withoutQuery } from "./http-request.ts";
+import {
+  approvalArguments,
+  HTTP_REQUEST,
+  httpRequestTool,
+  rehearsedAnswer,
+  rehearsedArguments,
+  UNSENT_REQUEST,
+  withoutQuery,
+} from "./http-request.ts";
 import { type ReadRecord, SETUP } from "./record.ts";
 import type { Serving } from "./serving.ts";
 
@@ -45,15 +56,22 @@ export function rulesOf({ scope }: Serving): NetworkRules {
 export class NetworkWire implements NetworkHost {
   /** Why requests were refused. */
   readonly refusals = new Set<string>();
+  readonly caller: Caller;
+  readonly #rehearsal: Rehearsal | undefined;
+  readonly #isSubagent: boolean;
   #shownRefusals = 0;
 
   /** Only a program that is run again from its start `keepsReads`. */
   constructor(
     private readonly wires: Wires,
     private readonly attachments: Attachments,
-    readonly caller: Caller,
+    { caller, rehearsal, parent }: Scope,
     private readonly keepsReads: boolean,
-  ) {}
+  ) {
+    this.caller = caller;
+    this.#rehearsal = rehearsal;
+    this.#isSubagent = parent !== undefined;
+  }
 
   rules(): Promise<NetworkRules> {
     return this.wires.bridge.within(async (serving) => {
@@ -75,7 +93,29 @@ export class NetworkWire implements NetworkHost {
   }
 
   exchange(exchange: NetworkExchange): Promise<SandboxAnswer> {
+    if (this.#rehearsal && !this.#isLiveRead(this.#rehearsal, exchange)) return this.#rehearse(exchange);
     return exchange.isWrite ? this.#write(exchange) : this.#read(exchange);
+  }
+
+  /** A setup needs its packages and its repository. A subagent's commands may be ones that its owner wants to approve. */
+  #isLiveRead(rehearsal: Rehearsal, { request, isWrite }: NetworkExchange): boolean {
+    if (isWrite) return false;
+    if (this.wires.by === SETUP || this.wires.by === REPOSITORY_NOTE) return true;
+    const isAnswered = answersTo(rehearsal, HTTP_REQUEST, rehearsedArguments(request)).length > 0;
+    return asksLive(rehearsal, HTTP_REQUEST) && !isAnswered && !this.#isSubagent;
+  }
+
+  /** The request becomes a call like any other, which the broker answers from the case. Its tool has no way to send. */
+  async #rehearse({ request, isWrite, signal }: NetworkExchange): Promise<SandboxAnswer> {
+    const { result } = await makeCall(this.wires, {
+      identity: identityOf(request),
+      description: `${request.method} ${withoutQuery(request.url)}`,
+      readOnly: !isWrite,
+      signal,
+      prepare: async () => ({ name: HTTP_REQUEST, args: rehearsedArguments(request) }),
+      toolFor: async () => UNSENT_REQUEST,
+    });
+    return rehearsedAnswer(result);
   }
 
   async #write(exchange: NetworkExchange): Promise<SandboxAnswer> {

@@ -18,6 +18,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { completedEvent } from "../broker.ts";
 import { Suspended } from "../run.ts";
 import { diverged } from "./calls.ts";
+import { layOutCaseFiles } from "./case-files.ts";
 import { failureOf } from "./exits.ts";
 import { fault, MAX_LOG_CHARACTERS, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
 import type { Images } from "./images.ts";
@@ -92,6 +93,7 @@ export class OwnCode {
     const snapshot = scope.parent ? undefined : workspaceNoteOf(scope).id;
     const input = await link.oneAtATime(async () => {
       await this.parts.workspaceSnapshots.restore(link, ownerOf(scope), "workspace", snapshot, scope);
+      await layOutCaseFiles(this.parts.workspaceSnapshots, link, scope);
       for (const [from, to] of await link.ask("linkCode", null, renamedSchema)) {
         scope.warn(`The program's code has a ${from}, so the workspace's own is now ${to}.`);
       }

@@ -85,12 +85,12 @@ export class HostedProcess {
       plan.converse ? plan.converse(stream, String(address)) : this.#read(stream, plan.onOutput),
     );
     this.#accept(link, names.log, (stream) => this.#read(stream, plan.onLog));
-    const { agent, caller } = serving.scope;
+    const { scope } = serving;
     const network = parts.network.open(
       link,
       this.id,
-      agent,
-      new NetworkWire(this.#wires, parts.attachments, caller, !plan.by),
+      scope.agent,
+      new NetworkWire(this.#wires, parts.attachments, scope, !plan.by),
     );
     this.#releases.push(network.close);
     link

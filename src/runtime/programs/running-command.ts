@@ -35,7 +35,7 @@ export class RunningCommand {
   ) {
     this.#remainingMs = seconds * 1000;
     const wires = { bridge: this.#bridge, replay: new Replay([]), by: callId };
-    this.#wire = new NetworkWire(wires, parts.attachments, scope.caller, false);
+    this.#wire = new NetworkWire(wires, parts.attachments, scope, false);
     this.#network = parts.network.open(link, randomUUID(), scope.agent, this.#wire);
     this.#ended = this.#network.grant().then((network) => link.execute({ command, network }));
   }

@@ -82,8 +82,10 @@ async function announced({ run, scope: { namespace } }: Serving, work: () => Pro
 export class Setups {
   constructor(private readonly parts: SetupParts) {}
 
-  async obtain(serving: Serving, job: SetupJob): Promise<SetupResult> {
+  async obtain(serving: Serving, wanted: SetupJob): Promise<SetupResult> {
     const { scope } = serving;
+    // A rehearsal's setup gets no real answer to a write, so no live turn may run on its result.
+    const job = scope.rehearsal ? { ...wanted, key: digest([wanted.key, "rehearsal"], "base64url") } : wanted;
     const kept = await this.#find(serving, job);
     if (kept) return kept;
     const outcome = await announced(serving, () => this.#waitOrRun(serving, job));

@@ -11,16 +11,17 @@ import type { Report } from "../../agents/validation/report.ts";
 import { type Edit, type ValidatorParts, validate } from "../../agents/validation/validator.ts";
 import { type AgentDocument, type Version, Versions } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
-import { type AgentDialect, agentIdSchema } from "../../domain/agent.ts";
+import { type Agent, type AgentDialect, agentIdSchema } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { Memories } from "../../memory/memories.ts";
-import { AGENTS_COLLECTION, requireAgent } from "../../store/agent-reader.ts";
+import { AGENTS_COLLECTION, parseAgent, requireAgent } from "../../store/agent-reader.ts";
 import type { Collection } from "../../store/store.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { AgentCode } from "./code.ts";
 import { checkOwnership } from "./ownership.ts";
+import { asBoundIn, restoring } from "./restoring.ts";
 
 export interface SaveRequest {
   caller: Caller;
@@ -80,7 +81,7 @@ export const agentNotFound = (): EngineError => new EngineError(404, "Agent not 
 const conflict = (): EngineError =>
   new EngineError(409, "Harness agent revision conflict", { code: "agent_revision_conflict" });
 
-function requireAcceptable(report: Report, { catalogRevision, configFingerprint }: SaveRequest): void {
+function requireAcceptable(report: Report, { catalogRevision, configFingerprint }: Partial<SaveRequest>): void {
   const stale = (message: string): Refused => new Refused(409, message, "harness_validation_stale", report);
   if (catalogRevision && catalogRevision !== report.catalog_revision) {
     throw stale("Harness catalog changed; refresh before saving");
@@ -160,6 +161,43 @@ export class AgentEditor {
     if (!stored) throw agentNotFound();
     const edit = context === "override" ? overrideEdit(await requireAgent(this.parts.agents, id), fields) : { fields };
     return (await validate(this.parts, { caller, stored, findings, ...edit })).report;
+  }
+
+  /**
+   * What the agent would be on one of its versions, with `fields` set. Unless that is the live one, it is checked as the
+   * caller's own save would be, so it reaches nothing that they could not give it now. Its `version` is 0 if it has
+   * `fields`. An agent that is not stored gets an id that none can have.
+   */
+  async definition(caller: Caller, id: string, wanted: { version?: number; fields?: JsonObject }): Promise<Agent> {
+    const { access, agents, store } = this.parts;
+    const current = await this.read(caller, id, "write");
+    if (!current) access.requireWritable();
+    const { version: number = current?.version.version, fields } = wanted;
+    const version = number === undefined ? undefined : await this.#version(current, number);
+    const stored = current?.document;
+    const isLive = number === current?.version.version;
+    if (stored && isLive && !fields) return parseAgent(agents.dialect, { ...stored, version: number } as AgentDocument);
+    const edit = { ...(version && !isLive && restoring(agents.dialect, version)), ...fields };
+    const { report, draft, before, binding } = await validate(this.parts, { caller, stored, fields: edit });
+    requireAcceptable(report, {});
+    const base = stored ?? newDocument(`unsaved:${id}`, caller);
+    if (draft.program?.code) await this.code.adopt(caller, base, draft.program.code);
+    const document = {
+      ...base,
+      ...changedFields(agents.dialect, stored, draft),
+      harness_references: asBoundIn(version, await bindReferences(store, base, before, draft)),
+      harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
+      version: fields ? 0 : number,
+      updated_at: new Date(),
+    };
+    return parseAgent(agents.dialect, document);
+  }
+
+  async #version(current: StoredAgent | undefined, number: number): Promise<Version> {
+    if (!current) throw agentNotFound();
+    const version = await this.versions.get(current.document, number);
+    if (version) return version;
+    throw new EngineError(404, `The agent has no version ${number}`, { code: "agent_version_not_found" });
   }
 
   async save(request: SaveRequest): Promise<Saved> {

@@ -57,6 +57,8 @@ export class RunLists {
       ...Object.fromEntries(Object.entries(filter).filter(([, value]) => value)),
       ...(owner ? { owner_subject: owner } : ANYONES),
       ...(filter.status === "running" && UNSETTLED),
+      // An evaluation has thousands of runs. They are listed while they run, and under its id as their conversation's.
+      ...(filter.status !== "running" && !filter.conversation_id && { evaluation_id: ABSENT }),
       ...(filter.status === "paused" && { superseded: ABSENT }),
     };
     const { skip, limit } = windowOf({ page, page_size });

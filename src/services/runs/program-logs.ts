@@ -50,7 +50,13 @@ export class ProgramLogs {
     // Older runs were of a deleted agent that had this id.
     const since = new Date(comesWithDeployment(agent) ? 0 : incarnationOf(agent));
     const found = await records.find({
-      where: { agent_id: agentId, status: "failed", owner_subject: { $gt: "" }, created_at: { $gte: since } },
+      where: {
+        agent_id: agentId,
+        status: "failed",
+        owner_subject: { $gt: "" },
+        created_at: { $gte: since },
+        evaluation_id: { $exists: false },
+      },
       sort: { created_at: -1 },
       limit: MAX_FAILED_RUNS,
     });

@@ -4,6 +4,7 @@ import type { Access } from "../../access/access.ts";
 import { holdersOf, RESOURCES, type ResourceType } from "../../access/resources.ts";
 import type { Vault } from "../../access/secrets/vault.ts";
 import type { Agent } from "../../domain/agent.ts";
+import type { EvaluationStore } from "../../evaluation/store.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
 import type { Outbox } from "../../journal/outbox.ts";
 import type { Memories } from "../../memory/memories.ts";
@@ -29,6 +30,7 @@ export interface ErasureParts {
   memories: Memories;
   vault: Pick<Vault, "deleteAll">;
   spend: Pick<Spend, "forgetUser">;
+  evaluations: Pick<EvaluationStore, "delete">;
   claims: NamespaceClaims;
   setupResults: Pick<SetupResults, "forgetUser">;
 }
@@ -54,6 +56,7 @@ export class Erasure {
     count("conversation", chats.count);
     erased.kept.push(...chats.guestIn.map((id) => ({ type: "conversation", id })));
     count("memory", await memories.eraseUser(subject, alias));
+    count("evaluation", await this.parts.evaluations.delete({ owner_subject: subject }));
     await this.parts.setupResults.forgetUser(subject);
 
     const agents = await holdings.find("agent", { owner_subject: subject });

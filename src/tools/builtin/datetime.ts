@@ -63,6 +63,7 @@ export const currentDatetime = defineTool({
     thought,
   },
   repeatable: true,
+  contained: true,
   run({ timezone_name, format }) {
     const zone = zoneOf(timezone_name.trim());
     if (zone) return formatTime(new Date(), zone, format);

@@ -15,6 +15,7 @@ const userInfo = defineTool({
   description: "Gets the name, email and groups of the user, and the client that they are using.",
   parameters: { thought },
   repeatable: true,
+  contained: true,
   run: (_, { scope }) => stringifyJson({ ...scope.caller.profile, client_context: scope.clientContext }),
 });
 
@@ -23,6 +24,7 @@ const selfIdentity = defineTool({
   description: "Gets your own name, description and model. Use it whenever you need to know who you are.",
   parameters: { thought },
   repeatable: true,
+  contained: true,
   run(_, { scope }) {
     const { _id: id, name, description, model, ui } = scope.agent;
     const gradient_theme = ui?.gradient_theme ?? null;
@@ -36,6 +38,7 @@ const wait = defineTool({
   description: "Waits, for example before checking on something again.",
   parameters: { seconds: z.number(), thought },
   repeatable: true,
+  contained: true,
   async run({ seconds }, { scope, signal }) {
     const { max_seconds } = configOf(scope.agent, "wait");
     const shown = Number.isInteger(seconds) ? seconds.toFixed(1) : seconds;

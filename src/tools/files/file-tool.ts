@@ -45,6 +45,7 @@ export function fileTool<Shape extends z.ZodRawShape>({ run, ...definition }: Fi
   return (workspaceOf) =>
     defineTool({
       ...definition,
+      contained: true,
       run(args, context) {
         const { scope, signal } = context;
         const call = {

@@ -2,6 +2,7 @@
 
 import { incarnationOf } from "../../domain/incarnation.ts";
 import type { Message } from "../../domain/messages.ts";
+import { asksLive } from "../../domain/rehearsal.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { ToolSet, ToolSource } from "../../domain/tool.ts";
 import type { Memories } from "../../memory/memories.ts";
@@ -43,8 +44,9 @@ async function startupLines(recollection: Recollection, history: readonly Messag
 
 export function createMemorySource(memories: Memories, settings: Settings): ToolSource {
   async function toolsOf(scope: Scope, policy: Recollection["policy"]): Promise<ToolSet> {
-    const { agent, caller } = scope;
-    await memories.dropInherited(agent);
+    const { agent, caller, rehearsal } = scope;
+    const readsMemory = !rehearsal || asksLive(rehearsal, "search_memory");
+    if (readsMemory) await memories.dropInherited(agent);
     // What a tool returns stays in the transcript, and a bot's threads are open to everyone in them.
     const inGroupThread = settings.HARNESS_ENGINE_BOT_CLIENTS.includes(caller.clientId ?? "");
     const isOpen = (name: MemoryScope): boolean => name !== "user" || !inGroupThread;
@@ -70,7 +72,8 @@ export function createMemorySource(memories: Memories, settings: Settings): Tool
       guidance.push(WRITING[policy.write_scope]);
     }
 
-    if (policy.retrieval === "startup_bounded") guidance.push(...(await startupLines(recollection, scope.history())));
+    if (policy.retrieval === "startup_bounded" && readsMemory)
+      guidance.push(...(await startupLines(recollection, scope.history())));
     return {
       tools,
       guidance: guidance.length > 0 ? ["## Memory", ...guidance].join("\n\n") : undefined,

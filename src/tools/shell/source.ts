@@ -104,6 +104,7 @@ export function createShellSource(
 
   const tool = defineTool({
     resumable: true,
+    contained: true,
     name: "execute",
     description: "Runs a command with `sh` in the folder of your files, and gives its output and exit code.",
     parameters: {

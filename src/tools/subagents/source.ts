@@ -97,6 +97,7 @@ export function createSubagentSource({ agents, access, mcp, shrink }: SubagentPa
       subagent_type: z.string(),
     },
     kind: "delegation",
+    contained: true,
     async run({ description, subagent_type }, context) {
       const agent = await subagentOf(context.scope, subagent_type);
       if (!agent) return unknownType(context.scope, subagent_type);

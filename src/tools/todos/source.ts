@@ -13,6 +13,7 @@ const writeTodos = defineTool({
     todos: z.array(z.object({ content: z.string(), status: z.enum(["pending", "in_progress", "completed"]) })),
   },
   repeatable: true,
+  contained: true,
   run({ todos }) {
     const completed = todos.filter(({ status }) => status === "completed");
     return `Updated todo list: ${completed.length} of ${todos.length} completed.`;

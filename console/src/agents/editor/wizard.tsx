@@ -1,6 +1,7 @@
+import { TryDialog } from "./try-dialog.tsx";
 import "./editor.css";
 import { Badge, Button, Group, Tabs } from "@mantine/core";
-import { History, MessageSquare } from "lucide-react";
+import { FlaskConical, History, MessageSquare } from "lucide-react";
 import { type ComponentType, type ReactNode, useRef, useState } from "react";
 import { Link } from "react-router";
 import { useMe } from "../../shell/session.tsx";
@@ -37,6 +38,7 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
   const editor = useEditorState(opening, readOnly);
   const steps = useSteps(editor.checkNow);
   const [showsVersions, setShowsVersions] = useState(false);
+  const [isTrying, setTrying] = useState(false);
   const summary = useRef<HTMLElement>(null);
   const panel = useRef<HTMLDivElement>(null);
 
@@ -62,6 +64,11 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
       {(stored.permissions.can_write || read_only) && (
         <Button variant="default" leftSection={<History />} onClick={() => setShowsVersions(true)}>
           Versions
+        </Button>
+      )}
+      {!readOnly && (
+        <Button variant="default" leftSection={<FlaskConical />} onClick={() => setTrying(true)}>
+          Try the draft
         </Button>
       )}
       <Button variant="default" leftSection={<MessageSquare />} component={Link} to={newChatPath(stored._id)}>
@@ -114,6 +121,7 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
         </Tabs>
       </Page>
       {stored && showsVersions && <VersionsDialog id={stored._id} onClose={() => setShowsVersions(false)} />}
+      {stored && isTrying && <TryDialog id={stored._id} onClose={() => setTrying(false)} />}
       <LeaveGuard />
     </EditorContext>
   );

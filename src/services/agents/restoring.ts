@@ -1,0 +1,24 @@
+// What it takes to make an agent one of its versions again.
+import { readDraft, savedFields } from "../../agents/validation/draft.ts";
+import type { Version } from "../../agents/versions.ts";
+import type { AgentDialect } from "../../domain/agent.ts";
+import { type BoundReference, boundIn, type Referrer } from "../../domain/incarnation.ts";
+import type { JsonObject } from "../../domain/messages.ts";
+
+/** Who may use and edit an agent belongs to no version: going back must not let in a team that was shut out since. */
+export const SHARING_FIELDS: readonly string[] = ["visibility", "owner_team_slug", "shared_with_teams"];
+
+/** The fields of a save that sets all that the version has, and clears all that it lacks. */
+export function restoring(dialect: AgentDialect, { document }: Version): JsonObject {
+  const draft: JsonObject = readDraft(dialect, document).draft;
+  const names = Object.keys(savedFields(dialect)).filter((name) => !SHARING_FIELDS.includes(name));
+  return Object.fromEntries(names.map((name) => [name, draft[name] ?? null]));
+}
+
+/** A server, skill or subagent that has only taken the id of one that the version named is not what it meant. */
+export function asBoundIn(
+  version: Version | undefined,
+  references: BoundReference[] | undefined,
+): BoundReference[] | undefined {
+  return references?.map((reference) => (version && boundIn(version.document as Referrer, reference)) ?? reference);
+}
