@@ -113,6 +113,7 @@ describeStores("Notifications", (storeEnv, store) => {
     expect(await folder.run(["notifications", "resend", id], { env })).toMatchObject({ code: 0 });
     expect(await attempted(agent, 3)).toMatchObject({ status: "delivered", error: null });
     expect((await folder.run(["notifications", "list", "--agent", agent._id], { env })).stdout).toContain(id);
+    expect(await folder.run(["notifications", "list", "--agent", "misspelt"], { env })).toMatchObject({ code: 1 });
     expect(receiver.at(path).map(({ headers, raw }) => [headers["webhook-id"], raw])).toEqual(
       Array(3).fill([id, receiver.at(path)[0].raw]),
     );

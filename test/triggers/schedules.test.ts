@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { latestTick, nextTick, nextTicks } from "../../src/agents/triggers/schedule.ts";
+import { cronFault, latestTick, nextTick, nextTicks } from "../../src/agents/triggers/schedule.ts";
 import { deferred } from "../../src/common/deferred.ts";
 import { data } from "../console-api/support.ts";
 import { describeStores, startStack } from "../support/stack.ts";
@@ -104,4 +104,11 @@ describeStores("Schedules", (storeEnv, store) => {
     expect(await stack.store.collection("harness_triggers").count({})).toBe(0);
     expect(said(stack)).toHaveLength(1);
   });
+});
+
+test("a sixth field is refused, unless the operator has made it the second", () => {
+  expect([cronFault("0 8 * * 1-5 *", false), cronFault("0 0 8 * * 1-5", true)]).toEqual([
+    expect.stringContaining("five fields"),
+    undefined,
+  ]);
 });

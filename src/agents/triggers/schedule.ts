@@ -41,11 +41,10 @@ export function zoneFault(timeZone: string | undefined): string | undefined {
 
 export function cronFault(schedule: string, mayBeSubminute: boolean): string | undefined {
   const fields = schedule.trim().split(/\s+/);
-  if (!/^\s*@\w+\s*$/.test(schedule) && fields.length !== 5 && fields.length !== 6) {
+  // Some crons put the second first and others the year last, so a sixth field is never guessed at.
+  const hasSeconds = mayBeSubminute && fields.length === 6;
+  if (!/^\s*@\w+\s*$/.test(schedule) && fields.length !== 5 && !hasSeconds) {
     return "A cron line has five fields: minute, hour, day of the month, month and day of the week.";
-  }
-  if (fields.length === 6 && !/^\d+$/.test(fields[0] as string) && !mayBeSubminute) {
-    return "The first of six fields is the second, and a schedule may tick once a minute at most.";
   }
   // Croner takes whatever has a colon for a date.
   if (schedule.includes(":")) return "A cron line has no colon. The minute comes first, so 8:30 is `30 8 * * *`.";

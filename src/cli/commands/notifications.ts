@@ -38,6 +38,8 @@ export async function run(args: string[], environment: Environment): Promise<num
   if (name !== "list" || id) throw new UsageError(USAGE);
   if (!/^[1-9]\d*$/.test(values.limit)) throw new UsageError("--limit takes a whole number from 1.");
   const client = connect(environment);
+  // A misspelt agent would look like one that has sent nothing.
+  if (values.agent) await client.agents.get(values.agent);
   const filter = { agent_id: values.agent, status: values.status } as DeliveryFilter;
   const found = await gather((page) => client.notifications.list({ ...filter, ...page }), Number(values.limit));
   if (values.json) printJson(found);
