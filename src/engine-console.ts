@@ -5,6 +5,7 @@ import { agentChoiceRoutes } from "./api/console/agent-choices.ts";
 import { agentCodeRoutes } from "./api/console/agent-code.ts";
 import { agentDependantRoutes } from "./api/console/agent-dependants.ts";
 import { agentEditorRoutes } from "./api/console/agents.ts";
+import { caseRoutes } from "./api/console/cases.ts";
 import { changesRoutes } from "./api/console/changes.ts";
 import { connectionRoutes } from "./api/console/connections.ts";
 import { conversationListRoutes, sharingRoutes } from "./api/console/conversations.ts";
@@ -182,6 +183,7 @@ export function addConsoleRoutes(
     connectionRoutes(scope, new Connections(engine), engine.settings.HARNESS_ENGINE_PUBLIC_URL);
     triggerRoutes(scope, engine.triggers.service);
     evaluationRoutes(scope, engine.evaluating.service);
+    caseRoutes(scope, engine.evaluating);
     serviceAccountRoutes(scope, new ServiceAccounts(engine.access, engine.signIn.accounts));
     notificationRoutes(scope, new Deliveries(engine.notifications));
     conversationListRoutes(scope, services.conversations);

@@ -24,6 +24,8 @@ export const COMMANDS: Record<string, Command> = {
   eval: { summary: "Run an agent on cases, with no real tool", load: () => import("./commands/eval.ts") },
   compare: { summary: "Compare versions, models and harnesses on cases", load: () => import("./commands/compare.ts") },
   evaluations: { summary: "List, show and cancel evaluations", load: () => import("./commands/evaluations.ts") },
+  cases: { summary: "Store cases, from files or from real turns", load: () => import("./commands/cases.ts") },
+  ratings: { summary: "Rate an answer, and list an agent's ratings", load: () => import("./commands/ratings.ts") },
   mcp: { summary: "Import MCP servers, and list them and their tools", load: () => import("./commands/mcp.ts") },
   connections: {
     summary: "Connect your accounts at MCP servers, list them and revoke them",

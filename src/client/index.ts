@@ -1,7 +1,7 @@
 // The typed client, for Node.js and browsers.
 
 import { audit } from "./audit.ts";
-import { evaluations } from "./evaluations.ts";
+import { cases, evaluations, ratings } from "./evaluations.ts";
 import { Runs } from "./runs.ts";
 import { spend } from "./spend.ts";
 import { type ClientOptions, createTransport, path, type Transport } from "./transport.ts";
@@ -122,6 +122,8 @@ export function createClient(options: ClientOptions = {}) {
     triggers: triggers(transport),
     serviceAccounts: serviceAccounts(transport),
     evaluations: evaluations(transport),
+    cases: cases(transport),
+    ratings: ratings(transport),
     ...spend(transport),
     ...audit(transport),
     /** For admins. */

@@ -12,6 +12,7 @@ import type { JsonObject } from "../domain/messages.ts";
 import type { TurnView } from "../domain/views.ts";
 import type { newEvaluationSchema } from "../evaluation/schemas.ts";
 import type { newServiceAccountSchema } from "../services/accounts/service-accounts.ts";
+import type { newRatingSchema, savedCasesSchema } from "../services/evaluations/schemas.ts";
 import type {
   receiptSchema,
   eventViewSchema as triggerEventSchema,
@@ -234,3 +235,6 @@ export type {
   VariantReport,
 } from "../evaluation/schemas.ts";
 export type NewEvaluation = z.input<typeof newEvaluationSchema>;
+export type SavedCases = z.input<typeof savedCasesSchema>;
+export type NewRating = z.input<typeof newRatingSchema>;
+export type { CaseFromRun, MadeCase, RatingView as Rating } from "../services/evaluations/schemas.ts";

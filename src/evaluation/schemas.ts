@@ -16,7 +16,7 @@ export const variantSchema = z.strictObject({
 
 export const newEvaluationSchema = z.strictObject({
   agent_id: agentIdSchema.describe("It need not exist, if each variant's `config` is a whole agent."),
-  cases: casesSchema,
+  cases: casesSchema.optional().describe("By default the agent's stored cases."),
   variants: z.array(variantSchema).min(1).max(8).default([{}]).describe("The others are compared with the first."),
   repeats: z.int().min(1).max(50).default(1),
   concurrency: z.int().min(1).max(64).default(8),

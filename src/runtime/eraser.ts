@@ -7,6 +7,7 @@ import { conversationNamespace, historyNamespace } from "../files/namespace.ts";
 import { entryId, entryRange, type Position } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { FollowUp, Outbox } from "../journal/outbox.ts";
+import { ratingsIn } from "../journal/ratings.ts";
 import type { RunRecords } from "../journal/records.ts";
 import type { Watches } from "../journal/watches.ts";
 import type { Notifications } from "../notifications/notifications.ts";
@@ -14,7 +15,7 @@ import type { SnapshotStore } from "../sandboxes/snapshots/store.ts";
 import type { Store } from "../store/store.ts";
 
 export interface EraserParts {
-  store: Pick<Store, "purge">;
+  store: Pick<Store, "purge" | "collection">;
   journal: Journal;
   records: RunRecords;
   files: Files;
@@ -52,12 +53,16 @@ export class Eraser {
     return removed;
   }
 
-  /** What notifications and the audit log quote of it. */
+  /** What notifications and the audit log quote of it, and its ratings. */
   async #forgetCopies(clear: Position): Promise<void> {
-    const { outbox, notifications, audit } = this.parts;
+    const { store, outbox, notifications, audit } = this.parts;
     const entries = entryRange(clear.key, 1, clear.number);
     await outbox.finishAudits(entries);
-    await Promise.all([notifications.forget(clear), audit.forgetArguments(entries)]);
+    await Promise.all([
+      notifications.forget(clear),
+      audit.forgetArguments(entries),
+      ratingsIn(store).delete({ _id: entries }),
+    ]);
   }
 
   async #forgetRuns({ key, number }: Position): Promise<void> {

@@ -75,6 +75,21 @@ const anEvaluation = (reply) => async (user, name) => {
   return (await data(user.api.post("/api/evaluations", { agent_id, cases: [{ name, message: "Hello" }] }))).id;
 };
 
+async function aCase(user, name) {
+  const agent_id = await anAgent(user, name);
+  await data(put(user.api, "/api/cases", { agent_id, cases: [{ name, message: "Hello" }] }));
+  return agent_id;
+}
+
+/** Resolves to the id of the agent, or of the conversation. */
+const aRating = (of) => async (user, name) => {
+  const { target } = await beginConversation(user.api, await anAgent(user, name));
+  world.stack.model.script(ANSWER);
+  const runId = await runTurn(user.api, { ...target, message: "Hello" });
+  await data(put(user.api, `/api/ratings/${runId}`, { value: "down", shared: true }));
+  return target[of];
+};
+
 async function aRunOfProgram({ api }, name) {
   const { target } = await beginConversation(api, await anAgentWith(PROGRAM)({ api }, name));
   return runTurn(api, { ...target, message: "Go" });
@@ -137,12 +152,20 @@ const users = { route: "users", query: `${SEARCHED}@`, make: aUser };
 const teams = { ...users, route: "users/teams", query: SEARCHED };
 const triggers = { route: "triggers", query: SEARCHED, make: aTrigger };
 const serviceAccounts = { route: "service-accounts", query: SEARCHED, make: aServiceAccount };
+const cases = { route: "agents/:id/cases", make: aCase };
 const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
 const chat = (reply, changes) => ({
   route: "chat/:id",
   make: aChat(reply),
   harmless: CHAT,
-  changes: { "Regenerate the answer": null, "Fork into a new chat": null, ...changes },
+  changes: {
+    "Regenerate the answer": null,
+    "Fork into a new chat": null,
+    "Good answer": null,
+    "Bad answer": null,
+    "Save as a case": null,
+    ...changes,
+  },
 });
 const inChat = (item, more) => ({ ...chat(ANSWER), press: ["Conversation actions", item], ...more });
 const editor = (step) => ({
@@ -182,6 +205,8 @@ export const SCREENS = {
   "a chat's answer": chat(ANSWER, {
     "Regenerate the answer": RUN,
     "Fork into a new chat": "POST /api/chat/conversations",
+    "Good answer": "PUT /api/ratings",
+    "Bad answer": "PUT /api/ratings",
     Send: null,
   }),
   "editing a message": { ...chat(ANSWER, { Send: RUN }), press: ["Edit the message"] },
@@ -336,6 +361,23 @@ export const SCREENS = {
     press: ["Try the draft"],
     type: { Message: "Hello" },
     changes: { "Send to both": "POST /api/evaluations" },
+  },
+  cases,
+  "a new case": { ...cases, press: ["New case"], changes: { Save: "PUT /api/cases" } },
+  "a stored case": { ...cases, press: ["Edit NAME"], changes: { Save: "PUT /api/cases" } },
+  "deleting a case": { ...cases, press: ["Delete NAME"], changes: { Delete: "DELETE /api/cases" } },
+  "running the cases": { ...cases, press: ["Run the cases"], changes: { Run: "POST /api/evaluations" } },
+  ratings: {
+    route: "agents/:id/ratings",
+    make: aRating("agent_id"),
+    changes: { "Save as a case": "POST /api/cases/from-run" },
+  },
+  "commenting on a rating": {
+    route: "chat/:id",
+    make: aRating("conversation_id"),
+    press: ["Say more"],
+    type: { Comment: "Too short" },
+    changes: { "Send feedback": "PUT /api/ratings" },
   },
   evaluations: { route: "evaluations", make: anEvaluation(ANSWER) },
   "an evaluation": {

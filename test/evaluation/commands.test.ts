@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DomUtils, parseDocument } from "htmlparser2";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { useFolder } from "../cli/support.ts";
+import { turn } from "../spend/support.ts";
 import { AGENTS, agentFields, obedient, says, startEvaluationStack, succeed } from "./support.ts";
 
 const folder = useFolder();
@@ -107,4 +108,16 @@ test("Ctrl-C cancels the evaluation", async () => {
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining("cancelled: 0 of 1") });
   expect((await run("evaluations", "list")).stdout.split("\n")[1]).toContain("cancelled");
+});
+
+test("a rated turn is stored as a case, runs, and comes back the same from its file", async () => {
+  const message = 'call tickets_find {"id":1234567890123456789}';
+  const { run_id } = await turn(alice, { agent_id: "support", conversation_id: "real" }, { message });
+  await run("ratings", "up", run_id, "--comment", "Quick", "--share");
+  expect((await run("ratings", "list", "support")).stdout).toMatch(/up +yes +run-\w+ +Quick/);
+  expect((await run("cases", "add", run_id, "--name", "finds", "--contains", "found")).stdout).toBe("added finds\n");
+  folder.write(".got/cases.yaml", (await run("cases", "get", "support")).stdout);
+  expect((await run("cases", "apply", ".got/cases.yaml")).stdout).toBe("stored 1 for support\n");
+  expect(await run("eval", "--stored", "support")).toMatchObject({ code: 0 });
+  expect(stack.tickets.calls).toHaveLength(1);
 });

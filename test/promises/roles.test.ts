@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
 import {
+  A_CASE,
   ATTEMPTS,
   attachmentOf,
   BUDGET,
@@ -87,6 +88,8 @@ const ADMITTED = {
     "GET /api/triggers/:agent_id/:trigger_id",
     "GET /api/triggers/:agent_id/:trigger_id/events",
     "POST /api/triggers/:agent_id/:trigger_id/run",
+    ...["GET", "PUT", "DELETE"].map((method) => `${method} /api/cases`),
+    "GET /api/ratings",
     "POST /api/evaluations",
     "GET /api/evaluations/:id",
     "GET /api/evaluations/:id/results",
@@ -112,6 +115,9 @@ const ADMITTED = {
   owner: [
     ...inBothApis("POST /runs/:run_id/continue"),
     "DELETE /api/v1/memories/:memory_id",
+    "POST /api/cases/from-run",
+    "PUT /api/ratings/:run_id",
+    "DELETE /api/ratings/:run_id",
     "DELETE /api/auth/api-keys/:id",
     "POST /api/connections",
     "DELETE /api/connections/:server_id",
@@ -139,7 +145,7 @@ const ADMITTED = {
 };
 
 /** These let the caller in, and then refuse: her run waits for an approval, and shared learning is off. */
-const REFUSED_LATER = /\/(continue|connections)$|PUT \/api\/v1\/memories/;
+const REFUSED_LATER = /\/from-run$|\/(continue|connections)$|PUT \/api\/v1\/memories/;
 const TABLE = Object.entries(ADMITTED).flatMap(([roles, routes]) => routes.map((route) => [route, roles]));
 
 describe("Who may use each route", () => {
@@ -197,6 +203,8 @@ describe("Who may use each route", () => {
       .collection("conversations")
       .put({ ...conversation, created_at: new Date(), updated_at: new Date() });
     const { runId: run } = await owner.chat({ ...target, message: "Look", files: FILES });
+    await owner.request("PUT", `/api/ratings/${run}`, { value: "up" });
+    await owner.request("PUT", "/api/cases", { agent_id: agent, cases: [A_CASE] });
     const attachment = await attachmentOf(owner, target);
     const namespace = [target.agent_id, target.conversation_id, "filesystem"];
     await owner.request("PUT", "/api/v1/files/content", { fs_namespace: namespace, path: "/a.txt", content: "Hers" });

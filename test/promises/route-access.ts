@@ -52,7 +52,7 @@ export async function connectionOf(engine, subject, id) {
   return id;
 }
 
-const A_CASE = { name: "A case", message: "Hello" };
+export const A_CASE = { name: "A case", message: "Hello" };
 
 /** Stores an evaluation of the owner's that has ended, and gives its id. */
 export async function evaluationOf(store, agent_id, owner_subject) {
@@ -99,6 +99,7 @@ export const OWN = {
     body: { id: "mine", name: "Mine", transport: "http", endpoint: "https://mine.example/mcp", enabled: false },
   }),
   "GET /api/evaluations": nothing,
+  "GET /api/ratings/own": ({ target }) => ({ query: { conversation_id: target.conversation_id } }),
   "GET /api/triggers": nothing,
   "GET /api/service-accounts": nothing,
   "GET /api/notifications": ({ agent }) => ({ query: { agent_id: agent } }),
@@ -272,6 +273,13 @@ export const ATTEMPTS = {
   "GET /api/triggers/:agent_id/:trigger_id/events": trigger(),
   "POST /api/triggers/:agent_id/:trigger_id/run": trigger({}),
   "POST /api/evaluations": ({ agent }) => ({ body: { agent_id: agent, cases: [A_CASE], dry_run: true } }),
+  "GET /api/cases": ({ agent }) => ({ query: { agent_id: agent } }),
+  "PUT /api/cases": ({ agent }) => ({ body: { agent_id: agent, cases: [A_CASE] } }),
+  "DELETE /api/cases": ({ agent }) => ({ query: { agent_id: agent, name: A_CASE.name } }),
+  "POST /api/cases/from-run": ({ run }) => ({ body: { run_id: run } }),
+  "GET /api/ratings": ({ agent }) => ({ query: { agent_id: agent } }),
+  "PUT /api/ratings/:run_id": ({ run }) => ({ id: run, body: { value: "up" } }),
+  "DELETE /api/ratings/:run_id": run,
   "GET /api/evaluations/:id": evaluation,
   "GET /api/evaluations/:id/results": evaluation,
   "POST /api/evaluations/:id/cancel": evaluation,

@@ -8,6 +8,7 @@ import { CopyButton } from "../ui/copy-button.tsx";
 import { asJson, cost, dotted, tokens } from "../ui/format.ts";
 import { runPath } from "../ui/paths.ts";
 import { AnswerControls, MessageControls } from "./branches/turn-controls.tsx";
+import { FeedbackControls } from "./feedback.tsx";
 import { Parts } from "./parts.tsx";
 import { UserMessage } from "./user-message.tsx";
 import { Working } from "./working.tsx";
@@ -35,6 +36,7 @@ export const ChatTurn = memo(({ turn }: { turn: TurnView }) => {
         <div className="footnote">
           {said && <CopyButton text={said} label="Copy the answer" />}
           <AnswerControls turn={turn} />
+          {run_id && <FeedbackControls runId={run_id} />}
           <span>{dotted(status === "cancelled" && "Stopped", modelName, tokens(usage), cost(usage))}</span>
           {run_id && <Link to={runPath(run_id)}>Timeline</Link>}
         </div>

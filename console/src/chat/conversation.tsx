@@ -12,6 +12,7 @@ import { ChatTabs, useIsOnChanges } from "./chat-tabs.tsx";
 import { Composer } from "./composer/composer.tsx";
 import type { Message } from "./composer/use-sending.ts";
 import type { Subject } from "./conversation-page.tsx";
+import { FeedbackProvider } from "./feedback.tsx";
 import { InterruptCard } from "./interrupt-card.tsx";
 import { isGone, Thread } from "./thread.ts";
 import { type LateAnswer, TooLate } from "./too-late.tsx";
@@ -82,26 +83,32 @@ export function Conversation({ subject }: { subject: Subject }): ReactNode {
       <Loaded query={{ data: history, error, refetch: thread.sync }}>
         {(shown) => (
           <Branches thread={thread} history={shown} canWrite={canWrite} isListed={Boolean(listed)} act={act}>
-            <Transcript ref={scroller} thread={thread} history={shown}>
-              {interrupt && (
-                <InterruptCard
-                  key={interrupt.interrupt_id}
-                  interrupt={interrupt}
-                  disabled={!canWrite || isForOthers}
-                  onTooLate={setLate}
-                  answer={(resume_data) =>
-                    act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))
-                  }
-                />
-              )}
-              {canWrite && shown.is_latest && last?.run_id && last.error && (
-                <ContinueButton
-                  key={last.run_id}
-                  errorCode={last.error.code}
-                  carryOn={() => act(api.runs.continue(last.run_id ?? ""))}
-                />
-              )}
-            </Transcript>
+            <FeedbackProvider
+              conversationId={id}
+              agentId={agentId}
+              isOffered={agent !== null && !listed?.access_level?.startsWith("shared")}
+            >
+              <Transcript ref={scroller} thread={thread} history={shown}>
+                {interrupt && (
+                  <InterruptCard
+                    key={interrupt.interrupt_id}
+                    interrupt={interrupt}
+                    disabled={!canWrite || isForOthers}
+                    onTooLate={setLate}
+                    answer={(resume_data) =>
+                      act(api.runs.resume({ ...thread.target, interrupt_id: interrupt.interrupt_id, resume_data }))
+                    }
+                  />
+                )}
+                {canWrite && shown.is_latest && last?.run_id && last.error && (
+                  <ContinueButton
+                    key={last.run_id}
+                    errorCode={last.error.code}
+                    carryOn={() => act(api.runs.continue(last.run_id ?? ""))}
+                  />
+                )}
+              </Transcript>
+            </FeedbackProvider>
           </Branches>
         )}
       </Loaded>

@@ -12,7 +12,7 @@ import { evaluationPath } from "./parts.tsx";
 const EMPTY = {
   icon: FlaskConical,
   title: "No evaluations yet",
-  description: "Run `harness-engine eval`, or try a draft from an agent's editor.",
+  description: "Run an agent's cases from its editor, or with `harness-engine eval`.",
 };
 
 function EvaluationRow({

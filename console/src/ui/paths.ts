@@ -7,3 +7,4 @@ export const newChatPath = (agentId: string): string => `/?agent=${segment(agent
 /** With its agent, a conversation that was begun through the API opens too, though it is in no list. */
 export const chatPath = (id: string, agentId?: string): string =>
   `/chat/${segment(id)}${agentId ? `?agent=${segment(agentId)}` : ""}`;
+export const casesPath = (agentId: string): string => `${agentPath(agentId)}/cases`;

@@ -6,7 +6,7 @@ import { ApiError, type Client, type Failure, type NewEvaluation, stringifyJson 
 import type { Mistake, Written } from "../../common/written.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect } from "../connection.ts";
+import { CONNECTION_HELP, connect, gather } from "../connection.ts";
 import { readCases, type WrittenCase } from "../files/case-files.ts";
 import { FileMistakes } from "../files/text.ts";
 import { print } from "../terminal.ts";
@@ -14,7 +14,8 @@ import { type Finished, junitOf, printReport } from "./reports.ts";
 import { modelOf, readVariant, variantFor, type WrittenVariant } from "./variants.ts";
 import { watch } from "./watch.ts";
 
-export const OPTIONS_HELP = `  --on VARIANT       live, version=N or an agent's file, and after commas model=PROVIDER/ID or harness=ID
+export const OPTIONS_HELP = `  --stored AGENT     Run its stored cases, in place of files
+  --on VARIANT       live, version=N or an agent's file, and after commas model=PROVIDER/ID or harness=ID
   --only TEXT        Only the cases with this in their name
   --repeats N        Run each case so often (1)
   --concurrency N    How many at once (8)
@@ -29,7 +30,7 @@ const STRING = { type: "string" } as const;
 const OPTIONS = {
   on: { type: "string", multiple: true },
   json: { type: "boolean" },
-  ...{ only: STRING, repeats: STRING, concurrency: STRING, judge: STRING, junit: STRING },
+  ...{ stored: STRING, only: STRING, repeats: STRING, concurrency: STRING, judge: STRING, junit: STRING },
   ...{ "max-usd": STRING, "json-file": STRING },
 } as const;
 
@@ -50,6 +51,21 @@ async function jobOf(client: Client, agent_id: string, cases: WrittenCase[], wri
     request: { agent_id, cases: cases.map(({ value }) => value), variants: variants.map(({ variant }) => variant) },
     sources: { cases: cases.map(({ source }) => source), variants: variants.map(({ source }) => source) },
   };
+}
+
+async function storedCases(client: Client, agent: string): Promise<Map<string, WrittenCase[]>> {
+  const cases = await gather((page) => client.cases.list({ ...page, agent_id: agent }));
+  if (cases.length === 0)
+    throw new Error(`${agent} has no stored cases. \`cases add\` and \`cases apply\` store some.`);
+  const written = cases.map((value): WrittenCase => {
+    const file = `The stored case '${value.name}'`;
+    return {
+      agent,
+      value,
+      source: { file, value, mistake: (path, message) => ({ file, field: path.join("."), message }) },
+    };
+  });
+  return new Map([[agent, written]]);
 }
 
 /** The engine's refusal, by file and line wherever it is about a file. */
@@ -79,7 +95,7 @@ export async function evaluate(
 ): Promise<Finished[]> {
   const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
   const { on = [], only = "", junit, "json-file": jsonFile } = values;
-  if (positionals.length === 0 || on.length < leastVariants) throw new UsageError(usage);
+  if (Boolean(values.stored) === positionals.length > 0 || on.length < leastVariants) throw new UsageError(usage);
   const settings = {
     repeats: numberOf("repeats", values.repeats),
     concurrency: numberOf("concurrency", values.concurrency),
@@ -87,7 +103,7 @@ export async function evaluate(
     judge_model: values.judge === undefined ? undefined : modelOf(values.judge),
   };
   const variants = on.length > 0 ? on.map(readVariant) : [{}];
-  const chosen = [...readCases(positionals)]
+  const chosen = [...(values.stored ? await storedCases(connect(environment), values.stored) : readCases(positionals))]
     .map(([agent, cases]) => ({ agent, cases: cases.filter(({ value }) => value.name.includes(only)) }))
     .filter(({ cases }) => cases.length > 0);
   if (chosen.length === 0) throw new Error(`No case has '${only}' in its name.`);

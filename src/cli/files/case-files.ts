@@ -1,8 +1,10 @@
 // Reads cases from files.
+
 import { z } from "zod";
 import { closest } from "../../common/closest.ts";
 import { isMapping, type Mistake, type Path, partOf, type Written } from "../../common/written.ts";
 import { agentIdSchema } from "../../domain/agent.ts";
+import { LONG_NUMBER, longNumbers } from "../../domain/case-text.ts";
 import { type Case, caseSchema, MAX_CASES } from "../../domain/cases.ts";
 import { mistakesOf } from "./agent-files.ts";
 import { readAll } from "./agent-paths.ts";
@@ -28,18 +30,11 @@ function unknownField(source: Written, path: Path): Mistake {
   return source.mistake(path, meant ? `Unknown field. Did you mean ${meant}?` : "Unknown field.");
 }
 
-/** By now such a number has been rounded, and an id of 19 digits would match the wrong one. */
-function longNumbers(value: unknown, path: Path = []): Path[] {
-  if (typeof value === "number") return Number.isInteger(value) && !Number.isSafeInteger(value) ? [path] : [];
-  if (typeof value !== "object" || !value) return [];
-  return Object.entries(value).flatMap(([key, part]) => longNumbers(part, [...path, key]));
-}
-
 function casesIn(source: Written): WrittenCase[] {
   const { data, error } = fileSchema.safeParse(source.value, { reportInput: true });
   refuseMistakes([
     ...(error?.issues.flatMap((issue) => mistakesOf(source, issue, unknownField)) ?? []),
-    ...longNumbers(source.value).map((path) => source.mistake(path, "Put a number of so many digits in quotes.")),
+    ...longNumbers(source.value).map((path) => source.mistake(path, LONG_NUMBER)),
   ]);
   const { agent, cases } = data as z.output<typeof fileSchema>;
   return cases.map((value, at) => ({ agent, value, source: partOf(source, ["cases", at]) }));

@@ -14,6 +14,9 @@ import { EngineError } from "../../common/errors.ts";
 import { type Agent, type AgentDialect, agentIdSchema } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
+import { agentKey } from "../../domain/spend.ts";
+import { StoredCases } from "../../evaluation/stored-cases.ts";
+import { ratingsIn } from "../../journal/ratings.ts";
 import type { Memories } from "../../memory/memories.ts";
 import { AGENTS_COLLECTION, parseAgent, requireAgent } from "../../store/agent-reader.ts";
 import type { Collection } from "../../store/store.ts";
@@ -141,6 +144,13 @@ export class AgentEditor {
     return document;
   }
 
+  /** The stored document, for a caller who may edit it. */
+  async require(caller: Caller, id: string): Promise<AgentDocument> {
+    const document = await this.find(caller, id, "write");
+    if (!document) throw agentNotFound();
+    return document;
+  }
+
   async read(caller: Caller, id: string, action: Action = "read"): Promise<StoredAgent | undefined> {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const document = await this.find(caller, id, action);
@@ -213,7 +223,7 @@ export class AgentEditor {
     throw conflict();
   }
 
-  /** Resolves to false if there was no such agent. Its memories and code go with it, and its conversations stay. */
+  /** Resolves to false if there was no such agent. Its memories, code, cases and ratings go with it, and its conversations stay. */
   async delete(caller: Caller, id: string): Promise<boolean> {
     const found = await this.read(caller, id, "delete");
     if (!found) return false;
@@ -228,6 +238,8 @@ export class AgentEditor {
       this.versions.deleteAll(id),
       this.memories.deleteAll({ agent_id: id }),
       this.code.forget(before),
+      new StoredCases(this.parts.store).deleteAll(before),
+      ratingsIn(this.parts.store).delete({ agent: agentKey(before) }),
       this.parts.registry.follow(id),
     ]);
     return true;

@@ -1,5 +1,6 @@
 // Starts, shows and cancels evaluations. Those who may edit an agent evaluate it. An evaluation acts as its user, and
 // may hold what live tools told them, so only they and admins see it.
+
 import { randomUUID } from "node:crypto";
 import type { Access } from "../../access/access.ts";
 import { EngineError } from "../../common/errors.ts";
@@ -21,6 +22,7 @@ import {
   type VariantReport,
 } from "../../evaluation/schemas.ts";
 import type { EvaluationRecord, EvaluationStore, PlannedVariant } from "../../evaluation/store.ts";
+import type { StoredCases } from "../../evaluation/stored-cases.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Handovers } from "../../runtime/handover.ts";
 import { type AgentEditor, agentNotFound, Refused } from "../agents/editor.ts";
@@ -34,6 +36,7 @@ export interface EvaluationParts extends MistakeParts {
   access: Pick<Access, "allows" | "isAdmin" | "audit">;
   editor: Pick<AgentEditor, "find" | "definition">;
   evaluations: EvaluationStore;
+  storedCases: Pick<StoredCases, "list">;
   runner: Pick<Runner, "begin">;
   handovers: Pick<Handovers, "seal">;
   commandChecks: Pick<CommandChecks, "site">;
@@ -71,12 +74,14 @@ export class Evaluations {
   /** Resolves once it is stored and at work. One that is refused has run nothing. */
   async start(caller: Caller, request: NewEvaluation): Promise<EvaluationView> {
     const { editor, evaluations, handovers, runner } = this.parts;
-    const { agent_id, cases, repeats, concurrency, max_usd, client_request_id = randomUUID() } = request;
+    const { agent_id, repeats, concurrency, max_usd, client_request_id = randomUUID() } = request;
     const stored = await editor.find(caller, agent_id, "write");
     const _id = `evaluation-${digest([caller.subject, agent_id, client_request_id]).slice(0, 24)}`;
     const earlier = await evaluations.records.get(_id);
     if (earlier) return viewOf(earlier);
     if (!stored && request.variants.some(({ config }) => !config?.name)) throw agentNotFound();
+    const cases = request.cases ?? (stored ? await this.parts.storedCases.list(stored) : []);
+    if (cases.length === 0) refuse([{ path: ["cases"], message: "The agent has no stored cases." }]);
     const total = cases.length * request.variants.length * repeats;
     if (total > MAX_TRIALS)
       refuse([{ path: ["repeats"], message: `That is ${total} trials. The most is ${MAX_TRIALS}.` }]);
@@ -84,7 +89,12 @@ export class Evaluations {
     const variants: PlannedVariant[] = [];
     for (const [index, variant] of request.variants.entries())
       variants.push(await this.#plan(caller, agent_id, variant, index));
-    refuse(await this.#mistakesIn(caller, variants, cases));
+    const mistakes = await this.#mistakesIn(caller, variants, cases);
+    refuse(
+      request.cases
+        ? mistakes
+        : mistakes.map((one) => ({ ...one, message: `In '${cases[Number(one.path[1])]?.name}': ${one.message}` })),
+    );
     const record: EvaluationRecord = {
       ...{ _id, agent_id, repeats, concurrency, max_usd, total, cases: cases.length, done: 0, spent_usd: 0, notes: [] },
       ...newHold(),

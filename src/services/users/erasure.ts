@@ -5,8 +5,10 @@ import { holdersOf, RESOURCES, type ResourceType } from "../../access/resources.
 import type { Vault } from "../../access/secrets/vault.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { EvaluationStore } from "../../evaluation/store.ts";
+import { StoredCases } from "../../evaluation/stored-cases.ts";
 import type { NamespaceClaims } from "../../files/namespace-claims.ts";
 import type { Outbox } from "../../journal/outbox.ts";
+import { ratingsIn } from "../../journal/ratings.ts";
 import type { Memories } from "../../memory/memories.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
 import type { Spend } from "../../spend/spend.ts";
@@ -57,6 +59,8 @@ export class Erasure {
     erased.kept.push(...chats.guestIn.map((id) => ({ type: "conversation", id })));
     count("memory", await memories.eraseUser(subject, alias));
     count("evaluation", await this.parts.evaluations.delete({ owner_subject: subject }));
+    count("rating", await ratingsIn(store).delete({ subject }));
+    count("case", await new StoredCases(store).eraseUser(subject));
     await this.parts.setupResults.forgetUser(subject);
 
     const agents = await holdings.find("agent", { owner_subject: subject });

@@ -8,7 +8,7 @@ import { useMe } from "../../shell/session.tsx";
 import { DraftNotice } from "../../ui/draft-notice.tsx";
 import { count, dotted } from "../../ui/format.ts";
 import { Page } from "../../ui/page.tsx";
-import { newChatPath } from "../../ui/paths.ts";
+import { casesPath, newChatPath } from "../../ui/paths.ts";
 import { STEP_IDS, STEP_LABELS, type StepId } from "./labels.ts";
 import { LeaveGuard } from "./leave-guard.tsx";
 import { SaveButton } from "./save-button.tsx";
@@ -69,6 +69,11 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
       {!readOnly && (
         <Button variant="default" leftSection={<FlaskConical />} onClick={() => setTrying(true)}>
           Try the draft
+        </Button>
+      )}
+      {stored.permissions.can_write && (
+        <Button variant="default" component={Link} to={casesPath(stored._id)}>
+          Cases
         </Button>
       )}
       <Button variant="default" leftSection={<MessageSquare />} component={Link} to={newChatPath(stored._id)}>

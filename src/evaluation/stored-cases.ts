@@ -1,0 +1,75 @@
+// The cases that are kept with an agent. One that takes its id later has none of them.
+import { chunksOf } from "../common/chunks.ts";
+import { parseJson, stringifyJson } from "../common/exact-json.ts";
+import { digest } from "../common/hash.ts";
+import type { Case } from "../domain/cases.ts";
+import type { Origin } from "../domain/incarnation.ts";
+import { agentKey } from "../domain/spend.ts";
+import type { Collection, Store } from "../store/store.ts";
+
+type Owner = Origin & { _id: string };
+
+interface CaseRecord {
+  _id: string;
+  json: string;
+  /** Whose conversation it was made from. It goes with their erasure. */
+  source_subject?: string;
+}
+
+const idOf = (agent: Owner, name: string): string => `${agentKey(agent)}/${name}`;
+/** A zero is the character after the slash. */
+const allOf = (agent: Owner) => ({ _id: { $gt: idOf(agent, ""), $lt: `${agentKey(agent)}0` } });
+
+/** The same for the same cases of the same agent, in any order. */
+export function casesDigest(agent: Owner, cases: readonly Case[]): string {
+  return digest([agentKey(agent), cases.map((one) => digest([stringifyJson(one)])).sort()], "base64url");
+}
+
+export class StoredCases {
+  readonly #records: Collection<CaseRecord>;
+
+  constructor(store: Store) {
+    this.#records = store.collection("harness_cases");
+  }
+
+  /** By name. */
+  async list(agent: Owner, window: { skip?: number; limit?: number } = {}): Promise<Case[]> {
+    const records = await this.#records.find({ where: allOf(agent), sort: { _id: 1 }, ...window });
+    return records.map(({ json }) => parseJson(json) as Case);
+  }
+
+  /** The bytes of each, by name. */
+  async sizes(agent: Owner): Promise<Map<string, number>> {
+    const sizes = await this.#records.sizes({ where: allOf(agent) });
+    return new Map(sizes.map(({ _id, bytes }) => [_id.slice(idOf(agent, "").length), bytes]));
+  }
+
+  count(agent: Owner): Promise<number> {
+    return this.#records.count(allOf(agent));
+  }
+
+  /** Resolves to false if its name is taken. */
+  add(agent: Owner, given: Case, source_subject?: string): Promise<boolean> {
+    return this.#records.insert({ _id: idOf(agent, given.name), json: stringifyJson(given), source_subject });
+  }
+
+  /** Each replaces the case of its name, if there is one. */
+  async set(agent: Owner, cases: readonly Case[]): Promise<void> {
+    const setOne = async (one: Case): Promise<unknown> =>
+      (await this.add(agent, one)) ||
+      this.#records.update({ _id: idOf(agent, one.name) }, { json: stringifyJson(one) });
+    for (const some of chunksOf(cases, 200)) await Promise.all(some.map(setOne));
+  }
+
+  async delete(agent: Owner, name: string): Promise<boolean> {
+    return (await this.#records.delete({ _id: idOf(agent, name) })) > 0;
+  }
+
+  deleteAll(agent: Owner): Promise<number> {
+    return this.#records.delete(allOf(agent));
+  }
+
+  eraseUser(source_subject: string): Promise<number> {
+    return this.#records.delete({ source_subject });
+  }
+}

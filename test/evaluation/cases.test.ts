@@ -1,0 +1,90 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { outcomeOf, turn } from "../spend/support.ts";
+import { describeStores, uniqueId } from "../support/stack.ts";
+import { AGENTS, agentFields, evaluate, obedient, saveAgent, startEvaluationStack, succeed } from "./support.ts";
+
+describeStores("stored cases and ratings", (storeEnv) => {
+  let stack;
+  let replica;
+  let alice;
+  const casesOf = async (agent_id) => (await succeed(alice.get(`/api/cases?agent_id=${agent_id}`))).items;
+  const fromRun = (run_id, more = {}, client = alice) => client.post("/api/cases/from-run", { run_id, ...more });
+  const rate = (client, run_id, rating) => client.request("PUT", `/api/ratings/${run_id}`, rating);
+  const chatWith = async (fields) => ({
+    agent_id: await saveAgent(alice, { visibility: "global", ...fields }),
+    conversation_id: uniqueId("chat"),
+  });
+
+  beforeAll(async () => {
+    stack = await startEvaluationStack(storeEnv());
+    replica = await stack.start();
+    alice = replica.as("alice", { groups: ["admins"] });
+    stack.model.reply = obedient;
+  });
+  afterAll(() => stack.close());
+
+  test("a real turn becomes a case with its history and results, and runs again with no real call", async () => {
+    const target = await chatWith({ interrupt_on: { tickets: { close: true } } });
+    await turn(alice, target, { message: 'call tickets_find {"id":1}' });
+    const paused = await turn(alice, target, { message: 'call tickets_close {"id":1}' });
+    expect((await fromRun(paused.run_id)).status).toBe(409);
+    const answer = {
+      interrupt_id: paused.of("interrupt.requested")[0].interrupt_id,
+      resume_data: { type: "tool_approval", decision: "approve" },
+    };
+    await outcomeOf(alice, alice.post("/api/v1/runs", { ...target, command: "resume", ...answer }));
+    const heard = () => stack.model.requests.at(-1).messages.map(({ role, text }) => [role, text]);
+    const really = heard();
+    await turn(alice, target, { message: "Later, and private" });
+    const made = await succeed(fromRun(paused.run_id, { expect: { equals: "Really closed" } }));
+    expect(made.case).toMatchObject({
+      tools: { tickets_close: [{ args: { id: 1 }, result: "Really closed" }] },
+      expect: { calls: ["tickets_close"] },
+    });
+    expect((await fromRun(paused.run_id)).body.code).toBe("case_exists");
+    stack.tickets.calls.length = 0;
+    expect((await evaluate(stack, alice, target.agent_id)).variants).toMatchObject([{ passed: 1, unanswered: 0 }]);
+    expect([heard(), stack.tickets.calls]).toEqual([really, []]);
+  });
+
+  test("an editor gets another's turn only while they share it, and its copy goes with their erasure", async () => {
+    const bob = replica.as("bob");
+    const target = await chatWith();
+    const { run_id } = await turn(bob, target, { message: "call tickets_close {}" });
+    expect((await rate(alice, run_id, { value: "up", shared: true })).status).toBe(404);
+    await succeed(rate(bob, run_id, { value: "down", comment: "Too hasty" }));
+    expect((await fromRun(run_id)).status).toBe(404);
+    const listed = await succeed(alice.get(`/api/ratings?agent_id=${target.agent_id}`));
+    expect(listed.items).toEqual([
+      { run_id, agent_version: 1, value: "down", comment: "Too hasty", shared: false, created_at: expect.any(String) },
+    ]);
+    await succeed(rate(bob, run_id, { value: "down", comment: "Too hasty", shared: true }));
+    expect((await fromRun(run_id, {}, replica.as("carol"))).status).toBe(403);
+    expect((await succeed(fromRun(run_id))).case.expect).toEqual({ judge: expect.stringContaining("Too hasty") });
+    await succeed(bob.request("DELETE", `/api/ratings/${run_id}`));
+    expect((await fromRun(run_id, { dry_run: true })).status).toBe(404);
+    expect(await casesOf(target.agent_id)).toHaveLength(1);
+    await succeed(alice.request("DELETE", "/api/admin/users?id=user-bob&erase=true"));
+    expect(await casesOf(target.agent_id)).toEqual([]);
+  });
+
+  test("a rating goes with its conversation, and cases with their agent", async () => {
+    const target = await chatWith();
+    const { agent_id } = target;
+    const { run_id } = await turn(alice, target);
+    await succeed(rate(alice, run_id, { value: "up" }));
+    await succeed(alice.post("/api/v1/sessions/clear", target));
+    expect((await succeed(alice.get(`/api/ratings?agent_id=${agent_id}`))).total).toBe(0);
+    expect([(await rate(alice, run_id, { value: "up" })).status, (await fromRun(run_id)).status]).toEqual([404, 404]);
+    const cases = [
+      { name: "é/b", message: "Hi" },
+      { name: "a", message: "Hi" },
+    ];
+    await succeed(alice.request("PUT", "/api/cases", { agent_id, cases }));
+    expect(await casesOf(agent_id)).toEqual(cases.toReversed());
+    expect((await alice.request("PUT", "/api/cases", { agent_id, cases, replace: false })).status).toBe(409);
+    await succeed(alice.request("DELETE", `${AGENTS}?id=${agent_id}`));
+    await succeed(alice.post(`${AGENTS}?id=${agent_id}`, agentFields()));
+    expect(await casesOf(agent_id)).toEqual([]);
+  });
+});
