@@ -15,6 +15,7 @@ import { messageRoutes } from "./api/console/messages.ts";
 import { notificationRoutes } from "./api/console/notifications.ts";
 import { programLogRoutes } from "./api/console/program-logs.ts";
 import { modelListRoutes, serverRoutes, skillRoutes } from "./api/console/registry.ts";
+import { releaseRoutes } from "./api/console/releases.ts";
 import { approvalRoutes, runListRoutes } from "./api/console/runs.ts";
 import { inConsoleScope } from "./api/console/scope.ts";
 import { secretRoutes } from "./api/console/secrets.ts";
@@ -32,6 +33,7 @@ import { AgentDependants } from "./services/agents/dependants.ts";
 import { AgentDirectory } from "./services/agents/directory.ts";
 import { AgentLabels } from "./services/agents/labels.ts";
 import { AgentNames } from "./services/agents/names.ts";
+import { Releases } from "./services/agents/releases.ts";
 import { Connections } from "./services/connections/connections.ts";
 import { WorkspaceChanges } from "./services/conversations/changes.ts";
 import { Conversations } from "./services/conversations/conversations.ts";
@@ -173,6 +175,7 @@ export function addConsoleRoutes(
   const { harnesses, log } = engine;
   return inConsoleScope(app, log, (scope) => {
     agentEditorRoutes(scope, { agentDirectory: services.agentDirectory, harnesses });
+    releaseRoutes(scope, new Releases(engine));
     agentCodeRoutes(scope, engine.agentCode);
     agentChoiceRoutes(scope, services.agentChoices);
     agentDependantRoutes(scope, services.agentDependants);

@@ -4,6 +4,7 @@ import type { Access } from "./access/access.ts";
 import type { Accounts } from "./access/accounts/accounts.ts";
 import type { Vault } from "./access/secrets/vault.ts";
 import { Snapshots } from "./agents/snapshots.ts";
+import { Versions } from "./agents/versions.ts";
 import type { Attachments } from "./attachments/attachments.ts";
 import { fileScreener } from "./attachments/screening.ts";
 import { Adopter } from "./cluster/adoption.ts";
@@ -56,6 +57,7 @@ import { Steering } from "./runtime/steering.ts";
 import { TurnAgents } from "./runtime/turn-agents.ts";
 import { TurnQueue } from "./runtime/turn-queue.ts";
 import { Turns } from "./runtime/turns.ts";
+import { VersionChoice, type VersionChoiceParts } from "./runtime/version-choice.ts";
 import type { SandboxNetwork } from "./sandboxes/network/network.ts";
 import type { CodeStore } from "./sandboxes/programs/code-store.ts";
 import { ProgramWorkers } from "./sandboxes/programs/program-workers.ts";
@@ -67,7 +69,7 @@ import type { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapsho
 import { Runs } from "./services/runs/runs.ts";
 import type { Settings } from "./settings/settings.ts";
 import type { Spend } from "./spend/spend.ts";
-import type { AgentReader } from "./store/agent-reader.ts";
+import { AGENTS_COLLECTION, type AgentReader } from "./store/agent-reader.ts";
 import type { Store } from "./store/store.ts";
 import type { SkillPlatform } from "./tools/skills/platform.ts";
 
@@ -101,6 +103,7 @@ interface Foundations {
   relay: Relay;
   network: SandboxNetwork;
   commands: Commands;
+  definitionOf: VersionChoiceParts["definitionOf"];
   workspaceSnapshots: WorkspaceSnapshots;
 }
 
@@ -216,6 +219,12 @@ export function createRuntime(foundations: Foundations): Runtime {
     answerers,
     branching,
     turns: new Turns(records, handovers),
+    versionChoice: new VersionChoice({
+      snapshots,
+      documents: store.collection(AGENTS_COLLECTION),
+      versions: new Versions(store),
+      definitionOf: foundations.definitionOf,
+    }),
     screenFiles,
     ...{ agents, turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
   });

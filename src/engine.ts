@@ -175,8 +175,11 @@ export function createEngine(
     mcp,
     skillPlatform: caipe.skills,
   };
+  const agentCode = new AgentCode(foundations);
+  const editor = new AgentEditor(foundations, memories, agentCode);
   const runtime = createRuntime({
     ...foundations,
+    definitionOf: (caller, id, version) => editor.definition(caller, id, { version }),
     sandboxes,
     observer: observability,
     instruments: observability.policies,
@@ -204,8 +207,6 @@ export function createEngine(
       observability.policies,
     ],
   });
-  const agentCode = new AgentCode(foundations);
-  const editor = new AgentEditor(foundations, memories, agentCode);
   const { live, replica, retention } = runtime;
   observability.metrics.watch(live, () => replica.parked, settings.AGENT_RUNTIME_MAX_CACHE_SIZE);
 

@@ -69,7 +69,7 @@ describeStores("The cost of a turn", (storeEnv) => {
     mcp.calls.length = 0;
     const calls = await callsOf(await stack.addAgent({ allowed_tools: { tickets: true } }));
     expect(mcp.calls).toHaveLength(3);
-    expect(calls.filter((call) => call !== "insert harness_agent_versions").length).toBeLessThanOrEqual(5 + 3 * writes);
+    expect(calls.filter((call) => !call.endsWith("harness_agent_versions")).length).toBeLessThanOrEqual(5 + 3 * writes);
   });
 
   test("is under 2 kB stored for an answer of 100 tokens", async () => {

@@ -34,6 +34,7 @@ const pages: RouteObject[] = [
   page("agents/:id", "EditorPage", () => import("./agents/editor/editor-page.tsx")),
   page("agents/:id/cases", "CasesPage", () => import("./evaluations/cases-page.tsx")),
   page("agents/:id/ratings", "RatingsPage", () => import("./evaluations/ratings-page.tsx")),
+  page("agents/:id/releases", "ReleasesPage", () => import("./evaluations/releases-page.tsx")),
   page("new-agent", "EditorPage", () => import("./agents/editor/editor-page.tsx")),
   page("runs", "RunsPage", () => import("./runs/runs-page.tsx")),
   page("runs/:id", "RunPage", () => import("./runs/run-page.tsx")),

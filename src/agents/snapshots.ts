@@ -12,7 +12,8 @@ import { VERSIONS_COLLECTION } from "./versions.ts";
 const names = new WeakMap<Agent, string>();
 
 export function snapshotName(agent: Agent): string {
-  const name = names.get(agent) ?? digest([stringifyJson(agent)], "base64url").slice(0, 22);
+  const name =
+    names.get(agent) ?? digest([stringifyJson({ ...agent, harness_rollout: undefined })], "base64url").slice(0, 22);
   names.set(agent, name);
   return name;
 }

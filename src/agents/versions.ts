@@ -2,10 +2,13 @@
 import { parseJson, stringifyJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
 import { incarnationOf } from "../domain/incarnation.ts";
-import type { Collection, Store, StoredDocument } from "../store/store.ts";
+import type { Collection, Store, StoredDocument, Where } from "../store/store.ts";
 import { fingerprint } from "./fingerprint.ts";
 
 export const VERSIONS_COLLECTION = "harness_agent_versions";
+
+/** Who may use and edit an agent belongs to no version: going back must not let in a team that was shut out since. */
+export const SHARING_FIELDS: readonly string[] = ["visibility", "owner_team_slug", "shared_with_teams"];
 
 export interface AgentDocument extends StoredDocument {
   version?: number;
@@ -19,6 +22,11 @@ export interface Provenance {
   saved_by?: string;
   config_fingerprint?: string;
   catalog_revision?: string;
+  /** It was saved without going live. Promoting it makes a copy. */
+  staged?: boolean;
+  /** The version that it is a copy of, and whether a rollback made it. */
+  restores?: number;
+  rolled_back?: boolean;
 }
 
 export interface Version extends Provenance {
@@ -43,7 +51,12 @@ const prefixOf = (document: AgentDocument): string =>
 const idOf = (document: AgentDocument, version: number): string =>
   prefixOf(document) + String(version).padStart(10, "0");
 const startingWith = (prefix: string): { $gte: string; $lt: string } => ({ $gte: prefix, $lt: `${prefix}~` });
-const contentOf = ({ version: _version, updated_at: _time, ...content }: AgentDocument): string => fingerprint(content);
+const contentOf = ({
+  version: _version,
+  updated_at: _time,
+  harness_rollout: _rollout,
+  ...content
+}: AgentDocument): string => fingerprint(content);
 
 function toVersion({ _id, content: _content, document, ...version }: VersionRecord): Version {
   return { ...version, document: JSON.parse(document) };
@@ -69,6 +82,20 @@ export class Versions {
     return toVersion(record);
   }
 
+  /** Adds one that is not live, unless the newest is the same. Undefined if another save has taken its number. */
+  async stage(document: AgentDocument, version: number, provenance: Provenance): Promise<Version | undefined> {
+    const [newest] = await this.#find(document, { limit: 1 });
+    if (newest?.staged && newest.content === contentOf(document)) return toVersion(newest);
+    await this.add(document, version, { ...provenance, staged: true });
+    const record = await this.#records.get(idOf(document, version));
+    return record?.staged && record.content === contentOf(document) ? toVersion(record) : undefined;
+  }
+
+  /** Staged or not, and 0 if there is none. */
+  async highest(document: AgentDocument): Promise<number> {
+    return (await this.#find(document, { limit: 1 }))[0]?.version ?? 0;
+  }
+
   async get(document: AgentDocument, version: number): Promise<Version | undefined> {
     const record = await this.#records.get(idOf(document, version));
     return record && toVersion(record);
@@ -87,11 +114,19 @@ export class Versions {
    * The version that `document` is. Other writers edit agents without numbering them, and a save may be cut off before its
    * version is stored, so one that is not on record is added now. Undefined if `isStored` finds it already replaced.
    */
-  async current(document: AgentDocument, isStored: () => Promise<boolean>): Promise<Version | undefined> {
-    const [latest] = await this.#find(document, { limit: 1 });
+  async current(
+    document: AgentDocument,
+    isStored: () => Promise<boolean>,
+    { needsHistory = false } = {},
+  ): Promise<Version | undefined> {
+    const [newest] = await this.#find(document, { limit: 1 });
+    if (!newest && needsHistory) return undefined;
+    const [latest] = newest?.staged
+      ? await this.#find(document, { limit: 1 }, { staged: { $exists: false } })
+      : [newest];
     const numbered = Number.isSafeInteger(document.version) ? Number(document.version) : 1;
     if (latest?.content === contentOf(document) && latest.version >= numbered) return toVersion(latest);
-    const last = latest?.version ?? (await this.lastOfPredecessors(document));
+    const last = newest?.version ?? (await this.lastOfPredecessors(document));
     return (await isStored()) ? this.add(document, Math.max(numbered, last + 1)) : undefined;
   }
 
@@ -121,7 +156,15 @@ export class Versions {
     await this.#records.delete({ _id: startingWith(`${agentId}/`) });
   }
 
-  #find(document: AgentDocument, page: { skip?: number; limit: number }): Promise<VersionRecord[]> {
-    return this.#records.find({ where: { _id: startingWith(prefixOf(document)) }, sort: { _id: -1 }, ...page });
+  #find(
+    document: AgentDocument,
+    page: { skip?: number; limit: number },
+    where: Where<VersionRecord> = {},
+  ): Promise<VersionRecord[]> {
+    return this.#records.find({
+      where: { ...where, _id: startingWith(prefixOf(document)) },
+      sort: { _id: -1 },
+      ...page,
+    });
   }
 }

@@ -12,6 +12,7 @@ export const turnFields = z.object({
   context: contextSchema,
   client_context: z.looseObject({ source: z.string() }).nullish(),
   config_override: z.record(z.string(), z.unknown()).nullish(),
+  agent_version: z.int().min(1).nullish().describe("Runs this version. Only for those who may edit the agent."),
   output_schema: outputSchemaField.nullish(),
 });
 
@@ -19,6 +20,7 @@ export function turnOptionsOf(body: z.output<typeof turnFields>): TurnOptions {
   return {
     context: body.context ?? undefined,
     clientContext: body.client_context ?? undefined,
+    agentVersion: body.agent_version ?? undefined,
     override: body.config_override ?? undefined,
     output: body.output_schema ? { schema: body.output_schema } : undefined,
   };

@@ -145,6 +145,26 @@ export async function applyChanges({ agents }: Client, changes: readonly Change[
   }
 }
 
+/** None goes live, so there is nothing to undo if one is refused. */
+export async function stageChanges(
+  { agents }: Client,
+  changes: readonly Change[],
+): Promise<{ id: string; version: number; staged: boolean }[]> {
+  const unsaved =
+    "It has no live version to stand beside. `agents apply` creates it, and `eval --on` tries it unsaved.";
+  refuseMistakes(changes.flatMap(({ file, stored }) => (stored ? [] : [file.source.mistake([], unsaved)])));
+  const staged = [];
+  for (const { file } of changes) {
+    try {
+      if (file.code) await agents.uploadCode(encodeFiles(file.code));
+      staged.push({ id: file.id, ...(await agents.stage(file.id, saveOfFile(file))) });
+    } catch (error) {
+      throw new FileMistakes(refusalOf(file, error));
+    }
+  }
+  return staged;
+}
+
 export function remarkWarnings(changes: readonly Change[]): void {
   changes.flatMap(({ file, warnings }) => [...file.warnings, ...warnings]).forEach(remarkWarning);
 }

@@ -20,7 +20,7 @@ export const COMMANDS: Record<string, Command> = {
   },
   serve: { summary: "Run the server in production", isServer: true, load: () => import("./commands/serve.ts") },
   chat: { summary: "Talk to an agent, at a terminal or in a pipe", load: () => import("./commands/chat.ts") },
-  agents: { summary: "Keep agents in files: apply, diff, get and list", load: () => import("./commands/agents.ts") },
+  agents: { summary: "Keep agents in files, and roll their versions out", load: () => import("./commands/agents.ts") },
   eval: { summary: "Run an agent on cases, with no real tool", load: () => import("./commands/eval.ts") },
   compare: { summary: "Compare versions, models and harnesses on cases", load: () => import("./commands/compare.ts") },
   evaluations: { summary: "List, show and cancel evaluations", load: () => import("./commands/evaluations.ts") },

@@ -60,6 +60,15 @@ function agents({ request }: Transport) {
       request<{ code: string | null; files: Api.CodeFile[] }>("GET", `${at(id)}/code`, { query }),
     versions: (id: string, query?: Api.PageQuery) =>
       request<Api.Page<Api.AgentVersion>>("GET", `${at(id)}/versions`, { query }),
+    /** As `update`, but the version does not go live. */
+    stage: (id: string, body: Api.SaveAgent) =>
+      request<{ version: number; staged: boolean }>("POST", `${at(id)}/versions`, { body }),
+    release: (id: string) => request<Api.Release>("GET", `${at(id)}/release`),
+    rollOut: (id: string, body: { version: number; percent: number }) =>
+      request<Api.Release>("PUT", `${at(id)}/rollout`, { body }),
+    endRollout: (id: string) => request<Api.Release>("DELETE", `${at(id)}/rollout`),
+    promote: (id: string, body: Api.ReleaseStep = {}) => request<Api.Release>("POST", `${at(id)}/promote`, { body }),
+    rollBack: (id: string, body: Api.ReleaseStep = {}) => request<Api.Release>("POST", `${at(id)}/rollback`, { body }),
   };
 }
 

@@ -237,4 +237,5 @@ export type {
 export type NewEvaluation = z.input<typeof newEvaluationSchema>;
 export type SavedCases = z.input<typeof savedCasesSchema>;
 export type NewRating = z.input<typeof newRatingSchema>;
+export type { Release, Step as ReleaseStep } from "../services/agents/releases.ts";
 export type { CaseFromRun, MadeCase, RatingView as Rating } from "../services/evaluations/schemas.ts";

@@ -9,6 +9,7 @@ import { networkSchema } from "./network.ts";
 import { AGENT_NOTICES, notifySchema } from "./notify.ts";
 import { commandSchema, PROGRAM, programSchema } from "./program.ts";
 import { repositorySchema } from "./repository.ts";
+import { rolloutSchema } from "./rollout.ts";
 import { bindingSchema } from "./secrets.ts";
 import { triggerSchema } from "./triggers.ts";
 
@@ -151,6 +152,10 @@ export const agentFieldsSchema = z.object({
     .enum(["fail", "continue"])
     .optional()
     .describe("`continue`: the engine carries on a turn whose replica died, as it does every triggered turn."),
+  require_cases: z
+    .boolean()
+    .optional()
+    .describe("A change goes live only once the agent's stored cases have passed on it."),
   overridable: z
     .array(z.enum(OVERRIDABLE))
     .optional()
@@ -184,6 +189,8 @@ export const agentSchema = z.object({
   harness_bindings: z.array(bindingSchema).optional(),
   /** The engine created it, and knew that a deleted agent had had its id. Not shown to clients. */
   harness_reuses_id: z.boolean().optional(),
+  /** No part of any version. Ask `activeRollout`, since it may have ended. */
+  harness_rollout: rolloutSchema.optional(),
 });
 
 export type Agent = z.output<typeof agentSchema>;

@@ -6,7 +6,7 @@ const VERBS = {
   approval: ["approve", "edit", "reject", "expire"],
   form: ["submit", "dismiss"],
   tool: ["call"],
-  agent: DOCUMENT,
+  agent: [...DOCUMENT, "stage", "rollout"],
   mcp_server: DOCUMENT,
   skill: DOCUMENT,
   llm_model: DOCUMENT,

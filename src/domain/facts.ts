@@ -21,6 +21,8 @@ export interface Binding {
   pin?: { harness: HarnessSelection; model: ModelChoice };
   /** The `checkpoint_ttl` of its latest turn: it is deleted once it has been idle for so long. */
   ttlSeconds?: number;
+  /** The version whose rollout it was chosen for. */
+  rollout?: number;
 }
 
 /** A person's answer for one gated call. `args` replaces the call's own, which stay in the model's message. */

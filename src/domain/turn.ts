@@ -14,6 +14,8 @@ export interface TurnOptions {
   clientContext?: JsonObject;
   override?: JsonObject;
   maxTokens?: number;
+  /** In place of the live version or a rollout's. Only for those who may edit the agent. */
+  agentVersion?: number;
   /** The JSON that the answer must be, in place of the agent's `output_schema`. */
   output?: Pick<OutputSchema, "schema"> & Partial<Pick<OutputSchema, "name" | "strict">>;
   /** The top-level agent may call these, and the client runs them. */
@@ -35,6 +37,9 @@ export interface Turn extends TurnOptions {
   caller: Omit<Caller, "token" | "traceparent">;
   /** Names the agent's definition as it was when the turn began. See `Snapshots`. */
   snapshot: string;
+  /** The number of the version that it runs, and if that is not the live one, its snapshot. */
+  version?: number;
+  variant?: string;
   /** Set at a pause if its tools act with its caller's own token. Nobody else can carry it on without that token. */
   needsCallerToken?: boolean;
   /** How many more times the engine will continue it after a crash. */

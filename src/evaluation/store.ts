@@ -14,6 +14,9 @@ export interface EvaluationRecord extends Omit<EvaluationView, "id" | "variants"
   owner_subject: string;
   /** Of the stored agent. Absent if there was none. */
   incarnation?: number;
+  /** What it is evidence of: see `casesDigest`, and for each variant `behaviourOf`. */
+  cases_digest?: string;
+  behaviours: string[];
   concurrency: number;
   judge_model: ModelChoice;
   /** JSON: its `VariantReport`s. */
@@ -30,6 +33,8 @@ export interface PlannedVariant {
   label: string;
   /** Its `version` is 0 if it is no stored version. */
   agent: Agent;
+  /** Of the agent as it would be saved. Here its model is filled in. */
+  behaviour: string;
 }
 
 export interface TrialKey {

@@ -42,6 +42,8 @@ export interface Entry {
   run_id?: string;
   /** JSON, on an opening entry: its `Turn`, kept for as long as the run may be carried on. */
   turn?: string;
+  /** JSON, on an opening entry: its turn's `config_override`, kept for as long as the run's record. */
+  override?: string;
   /** New each time that the conversation's entries are rewritten, so that replicas drop what they have cached of it. */
   rewrite?: string;
   parked?: boolean;

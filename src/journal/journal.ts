@@ -17,7 +17,7 @@ const PAGE_ENTRIES = 500;
 const STRIP_ENTRIES = 100;
 const MAX_ENTRY_BYTES = 16_000_000;
 
-type Content = "facts" | "events" | "turn" | "handover";
+type Content = "facts" | "events" | "turn" | "override" | "handover";
 
 /** Refuses an entry above MongoDB's size limit. Inserts are batched, so it would fail other runs' entries too. */
 function requireFitting({ facts = "", turn = "", outbox = "", events }: Entry): void {
@@ -134,7 +134,7 @@ export class Journal {
   /** Removes the content of the entries up to a position. They stay, empty, so a stalled replica cannot reuse a number. */
   async erase({ key, number }: Position): Promise<void> {
     this.#folded.delete(key);
-    await this.strip(key, 1, number, ["facts", "events", "turn", "handover"]);
+    await this.strip(key, 1, number, ["facts", "events", "turn", "override", "handover"]);
   }
 
   /** Every entry of a conversation, whole and oldest first. */

@@ -4,6 +4,7 @@ import { EngineError } from "../common/errors.ts";
 import { parseJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
 import type { Fact } from "../domain/facts.ts";
+import type { JsonObject } from "../domain/messages.ts";
 import type { StoredTurn } from "../domain/turn.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
@@ -12,7 +13,7 @@ import { type Entry, entryRange, JOURNAL_COLLECTION, positionOf, type RunEnd } f
 /** The `holder` of a run that waits for a replica to carry it on. */
 export const PARKED = "parked";
 
-export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "updated_at"> {
+export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "updated_at" | "override"> {
   _id: string;
   run_id: string;
   /** The id of its turn's first run, unless this is that run. */
@@ -23,6 +24,8 @@ export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "up
   started_by?: string;
   agent_id: string;
   agent_version: number;
+  /** Only `overrideOf` reads `override`, which can be large. */
+  has_override?: true;
   conversation_id: string;
   epoch: number;
   harness_id: string;
@@ -69,6 +72,7 @@ const FORGETTABLE: (keyof RunRecord)[] = [
   "input_digest",
   "traceparent",
   "turn",
+  "override",
   "steering",
   "chat_digest",
   "status",
@@ -109,7 +113,7 @@ export class RunRecords {
 
   /** A record is also its run's first entry. This leaves out that entry's content, which can be large. */
   find: Collection<RunRecord>["find"] = (query) =>
-    this.#records.find({ without: ["facts", "events", "turn", "outbox", "steering"], ...query });
+    this.#records.find({ without: ["facts", "events", "turn", "override", "outbox", "steering"], ...query });
   count: Collection<RunRecord>["count"] = (where) => this.#records.count(where);
 
   /** Retries through an outage. So a compare-and-set that won may be reported as lost, but never the reverse. */
@@ -121,6 +125,12 @@ export class RunRecords {
   async turnOf(recordId: string): Promise<StoredTurn> {
     const [record] = await this.#records.find({ where: { _id: recordId }, fields: ["turn"] });
     return parseJson(record?.turn ?? "{}") as StoredTurn;
+  }
+
+  /** Undefined once its conversation has been cleared. */
+  async overrideOf(recordId: string): Promise<JsonObject | undefined> {
+    const [record] = await this.#records.find({ where: { _id: recordId }, fields: ["override"] });
+    return record?.override ? (parseJson(record.override) as JsonObject) : undefined;
   }
 
   /** The first run's record may have expired while the turn waited. Its entry still says where the turn begins. */

@@ -14,7 +14,11 @@ export const runViewSchema = z.object({
   cancelled_by: actorSchema.nullable(),
   owner_subject: z.string(),
   agent_id: z.string(),
-  agent_version: z.number(),
+  agent_version: z.number().describe("The one that it ran. 0 for an evaluation of what is not saved."),
+  config_override: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe("The one that it ran with. Lists leave it out."),
   conversation_id: z.string(),
   binding_id: z.string(),
   harness_id: z.string(),

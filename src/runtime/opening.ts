@@ -33,12 +33,14 @@ import { type Command, inputDigest, type RunRequest, sessionConflict } from "./r
 import type { TurnAgents } from "./turn-agents.ts";
 import { answerScreen, screenedTurn } from "./turn-screening.ts";
 import type { ActingTurn, Turns } from "./turns.ts";
+import type { VersionChoice } from "./version-choice.ts";
 
 export interface OpeningParts {
   agents: AgentReader;
   answerers: Pick<Answerers, "require">;
   branching: Branching;
   turns: Turns;
+  versionChoice: Pick<VersionChoice, "of">;
   turnAgents: TurnAgents;
   snapshots: Snapshots;
   screenFiles: ScreenFiles;
@@ -63,6 +65,8 @@ export interface Opening extends Proposal, PreparedRun {
   binding: Binding;
   files?: ScreenedFiles;
   departure?: Departure;
+  /** The version that it runs, if that is not the live one. */
+  variant?: Agent;
   /** For the outbox of its first entry. */
   owed: FollowUp[];
 }
@@ -129,14 +133,29 @@ export class Openings {
     requireApplicable(conversation, command);
     const asked = command.kind === "resume" && !command.expired ? conversation.interrupt : undefined;
     const teams = asked && (await this.parts.answerers.require(request.caller, asked));
-    const acting = await turns.of(request, conversation, stored, runId);
+    const choice =
+      command.kind === "start" ? await this.parts.versionChoice.of(request, conversation, stored) : undefined;
+    const { variant } = choice ?? {};
+    const acting = await turns.of(request, conversation, stored, runId, choice);
     const pinned = conversation.binding?.pin;
-    const { pin, agent, edited } = await turnAgents.topLevel(stored, { ...acting, pin: pinned, begins: command.kind });
+    const { pin, agent, edited } = await turnAgents.topLevel(stored, {
+      ...acting,
+      pin: pinned,
+      begins: command.kind,
+      variant,
+    });
     const epoch = conversation.binding?.epoch ?? 0;
     // A conversation is deleted after this time, so a guest's override has no say in it.
     const { backend } = isOwner(acting.turn.caller, owner) ? agent : stored;
     const ttlSeconds = Math.min(backend?.config?.checkpoint_ttl ?? 0, LONGEST_TTL_SECONDS) || undefined;
-    const binding: Binding = { owner, epoch, agent: incarnationOf(stored), pin, ttlSeconds };
+    const binding: Binding = {
+      owner,
+      epoch,
+      agent: incarnationOf(stored),
+      pin,
+      ttlSeconds,
+      rollout: (choice ?? conversation.binding)?.rollout,
+    };
     const screen =
       command.kind === "resume"
         ? await answerScreen(this.parts, { agent, edited }, conversation)
@@ -164,7 +183,7 @@ export class Openings {
     loop.requireOptions(request.turn);
     const started = {
       harness_id: agent.harness.id,
-      agent_version: agent.version,
+      agent_version: record.agent_version,
       binding_id: bindingId(key, epoch),
       ...(loop.isTyped && { typed: true as const }),
     };
@@ -172,7 +191,7 @@ export class Openings {
     if (JSON.stringify(binding) !== JSON.stringify(conversation.binding)) run.writer.add([{ kind: "bound", binding }]);
     run.record(departure?.notes ?? [], [{ type: "run.started", data: started }, ...(departure?.warnings ?? [])]);
     if (pinned && pinned.harness.id !== pin.harness.id) leaveHarness(run, pinned.harness.id);
-    const opening = { ...proposal, run, loop, binding, files, departure };
+    const opening = { ...proposal, run, loop, binding, files, departure, variant };
     return { ...opening, owed: [...followUps(proposal), ...recordCommand(opening, screen, teams)] };
   }
 
@@ -191,6 +210,7 @@ export class Openings {
     // The last entry may be a clear that is not finished. This turn must not see the files that it has yet to remove.
     if (head > 0 && !latestRun) await outbox.finishAt(entryId(key, head));
     if (!turn.rehearsal) await snapshots.keep(stored);
+    if (opening.variant) await snapshots.keep(opening.variant);
     if (files) await attachments.save({ conversation: key, epoch: binding.epoch }, files.kept);
     if (interrupt) await predecessor?.withdrawInterrupt(conversation, request.conversationId);
     const watched = { ...request, owner };
@@ -198,7 +218,12 @@ export class Openings {
     if (binding.ttlSeconds && binding.ttlSeconds !== conversation.binding?.ttlSeconds && !request.throwaway) {
       await watches.idleness(watched, binding.ttlSeconds);
     }
-    const entry = { ...record, turn: stringifyJson(turn), ...outboxFields(opening.owed) };
+    const entry = {
+      ...record,
+      turn: stringifyJson(turn),
+      override: record.has_override && stringifyJson(turn.override),
+      ...outboxFields(opening.owed),
+    };
     if (command.kind === "continue" && command.withdraws) {
       run.stop({ status: "cancelled", by: actorOf(request.caller) });
     }
@@ -217,7 +242,8 @@ export class Openings {
       owner_subject: turn.caller.subject,
       started_by: sender.subject === turn.caller.subject ? undefined : sender.subject,
       agent_id: agent._id,
-      agent_version: agent.version,
+      agent_version: turn.version ?? agent.version,
+      has_override: Object.keys(turn.override ?? {}).length > 0 || undefined,
       conversation_id: request.conversationId,
       epoch,
       harness_id: agent.harness.id,

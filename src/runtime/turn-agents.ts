@@ -40,6 +40,8 @@ export interface AgentUse {
   turn: StoredTurn;
   pin: Pin | undefined;
   begins: Beginning;
+  /** What `turn.variant` names, if that is at hand. */
+  variant?: Agent;
 }
 
 export type TurnAgent = Pick<Scope, "agent" | "edited">;
@@ -51,23 +53,29 @@ export class TurnAgents {
   constructor(private readonly parts: TurnAgentParts) {}
 
   /** Also gives what the conversation is pinned to from now on. An override is never pinned. */
-  async topLevel(stored: Agent, { caller, turn, pin: pinned, begins }: AgentUse): Promise<TurnAgent & { pin: Pin }> {
+  async topLevel(
+    stored: Agent,
+    { caller, turn, pin: pinned, begins, variant: given }: AgentUse,
+  ): Promise<TurnAgent & { pin: Pin }> {
     const { snapshots, harnesses } = this.parts;
     if (!stored.enabled)
       throw new EngineError(409, "Agent has no runnable harness version", { code: "agent_disabled" });
     const began = turn.rehearsal ? stored : await snapshots.recall(stored, turn.snapshot);
+    // A turn on another version runs that. Edits to the live one still make it stricter, as they do any turn.
+    const variant = given ?? (turn.variant ? await snapshots.recall(stored, turn.variant) : undefined);
+    const base = variant ?? began;
     // A turn stays on its harness, unless the agent now asks that conversations move. Even then a live run does not.
     const asksToMove =
       stored.harness.conversation_policy === "certified_transfer" && stored.harness.id !== pinned?.harness.id;
-    const isProgram = [stored, began, pinned ?? {}].some(isHosted);
+    const isProgram = [stored, base, pinned ?? {}].some(isHosted);
     const mayMove = begins === "start" || (asksToMove && begins !== "adopt" && !isProgram);
-    const pin = mayMove ? nextPin(harnesses, stored, pinned) : nextPin(harnesses, began, pinned, true);
+    const pin = mayMove ? nextPin(harnesses, variant ?? stored, pinned) : nextPin(harnesses, base, pinned, true);
     await harnesses.require(pin.harness.id);
     const { override = {} } = turn;
     const agent =
       Object.keys(override).length === 0
-        ? this.#pinned(began, pin)
-        : await this.#overridden({ ...began, ...pin }, override, caller);
+        ? this.#pinned(base, pin)
+        : await this.#overridden({ ...base, ...pin }, override, caller);
     return { ...withEdit(agent, began, stored), pin };
   }
 

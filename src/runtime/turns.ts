@@ -11,6 +11,7 @@ import type { RunRecords } from "../journal/records.ts";
 import { MAX_CONTINUATIONS } from "./crashes.ts";
 import type { Handovers } from "./handover.ts";
 import type { RunRequest } from "./run-request.ts";
+import type { Choice } from "./version-choice.ts";
 
 export interface ActingTurn {
   turn: Turn;
@@ -46,14 +47,21 @@ export class Turns {
     private readonly handovers: Pick<Handovers, "tokenAt">,
   ) {}
 
-  async of(request: RunRequest, conversation: Conversation, agent: Agent, runId: string): Promise<ActingTurn> {
+  async of(
+    request: RunRequest,
+    conversation: Conversation,
+    agent: Agent,
+    runId: string,
+    choice?: Choice,
+  ): Promise<ActingTurn> {
     const { caller: sender, command } = request;
     const { interrupt, latestRun } = conversation;
     const fresh = newTurn(runId, sender, agent);
     if (command.kind === "start") {
-      const continues = (agent.on_crash === "continue" || sender.trigger) && !request.throwaway;
+      const continues = ((choice?.variant ?? agent).on_crash === "continue" || sender.trigger) && !request.throwaway;
       const continuationsLeft = continues ? MAX_CONTINUATIONS : undefined;
-      return { turn: { ...fresh, ...request.turn, continuationsLeft }, caller: sender };
+      const chosen = { version: choice?.version, variant: choice?.variant && snapshotName(choice.variant) };
+      return { turn: { ...fresh, ...request.turn, ...chosen, continuationsLeft }, caller: sender };
     }
 
     const stored = interrupt?.turn ?? (latestRun ? await this.records.turnOf(latestRun.recordId) : {});

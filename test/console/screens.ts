@@ -90,6 +90,14 @@ const aRating = (of) => async (user, name) => {
   return target[of];
 };
 
+/** Version 1 is past, 2 is live and 3 is rolled out. */
+async function aRollout(user, name) {
+  const id = await anAgentWithVersions(user, name);
+  await data(user.api.post(`${AGENTS}/agents/${id}/versions`, { system_prompt: "Help most." }));
+  await data(put(user.api, `${AGENTS}/agents/${id}/rollout`, { version: 3, percent: 10 }));
+  return id;
+}
+
 async function aRunOfProgram({ api }, name) {
   const { target } = await beginConversation(api, await anAgentWith(PROGRAM)({ api }, name));
   return runTurn(api, { ...target, message: "Go" });
@@ -123,7 +131,7 @@ const FORM = {
 const RUN = "POST /api/harness-engine/runs";
 const RESUME = { Approve: RUN, Reject: RUN };
 const CHAT = ["Files", "Attach files"];
-const EDITOR = ["Versions", "Require approval"];
+const EDITOR = ["Save without going live", "Versions", "Require approval"];
 const SAVE_AGENT = { Save: "PUT /api/dynamic-agents" };
 const SEARCHED = "?search=NAME";
 
@@ -153,6 +161,7 @@ const teams = { ...users, route: "users/teams", query: SEARCHED };
 const triggers = { route: "triggers", query: SEARCHED, make: aTrigger };
 const serviceAccounts = { route: "service-accounts", query: SEARCHED, make: aServiceAccount };
 const cases = { route: "agents/:id/cases", make: aCase };
+const releases = { route: "agents/:id/releases", make: aRollout, harmless: ["Roll out: version 1"] };
 const secrets = { route: "secrets", query: SEARCHED, make: aSecret };
 const chat = (reply, changes) => ({
   route: "chat/:id",
@@ -379,6 +388,20 @@ export const SCREENS = {
     type: { Comment: "Too short" },
     changes: { "Send feedback": "PUT /api/ratings" },
   },
+  "staging an agent": {
+    ...editor("basic"),
+    type: { Description: "Staged" },
+    changes: { Save: null, "Save without going live": "POST /api/dynamic-agents" },
+  },
+  releases,
+  "a rollout": { ...releases, press: ["Roll out: version 3"], changes: { "Roll out": "PUT /api/dynamic-agents" } },
+  "ending a rollout": {
+    ...releases,
+    press: ["End the rollout: version 3"],
+    changes: { "End it": "DELETE /api/dynamic-agents" },
+  },
+  "a promotion": { ...releases, press: ["Promote: version 3"], changes: { Promote: "POST /api/dynamic-agents" } },
+  "a rollback": { ...releases, press: ["Roll back: version 1"], changes: { "Roll back": "POST /api/dynamic-agents" } },
   evaluations: { route: "evaluations", make: anEvaluation(ANSWER) },
   "an evaluation": {
     route: "evaluations/:id",

@@ -121,3 +121,12 @@ test("a rated turn is stored as a case, runs, and comes back the same from its f
   expect(await run("eval", "--stored", "support")).toMatchObject({ code: 0 });
   expect(stack.tickets.calls).toHaveLength(1);
 });
+
+test("a file is staged, tried, rolled out, promoted and rolled back", async () => {
+  const printed = async (...args) => (await run(...args)).stdout;
+  expect(await printed("agents", "stage", "worse.yaml")).toBe("staged support, version 2\n");
+  expect(await printed("chat", "support", "Hi", "--agent-version", "2")).toContain("No <way>");
+  expect(await printed("agents", "rollout", "support", "2", "10%")).toContain("version 2 gets 10%");
+  expect(await printed("agents", "promote", "support")).toBe("support: version 3 is live, a copy of version 2\n");
+  expect(await printed("agents", "rollback", "support")).toBe("support: version 4 is live, a copy of version 1\n");
+});

@@ -100,6 +100,9 @@ const ADMITTED = {
     "DELETE /api/service-accounts/:id",
     "POST /api/notifications/:id/resend",
     "GET /api/dynamic-agents/agents/:id/versions",
+    ...["POST /versions", "GET /release", "PUT /rollout", "DELETE /rollout", "POST /promote", "POST /rollback"].map(
+      (route) => route.replace(" ", " /api/dynamic-agents/agents/:id"),
+    ),
     "GET /api/dynamic-agents/agents/:id/code",
     "GET /api/dynamic-agents/agents/:id/failures",
     "GET /api/harness-engine/runs/:run_id/log",
@@ -257,8 +260,8 @@ describe("Who may use each route", () => {
       const { status, body } = await attempt(role, route, untouched);
       const isAdmitted = admitted.includes(role);
       const expected = isAdmitted ? (REFUSED_LATER.test(route) ? [409, 422] : [200, 201, 202, 204]) : [403, 404];
-      // Her agent has no uploaded code, which only a caller who was let in is told.
-      const answered = body?.code === "program_code_unknown" ? 200 : status;
+      // Her agent has no uploaded code and no other version, which only a caller who was let in is told.
+      const answered = ["program_code_unknown", "release_refused"].includes(body?.code) ? 200 : status;
       expect.soft(expected, `${role}: ${JSON.stringify(body)}`).toContain(answered);
       if (status < 400 && !route.startsWith("GET")) untouched = undefined;
     }

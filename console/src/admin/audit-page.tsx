@@ -22,6 +22,8 @@ const PHRASES: Record<AuditAction, string> = {
   "tool.call": "had an agent call",
   "agent.create": "created the agent",
   "agent.update": "changed the agent",
+  "agent.stage": "Saved a version that is not live",
+  "agent.rollout": "Changed a rollout",
   "agent.delete": "deleted the agent",
   "mcp_server.create": "added the server",
   "mcp_server.update": "changed the server",

@@ -8,3 +8,4 @@ export const newChatPath = (agentId: string): string => `/?agent=${segment(agent
 export const chatPath = (id: string, agentId?: string): string =>
   `/chat/${segment(id)}${agentId ? `?agent=${segment(agentId)}` : ""}`;
 export const casesPath = (agentId: string): string => `${agentPath(agentId)}/cases`;
+export const releasesPath = (agentId: string): string => `${agentPath(agentId)}/releases`;

@@ -15,11 +15,12 @@ const TONES = {
     "applied",
     "delivered",
     "passed",
+    "live",
     "connected",
   ],
   yellow: ["paused", "experimental", "degraded", "waiting", "pending", "needs_input", "warn", "expired"],
   red: ["failed", "unhealthy", "blocked", "unsupported", "rejected", "fail", "error", "over_budget"],
-  indigo: ["running", "queued"],
+  indigo: ["running", "queued", "rollout"],
 };
 
 /** Always a word, so that colour is never the only sign. */

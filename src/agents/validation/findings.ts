@@ -34,6 +34,7 @@ const STEPS: [prefix: string, step: StepId][] = [
     "overridable",
     "triggers",
     "on_crash",
+    "require_cases",
     "client_tools",
     "harness.options",
   ].map((prefix): [string, StepId] => [prefix, "advanced"]),

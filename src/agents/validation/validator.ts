@@ -10,6 +10,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelChoice, ModelGateway } from "../../domain/model.ts";
 import { PROGRAM } from "../../domain/program.ts";
+import { activeRollout } from "../../domain/rollout.ts";
 import { isSupplied } from "../../harnesses/capabilities.ts";
 import type { Descriptor } from "../../harnesses/catalog.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
@@ -172,6 +173,13 @@ function capabilityUses({ harnesses, models }: ValidatorParts, agent: Outline, f
   return [model, ...uses];
 }
 
+function rolloutFindings(stored: object | undefined): Finding[] {
+  const rollout = stored && activeRollout(stored);
+  if (!rollout) return [];
+  const message = `A save that goes live ends the rollout of version ${rollout.version}.`;
+  return [{ code: "rollout_ends", path: ["version"], message, warning: true }];
+}
+
 function toIssue({ code, path, message, fix }: Finding): Issue {
   const field = path.join(".");
   return { code, field_path: field, step_id: stepOf(field), message, fix_id: fix?.id };
@@ -229,6 +237,7 @@ export async function validate(parts: ValidatorParts, proposal: Proposal): Promi
     ...triggers,
     ...(agent && descriptor ? idleSettingFindings(draft, (model) => resolution(parts, agent, model).fault) : []),
     ...conversationFindings(before, draft, impact),
+    ...rolloutFindings(stored),
   ];
   // A harness can be asked about before the rest of the agent is written.
   const isSelectionAlone = !stored && Object.keys(fields).join() === "harness";

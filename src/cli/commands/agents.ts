@@ -8,6 +8,7 @@ import type { Change } from "../agent-changes.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect, gather } from "../connection.ts";
 import type { FileChange } from "../program-code.ts";
+import { RELEASE_COMMANDS, type Subcommand } from "../releases.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine agents COMMAND [--json]
@@ -18,11 +19,15 @@ export const USAGE = `Usage: harness-engine agents COMMAND [--json]
   export ID DIR   Write an agent's file to DIR, with its program's folder
   list            List the agents that you can see
 
+  stage PATH...                Save them as versions that do not go live
+  versions ID                  What is live, with each version's errors, ratings and cost
+  rollout ID VERSION PERCENT   Send a share of new conversations to a version
+  promote ID [VERSION]         Make it live. By default the rollout's, or else the one just staged
+  rollback ID [VERSION]        End the rollout, or else go back to what was live before
+
 ${CONNECTION_HELP}`;
 
 const DIFFERS = 3;
-
-type Subcommand = (client: Client, operands: string[], json: boolean | undefined) => Promise<number>;
 
 // Loaded on demand, so that `list` does not wait for the parsers and schemas.
 const loadFiles = () => import("../files/agent-files.ts");
@@ -51,6 +56,15 @@ const apply: Subcommand = async (client, paths, json) => {
   else
     for (const { file, outcome } of changes)
       print(`${outcome} ${file.id}\n`, outcome === "unchanged" ? "dim" : "green");
+  return 0;
+};
+
+const stage: Subcommand = async (client, paths, json) => {
+  const staged = await (await loadChanges()).stageChanges(client, await plan(client, paths));
+  if (json) printJson(staged);
+  else
+    for (const { id, version, staged: isNew } of staged)
+      print(`${isNew ? "staged" : "unchanged"} ${id}, version ${version}\n`);
   return 0;
 };
 
@@ -126,7 +140,9 @@ const list: Subcommand = async (client, _operands, json) => {
 export async function run(args: string[], environment: Environment): Promise<number> {
   const { values, positionals } = parseArgs({ args, options: { json: { type: "boolean" } }, allowPositionals: true });
   const [name = "", ...operands] = positionals;
-  const subcommand = new Map(Object.entries({ apply, diff, get, export: exportAgent, list })).get(name);
+  const subcommand = new Map(
+    Object.entries({ apply, diff, get, export: exportAgent, list, stage, ...RELEASE_COMMANDS }),
+  ).get(name);
   if (!subcommand || (name === "list") !== (operands.length === 0)) throw new UsageError(USAGE);
   return subcommand(connect(environment), operands, values.json);
 }

@@ -18,6 +18,7 @@ import { CONNECTION_HELP, connect } from "../connection.ts";
 import { readDocuments } from "../files/documents.ts";
 import { type Ask, createAsker, dropTypedAhead, Left } from "../prompt.ts";
 import { askFor, confirm, parseObject } from "../questions.ts";
+import { versionOf } from "../releases.ts";
 import { EXIT_CODES, type Printed, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, printJson, remark } from "../terminal.ts";
 
@@ -34,6 +35,7 @@ Sends MESSAGE and whatever is piped in, and prints the answer. With neither, it 
   --edit TURN             Send MESSAGE in the place of this turn's, on a new branch
   --regenerate TURN       Send this turn's message again, on a new branch
   --branch TURN           Send MESSAGE on the branch that has this turn
+  --agent-version N       Run this version of an agent that you may edit
   --output-schema FILE    Print the answer as JSON that fits the JSON Schema in FILE
   --json                  Print each event as a line of JSON
 
@@ -52,6 +54,7 @@ const OPTIONS = {
   edit: { type: "string" },
   regenerate: { type: "string" },
   branch: { type: "string" },
+  "agent-version": { type: "string" },
   "output-schema": { type: "string" },
   json: { type: "boolean" },
 } as const;
@@ -70,7 +73,7 @@ class Chat {
     readonly agent_id: string,
     public conversation_id: string | undefined,
     private readonly json: boolean | undefined,
-    private readonly output_schema: StartRun["output_schema"],
+    private readonly options: Pick<StartRun, "output_schema" | "agent_version">,
   ) {}
 
   async pending(): Promise<InterruptView | undefined> {
@@ -88,7 +91,7 @@ class Chat {
   }
 
   async send(message: string, more: Partial<StartRun> = {}): Promise<Printed> {
-    const { client, agent_id, output_schema } = this;
+    const { client, agent_id, options } = this;
     if (!this.conversation_id) {
       const created = await client.conversations.create({
         agent_id,
@@ -104,7 +107,7 @@ class Chat {
         agent_id,
         conversation_id: this.conversation_id,
         message,
-        output_schema,
+        ...options,
         on_conflict: "queue",
         ...more,
       }),
@@ -244,7 +247,10 @@ export async function run(args: string[], environment: Environment): Promise<num
   if (values.reason && (!option || option === "fill")) throw new UsageError("--reason needs --approve or --reject.");
 
   const schema = values["output-schema"] === undefined ? undefined : readSchema(values["output-schema"]);
-  const chat = new Chat(connect(environment), agentId, values.conversation, values.json, schema);
+  const chat = new Chat(connect(environment), agentId, values.conversation, values.json, {
+    output_schema: schema,
+    agent_version: versionOf(values["agent-version"]),
+  });
   const piped = (option && option !== "fill") || branching === "regenerate" ? "" : await readInput(words.length > 0);
   const message = [words.join(" "), piped.trimEnd()].filter((part) => part.trim()).join("\n\n");
   const canAsk = process.stdin.isTTY && process.stderr.isTTY && !values.json;

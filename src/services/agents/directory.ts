@@ -51,8 +51,9 @@ export class AgentDirectory {
     await this.parts.access.require(caller, "write", "agent", document);
     const { versions } = this.parts.editor;
     const [items, total] = await Promise.all([versions.list(document, windowOf(paging)), versions.count(document)]);
-    const views = items.map(async ({ version, created_at, saved_by, document }) => ({
+    const views = items.map(async ({ version, created_at, saved_by, staged = false, document }) => ({
       version,
+      staged,
       created_at: created_at.toISOString(),
       created_by: saved_by ?? null,
       created_by_name: saved_by ? await this.#nameOf(saved_by, document) : null,

@@ -9,12 +9,13 @@ import type { Finding } from "../../agents/validation/findings.ts";
 import { isRefusal } from "../../agents/validation/references.ts";
 import type { Report } from "../../agents/validation/report.ts";
 import { type Edit, type ValidatorParts, validate } from "../../agents/validation/validator.ts";
-import { type AgentDocument, type Version, Versions } from "../../agents/versions.ts";
+import { type AgentDocument, type Provenance, SHARING_FIELDS, type Version, Versions } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
 import { type Agent, type AgentDialect, agentIdSchema } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { agentKey } from "../../domain/spend.ts";
+import { requirePassedCases } from "../../evaluation/evidence.ts";
 import { StoredCases } from "../../evaluation/stored-cases.ts";
 import { ratingsIn } from "../../journal/ratings.ts";
 import type { Memories } from "../../memory/memories.ts";
@@ -41,6 +42,10 @@ export interface SaveRequest {
   confirmNotMember?: boolean;
   /** Makes a version even if no field changes. */
   alwaysNewVersion?: boolean;
+  /** The version does not go live. */
+  staged?: boolean;
+  /** The version that `fields` are of. */
+  restores?: { version: Version; isRollback: boolean };
 }
 
 export interface ValidationRequest {
@@ -81,7 +86,7 @@ export const agentExists = (id: string, field?: string): EngineError =>
     data: field ? { field } : undefined,
   });
 export const agentNotFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
-const conflict = (): EngineError =>
+export const revisionConflict = (): EngineError =>
   new EngineError(409, "Harness agent revision conflict", { code: "agent_revision_conflict" });
 
 function requireAcceptable(report: Report, { catalogRevision, configFingerprint }: Partial<SaveRequest>): void {
@@ -160,7 +165,7 @@ export class AgentEditor {
       const version = await this.versions.current(document, isStored);
       if (version) return { document, version };
     }
-    throw conflict();
+    throw revisionConflict();
   }
 
   /** Reports on a draft, and writes nothing. `findings` are faults that the caller of this has found already. */
@@ -183,7 +188,7 @@ export class AgentEditor {
     const current = await this.read(caller, id, "write");
     if (!current) access.requireWritable();
     const { version: number = current?.version.version, fields } = wanted;
-    const version = number === undefined ? undefined : await this.#version(current, number);
+    const version = number === undefined ? undefined : await this.version(current, number);
     const stored = current?.document;
     const isLive = number === current?.version.version;
     if (stored && isLive && !fields) return parseAgent(agents.dialect, { ...stored, version: number } as AgentDocument);
@@ -197,13 +202,15 @@ export class AgentEditor {
       ...changedFields(agents.dialect, stored, draft),
       harness_references: asBoundIn(version, await bindReferences(store, base, before, draft)),
       harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
+      harness_rollout: undefined,
       version: fields ? 0 : number,
-      updated_at: new Date(),
+      // The same at each call, so that the turns on a version share a snapshot.
+      updated_at: fields ? new Date() : version?.created_at,
     };
     return parseAgent(agents.dialect, document);
   }
 
-  async #version(current: StoredAgent | undefined, number: number): Promise<Version> {
+  async version(current: StoredAgent | undefined, number: number): Promise<Version> {
     if (!current) throw agentNotFound();
     const version = await this.versions.get(current.document, number);
     if (version) return version;
@@ -220,7 +227,7 @@ export class AgentEditor {
       const saved = await this.#attempt(request);
       if (saved) return saved;
     }
-    throw conflict();
+    throw revisionConflict();
   }
 
   /** Resolves to false if there was no such agent. Its memories, code, cases and ratings go with it, and its conversations stay. */
@@ -232,8 +239,8 @@ export class AgentEditor {
     if (before.config_driven) {
       throw new EngineError(403, "Config-driven agents cannot be deleted. Remove from config.yaml instead.");
     }
-    await this.#retired.retire(id, version.version);
-    if (!(await this.parts.access.save(caller, "agent", { before }))) throw conflict();
+    await this.#retired.retire(id, Math.max(version.version, await this.versions.highest(before)));
+    if (!(await this.parts.access.save(caller, "agent", { before }))) throw revisionConflict();
     await Promise.all([
       this.versions.deleteAll(id),
       this.memories.deleteAll({ agent_id: id }),
@@ -245,6 +252,29 @@ export class AgentEditor {
     return true;
   }
 
+  async #stage(
+    caller: Caller,
+    document: AgentDocument,
+    changes: JsonObject,
+    provenance: Provenance,
+  ): Promise<Version | undefined> {
+    const { access } = this.parts;
+    access.requireWritable();
+    const sharing = SHARING_FIELDS.find((name) => name in changes);
+    if (sharing) {
+      const message = `${sharing}: Who may use an agent belongs to no version. Change that with a plain save.`;
+      throw new EngineError(400, message, { code: "sharing_not_staged" });
+    }
+    const { _id: id, version = 1 } = document;
+    const act = {
+      action: "agent.stage",
+      target: id,
+      agent_id: id,
+      details: { version, changed: Object.keys(changes) },
+    } as const;
+    return access.audit.recordChange(caller, act, () => this.versions.stage(document, version, provenance));
+  }
+
   /** Of any earlier agent with this new one's id, whoever deleted it. */
   async #lastRevisionUnder(document: AgentDocument): Promise<number> {
     return Math.max(await this.#retired.last(document._id), await this.versions.lastOfPredecessors(document));
@@ -252,7 +282,7 @@ export class AgentEditor {
 
   /** Resolves to undefined if another writer got there first. */
   async #attempt(request: SaveRequest): Promise<Saved | undefined> {
-    const { caller, id, only, expectedRevision, confirmNotMember } = request;
+    const { caller, id, only, expectedRevision, confirmNotMember, restores } = request;
     const { access } = this.parts;
     if (only === "create" && (await this.#documents.count({ _id: id }))) throw agentExists(id);
     const stored = await this.find(caller, id, "write");
@@ -276,38 +306,46 @@ export class AgentEditor {
 
     const current = stored && (await this.read(caller, id, "write"));
     if (fingerprint(current?.document) !== fingerprint(stored)) return undefined;
-    if (expectedRevision !== undefined && expectedRevision !== current?.version.version) throw conflict();
+    if (expectedRevision !== undefined && expectedRevision !== current?.version.version) throw revisionConflict();
     const changes = changedFields(this.parts.agents.dialect, stored, { ...draft, ...sharing });
     if (current && !request.alwaysNewVersion && !binding.bindsAnew && Object.keys(changes).length === 0) {
       return { ...current, outcome: "unchanged", report };
     }
 
     const base = stored ?? newDocument(id, caller);
-    const number = (current?.version.version ?? (await this.#lastRevisionUnder(base))) + 1;
+    const last = current ? Math.max(current.version.version, await this.versions.highest(base)) : undefined;
+    const number = (last ?? (await this.#lastRevisionUnder(base))) + 1;
     const team = "owner_team_slug" in changes && { owner_team_id };
     const document = {
       ...base,
       ...changes,
       ...team,
       ...(!stored && number > 1 && { harness_reuses_id: true }),
-      harness_references: await bindReferences(this.parts.store, base, before, draft),
+      harness_references: asBoundIn(restores?.version, await bindReferences(this.parts.store, base, before, draft)),
+      harness_rollout: undefined,
       harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
       version: number,
       updated_at: new Date(),
     };
     if (draft.program?.code && "program" in changes) await this.code.adopt(caller, base, draft.program.code);
+    const { config_fingerprint, catalog_revision } = report;
+    const provenance = { saved_by: caller.subject, config_fingerprint, catalog_revision };
+    if (request.staged) {
+      const version = await this.#stage(caller, document, changes, provenance);
+      return version && { document, version, outcome: "updated", report };
+    }
+    if (stored?.require_cases && !restores?.isRollback) {
+      const { store, agents } = this.parts;
+      await requirePassedCases(store, parseAgent(agents.dialect, stored), parseAgent(agents.dialect, document));
+    }
     // The document and its grants are saved together or not at all, so the version is added only afterwards.
     if (!(await access.save(caller, "agent", { before: stored, after: document }))) return undefined;
     // An earlier agent with this id may have left memories, if its delete was cut off or done by another program.
     if (!stored) await this.memories.deleteAll({ agent_id: id });
     if (!stored && number > 1) await this.code.forgetPredecessors(document);
     if (draft.triggers || before.triggers) await this.parts.registry.follow(id);
-    const { config_fingerprint, catalog_revision } = report;
-    const version = await this.versions.add(document, number, {
-      saved_by: caller.subject,
-      config_fingerprint,
-      catalog_revision,
-    });
+    const copied = restores && { restores: restores.version.version, rolled_back: restores.isRollback };
+    const version = await this.versions.add(document, number, { ...provenance, ...copied });
     return { document, version, outcome: stored ? "updated" : "created", report };
   }
 }

@@ -1,12 +1,9 @@
 // What it takes to make an agent one of its versions again.
 import { readDraft, savedFields } from "../../agents/validation/draft.ts";
-import type { Version } from "../../agents/versions.ts";
+import { SHARING_FIELDS, type Version } from "../../agents/versions.ts";
 import type { AgentDialect } from "../../domain/agent.ts";
 import { type BoundReference, boundIn, type Referrer } from "../../domain/incarnation.ts";
 import type { JsonObject } from "../../domain/messages.ts";
-
-/** Who may use and edit an agent belongs to no version: going back must not let in a team that was shut out since. */
-export const SHARING_FIELDS: readonly string[] = ["visibility", "owner_team_slug", "shared_with_teams"];
 
 /** The fields of a save that sets all that the version has, and clears all that it lacks. */
 export function restoring(dialect: AgentDialect, { document }: Version): JsonObject {

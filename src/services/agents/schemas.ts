@@ -24,7 +24,7 @@ const annotations = {
 };
 
 const validAgent = agentSchema
-  .omit({ harness_references: true, harness_bindings: true, harness_reuses_id: true })
+  .omit({ harness_references: true, harness_bindings: true, harness_reuses_id: true, harness_rollout: true })
   .extend(annotations);
 
 export const agentViewSchema = z.union([
@@ -37,6 +37,7 @@ export const agentVersionSchema = z.object({
   created_at: timestamp,
   created_by: z.string().nullable().describe("A subject. Null if another program made the version."),
   created_by_name: z.string().nullable().describe("Their name or email, if it is known."),
+  staged: z.boolean().describe("It was saved without going live."),
   config: agentFieldsSchema.partial().loose(),
 });
 

@@ -45,6 +45,7 @@ export async function viewAgents(
       harness_references: undefined,
       harness_bindings: undefined,
       harness_reuses_id: undefined,
+      harness_rollout: undefined,
     };
     return { ...view, execution_harness_id: executionId(harnessOf(dialect, document)) } as AgentView;
   });

@@ -11,6 +11,7 @@ import type { Case } from "../../domain/cases.ts";
 import { incarnationOf } from "../../domain/incarnation.ts";
 import type { ModelChoice, ModelGateway } from "../../domain/model.ts";
 import type { CommandChecks } from "../../evaluation/command-check.ts";
+import { behaviourOf } from "../../evaluation/evidence.ts";
 import { Scoreboard } from "../../evaluation/report.ts";
 import { newHold, type Runner } from "../../evaluation/runner.ts";
 import {
@@ -22,7 +23,7 @@ import {
   type VariantReport,
 } from "../../evaluation/schemas.ts";
 import type { EvaluationRecord, EvaluationStore, PlannedVariant } from "../../evaluation/store.ts";
-import type { StoredCases } from "../../evaluation/stored-cases.ts";
+import { casesDigest, type StoredCases } from "../../evaluation/stored-cases.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Handovers } from "../../runtime/handover.ts";
 import { type AgentEditor, agentNotFound, Refused } from "../agents/editor.ts";
@@ -101,6 +102,8 @@ export class Evaluations {
       status: "running",
       owner_subject: caller.subject,
       incarnation: stored && incarnationOf(stored),
+      cases_digest: stored && casesDigest(stored, cases),
+      behaviours: variants.map(({ behaviour }) => behaviour),
       judge_model: this.#judgeModel(request, variants),
       report: stringifyJson(new Scoreboard(variants, 0).report({ isFinal: false })),
       caller: await handovers.seal({ caller, spent: { usage: {} } }),
@@ -178,6 +181,7 @@ export class Evaluations {
     return {
       label: label ?? (agent.version ? `version ${agent.version}` : "unsaved"),
       agent: { ...agent, model, enabled: true },
+      behaviour: behaviourOf(agent),
     };
   }
 

@@ -79,6 +79,7 @@ export class Runs {
   async view(record: RunRecord): Promise<RunView> {
     const progress = await this.progress(record);
     const view = viewRun(record, progress);
+    if (record.has_override) view.config_override = await this.parts.records.overrideOf(record._id);
     return progress.ended?.has_output ? { ...view, output: await this.parts.records.outputOf(record._id) } : view;
   }
 

@@ -23,6 +23,7 @@ const BLANK: Required<EditedAgent> = {
   prompt_variables: null,
   triggers: null,
   on_crash: null,
+  require_cases: null,
   output_schema: null,
   model: { id: "", provider: "" },
   harness: selectionOf("deepagents"),

@@ -26,6 +26,7 @@ const FIELD_LABELS = Object.entries({
   owner_team_slug: "Owner team",
   ui: "Theme",
   overridable: "Overrides",
+  require_cases: "Required cases",
   client_tools: "Tools of a client",
   shared_with_teams: "Shared with",
 });

@@ -18,13 +18,13 @@ function Comparison({
   onClose(): void;
   children: ReactNode;
 }): ReactNode {
-  const { readOnly, change } = useEditor();
+  const { readOnly, stored, change } = useEditor();
   // Places in the list, which has the newest first.
   const [from, setFrom] = useState(Math.min(1, versions.length - 1));
   const [to, setTo] = useState(0);
-  const data = versions.map(({ version, created_at, created_by_name }, at) => ({
+  const data = versions.map(({ version, staged, created_at, created_by_name }, at) => ({
     value: String(at),
-    label: dotted(`Version ${version}`, relativeTime(created_at), created_by_name),
+    label: dotted(`Version ${version}`, staged && "staged", relativeTime(created_at), created_by_name),
   }));
   const older = versions[from];
 
@@ -49,7 +49,7 @@ function Comparison({
       <DraftDiff before={draftOf(older?.config)} after={draftOf(versions[to]?.config)} />
       <Group justify="flex-end" gap="xs">
         {children}
-        {!readOnly && from > 0 && (
+        {!readOnly && older?.version !== stored?.version && (
           <Button variant="default" onClick={restore}>
             Replace the draft with version {older?.version}
           </Button>

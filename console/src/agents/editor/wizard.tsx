@@ -1,3 +1,4 @@
+import { StageButton } from "./stage-button.tsx";
 import { TryDialog } from "./try-dialog.tsx";
 import "./editor.css";
 import { Badge, Button, Group, Tabs } from "@mantine/core";
@@ -8,7 +9,7 @@ import { useMe } from "../../shell/session.tsx";
 import { DraftNotice } from "../../ui/draft-notice.tsx";
 import { count, dotted } from "../../ui/format.ts";
 import { Page } from "../../ui/page.tsx";
-import { casesPath, newChatPath } from "../../ui/paths.ts";
+import { casesPath, newChatPath, releasesPath } from "../../ui/paths.ts";
 import { STEP_IDS, STEP_LABELS, type StepId } from "./labels.ts";
 import { LeaveGuard } from "./leave-guard.tsx";
 import { SaveButton } from "./save-button.tsx";
@@ -72,9 +73,14 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
         </Button>
       )}
       {stored.permissions.can_write && (
-        <Button variant="default" component={Link} to={casesPath(stored._id)}>
-          Cases
-        </Button>
+        <>
+          <Button variant="default" component={Link} to={casesPath(stored._id)}>
+            Cases
+          </Button>
+          <Button variant="default" component={Link} to={releasesPath(stored._id)}>
+            Releases
+          </Button>
+        </>
       )}
       <Button variant="default" leftSection={<MessageSquare />} component={Link} to={newChatPath(stored._id)}>
         Chat
@@ -122,6 +128,7 @@ export function Wizard({ opening }: { opening: Opening }): ReactNode {
               {!readOnly && <SaveButton onRefused={() => summary.current?.focus()} />}
             </Group>
             <Summary ref={summary} steps={steps} />
+            {stored && !readOnly && <StageButton id={stored._id} />}
           </div>
         </Tabs>
       </Page>

@@ -12,6 +12,7 @@ import { MemoryPolicy } from "../fields/memory-policy.tsx";
 import { Middleware } from "../fields/middleware.tsx";
 import { Notify } from "../fields/notify.tsx";
 import { ClientTools, Overrides } from "../fields/overridable.tsx";
+import { RequiredCases } from "../fields/required-cases.tsx";
 import { Subagents } from "../fields/subagents.tsx";
 import { Triggers } from "../fields/triggers.tsx";
 import { Workspace } from "../fields/workspace.tsx";
@@ -54,6 +55,7 @@ export function AdvancedStep(): ReactNode {
       <Limits />
       <Overrides />
       <ClientTools />
+      <RequiredCases />
       <HarnessOptions descriptor={descriptor} />
       {descriptor && <Guarantees {...descriptor} />}
       {SET_ELSEWHERE.filter((field) => draft[field]).map((field) => (
