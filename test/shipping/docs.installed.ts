@@ -37,6 +37,20 @@ test("an alert leads to an approval by a second user, and to a typed result at a
   expect(printed).toMatch(/webhook +completed/);
 });
 
+test("30 conversations become cases, which find a regression, and a fix is rolled out and back", async () => {
+  const shell = await openShell(join(scratch, "evidence"));
+  onTestFinished(shell.stop);
+  const printed = await follow(GUIDES[4], shell);
+  expect(printed).toMatch(/^version 1 +30 +0 +0/m);
+  expect(printed).toMatch(
+    /live is 100 points below version=1\. That is unlikely to be chance.*The live version is worse/s,
+  );
+  expect(printed).toMatch(/^support\.yaml +30 +0 +0/m);
+  expect(printed).toMatch(
+    /version 3 gets 50%.*version 2 is live\n.*version 4 is live, a copy of version 3\nCalls: 30\n/s,
+  );
+});
+
 test.each(otherPages)("%s", async (page) => {
   const shell = await openShell(join(scratch, page));
   onTestFinished(shell.stop);

@@ -11,6 +11,7 @@ export const GUIDES = [
   "docs/guides/one-vm.md",
   "docs/guides/bring-your-agent.md",
   "docs/guides/alert-to-approval.md",
+  "docs/guides/change-on-evidence.md",
 ];
 
 /** Reads the manual of the checkout at `root`. The guides expect the packed engine in `scratch`. */
@@ -25,12 +26,13 @@ export async function startReader(root: string, scratch: string) {
 
   const model = await startModelServer();
   afterAll(() => model.close());
-  model.reply = ({ messages }) => {
+  model.reply = ({ system, messages }) => {
     const { role, text } = messages.at(-1);
     if (role === "tool") return { chunks: [`The tool said: ${text}`] };
+    if (system.includes("Ask before you act")) return { chunks: ["Are you sure?"] };
     if (text.includes("Which tickets")) return { calls: [{ name: "mcp-tickets_list", args: {} }] };
     return text.includes("Close")
-      ? { calls: [{ name: "mcp-tickets_close", args: { id: "T-1" } }] }
+      ? { calls: [{ name: "mcp-tickets_close", args: { id: /T-\d+/.exec(text)?.[0] ?? "T-1" } }] }
       : { chunks: ["OK"] };
   };
 
