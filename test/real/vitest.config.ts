@@ -18,6 +18,7 @@ const SUITES: Record<string, (keyof typeof PARTS)[]> = {
   "test/real/llama-cpp.real.ts": ["llama.cpp", "SmolLM2"],
   "test/real/litellm.real.ts": ["llama.cpp", "SmolLM2", "LiteLLM"],
   "test/real/program.real.ts": ["llama.cpp", "SmolLM2"],
+  "test/real/evaluation.real.ts": ["llama.cpp", "SmolLM2"],
   "test/real/first-run.real.ts": ["llama.cpp", "SmolLM2"],
 };
 
