@@ -41,7 +41,7 @@ function CaseRows({
       <Table.Tr>
         <Table.Td>
           <Button
-            variant="subtle"
+            variant="default"
             size="compact-sm"
             maw="20rem"
             aria-expanded={isOpen}
@@ -104,7 +104,11 @@ function Cases({ evaluation }: { evaluation: Evaluation }): ReactNode {
 function Details({ evaluation }: { evaluation: Evaluation }): ReactNode {
   const { id, agent_id, status, cases, repeats, done, total, spent_usd, notes, variants } = evaluation;
   const stop = useAction({ mutationFn: () => api.evaluations.cancel(id), onSuccess: () => refresh("evaluations") });
-  const facts = dotted(count(cases, "case"), repeats > 1 && `${repeats} times each`, cost({ cost_usd: spent_usd }));
+  const facts = dotted(
+    count(cases, "case"),
+    repeats > 1 && `${repeats} times each`,
+    spent_usd > 0 && cost({ cost_usd: spent_usd }),
+  );
   return (
     <Page
       title={`Evaluation of ${agent_id}`}
