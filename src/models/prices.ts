@@ -3,12 +3,13 @@ import type { ModelPrice, Provider as PriceList } from "@pydantic/genai-prices";
 import { LRUCache } from "lru-cache";
 import type { ModelChoice, Price, Usage } from "../domain/model.ts";
 import type { Settings } from "../settings/settings.ts";
-import { describedModel, type ModelDescription } from "./limits/limits.ts";
+import { describedModel } from "./limits/limits.ts";
 import { listingsOf } from "./limits/table.ts";
 import type { Provider } from "./provider.ts";
 import { SCRIPTED_MODEL } from "./providers/scripted.ts";
 
-function statedRates(described: ModelDescription): ModelPrice | undefined {
+function statedRates(settings: Settings, id: string): ModelPrice | undefined {
+  const described = describedModel(settings, id, (entry) => entry.input_usd_per_million !== undefined);
   if (described.input_usd_per_million === undefined) return undefined;
   const rates = Object.entries({
     input_mtok: described.input_usd_per_million,
@@ -42,7 +43,7 @@ async function findPrice(
   model: ModelChoice,
   listing: Provider["listing"],
 ): Promise<Price | undefined> {
-  const stated = statedRates(describedModel(settings, model.id));
+  const stated = statedRates(settings, model.id);
   if (!stated && model.provider === SCRIPTED_MODEL.provider) return () => 0;
   if (!stated && !listing) return undefined;
   const { calcPrice } = await import("@pydantic/genai-prices");

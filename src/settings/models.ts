@@ -5,28 +5,41 @@ const temperature = z.coerce.number().min(0).max(2).default(0);
 
 const rate = z.number().min(0).max(1_000_000).optional();
 
+const RATES = {
+  input_usd_per_million: rate,
+  output_usd_per_million: rate,
+  cached_input_usd_per_million: rate,
+  cache_write_usd_per_million: rate,
+  reasoning_usd_per_million: rate,
+};
+
+export const isRate = (key: string): boolean => Object.hasOwn(RATES, key);
+
+/** Other unknown keys are ignored, since CAIPE reads this setting too. A misspelt rate would leave a wrong price. */
+const withKnownRates = z.record(
+  z.string().refine((key) => isRate(key) || !/usd|million/i.test(key)),
+  z.unknown(),
+  { error: ({ code }) => (code === "invalid_key" ? `The rates are ${Object.keys(RATES).join(", ")}` : undefined) },
+);
+
 const capabilities = z
   .object({
     accepts_images: z.boolean().optional(),
     accepts_documents: z.boolean().optional(),
     context_window: z.int().min(1000).optional(),
     max_output_tokens: z.int().min(1).optional(),
-    input_usd_per_million: rate,
-    output_usd_per_million: rate,
-    cached_input_usd_per_million: rate,
-    cache_write_usd_per_million: rate,
-    reasoning_usd_per_million: rate,
+    ...RATES,
   })
   .refine(
     (model) =>
-      !Object.keys(model).some((key) => key.endsWith("_usd_per_million")) ||
+      !Object.keys(model).some(isRate) ||
       (model.input_usd_per_million !== undefined && model.output_usd_per_million !== undefined),
     "A price needs both input_usd_per_million and output_usd_per_million",
   );
 
 export const modelSettings = {
   LLM_PROVIDER: text.optional().describe("Provider of agents that name none."),
-  MODEL_CAPABILITIES_JSON: json(z.record(z.string(), capabilities))
+  MODEL_CAPABILITIES_JSON: json(z.record(z.string(), withKnownRates.pipe(capabilities)))
     .optional()
     .describe(
       "By model id or prefix: `accepts_images`, `accepts_documents`, `context_window`, `max_output_tokens`, and [prices](spend.md#prices).",

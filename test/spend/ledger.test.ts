@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createLog } from "../../src/common/log.ts";
+import { describedModel } from "../../src/models/limits/limits.ts";
 import { priceFinder } from "../../src/models/prices.ts";
 import { parseSettings } from "../../src/settings/settings.ts";
 import { amountsOf, namedAmounts } from "../../src/spend/ledger/amounts.ts";
@@ -98,6 +99,28 @@ test("cached and reasoning tokens have their own rates, and counts that do not a
   const claude = await find({ provider: "anthropic-claude", id: "claude-sonnet-4-5" }, { providerId: "anthropic" });
   expect(claude({ ...usage, cache_write_1h_tokens: 40 }) * 1e6).toBeCloseTo(400 * 3 + 150 + 60 * 3.75 + 40 * 6 + 1500);
   expect(claude({ input_tokens: 300_000 })).toBeCloseTo(0.3 * 6);
+});
+
+test("a longer prefix hides neither the price nor the window that a shorter one states", async () => {
+  const price = (rate) => ({ input_usd_per_million: rate, output_usd_per_million: rate });
+  const table = {
+    own: { ...price(1), context_window: 8000 },
+    "own-wide": { context_window: 9000 },
+    "own-dear": price(2),
+  };
+  const settings = parseSettings({ MODEL_CAPABILITIES_JSON: JSON.stringify(table) });
+  const factsOf = async (id) => [
+    (await priceFinder(settings)({ provider: "openai", id }, undefined))?.({ input_tokens: 1e6 }),
+    describedModel(settings, id).context_window,
+  ];
+  expect(await factsOf("own-wide")).toEqual([1, 9000]);
+  expect(await factsOf("own-dear")).toEqual([2, 8000]);
+});
+
+test("a misspelt rate is refused at the start, and any other unknown key is ignored", () => {
+  const parse = (own) => parseSettings({ MODEL_CAPABILITIES_JSON: JSON.stringify({ own }) }).MODEL_CAPABILITIES_JSON;
+  expect(() => parse({ input_usd_per_1m: 1, output_usd_per_1m: 2 })).toThrow("The rates are input_usd_per_million");
+  expect(parse({ accepts_audio: true })).toEqual({ own: {} });
 });
 
 test("half a price is refused at the start, since the other half would pass for free", () => {

@@ -1,6 +1,7 @@
 // How much a model takes. The operator's word comes first, then that of the model's server, then a published table.
 import { LRUCache } from "lru-cache";
 import type { ModelChoice, ModelLimits } from "../../domain/model.ts";
+import { isRate } from "../../settings/models.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Provider } from "../provider.ts";
 import { publishedWindow } from "./table.ts";
@@ -12,11 +13,22 @@ const ASK_AGAIN_AFTER_FAILURE_MS = 5000;
 
 export type ModelDescription = NonNullable<Settings["MODEL_CAPABILITIES_JSON"]>[string];
 
-/** What the operator has said of a model, under its id or the longest prefix of it. */
-export function describedModel({ MODEL_CAPABILITIES_JSON: table }: Settings, id: string): ModelDescription {
+function isOnlyAPrice(entry: ModelDescription): boolean {
+  return entry.input_usd_per_million !== undefined && Object.keys(entry).every(isRate);
+}
+
+/**
+ * What the operator has said of a model, under its id or the longest prefix of it. Prices are looked up apart from the
+ * rest, with their own `counts`, so that stating one never hides what a shorter prefix says of the other.
+ */
+export function describedModel(
+  { MODEL_CAPABILITIES_JSON: table }: Settings,
+  id: string,
+  counts = (entry: ModelDescription): boolean => !isOnlyAPrice(entry),
+): ModelDescription {
   if (!table) return {};
-  const prefixes = Object.keys(table).filter((prefix) => id.startsWith(prefix));
-  return table[prefixes.sort((a, b) => b.length - a.length)[0] ?? ""] ?? {};
+  const fitting = Object.entries(table).filter(([prefix, entry]) => id.startsWith(prefix) && counts(entry));
+  return fitting.sort(([one], [other]) => other.length - one.length)[0]?.[1] ?? {};
 }
 
 /** Gives a function that finds a model's limits, and never rejects. Only its first call for a model has to wait. */
