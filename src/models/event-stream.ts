@@ -51,6 +51,7 @@ export function postForEvents(
     const decoder = new StringDecoder();
     let controller: Dispatcher.DispatchController | undefined;
     let refused: { status: number; headers: Record<string, string | string[] | undefined>; text: string } | undefined;
+    let streams = false;
     let settled = false;
 
     function settle(): void {
@@ -101,7 +102,7 @@ export function postForEvents(
           if (settled) started.abort(signal.reason);
         },
         onResponseStart(_, status, headers) {
-          const streams = status === 200 && String(headers["content-type"]).includes("event-stream");
+          streams = status === 200 && String(headers["content-type"]).includes("event-stream");
           refused = streams ? undefined : { status, headers, text: "" };
         },
         onResponseData(_, chunk) {
@@ -126,7 +127,7 @@ export function postForEvents(
         onResponseError(_, error) {
           if (refused) return end();
           controller = undefined;
-          fail(connectionFailure(error));
+          fail(connectionFailure(error).taken(streams));
         },
       },
     );

@@ -43,7 +43,7 @@ function cannotInitialize({ provider, id }: ModelChoice, cause: string): EngineE
 function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderError {
   let { message } = error;
   for (const secret of secrets) if (secret) message = message.replaceAll(secret, "[redacted]");
-  return new ProviderError(error.kind, message, error.retryAfterMs, error.status);
+  return new ProviderError(error.kind, message, error.retryAfterMs, error.status).taken(error.wasTaken);
 }
 
 /** llama.cpp's Responses API calls a reply complete even if the output limit ended it. */

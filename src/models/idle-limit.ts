@@ -16,7 +16,10 @@ export async function withIdleLimit<Result>(
   function check(): void {
     const left = reply.grewAt + idleMs - performance.now();
     if (left > 0) timer = setTimeout(check, left);
-    else controller.abort(new ProviderError("no_answer", `Timeout: the model sent nothing for ${idleMs / 1000} s`));
+    else
+      controller.abort(
+        new ProviderError("no_answer", `Timeout: the model sent nothing for ${idleMs / 1000} s`).taken(),
+      );
   }
 
   outer.throwIfAborted();

@@ -31,6 +31,8 @@ export type FailureKind = keyof typeof EXPLANATIONS;
 export class ProviderError extends Error {
   /** The model that was called, which after a fallback is not the agent's. The gateway sets it. */
   model?: ModelChoice;
+  /** The provider had taken the request, and so bills its prompt even if no output came. */
+  wasTaken = false;
 
   constructor(
     readonly kind: FailureKind,
@@ -41,6 +43,12 @@ export class ProviderError extends Error {
     readonly status?: number,
   ) {
     super(message);
+  }
+
+  /** Sets `wasTaken`. */
+  taken(wasTaken = true): this {
+    this.wasTaken = wasTaken;
+    return this;
   }
 
   get retryable(): boolean {

@@ -101,10 +101,10 @@ export class ReplyBuilder {
   }
 
   build(): ModelReply {
-    if (!this.#ending) throw new ProviderError("no_answer", "The stream ended before the reply did");
+    if (!this.#ending) throw new ProviderError("no_answer", "The stream ended before the reply did").taken();
     // With no text sent, the call can be made again on a shorter history.
     if (this.#ending === "window_full" && !this.#text) {
-      throw new ProviderError("context_overflow", "The context window filled up before the model had answered");
+      throw new ProviderError("context_overflow", "The context window filled up before the model had answered").taken();
     }
     const { model } = this;
     const message: AssistantMessage = { role: "assistant", text: this.#text };

@@ -4,6 +4,7 @@
 import type { ModelCall, ModelRequest, Price, Usage } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
 import { BYTES_PER_TOKEN, historyTokens, promptTokens } from "../models/policies/tokens.ts";
+import { ProviderError } from "../models/provider-error.ts";
 import type { Alerts } from "./alerts.ts";
 import { clear, type GuardParts, type Standing } from "./guard.ts";
 import { amountsOf, NANO } from "./ledger/amounts.ts";
@@ -83,7 +84,8 @@ export class Meter {
           outputBytes += bytes;
         };
         const reply = await call({ ...request, onOutput }, sink);
-        const isCounted = reply.usage.input_tokens !== undefined;
+        // No prompt is empty, so a server that reports zero has not counted.
+        const isCounted = Boolean(reply.usage.input_tokens);
         const used = isCounted ? priced(reply.usage, price) : estimate();
         settle(used, false);
         if (isCounted) return { ...reply, usage: used };
@@ -92,7 +94,7 @@ export class Meter {
         return { ...reply, usage, estimatedTokens: estimated_tokens };
       } catch (error) {
         // A provider bills nothing for a call that it refused.
-        if (outputBytes > 0 || request.signal.aborted) cutOff();
+        if (outputBytes > 0 || request.signal.aborted || (error instanceof ProviderError && error.wasTaken)) cutOff();
         else settle({}, true);
         throw error;
       }

@@ -1,5 +1,6 @@
 // What is charged, to whom, and who may see it.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { dataFrame } from "../support/model-server/format.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
 import { delegationTo, report, rowOf, SPEND_ENV, succeed, turn, withHelper } from "./support.ts";
 
@@ -95,6 +96,21 @@ describeStores("Usage", (storeEnv) => {
     const cancelled = await ofAgent(held);
     expect(cancelled).toMatchObject({ calls: 1, estimated_calls: 1, failed_calls: 1, output_tokens: 3 });
     expect((await admin.run(stream.runId)).usage.cost_usd).toBe(cancelled.cost_usd);
+  });
+
+  const choices = [{ index: 0, delta: { content: "Twelve bytes" }, finish_reason: "stop" }];
+  test.each([
+    ["is dropped before any output", { cutAfter: 0 }],
+    ["ends before any output", { cutAfter: 0, cutBy: "end" }],
+    ["reports zero tokens", { events: dataFrame({ choices, usage: { prompt_tokens: 0, completion_tokens: 0 } }) }],
+  ])("a call that %s is not free", async (_, reply) => {
+    const target = await stack.addAgent();
+    stack.model.script(reply);
+    await turn(admin, target);
+    const { estimated_calls, estimated_tokens, cost_usd } = await ofAgent(target);
+    expect(estimated_calls).toBe(1);
+    expect(estimated_tokens).toBeGreaterThan(100);
+    expect(cost_usd).toBeGreaterThan(0.05);
   });
 
   test("the estimate of a call that is under way gives way to the provider's count", async () => {

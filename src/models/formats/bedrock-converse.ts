@@ -117,7 +117,7 @@ export function converseReader(reply: ReplyBuilder): (event: Bedrock.ConverseStr
     else if (toolUse && call) reply.callArguments(call, toolUse.input ?? "");
     else if (messageStop?.stopReason) {
       const reason = messageStop.stopReason;
-      if (reason.startsWith("malformed")) throw new ProviderError("no_answer", reason);
+      if (reason.startsWith("malformed")) throw new ProviderError("no_answer", reason).taken();
       if (reason === "model_context_window_exceeded") reply.finish("window_full");
       else reply.finish(NATURAL_STOPS.includes(reason) ? "complete" : "truncated");
     } else if (metadata?.usage) {

@@ -110,7 +110,8 @@ export const gemini: WireFormat = {
       }
       const { content, finishReason } = candidates?.[0] ?? {};
       content?.parts?.forEach(readPart);
-      if (finishReason && BOTCHED_CALLS.includes(finishReason)) throw new ProviderError("no_answer", finishReason);
+      if (finishReason && BOTCHED_CALLS.includes(finishReason))
+        throw new ProviderError("no_answer", finishReason).taken();
       if (finishReason) reply.finish(finishReason === "STOP" ? "complete" : "truncated");
       if (usage?.promptTokenCount !== undefined) {
         reply.usage = {

@@ -82,12 +82,12 @@ function failIfError(route: Route, event: JsonObject): void {
 type Answer = Dispatcher.ResponseData;
 
 /** Gives the body in pieces. A failure of the connection becomes a `ProviderError`. */
-async function* piecesOf({ body }: Answer): AsyncGenerator<string> {
+async function* piecesOf({ body, statusCode }: Answer): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   try {
     for await (const chunk of body.iterator({ destroyOnReturn: false })) yield decoder.decode(chunk, { stream: true });
   } catch (error) {
-    throw connectionFailure(error as Error);
+    throw connectionFailure(error as Error).taken(statusCode === 200);
   } finally {
     // After the last event the body has nearly ended. Reading on keeps the connection for the next call.
     body.dump({ limit: Number.MAX_SAFE_INTEGER, signal: AbortSignal.timeout(LINGER_MS) }).catch(() => {});
@@ -166,7 +166,7 @@ export function fetchReply(
       await outlet.drained(limited);
     }
     const reply = assembler.reply();
-    if (!reply) throw new ProviderError("no_answer", "The stream ended before the reply did");
+    if (!reply) throw new ProviderError("no_answer", "The stream ended before the reply did").taken();
     return reply;
   }
 
