@@ -2,9 +2,11 @@ import { digest } from "../common/hash.ts";
 import type { Namespace } from "../domain/messages.ts";
 import type { ModelCall } from "../domain/model.ts";
 import { rootOf, type Scope } from "../domain/scope.ts";
-import { payerOf, WARNING_SHARE } from "../domain/spend.ts";
+import { type Payer, payerOf, WARNING_SHARE } from "../domain/spend.ts";
 import { SILENCE } from "../models/attempts.ts";
 import { describeAllowance, describeReset, type Standing } from "../spend/guard.ts";
+import { holdersOf } from "../spend/ledger/books.ts";
+import { userKey } from "../spend/spenders.ts";
 import type { Run } from "./run.ts";
 import type { TurnAgent } from "./turn-agents.ts";
 
@@ -34,20 +36,23 @@ export function warnOnce(scope: Scope, messages: readonly string[]): void {
   }
 }
 
-/** A user hears that a budget of their own is running out. Others' budgets are their owners' concern. */
-function budgetWarnings(standings: readonly Standing[]): string[] {
+/** A user hears that a budget is running out if it is their own, or that of an agent that they own or of its team. */
+function budgetWarnings({ user, agents }: Payer, standings: readonly Standing[]): string[] {
+  const owned = agents.filter(({ owner }) => owner === user.subject);
   return standings
-    .filter(({ subject, budget, spent }) => subject && spent >= budget.usd * WARNING_SHARE)
+    .filter(({ budget, spent }) => spent >= budget.usd * WARNING_SHARE)
+    .filter(({ holder }) => holdersOf({ user: userKey(user.subject), agents: owned }).includes(holder))
     .map((standing) => `The ${describeAllowance(standing)}, is nearly used up. ${describeReset(standing)}.`);
 }
 
 /** `call`, held to the budgets of `scope` and charged to it. See `Metering` for `inputTokens`. */
 export function metered(run: Run, scope: Scope, call: ModelCall, inputTokens?: () => number): ModelCall {
+  const payer = payerOf(scope);
   return run.meter.wrap(
     {
-      payer: payerOf(scope),
+      payer,
       inputTokens,
-      onStart: (standings) => warnOnce(scope, budgetWarnings(standings)),
+      onStart: (standings) => warnOnce(scope, budgetWarnings(payer, standings)),
       onCutOff: (usage) => run.noteCutOff({ namespace: scope.namespace, usage }),
     },
     call,

@@ -4,7 +4,6 @@ import { repeat } from "../common/repeat.ts";
 import type { ModelCall } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { Store } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";
 import { Balances } from "./ledger/balances.ts";
 import { Ledger } from "./ledger/ledger.ts";
@@ -21,7 +20,6 @@ const FOLD_MILLISECONDS = 60_000;
 const FOLD_PAGES = 500;
 
 export interface SpendParts extends NoticeParts {
-  store: Store;
   models: MeterParts["models"];
   settings: Pick<Settings, "HARNESS_ENGINE_STORE_PATIENCE_SECONDS">;
 }

@@ -86,6 +86,31 @@ test("a budget's targets and its agent's are told once at 80% and once at 100%",
   expect((await budgetsOf(replica.alice)).map((budget) => budget.notify)).toEqual([undefined]);
 });
 
+test("a team's budget is told to its agents' owners, at their targets and in their own turns", async () => {
+  const receiver = await startReceiver();
+  onTestFinished(() => receiver.close());
+  const owner = replica.as("admin", { groups: ["admins", "desk"] });
+  const { _id: agent_id } = await succeed(
+    owner.post("/api/dynamic-agents", {
+      ...{ name: "Of a team", system_prompt: "Help.", model: { provider: "openai", id: "example-model" } },
+      ...{
+        visibility: "team",
+        owner_team_slug: "desk",
+        notify: [{ on: ["budget"], url: receiver.url, format: "slack" }],
+      },
+    }),
+  );
+  const member = replica.as("member", { groups: ["desk"] });
+  for (let count = 0; count < 9; count++) await turn(member, anew({ agent_id }));
+  await setBudget(admin, "desk", { team: "desk" }, 0.11);
+  expect((await turn(member, anew({ agent_id }))).of("warning")).toEqual([]);
+  await stack.until(() => receiver.requests.length > 0);
+  expect(receiver.requests[0].body.text).toContain("of the team 'desk', $0.11 a month, is nearly used up");
+  expect((await turn(owner, anew({ agent_id }))).of("warning")).toMatchObject([
+    { message: expect.stringContaining("is nearly used up") },
+  ]);
+});
+
 test("each_user gives every user that much, and a suggestion is held to it too", async () => {
   const target = await stack.addAgent();
   await setBudget(admin, "everyone", { each_user: true }, 0.01);
