@@ -1,4 +1,6 @@
 // The audit log: what it records, how it is read, and what is taken out of it.
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { Audit } from "../src/access/audit/audit.ts";
 import { COMMANDS } from "../src/cli/command.ts";
@@ -126,6 +128,16 @@ describeStores("The audit log", (storeEnv, store) => {
     );
     expect(after.filter((row) => JSON.stringify(row).includes("leaver"))).toEqual([]);
     expect(await rows({ action: "user.erase" })).toMatchObject([{ actor: "user-root" }]);
+  });
+
+  test("what an erased admin did as one stays under their subject", async () => {
+    const former = replica.as("former", { groups: ["admins"] });
+    await data(former.post("/api/auth/api-keys", { name: "Mine" }));
+    await data(former.request("PUT", "/api/v1/budgets/lifted", { scope: { team: "ops" }, usd: 1e6, period: "day" }));
+    await data(former.request("DELETE", "/api/v1/budgets/lifted"));
+    await data(former.request("PUT", "/api/v1/allowed-models", { models: null }));
+    await data(admin.request("DELETE", "/api/admin/users?id=user-former&erase=true"));
+    expect(await actions({ actor: "user-former" })).toEqual(["budget.set", "budget.delete", "allowed_models.set"]);
   });
 
   test("a cursor gives each row once, while others are written and two replicas read", async () => {
@@ -280,4 +292,32 @@ describeStores("The audit log", (storeEnv, store) => {
     const answer = await admin.get(`/api/v1/audit?${query}`);
     expect([answer.status, JSON.stringify(answer.body)]).toEqual([status, expect.stringContaining(words)]);
   });
+});
+
+test("the command follows the log through an outage, and ends at a refusal", async () => {
+  const page = { items: [{ sequence: 8 }], cursor: 8, has_more: true };
+  const answers = [
+    (response) => response.destroy(),
+    (response) => response.writeHead(503).end(),
+    (response) => response.end(JSON.stringify({ success: true, data: page })),
+    (response) => response.writeHead(401).end(JSON.stringify({ error: "The key was revoked" })),
+  ];
+  const cursors = [];
+  const server = createServer((request, response) => {
+    cursors.push(request.url.split("after=")[1]);
+    answers.shift()(response);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const [write, remark] = [process.stdout, process.stderr].map((one) => vi.spyOn(one, "write").mockReturnValue(true));
+  for (const spy of [write, remark]) onTestFinished(() => spy.mockRestore());
+  const environment = {
+    HARNESS_ENGINE_URL: `http://127.0.0.1:${server.address().port}`,
+    HARNESS_ENGINE_API_KEY: "dummy",
+  };
+  const following = (await COMMANDS.audit.load()).run(["--follow", "--after", "7"], environment);
+  await expect(following).rejects.toThrow("The key was revoked");
+  expect(cursors).toEqual(["7", "7", "7", "8"]);
+  expect(write.mock.calls).toEqual([['{"sequence":8}\n']]);
+  expect(remark.mock.calls).toEqual([[expect.stringContaining("Trying again from --after 7")]]);
 });

@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import type { AuditQuery, AuditRow, Client } from "../../client/index.ts";
+import { ApiError, isOutage } from "../../client/errors.ts";
+import type { AuditPage, AuditQuery, AuditRow, Client } from "../../client/index.ts";
+import { Patience } from "../../client/retry.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP, connect } from "../connection.ts";
@@ -13,6 +15,7 @@ As an admin, shows who did what, newest first.
 
   --action ACTION   Such as approval.reject, or approval for all of that kind
   --actor USER      An email address or a subject
+  --owner SUBJECT   Whose conversation, agent, secret or account it was done to
   --agent ID, --conversation ID, --run ID, --target ID
   --from DATE, --to DATE   Days in UTC, or times
   --after N, --before N    Go on from a row's number. With --after, the oldest come first
@@ -27,7 +30,7 @@ const FOLLOW_MILLISECONDS = 2000;
 const TEXT = { type: "string" } as const;
 const FLAG = { type: "boolean" } as const;
 const OPTIONS = {
-  ...{ action: TEXT, actor: TEXT, agent: TEXT, conversation: TEXT, run: TEXT, target: TEXT },
+  ...{ action: TEXT, actor: TEXT, owner: TEXT, agent: TEXT, conversation: TEXT, run: TEXT, target: TEXT },
   ...{ from: TEXT, to: TEXT, after: TEXT, before: TEXT, limit: TEXT },
   ...{ json: FLAG, csv: FLAG, follow: FLAG },
 };
@@ -36,9 +39,23 @@ async function write(piece: string | Uint8Array): Promise<void> {
   if (!process.stdout.write(piece)) await once(process.stdout, "drain");
 }
 
-async function follow({ audit }: Client, query: AuditQuery): Promise<never> {
-  for (let after = query.after ?? (await audit.list({ limit: 1 })).items[0]?.sequence ?? 0; ; ) {
-    const { items, cursor, has_more } = await audit.list({ ...query, after });
+/** A follower that ended with each deploy would be started again from the newest row, and miss those in between. */
+async function pageWhenBack({ audit }: Client, query: AuditQuery): Promise<AuditPage> {
+  const patience = new Patience(Infinity);
+  for (let isFirst = true; ; isFirst = false) {
+    try {
+      return await audit.list(query);
+    } catch (error) {
+      if (!(error instanceof ApiError) || !(isOutage(error) || error.status === 503)) throw error;
+      if (isFirst) remark(`${error.message}. Trying again from --after ${query.after}.`, "yellow");
+      await patience.wait(error);
+    }
+  }
+}
+
+async function follow(client: Client, query: AuditQuery): Promise<never> {
+  for (let after = query.after ?? (await client.audit.list({ limit: 1 })).items[0]?.sequence ?? 0; ; ) {
+    const { items, cursor, has_more } = await pageWhenBack(client, { ...query, after });
     for (const row of items) await write(`${JSON.stringify(row)}\n`);
     after = cursor;
     if (!has_more) await sleep(FOLLOW_MILLISECONDS);

@@ -8,7 +8,8 @@ import type { Where } from "../../store/store.ts";
 import type { Erased } from "./schemas.ts";
 
 /** What only an admin can do. These rows go on naming who did it. */
-const OF_AN_ADMIN = /^(user|run|files|audit)\.|^conversation\.(?!share)/;
+const OF_AN_ADMIN =
+  /^(user|run|evaluation|files|audit|budget|allowed_models)\.|^conversation\.(?!share)|^secret\.rotate/;
 /** The `target` of these is a tool's name. */
 const OF_A_CALL = /^(approval|form|tool)\./;
 
