@@ -1,6 +1,7 @@
 // A server's questions as forms, in each revision and transport, and both kinds of pause in a sandbox.
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { elicitedForm } from "../../src/tools/builtin/elicited-form.ts";
 import { calling, startCodingStack } from "../coding/support.ts";
 import { data } from "../console-api/support.ts";
 import { callInShell, follow, node, resume, start } from "../programs/support.ts";
@@ -24,6 +25,17 @@ const BOOK = {
     return JSON.stringify(await server.elicitInput(FORM, options).catch(() => (BOOK.gaveUp = "Gave up")));
   },
 };
+
+test("a form says what its choices mean, and how to write a date", () => {
+  const properties = {
+    plan: { type: "string", enum: ["p1", "p2"], enumNames: ["Basic", "Pro"] },
+    start: { type: "string", format: "date" },
+  };
+  expect(elicitedForm({ message: "Which?", requestedSchema: { properties } }).fields).toMatchObject([
+    { field_type: "select", field_values: ["p1", "p2"], field_description: "p1: Basic\np2: Pro" },
+    { field_type: "text", field_description: "A date, such as 2027-01-31" },
+  ]);
+});
 
 describeStores("A server's elicitation", (storeEnv, store) => {
   let stack, replica, other, mcp;

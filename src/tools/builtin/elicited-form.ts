@@ -13,6 +13,8 @@ const property = choosable.extend({
   description: text,
   default: z.union([z.string(), z.number(), z.boolean(), listAsText]).optional().catch(undefined),
   items: choosable.nullish(),
+  /** The titles of `enum`, as MCP's revision 2025-06-18 gives them. */
+  enumNames: z.array(z.string()).optional().catch(undefined),
 });
 const elicitation = z.object({
   message: z.string(),
@@ -29,10 +31,17 @@ const FIELD_TYPES = new Map([
   ["uri", "url"],
 ]);
 
+/** A form has no field for these, so they are typed as text. */
+const FORMAT_HINTS = new Map([
+  ["date", "A date, such as 2027-01-31"],
+  ["date-time", "A time, such as 2027-01-31T09:00:00Z"],
+]);
+
 function fieldOf(name: string, given: z.output<typeof property>, required: boolean): JsonObject {
   const { enum: plain, oneOf, anyOf } = given.items ?? given;
-  const described = oneOf ?? anyOf;
-  const choices = described?.map((option) => option.const) ?? plain;
+  const described: z.output<typeof options> =
+    oneOf ?? anyOf ?? plain?.map((value, at) => ({ const: value, title: given.enumNames?.[at] }));
+  const choices = described?.map((option) => option.const);
   const meanings = (described ?? []).map(({ const: value, title, description }) => {
     const meaning = description ?? title;
     return meaning && meaning !== value && `${value}: ${meaning}`;
@@ -40,7 +49,8 @@ function fieldOf(name: string, given: z.output<typeof property>, required: boole
   return {
     field_name: name,
     field_label: given.title ?? null,
-    field_description: [given.description, ...meanings].filter(Boolean).join("\n") || null,
+    field_description:
+      [given.description, FORMAT_HINTS.get(given.format ?? ""), ...meanings].filter(Boolean).join("\n") || null,
     field_type: FIELD_TYPES.get(given.format ?? "") ?? FIELD_TYPES.get(given.type) ?? (choices ? "select" : "text"),
     field_values: choices ?? null,
     default_value: given.default ?? null,
