@@ -23,8 +23,17 @@ export interface OutputSchema {
   isChecked?: boolean;
 }
 
+/** A setting that not every model takes. */
+export type OptionalSetting =
+  "temperature" | "topP" | "stop" | "seed" | "frequencyPenalty" | "presencePenalty" | "reasoningEffort";
+
 export interface ModelOptions {
   temperature?: number;
+  topP?: number;
+  stop?: readonly string[];
+  seed?: number;
+  frequencyPenalty?: number;
+  presencePenalty?: number;
   maxOutputTokens?: number;
   /** Asks for reasoning, on models that offer it. */
   reasoningEffort?: "low" | "medium" | "high";
@@ -33,6 +42,8 @@ export interface ModelOptions {
   /** False asks for one call at most. Gemini and Bedrock cannot be asked. */
   parallelCalls?: boolean;
   output?: OutputSchema;
+  /** The settings that a client asked for. The call goes on without any that the model does not take. */
+  optional?: readonly OptionalSetting[];
 }
 
 /** In tokens. */
@@ -85,6 +96,8 @@ export interface ModelReply {
   truncated?: boolean;
   /** Set if the provider reported no usage, so that a limit on tokens holds all the same. */
   estimatedTokens?: number;
+  /** Those of the request's `optional` settings that the model was not sent. */
+  unsent?: readonly OptionalSetting[];
 }
 
 /** Rejects with the signal's reason when aborted, and with a `ProviderError` if the provider fails or breaks off. */

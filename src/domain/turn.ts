@@ -3,9 +3,11 @@
 import type { z } from "zod";
 import type { Caller } from "./caller.ts";
 import type { JsonObject, ToolDescriptor } from "./messages.ts";
-import type { ModelOptions, OutputSchema } from "./model.ts";
+import type { ModelOptions, OptionalSetting, OutputSchema } from "./model.ts";
 import type { Rehearsal } from "./rehearsal.ts";
 import type { actorSchema } from "./views.ts";
+
+export type Sampling = Pick<ModelOptions, OptionalSetting | "maxOutputTokens" | "parallelCalls">;
 
 /** What a request adds to its agent for one turn. */
 export interface TurnOptions {
@@ -21,7 +23,12 @@ export interface TurnOptions {
   /** The top-level agent may call these, and the client runs them. */
   clientTools?: readonly ToolDescriptor[];
   /** For the top-level agent's model calls. */
-  sampling?: Pick<ModelOptions, "temperature" | "maxOutputTokens" | "reasoningEffort" | "parallelCalls">;
+  sampling?: Sampling;
+  /**
+   * Tools and settings that the agent does not take are left out with a warning, and not refused. Chat pages send them
+   * unasked. `warnings` are for what the protocol's parser has left out already.
+   */
+  bestEffort?: { warnings: readonly string[] };
   /** Set only by an evaluation, on a throwaway conversation. */
   rehearsal?: Rehearsal;
 }

@@ -275,6 +275,41 @@ test("a model that refuses a temperature is asked without one, from then on", as
   expect(server.requests.map(({ wire }) => wire.body.temperature)).toEqual([0, undefined, undefined]);
 });
 
+const SETTINGS = { topP: 0.5, stop: ["END"], seed: 7, frequencyPenalty: 1 };
+
+test.each([
+  ["openai", "gpt-4.1", { top_p: 0.5, stop: ["END"], seed: 7, frequency_penalty: 1 }, undefined],
+  ["azure-openai", "chat", { top_p: 0.5 }, ["seed", "frequencyPenalty", "stop"]],
+  ["openai", "o3", { seed: 7 }, ["topP", "frequencyPenalty", "stop"]],
+  [
+    "aws-bedrock",
+    "meta.llama3",
+    { inferenceConfig: { topP: 0.5, stopSequences: ["END"] } },
+    ["seed", "frequencyPenalty"],
+  ],
+  [
+    "google-gemini",
+    "gemini-2.5-flash",
+    { generationConfig: { topP: 0.5, stopSequences: ["END"], seed: 7 } },
+    undefined,
+  ],
+])("sends %s %s the settings of a client that it takes, and names the others", async (provider, id, body, unsent) => {
+  server.script({ chunks: ["Hi"] });
+  const reply = await ask({ provider, id }, { options: { ...SETTINGS, optional: Object.keys(SETTINGS) } });
+  expect(server.requests[0].wire.body).toMatchObject(body);
+  expect(server.requests[0].wire.text).not.toContain("temperature");
+  expect(reply.unsent).toEqual(unsent);
+});
+
+test("a client's value that a provider refuses is left out of that call, and of nobody else's", async () => {
+  server.script({ status: 400, error: "temperature: range: 0..1" }, { chunks: ["Hi"] }, { chunks: ["Hi"] });
+  const model = { provider: "anthropic-claude", id: "claude-sonnet-4-5" };
+  const reply = await ask(model, { options: { temperature: 1.5, optional: ["temperature"] } });
+  expect(reply.unsent).toEqual(["temperature"]);
+  await ask(model, { options: { temperature: 0.2 } });
+  expect(server.requests.map(({ wire }) => wire.body.temperature)).toEqual([1.5, 0, 0.2]);
+});
+
 test("knows for how long a provider throttles a model", async () => {
   const model = { provider: "openai", id: "busy" };
   server.script({ status: 429, retryAfter: new Date(Date.now() + 3_600_000).toUTCString() });

@@ -7,7 +7,15 @@ import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import type { Attachment, SignedReasoning } from "../domain/messages.ts";
-import type { DeltaSink, ModelChoice, ModelGateway, ModelLimits, ModelReply, ModelRequest } from "../domain/model.ts";
+import type {
+  DeltaSink,
+  ModelChoice,
+  ModelGateway,
+  ModelLimits,
+  ModelReply,
+  ModelRequest,
+  OptionalSetting,
+} from "../domain/model.ts";
 import { providerId } from "../domain/model.ts";
 import { createDispatcher } from "../network/outbound.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -22,6 +30,7 @@ import type { Provider, ProviderRequest } from "./provider.ts";
 import { ProviderError } from "./provider-error.ts";
 import { createProviders } from "./providers/providers.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
+import { refusedSetting, unsendable } from "./sampling.ts";
 import { wireToolName } from "./wire-names.ts";
 
 /** A deployment may be given another model under the same name. */
@@ -50,6 +59,14 @@ function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderEr
 function markedIfCut(reply: ModelReply, { options }: ProviderRequest): ModelReply {
   const reachedLimit = (reply.usage.output_tokens ?? 0) >= (options.maxOutputTokens ?? Infinity);
   return reachedLimit ? { ...reply, truncated: true } : reply;
+}
+
+function without(request: ModelRequest, unsent: readonly OptionalSetting[]): ModelRequest {
+  if (unsent.length === 0) return request;
+  return {
+    ...request,
+    options: { ...request.options, ...Object.fromEntries(unsent.map((name) => [name, undefined])) },
+  };
 }
 
 export function createModelGateway(settings: Settings, log: Log): ModelGateway {
@@ -81,7 +98,9 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
 
   function prepare(request: ModelRequest, provider: Provider, limits: ModelLimits, dialect: Dialect): ProviderRequest {
     const { model, options = {} } = request;
-    const { toolChoice } = options;
+    const { toolChoice, topP, stop, seed, frequencyPenalty, presencePenalty } = options;
+    // `top_p` does nothing at the default temperature of zero, and Claude refuses the two together.
+    const usualTemperature = topP === undefined ? provider.temperature : undefined;
     const described = describedModel(settings, model.id);
     const reads = (file: Attachment): boolean => providerReads(provider.files, file) && modelAccepts(described, file);
     const takes = (reasoning: SignedReasoning): boolean =>
@@ -96,7 +115,12 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
       messages: beginningWithUser(messages),
       tools: request.tools,
       options: {
-        temperature: dialect.temperature ? (options.temperature ?? provider.temperature) : undefined,
+        temperature: dialect.temperature ? (options.temperature ?? usualTemperature) : undefined,
+        topP,
+        stop,
+        seed,
+        frequencyPenalty,
+        presencePenalty,
         maxOutputTokens: longestReply && Math.min(longestReply, dialect.outputLimit ?? longestReply),
         reasoningEffort: options.reasoningEffort,
         output: refusedOutputs.has(outputKey(request)) ? undefined : outputToSend(request),
@@ -125,18 +149,29 @@ export function createModelGateway(settings: Settings, log: Log): ModelGateway {
     const limits = await abortable(findLimits(model, provider), signal);
     let dialect = learned.get(keyOf(model)) ?? { ...guessDialect(model), ...provider.dialect };
     const refused: Dialect[] = [];
+    const refusedSettings: OptionalSetting[] = [];
     for (;;) {
-      const prepared = prepare(request, provider, limits, dialect);
+      const unsent = [...new Set([...refusedSettings, ...unsendable(request, dialect)])];
+      const prepared = prepare(without(request, unsent), provider, limits, dialect);
       const reply = new ReplyBuilder(request, sink, settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS);
       try {
         await withIdleLimit(reply, idleMs, signal, (limited) =>
           provider.stream({ ...prepared, signal: limited }, reply),
         );
         if (refused.length > 0) learned.set(keyOf(model), dialect);
-        return markedIfCut(reply.build(), prepared);
+        const built = markedIfCut(reply.build(), prepared);
+        return unsent.length > 0 ? { ...built, unsent } : built;
       } catch (error) {
         if (!(error instanceof ProviderError) || !reply.isEmpty) throw error;
         if (refusesReasoning(error) && dropReasoning(prepared)) continue;
+        const setting = refusedSetting(
+          error,
+          request.options?.optional?.filter((name) => !unsent.includes(name)) ?? [],
+        );
+        if (setting) {
+          refusedSettings.push(setting);
+          continue;
+        }
         refused.push(dialect);
         const next = corrections(dialect, error)
           .map((corrected) => ({ ...corrected, ...provider.dialect }))

@@ -22,7 +22,7 @@ import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Broker, type BrokerParts } from "./broker.ts";
 import { type Capacity, SubagentPlaces } from "./capacity.ts";
-import { requireHonoured, warnOfHiddenTools, withSampling } from "./client-options.ts";
+import { requireHonoured, warnOfUnhonoured, withSampling } from "./client-options.ts";
 import type { CodingTurns } from "./coding/coding-turns.ts";
 import { warnOfLeftSession } from "./coding/notes.ts";
 import { Equipment, type EquipmentParts } from "./equipment.ts";
@@ -161,7 +161,7 @@ export class AgentLoop {
     if (!scope.parent && run.plan.begins === "start") {
       for (const { attachment, why } of run.plan.droppedFiles ?? []) scope.warn(unreadWarning(attachment, why));
     }
-    warnOfHiddenTools(scope, equipment.tools);
+    if (!scope.parent) warnOfUnhonoured(scope, installed, run.plan.turn, equipment.tools);
     run.setUp ??= { at: Date.now(), tools: equipment.tools.size };
     const brokering: BrokerParts = {
       run,
@@ -181,7 +181,7 @@ export class AgentLoop {
     const isSteered = !scope.parent && run.transcript.unheard.length > 0;
     if (last?.role === "assistant" && last.cutShort && !isSteered) run.record([said(scope.namespace, CARRY_ON)]);
 
-    const context = scope.parent ? undefined : run.plan.turn.context;
+    const { context, sampling }: TurnOptions = scope.parent ? {} : run.plan.turn;
     const system = systemPrompt(this.#prompt, equipment.sets, context, outputGuidance(run, scope));
     const maxReplyCharacters = settings.HARNESS_ENGINE_MAX_REPLY_CHARACTERS;
     const drive = (): Promise<string> =>
@@ -191,7 +191,7 @@ export class AgentLoop {
         broker,
         system,
         tools: [...equipment.tools.values()],
-        callModel: this.#modelCall(),
+        callModel: withSampling(this.#modelCall(), scope, installed, sampling),
         installed,
         maxReplyCharacters,
         isTyped: this.isTyped,
@@ -237,9 +237,7 @@ export class AgentLoop {
 
   #modelCall(): ModelCall {
     const call = wrapModel(this.#equipment.policies, metered(this.run, this.#scope, this.parts.models.call));
-    const sampling = this.#scope.parent ? undefined : this.run.plan.turn.sampling;
-    return async (given, sink) => {
-      const request = withSampling(given, sampling);
+    return async (request, sink) => {
       for (const guard of this.#equipment.guards) {
         const notice = guard.endTurn?.();
         if (notice) return answerWith(notice, request, sink);

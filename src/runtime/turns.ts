@@ -37,6 +37,7 @@ function resumedOptions(paused: StoredTurn, given: TurnOptions): TurnOptions {
     override: paused.id ? paused.override : (paused.override ?? given.override),
     clientTools: given.clientTools ?? paused.clientTools,
     sampling: given.sampling ?? paused.sampling,
+    bestEffort: given.bestEffort ?? paused.bestEffort,
     maxTokens: budgets.length > 0 ? Math.min(...budgets) : undefined,
   };
 }

@@ -45,6 +45,17 @@ describeStores("AG-UI clients", async (storeEnv) => {
     return { target, agent, say, answer, shown };
   }
 
+  test.each(["tickets_find", "show.chart"])(
+    "an agent that takes no tools goes on without the page's %s",
+    async (name) => {
+      const { say, shown } = await connect();
+      engine.script({ calls: [{ name: "tickets_find", args: {} }] }, { chunks: ["Open."] });
+      const { events } = await say("Find it.", { tools: [{ name, description: "", parameters: {} }] });
+      expect(events.find((event) => event.name === "warning").value.message).toContain("no tools from a client");
+      expect(shown().slice(1)).toEqual(["assistant||tickets_find", "tool|T-7 is open.", "assistant|Open."]);
+    },
+  );
+
   test("a run with reasoning and a tool succeeds, and the next one has its history", async () => {
     const { say, shown } = await connect();
     engine.script(

@@ -113,7 +113,7 @@ describe("Responses", () => {
       responses()
         .create({ model, input: "Hi.", ...fields })
         .catch(({ param, code }) => param ?? code);
-    expect(await refusal({ top_p: 0.5 })).toBe("top_p");
+    expect(await refusal({ top_logprobs: 2 })).toBe("top_logprobs");
     expect(await refusal({ temprature: 1 })).toBe("temprature");
     expect(await refusal({ tools: [{ type: "web_search" }] })).toBe("tools.0.type");
     expect(await refusal({ input: [{ type: "computer_call" }] })).toBe("input.0.type");
@@ -176,6 +176,49 @@ describe("Chat Completions", () => {
     const { id: _id, harness, ...fields } = parse(/```yaml\n(.*?)```/s.exec(guide)[1]);
     const { tools } = await engine.greet(await engine.stack.addAgent({ ...fields, harness: { id: harness } }));
     expect(tools).toEqual([]);
+  });
+
+  const complete = (model, fields, way = "whole") => {
+    const { completions } = new OpenAI({ baseURL: `${engine.replica.url}/v1`, apiKey: engine.token() }).chat;
+    const request = { model, messages: [{ role: "user", content: crypto.randomUUID() }], ...fields };
+    engine.script(says("Hi."));
+    return way === "whole" ? completions.create(request) : completions.stream(request).finalChatCompletion();
+  };
+  const warned = ({ warnings = [] }) => warnings.map(({ message }) => message);
+  const SETTINGS = { top_p: 0.5, stop: "END", seed: 7, presence_penalty: 1 };
+
+  test("settings reach the model, and the client is told of those that it does not take", async () => {
+    const on = (provider, id) => addAgent({ model: { provider, id } });
+    const sent = () => engine.stack.model.requests.at(-1).wire.body;
+    expect(warned(await complete(await on("openai", "gpt-4.1"), SETTINGS))).toEqual([]);
+    expect(sent()).toMatchObject({ ...SETTINGS, stop: ["END"] });
+
+    const claude = await on("anthropic-claude", "claude-sonnet-4-5");
+    const told = [expect.stringContaining("without `seed`, `presence_penalty`,")];
+    expect(warned(await complete(claude, SETTINGS, "streamed"))).toEqual(told);
+    expect(sent()).toMatchObject({ top_p: 0.5, stop_sequences: ["END"] });
+
+    const { responses } = new OpenAI({ baseURL: `${engine.replica.url}/v1`, apiKey: engine.token() });
+    engine.script(says("Hi."));
+    const response = await responses.create({ model: await on("openai", "gpt-5"), input: "Hi.", top_p: 0.5 });
+    expect(warned(response)).toEqual([expect.stringContaining("`top_p`")]);
+  });
+
+  test("what an agent does not take is left out with a warning, and a neutral value passes without one", async () => {
+    const model = await addAgent({ overridable: [] });
+    const neutral = { top_p: 1, stop: null, seed: null, tools: [], functions: [], logit_bias: {}, max_tokens: -1 };
+    expect(warned(await complete(model, { ...neutral, n: 1, frequency_penalty: 0, logprobs: false }))).toEqual([]);
+
+    const answer = await complete(model, { ...SETTINGS, top_k: 40, tools: [{ type: "function", function: LOCATE }] });
+    expect(warned(answer)).toEqual(["`top_k`", "client_tools", "`seed`"].map((word) => expect.stringContaining(word)));
+    expect(engine.stack.model.requests.at(-1).wire.text).not.toMatch(/top_p|locate/);
+  });
+
+  test("malformed tools are refused only by an agent that would use them", async () => {
+    const tools = [{ type: "web_search" }];
+    expect(warned(await complete(await addAgent(), { tools }))).toEqual([expect.stringContaining("no tools")]);
+    const refusal = await complete(await addAgent({ client_tools: true }), { tools }).catch((error) => error);
+    expect(refusal).toMatchObject({ status: 400, param: "tools.0.type" });
   });
 
   test("a tool's result counts when a new message follows it", async () => {

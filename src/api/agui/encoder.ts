@@ -147,7 +147,7 @@ export function createAguiEncoder(
         return send("CUSTOM", { name: "warning", value: { message: data.message, code: data.code } });
       case "tool.started": {
         const toolCallId = data.tool_call_id;
-        const isClients = data.client || offered.has(data.tool_name);
+        const isClients = data.client || (isPrinted && offered.has(data.tool_name));
         if (isClients) clientCalls.add(toolCallId);
         return isClients || shownCalls.has(toolCallId) ? "" : call(toolCallId, data.tool_name, data.arguments);
       }

@@ -10,6 +10,7 @@ import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
 import type { App } from "../app.ts";
 import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
+import { type Offer, readOffer } from "../offered-tools.ts";
 import type { ProtocolParts } from "../protocols.ts";
 import { answerOf, type PauseAnswer } from "../replies.ts";
 import { EVENT_STREAM } from "../responses.ts";
@@ -49,7 +50,10 @@ const runInput = z.object({
   messages: z.array(message).max(MAX_MESSAGES).default([]),
   context: z.array(z.object({ description: z.string(), value: z.string() })).nullish(),
   state: z.unknown().optional(),
-  tools: clientToolsSchema.nullish(),
+  tools: z
+    .array(z.looseObject({ name: z.string() }))
+    .nullish()
+    .describe("Used if the agent has `client_tools`."),
   resume: z.array(resumeEntry).max(1000).nullish(),
 });
 
@@ -99,12 +103,18 @@ function resumeOf(entries: ResumeEntry[]): Command {
 
 type RunInput = z.output<typeof runInput>;
 
-function optionsOf({ context, state, tools }: RunInput, messages: readonly ListedMessage[]): TurnOptions {
+function optionsOf(
+  { context, state }: RunInput,
+  messages: readonly ListedMessage[],
+  { tools, warnings }: Offer,
+): TurnOptions {
   const facts = context?.map(({ description, value }) => `${description}: ${value}`) ?? [];
   // Clients send an empty object when they keep no state.
   const shared = stringifyJson(state ?? {});
   if (shared !== "{}") facts.push(`The app's state: ${shared}`);
-  return { context: contextOf(messages, facts), clientTools: tools?.length ? tools : undefined };
+  const offered = tools.length > 0 ? { clientTools: tools } : undefined;
+  const bestEffort = offered || warnings.length > 0 ? { warnings } : undefined;
+  return { context: contextOf(messages, facts), ...offered, bestEffort };
 }
 
 /** What the client's own tools gave, since the agent last spoke. */
@@ -118,8 +128,12 @@ function resultsOf({ messages }: RunInput): PauseAnswer | undefined {
   );
 }
 
-function requestOf(input: RunInput, messages: readonly ListedMessage[]): Omit<RunRequest, "caller" | "agentId"> {
-  const common = { conversationId: input.threadId, turn: optionsOf(input, messages) };
+function requestOf(
+  input: RunInput,
+  messages: readonly ListedMessage[],
+  turn: TurnOptions,
+): Omit<RunRequest, "caller" | "agentId"> {
+  const common = { conversationId: input.threadId, turn };
   const resume = input.resume ?? [];
   const [before, last] = [input.messages.at(-2), input.messages.at(-1)];
   const hasNewMessage = last?.role === "user" && before?.toolCalls?.length;
@@ -131,22 +145,19 @@ function requestOf(input: RunInput, messages: readonly ListedMessage[]): Omit<Ru
   return { ...common, command, clientRequestId, onConflict: "queue" };
 }
 
-export function aguiRoutes(app: App, { runs, turns }: ProtocolParts): void {
+export function aguiRoutes(app: App, { runs, turns, usable }: ProtocolParts): void {
   const params = z.object({ agent_id: z.string() });
   const schema = { summary: "Run an agent over AG-UI 1.0", params, body: runInput, response: EVENT_STREAM };
 
   app.post("/api/v1/agui/:agent_id", { schema }, async ({ params, body, caller }, reply) => {
     const agentId = params.agent_id;
     const messages = body.messages.map(readMessage);
+    const parseTools = () => parseRequest(clientToolsSchema, body.tools ?? [], ["body", "tools"]);
+    const turn = optionsOf(body, messages, await readOffer(usable, caller, agentId, parseTools));
     const results = body.messages.at(-1)?.role === "tool" && !body.resume?.length ? resultsOf(body) : undefined;
     const record = results
-      ? await turns.answer(
-          caller,
-          await turns.require(caller, agentId, results.runId),
-          results.answer,
-          optionsOf(body, messages),
-        )
-      : (await runs.admit({ caller, agentId, ...requestOf(body, messages) })).record;
+      ? await turns.answer(caller, await turns.require(caller, agentId, results.runId), results.answer, turn)
+      : (await runs.admit({ caller, agentId, ...requestOf(body, messages, turn) })).record;
     const shown = record.turn_id ? body.messages.flatMap(({ toolCalls }) => toolCalls ?? []) : [];
     const encoder = createAguiEncoder(body, record.run_id, new Set(shown.map(({ id }) => id)));
     reply.header("x-harness-run-id", record.run_id).header("x-harness-id", record.harness_id);

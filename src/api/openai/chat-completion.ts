@@ -17,6 +17,11 @@ const toolCall = z.object({
   function: z.object({ name: z.string(), arguments: z.string() }),
 });
 
+export const warningsSchema = z
+  .array(z.object({ message: z.string(), code: z.string().optional() }))
+  .optional()
+  .describe("What the run left out or changed, such as a parameter that its model does not take.");
+
 export const completionSchema = z.object({
   id: z.string().describe("The run's."),
   object: z.string(),
@@ -42,6 +47,7 @@ export const completionSchema = z.object({
     total_tokens: z.number(),
     prompt_tokens_details: z.object({ cached_tokens: z.number() }),
   }),
+  warnings: warningsSchema,
 });
 
 type Completion = z.output<typeof completionSchema>;
@@ -104,13 +110,14 @@ export class ChatCompletion {
     const more = { reasoning_content: this.#reasoning || undefined, tool_calls: this.#calls };
     const message = { role: "assistant", content: this.content, refusal: null, ...more };
     const choices = [{ index: 0, message, logprobs: null, finish_reason: this.#finishReason }];
-    return { ...this.#about("chat.completion"), choices, usage: writeChatUsage(this.#speech.usage) };
+    const { usage, warnings } = this.#speech;
+    return { ...this.#about("chat.completion"), choices, usage: writeChatUsage(usage), warnings };
   }
 
   encoder(includeUsage: boolean): Encoder {
     const about = this.#about("chat.completion.chunk");
-    const chunk = (delta: object, finish_reason: string | null = null): string =>
-      dataFrame({ ...about, choices: [{ index: 0, delta, finish_reason }] });
+    const chunk = (delta: object, finish_reason: string | null = null, more?: object): string =>
+      dataFrame({ ...about, choices: [{ index: 0, delta, finish_reason }], ...more });
     const textChunk = textFrames(chunk({ content: TEXT }));
     return (event) => {
       const delta = this.add(event);
@@ -118,7 +125,8 @@ export class ChatCompletion {
       if (this.failure) return dataFrame(errorBody(this.failure));
       if (event.type !== "run.completed" && event.type !== "run.paused") return added;
       const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#speech.usage) }) : "";
-      return `${added}${chunk({}, this.#finishReason)}${usage}data: [DONE]\n\n`;
+      const last = chunk({}, this.#finishReason, { warnings: this.#speech.warnings });
+      return `${added}${last}${usage}data: [DONE]\n\n`;
     };
   }
 

@@ -1,15 +1,18 @@
 // A request of OpenAI's Chat Completions API.
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { InputFile } from "../../attachments/screening.ts";
+import type { ToolDescriptor } from "../../domain/messages.ts";
 import type { TurnOptions } from "../../domain/turn.ts";
 import { namedSchema } from "../../models/relay/plain.ts";
 import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
 import { outputSchemaField } from "../../tools/schemas/output.ts";
 import { contextOf, documentOf, fileAt, listedMessage, MAX_MESSAGES } from "../message-list.ts";
+import type { Offer } from "../offered-tools.ts";
 import { answerOf, type PauseAnswer } from "../replies.ts";
 import { parseRequest } from "../validation.ts";
-import { effort, FUNCTION, only, outputLimit, sharedOptions, turnOptionsOf, UNSUPPORTED } from "./options.ts";
+import { effort, FUNCTION, only, sharedOptions, turnOptionsOf } from "./options.ts";
 
 const part = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -31,32 +34,45 @@ const responseFormat = z.discriminatedUnion("type", [
   z.object({ type: z.literal("json_schema"), json_schema: z.object({ ...namedSchema, schema: outputSchemaField }) }),
 ]);
 
-const NONE = "An agent cannot obey this. Leave it out, or send it empty";
+/** Parameters that no agent obeys, each with the value that asks for nothing. Any other value gets a warning. */
+const UNOBEYED: Record<string, unknown[]> = {
+  logprobs: [false],
+  top_logprobs: [0],
+  logit_bias: [{}],
+  top_k: [0, -1],
+  min_p: [0],
+  repetition_penalty: [1],
+  verbosity: ["medium"],
+  modalities: [["text"]],
+  audio: [],
+  functions: [[]],
+  web_search_options: [],
+};
 
-export const completionRequest = sharedOptions.extend({
-  messages: z.array(message).max(MAX_MESSAGES),
-  stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
-  tools: z.array(z.object({ type: FUNCTION, function: z.looseObject({}) })).nullish(),
-  response_format: responseFormat.nullish(),
-  max_tokens: outputLimit,
-  max_completion_tokens: outputLimit,
-  reasoning_effort: effort,
-  n: only(1),
-  frequency_penalty: only(0),
-  presence_penalty: only(0),
-  logprobs: only(false),
-  verbosity: only("medium"),
-  modalities: z.array(z.literal("text")).nullish(),
-  stop: z.array(z.string(), NONE).max(0, NONE).nullish(),
-  logit_bias: z.strictObject({}).nullish(),
-  seed: UNSUPPORTED,
-  top_k: UNSUPPORTED,
-  min_p: only(0),
-  repetition_penalty: only(1),
-  audio: UNSUPPORTED,
-  functions: UNSUPPORTED,
-  web_search_options: UNSUPPORTED,
-});
+const stopSequence = z.string().max(1000);
+const penalty = z.number().min(-2).max(2).nullish();
+const outputLimit = z.int().nullish().describe("Zero or less sets no limit, as on local model servers.");
+
+export const completionRequest = sharedOptions
+  .extend({
+    messages: z.array(message).max(MAX_MESSAGES),
+    stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
+    tools: z.array(z.looseObject({})).nullish().describe("Tools of type `function`, if the agent has `client_tools`."),
+    response_format: responseFormat.nullish(),
+    max_tokens: outputLimit,
+    max_completion_tokens: outputLimit,
+    reasoning_effort: effort,
+    n: only(1),
+    frequency_penalty: penalty,
+    presence_penalty: penalty,
+    stop: z.union([stopSequence, z.array(stopSequence).max(16)]).nullish(),
+    seed: z.int().nullish(),
+  })
+  .loose();
+
+const functionTools = z.array(
+  z.object({ type: FUNCTION, function: z.looseObject({}) }).transform((tool) => tool.function),
+);
 
 type CompletionRequest = z.output<typeof completionRequest>;
 
@@ -81,16 +97,33 @@ export function resultsOf({ messages }: CompletionRequest): PauseAnswer | undefi
   );
 }
 
-export function optionsOf(body: CompletionRequest, messages: readonly ListedMessage[]): TurnOptions {
+export function toolsOf({ tools }: CompletionRequest): ToolDescriptor[] {
+  const place = ["body", "tools"];
+  return parseRequest(clientToolsSchema, parseRequest(functionTools, tools ?? [], place), place);
+}
+
+function unobeyedIn(body: CompletionRequest): string[] {
+  return Object.entries(UNOBEYED)
+    .filter(([name, neutral]) => body[name] != null && !neutral.some((value) => isDeepStrictEqual(value, body[name])))
+    .map(([name]) => `An agent cannot obey \`${name}\`, and goes on without it.`);
+}
+
+export function optionsOf(body: CompletionRequest, messages: readonly ListedMessage[], offer: Offer): TurnOptions {
   const format = body.response_format;
-  const tools = body.tools?.map((tool) => tool.function) ?? [];
+  const stop = [body.stop ?? []].flat().filter(Boolean);
+  const limit = body.max_completion_tokens ?? body.max_tokens ?? 0;
   return {
     context: contextOf(messages),
+    bestEffort: { warnings: [...offer.warnings, ...unobeyedIn(body)] },
     ...turnOptionsOf(body, {
       format: format?.type === "json_schema" ? { type: format.type, ...format.json_schema } : format,
-      tools: parseRequest(clientToolsSchema, tools, ["body", "tools"]),
-      maxOutputTokens: body.max_completion_tokens ?? body.max_tokens,
+      tools: offer.tools,
+      maxOutputTokens: limit > 0 ? limit : undefined,
       reasoningEffort: body.reasoning_effort,
+      stop: stop.length > 0 ? stop : undefined,
+      seed: body.seed,
+      frequencyPenalty: body.frequency_penalty || undefined,
+      presencePenalty: body.presence_penalty || undefined,
     }),
   };
 }

@@ -1,8 +1,8 @@
-// The options that Chat Completions and Responses share. One that would change the answer is obeyed or refused.
+// The options that Chat Completions and Responses share.
 import { z } from "zod";
 import type { ToolDescriptor } from "../../domain/messages.ts";
-import type { TurnOptions } from "../../domain/turn.ts";
-import { namedSchema, outputOf } from "../../models/relay/plain.ts";
+import type { Sampling, TurnOptions } from "../../domain/turn.ts";
+import { effort as anyEffort, namedSchema, outputOf } from "../../models/relay/plain.ts";
 import { outputSchemaField } from "../../tools/schemas/output.ts";
 
 /** An option that an agent cannot obey, and that is taken only at the value which changes nothing. */
@@ -13,8 +13,7 @@ export function only<const Value extends string | number | boolean>(value: Value
 export const UNSUPPORTED = z.null("An agent cannot obey this. Leave it out").optional();
 export const FUNCTION = z.literal("function", "Only tools of type `function` can be offered to an agent");
 
-export const effort = z.enum(["low", "medium", "high"]).nullish();
-export const outputLimit = z.int().min(1).nullish();
+export const effort = anyEffort.nullish();
 
 export const sharedOptions = z.object({
   model: z.string().describe("An agent's id."),
@@ -25,8 +24,7 @@ export const sharedOptions = z.object({
     .enum(["auto", "none"], "An agent cannot be made to call a tool")
     .nullish()
     .describe("`none` leaves out the request's `tools`. The agent keeps its own."),
-  top_p: only(1),
-  top_logprobs: only(0),
+  top_p: z.number().min(0).max(1).nullish(),
 });
 
 export const answerFormat = z.discriminatedUnion("type", [
@@ -34,19 +32,21 @@ export const answerFormat = z.discriminatedUnion("type", [
   z.object({ type: z.literal("json_schema"), ...namedSchema, schema: outputSchemaField }),
 ]);
 
-interface Asked {
+/** Null is a setting that the client left alone. */
+type Settings = { [Name in keyof Sampling]: Sampling[Name] | null };
+
+interface Asked extends Settings {
   format: z.output<typeof answerFormat> | null | undefined;
   tools: ToolDescriptor[];
-  maxOutputTokens: z.output<typeof outputLimit>;
-  reasoningEffort: z.output<typeof effort>;
 }
 
 export function turnOptionsOf(
-  { temperature, parallel_tool_calls, tool_choice }: z.output<typeof sharedOptions>,
+  { temperature, top_p, parallel_tool_calls, tool_choice }: z.output<typeof sharedOptions>,
   { format, tools, ...asked }: Asked,
 ): TurnOptions {
   const parallelCalls = parallel_tool_calls === false ? false : undefined;
-  const sampling = Object.entries({ ...asked, temperature, parallelCalls }).filter(([, value]) => value != null);
+  const topP = top_p === 1 ? undefined : top_p;
+  const sampling = Object.entries({ ...asked, temperature, topP, parallelCalls }).filter(([, value]) => value != null);
   const anyObject = format?.type === "json_object" ? { schema: { type: "object" } } : undefined;
   return {
     output: format?.type === "json_schema" ? outputOf(format) : anyObject,

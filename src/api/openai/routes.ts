@@ -7,11 +7,12 @@ import type { ListedAgent } from "../../services/agents/usable.ts";
 import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
 import { listedMessage, startOf } from "../message-list.ts";
+import { readOffer } from "../offered-tools.ts";
 import { originOf, type ProtocolParts } from "../protocols.ts";
 import { jsonOrStream } from "../responses.ts";
 import type { InvalidRequest } from "../validation.ts";
 import { ChatCompletion, completionSchema, errorBodySchema } from "./chat-completion.ts";
-import { completionRequest, optionsOf, readMessage, resultsOf } from "./chat-request.ts";
+import { completionRequest, optionsOf, readMessage, resultsOf, toolsOf } from "./chat-request.ts";
 import { responseRoutes } from "./responses/routes.ts";
 import { beginOnce } from "./retries.ts";
 
@@ -70,7 +71,8 @@ function addRoutes(app: App, { runs, turns, chats, usable, settings }: ProtocolP
     const { body, caller } = request;
     const agentId = body.model;
     const messages = body.messages.map(readMessage);
-    const [turn, results] = [optionsOf(body, messages), resultsOf(body)];
+    const offer = await readOffer(usable, caller, agentId, () => toolsOf(body));
+    const [turn, results] = [optionsOf(body, messages, offer), resultsOf(body)];
     const record = await beginOnce(request, chats, async (clientRequestId, newConversationId) => {
       if (results && messages.at(-1)?.role === "tool") {
         return turns.answer(caller, await turns.require(caller, agentId, results.runId), results.answer, turn);

@@ -7,6 +7,8 @@ export class Speech {
   readonly usage: Usage = {};
   /** The provider ended the last reply early. */
   isTruncated = false;
+  /** The run's warnings. Undefined if it has none. */
+  warnings: { message: string; code?: string }[] | undefined;
   #isPrinted = false;
   /** A client parses all the text of a typed answer, so it gets nothing but the checked value. */
   #isTyped = false;
@@ -21,7 +23,10 @@ export class Speech {
       this.#isTyped = data.typed ?? false;
     } else if (type === "usage.updated") addUsage(this.usage, data.usage);
     else if (type === "tool.started") this.isTruncated = false;
-    else if (type === "warning" && data.code === REPLY_TRUNCATED) this.isTruncated = data.namespace.length === 0;
+    else if (type === "warning") {
+      this.warnings = [...(this.warnings ?? []), { message: data.message, code: data.code }];
+      if (data.code === REPLY_TRUNCATED) this.isTruncated = data.namespace.length === 0;
+    }
     return type === "run.completed" && this.#isTyped ? stringifyJson(data.output) : "";
   }
 

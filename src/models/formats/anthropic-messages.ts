@@ -92,7 +92,7 @@ export const anthropicMessages: WireFormat = {
   encode(request) {
     const { model, system, messages, tools } = request;
     const { beta, ...options } = claudeOptions(request);
-    const { output } = request.options;
+    const { output, topP, stop } = request.options;
     const turns = joinTurns(messages, userOrAssistant, encodeMessage);
     // The history is marked, since the next call extends it. So is the prompt, which conversations share with the tools.
     for (const { content } of turnsToCache(turns)) {
@@ -103,6 +103,8 @@ export const anthropicMessages: WireFormat = {
       model: model.id,
       stream: true,
       ...options,
+      top_p: topP,
+      stop_sequences: stop,
       ...(output && {
         output_config: { ...options.output_config, format: { type: "json_schema", schema: output.schema } },
       }),

@@ -88,7 +88,7 @@ export function encodeConverse(request: ProviderRequest, cache: boolean): object
         structure: { jsonSchema: { name: output.name, schema: stringifyJson(output.schema) } },
       },
     },
-    inferenceConfig: { maxTokens: max_tokens, temperature },
+    inferenceConfig: { maxTokens: max_tokens, temperature, topP: options.topP, stopSequences: options.stop?.slice() },
     additionalModelRequestFields: thinking && { thinking, output_config, anthropic_beta: beta && [beta] },
   };
 }

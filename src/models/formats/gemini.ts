@@ -83,6 +83,11 @@ export const gemini: WireFormat = {
       toolConfig: callingConfig(options),
       generationConfig: {
         temperature: options.temperature,
+        topP: options.topP,
+        stopSequences: options.stop,
+        seed: options.seed,
+        frequencyPenalty: options.frequencyPenalty,
+        presencePenalty: options.presencePenalty,
         maxOutputTokens: options.maxOutputTokens,
         thinkingConfig: thinkingConfig(model.id, options),
         ...(options.output && { responseMimeType: "application/json", responseJsonSchema: options.output.schema }),

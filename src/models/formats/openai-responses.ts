@@ -106,6 +106,7 @@ export const openAiResponses: WireFormat = {
       include: dialect.encryptedReasoning ? ["reasoning.encrypted_content"] : undefined,
       reasoning: effort && { effort, summary: "auto" },
       temperature: options.temperature,
+      top_p: options.topP,
       max_output_tokens: options.maxOutputTokens,
       tool_choice: typeof toolChoice === "object" ? { type: "function", name: toolChoice.name } : toolChoice,
       parallel_tool_calls: options.parallelCalls,

@@ -7,16 +7,7 @@ import { clientToolsSchema } from "../../../tools/client-tools.ts";
 import { contextOf, documentOf, fileAt, listedMessage, MAX_MESSAGES } from "../../message-list.ts";
 import { answerOf, type PauseAnswer, type Reply, runIdIn } from "../../replies.ts";
 import { parseRequest } from "../../validation.ts";
-import {
-  answerFormat,
-  effort,
-  FUNCTION,
-  only,
-  outputLimit,
-  sharedOptions,
-  turnOptionsOf,
-  UNSUPPORTED,
-} from "../options.ts";
+import { answerFormat, effort, FUNCTION, only, sharedOptions, turnOptionsOf, UNSUPPORTED } from "../options.ts";
 
 const id = z.string().max(256);
 const textPart = z.object({ type: z.enum(["input_text", "output_text"]), text: z.string() });
@@ -73,7 +64,8 @@ export const responseRequest = z.strictObject({
   tools: z.array(z.looseObject({ type: FUNCTION })).nullish(),
   text: z.object({ format: answerFormat.nullish(), verbosity: only("medium") }).nullish(),
   reasoning: z.object({ effort }).nullish(),
-  max_output_tokens: outputLimit,
+  max_output_tokens: z.int().min(1).nullish(),
+  top_logprobs: only(0),
   metadata: z.record(z.string(), z.string()).nullish(),
   include: z.array(z.string().refine((name) => !name.endsWith("logprobs"), "An agent has no logprobs")).nullish(),
   max_tool_calls: UNSUPPORTED,

@@ -11,6 +11,7 @@ import type { Pause } from "../../../services/runs/client-turns.ts";
 import { approvalTerms, pauseNotice } from "../../protocols.ts";
 import { partId } from "../../replies.ts";
 import { reasoningOf, Speech } from "../../streams/speech.ts";
+import { warningsSchema } from "../chat-completion.ts";
 
 export const responseSchema = z
   .looseObject({
@@ -21,6 +22,7 @@ export const responseSchema = z
     status: z.enum(["in_progress", "completed", "incomplete", "failed", "cancelled"]),
     output: z.array(z.looseObject({ type: z.string(), id: z.string() })),
     error: z.object({ code: z.string(), message: z.string() }).nullable(),
+    warnings: warningsSchema,
   })
   .meta({ id: "OpenAiResponse" });
 
@@ -122,6 +124,7 @@ export class RunResponse {
       model: agent_id,
       background: request.background ?? false,
       output: open ? [...this.#output, itemOf(open, "in_progress")] : this.#output,
+      warnings: this.#speech.warnings,
       ...this.#ending,
     };
     const { usage } = this.#speech;
