@@ -1,7 +1,8 @@
 // The built command, against an engine that it reaches as a user would.
 import { expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
-import { close, FORM, useTickets } from "../clients/support.ts";
+import { close, FORM, LOCATE, useTickets } from "../clients/support.ts";
+import { start } from "../programs/support.ts";
 import { useFolder } from "./support.ts";
 
 const engine = await useTickets();
@@ -41,6 +42,16 @@ test("chat --reject tells the agent its --reason", async () => {
   const reject = /harness-engine (chat .* --reject .*)/.exec((await run("chat", agent_id, "Close A.")).stderr)[1];
   expect(await run(...reject.split(" "), "--reason", "It is not fixed.")).toMatchObject({ code: 0 });
   expect(engine.history().at(-1)).toContain("Reason: It is not fixed.");
+});
+
+test("a call of another app's tool cannot be approved, and chat --reject goes on without it", async () => {
+  const target = await engine.addAgent({ client_tools: true });
+  engine.script({ calls: [{ name: "locate", args: { who: "me" } }] }, { chunks: ["Unknown."] });
+  const { interrupt } = await start(engine.replica.alice, target, "Where?", { client_tools: [LOCATE] });
+  const answer = (option) =>
+    run("chat", target.agent_id, "--conversation", target.conversation_id, option, interrupt.interrupt_id);
+  expect((await answer("--approve")).stderr).toContain("for another app to run");
+  expect(await answer("--reject")).toMatchObject({ code: 0, stdout: "Unknown.\n" });
 });
 
 test("chat --json prints events, a form is filled by option, and a failure is exit code 1", async () => {

@@ -39,6 +39,18 @@ describeConsole("approvals and forms", () => {
     expect(closed()).toEqual([2]);
   });
 
+  test("a turn that waits for another app's tool says so, and can go on without it", async () => {
+    const { page, api, agent_id } = await openChat({ client_tools: true });
+    world.stack.model.script({ calls: [call("locate", {})] }, { chunks: ["Unknown."] });
+    const { target } = await beginConversation(api, agent_id);
+    await runTurn(api, { ...target, message: "Where?", client_tools: [{ name: "locate" }] });
+    await page.goto("approvals");
+    await shown(page.getByText("waits for the app that began this turn to run locate"));
+    await button(page, "Go on without it").click();
+    await shown(page.getByText("Nothing waits for you"));
+    await expect.poll(() => world.stack.model.requests.at(-1).messages.at(-1).role).toBe("tool");
+  });
+
   test("a double click approves one of two calls in a row, and the timeline has the whole turn", async () => {
     const { page } = await openChat(TICKETS);
     world.stack.model.script(close(1), close(2), { chunks: ["One is closed."] });
