@@ -93,7 +93,9 @@ async function perform(stage: Stage, onResult: (result: CaseResult) => void): Pr
   const harness = await installed.require();
   const credential_sources = [{ kind: "caller_token", target: "header", name: "Authorization" }];
   const server = { name: "Kit", transport: "http" };
-  await stage.store("mcp_servers", { ...server, _id: "kit", endpoint: `${surroundings.url}/mcp`, credential_sources });
+  const endpoint = `${surroundings.url}/mcp`;
+  await stage.store("mcp_servers", { ...server, _id: "kit", endpoint });
+  await stage.store("mcp_servers", { ...server, _id: "personal", endpoint, credential_sources });
   await stage.store("mcp_servers", { ...server, _id: "down", endpoint: `${surroundings.url}/gone` });
 
   const capabilities = installed.capabilitiesOf(profileOnTrial(stage));

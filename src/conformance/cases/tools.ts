@@ -77,7 +77,8 @@ export const TOOL_CASES: Case[] = [
     name: "a tool gets the caller's token, and the harness does not",
     shows: ["tool.caller_credentials"],
     async run(stage) {
-      const actor = (await Actor.cast(stage, WITH_TOOLS)).script(calls("look A"), says("Done."));
+      const actor = await Actor.cast(stage, { allowed_tools: { personal: true } });
+      actor.script({ calls: [["personal_look", { id: "A" }]] }, says("Done."));
       // The service token stands for no user's bearer, so this caller comes in behind the HTTP routes.
       const { record } = await stage.engine.runs.admit({
         caller: {
