@@ -7,14 +7,19 @@ import { STANDARD_TOOL_NAMES } from "../tools/builtin/standard.ts";
 
 const NAME_CHARACTERS = 60;
 /** These run again in a rehearsal, where a recorded result would leave their work undone. */
-const RUN_AGAIN: readonly string[] = [...STANDARD_TOOL_NAMES, "execute"];
+const RUN_AGAIN: readonly string[] = [...STANDARD_TOOL_NAMES, "execute", "search_tools"];
+/** Of those, the ones that read no file. */
+const FILELESS = ["task", "write_todos", "search_tools"];
 
 const textOf = (parts: readonly Part[]): string =>
   parts.map((part) => (part.kind === "text" ? part.text : "")).join("");
 const isCall = (part: Part): part is ToolPart => part.kind === "tool";
 
-/** A `thought` is worded anew each time, so a call would never fit an answer that named it. */
-const argumentsOf = ({ args: { thought: _thought, ...args } }: ToolPart): ToolPart["args"] => args;
+/** As the model gave them, before any approver's edit. A `thought` is worded anew each time, so no call would fit it. */
+function argumentsOf({ args, original_args }: ToolPart): ToolPart["args"] {
+  const { thought: _thought, ...given } = original_args ?? args;
+  return given;
+}
 
 function messagesOf({ message, parts }: TurnView): EarlierMessage[] {
   const messages: EarlierMessage[] = [{ role: "user", text: message.text || "[A file]" }];
@@ -42,12 +47,24 @@ function answerOf(call: ToolPart): ToolAnswer {
   return { args: argumentsOf(call), ...(is_error ? { error: text } : { result: text }) };
 }
 
+export interface Setting {
+  /** An evaluation refuses a case that answers any other tool, such as a client's, a program's own or a made-up one. */
+  canAnswer(tool: string): boolean;
+  /** What the turn's request had that is not stored. */
+  lostFields: readonly string[];
+}
+
 /** `turns` end with the one that is meant. It expects the same tools to be called. `warnings` say what it lacks. */
-export function caseFromTurn(turns: readonly TurnView[]): { made: Case; warnings: string[] } {
+export function caseFromTurn(
+  turns: readonly TurnView[],
+  { canAnswer, lostFields }: Setting,
+): { made: Case; warnings: string[] } {
   const { message, parts } = turns.at(-1) as TurnView;
   const calls = withSubagents(parts).filter(isCall);
   const answered = calls.filter(({ name }) => !RUN_AGAIN.includes(name) && name !== HTTP_REQUEST);
-  const names = [...new Set(answered.map(({ name }) => name))];
+  const called = [...new Set(answered.map(({ name }) => name))];
+  const names = called.filter(canAnswer);
+  const others = called.filter((name) => !names.includes(name));
   const tools = Object.fromEntries(
     names.map((name) => [name, answered.filter((call) => call.name === name).map(answerOf)]),
   );
@@ -58,8 +75,10 @@ export function caseFromTurn(turns: readonly TurnView[]): { made: Case; warnings
     message: message.text || "[A file]",
     ...(names.length > 0 && { tools, expect: { calls: names } }),
   };
-  const readsFiles = calls.some(({ name }) => RUN_AGAIN.includes(name) && name !== "task" && name !== "write_todos");
+  const readsFiles = calls.some(({ name }) => RUN_AGAIN.includes(name) && !FILELESS.includes(name));
   const lacking = [
+    ...lostFields.map((field) => `the request's \`${field}\`, which is not stored: add it`),
+    others.length > 0 && `answers for ${others.join(", ")}, which the engine does not run for this agent`,
     turns.some((turn) => turn.message.attachments.length > 0) && "the files that were attached",
     parts.some(({ kind }) => kind === "steering") && "the messages that were sent during the turn",
     readsFiles && "the agent's files: add those that it needs under `files`",

@@ -26,6 +26,8 @@ export interface RunRecord extends Partial<RunEnd>, Pick<Entry, "retained" | "up
   agent_version: number;
   /** Only `overrideOf` reads `override`, which can be large. */
   has_override?: true;
+  /** Its request had a `context`, which goes with `turn`. A case that is made of it says so. */
+  has_context?: true;
   conversation_id: string;
   epoch: number;
   harness_id: string;

@@ -244,6 +244,7 @@ export class Openings {
       agent_id: agent._id,
       agent_version: turn.version ?? agent.version,
       has_override: Object.keys(turn.override ?? {}).length > 0 || undefined,
+      has_context: Boolean(turn.context) || undefined,
       conversation_id: request.conversationId,
       epoch,
       harness_id: agent.harness.id,

@@ -65,6 +65,7 @@ export function toolSearchOf(scope: Scope, all: ReadonlyMap<string, Tool>, serve
       query: z.string().max(1000).describe("Keywords, such as `create jira issue`, or tools' exact names."),
     },
     repeatable: true,
+    contained: true,
     run({ query }) {
       const found = bestMatches(hidden, query).map(({ name }) => name);
       if (found.length === 0) return "No tool matches. Try other words, or a server's name.";

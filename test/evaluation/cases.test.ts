@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { outcomeOf, turn } from "../spend/support.ts";
+import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, uniqueId } from "../support/stack.ts";
-import { AGENTS, agentFields, evaluate, obedient, saveAgent, startEvaluationStack, succeed } from "./support.ts";
+import { AGENTS, agentFields, calls, evaluate, obedient, saveAgent, startEvaluationStack, succeed } from "./support.ts";
 
 describeStores("stored cases and ratings", (storeEnv) => {
   let stack;
@@ -45,6 +46,41 @@ describeStores("stored cases and ratings", (storeEnv) => {
     stack.tickets.calls.length = 0;
     expect((await evaluate(stack, alice, target.agent_id)).variants).toMatchObject([{ passed: 1, unanswered: 0 }]);
     expect([heard(), stack.tickets.calls]).toEqual([really, []]);
+  });
+
+  test("a case made of a turn can be run, and names what it lacks", async () => {
+    const target = await chatWith({ system_prompt: "Help {{ client_context.room }}." });
+    const more = { message: "call made_up {}", context: "Be terse.", config_override: { system_prompt: "Once" } };
+    const { warnings } = await succeed(fromRun((await turn(alice, target, more)).run_id));
+    for (const lack of ["`context`", "`client_context`", "made_up", "`config_override`"]) {
+      expect(warnings).toContainEqual(expect.stringContaining(lack));
+    }
+    expect((await evaluate(stack, alice, target.agent_id)).variants).toMatchObject([{ passed: 1 }]);
+  });
+
+  test("a call that an approver edited is answered for the arguments that the model gave", async () => {
+    const target = await chatWith({ interrupt_on: { tickets: { close: true } } });
+    const paused = await turn(alice, target, { message: 'call tickets_close {"id":1}' });
+    const [{ interrupt_id }] = paused.of("interrupt.requested");
+    const resume_data = { type: "tool_approval", decision: "edit", edited_args: { id: 2 } };
+    await outcomeOf(alice, alice.post("/api/v1/runs", { ...target, command: "resume", interrupt_id, resume_data }));
+    expect(stack.tickets.calls.at(-1)).toMatchObject({ args: { id: 2 } });
+    expect((await succeed(fromRun(paused.run_id))).case.tools.tickets_close).toMatchObject([{ args: { id: 1 } }]);
+  });
+
+  test("an agent with many tools really searches for them in an evaluation", async ({ onTestFinished }) => {
+    const many = await startMcpServer(Array.from({ length: 130 }, (_, at) => ({ name: `t${at}`, run: () => "Real" })));
+    onTestFinished(() => many.close());
+    await stack.addServer("many", many.url, { visibility: "global" });
+    const target = await chatWith({ allowed_tools: { many: true } });
+    const script = () => stack.model.script(calls("search_tools", { query: "many_t7" }), calls("many_t7"));
+    script();
+    const made = await succeed(fromRun((await turn(alice, target)).run_id));
+    expect([Object.keys(made.case.tools), made.warnings]).toEqual([["many_t7"], []]);
+    script();
+    expect((await evaluate(stack, alice, target.agent_id)).variants).toMatchObject([{ passed: 1, unanswered: 0 }]);
+    expect(stack.model.requests.at(-1).tools).toContain("many_t7");
+    expect(many.calls).toHaveLength(1);
   });
 
   test("an editor gets another's turn only while they share it, and its copy goes with their erasure", async () => {

@@ -14,21 +14,21 @@ import type { Journal } from "../../journal/journal.ts";
 import { type Rating, ratingsIn } from "../../journal/ratings.ts";
 import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
 import { requireSameAgent } from "../../runtime/same-agent.ts";
-import { type AgentReader, requireAgent } from "../../store/agent-reader.ts";
+import { requireAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
+import { answerableTools, type MistakeParts } from "./mistakes.ts";
 import type { CaseFromRun, MadeCase, SavedCases } from "./schemas.ts";
 
 const MAX_TURNS = 100;
 /** Of one agent. An evaluation holds them all in memory. */
 const MAX_MEGABYTES = 64;
 
-export interface CaseParts {
+export interface CaseParts extends MistakeParts {
   store: Store;
-  access: Pick<Access, "heldAccounts">;
+  access: Pick<Access, "heldAccounts" | "allows">;
   editor: Pick<AgentEditor, "require">;
-  agents: AgentReader;
   storedCases: StoredCases;
   journal: Journal;
   records: RunRecords;
@@ -80,7 +80,8 @@ export class Cases {
       owner === caller.subject || rating?.shared || (await access.heldAccounts(caller, [owner])).length > 0;
     if (!isOpen) throw runNotFound();
     const agent = await editor.require(caller, record.agent_id);
-    await requireSameAgent(records, await requireAgent(agents, record.agent_id), conversation);
+    const live = await requireAgent(agents, record.agent_id);
+    await requireSameAgent(records, live, conversation);
     const end = await records.lastEntry(record._id);
     if (!end?.ended || end.ended.status === "paused") throw new EngineError(409, "This turn has not ended yet");
     const page = { before: turnIdOf(placeAt(positionOf(end._id).number + 1)), limit: MAX_TURNS };
@@ -88,7 +89,14 @@ export class Cases {
     if (record.epoch !== conversation.binding?.epoch || turns.at(-1)?.run_id !== record.run_id) {
       throw new EngineError(404, "This turn is no longer stored");
     }
-    const { made, warnings } = caseFromTurn(turns);
+    const { made, warnings } = caseFromTurn(turns, {
+      canAnswer: await answerableTools(this.parts, caller, live),
+      lostFields: [
+        ...(record.has_context ? ["context"] : []),
+        ...(live.system_prompt.includes("client_context") ? ["client_context"] : []),
+      ],
+    });
+    if (record.has_override) warnings.push("The turn had a `config_override`. The case runs without it.");
     if (before) warnings.push(`The case has only the last ${turns.length} turns of the conversation.`);
     const checks = { ...(rating?.value === "down" ? expectationAfter(rating) : made.expect), ...expect };
     const hasChecks = Object.keys(checks).length > 0;

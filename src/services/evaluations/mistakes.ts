@@ -63,6 +63,19 @@ async function knownTools(
   return known;
 }
 
+const isKnown = ({ names, prefixes }: Known, name: string): boolean =>
+  names.includes(name) || prefixes.some((prefix) => name.startsWith(prefix));
+
+/** Gives the test of whether a case for `agent` may answer a tool. */
+export async function answerableTools(
+  parts: MistakeParts,
+  caller: Caller,
+  agent: Agent,
+): Promise<(name: string) => boolean> {
+  const known = await knownTools(parts, caller, [agent]);
+  return (name) => isKnown(known, name);
+}
+
 /** A name is fine if any of the variants, or any of their subagents, could have that tool. */
 export async function misnamedTools(
   parts: MistakeParts,
@@ -70,11 +83,12 @@ export async function misnamedTools(
   variants: readonly Agent[],
   cases: readonly Case[],
 ): Promise<RequestMistake[]> {
-  const { names, prefixes, hasOwnTools } = await knownTools(parts, caller, variants);
+  const known = await knownTools(parts, caller, variants);
+  const { names, hasOwnTools } = known;
   const faults = new Map<string, string | undefined>(names.map((name) => [name, undefined]));
   function faultOf(name: string): string | undefined {
-    if (faults.has(name) || prefixes.some((prefix) => name.startsWith(prefix))) return faults.get(name);
-    const meant = names.find((known) => known.endsWith(`_${name}`)) ?? closest(name, names);
+    if (faults.has(name) || isKnown(known, name)) return faults.get(name);
+    const meant = names.find((one) => one.endsWith(`_${name}`)) ?? closest(name, names);
     faults.set(name, `The agent has no tool '${name}'.${meant ? ` Did you mean ${meant}?` : ""}`);
     return faults.get(name);
   }
