@@ -295,3 +295,26 @@ describeStores("an evaluation during a deploy", (storeEnv) => {
     expect((await succeed(alice.get(`/api/harness-engine/runs?conversation_id=${id}`))).items).toHaveLength(4);
   });
 });
+
+test("an evaluation goes on after a SIGKILL, and repeats only the trial that was cut off", async ({
+  onTestFinished,
+}) => {
+  const stack = await startEvaluationStack();
+  onTestFinished(() => stack.close());
+  const old = await stack.spawn();
+  stack.model.reply = (request) => (request.messages[0].text.includes("hold") ? { holdAfter: 0 } : obedient(request));
+  const cases = named(
+    ["1", '"hold"', "3"].map((id) => ({
+      message: `call tickets_close {"id":${id}}`,
+      tools: { tickets_close: "Closed" },
+    })),
+  );
+  const agent_id = await saveAgent(old.alice);
+  const { id } = await succeed(old.alice.post(EVALUATIONS, { agent_id, cases, concurrency: 1 }));
+  await stack.until(() => stack.model.requests.length === 3);
+  await old.kill();
+  stack.model.reply = obedient;
+  const { alice } = await stack.start();
+  expect(await ended(stack, alice, id)).toMatchObject({ status: "completed", variants: [{ passed: 3 }] });
+  expect([stack.model.requests.length, stack.tickets.calls.length]).toEqual([7, 0]);
+});

@@ -2,6 +2,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { SANDBOX_CASES } from "../../src/conformance/cases/sandbox.ts";
 import { runConformance } from "../../src/conformance/kit.ts";
 import { ScriptedModel } from "../../src/conformance/scripted-model.ts";
+import { evaluate } from "../evaluation/support.ts";
 import { awsFrame } from "../support/model-server/bedrock-converse.ts";
 import { startStack } from "../support/stack.ts";
 import { RUNTIME_ARN, startAgentCore } from "./agentcore-stand-in.ts";
@@ -29,6 +30,13 @@ const addAgent = (profile_id, system_prompt = "Be brief.") =>
 const answerWith = (type, body) => {
   standIn.answer = (response) => response.writeHead(200, { "content-type": type }).end(body);
 };
+
+test("an evaluation sends it nothing, since it runs tools of its own", async () => {
+  const { agent_id } = await addAgent("custom");
+  const { trials } = await evaluate(stack, alice, agent_id, [{}]);
+  expect(trials).toMatchObject([{ status: "error", error: expect.stringContaining("cannot be evaluated") }]);
+  expect(standIn.requests).toEqual([]);
+});
 
 describe("InvokeHarness", () => {
   test("it passes the conformance kit against the stand-in, short of what it declares unsupported", async () => {
