@@ -179,7 +179,7 @@ export function createEngine(
   const editor = new AgentEditor(foundations, memories, agentCode);
   const runtime = createRuntime({
     ...foundations,
-    definitionOf: (caller, id, version) => editor.definition(caller, id, { version }),
+    definitionOf: (caller, id, version) => editor.guardedDefinition(caller, id, version),
     sandboxes,
     observer: observability,
     instruments: observability.policies,

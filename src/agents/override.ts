@@ -115,6 +115,12 @@ function shellFindings(base: Agent, agent: Agent): Finding[] {
   return [forbidden(["interrupt_on", "builtin"], ".interrupt_on lifts the approval of 'builtin.execute'")];
 }
 
+/** Each has the path of a rule of `base` that `agent` lacks or has loosened. */
+export const liftedApprovals = (base: Agent, agent: Agent): Finding[] => [
+  ...approvalFindings(base, agent),
+  ...shellFindings(base, agent),
+];
+
 function middlewareFindings(base: Agent, agent: Agent): Finding[] {
   return weakenedMiddleware(base, agent).map((guard) =>
     forbidden(["features", "middleware"], `.features.middleware drops or weakens the agent's ${guard}`),
@@ -141,7 +147,7 @@ function overridden(base: Agent, override: JsonObject): { agent: Agent; findings
     );
   }
   const agent = withDefaultLimit(base, inBaseSpelling(base, merged));
-  const checks = [serverFindings, builtinFindings, approvalFindings, shellFindings, middlewareFindings];
+  const checks = [serverFindings, builtinFindings, liftedApprovals, middlewareFindings];
   const findings = checks.flatMap((check) => check(base, agent));
   return findings.length > 0
     ? refused(findings)

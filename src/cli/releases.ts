@@ -2,7 +2,7 @@
 import type { Client, Release } from "../client/index.ts";
 import { formatUsd } from "../common/usd.ts";
 import { UsageError } from "./command.ts";
-import { print, printJson, printTable } from "./terminal.ts";
+import { print, printJson, printTable, remark } from "./terminal.ts";
 
 export type Subcommand = (client: Client, operands: string[], json: boolean | undefined) => Promise<number>;
 
@@ -32,6 +32,7 @@ function releasing(
       print(summaryOf(id, release));
       show?.(release);
     }
+    if (release.lifted?.length) remark(`That has lifted these guards: ${release.lifted.join(", ")}.`, "yellow");
     return 0;
   };
 }

@@ -15,7 +15,7 @@ export interface VersionChoiceParts {
   snapshots: Pick<Snapshots, "recall">;
   documents: Pick<Collection<AgentDocument>, "get">;
   versions: Pick<Versions, "current">;
-  /** Refuses a caller who may not edit the agent. */
+  /** Refuses a caller who may not edit the agent, and a version that lacks a guard which was added since. */
   definitionOf(caller: Caller, agentId: string, version: number): Promise<Agent>;
 }
 

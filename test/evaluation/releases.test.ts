@@ -117,6 +117,45 @@ describeStores("releases", (storeEnv) => {
     ]);
   });
 
+  const pii = { middleware: [{ type: "pii", enabled: true, params: { pii_type: "email", strategy: "redact" } }] };
+  test.each([
+    [{ interrupt_on: { tickets: { close: true } } }, "interrupt_on.tickets.close"],
+    [{ approval_policy: "sensitive_only" }, "approval_policy"],
+    [{ limits: { max_tool_calls: 3 } }, "limits.max_tool_calls"],
+    [{ features: pii }, "features.middleware (pii rule for 'email')"],
+    [{ allowed_tools: { tickets: ["find"] } }, "allowed_tools.tickets"],
+    [{ builtin_tools: { write_file: { enabled: false } } }, "builtin_tools.write_file"],
+    [{ overridable: [] }, "overridable (model)"],
+  ])("only a rollback lifts %j from a version that is older, and it says so", async (guard, field) => {
+    const agent = await anAgent();
+    const version = await agent.stage({ system_prompt: "Two" });
+    await succeed(agent.save(guard));
+    const named = (agent_version) =>
+      alice.post("/api/v1/runs", {
+        agent_id: agent.id,
+        conversation_id: uniqueId("chat"),
+        message: "Hi",
+        agent_version,
+      });
+    const steps = [named(1), named(version), agent.rollOut(version, 5), agent.step("promote", { version })];
+    for (const { status, body } of await Promise.all(steps)) {
+      expect([status, JSON.stringify(body)]).toEqual([409, expect.stringContaining(field)]);
+    }
+    expect((await agent.release()).versions.map(({ lifts }) => lifts.includes(field))).toEqual([false, true, true]);
+    await succeed(agent.rollOut(await agent.stage({ system_prompt: "Two" }), 5));
+    expect((await succeed(agent.step("rollback", { version: 1 }))).lifted).toContain(field);
+  });
+
+  test("a rollback of an agent that was turned off leaves it off, and undoes the change before that", async () => {
+    const agent = await anAgent();
+    await succeed(agent.save({ system_prompt: "Bad" }));
+    const version = await agent.stage({ system_prompt: "Staged" });
+    await succeed(agent.save({ enabled: false, require_cases: true }));
+    expect((await agent.step("promote", { version })).body.code).toBe("lifts_guards");
+    expect((await succeed(agent.step("rollback"))).lifted).toEqual([]);
+    expect(await agent.read()).toMatchObject({ system_prompt: "One", enabled: false, require_cases: true });
+  });
+
   test("required cases hold back each way of going live, until they pass on that very version", async () => {
     const agent = await anAgent({ require_cases: true });
     const store = (cases) => succeed(alice.request("PUT", "/api/cases", { agent_id: agent.id, cases }));

@@ -10,6 +10,7 @@ import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { useDraft } from "../ui/use-draft.ts";
+import { Warnings } from "../ui/warnings.tsx";
 import { Grid } from "./parts.tsx";
 
 type Version = Release["versions"][number];
@@ -19,6 +20,7 @@ interface Step {
   kind: "rollout" | "end" | "promote" | "rollback";
   version: number;
   live: number;
+  lifts: string[];
 }
 
 const CHANGES = ["releases", "agents"];
@@ -62,7 +64,7 @@ function RolloutDialog({
 
 function StepDialog({
   id,
-  step: { kind, version, live },
+  step: { kind, version, live, lifts },
   onClose,
 }: {
   id: string;
@@ -87,6 +89,7 @@ function StepDialog({
   return (
     <FormDialog title={`Make version ${version} live?`} action={action} submit={() => send(id, request)} {...shared}>
       A copy of it takes the place of version {live}, for everyone. Who may use the agent stays as it is.
+      {lifts.length > 0 && <Warnings warnings={[`It lacks guards that were added after it: ${lifts.join(", ")}.`]} />}
     </FormDialog>
   );
 }
@@ -147,7 +150,7 @@ export function ReleasesPage(): ReactNode {
                   key={one.version}
                   one={one}
                   percent={rollout?.percent}
-                  open={(kind) => setStep({ kind, version: one.version, live })}
+                  open={(kind) => setStep({ kind, version: one.version, live, lifts: one.lifts })}
                 />
               ))}
             </Grid>

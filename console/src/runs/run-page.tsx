@@ -16,6 +16,7 @@ import { Empty, Loaded, Problem } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { Time } from "../ui/time.tsx";
 import { ContinueButton } from "./continue-button.tsx";
+import { Override } from "./override.tsx";
 import { ProgramLog } from "./program-log.tsx";
 import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
 import { Steps } from "./steps.tsx";
@@ -55,6 +56,7 @@ function TurnDetails({ timeline, run }: { timeline: TurnTimeline; run: RunSummar
   return (
     <>
       <Facts facts={facts} />
+      {isMine && <Override runId={run.run_id} />}
       {run.error_code && (
         <Alert color="red" title={run.error_code} role="note">
           {error?.message}

@@ -24,6 +24,7 @@ import type { Collection } from "../../store/store.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { AgentCode } from "./code.ts";
+import { liftedGuards, refuseLifting } from "./lifted-guards.ts";
 import { checkOwnership } from "./ownership.ts";
 import { asBoundIn, restoring } from "./restoring.ts";
 
@@ -79,6 +80,7 @@ export class Refused extends EngineError {
 }
 
 const ATTEMPTS = 5;
+const SEARCHED_VERSIONS = 200;
 
 export const agentExists = (id: string, field?: string): EngineError =>
   new EngineError(409, `Agent with ID "${id}" already exists`, {
@@ -208,6 +210,24 @@ export class AgentEditor {
       updated_at: fields ? new Date() : version?.created_at,
     };
     return parseAgent(agents.dialect, document);
+  }
+
+  /** The `definition` of a version that is to run with real tools beside the live one. */
+  async guardedDefinition(caller: Caller, id: string, version: number): Promise<Agent> {
+    const current = await this.read(caller, id, "write");
+    if (!current) throw agentNotFound();
+    await this.requireGuardsKept(current, await this.version(current, version));
+    return this.definition(caller, id, { version });
+  }
+
+  async requireGuardsKept(current: StoredAgent, version: Version): Promise<void> {
+    const history = version.staged ? await this.history(current) : [];
+    refuseLifting(version, liftedGuards(this.parts.agents.dialect, current.version, version, history));
+  }
+
+  /** The latest versions, newest first. */
+  history({ document }: StoredAgent): Promise<Version[]> {
+    return this.versions.list(document, { limit: SEARCHED_VERSIONS });
   }
 
   async version(current: StoredAgent | undefined, number: number): Promise<Version> {

@@ -18,10 +18,10 @@ import type { RunRecords } from "../../journal/records.ts";
 import { AGENTS_COLLECTION, type AgentReader, parseAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
 import { type AgentEditor, agentNotFound, revisionConflict, type StoredAgent } from "./editor.ts";
+import { liftedGuards } from "./lifted-guards.ts";
 import { restoring } from "./restoring.ts";
 
 const LISTED_VERSIONS = 20;
-const SEARCHED_VERSIONS = 200;
 const COUNTED_RUNS = 10_000;
 const WEEK_MILLISECONDS = 7 * 86_400_000;
 
@@ -40,6 +40,7 @@ export const releaseSchema = z.object({
           .int()
           .nullable()
           .describe("The version that it is a copy of, if a promotion or a rollback made it."),
+        lifts: z.array(z.string()).describe("The live version's guards that were added after it, and that it lacks."),
         runs: z.int(),
         errors: z.int(),
         up: z.int(),
@@ -48,6 +49,7 @@ export const releaseSchema = z.object({
       }),
     )
     .describe("The newest 20, the live one and the rollout's."),
+  lifted: z.array(z.string()).optional().describe("After a rollback: the guards that it has lifted."),
 });
 
 export type Release = z.output<typeof releaseSchema>;
@@ -72,13 +74,14 @@ export class Releases {
   constructor(private readonly parts: ReleaseParts) {}
 
   async get(caller: Caller, id: string): Promise<Release> {
-    const { versions } = this.parts.editor;
+    const { editor, agents } = this.parts;
     const current = await this.#read(caller, id);
     const { document, version: live } = current;
     const rollout = activeRollout(document);
     const since = new Date(rollout?.started_at ?? Date.now() - WEEK_MILLISECONDS);
-    const newest = await versions.list(document, { limit: LISTED_VERSIONS });
-    const rolledOut = rollout && (await versions.get(document, rollout.version));
+    const history = await editor.history(current);
+    const newest = history.slice(0, LISTED_VERSIONS);
+    const rolledOut = rollout && (await editor.versions.get(document, rollout.version));
     const listed = new Map([...newest, live, ...(rolledOut ? [rolledOut] : [])].map((one) => [one.version, one]));
     const figuresOf = await this.#figures(document, since);
     const stateOf = ({ version, staged }: Version) =>
@@ -86,13 +89,14 @@ export class Releases {
     return {
       live_version: live.version,
       rollout: rollout ? { version: rollout.version, percent: rollout.percent, started_at: rollout.started_at } : null,
-      previous_version: (await this.#previous(current))?.version ?? null,
+      previous_version: this.#previous(live, history)?.version ?? null,
       since: since.toISOString(),
       versions: [...listed.values()].map((one) => ({
         version: one.version,
         created_at: one.created_at.toISOString(),
         state: stateOf(one),
         restores: one.restores ?? null,
+        lifts: liftedGuards(agents.dialect, live, one, history),
         ...figuresOf(one.version),
       })),
     };
@@ -116,7 +120,7 @@ export class Releases {
     if (version === current.version.version) throw refusal(`Version ${version} is live already`);
     const running = activeRollout(document);
     if (running?.version === version) return this.#setRollout(caller, document, { ...running, percent });
-    const variant = await editor.definition(caller, id, { version });
+    const variant = await editor.guardedDefinition(caller, id, version);
     await requirePassedCases(store, parseAgent(agents.dialect, document), variant);
     await new Snapshots(store).keep(variant);
     const begun = { snapshot: snapshotName(variant), beside: stampOf(document), started_at: new Date().toISOString() };
@@ -136,17 +140,23 @@ export class Releases {
     const [newest] = await editor.versions.list(current.document, { limit: 1 });
     const number = step.version ?? activeRollout(current.document)?.version ?? (newest?.staged && newest.version);
     if (!number) throw refusal("No version waits to go live. Name the one to promote");
-    return this.#restore(caller, current, await editor.version(current, number), false);
+    const version = await editor.version(current, number);
+    await editor.requireGuardsKept(current, version);
+    return this.#restore(caller, current, version, false);
   }
 
   /** By default it ends the rollout, or else goes back to what was live before. No case has to pass for it. */
   async rollBack(caller: Caller, id: string, step: Step): Promise<Release> {
+    const { editor, agents } = this.parts;
     const current = await this.#read(caller, id, step);
     if (!step.version && activeRollout(current.document)) return this.endRollout(caller, id);
-    const version = await (step.version ? this.parts.editor.version(current, step.version) : this.#previous(current));
+    const version = step.version
+      ? await editor.version(current, step.version)
+      : this.#previous(current.version, await editor.history(current));
     if (!version) throw refusal("There is no earlier version to go back to");
     if (version.staged) throw refusal(`Version ${version.version} has never been live. Promote it instead`);
-    return this.#restore(caller, current, version, true);
+    const lifted = liftedGuards(agents.dialect, current.version, version, []);
+    return { ...(await this.#restore(caller, current, version, true)), lifted };
   }
 
   async #read(caller: Caller, id: string, { expected_revision }: Step = {}): Promise<StoredAgent> {
@@ -167,12 +177,12 @@ export class Releases {
   }
 
   /** The last live version that was different. A second rollback goes further back, and not to what the first undid. */
-  async #previous({ document, version: live }: StoredAgent): Promise<Version | undefined> {
-    const { editor, agents } = this.parts;
+  #previous(live: Version, history: readonly Version[]): Version | undefined {
+    const { agents } = this.parts;
     const contentOf = (version: Version): string => fingerprint(restoring(agents.dialect, version));
     const content = contentOf(live);
     let latest = live.version;
-    for (const one of await editor.versions.list(document, { limit: SEARCHED_VERSIONS })) {
+    for (const one of history) {
       if (one.staged || one.version > latest) continue;
       if (contentOf(one) !== content) return one;
       if (one.rolled_back) latest = one.restores as number;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { AGENTS, data, draft } from "../../console-api/support.ts";
+import { turn } from "../../spend/support.ts";
 import { audit, button, describeConsole, dialog, field, shown, signIn, world } from "../support.ts";
 
 describeConsole("evaluation", () => {
@@ -27,5 +28,20 @@ describeConsole("evaluation", () => {
     await button(page, "A message from the editor").click();
     await expectBothAnswers();
     await audit(page, "evaluation");
+  });
+
+  test("a run shows its override, and a rollback the guards that it would lift", async () => {
+    const { page, api } = await signIn();
+    const { _id } = await data(api.post(AGENTS, draft({ harness: { id: "native" } })));
+    const config_override = { system_prompt: "Just once" };
+    const { run_id } = await turn(api, { agent_id: _id, conversation_id: `${_id}-chat` }, { config_override });
+    await page.goto(`runs/${run_id}`);
+    await button(page, "Its request overrode the agent's settings").click();
+    await shown(page.getByText("Just once"));
+
+    await data(api.request("PUT", `${AGENTS}?id=${_id}`, { limits: { max_tool_calls: 3 } }));
+    await page.goto(`agents/${_id}/releases`);
+    await button(page, "Roll back: version 1").click();
+    await shown(dialog(page).getByText("limits.max_tool_calls"));
   });
 });
