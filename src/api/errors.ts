@@ -13,6 +13,10 @@ export const errorSchema = z
   .union([
     z.looseObject({ detail: z.string(), code: z.string().optional() }),
     z.object({ detail: refusalSchema.extend({ success: z.literal(false) }) }),
+    z.object({
+      detail: z.object({ message: z.string(), issues: z.array(z.looseObject({})) }),
+      code: z.string().optional(),
+    }),
     refusalSchema,
   ])
   .meta({ id: "Error", description: "The request is refused" });
