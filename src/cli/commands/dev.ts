@@ -15,12 +15,15 @@ import { UsageError } from "../command.ts";
 import { type Address, addressFile } from "../connection.ts";
 import { serveUntilSignal } from "../signals.ts";
 
-export const USAGE = `Usage: harness-engine dev [--agents DIR]
+export const USAGE = `Usage: harness-engine dev [--agents DIR] [--examples]
 
 Runs the engine and its console on this machine alone, with SQLite and a starter agent.
 
-  --agents DIR   Load the agents and MCP servers in DIR, and again whenever a file there changes`;
+  --agents DIR   Load the agents and MCP servers in DIR, and again whenever a file there changes
+  --examples     On the first start, add three agents that show an approval, a program and a trigger`;
 
+const OPTIONS = { agents: { type: "string" }, examples: { type: "boolean" } } as const;
+const EXAMPLES = join(import.meta.dirname, "../../../examples/start");
 const POLL_MILLISECONDS = 300;
 const KEY_NAME = "harness-engine dev";
 
@@ -88,16 +91,21 @@ async function publishAddress({ engine, port }: Service): Promise<{ address: Add
 }
 
 export async function run(args: string[], environment: Environment): Promise<number> {
-  const { agents: folder } = parseArgs({ args, options: { agents: { type: "string" } } }).values;
+  const { agents: folder, examples } = parseArgs({ args, options: OPTIONS }).values;
   if (folder !== undefined && !existsSync(folder)) throw new UsageError(`--agents: there is no folder '${folder}'.`);
   const settings = devSettings(parseEngineSettings(environment));
   const service = await startService(settings);
   const model = await saveStarterAgent(service.engine.store, defaultModel(settings));
   const { accounts } = service.engine.signIn;
-  if (!(await accounts.users()).some((user) => user._id === ADMIN._id)) await accounts.saveUser(ADMIN);
+  const isFirstStart = !(await accounts.users()).some((user) => user._id === ADMIN._id);
+  if (isFirstStart) await accounts.saveUser(ADMIN);
   const { address, withdraw } = await publishAddress(service);
   const origin = address.url;
-  const load = folder && (await import("../watch-agents.ts")).agentLoader(createClient(address), folder);
+  const loaderOf = async (path: string): Promise<() => Promise<void>> =>
+    (await import("../watch-agents.ts")).agentLoader(createClient(address), path);
+  // Only once, so that an example that the user has edited or deleted stays that way.
+  if (examples && isFirstStart) await loaderOf(EXAMPLES).then((loadExamples) => loadExamples());
+  const load = folder && (await loaderOf(folder));
   if (load) await load();
   const stopLoading = load ? repeat(POLL_MILLISECONDS, service.engine.log, load) : undefined;
   const link = await accounts.issueLink(settings.HARNESS_ENGINE_PUBLIC_URL ?? origin, ADMIN._id);

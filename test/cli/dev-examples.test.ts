@@ -1,0 +1,46 @@
+// What `npm start` opens on.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { split } from "shlex";
+import { beforeAll, expect, test, vi } from "vitest";
+import { createClient } from "../../src/client/index.ts";
+import { useFolder } from "./support.ts";
+
+const folder = useFolder();
+const run = (line) => folder.run(split(line));
+const commandIn = (file) => /^# +harness-engine (.*)/m.exec(readFileSync(`examples/start/${file}`, "utf8"))[1];
+let dev;
+
+async function start() {
+  const [_node, _command, ...args] = split(JSON.parse(readFileSync("package.json", "utf8")).scripts.start);
+  dev = folder.start(args, { env: { PORT: "0", LOG_LEVEL: "silent", PATH: "/usr/bin:/bin" } });
+  await vi.waitUntil(() => dev.output.stdout.includes("is running"), { timeout: 60_000 });
+}
+
+beforeAll(start);
+
+test.each([
+  ["approval.yaml", /write_file answered: ".*\/plan\.md/],
+  ["program/agent.yaml", /refund answered: "Refunded 40 euros of A-17\."/],
+])("%s asks, and goes on once it is approved", async (file, answer) => {
+  const asked = await run(commandIn(file));
+  expect(asked.code).toBe(3);
+  const approved = await run(/harness-engine (.* --approve .*)/.exec(asked.stderr)[1]);
+  expect(approved).toMatchObject({ code: 0, stdout: expect.stringMatching(answer) });
+});
+
+test("the trigger's report waits for the admin", async () => {
+  expect((await run(commandIn("trigger.yaml"))).code).toBe(0);
+  await expect.poll(async () => (await run("approvals list")).stdout).toMatch(/example-trigger.*write_file/s);
+});
+
+test("an example that was deleted stays deleted", async () => {
+  const address = JSON.parse(readFileSync(join(folder.cwd, ".harness-engine/address.json"), "utf8"));
+  await createClient(address).agents.delete("example-approval");
+  dev.child.kill("SIGINT");
+  await dev.ended;
+  await start();
+  const { stdout } = await run("agents list");
+  expect(stdout).toContain("example-program");
+  expect(stdout).not.toContain("example-approval");
+});
