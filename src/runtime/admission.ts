@@ -130,14 +130,16 @@ export class Admission {
     if (throwaway && turn.rehearsal) {
       return { stored: turn.rehearsal.agent, conversation: emptyConversation(key), owner: caller.subject };
     }
-    await observer.step("authz.agent", request, async () => {
+    const visit = { caller, agentId, conversationId, autonomous, override: turn.override };
+    const authorized = observer.step("authz.agent", request, async () => {
       await access.requireAgent(caller, agentId, "use");
       if (autonomous) await access.requireAgent(caller, agentId, "schedule");
     });
+    // The store is read while the decision service is asked, since the first text waits for both.
+    const [, conversation] = await Promise.all([authorized, throwaway ? emptyConversation(key) : entrance.read(visit)]);
     const stored = await requireAgent(agents, agentId);
-    if (throwaway) return { stored, conversation: emptyConversation(key), owner: caller.subject };
-    const visit = { caller, agentId, conversationId, autonomous, override: request.turn.override };
-    const entered = await observer.step("session.binding", request, () => entrance.enter(visit, "write"));
+    if (throwaway) return { stored, conversation, owner: caller.subject };
+    const entered = await observer.step("session.binding", request, () => entrance.enter(visit, "write", conversation));
     if (request.mustExist && isBlank(entered.conversation)) {
       throw new EngineError(404, "This conversation has been deleted or cleared", { code: "conversation_not_found" });
     }

@@ -27,14 +27,19 @@ export interface EntranceParts {
 export class Entrance {
   constructor(private readonly parts: EntranceParts) {}
 
+  /** Checks no permission and changes nothing, so it can run beside another check. Give its result to `enter`. */
+  read(visit: Visit): Promise<Conversation> {
+    const { journal, observer } = this.parts;
+    const key = conversationKey(visit.agentId, visit.conversationId);
+    return observer.step("thread_state.load", visit, () => journal.load(key));
+  }
+
   /** The conversation as it stands, if the caller may do this to it. */
-  async enter(visit: Visit, action: ConversationAction): Promise<Entered> {
-    const { journal, access, agents, predecessor, observer, watches } = this.parts;
+  async enter(visit: Visit, action: ConversationAction, alreadyRead?: Conversation): Promise<Entered> {
+    const { access, agents, predecessor, watches } = this.parts;
     const { caller, agentId, conversationId } = visit;
-    const key = conversationKey(agentId, conversationId);
     const agent = predecessor && (await agentIfAny(agents, agentId));
-    for (;;) {
-      const conversation = await observer.step("thread_state.load", visit, () => journal.load(key));
+    for (let conversation = alreadyRead ?? (await this.read(visit)); ; conversation = await this.read(visit)) {
       const backlog = liveRunOf(conversation) ? undefined : await predecessor?.backlog(conversation, visit, agent);
       const claim = {
         conversationId,
