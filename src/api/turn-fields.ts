@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { TurnOptions } from "../domain/turn.ts";
 import { outputSchemaField } from "../tools/schemas/output.ts";
 
-export const MAX_MESSAGE_CHARACTERS = 1_000_000;
+const MAX_MESSAGE_CHARACTERS = 1_000_000;
 
 export const messageSchema = z.string().max(MAX_MESSAGE_CHARACTERS);
 export const contextSchema = z.string().max(500_000).nullish();

@@ -151,7 +151,7 @@ export function fileScreener(parts: ScreeningParts & { harnesses: Harnesses }): 
 }
 
 /** What the model is told of the files that it does not get. */
-export function refusalNote(refused: readonly RefusedFile[] = []): string {
+function refusalNote(refused: readonly RefusedFile[] = []): string {
   return refused.map((file) => unreadNote(file, file.why)).join("");
 }
 

@@ -36,7 +36,7 @@ export class ExactNumber extends Number {
 
 const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 
-export const isJsonNumber = (text: string): boolean => NUMBER.test(text);
+const isJsonNumber = (text: string): boolean => NUMBER.test(text);
 
 /** A number as `sign × 0.digits × 10^exponent`, with no zero at either end of `digits`. Equal numbers give equal parts. */
 export function decimalParts(number: number | ExactNumber | string): {

@@ -2,10 +2,10 @@
 import { z } from "zod";
 import type { Caller } from "./caller.ts";
 
-export const SIGNATURES = ["github", "slack", "standard"] as const;
+const SIGNATURES = ["github", "slack", "standard"] as const;
 export type Signature = (typeof SIGNATURES)[number];
 
-export const triggerIdSchema = z.string().regex(/^\w[\w-]{0,63}$/, "An id is 1 to 64 letters, digits, '_' or '-'");
+const triggerIdSchema = z.string().regex(/^\w[\w-]{0,63}$/, "An id is 1 to 64 letters, digits, '_' or '-'");
 
 const webhookSchema = z.object({
   verify: z

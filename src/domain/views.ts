@@ -179,7 +179,7 @@ export const alreadyRanSchema = z
 
 export const outputSchema = z.unknown().optional().describe("The answer's value, if it had to fit an `output_schema`.");
 
-export const turnViewSchema = z.object({
+const turnViewSchema = z.object({
   id: z.string(),
   created_at: z.string().nullable().describe("Null for imported history."),
   message,

@@ -8,7 +8,7 @@ import { usageSchema } from "../domain/views.ts";
 export const MAX_TRIALS = 20_000;
 const jsonObject = z.record(z.string(), z.unknown());
 
-export const variantSchema = z.strictObject({
+const variantSchema = z.strictObject({
   label: z.string().min(1).max(200).optional(),
   version: z.int().min(1).optional().describe("By default the live one."),
   config: jsonObject.optional().describe("Fields to set on that version, as a save would. Nothing is saved."),
@@ -28,14 +28,14 @@ export const newEvaluationSchema = z.strictObject({
 
 const outcome = z.enum(["passed", "failed", "error"]);
 
-export const checkResultSchema = z.object({
+const checkResultSchema = z.object({
   check: z.string().describe("Its key in `expect`."),
   status: outcome.describe("`error`: it could not be decided."),
   message: z.string(),
   judged_by: z.string().optional().describe("The model whose opinion this is. No other check is an opinion."),
 });
 
-export const trialSchema = z
+const trialSchema = z
   .object({
     variant: z.int().describe("Its place in `variants`."),
     repeat: z.int(),
@@ -55,7 +55,7 @@ export const trialSchema = z
 
 export const caseResultSchema = z.object({ name: z.string(), message: z.string(), trials: z.array(trialSchema) });
 
-export const variantReportSchema = z.object({
+const variantReportSchema = z.object({
   label: z.string(),
   version: z.int().nullable().describe("Null if it is not a stored version as it is."),
   harness_id: z.string(),

@@ -13,7 +13,7 @@ export const capabilitiesSchema = z.record(
   z.object({ level: levelSchema, explanation: z.string(), constraints: z.record(z.string(), z.unknown()) }),
 );
 
-export const descriptorSchema = z.object({
+const descriptorSchema = z.object({
   id: z.string(),
   display_name: z.string(),
   description: z.string(),

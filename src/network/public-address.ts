@@ -12,7 +12,7 @@ export class NonPublicAddressError extends Error {
 }
 
 /** An IPv4 address written as IPv6 counts as itself. Ranges that tunnel to one, such as NAT64, are not public. */
-export function isPublicAddress(address: string): boolean {
+function isPublicAddress(address: string): boolean {
   const parsed = ipaddr.process(address);
   return parsed.range() === "unicast" && (parsed.kind() === "ipv4" || parsed.match(ipaddr.parseCIDR("2000::/3")));
 }

@@ -30,7 +30,7 @@ function whoseIs({ scope }: Budget, { subject, email }: Payer["user"]): string {
   return "agent" in scope ? `the agent '${scope.agent}'` : `the user ${email ?? subject}`;
 }
 
-export function allowancesOf({ budgets }: Rules, { user, agents }: Payer): Allowance[] {
+function allowancesOf({ budgets }: Rules, { user, agents }: Payer): Allowance[] {
   if (budgets.size === 0) return [];
   const own = userHolder(user.subject);
   const namedAs = (holder: string): string[] =>

@@ -3,7 +3,7 @@ import { digest } from "../common/hash.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import type { TriggerRecord } from "./registry.ts";
 
-export const EVENTS_COLLECTION = "harness_trigger_events";
+const EVENTS_COLLECTION = "harness_trigger_events";
 export const EVENT_SOURCES = ["schedule", "webhook", "manual"] as const;
 export const EVENT_STATUSES = ["waiting", "started", "skipped", "ignored", "failed"] as const;
 

@@ -44,7 +44,7 @@ function triggersOf(agent: Definition | undefined): Map<string, Trigger> | undef
   return triggers && new Map(triggers.reverse().map((trigger) => [trigger.id, trigger]));
 }
 
-export function timetableOf({ enabled }: Definition, trigger: Trigger): string | undefined {
+function timetableOf({ enabled }: Definition, trigger: Trigger): string | undefined {
   const ticks = enabled !== false && trigger.enabled !== false && trigger.schedule !== undefined && !trigger.webhook;
   return ticks ? `${trigger.time_zone ?? "UTC"} ${trigger.schedule}` : undefined;
 }

@@ -3,8 +3,6 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
-export type Receiver = Awaited<ReturnType<typeof startReceiver>>;
-
 export async function startReceiver() {
   const server = createServer(async (request, response) => {
     const raw = await text(request).catch(() => undefined);

@@ -5,7 +5,7 @@ import { digest } from "../../common/hash.ts";
 import type { Collection, Store } from "../../store/store.ts";
 import type { Keyring, Sealed } from "./keyring.ts";
 
-export const SECRETS_COLLECTION = "harness_secrets";
+const SECRETS_COLLECTION = "harness_secrets";
 
 /**
  * The record of the random key that signs bindings. It is encrypted like a secret, so a rotation leaves signatures
@@ -52,7 +52,7 @@ const contextOf = ({ _id, incarnation, subject, team, hosts }: Omit<SecretRecord
 
 const keyFault = (message: string): EngineError => new EngineError(503, message, { code: "secrets_unavailable" });
 export const NO_KEY = "The engine has no key to encrypt with. Its operator must set HARNESS_ENGINE_SECRET.";
-export const WRONG_KEY =
+const WRONG_KEY =
   "The engine lacks the key that its secrets are encrypted with. Its operator must add that to HARNESS_ENGINE_SECRET_KEYS.";
 
 export class Vault {

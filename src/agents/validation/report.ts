@@ -61,7 +61,6 @@ export const reportSchema = z.object({
 });
 
 export type StepId = z.output<typeof stepId>;
-export type Level = z.output<typeof levelSchema>;
 export type Fix = z.output<typeof fix>;
 export type FieldPath = Fix["path"];
 export type Issue = z.output<typeof issue>;

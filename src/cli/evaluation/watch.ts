@@ -11,7 +11,7 @@ const POLL_MILLISECONDS = 200;
 const PATIENCE_MILLISECONDS = 300_000;
 
 /** An evaluation outlives a deploy, and so does the wait for it. */
-export async function patiently<Result>(ask: () => Promise<Result>): Promise<Result> {
+async function patiently<Result>(ask: () => Promise<Result>): Promise<Result> {
   for (const deadline = Date.now() + PATIENCE_MILLISECONDS; ; await sleep(1000)) {
     try {
       return await ask();

@@ -35,7 +35,7 @@ export const usageTotalsSchema = z.object({
   estimated_tokens: z.number().describe("How many of the input and output tokens are of those."),
 });
 
-export const usageRowSchema = z.object({
+const usageRowSchema = z.object({
   key: z
     .string()
     .describe("A subject, a slug, an agent's id, `provider/model` or a day. Empty for no team or no agent."),

@@ -43,7 +43,7 @@ export const teamChangeSchema = z.strictObject({ team: teamName, add: people, re
 
 export const teamViewSchema = z.object({ name: z.string(), members: z.array(userViewSchema) });
 
-export const erasedSchema = z.object({
+const erasedSchema = z.object({
   deleted: z
     .record(z.string(), z.int())
     .describe("How many there were, by kind. A kind of which there was none is left out."),
