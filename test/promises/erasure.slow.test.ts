@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { createClient } from "../support/client.ts";
 import { COMMAND, describeStores, startStack, uniqueId } from "../support/stack.ts";
 
-describeStores("12. What is deleted is gone", (storeEnv, kind) => {
+describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is gone", (storeEnv, kind) => {
   let stack;
   let alice;
   let replica;
