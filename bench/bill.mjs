@@ -3,12 +3,22 @@ import { randomUUID } from "node:crypto";
 import { billOf } from "../test/support/prompt-cache.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { eventsOf } from "./lib/load.mjs";
+import { takeTurnOn } from "./lib/peers.mjs";
 import { publish, table } from "./lib/publish.mjs";
 import { startSurroundings, wordsOf } from "./lib/surroundings.mjs";
 
 const [STEPS, TURNS, TOOLS] = [190, 50, 500];
+const PEERS = ["Deep Agents", "Mastra", "Mastra, told to cache"];
 const surroundings = await startSurroundings();
 const engine = await startEngine(surroundings, { store: "sqlite", provider: "anthropic-claude" });
+
+async function takeTurn(agent, conversation, index = 0) {
+  const { path, body } = engine.request({ agent, conversation, message: `This is message ${index}.` });
+  const headers = { "content-type": "application/json", ...engine.headersOf(0) };
+  const response = await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) });
+  const events = eventsOf(await response.text());
+  if (!engine.isComplete(events)) throw new Error(`The turn failed: ${events.at(-1).data}`);
+}
 
 /** Takes a turn for each script, in one conversation, and gives the bill of its requests. */
 async function converse(agent, scripts) {
@@ -16,20 +26,25 @@ async function converse(agent, scripts) {
   surroundings.onModelRequest = (body) => bodies.push(body);
   for (const [index, script] of scripts.entries()) {
     surroundings.script = { words: wordsOf(50), ...script };
-    const { path, body } = engine.request({ agent, conversation, message: `This is message ${index}.` });
-    const headers = { "content-type": "application/json", ...engine.headersOf(0) };
-    const response = await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) });
-    const events = eventsOf(await response.text());
-    if (!engine.isComplete(events)) throw new Error(`The turn failed: ${events.at(-1).data}`);
+    await takeTurn(agent, conversation, index);
   }
   const expected = scripts.reduce((sum, { toolCalls = 0 }) => sum + toolCalls + 1, 0);
   if (bodies.length !== expected) throw new Error(`The model had ${bodies.length} requests, not ${expected}`);
   return billOf(bodies);
 }
 
-function steps() {
-  surroundings.toolText = "word ".repeat(1200);
-  return converse("tools", [{ toolCalls: STEPS }]);
+/** The bill of one long turn. Steps are counted at the MCP server, since a summary takes them out of the requests. */
+async function steps(run) {
+  const bodies = [];
+  Object.assign(surroundings, { toolText: "word ".repeat(1200), toolCalls: 0 });
+  surroundings.onModelRequest = (body) => {
+    bodies.push(body);
+    const goesOn = body.tools?.length > 0 && surroundings.toolCalls < STEPS;
+    surroundings.script = { words: wordsOf(50), toolCalls: goesOn ? Infinity : 0 };
+  };
+  await run();
+  if (surroundings.toolCalls !== STEPS) throw new Error(`The turn took ${surroundings.toolCalls} steps, not ${STEPS}`);
+  return { ...billOf(bodies), largest: Math.max(...bodies.map((body) => billOf([body]).shown)) };
 }
 
 async function memories() {
@@ -61,18 +76,23 @@ async function manyTools() {
 }
 
 try {
-  const [long, saving, share] = [await steps(), await memories(), await manyTools()];
-  const figures = table([
-    ["Work", "Goal", "Engine"],
-    [
-      `${STEPS} tool steps of 1,500 tokens: tokens that miss the cache, over new ones`,
-      "≤ 1.5",
-      long.missed / long.fresh,
-    ],
-    ["The bill for that, in thousands of input tokens", "≤ 1,300", long.bill / 1000],
-    [`${TURNS} turns that each save a memory: the same ratio`, "≤ 1.5", saving.missed / saving.fresh],
-    [`A first request with ${TOOLS} MCP tools, over one that shows them all`, "≤ 0.1", share],
-  ]);
+  const bills = [await steps(() => takeTurn("tools", randomUUID()))];
+  for (const sdk of PEERS) bills.push(await steps(() => takeTurnOn(sdk, surroundings)));
+  const [saving, share] = [await memories(), await manyTools()];
+  const figures = [
+    table([
+      [`${STEPS} tool steps of 1,500 tokens`, "Goal", "Engine", ...PEERS],
+      ["Tokens that miss the cache, over new ones", "≤ 1.5", ...bills.map(({ missed, fresh }) => missed / fresh)],
+      ["The bill, in thousands of input tokens", "≤ 1,300", ...bills.map(({ bill }) => bill / 1000)],
+      ["Shown to the model, in thousands", "", ...bills.map(({ shown }) => shown / 1000)],
+      ["The largest request, in thousands", "", ...bills.map(({ largest }) => largest / 1000)],
+    ]),
+    table([
+      ["Other work", "Goal", "Engine"],
+      [`${TURNS} turns that each save a memory: the same ratio`, "≤ 1.5", saving.missed / saving.fresh],
+      [`A first request with ${TOOLS} MCP tools, over one that shows them all`, "≤ 0.1", share],
+    ]),
+  ].join("\n\n");
   console.log(figures);
   publish("bill", figures);
 } finally {

@@ -1,4 +1,4 @@
-// The engine beside a bare relay and its peers, in one run. Usage: node bench/servers.mjs [--runs N] [--no-streams]
+// The engine beside a bare relay and its peers, in one run. Usage: node bench/servers.mjs [--runs N] [--quick]
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -11,25 +11,32 @@ import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
 
 const { values: options } = parseArgs({
-  options: { runs: { type: "string", default: "3" }, "no-streams": { type: "boolean" } },
+  options: { runs: { type: "string", default: "3" }, quick: { type: "boolean" } },
 });
 
 const CONTENDERS = [
   { name: "Engine, SQLite", ours: true, start: (around) => startEngine(around, { store: "sqlite" }) },
   { name: "Engine, MongoDB", ours: true, start: (around) => startEngine(around, { store: "mongodb" }) },
+  {
+    name: "`deepagents`, MongoDB",
+    ours: true,
+    isVariant: true,
+    start: (around) => startEngine(around, { store: "mongodb", harness: "deepagents" }),
+  },
   { name: "Mastra", isRival: true, start: startMastra },
   { name: "LangGraph", isRival: true, start: startLangGraph, sizedByClients: true },
   { name: "AI SDK", start: startAiSdk },
   { name: "Relay", start: startRelay, withoutTools: true, scale: 10 },
 ];
 
-/** `goal` is a share of the better rival's figure, and `ceiling` a goal of its own. */
+/** `goal` is how many times better than the better rival, and `ceiling` a goal of its own. */
 const FIGURES = {
-  turn: { title: "CPU per turn, ms", goal: 1 / 3 },
-  toolTurn: { title: "CPU per turn with three tool calls, ms", goal: 1 / 3 },
-  token: { title: "CPU per token, µs", goal: 1 / 4 },
-  first: { title: "First text, ms", goal: 2 / 5 },
-  memory: { title: "Peak memory, MB", goal: 1 / 2 },
+  turn: { title: "CPU per turn, ms", goal: 5 },
+  toolTurn: { title: "CPU per turn with three tool calls, ms", goal: 6 },
+  token: { title: "CPU per token, µs", goal: 4 },
+  first: { title: "First text, ms", goal: 3 },
+  memory: { title: "Peak memory, MB", goal: 2.5 },
+  longMemory: { title: "Peak memory after 3,000 more turns, MB" },
   streams: { title: "Paced streams at once", goal: 3, moreIsBetter: true },
   stored25: { title: "Stored after 25 turns, kB" },
   stored50: { title: "Stored after 50 turns, kB", ceiling: 100 },
@@ -43,7 +50,7 @@ while (runs.length < Number(options.runs)) {
   // Each run has another order, so that no server always meets the machine in the same state.
   const first = (runs.length * 2) % CONTENDERS.length;
   for (const contender of [...CONTENDERS.slice(first), ...CONTENDERS.slice(0, first)]) {
-    run.set(contender, await allFigures(surroundings, contender, !options["no-streams"]));
+    run.set(contender, await allFigures(surroundings, contender, !options.quick));
     console.error(
       contender.name,
       ...Object.entries(run.get(contender)).map(([key, value]) => `${key}=${shown(value)}`),
@@ -55,32 +62,35 @@ surroundings.close();
 
 const typical = (contender, key) => median(runs.map((run) => run.get(contender)[key]));
 
-function judged(contender, key, { ceiling, goal = ceiling, moreIsBetter }) {
-  const shares = runs.map((run) => {
-    if (ceiling) return run.get(contender)[key];
+function judged(contender, key, { ceiling, goal, moreIsBetter }) {
+  const results = runs.map((run) => {
+    const own = run.get(contender)[key];
+    if (ceiling) return own;
     const theirs = CONTENDERS.filter(({ isRival }) => isRival).map((rival) => run.get(rival)[key]);
-    return run.get(contender)[key] / (moreIsBetter ? Math.max(...theirs, 1) : Math.min(...theirs));
+    return moreIsBetter ? own / Math.max(...theirs, 1) : Math.min(...theirs) / own;
   });
-  const misses = shares.filter((share) => !(moreIsBetter ? share >= goal : share <= goal)).length;
+  const misses = results.filter((result) => !(ceiling ? result <= ceiling : result >= goal)).length;
   return (
-    shares.map((share) => share.toFixed(ceiling ? 0 : 2)).join(", ") + (misses > 0 ? ` (**${misses} missed**)` : "")
+    results.map((result) => result.toFixed(ceiling ? 0 : 1)).join(", ") + (misses > 0 ? ` (**${misses} missed**)` : "")
   );
 }
 
 const figures = Object.entries(FIGURES);
 const ours = CONTENDERS.filter((contender) => contender.ours);
+const medians = (keys, contenders) =>
+  table([
+    [runs.length > 1 ? `Median of ${runs.length} runs` : "One run", ...contenders.map(({ name }) => name)],
+    ...keys.map((key) => [FIGURES[key].title, ...contenders.map((contender) => typical(contender, key))]),
+  ]);
 const results = [
+  medians(Object.keys(FIGURES), CONTENDERS),
   table([
-    [runs.length > 1 ? `Median of ${runs.length} runs` : "One run", ...CONTENDERS.map(({ name }) => name)],
-    ...figures.map(([key, { title }]) => [title, ...CONTENDERS.map((contender) => typical(contender, key))]),
-  ]),
-  table([
-    ["Against the better of Mastra and LangGraph, in each run", "Goal", ...ours.map(({ name }) => name)],
+    ["Times better than the better of Mastra and LangGraph, in each run", "Goal", ...ours.map(({ name }) => name)],
     ...figures
       .filter(([, { goal, ceiling }]) => goal ?? ceiling)
       .map(([key, figure]) => [
         figure.title,
-        figure.ceiling ? `≤ ${figure.ceiling} kB` : `${figure.moreIsBetter ? "≥" : "≤"} ${figure.goal.toFixed(2)}`,
+        figure.ceiling ? `≤ ${figure.ceiling} kB` : `≥ ${figure.goal}`,
         ...ours.map((contender) => judged(contender, key, figure)),
       ]),
   ]),
@@ -88,10 +98,14 @@ const results = [
 ].join("\n\n");
 console.log(results);
 
-if (!options["no-streams"]) {
+if (!options.quick) {
   publish("servers", results);
-  const panels = ["turn", "token", "first", "memory"].map((key) => {
-    return { title: FIGURES[key].title, values: CONTENDERS.map((contender) => typical(contender, key)) };
+  const headlines = ["turn", "token", "first", "memory"];
+  const compared = CONTENDERS.filter(({ isVariant }) => !isVariant);
+  const agentServers = compared.filter((contender) => contender.ours || contender.isRival);
+  publish("servers", medians([...headlines, "longMemory"], agentServers), "../README.md");
+  const panels = headlines.map((key) => {
+    return { title: FIGURES[key].title, values: compared.map((contender) => typical(contender, key)) };
   });
-  writeFileSync(join(DOCS, "images/performance.svg"), barCharts(CONTENDERS, panels));
+  writeFileSync(join(DOCS, "images/performance.svg"), barCharts(compared, panels));
 }

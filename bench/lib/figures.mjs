@@ -15,6 +15,7 @@ import { peakMegabytes } from "./processes.mjs";
 const CLIENTS = 8;
 const PACED = { tokens: 300, gap: 20 };
 const PACED_CLIENTS = 100;
+const LONG_RUN_TURNS = 3000;
 const STREAM_COUNTS = [25, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1000];
 const LATE_MILLISECONDS = 1000;
 
@@ -61,8 +62,8 @@ async function mostStreams(token, keepsUp) {
   return STREAM_COUNTS[step] ?? 0;
 }
 
-/** @type {(surroundings: object, contender: Contender, streams: boolean) => Promise<Record<string, number>>} */
-export async function allFigures(surroundings, contender, streams) {
+/** @type {(surroundings: object, contender: Contender, isWhole: boolean) => Promise<Record<string, number>>} */
+export async function allFigures(surroundings, contender, isWhole) {
   let server = await contender.start(surroundings, CLIENTS);
   async function resize(clients) {
     if (!contender.sizedByClients) return;
@@ -78,7 +79,10 @@ export async function allFigures(surroundings, contender, streams) {
     await resize(PACED_CLIENTS);
     figures.token = await tokenMicroseconds(surroundings, server);
     figures.memory = Math.max(peak, peakMegabytes(server.pid));
-    if (!streams) return figures;
+    if (!isWhole) return figures;
+    await resize(CLIENTS);
+    await runTurns(surroundings, server, { turns: LONG_RUN_TURNS, clients: CLIENTS, tokens: 20 });
+    figures.longMemory = Math.max(figures.memory, peakMegabytes(server.pid));
     figures.streams = await mostStreams(figures.token, async (clients) => {
       await resize(clients);
       const { last } = await runTurns(surroundings, server, { ...PACED, turns: clients, clients });

@@ -1,10 +1,11 @@
 // What the engine is measured against, and how each is installed, started and spoken to.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { chatProtocol } from "./engine.mjs";
 import { startServer } from "./processes.mjs";
 import { sqliteBytes } from "./stored-size.mjs";
@@ -38,6 +39,12 @@ function installed(path) {
 function start({ url }, program, readyPath, more) {
   const env = { ...QUIET, OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: "unused", MCP_URL: `${url}/mcp`, ...more };
   return startServer([program], env, readyPath);
+}
+
+/** Takes one turn on an SDK that `peers/one-turn.mjs` names. */
+export async function takeTurnOn(sdk, { url }) {
+  const env = { ...QUIET, ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "unused", MCP_URL: `${url}/mcp` };
+  await promisify(execFile)(process.execPath, [installed("one-turn.mjs"), sdk], { env });
 }
 
 /** The `field` of a `text-delta`, in the streams of the AI SDK and of Mastra. */

@@ -1,4 +1,4 @@
-// Puts a benchmark's results where docs/performance.md has a pair of markers for them.
+// Puts a benchmark's results where a page has a pair of markers for them.
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
@@ -18,15 +18,15 @@ export function table([heading, ...rows]) {
   return [heading, heading.map((_, column) => (column === 0 ? "---" : "--:")), ...rows].map(line).join("\n");
 }
 
-/** @type {(name: string, markdown: string) => void} */
-export function publish(name, markdown) {
-  const path = join(DOCS, "performance.md");
+/** @type {(name: string, markdown: string, page?: string) => void} `page` is a path from `docs`. */
+export function publish(name, markdown, page = "performance.md") {
+  const path = join(DOCS, page);
   const section = new RegExp(`(?<=<!-- ${name} -->\n).*(?=<!-- end ${name} -->)`, "s");
-  const page = readFileSync(path, "utf8");
-  if (!section.test(page)) throw new Error(`${path} has no place for ${name}`);
+  const text = readFileSync(path, "utf8");
+  if (!section.test(text)) throw new Error(`${path} has no place for ${name}`);
   writeFileSync(
     path,
-    page.replace(section, () => `${markdown}\n`),
+    text.replace(section, () => `${markdown}\n`),
   );
   execFileSync("npx", ["biome", "format", "--write", path], { cwd: join(DOCS, "..") });
 }

@@ -49,9 +49,9 @@ export async function startSurroundings() {
   let serial = 0;
 
   function answerAsModel(format, body, response) {
+    state.onModelRequest?.(body);
     const { words, gap, toolCalls = 0, call } = state.script;
     const id = `reply_${++serial}`;
-    state.onModelRequest?.(body);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (toolCalls > 0 && format.resultsThisTurn(body) < toolCalls) {
       const lookup = { name: format.toolNames(body).find((name) => name.endsWith("lookup")), args: { id: "T-1" } };
