@@ -13,7 +13,7 @@ export const HARMLESS = [
   // The editor's summary leads to each field that blocks a save.
   /^(Basic Info|Instructions|Tools|Skills|Advanced): /,
   // The rows of a list in a form.
-  /^(Add|Remove) (header|credential|file|host|subagent|rule|middleware|trigger)( \d+)?$/,
+  /^(Add|Remove) (header|credential|file|host|subagent|rule|middleware|trigger|notification)( \d+)?$/,
 ];
 
 /** Each of these makes what a page shows, and resolves to what stands for `:id` in its route. */
@@ -44,7 +44,10 @@ async function aServiceAccount({ api }, name) {
   await data(api.post(`/api/service-accounts/${subject}/keys`, { name }));
 }
 
-const aDelivery = async (user, name) => void (await deliveryOf(world.stack.store, await anAgent(user, name)));
+async function aDelivery(user, name) {
+  const notify = [{ on: ["failed"], url: world.mcp.url }];
+  await deliveryOf(world.stack.store, await anAgentWith({ notify })(user, name));
+}
 
 const aConnection = async (_user, name) => void (await connectionOf(world.replica.engine, `user-${name}-admin`, name));
 
@@ -410,7 +413,7 @@ export const SCREENS = {
   },
   "an agent's triggers": { ...editor("advanced"), make: aTrigger },
   triggers,
-  "a trigger": { ...triggers, route: "triggers/:id/:trigger", query: "" },
+  "a trigger": { ...triggers, route: "triggers/:id/:trigger", query: "", harmless: ["Run now: main"] },
   "running a trigger": {
     ...triggers,
     press: ["Run now: main"],
@@ -521,7 +524,7 @@ export const SCREENS = {
   teams,
   "a new team": { ...teams, press: ["New team"], changes: { Save: null } },
   "a stored team": { ...teams, press: ["Edit NAME"], changes: { Save: "PUT /api/admin/teams" } },
-  "the audit log": { route: "audit", make: aUser },
+  "the audit log": { route: "audit", make: aUser, harmless: ["Show older"] },
   system: { route: "system", changes: { "Check again": "POST /api/admin/checks" } },
   memories: { route: "memories", make: aMemory },
   "forgetting a memory": {

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { addProgram } from "../../programs/code-support.ts";
 import { startSites } from "../../programs/sites.ts";
 import { SANDBOXED } from "../../programs/support.ts";
@@ -6,13 +6,15 @@ import { answer } from "../chat-support.ts";
 import { openEditor, save, step } from "../editor-support.ts";
 import { audit, button, describeConsole, field, link, say, shown, signIn, submit, textOf } from "../support.ts";
 
+const sites = await startSites();
+afterAll(() => sites.close());
+
 describeConsole(
   "an agent that is a program",
   () => {
     test("is edited and given a host, asks before it writes there, and shows its log and requests", async () => {
-      const sites = await startSites();
-      onTestFinished(() => sites.close());
-      const { url, host } = sites.plain;
+      // A write waits only if it gets headers, and those are added only over HTTPS.
+      const { url, host } = sites.shop;
       const { page, id, stored } = await openEditor(
         { system_prompt: "", program: { command: "true" } },
         { admin: true },
@@ -85,5 +87,5 @@ describeConsole(
       await shown(page.getByText("The program called no model or tool"));
     });
   },
-  SANDBOXED,
+  { ...SANDBOXED, ...sites.env },
 );
