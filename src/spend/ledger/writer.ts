@@ -7,7 +7,7 @@ import { withPatience } from "../../store/patience.ts";
 import { type Amounts, addAmounts } from "./amounts.ts";
 import type { Page, Pages, Posting } from "./pages.ts";
 
-/** Pages are at least this far apart, so that a busy replica writes few. An idle one does not wait. */
+/** While calls overlap, pages are at least this far apart, so that a busy replica writes few. */
 const GAP_MILLISECONDS = 10;
 /** A call's estimate is first posted within this time, and renewed this often as its reply grows. */
 const FIRST_ESTIMATE_MILLISECONDS = 50;
@@ -75,6 +75,8 @@ export class LedgerWriter {
 
   #delay(): number | undefined {
     if (this.#unconfirmed) return RETRY_MILLISECONDS;
+    // With no other call under way, waiting would add nothing to the page.
+    if (this.#stored && this.#open.size === 0) return 0;
     if (this.#stored) return Math.max(this.#wroteAt + GAP_MILLISECONDS - performance.now(), 0);
     if (this.#due.size > 0) return FIRST_ESTIMATE_MILLISECONDS;
     return this.#open.size > 0 ? NEXT_ESTIMATE_MILLISECONDS : undefined;
