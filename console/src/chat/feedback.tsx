@@ -1,16 +1,15 @@
 // Under an answer: its rating, and for the agent's editors a button that makes a case of it.
-import { ActionIcon, Checkbox, Textarea } from "@mantine/core";
+import { ActionIcon } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { FlaskConical, ThumbsDown, ThumbsUp } from "lucide-react";
-import { createContext, type ReactNode, use, useMemo, useState } from "react";
+import { createContext, lazy, type ReactNode, Suspense, use, useMemo, useState } from "react";
 import { Link } from "react-router";
 import { api, type Rating, refresh } from "../api.ts";
-import { binder } from "../ui/bind.ts";
-import { FormDialog } from "../ui/form-dialog.tsx";
 import { casesPath } from "../ui/paths.ts";
 import { Problem } from "../ui/states.tsx";
 import { useAction } from "../ui/use-action.ts";
-import { useDraft } from "../ui/use-draft.ts";
+
+const CommentDialog = lazy(() => import("./dialogs/comment.tsx"));
 
 interface Feedback {
   agentId: string;
@@ -45,37 +44,6 @@ export function FeedbackProvider({ conversationId, agentId, isOffered: enabled, 
     [enabled, agentId, mayEdit, ratings],
   );
   return <FeedbackContext value={value}>{children}</FeedbackContext>;
-}
-
-function CommentDialog({ rating, onClose }: { rating: Rating; onClose(): void }): ReactNode {
-  const { run_id, value, comment = "", shared } = rating;
-  const draft = useDraft(`rating ${run_id}`, { comment, shared });
-  const submit = () => api.ratings.rate(run_id, { value, ...draft.value });
-  return (
-    <FormDialog
-      title="Tell the agent's owners more"
-      action="Send feedback"
-      changes={["ratings"]}
-      draft={draft}
-      submit={submit}
-      onClose={onClose}
-    >
-      <Textarea
-        label="Comment"
-        autosize
-        minRows={3}
-        maxLength={2000}
-        data-autofocus
-        {...binder(draft.value, draft.change)("comment")}
-      />
-      <Checkbox
-        label="Share this conversation, up to this answer"
-        description="They can then read it, with its tools' results, and keep a copy as a test."
-        checked={draft.value.shared}
-        onChange={({ target }) => draft.change({ shared: target.checked })}
-      />
-    </FormDialog>
-  );
 }
 
 function Controls({
@@ -139,7 +107,9 @@ function Controls({
           <Problem error={error} />
         </div>
       )}
-      {rating && isCommenting && <CommentDialog rating={rating} onClose={() => setCommenting(false)} />}
+      <Suspense>
+        {rating && isCommenting && <CommentDialog rating={rating} onClose={() => setCommenting(false)} />}
+      </Suspense>
     </>
   );
 }

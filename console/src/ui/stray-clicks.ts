@@ -9,6 +9,7 @@ const EXPECTED_MILLISECONDS = 1000;
 const CONTROLS = "button, a[href], [role=option]";
 /** A disclosure changes nothing, and has to stay usable while an answer streams in above it. */
 const ACTIONS = "button:not([aria-expanded])";
+const TURN_GROUPS = ".settled";
 
 interface Point {
   x: number;
@@ -53,6 +54,21 @@ function ignoreRepeats(): void {
   addEventListener("keydown", onKey, true);
 }
 
+const isLaidOut = (element: Element | null): boolean =>
+  element?.checkVisibility?.({ contentVisibilityAuto: true }) !== false;
+
+/**
+ * Leaves out the parts of a long chat that the browser has skipped, since measuring a button there would have it laid
+ * out. Whole groups of turns are ruled out first, because asking each of thousands of buttons takes a frame's time.
+ */
+function actionsInSight(): Element[] {
+  const groups = [...document.querySelectorAll(TURN_GROUPS)].filter((group) => isLaidOut(group.firstElementChild));
+  return [
+    ...document.querySelectorAll(`${ACTIONS}:not(${TURN_GROUPS} *)`),
+    ...groups.flatMap((group) => [...group.querySelectorAll(ACTIONS)]),
+  ].filter(isLaidOut);
+}
+
 /** A button lets clicks pass for a moment after it comes under the pointer, or appears or jumps unexpectedly. */
 function settleArrivals(): void {
   const boxes = new WeakMap<Element, DOMRect>();
@@ -63,9 +79,7 @@ function settleArrivals(): void {
 
   function measure(): void {
     const isExpected = performance.now() - lastInputAt < EXPECTED_MILLISECONDS;
-    const arrived = [...document.querySelectorAll(ACTIONS)].filter((button) => {
-      // Measuring a button in a part of a long chat that the browser has skipped would have it laid out.
-      if (button.checkVisibility?.({ contentVisibilityAuto: true }) === false) return false;
+    const arrived = actionsInSight().filter((button) => {
       const [before, now] = [boxes.get(button), button.getBoundingClientRect()];
       boxes.set(button, now);
       if (before && hasViewMoved) return false;
