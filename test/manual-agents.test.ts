@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 
 const schema = JSON.parse(readFileSync("agent.schema.json", "utf8"));
+const fits = new Ajv().compile(schema);
 const pages = readdirSync("docs", { recursive: true }).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []));
 
 const examples = ["README.md", ...pages].flatMap((page) =>
@@ -18,9 +19,7 @@ test("the README shows each kind of agent", () => {
 });
 
 test.each(examples)("an agent in %s fits the schema", (_, shown) => {
-  const fits = new Ajv().compile(schema);
-  const unshown = shown.program ? { command: "sh agent.sh", ...shown.program } : undefined;
-  const rest = unshown ? { program: unshown } : { system_prompt: "Help." };
+  const rest = shown.program ? { program: { command: "sh agent.sh", ...shown.program } } : { system_prompt: "Help." };
   fits(shown.name ? shown : { name: "Example", ...shown, ...rest });
   expect(fits.errors).toBeNull();
 });
