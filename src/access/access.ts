@@ -10,7 +10,7 @@ export interface Identity {
   identify(request: { method: string; headers: IncomingHttpHeaders }): Promise<Caller>;
 }
 
-export type AgentAction = "use" | "schedule" | "read" | "write";
+type AgentAction = "use" | "schedule" | "read" | "write";
 
 /** `delete` also stands for clearing it and for deleting its files. Those it is shared with may not. */
 export type ConversationAction = "read" | "write" | "delete";

@@ -7,7 +7,7 @@ import type { Tally } from "./turn.ts";
 import type { Retry } from "./views.ts";
 
 /** Small JSON values that are stored with the transcript, by key. The last one written counts. */
-export interface Notes {
+interface Notes {
   get(key: string): unknown;
   set(key: string, value: unknown): void;
 }

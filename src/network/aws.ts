@@ -3,7 +3,7 @@ import { PassThrough, pipeline } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { Settings } from "../settings/settings.ts";
 
-export interface AwsCredentials {
+interface AwsCredentials {
   accessKeyId: string;
   secretAccessKey: string;
   sessionToken?: string;

@@ -11,7 +11,7 @@ const POLL_MILLISECONDS = 1500;
 const RETRY_MILLISECONDS = 2000;
 
 /** True if the engine could not be reached, or could not reach its database. Both pass by themselves. */
-export const isAway = (error: unknown): boolean => hasStatus(error, 0, 502, 503, 504);
+const isAway = (error: unknown): boolean => hasStatus(error, 0, 502, 503, 504);
 
 /** True if a conversation has been deleted, or is no longer shared with the user. */
 export const isGone = (error: unknown): boolean => hasStatus(error, 403, 404);

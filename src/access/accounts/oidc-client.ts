@@ -17,7 +17,7 @@ import { issuerUnavailable } from "../refusals.ts";
 export const CALLBACK_PATH = "/api/auth/callback";
 
 /** What ties the issuer's answer to the browser that asked for it. */
-export interface Attempt {
+interface Attempt {
   verifier: string;
   state: string;
   nonce: string;

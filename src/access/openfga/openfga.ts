@@ -28,7 +28,7 @@ export interface OpenFgaParts {
 }
 
 /** Changes the stored document from `before` to `after`, if it still is `before`. */
-export type Swap = (change: Change<StoredDocument>) => Promise<boolean>;
+type Swap = (change: Change<StoredDocument>) => Promise<boolean>;
 
 export interface OpenFga extends Authorizer {
   save(type: ResourceType, change: Change<StoredDocument>, swap: Swap): Promise<boolean>;

@@ -51,7 +51,7 @@ const contextOf = ({ _id, incarnation, subject, team, hosts }: Omit<SecretRecord
   JSON.stringify([_id, incarnation, subject, team, hosts]);
 
 const keyFault = (message: string): EngineError => new EngineError(503, message, { code: "secrets_unavailable" });
-export const NO_KEY = "The engine has no key to encrypt with. Its operator must set HARNESS_ENGINE_SECRET.";
+const NO_KEY = "The engine has no key to encrypt with. Its operator must set HARNESS_ENGINE_SECRET.";
 const WRONG_KEY =
   "The engine lacks the key that its secrets are encrypted with. Its operator must add that to HARNESS_ENGINE_SECRET_KEYS.";
 

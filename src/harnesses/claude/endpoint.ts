@@ -11,7 +11,7 @@ const PING_MS = 10_000;
 export type Block = { type: "text"; text: string } | { type: "tool_use"; id: string; name: string; input: object };
 
 /** Answers a model request, given the system prompt that the child built. */
-export type Answerer = (system: string) => Promise<Block[]>;
+type Answerer = (system: string) => Promise<Block[]>;
 
 export interface Endpoint {
   url: string;

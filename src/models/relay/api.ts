@@ -26,7 +26,7 @@ export interface RefusedCall {
   result: ToolResult;
 }
 
-export type CallResult = ToolResult & { callId: string };
+type CallResult = ToolResult & { callId: string };
 export type PlainRequest = Omit<ModelRequest, "model" | "signal">;
 
 /** Where an assembler sends what the program may see at once. That is everything before the first call. */

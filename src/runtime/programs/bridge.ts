@@ -8,7 +8,7 @@ import { Suspended } from "../run.ts";
 const SETTLING_MS = 1000;
 
 /** The process has been stopped, or its turn has ended. */
-export class Dismissed extends EngineError {
+class Dismissed extends EngineError {
   constructor() {
     super(409, "The turn has ended");
   }

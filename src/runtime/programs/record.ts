@@ -7,7 +7,7 @@ import type { Fingerprint } from "./fingerprint.ts";
 /** Small bodies are in the journal. `key` names a larger one among the conversation's files. */
 export type StoredBody = { text: string } | { base64: string } | { key: string };
 
-export interface StoredAnswer {
+interface StoredAnswer {
   status: number;
   headers: HeaderList;
   body: StoredBody;

@@ -4,7 +4,7 @@ import { allowedModelSchema, BUDGET_EVENTS, budgetPeriodSchema, budgetScopeSchem
 import { timestamp } from "../../domain/timestamp.ts";
 import { dayOf } from "../../spend/periods.ts";
 
-export const GROUPINGS = ["user", "team", "agent", "model", "day"] as const;
+const GROUPINGS = ["user", "team", "agent", "model", "day"] as const;
 const groupingSchema = z.enum(GROUPINGS);
 
 /** The ledger sums by day, so a time stands for its day in UTC. `lateBy` makes an end at midnight the day before. */

@@ -10,7 +10,7 @@ export interface PersonalCredentials {
   usesCallerToken: boolean;
 }
 
-export interface Route {
+interface Route {
   /** A gateway's address for the server. It is called in place of the endpoint, with the caller's token. */
   gateway?: URL;
   /** Headers that name the agent, made anew for each request. */

@@ -40,7 +40,7 @@ export interface McpParts {
   budget: ByteBudget;
 }
 
-export type ProbeOutcome =
+type ProbeOutcome =
   | { listing: Listing; error?: undefined; output?: undefined; connection?: undefined }
   | { listing?: undefined; error: string; output?: string; connection?: ConnectionRequest };
 

@@ -26,7 +26,7 @@ export function callsThatRan(turns: readonly TurnView[]): string[] {
   });
 }
 
-export type Edit = Pick<StartRun, "message" | "files" | "client_request_id">;
+type Edit = Pick<StartRun, "message" | "files" | "client_request_id">;
 
 interface Props {
   draftName: string;

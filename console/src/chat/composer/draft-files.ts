@@ -10,7 +10,7 @@ const MOST_STORED_BYTES = 3 * 2 ** 20;
 /** Browsers give these no type, or one that models do not take, though they are plain text. */
 const TEXT_FILE = /\.(txt|md|log|jsonl?|ya?ml|toml|ini|conf|tf|sh|py|[jt]sx?|go|rs|java|sql|diff|patch)$/i;
 
-export interface DraftFile {
+interface DraftFile {
   /** Tells files of one name apart. */
   key: number;
   name: string;

@@ -72,7 +72,7 @@ export interface CollectionRecord {
 }
 
 /** On record from just before a step with `unusedSince` begins to remove anything, until its down has finished. */
-export interface Contract {
+interface Contract {
   unusedSince: number;
   collection: string;
   /** The runs that may have saved documents, newest first. There are several if an unfinished down came between. */
@@ -125,7 +125,7 @@ export interface SavedDocument {
 }
 
 export type Records = Map<string, MigrationRecord>;
-export type NamedDocument = Document & { _id: string };
+type NamedDocument = Document & { _id: string };
 
 /** The database and the tool's collections in it. */
 export interface Store {
