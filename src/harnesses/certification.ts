@@ -2,13 +2,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { digest } from "../common/hash.ts";
+import { packagePath } from "../common/package-path.ts";
 import { CAPABILITY_KEYS, effectiveCapabilities } from "./capabilities.ts";
 import type { HarnessOutline } from "./contract.ts";
 
-export const SHIPPED_PASSES = fileURLToPath(new URL("../../certifications.json", import.meta.url));
+export const SHIPPED_PASSES = packagePath("certifications.json");
 
 const passSchema = z.object({
   harness: z.string(),

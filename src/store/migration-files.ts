@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { packagePath } from "../common/package-path.ts";
 
 /** The engine's migrations. `mongo-predeploy` applies them to MongoDB, and the SQLite driver to its own file. */
-export const MIGRATIONS_DIRECTORY: string = fileURLToPath(new URL("../../migrations", import.meta.url));
+export const MIGRATIONS_DIRECTORY: string = packagePath("migrations");
 
 /** Names the collections that hold the migration history, and the variables that `migrate` reads. */
 export const MIGRATIONS_PREFIX = "harness_engine";

@@ -14,11 +14,12 @@ import {
 } from "@openfga/sdk";
 import { transformer } from "@openfga/syntax-transformer";
 import { chunksOf } from "../../common/chunks.ts";
+import { packagePath } from "../../common/package-path.ts";
 import { createNodeAgent } from "../../network/node-agent.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Tuple } from "./tuples.ts";
 
-const MODEL_FILE = new URL("../../../openfga/model.fga", import.meta.url);
+const MODEL_FILE = packagePath("openfga/model.fga");
 const MAX_TUPLES_PER_WRITE = 100;
 const MAX_WRITE_ATTEMPTS = 5;
 const MAX_CHECKS_PER_BATCH = 50;

@@ -2,17 +2,15 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { STATUS_CODES } from "node:http";
-import { fileURLToPath } from "node:url";
 import { negotiate } from "@fastify/accept-negotiator";
 import send from "@fastify/send";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { EngineError } from "../../common/errors.ts";
+import { packagePath } from "../../common/package-path.ts";
 import { type App, PUBLIC } from "../app.ts";
 
-/** The same folder whether this file runs from src or from dist. */
-const BUILT = new URL("../../../dist/console/", import.meta.url);
-
-const ASSETS = fileURLToPath(new URL("assets", BUILT));
+const PAGE = packagePath("dist/console/index.html");
+const ASSETS = packagePath("dist/console/assets");
 /** The build leaves a copy of each asset in each of these encodings. */
 const SUFFIXES: Record<string, string> = { br: ".br", gzip: ".gz" };
 
@@ -50,7 +48,7 @@ export function consoleRoutes(app: App): void {
   });
 
   app.get("/console/*", options, async (_request, reply) => {
-    const page = await readFile(new URL("index.html", BUILT), "utf8").catch((cause: unknown) => {
+    const page = await readFile(PAGE, "utf8").catch((cause: unknown) => {
       throw new EngineError(503, "The console has not been built. Run `npm run build`.", { cause });
     });
     const nonce = randomBytes(16).toString("base64");

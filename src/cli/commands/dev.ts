@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
 import { createClient } from "../../client/index.ts";
+import { packagePath } from "../../common/package-path.ts";
 import { repeat } from "../../common/repeat.ts";
 import { type EngineSettings, parseEngineSettings } from "../../engine-settings.ts";
 import { defaultModel, withDefaultModels } from "../../models/default-model.ts";
@@ -23,7 +24,7 @@ Runs the engine and its console on this machine alone, with SQLite and a starter
   --examples     On the first start, add three agents that show an approval, a program and a trigger`;
 
 const OPTIONS = { agents: { type: "string" }, examples: { type: "boolean" } } as const;
-const EXAMPLES = join(import.meta.dirname, "../../../examples/start");
+const EXAMPLES = packagePath("examples/start");
 const POLL_MILLISECONDS = 300;
 const KEY_NAME = "harness-engine dev";
 

@@ -3,11 +3,10 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, delimiter, dirname, join, normalize } from "node:path";
-import { fileURLToPath } from "node:url";
+import { packagePath } from "../../common/package-path.ts";
 import type { SandboxProfile } from "../../settings/sandboxes.ts";
 import type { Mounts } from "./launcher.ts";
 
-export const PACKAGE_ROOT = fileURLToPath(new URL("../../../", import.meta.url));
 const NOBODY = "65534";
 /** The same in every worker, pods included: virtual environments and sessions hold absolute paths. */
 const FOLDER = "/sandbox";
@@ -74,11 +73,7 @@ function mountArguments({ program, code, isWritable }: Mounts): string[] {
 
 /** `files` are modules that the worker will import. The command to run goes after these arguments. */
 export function bubblewrapArguments(profile: SandboxProfile, files: readonly string[], mounts: Mounts = {}): string[] {
-  const code = [join(PACKAGE_ROOT, "dist"), ...files].flatMap((path) => [
-    path,
-    ...manifestOf(path),
-    ...packageFolders(path),
-  ]);
+  const code = [packagePath("dist"), ...files].flatMap((path) => [path, ...manifestOf(path), ...packageFolders(path)]);
   const wanted = [...SYSTEM, process.execPath, ...nodeLibraries(), ...code, ...profile.read_only_paths].filter((path) =>
     existsSync(path),
   );

@@ -8,16 +8,17 @@ import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { lazy } from "../../common/lazy.ts";
+import { packagePath } from "../../common/package-path.ts";
 import { removeTree } from "../../common/remove-tree.ts";
 import type { SandboxMode } from "../../harnesses/placement.ts";
 import type { SandboxProfile } from "../../settings/sandboxes.ts";
 import { EngineKey } from "../engine-key.ts";
 import { WORKER_DESCRIPTOR } from "../protocol.ts";
-import { bubblewrapArguments, PACKAGE_ROOT } from "./bubblewrap.ts";
+import { bubblewrapArguments } from "./bubblewrap.ts";
 import type { Launcher, Mounts, Sandbox } from "./launcher.ts";
 import { findPython } from "./python.ts";
 
-const COMMAND = join(PACKAGE_ROOT, "dist/cli/main.js");
+const COMMAND = packagePath("dist/cli/main.js");
 const KEPT_OUTPUT_CHARACTERS = 8000;
 
 /** Without bubblewrap, links stand in for mounts. One for each entry lets the worker put its own code among them. */
