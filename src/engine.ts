@@ -39,6 +39,7 @@ import { createSandboxes, type Sandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentCode } from "./services/agents/code.ts";
+import { AgentDefinitions } from "./services/agents/definitions.ts";
 import { AgentEditor } from "./services/agents/editor.ts";
 import { noticeSourceOf } from "./services/notifications/deliveries.ts";
 import { budgetsAsSource } from "./services/spend/budgets.ts";
@@ -82,6 +83,7 @@ export interface Engine extends Runtime {
   identity: Identity;
   signIn: SignIn;
   editor: AgentEditor;
+  definitions: AgentDefinitions;
   observability: Observability;
   mcp: McpSource;
   memories: Memories;
@@ -177,9 +179,10 @@ export function createEngine(
   };
   const agentCode = new AgentCode(foundations);
   const editor = new AgentEditor(foundations, memories, agentCode);
+  const definitions = new AgentDefinitions(foundations, editor, agentCode);
   const runtime = createRuntime({
     ...foundations,
-    definitionOf: (caller, id, version) => editor.guardedDefinition(caller, id, version),
+    definitionOf: (caller, id, version) => definitions.guarded(caller, id, version),
     sandboxes,
     observer: observability,
     instruments: observability.policies,
@@ -216,7 +219,8 @@ export function createEngine(
     identity: accessControl.identity,
     signIn: accessControl.signIn,
     editor,
-    evaluating: createEvaluating({ ...foundations, ...runtime, editor, sandboxes }),
+    definitions,
+    evaluating: createEvaluating({ ...foundations, ...runtime, editor, definitions, sandboxes }),
     triggers: createTriggering({ ...foundations, ...runtime }),
     agentCode,
     observability,

@@ -14,6 +14,7 @@ import { agentOwner, type Owner } from "../../sandboxes/snapshots/store.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
 import type { Collection, Store } from "../../store/store.ts";
+import { agentNotFound } from "./refusals.ts";
 
 export interface AgentCodeParts {
   store: Store;
@@ -70,7 +71,7 @@ export class AgentCode {
   /** `code` may be that of any of the agent's versions. Left out, it is the current one's. */
   async download(caller: Caller, agentId: string, code?: string): Promise<{ code: string | null; files: CodeFile[] }> {
     const agent = await this.#agents.get(agentId);
-    if (!agent) throw new EngineError(404, "Agent not found", { code: "agent_not_found" });
+    if (!agent) throw agentNotFound();
     await this.parts.access.require(caller, "write", "agent", agent);
     const id = code ?? (agent.program as Program | undefined)?.code;
     if (!id) return { code: null, files: [] };

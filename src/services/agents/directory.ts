@@ -7,15 +7,9 @@ import type { JsonObject } from "../../domain/messages.ts";
 import type { Where } from "../../store/store.ts";
 import { containing, type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
 import { ENABLED } from "./choices.ts";
-import {
-  type AgentEditor,
-  agentExists,
-  agentNotFound,
-  type SaveRequest,
-  type StoredAgent,
-  type ValidationRequest,
-} from "./editor.ts";
+import type { AgentEditor, SaveRequest, StoredAgent, ValidationRequest } from "./editor.ts";
 import type { AgentNames } from "./names.ts";
+import { agentExists, agentNotFound } from "./refusals.ts";
 import type { AgentVersion, AgentView } from "./schemas.ts";
 import { type ViewParts, viewAgents } from "./views.ts";
 

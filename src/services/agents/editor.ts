@@ -1,17 +1,14 @@
 // The one way to read an agent for editing, to validate a draft of it, to save it and to delete it.
 
 import type { Action } from "../../access/resources.ts";
-import { bindReferences } from "../../agents/bound-references.ts";
 import { fingerprint } from "../../agents/fingerprint.ts";
 import { overrideEdit } from "../../agents/override.ts";
-import { type Draft, readDraft, savedFields } from "../../agents/validation/draft.ts";
 import type { Finding } from "../../agents/validation/findings.ts";
-import { isRefusal } from "../../agents/validation/references.ts";
 import type { Report } from "../../agents/validation/report.ts";
 import { type Edit, type ValidatorParts, validate } from "../../agents/validation/validator.ts";
 import { type AgentDocument, type Provenance, SHARING_FIELDS, type Version, Versions } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
-import { type Agent, type AgentDialect, agentIdSchema } from "../../domain/agent.ts";
+import { agentIdSchema } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { agentKey } from "../../domain/spend.ts";
@@ -24,11 +21,18 @@ import type { Collection } from "../../store/store.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { AgentCode } from "./code.ts";
-import { liftedGuards, refuseLifting } from "./lifted-guards.ts";
+import { boundFields, changedFields, newDocument } from "./documents.ts";
 import { checkOwnership } from "./ownership.ts";
-import { asBoundIn, restoring } from "./restoring.ts";
+import {
+  agentExists,
+  agentNotFound,
+  configDriven,
+  requireAcceptable,
+  revisionConflict,
+  type SeenReport,
+} from "./refusals.ts";
 
-export interface SaveRequest {
+export interface SaveRequest extends SeenReport {
   caller: Caller;
   id: string;
   /** Top-level fields to set. A null clears one, and keys that cannot be set are dropped. */
@@ -37,9 +41,6 @@ export interface SaveRequest {
   only?: "create" | "update";
   /** The version that the caller began from. */
   expectedRevision?: number;
-  /** From the report that the caller last saw, to detect that it is stale. The draft is validated again anyway. */
-  catalogRevision?: string;
-  configFingerprint?: string;
   confirmNotMember?: boolean;
   /** Makes a version even if no field changes. */
   alwaysNewVersion?: boolean;
@@ -67,66 +68,8 @@ export interface Saved extends StoredAgent {
   report: Report;
 }
 
-/** A save that validation stopped. Nothing was written. */
-export class Refused extends EngineError {
-  constructor(
-    status: number,
-    message: string,
-    code: string,
-    readonly report: Report,
-  ) {
-    super(status, message, { code, data: { report } });
-  }
-}
-
 const ATTEMPTS = 5;
 const SEARCHED_VERSIONS = 200;
-
-export const agentExists = (id: string, field?: string): EngineError =>
-  new EngineError(409, `Agent with ID "${id}" already exists`, {
-    code: "agent_exists",
-    data: field ? { field } : undefined,
-  });
-export const agentNotFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
-export const revisionConflict = (): EngineError =>
-  new EngineError(409, "Harness agent revision conflict", { code: "agent_revision_conflict" });
-
-function requireAcceptable(report: Report, { catalogRevision, configFingerprint }: Partial<SaveRequest>): void {
-  const stale = (message: string): Refused => new Refused(409, message, "harness_validation_stale", report);
-  if (catalogRevision && catalogRevision !== report.catalog_revision) {
-    throw stale("Harness catalog changed; refresh before saving");
-  }
-  const isOutage = ({ code, field_path }: Report["errors"][number]): boolean =>
-    field_path === "harness.id" && (code === "harness_disabled" || code === "harness_unavailable");
-  const cause = report.errors.find(isRefusal) ?? report.errors.find((error) => !isOutage(error)) ?? report.errors[0];
-  if (cause) {
-    const status = isRefusal(cause) ? 403 : isOutage(cause) ? 503 : 422;
-    throw new Refused(status, `${cause.field_path}: ${cause.message}`, cause.code, report);
-  }
-  if (configFingerprint && configFingerprint !== report.config_fingerprint) {
-    throw stale("Agent draft changed after server validation");
-  }
-}
-
-/** A field whose meaning is unchanged is not written, so a document keeps the form that its other writers gave it. */
-function changedFields(dialect: AgentDialect, stored: AgentDocument | undefined, after: Draft): JsonObject {
-  const wanted: JsonObject = JSON.parse(JSON.stringify(after));
-  function changesTo(document: JsonObject | undefined): JsonObject {
-    const held: JsonObject = document ? readDraft(dialect, document).draft : {};
-    const changed = Object.keys(savedFields(dialect)).filter((name) =>
-      wanted[name] === undefined ? document?.[name] != null : fingerprint(wanted[name]) !== fingerprint(held[name]),
-    );
-    return Object.fromEntries(changed.map((name) => [name, wanted[name]]));
-  }
-  const changes = changesTo(stored);
-  // A field that was stored only under another name has to be written if these changes replace that one.
-  return { ...changes, ...changesTo({ ...stored, ...changes }) };
-}
-
-function newDocument(_id: string, { email, subject }: Caller): AgentDocument {
-  const owner = { owner_id: email ?? subject, owner_subject: subject };
-  return { _id, ...owner, is_system: false, config_driven: false, created_at: new Date() };
-}
 
 export class AgentEditor {
   /** For callers who have passed `read`. */
@@ -180,51 +123,6 @@ export class AgentEditor {
     return (await validate(this.parts, { caller, stored, findings, ...edit })).report;
   }
 
-  /**
-   * What the agent would be on one of its versions, with `fields` set. Unless that is the live one, it is checked as the
-   * caller's own save would be, so it reaches nothing that they could not give it now. Its `version` is 0 if it has
-   * `fields`. An agent that is not stored gets an id that none can have.
-   */
-  async definition(caller: Caller, id: string, wanted: { version?: number; fields?: JsonObject }): Promise<Agent> {
-    const { access, agents, store } = this.parts;
-    const current = await this.read(caller, id, "write");
-    if (!current) access.requireWritable();
-    const { version: number = current?.version.version, fields } = wanted;
-    const version = number === undefined ? undefined : await this.version(current, number);
-    const stored = current?.document;
-    const isLive = number === current?.version.version;
-    if (stored && isLive && !fields) return parseAgent(agents.dialect, { ...stored, version: number } as AgentDocument);
-    const edit = { ...(version && !isLive && restoring(agents.dialect, version)), ...fields };
-    const { report, draft, before, binding } = await validate(this.parts, { caller, stored, fields: edit });
-    requireAcceptable(report, {});
-    const base = stored ?? newDocument(`unsaved:${id}`, caller);
-    if (draft.program?.code) await this.code.adopt(caller, base, draft.program.code);
-    const document = {
-      ...base,
-      ...changedFields(agents.dialect, stored, draft),
-      harness_references: asBoundIn(version, await bindReferences(store, base, before, draft)),
-      harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
-      harness_rollout: undefined,
-      version: fields ? 0 : number,
-      // The same at each call, so that the turns on a version share a snapshot.
-      updated_at: fields ? new Date() : version?.created_at,
-    };
-    return parseAgent(agents.dialect, document);
-  }
-
-  /** The `definition` of a version that is to run with real tools beside the live one. */
-  async guardedDefinition(caller: Caller, id: string, version: number): Promise<Agent> {
-    const current = await this.read(caller, id, "write");
-    if (!current) throw agentNotFound();
-    await this.requireGuardsKept(current, await this.version(current, version));
-    return this.definition(caller, id, { version });
-  }
-
-  async requireGuardsKept(current: StoredAgent, version: Version): Promise<void> {
-    const history = version.staged ? await this.history(current) : [];
-    refuseLifting(version, liftedGuards(this.parts.agents.dialect, current.version, version, history));
-  }
-
   /** The latest versions, newest first. */
   history({ document }: StoredAgent): Promise<Version[]> {
     return this.versions.list(document, { limit: SEARCHED_VERSIONS });
@@ -250,7 +148,7 @@ export class AgentEditor {
     throw revisionConflict();
   }
 
-  /** Resolves to false if there was no such agent. Its memories, code, cases and ratings go with it, and its conversations stay. */
+  /** Resolves to false if there was none. Its memories, code, cases and ratings go too. Its conversations stay. */
   async delete(caller: Caller, id: string): Promise<boolean> {
     const found = await this.read(caller, id, "delete");
     if (!found) return false;
@@ -308,12 +206,11 @@ export class AgentEditor {
     const stored = await this.find(caller, id, "write");
     if (only === "create" && stored) throw agentExists(id);
     if (only === "update" && !stored) throw agentNotFound();
-    if (stored?.config_driven) {
-      throw new EngineError(403, "Config-driven agents cannot be modified. Update config.yaml instead.");
-    }
+    if (stored?.config_driven) throw configDriven();
 
     const edit = typeof request.fields === "function" ? await request.fields(stored) : { fields: request.fields };
-    const { report, draft, before, binding } = await validate(this.parts, { caller, stored, ...edit });
+    const validation = await validate(this.parts, { caller, stored, ...edit });
+    const { report, draft, before, binding } = validation;
     requireAcceptable(report, request);
     const { owner_team_id, ...sharing } = await checkOwnership(access, {
       type: "agent",
@@ -341,9 +238,8 @@ export class AgentEditor {
       ...changes,
       ...team,
       ...(!stored && number > 1 && { harness_reuses_id: true }),
-      harness_references: asBoundIn(restores?.version, await bindReferences(this.parts.store, base, before, draft)),
+      ...(await boundFields(this.parts.store, base, validation, restores?.version)),
       harness_rollout: undefined,
-      harness_bindings: await binding.bindingsFor({ ...base, type: "agent" }),
       version: number,
       updated_at: new Date(),
     };

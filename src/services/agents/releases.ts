@@ -7,22 +7,21 @@ import type { AgentDocument, Version } from "../../agents/versions.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
-import { addUsage, type Usage } from "../../domain/model.ts";
 import { activeRollout, type Rollout, stampOf } from "../../domain/rollout.ts";
-import { agentKey } from "../../domain/spend.ts";
 import { timestamp } from "../../domain/timestamp.ts";
 import { usageSchema } from "../../domain/views.ts";
 import { requirePassedCases } from "../../evaluation/evidence.ts";
-import { ratingsIn } from "../../journal/ratings.ts";
 import type { RunRecords } from "../../journal/records.ts";
 import { AGENTS_COLLECTION, type AgentReader, parseAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
-import { type AgentEditor, agentNotFound, revisionConflict, type StoredAgent } from "./editor.ts";
+import type { AgentDefinitions } from "./definitions.ts";
+import type { AgentEditor, StoredAgent } from "./editor.ts";
 import { liftedGuards } from "./lifted-guards.ts";
+import { agentNotFound, configDriven, revisionConflict } from "./refusals.ts";
 import { restoring } from "./restoring.ts";
+import { readFigures } from "./version-figures.ts";
 
 const LISTED_VERSIONS = 20;
-const COUNTED_RUNS = 10_000;
 const WEEK_MILLISECONDS = 7 * 86_400_000;
 
 export const releaseSchema = z.object({
@@ -65,6 +64,7 @@ export interface ReleaseParts {
   access: Pick<Access, "audit" | "requireWritable">;
   agents: AgentReader;
   editor: AgentEditor;
+  definitions: Pick<AgentDefinitions, "guarded" | "requireGuardsKept">;
   records: Pick<RunRecords, "find">;
 }
 
@@ -83,7 +83,7 @@ export class Releases {
     const newest = history.slice(0, LISTED_VERSIONS);
     const rolledOut = rollout && (await editor.versions.get(document, rollout.version));
     const listed = new Map([...newest, live, ...(rolledOut ? [rolledOut] : [])].map((one) => [one.version, one]));
-    const figuresOf = await this.#figures(document, since);
+    const figuresOf = await readFigures(this.parts, document, since);
     const stateOf = ({ version, staged }: Version) =>
       version === live.version ? "live" : version === rollout?.version ? "rollout" : staged ? "staged" : "past";
     return {
@@ -114,13 +114,13 @@ export class Releases {
     id: string,
     { version, percent }: Pick<Rollout, "version" | "percent">,
   ): Promise<Release> {
-    const { store, editor, agents } = this.parts;
+    const { store, definitions, agents } = this.parts;
     const current = await this.#read(caller, id);
     const { document } = current;
     if (version === current.version.version) throw refusal(`Version ${version} is live already`);
     const running = activeRollout(document);
     if (running?.version === version) return this.#setRollout(caller, document, { ...running, percent });
-    const variant = await editor.guardedDefinition(caller, id, version);
+    const variant = await definitions.guarded(caller, id, version);
     await requirePassedCases(store, parseAgent(agents.dialect, document), variant);
     await new Snapshots(store).keep(variant);
     const begun = { snapshot: snapshotName(variant), beside: stampOf(document), started_at: new Date().toISOString() };
@@ -135,13 +135,13 @@ export class Releases {
 
   /** By default the rollout's version, or else the newest if that is staged. */
   async promote(caller: Caller, id: string, step: Step): Promise<Release> {
-    const { editor } = this.parts;
+    const { editor, definitions } = this.parts;
     const current = await this.#read(caller, id, step);
     const [newest] = await editor.versions.list(current.document, { limit: 1 });
     const number = step.version ?? activeRollout(current.document)?.version ?? (newest?.staged && newest.version);
     if (!number) throw refusal("No version waits to go live. Name the one to promote");
     const version = await editor.version(current, number);
-    await editor.requireGuardsKept(current, version);
+    await definitions.requireGuardsKept(current, version);
     return this.#restore(caller, current, version, false);
   }
 
@@ -194,8 +194,7 @@ export class Releases {
     const { store, access, agents } = this.parts;
     const { _id } = document;
     access.requireWritable();
-    if (document.config_driven)
-      throw new EngineError(403, "Config-driven agents cannot be modified. Update config.yaml instead.");
+    if (document.config_driven) throw configDriven();
     const details = { version: (rollout ?? activeRollout(document))?.version, percent: rollout?.percent ?? null };
     await access.audit.recordChange(caller, { action: "agent.rollout", target: _id, agent_id: _id, details }, () =>
       store.collection<AgentDocument>(AGENTS_COLLECTION).update({ _id }, { harness_rollout: rollout }),
@@ -204,35 +203,5 @@ export class Releases {
     const release = await this.get(caller, _id);
     if (rollout && !release.rollout) throw revisionConflict();
     return release;
-  }
-
-  async #figures(agent: AgentDocument, since: Date) {
-    const { store, records } = this.parts;
-    const newest = { sort: { created_at: -1 }, limit: COUNTED_RUNS } as const;
-    const created_at = { $gte: since };
-    const [runs, ratings] = await Promise.all([
-      records.find({
-        where: { agent_id: agent._id, created_at, owner_subject: { $gt: "" }, evaluation_id: { $exists: false } },
-        fields: ["agent_version", "status", "usage"],
-        ...newest,
-      }),
-      ratingsIn(store).find({
-        where: { agent: agentKey(agent), created_at },
-        fields: ["agent_version", "value"],
-        ...newest,
-      }),
-    ]);
-    return (version: number) => {
-      const own = runs.filter(({ agent_version }) => agent_version === version);
-      const rated = (wanted: string): number =>
-        ratings.filter((one) => one.agent_version === version && one.value === wanted).length;
-      return {
-        runs: own.length,
-        errors: own.filter(({ status }) => status === "failed").length,
-        up: rated("up"),
-        down: rated("down"),
-        usage: own.reduce<Usage>((total, { usage = {} }) => addUsage(total, usage), {}),
-      };
-    };
   }
 }

@@ -26,7 +26,9 @@ import type { EvaluationRecord, EvaluationStore, PlannedVariant } from "../../ev
 import { casesDigest, type StoredCases } from "../../evaluation/stored-cases.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Handovers } from "../../runtime/handover.ts";
-import { type AgentEditor, agentNotFound, Refused } from "../agents/editor.ts";
+import type { AgentDefinitions } from "../agents/definitions.ts";
+import type { AgentEditor } from "../agents/editor.ts";
+import { agentNotFound, Refused } from "../agents/refusals.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import { type MistakeParts, misnamedTools, type RequestMistake } from "./mistakes.ts";
 
@@ -35,7 +37,8 @@ const MAX_TOLD = 200;
 
 export interface EvaluationParts extends MistakeParts {
   access: Pick<Access, "allows" | "isAdmin" | "audit">;
-  editor: Pick<AgentEditor, "find" | "definition">;
+  editor: Pick<AgentEditor, "find">;
+  definitions: Pick<AgentDefinitions, "of">;
   evaluations: EvaluationStore;
   storedCases: Pick<StoredCases, "list">;
   runner: Pick<Runner, "begin">;
@@ -169,8 +172,8 @@ export class Evaluations {
   }
 
   async #plan(caller: Caller, id: string, { label, version, config }: Variant, index: number): Promise<PlannedVariant> {
-    const { editor, harnesses, models } = this.parts;
-    const agent = await editor.definition(caller, id, { version, fields: config }).catch((error: unknown) => {
+    const { definitions, harnesses, models } = this.parts;
+    const agent = await definitions.of(caller, id, { version, fields: config }).catch((error: unknown) => {
       if (!(error instanceof Refused)) throw error;
       const path = (field: string): RequestMistake["path"] => ["variants", index, "config", ...field.split(".")];
       refuse(error.report.errors.map(({ field_path, message }) => ({ path: path(field_path), message })));

@@ -17,7 +17,7 @@ import { requireOn } from "../../triggers/dispatcher.ts";
 import type { TriggerEvent, TriggerEvents } from "../../triggers/events.ts";
 import type { Intake, Target } from "../../triggers/intake.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
-import { agentNotFound } from "../agents/editor.ts";
+import { agentNotFound } from "../agents/refusals.ts";
 import { type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { EventView, TriggerView } from "./schemas.ts";

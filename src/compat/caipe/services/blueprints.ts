@@ -7,7 +7,8 @@ import { EngineError } from "../../../common/errors.ts";
 import type { Caller } from "../../../domain/caller.ts";
 import { timestamp } from "../../../domain/timestamp.ts";
 import { capabilitiesSchema, levelSchema } from "../../../harnesses/catalog.ts";
-import { type AgentEditor, Refused, type SaveRequest, type StoredAgent } from "../../../services/agents/editor.ts";
+import type { AgentEditor, SaveRequest, StoredAgent } from "../../../services/agents/editor.ts";
+import { Refused } from "../../../services/agents/refusals.ts";
 import { blueprintEdit, blueprintPlace, viewBlueprint } from "../blueprints/mapping.ts";
 import { type Blueprint, blueprintSchema } from "../blueprints/schema.ts";
 
