@@ -1,19 +1,17 @@
 // A request may adjust its agent for one turn. It may not reach further than the agent does, or weaken any guard.
 import { EngineError } from "../common/errors.ts";
+import { isJsonObject } from "../common/exact-json.ts";
 import { type Agent, agentSchema, OVERRIDABLE, setFieldsOf } from "../domain/agent.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import { prefixed, withoutPrefix } from "../domain/tool-names.ts";
 import { decisionsOf, type Rule, ruleOf, waivesExecute } from "../tools/gates.ts";
-import { addedReach } from "./reach.ts";
+import { addedReach, addedTools } from "./reach.ts";
 import { schemaFindings, storageFault } from "./validation/draft.ts";
 import type { Finding } from "./validation/findings.ts";
-import { addedTools } from "./validation/references.ts";
 import type { FieldPath } from "./validation/report.ts";
 import type { Edit } from "./validation/validator.ts";
 import { weakenedMiddleware, withDefaultLimit } from "./weakened-middleware.ts";
 
-const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const own = <Value>(record: Record<string, Value> | undefined, key: string): Value | undefined =>
   record && Object.hasOwn(record, key) ? record[key] : undefined;
 /** Existing clients know these messages, with their lists as Python prints them. */
@@ -30,7 +28,7 @@ const forbidden = (path: FieldPath, what: string): Finding => ({
 
 /** Objects merge. Anything else replaces. */
 function merge(base: unknown, override: unknown): unknown {
-  if (!isObject(base) || !isObject(override)) return override;
+  if (!isJsonObject(base) || !isJsonObject(override)) return override;
   const merged = Object.entries(override).map(([key, value]) => [key, merge(own(base, key), value)]);
   return { ...base, ...Object.fromEntries(merged) };
 }

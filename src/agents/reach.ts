@@ -1,4 +1,6 @@
-// How far an agent's built-in tools reach.
+// How far an agent's tools reach.
+
+import type { Agent } from "../domain/agent.ts";
 import { type BuiltinConfig, builtinsOf } from "../tools/builtin/catalog.ts";
 import { hasTool, STANDARD_TOOL_NAMES } from "../tools/builtin/standard.ts";
 import { coversDomains } from "../tools/builtin/web/domains.ts";
@@ -39,4 +41,15 @@ export function addedReach(base: Equipped, agent: Equipped): string[] {
 /** Whether `agent` can call a host on a private network that `base` cannot. */
 export function reachesPrivateHosts(base: Equipped, agent: Equipped): boolean {
   return Boolean(settingsOf(agent, "curl")?.allow_non_public_urls) && widenedSettings("curl", base, agent).length > 0;
+}
+
+/** The tools that `after` allows and `before` does not, or `true` if that is all of a server's other tools. */
+export function addedTools(
+  before: Agent["allowed_tools"][string] | undefined,
+  after: boolean | string[],
+): string[] | true {
+  const isAll = (allowed: typeof before): boolean => allowed === true || (Array.isArray(allowed) && !allowed.length);
+  if (!after || isAll(before)) return [];
+  const had = new Set(Array.isArray(before) ? before : []);
+  return isAll(after) || (after as string[]).filter((name) => !had.has(name));
 }

@@ -5,8 +5,7 @@ import type { Agent } from "../domain/agent.ts";
 import { commonNetwork } from "../domain/network.ts";
 import { builtinsOf } from "../tools/builtin/catalog.ts";
 import { hasTool, STANDARD_TOOL_NAMES, switched } from "../tools/builtin/standard.ts";
-import { addedReach, workflowsOf } from "./reach.ts";
-import { addedTools } from "./validation/references.ts";
+import { addedReach, addedTools, workflowsOf } from "./reach.ts";
 
 type Limits = NonNullable<Agent["limits"]>;
 

@@ -4,7 +4,7 @@ import { BUILTIN_CATALOG, builtinsOf } from "../../tools/builtin/catalog.ts";
 import { keysOf } from "../../tools/builtin/keys.ts";
 import { hasTool, STANDARD_TOOL_NAMES } from "../../tools/builtin/standard.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, removal, replacement } from "./findings.ts";
+import { type Finding, noEffect, removal, replacement } from "./findings.ts";
 
 const KNOWN_KEYS = new Set([...STANDARD_TOOL_NAMES, ...BUILTIN_CATALOG.flatMap(({ id }) => keysOf(id)), "workflows"]);
 const NEEDED_TOOLS = [
@@ -26,13 +26,7 @@ function unknownTools({ builtin_tools = {} }: Draft): Finding[] {
   const unknown = Object.keys(builtin_tools).filter((key) => builtin_tools[key] != null && !KNOWN_KEYS.has(key));
   return unknown.map((key) => {
     const path = ["builtin_tools", key];
-    return {
-      code: "no_effect",
-      path,
-      message: `There is no built-in tool '${key}'.`,
-      warning: true,
-      fix: removal(path),
-    };
+    return noEffect(path, `There is no built-in tool '${key}'.`, removal(path));
   });
 }
 
@@ -40,13 +34,13 @@ function missingTools(draft: Draft): Finding[] {
   const needed = NEEDED_TOOLS.filter(([field]) => draft[field]?.length && !(field === "skills" && isCoding(draft)));
   return needed
     .filter(([, tool]) => !hasTool(draft, tool))
-    .map(([field, tool]) => ({
-      code: "no_effect",
-      path: [field],
-      message: `The agent cannot use its ${field} while the tool ${tool} is turned off.`,
-      warning: true,
-      fix: replacement(["builtin_tools", tool], { enabled: true }, `Turn on ${tool}`),
-    }));
+    .map(([field, tool]) =>
+      noEffect(
+        [field],
+        `The agent cannot use its ${field} while the tool ${tool} is turned off.`,
+        replacement(["builtin_tools", tool], { enabled: true }, `Turn on ${tool}`),
+      ),
+    );
 }
 
 export function builtinFindings(draft: Draft): Finding[] {

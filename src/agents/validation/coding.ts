@@ -5,7 +5,7 @@ import { PROGRAM } from "../../domain/program.ts";
 import type { InstalledHarness } from "../../harnesses/installed.ts";
 import { suggestion } from "../../tools/misnamed.ts";
 import type { Draft, Outline } from "./draft.ts";
-import { type Finding, removal, replacement } from "./findings.ts";
+import { type Finding, noEffect, removal, replacement } from "./findings.ts";
 
 /** A rule that fits no tool would guard nothing. There is no fix, since to remove it would guard nothing either. */
 export function codingFindings({ harness, interrupt_on }: Outline, installed: InstalledHarness): Finding[] {
@@ -28,7 +28,7 @@ export function workspaceFindings(draft: Draft): Finding[] {
     const paths = Object.entries({ repository, setup }).flatMap(([field, value]) =>
       value ? [["workspace", field]] : [],
     );
-    return paths.map((path) => ({ code: "no_effect", path, message, warning: true, fix: removal(path) }));
+    return paths.map((path) => noEffect(path, message, removal(path)));
   }
   if (!repository) return [];
   const { hostname, port, protocol } = new URL(repository.url);

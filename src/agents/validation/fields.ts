@@ -6,7 +6,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { builtinFindings } from "./builtin-tools.ts";
 import { workspaceFindings } from "./coding.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, removal, replacement } from "./findings.ts";
+import { type Finding, noEffect, removal, replacement } from "./findings.ts";
 import { programFindings } from "./program.ts";
 import { promptFindings } from "./prompt.ts";
 
@@ -21,9 +21,8 @@ function middlewareFindings({ features }: Draft): Finding[] {
     fix: isMisspelt ? undefined : removal(path, `Use the default ${path.at(-1)}`),
   }));
   const misspelt = new Set(faults.flatMap(({ path, isMisspelt }) => (isMisspelt ? [path[2]] : [])));
-  const skipped = (path: Finding["path"], what: string): Finding => {
-    return { code: "no_effect", path, message: `Unknown ${what}. It is skipped.`, warning: true, fix: removal(path) };
-  };
+  const skipped = (path: Finding["path"], what: string): Finding =>
+    noEffect(path, `Unknown ${what}. It is skipped.`, removal(path));
   const unknown = entries.flatMap((entry, at) => {
     const path = ["features", "middleware", at];
     if (misspelt.has(at)) return [];

@@ -10,6 +10,11 @@ export interface Finding {
   fix?: Fix;
 }
 
+/** A warning about a setting that is valid, and that does nothing. */
+export function noEffect(path: FieldPath, message: string, fix?: Fix): Finding {
+  return { code: "no_effect", path, message, warning: true, fix };
+}
+
 const STEPS: [prefix: string, step: StepId][] = [
   ["system_prompt", "instructions"],
   ["prompt_variables", "instructions"],

@@ -3,27 +3,22 @@
 import type { ModelChoice } from "../../domain/model.ts";
 import { MIDDLEWARE } from "../../models/policies/catalog.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, removal, replacement } from "./findings.ts";
-import type { FieldPath, Fix } from "./report.ts";
+import { type Finding, noEffect, removal, replacement } from "./findings.ts";
 
 /** Why the deployment cannot call a model, if it cannot. */
 type ModelFault = (model: ModelChoice) => string | undefined;
-
-const idle = (path: FieldPath, message: string, fix?: Fix): Finding[] => [
-  { code: "no_effect", path, message, warning: true, fix },
-];
 
 function idleMemory({ memory }: Draft): Finding[] {
   if (!memory?.enabled) return [];
   if (memory.kinds.length === 0) {
     const path = ["memory", "kinds"];
     const fix = replacement(path, ["semantic"], "Keep semantic memories");
-    return idle(path, "With no kind chosen, the agent remembers nothing.", fix);
+    return [noEffect(path, "With no kind chosen, the agent remembers nothing.", fix)];
   }
   if (memory.read_scopes.length === 0) {
     const path = ["memory", "read_scopes"];
     const fix = replacement(path, [memory.write_scope], `Read the ${memory.write_scope}'s memories`);
-    return idle(path, "With no scope to read, the agent recalls nothing.", fix);
+    return [noEffect(path, "With no scope to read, the agent recalls nothing.", fix)];
   }
   return [];
 }
@@ -34,7 +29,7 @@ function idleMiddleware({ features }: Draft, modelFault: ModelFault): Finding[] 
     const kind = MIDDLEWARE.find(({ key }) => key === type);
     if (!kind || !enabled) return [];
     const path = ["features", "middleware", at];
-    if (seen.has(type) && !kind.allowMultiple) return idle(path, `Only the first ${kind.label} applies.`);
+    if (seen.has(type) && !kind.allowMultiple) return [noEffect(path, `Only the first ${kind.label} applies.`)];
     seen.add(type);
     if (!kind.takesModel) return [];
 
@@ -45,10 +40,10 @@ function idleMiddleware({ features }: Draft, modelFault: ModelFault): Finding[] 
     }
     if (type === "model_fallback") {
       const message = `${kind.label} does nothing until it has a model provider and a model ID.`;
-      return idle(path, message, removal(path, `Remove ${kind.label}`));
+      return [noEffect(path, message, removal(path, `Remove ${kind.label}`))];
     }
     const message = `${kind.label} uses the agent's model until it has both a model provider and a model ID.`;
-    return id || provider ? idle(path, message) : [];
+    return id || provider ? [noEffect(path, message)] : [];
   });
 }
 

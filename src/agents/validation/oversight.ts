@@ -12,6 +12,7 @@ import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
 import { findReferred } from "../bound-references.ts";
 import type { Draft } from "./draft.ts";
 import type { Finding } from "./findings.ts";
+import { noEffect } from "./findings.ts";
 import type { FieldPath } from "./report.ts";
 
 const NO_RULES = "Approvers decide only on calls that wait, and this agent has no rule in `interrupt_on`.";
@@ -24,13 +25,6 @@ export interface OversightParts {
   accounts: Pick<Accounts, "users">;
   settings: Pick<Settings, "HARNESS_ENGINE_PUBLIC_URL">;
 }
-
-const noEffect = (field: string, message: string): Finding => ({
-  code: "no_effect",
-  path: [field],
-  message,
-  warning: true,
-});
 
 /** Only a warning, since a team of the identity provider is unknown here until one of its members has signed in. */
 async function unknownTeams(
@@ -54,7 +48,7 @@ async function unknownTeams(
 }
 
 function linkFindings({ settings }: OversightParts, notify: readonly unknown[] = []): Finding[] {
-  return notify.length > 0 && !settings.HARNESS_ENGINE_PUBLIC_URL ? [noEffect("notify", NO_LINK)] : [];
+  return notify.length > 0 && !settings.HARNESS_ENGINE_PUBLIC_URL ? [noEffect(["notify"], NO_LINK)] : [];
 }
 
 const gatesTools = (server?: McpServer): boolean => serverGate(server?.require_approval).tools.length > 0;
@@ -72,7 +66,7 @@ async function mayPause(store: Store, draft: Draft): Promise<boolean> {
 export async function oversightFindings(parts: OversightParts, caller: Caller, draft: Draft): Promise<Finding[]> {
   const { approvers, notify } = draft;
   return [
-    ...(approvers && !(await mayPause(parts.store, draft)) ? [noEffect("approvers", NO_RULES)] : []),
+    ...(approvers && !(await mayPause(parts.store, draft)) ? [noEffect(["approvers"], NO_RULES)] : []),
     ...(await unknownTeams(parts, caller, approvers, ["approvers"])),
     ...linkFindings(parts, notify),
   ];
@@ -85,7 +79,7 @@ export async function serverOversightFindings(
 ): Promise<Finding[]> {
   const { approvers } = serverGate(server.require_approval);
   return [
-    ...(server.notify?.length && !gatesTools(server) ? [noEffect("notify", NO_GATE)] : []),
+    ...(server.notify?.length && !gatesTools(server) ? [noEffect(["notify"], NO_GATE)] : []),
     ...(await unknownTeams(parts, caller, approvers, ["require_approval", "approvers"])),
     ...linkFindings(parts, server.notify),
   ];

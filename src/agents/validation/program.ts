@@ -2,7 +2,7 @@
 import { isCoding } from "../../domain/coding.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, removal, replacement } from "./findings.ts";
+import { type Finding, noEffect, removal, replacement } from "./findings.ts";
 
 /** The others rewrite or repeat a model's request, and a program's requests are its own. */
 const MIDDLEWARE_THAT_APPLIES = ["model_call_limit", "tool_call_limit", "tool_retry", "pii"];
@@ -12,7 +12,7 @@ function idleMiddleware({ features }: Draft): Finding[] {
     const path = ["features", "middleware", at];
     const message = "A program makes its own model requests, so this is not applied to them.";
     const isIdle = enabled && !MIDDLEWARE_THAT_APPLIES.includes(type);
-    return isIdle ? [{ code: "no_effect", path, message, warning: true, fix: removal(path) }] : [];
+    return isIdle ? [noEffect(path, message, removal(path))] : [];
   });
 }
 
@@ -28,8 +28,9 @@ export function programFindings(draft: Draft): Finding[] {
     const message = "An agent with a `program` runs that, and cannot have a harness as well.";
     findings.push({ code: "invalid_field", path, message, fix: replacement(path, PROGRAM, "Run the program") });
   }
-  const idle = (path: Finding["path"], message: string): number =>
-    findings.push({ code: "no_effect", path, message, warning: true, fix: removal(path) });
-  if (system_prompt?.trim()) idle(["system_prompt"], "A program writes its own prompts, so this is not used.");
+  if (system_prompt?.trim()) {
+    const path = ["system_prompt"];
+    findings.push(noEffect(path, "A program writes its own prompts, so this is not used.", removal(path)));
+  }
   return [...findings, ...idleMiddleware(draft)];
 }

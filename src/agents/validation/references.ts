@@ -1,11 +1,11 @@
 // The servers, skills and subagents that an agent names. Whoever adds one must be allowed to use it.
 import type { Access } from "../../access/access.ts";
-import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { isReplaced, REPLACED, type Referrer } from "../../domain/incarnation.ts";
 import type { Store, StoredDocument } from "../../store/store.ts";
 import type { SkillPlatform } from "../../tools/skills/platform.ts";
 import { findReferred, names, type Referred } from "../bound-references.ts";
+import { addedTools } from "../reach.ts";
 import type { Draft } from "./draft.ts";
 import { type Finding, removal } from "./findings.ts";
 import { UNSUPPORTED } from "./harness.ts";
@@ -32,17 +32,6 @@ export interface ReferenceCheck {
 }
 
 const LABELS = { mcp_server: "MCP server", skill: "Skill", agent: "Subagent" };
-
-/** The tools that `after` allows and `before` does not, or `true` if that is all of a server's other tools. */
-export function addedTools(
-  before: Agent["allowed_tools"][string] | undefined,
-  after: boolean | string[],
-): string[] | true {
-  const isAll = (allowed: typeof before): boolean => allowed === true || (Array.isArray(allowed) && !allowed.length);
-  if (!after || isAll(before)) return [];
-  const had = new Set(Array.isArray(before) ? before : []);
-  return isAll(after) || (after as string[]).filter((name) => !had.has(name));
-}
 
 function referencesOf({ before, after }: ReferenceCheck, skills: SkillPlatform): Record<Kind, Reference[]> {
   const hadServers = new Map(Object.entries(before.allowed_tools ?? {}));

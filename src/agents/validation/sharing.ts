@@ -6,7 +6,7 @@ import type { Store, StoredDocument } from "../../store/store.ts";
 import type { SkillPlatform } from "../../tools/skills/platform.ts";
 import { findReferred } from "../bound-references.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, replacement } from "./findings.ts";
+import { type Finding, noEffect, replacement } from "./findings.ts";
 
 type Sharing = Pick<Draft, "visibility" | "owner_team_slug" | "shared_with_teams">;
 
@@ -37,9 +37,7 @@ async function teamFindings(access: Access, caller: Caller, before: Sharing, aft
   if (added.length === 0) return [];
   if (after.visibility === "private") {
     const message = "While it is private, its teams cannot use it.";
-    return [
-      { code: "no_effect", path, message, warning: true, fix: replacement(path, "team", "Open it to its teams") },
-    ];
+    return [noEffect(path, message, replacement(path, "team", "Open it to its teams"))];
   }
   const known = new Set((await access.teams(caller)).flatMap(({ slug, _id }) => [slug, _id]));
   return (after.shared_with_teams ?? []).flatMap((name, at) => {

@@ -10,7 +10,7 @@ import { SERVERS_COLLECTION } from "../../tools/mcp/server.ts";
 import type { McpSource } from "../../tools/mcp/source.ts";
 import { misnamings, namesServerTools, suggestion } from "../../tools/misnamed.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, removal } from "./findings.ts";
+import { type Finding, noEffect, removal } from "./findings.ts";
 
 /** A server that is slow or down does not hold up a save. Each run checks the names again. */
 const PATIENCE_MILLISECONDS = 2000;
@@ -73,7 +73,7 @@ function idleRules({ interrupt_on = {}, allowed_tools = {}, subagents = [] }: Dr
       .map((name) => {
         const path = ["interrupt_on", server, name];
         const message = `This approval rule covers nothing: \`allowed_tools\` has no tool '${name}'.`;
-        return { code: "no_effect", path, message, warning: true, fix: removal(path) };
+        return noEffect(path, message, removal(path));
       });
   });
 }
@@ -90,7 +90,7 @@ export async function toolNameFindings(
     // Removing a rule that was meant for a tool would leave that tool unguarded, so only an idle one has a fix.
     return servers.length > 0
       ? { code: "unknown_tool", path, message, warning: true }
-      : { code: "no_effect", path, message, warning: true, fix: removal(path) };
+      : noEffect(path, message, removal(path));
   });
   return [...misnamed, ...idleRules(draft, listed), ...unknownTools(draft, listed)];
 }

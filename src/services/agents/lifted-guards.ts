@@ -1,8 +1,7 @@
 // A version is a whole agent, so an old one lacks the guards that were added after it. Only a rollback may lift those.
 import { fingerprint } from "../../agents/fingerprint.ts";
 import { liftedApprovals } from "../../agents/override.ts";
-import { addedReach } from "../../agents/reach.ts";
-import { addedTools } from "../../agents/validation/references.ts";
+import { addedReach, addedTools } from "../../agents/reach.ts";
 import type { Version } from "../../agents/versions.ts";
 import { weakenedMiddleware } from "../../agents/weakened-middleware.ts";
 import { EngineError } from "../../common/errors.ts";

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { readDraft } from "../../agents/validation/draft.ts";
+import { takesModel } from "../../agents/validation/harness.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { AgentDialect } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -144,11 +145,8 @@ export class ModelRegistry extends Registry<ModelView> {
     return !modelRefusal(rules, models, this.#isConfigured(model) ? models.resolve(named) : named);
   }
 
-  /** A harness with an empty list of providers calls a model of its own and ignores the agent's, so any suits it. */
-  #suits(harnessId: string, { provider }: Listed): boolean {
+  #suits(harnessId: string, { provider, model_id: id }: Listed): boolean {
     const harness = this.parts.harnesses.find(harnessId)?.harness;
-    if (!harness) return false;
-    const taken = harness.providers ?? this.parts.models.providers;
-    return taken.length === 0 || !provider || taken.includes(providerId(provider));
+    return harness !== undefined && takesModel(harness.providers ?? this.parts.models.providers, { provider, id });
   }
 }
