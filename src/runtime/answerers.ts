@@ -1,6 +1,6 @@
 // Who may answer a pause. Those whom its `approvers` name need no right to the agent or to the conversation.
 import type { Access } from "../access/access.ts";
-import { teamsOf } from "../access/secrets/binder.ts";
+import { teamsOf } from "../access/caller-teams.ts";
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import { describeApprovers } from "../domain/approver-names.ts";

@@ -30,6 +30,16 @@ export function pageOf<Item>(items: Item[], total: number, { page, page_size }: 
   return { items, total, page, page_size, has_more: page * page_size < total };
 }
 
+/** A page of a list that is all in memory. Only the items on that page are given to `view`. */
+export async function pageFrom<Item, View>(
+  all: readonly Item[],
+  paging: Paging,
+  view: (items: Item[]) => View[] | Promise<View[]>,
+): Promise<Page<View>> {
+  const { skip, limit } = windowOf(paging);
+  return pageOf(await view(all.slice(skip, skip + limit)), all.length, paging);
+}
+
 /** The condition that one of `fields` contains `text`. With no text, it matches everything. */
 export function containing(text: string | undefined, ...fields: string[]): Where<StoredDocument> {
   return text ? { $or: fields.map((field) => ({ [field]: { $includes: text } })) } : {};

@@ -1,7 +1,8 @@
 // What each sender of signed webhooks does: how it signs, how it names a delivery, and what it sends that is no event.
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { z } from "zod";
+import { isSameSecret } from "../access/same-secret.ts";
 import type { Signature } from "../domain/triggers.ts";
 
 export interface Delivery {
@@ -27,8 +28,7 @@ const TOLERANCE_SECONDS = 300;
 function matches(given: string | undefined, prefix: string, secret: string, ...signed: (string | Buffer)[]): boolean {
   const hmac = createHmac("sha256", secret);
   for (const part of signed) hmac.update(part);
-  const [expected, actual] = [Buffer.from(prefix + hmac.digest("hex")), Buffer.from(given ?? "")];
-  return expected.length === actual.length && timingSafeEqual(expected, actual);
+  return isSameSecret(prefix + hmac.digest("hex"), given ?? "");
 }
 
 const slackBody = z

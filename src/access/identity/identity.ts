@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { Dispatcher } from "undici";
 import { EngineError } from "../../common/errors.ts";
@@ -11,6 +10,7 @@ import type { Accounts } from "../accounts/accounts.ts";
 import type { Cookies } from "../accounts/cookies.ts";
 import type { Authority } from "../authorizers/authorizer.ts";
 import { invalidBearer, notSignedIn } from "../refusals.ts";
+import { isSameSecret } from "../same-secret.ts";
 import { createBearerVerifier } from "./bearers.ts";
 import { issuerOf } from "./issuer.ts";
 
@@ -37,14 +37,10 @@ export function createIdentity(parts: IdentityParts): Identity {
   const issuer = issuerOf(settings);
   const verifyBearer = issuer && createBearerVerifier(issuer, settings, dispatcher, log);
   const serviceToken = settings.HARNESS_ENGINE_INTERNAL_TOKEN;
-  // Digests are compared, so the time taken says nothing of the token.
-  const serviceDigest = serviceToken && hash("sha256", serviceToken);
-  const isServiceToken = (token: string): boolean =>
-    token.length === serviceToken?.length && hash("sha256", token) === serviceDigest;
 
   async function authenticate(method: string, headers: IncomingHttpHeaders): Promise<Caller> {
     const token = /^Bearer +(.+)/i.exec(headers.authorization ?? "")?.[1];
-    if (token && isServiceToken(token)) return gatewayCaller(headers);
+    if (token && serviceToken && isSameSecret(serviceToken, token)) return gatewayCaller(headers);
     if (token?.includes(".") && verifyBearer) {
       const caller = await verifyBearer(token);
       if (await accounts.removals.includes(caller)) throw invalidBearer();

@@ -8,6 +8,7 @@ import { formatAuthority } from "../../domain/network.ts";
 import { type Binding, secretsIn } from "../../domain/secrets.ts";
 import { looksPublic } from "../../network/public-address.ts";
 import type { Access } from "../access.ts";
+import { teamsOf } from "../caller-teams.ts";
 import {
   BIND_AGAIN,
   bindingAt,
@@ -229,9 +230,4 @@ export class Binder {
     const hadReferences = new Set(referencesOf(request.before).map(({ reference }) => reference));
     return { ...request, ...bound, hadReferences, isAdmin, teams, keyFault, usable };
   }
-}
-
-/** The slugs of the teams that the caller is in. */
-export async function teamsOf(access: Pick<Access, "teams">, caller: Caller): Promise<string[]> {
-  return (await access.teams(caller)).flatMap(({ slug, user_role }) => (user_role ? [slug] : []));
 }

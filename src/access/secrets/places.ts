@@ -1,9 +1,10 @@
 // The places in a document that need a binding, and the signature that ties a binding to its place and its document.
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { digest } from "../../common/hash.ts";
 import { incarnationOf, type Origin } from "../../domain/incarnation.ts";
 import { type Authority, parseAuthority } from "../../domain/network.ts";
 import { type Binding, bindingSchema } from "../../domain/secrets.ts";
+import { isSameSecret } from "../same-secret.ts";
 import type { ListedSecret } from "./vault.ts";
 
 /** An agent, an MCP server or a budget. */
@@ -50,8 +51,7 @@ export const bindingAt = (holder: Holder | undefined, place: string): Binding | 
 
 export function isGenuine(key: string | undefined, holder: Holder | undefined, binding: Binding | undefined): boolean {
   if (!key || !holder || !binding) return false;
-  const [expected, given] = [Buffer.from(sign(key, holder, binding).proof), Buffer.from(binding.proof)];
-  return expected.length === given.length && timingSafeEqual(expected, given);
+  return isSameSecret(sign(key, holder, binding).proof, binding.proof);
 }
 
 /** Why a secret's own `hosts` keep it from this outlet, if they do. */

@@ -1,7 +1,7 @@
 import type { Credential } from "../../access/accounts/accounts.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { type IssuedKey, issueKey, type KeyParts, revokeKey } from "./key-changes.ts";
+import { actsIndirectly, type IssuedKey, issueKey, type KeyParts, revokeKey } from "./key-changes.ts";
 
 const MAX_KEYS = 100;
 
@@ -15,7 +15,7 @@ export class ApiKeys {
 
   async create(caller: Caller, name: string, days: number): Promise<IssuedKey> {
     // A key that could make keys would never expire, and a gateway could keep a user's rights after they have left.
-    if (caller.viaGateway || (caller.via && caller.via !== "session")) {
+    if (actsIndirectly(caller)) {
       throw new EngineError(403, "Sign in as yourself to create an API key", { code: "API_KEY_FORBIDDEN" });
     }
     if ((await this.list(caller)).length >= MAX_KEYS) {

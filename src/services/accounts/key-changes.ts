@@ -3,6 +3,7 @@ import { type Accounts, type Credential, DAY_SECONDS } from "../../access/accoun
 import type { Audit } from "../../access/audit/audit.ts";
 import type { Act, Agency } from "../../access/audit/row.ts";
 import { EngineError } from "../../common/errors.ts";
+import type { Caller } from "../../domain/caller.ts";
 
 export interface KeyParts {
   accounts: Accounts;
@@ -13,6 +14,10 @@ export interface IssuedKey {
   secret: string;
   credential: Credential;
 }
+
+/** Whether the caller is acting through a key, a trigger or a gateway, and not with their own session or token. */
+export const actsIndirectly = ({ viaGateway, via }: Caller): boolean =>
+  viaGateway || (via !== undefined && via !== "session");
 
 const actOn = (verb: "create" | "revoke", { _id, name, subject, expires_at }: Credential): Act => ({
   action: `key.${verb}`,

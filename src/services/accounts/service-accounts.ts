@@ -5,12 +5,12 @@ import { z } from "zod";
 import type { Access } from "../../access/access.ts";
 import type { Accounts, Credential, ServiceAccount } from "../../access/accounts/accounts.ts";
 import { actOnUser } from "../../access/audit/acts.ts";
-import { teamsOf } from "../../access/secrets/binder.ts";
+import { teamsOf } from "../../access/caller-teams.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { handleOf } from "../../domain/service-accounts.ts";
-import { containing, type Page, pageOf, type Search, windowOf } from "../paging.ts";
-import { type IssuedKey, issueKey, revokeKey } from "./key-changes.ts";
+import { containing, type Page, pageFrom, type Search } from "../paging.ts";
+import { actsIndirectly, type IssuedKey, issueKey, revokeKey } from "./key-changes.ts";
 
 const MAX_ACCOUNTS = 200;
 const MAX_KEYS = 20;
@@ -31,7 +31,7 @@ const forbidden = (message: string): EngineError => new EngineError(403, message
 
 /** Whoever stole a person's key could otherwise keep that person's team's rights after the key is revoked. */
 function requireSignInFor({ groups }: Pick<ServiceAccount, "groups">, caller: Caller): void {
-  if (groups.length > 0 && (caller.viaGateway || (caller.via && caller.via !== "session"))) {
+  if (groups.length > 0 && actsIndirectly(caller)) {
     throw forbidden("Sign in to the console to make an account that is a member of its team, or a key for one");
   }
 }
@@ -47,9 +47,7 @@ export class ServiceAccounts {
     const teams = await this.#teamsManagedBy(caller);
     const where = { ...(teams && { team: { $in: teams } }), ...containing(query.search, "handle") };
     const found = await this.accounts.serviceAccounts(where);
-    const { skip, limit } = windowOf(query);
-    const items = await Promise.all(found.slice(skip, skip + limit).map((account) => this.#withKeys(account)));
-    return pageOf(items, found.length, query);
+    return pageFrom(found, query, (some) => Promise.all(some.map((account) => this.#withKeys(account))));
   }
 
   async create(caller: Caller, { team, name, member }: NewServiceAccount): Promise<AccountWithKeys> {

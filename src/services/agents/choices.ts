@@ -1,3 +1,4 @@
+import { teamsOpenTo } from "../../access/caller-teams.ts";
 import type { Team } from "../../access/teams.ts";
 import { ancestorsAmong } from "../../agents/ancestors.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
@@ -78,10 +79,8 @@ export class AgentChoices {
   }
 
   /** The teams that the caller can give an agent to: their own, or all for an admin. */
-  async teams(caller: Caller): Promise<Team[]> {
-    const { access } = this.parts;
-    const [teams, isAdmin] = await Promise.all([access.teams(caller), access.isAdmin(caller)]);
-    return teams.filter((team) => isAdmin || team.user_role);
+  teams(caller: Caller): Promise<Team[]> {
+    return teamsOpenTo(this.parts.access, caller);
   }
 
   /** A list with no pages can be long. Reading it in batches lets the event loop serve other requests in between. */

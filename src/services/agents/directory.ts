@@ -5,6 +5,7 @@ import type { AgentDocument } from "../../agents/versions.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { Where } from "../../store/store.ts";
+import { ignoring } from "../ignoring.ts";
 import { containing, type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
 import { ENABLED } from "./choices.ts";
 import type { AgentEditor, SaveRequest, StoredAgent, ValidationRequest } from "./editor.ts";
@@ -103,9 +104,7 @@ export class AgentDirectory {
 
   /** An agent that the caller may not read is a 404, so that they do not learn that it exists. */
   async #read(caller: Caller, id: string): Promise<StoredAgent> {
-    const agent = await this.parts.editor.read(caller, id).catch((error: { code?: string }) => {
-      if (error.code !== "agent#read") throw error;
-    });
+    const agent = await this.parts.editor.read(caller, id).catch(ignoring("agent#read"));
     if (!agent) throw agentNotFound();
     return agent;
   }

@@ -15,8 +15,9 @@ import { endpointKey, type Grant, isFor, keyOf } from "../../tools/mcp/oauth/gra
 import type { Resource } from "../../tools/mcp/oauth/issuers.ts";
 import { SERVERS_COLLECTION } from "../../tools/mcp/server.ts";
 import type { McpSource } from "../../tools/mcp/source.ts";
-import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
+import { type Page, type Paging, pageFrom } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
+import { pendingInterrupt } from "../runs/turn-state.ts";
 import type { Callback, Connect, ConnectionView, ConnectOutcome, Revocation } from "./schemas.ts";
 
 /** A page of the console. It hands the answer to the API as whoever is signed in, who must be the one who began. */
@@ -55,12 +56,7 @@ export class Connections {
   async list(caller: Caller, paging: Paging): Promise<Page<ConnectionView>> {
     const all = await this.parts.mcp.oauth.grants.of(caller.subject).list();
     all.sort((one, other) => one.server.name.localeCompare(other.server.name));
-    const { skip, limit } = windowOf(paging);
-    return pageOf(
-      await Promise.all(all.slice(skip, skip + limit).map((grant) => this.#view(grant))),
-      all.length,
-      paging,
-    );
+    return pageFrom(all, paging, (some) => Promise.all(some.map((grant) => this.#view(grant))));
   }
 
   /** `origin` is where browsers reach the console, if that is known. */
@@ -185,9 +181,8 @@ export class Connections {
     throw new EngineError(409, error ?? "This server does not ask for an account", { code: "connection_failed" });
   }
 
-  async #pendingAt({ _id }: RunRecord): Promise<Interrupt | undefined> {
-    const { interrupt, latestRun } = await this.parts.journal.load(positionOf(_id).key);
-    return latestRun?.recordId === _id ? interrupt : undefined;
+  async #pendingAt(record: RunRecord): Promise<Interrupt | undefined> {
+    return pendingInterrupt(await this.parts.journal.load(positionOf(record._id).key), record);
   }
 
   async #allow(caller: Caller, server: Named, agents: Named[], runId: string | undefined): Promise<ConnectOutcome> {

@@ -2,7 +2,6 @@ import { CallerLines } from "../../common/caller-lines.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { isCoding, REPOSITORY_NOTE, type RepositoryNote } from "../../domain/coding.ts";
-import { agentsNamedBy } from "../../domain/conversation-document.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Conversation } from "../../journal/conversation.ts";
 import { makePatch, type PatchParts } from "../../runtime/coding/patches.ts";
@@ -36,7 +35,7 @@ export class WorkspaceChanges {
   /** As of the latest snapshot. With `agentId`, it also reads a conversation that has no document. */
   async patch(caller: Caller, id: string, agentId: string | undefined, hangUp: AbortSignal): Promise<Buffer> {
     const { documents, runs } = this.parts;
-    const agent = agentId ?? agentsNamedBy(await documents.require(caller, id, "read"))[0] ?? "";
+    const agent = agentId ?? (await documents.agentOf(caller, id));
     // Read only when its turn comes, since a live run soon deletes the snapshots that it has replaced.
     return this.#lines.run(caller.subject, async () => {
       const conversation = await runs.conversation(caller, agent, id, "read");

@@ -4,12 +4,7 @@ import { GROUP_CLIENT_TYPES } from "../../access/conversations.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
 import type { Caller } from "../../domain/caller.ts";
-import {
-  agentsNamedBy,
-  type ConversationDocument,
-  isShared,
-  newConversation,
-} from "../../domain/conversation-document.ts";
+import { type ConversationDocument, isShared, newConversation } from "../../domain/conversation-document.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { conversationKey } from "../../journal/entry.ts";
 import { readHistory } from "../../journal/history.ts";
@@ -19,6 +14,7 @@ import type { Clearing } from "../../runtime/clearing.ts";
 import { type AgentReader, requireAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentLabels } from "../agents/labels.ts";
+import { ignoring } from "../ignoring.ts";
 import { containing, type Page, pageOf, type Search, windowOf } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
 import { revisionConflict } from "../saving.ts";
@@ -124,8 +120,8 @@ export class Conversations {
     query: { agent_id?: string; before?: string; branch?: string; limit: number },
   ): Promise<ConversationHistory> {
     const { documents, labels, runs } = this.parts;
-    const agentId = query.agent_id ?? agentsNamedBy(await documents.require(caller, id, "read"))[0];
-    const conversation = await runs.conversation(caller, agentId ?? "", id, "read");
+    const agentId = query.agent_id ?? (await documents.agentOf(caller, id));
+    const conversation = await runs.conversation(caller, agentId, id, "read");
     const pin = conversation.binding?.pin;
     const held = await this.parts.access.heldAccounts(caller, [conversation.binding?.owner ?? ""]);
     return {
@@ -173,10 +169,9 @@ export class Conversations {
     for (const agentId of await agentsOfConversation(this.parts, document)) {
       const { binding } = await journal.load(conversationKey(agentId, document._id));
       const claim = { conversationId: document._id, owner: binding?.owner };
-      const mayErase = await access.requireConversation(caller, claim, "delete").then(
-        () => true,
-        (error: { code?: string }) => (error.code === "conversation#delete" ? false : Promise.reject(error)),
-      );
+      const mayErase = await access
+        .requireConversation(caller, claim, "delete")
+        .then(() => true, ignoring("conversation#delete"));
       if (mayErase) await clearing.clear(agentId, document._id, { forGood: true });
     }
   }

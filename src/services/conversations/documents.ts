@@ -32,6 +32,11 @@ export class ConversationDocuments {
     return document;
   }
 
+  /** The id of the agent of a conversation that the caller may read, or a blank if its document names none. */
+  async agentOf(caller: Caller, id: string): Promise<string> {
+    return agentsNamedBy(await this.require(caller, id, "read"))[0] ?? "";
+  }
+
   /** By id, for those of the conversations that the caller may read. */
   async titles(caller: Caller, ids: readonly string[]): Promise<Map<string, string | undefined>> {
     const documents = await this.collection.find({ where: { _id: { $in: [...new Set(ids)] } } });

@@ -2,7 +2,6 @@ import type { Attachments } from "../../attachments/attachments.ts";
 import { CallerLines } from "../../common/caller-lines.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { agentsNamedBy } from "../../domain/conversation-document.ts";
 import type { Fact } from "../../domain/facts.ts";
 import type { Attachment } from "../../domain/messages.ts";
 import { attachmentId } from "../../domain/user-message.ts";
@@ -36,8 +35,8 @@ export class MessageFiles {
     query: { agent_id?: string; attachment_id: string },
   ): Promise<{ name?: string; bytes: Buffer }> {
     const { documents, runs, attachments } = this.parts;
-    const agentId = query.agent_id ?? agentsNamedBy(await documents.require(caller, id, "read"))[0];
-    const conversation = await runs.conversation(caller, agentId ?? "", id, "read");
+    const agentId = query.agent_id ?? (await documents.agentOf(caller, id));
+    const conversation = await runs.conversation(caller, agentId, id, "read");
     const file = await this.#lines.run(caller.subject, () => this.#find(headOf(conversation), query.attachment_id));
     const bytes = file?.key && (await attachments.read(file.key));
     if (!bytes) throw new EngineError(404, "Attachment not found");

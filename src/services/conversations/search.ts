@@ -7,6 +7,7 @@ import { conversationKey } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { findMessage, type MessageMatch } from "../../journal/message-search.ts";
 import type { AgentLabels } from "../agents/labels.ts";
+import { ignoring } from "../ignoring.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { SearchResults } from "./schemas.ts";
 import { viewConversations } from "./views.ts";
@@ -65,11 +66,7 @@ export class ConversationSearch {
     const match = await findMessage(journal, conversationKey(agentId, document._id), text);
     // Anyone can make a document for an id that has none, so the history's own owner has the last word.
     return (
-      match &&
-      runs.conversation(caller, agentId, document._id, "read").then(
-        () => match,
-        (error: { code?: string }) => (error.code === "conversation#read" ? undefined : Promise.reject(error)),
-      )
+      match && runs.conversation(caller, agentId, document._id, "read").then(() => match, ignoring("conversation#read"))
     );
   }
 }

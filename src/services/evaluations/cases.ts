@@ -12,12 +12,13 @@ import { positionOf } from "../../journal/entry.ts";
 import { readHistory } from "../../journal/history.ts";
 import type { Journal } from "../../journal/journal.ts";
 import { type Rating, ratingsIn } from "../../journal/ratings.ts";
-import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
+import { type RunRecords, runNotFound } from "../../journal/records.ts";
 import { requireSameAgent } from "../../runtime/same-agent.ts";
 import { requireAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentEditor } from "../agents/editor.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
+import { latestRunOfTurn } from "../runs/turn-state.ts";
 import { answerableTools, type MistakeParts } from "./mistakes.ts";
 import type { CaseFromRun, MadeCase, SavedCases } from "./schemas.ts";
 
@@ -72,7 +73,8 @@ export class Cases {
   /** Of the caller's own conversation, one of the agent's triggers, or one that its owner has shared with a rating. */
   async fromRun(caller: Caller, { run_id, name, expect, dry_run }: CaseFromRun): Promise<MadeCase> {
     const { store, access, editor, agents, journal, records, storedCases } = this.parts;
-    const record = await this.#lastRunOf(run_id);
+    const record = await latestRunOfTurn(records, run_id);
+    if (!record) throw runNotFound();
     const conversation = await journal.load(positionOf(record._id).key);
     const owner = conversation.binding?.owner ?? "";
     const rating = await ratingsIn(store).get(record._id);
@@ -109,12 +111,6 @@ export class Cases {
       if (!(await storedCases.add(agent, data, owner))) throw nameTaken(named);
     }
     return { agent_id: record.agent_id, case: data, warnings };
-  }
-
-  async #lastRunOf(runId: string): Promise<RunRecord> {
-    const record = await this.parts.records.get(runId);
-    if (!record) throw runNotFound();
-    return record.continued_by ? this.#lastRunOf(record.continued_by) : record;
   }
 
   async #requireRoom(agent: AgentDocument, cases: readonly Case[], mayReplace: boolean): Promise<void> {

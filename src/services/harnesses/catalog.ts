@@ -15,7 +15,7 @@ export class HarnessCatalog {
   /** Runs the harness's checks now, which may call its provider. For admins and the gateway. */
   async health(caller: Caller, id: string): Promise<HealthReport> {
     const { harnesses, access } = this.parts;
-    if (!caller.viaGateway && !(await access.isAdmin(caller))) throw new EngineError(403, "Admin access required");
+    if (!caller.viaGateway) await access.requireAdmin(caller);
     const installed = harnesses.find(id);
     if (!installed) throw new EngineError(404, "Unknown harness", { code: "harness_unknown" });
     return installed.health();

@@ -1,10 +1,9 @@
 // Binds the `${secret:NAME}`s of an MCP server that is being saved.
 import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
 import { holderOf, type Outlet } from "../../access/secrets/places.ts";
-import { isRefusal } from "../../agents/validation/references.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { targetFindings, withTargets } from "../../notifications/targets.ts";
+import { withTargets } from "../../notifications/targets.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
 import {
   clientSecretOutlets,
@@ -15,10 +14,11 @@ import {
 } from "../../tools/mcp/outlets.ts";
 import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
 import { fillVariables } from "../../tools/mcp/variables.ts";
+import { requireSavable } from "../binding-plans.ts";
 import type { Registered } from "./fields.ts";
 
-const refusal = (status: number, code: string, field: string, message: string): EngineError =>
-  new EngineError(status, `${field}: ${message}`, { code, data: { field } });
+const invalid = (field: string, message: string): EngineError =>
+  new EngineError(400, `${field}: ${message}`, { code: "INVALID_REQUEST", data: { field } });
 
 /** Refuses a save that its caller may not make. What is left in the plan's findings are warnings. */
 export async function planServerSecrets(
@@ -30,11 +30,10 @@ export async function planServerSecrets(
   const endpointOf = (server: McpServer): string | undefined => fillVariables(server, environment).endpoint;
   const [previous, next] = [stored && parseStoredServer(stored).data, parseStoredServer(document).data as McpServer];
   const misplaced = misplacedSecret(next);
-  if (misplaced) throw refusal(400, "INVALID_REQUEST", misplaced.field, misplaced.message);
+  if (misplaced) throw invalid(misplaced.field, misplaced.message);
   const outlets = outletsOf(next, endpointOf(next));
   const url = URL.parse(endpointOf(next) ?? "");
-  if (outlets.length > 0 && url && !mayCarrySecrets(url))
-    throw refusal(400, "INVALID_REQUEST", "endpoint", NEEDS_HTTPS);
+  if (outlets.length > 0 && url && !mayCarrySecrets(url)) throw invalid("endpoint", NEEDS_HTTPS);
 
   // Repairing an invalid server must not bind, with the repairer's rights, a reference that another writer put there.
   const wasStored = ({ path: [field = "", name = ""], template }: Outlet): boolean =>
@@ -50,8 +49,5 @@ export async function planServerSecrets(
     before: withTargets({ outlets: had }, stored?.notify),
     after: withTargets({ outlets: all }, next.notify),
   });
-  const findings = [...plan.findings, ...targetFindings(next.notify)];
-  const fault = findings.find(({ warning }) => !warning);
-  if (fault) throw refusal(isRefusal(fault) ? 403 : 400, fault.code, fault.path.join("."), fault.message);
-  return { ...plan, findings };
+  return requireSavable(plan, next.notify, 400);
 }

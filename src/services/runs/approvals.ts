@@ -14,12 +14,14 @@ import { openingMessage } from "../../journal/turn-builder.ts";
 import { shortened } from "../../notifications/formats.ts";
 import { type Answerers, keysOf, REQUESTER } from "../../runtime/answerers.ts";
 import type { AgentReader } from "../../store/agent-reader.ts";
+import { ignoring } from "../ignoring.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import { senderName } from "../triggers/sender-name.ts";
 import type { Approval, ApprovalDetails, RunSummary } from "./list-schemas.ts";
 import { ABSENT, NEWEST_FIRST, type RunLists, UNSETTLED } from "./lists.ts";
 import { waitingOwners } from "./owners.ts";
 import type { Runs } from "./runs.ts";
+import { pendingInterrupt } from "./turn-state.ts";
 
 const CONTEXT_CHARACTERS = 20_000;
 
@@ -116,21 +118,17 @@ export class Approvals {
   }
 
   /** The run's conversation, if that still waits on its interrupt. */
-  async #waitingOn({ _id, agent_id }: RunRecord): Promise<Conversation | undefined> {
+  async #waitingOn(record: RunRecord): Promise<Conversation | undefined> {
     // An agent that is invalid may be mended, and its interrupt then answered.
-    const exists = await this.parts.agents.get(agent_id).catch((error: { code?: string }) => {
-      if (error.code !== "agent_invalid") throw error;
-      return true;
-    });
-    const conversation = exists ? await this.parts.journal.load(positionOf(_id).key) : undefined;
-    return conversation?.interrupt && conversation.latestRun?.recordId === _id ? conversation : undefined;
+    const isDeleted = await this.parts.agents.get(record.agent_id).then((agent) => !agent, ignoring("agent_invalid"));
+    if (isDeleted) return undefined;
+    const conversation = await this.parts.journal.load(positionOf(record._id).key);
+    return pendingInterrupt(conversation, record) && conversation;
   }
 
-  #mayWrite(caller: Caller, { agent_id, conversation_id }: RunRecord): Promise<boolean> {
-    return this.parts.runs.conversation(caller, agent_id, conversation_id, "write").then(
-      () => true,
-      (error: { code?: string }) => (error.code === "conversation#write" ? false : Promise.reject(error)),
-    );
+  async #mayWrite(caller: Caller, { agent_id, conversation_id }: RunRecord): Promise<boolean> {
+    const entering = this.parts.runs.conversation(caller, agent_id, conversation_id, "write");
+    return (await entering.catch(ignoring("conversation#write"))) !== undefined;
   }
 
   async #isFor(caller: Caller, interrupt: Interrupt): Promise<boolean> {

@@ -15,7 +15,10 @@ import type { Answerers } from "../../runtime/answerers.ts";
 import { sessionConflict } from "../../runtime/run-request.ts";
 import type { Where } from "../../store/store.ts";
 import type { Answer } from "../../tools/gates.ts";
+import { ignoring } from "../ignoring.ts";
+import { type Reading, readEvents } from "./read-events.ts";
 import type { Runs, Target } from "./runs.ts";
+import { pendingInterrupt } from "./turn-state.ts";
 
 /** A pause, and the run that it ended. */
 export interface Pause {
@@ -88,17 +91,16 @@ export class ClientTurns {
   }
 
   /** Whether this run's pause is still unanswered. */
-  async isWaiting({ _id }: RunRecord): Promise<boolean> {
-    const { latestRun, interrupt } = await this.parts.journal.load(positionOf(_id).key);
-    return latestRun?.recordId === _id && interrupt !== undefined;
+  async isWaiting(record: RunRecord): Promise<boolean> {
+    return pendingInterrupt(await this.parts.journal.load(positionOf(record._id).key), record) !== undefined;
   }
 
   /** Resolves once this run's pause is answered or abandoned, on any replica, or at `signal`. */
-  async settled({ _id }: RunRecord, signal: AbortSignal): Promise<void> {
+  async settled(record: RunRecord, signal: AbortSignal): Promise<void> {
     const { journal } = this.parts;
     while (!signal.aborted) {
-      const conversation = await journal.load(positionOf(_id).key);
-      if (conversation.latestRun?.recordId !== _id || !conversation.interrupt) return;
+      const conversation = await journal.load(positionOf(record._id).key);
+      if (!pendingInterrupt(conversation, record)) return;
       await journal.next(headOf(conversation), signal);
     }
   }
@@ -114,8 +116,7 @@ export class ClientTurns {
     const { runs, journal } = this.parts;
     const target = targetOf(paused);
     // Admission says who may answer. A named approver has no right to the conversation, so none is asked for here.
-    const { latestRun, interrupt } = await journal.load(positionOf(paused._id).key);
-    const pending = latestRun?.id === paused.run_id ? interrupt?.id : undefined;
+    const pending = pendingInterrupt(await journal.load(positionOf(paused._id).key), paused)?.id;
     const earlier = pending ? undefined : await this.begunBy(caller, target, clientRequestId);
     if (earlier) return earlier;
     // A late answer is refused with what was decided.
@@ -143,21 +144,8 @@ export class ClientTurns {
     return status === "paused" ? this.cancel(caller, last) : status === "cancelled";
   }
 
-  /** Gives `add` the run's events to its end, or with `soFar` only those that there are now. */
-  async read(
-    record: RunRecord,
-    add: (event: RunEvent) => unknown,
-    { soFar = false, after = 0, signal }: { soFar?: boolean; after?: number; signal?: AbortSignal } = {},
-  ): Promise<void> {
-    const enough = new AbortController();
-    await this.parts.runs.follow(record, after, {
-      signal: soFar ? enough.signal : (signal ?? enough.signal),
-      deliver(events) {
-        for (const event of events) add(event);
-        return undefined;
-      },
-      caughtUp: soFar ? () => enough.abort() : undefined,
-    });
+  read(record: RunRecord, add: (event: RunEvent) => unknown, reading?: Reading): Promise<void> {
+    return readEvents(this.parts.runs, record, add, reading);
   }
 
   /** What a run paused on. Undefined if it did not, or if its events have expired. */
@@ -197,6 +185,4 @@ export class ClientTurns {
 }
 
 /** Swallows only the error that a run's events are no longer kept. */
-export function unlessExpired(error: { code?: string }): undefined {
-  if (error.code !== "replay_unavailable") throw error;
-}
+export const unlessExpired = ignoring("replay_unavailable");

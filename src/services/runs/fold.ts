@@ -1,5 +1,6 @@
 import { EventFold, type FoldedOutcome, withSubagents } from "../../domain/event-fold.ts";
 import type { RunRecord } from "../../journal/records.ts";
+import { readEvents } from "./read-events.ts";
 import type { Runs } from "./runs.ts";
 
 export interface Folded {
@@ -13,13 +14,7 @@ export interface Folded {
 /** Follows a run to its end, for a client that wants one answer rather than a stream. */
 export async function foldRun(runs: Pick<Runs, "follow">, record: RunRecord): Promise<Folded> {
   const fold = new EventFold();
-  await runs.follow(record, 0, {
-    signal: new AbortController().signal,
-    deliver(events) {
-      for (const event of events) fold.add(event);
-      return undefined;
-    },
-  });
+  await readEvents(runs, record, (event) => fold.add(event));
   const { answer, earlier } = fold.splitAnswer(withSubagents(fold.parts));
   return { content: answer, earlier, outcome: fold.outcome };
 }

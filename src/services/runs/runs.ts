@@ -14,6 +14,7 @@ import type { Entrance } from "../../runtime/entrance.ts";
 import type { Inbox } from "../../runtime/inbox.ts";
 import type { LiveRuns } from "../../runtime/live-runs.ts";
 import type { RunRequest } from "../../runtime/run-request.ts";
+import { ignoring } from "../ignoring.ts";
 import { refuseWithDecision } from "./stale-answers.ts";
 
 export interface RunsParts {
@@ -69,7 +70,7 @@ export class Runs {
     if (!record) throw runNotFound();
     if (await this.#admits(caller, record, "read")) return record;
     const conversation = await this.conversation(caller, record.agent_id, record.conversation_id, "read").catch(
-      (error: { code?: string }) => (error.code === "conversation#read" ? undefined : Promise.reject(error)),
+      ignoring("conversation#read"),
     );
     // A throwaway run names a conversation that it is no part of.
     if (conversation?.key !== positionOf(record._id).key) throw runNotFound();

@@ -2,14 +2,14 @@
 
 import type { Access } from "../../access/access.ts";
 import type { Act } from "../../access/audit/row.ts";
-import { teamsOf } from "../../access/secrets/binder.ts";
+import { teamsOf, teamsOpenTo } from "../../access/caller-teams.ts";
 import type { ListedSecret, Owner, Vault } from "../../access/secrets/vault.ts";
-import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
 import type { Store } from "../../store/store.ts";
-import { type Page, pageOf, type Search, windowOf } from "../paging.ts";
+import { suggestion } from "../../tools/misnamed.ts";
+import { type Page, pageFrom, type Search } from "../paging.ts";
 import type { SecretFields, SecretOwner, SecretRotation, SecretView } from "./schemas.ts";
 import { usesOf } from "./uses.ts";
 
@@ -43,8 +43,7 @@ export class Secrets {
     const records = (await vault.list(owners))
       .filter(({ name }) => name.toLowerCase().includes(wanted))
       .sort((one, other) => one.name.localeCompare(other.name) || one._id.localeCompare(other._id));
-    const { skip, limit } = windowOf(query);
-    return pageOf(await this.#views(caller, records.slice(skip, skip + limit)), records.length, query);
+    return pageFrom(records, query, (some) => this.#views(caller, some));
   }
 
   /** Creates it, or replaces its value. Its hosts change only with its value, so nobody can redirect one unseen. */
@@ -97,12 +96,11 @@ export class Secrets {
       if (user !== undefined && user !== caller.subject) await access.requireAdmin(caller);
       return { subject: user ?? caller.subject };
     }
-    const isAdmin = await access.isAdmin(caller);
-    const open = (await access.teams(caller)).flatMap(({ slug, user_role }) => (isAdmin || user_role ? [slug] : []));
+    const open = (await teamsOpenTo(access, caller)).map(({ slug }) => slug);
     if (open.includes(team)) return { team };
-    const meant = closest(team, open);
+    const isAdmin = await access.isAdmin(caller);
     const message = isAdmin ? `There is no team '${team}'.` : `You are not in a team '${team}'.`;
-    throw new EngineError(isAdmin ? 404 : 403, meant ? `${message} Did you mean '${meant}'?` : message, {
+    throw new EngineError(isAdmin ? 404 : 403, message + suggestion(team, open), {
       code: isAdmin ? "not_found" : "secret#manage",
       data: { field: "team" },
     });

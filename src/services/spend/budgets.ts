@@ -1,15 +1,14 @@
 import type { z } from "zod";
 import type { Access } from "../../access/access.ts";
 import type { Accounts } from "../../access/accounts/accounts.ts";
+import { teamsOpenTo } from "../../access/caller-teams.ts";
 import type { Binder, BindingPlan } from "../../access/secrets/binder.ts";
 import { holderOf } from "../../access/secrets/places.ts";
-import { isRefusal } from "../../agents/validation/references.ts";
-import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { BudgetPeriod, BudgetScope } from "../../domain/spend.ts";
 import type { NoticeSource } from "../../notifications/notifications.ts";
-import { needsOfTargets, targetFindings } from "../../notifications/targets.ts";
+import { needsOfTargets } from "../../notifications/targets.ts";
 import { levelOf } from "../../spend/alerts.ts";
 import { usdOf } from "../../spend/ledger/amounts.ts";
 import { holderName } from "../../spend/ledger/books.ts";
@@ -18,6 +17,8 @@ import { tabulate } from "../../spend/report.ts";
 import { BUDGETS_COLLECTION, type Budget, EACH_USER, type SpendRules } from "../../spend/rules.ts";
 import type { Spend } from "../../spend/spend.ts";
 import { emailHolder, userHolder } from "../../spend/spenders.ts";
+import { suggestion } from "../../tools/misnamed.ts";
+import { requireSavable } from "../binding-plans.ts";
 import type { Holders } from "./holders.ts";
 import type { BudgetFields, budgetViewSchema } from "./schemas.ts";
 
@@ -103,19 +104,12 @@ export class Budgets {
   async #planTargets(caller: Caller, stored: Budget | undefined, { notify }: Budget): Promise<BindingPlan> {
     const [before, after] = [needsOfTargets(stored?.notify), needsOfTargets(notify)];
     const plan = await this.parts.binder.plan({ caller, stored: stored && holderOf("budget", stored), before, after });
-    const findings = [...plan.findings, ...targetFindings(notify)];
-    const fault = findings.find(({ warning }) => !warning);
-    if (!fault) return { ...plan, findings };
-    const field = fault.path.join(".");
-    throw new EngineError(isRefusal(fault) ? 403 : 422, `${field}: ${fault.message}`, {
-      code: fault.code,
-      data: { field },
-    });
+    return requireSavable(plan, notify, 422);
   }
 
   async #knownTo(caller: Caller): Promise<Known> {
     const { access, accounts, spend } = this.parts;
-    const [isAdmin, teams] = await Promise.all([access.isAdmin(caller), access.teams(caller)]);
+    const [isAdmin, teams] = await Promise.all([access.isAdmin(caller), teamsOpenTo(access, caller)]);
     const users = new Map<string, string>();
     const spenders = isAdmin ? (await spend.spenders.find()).values() : [];
     const recorded = isAdmin ? (await accounts.users()).map(({ _id, email }) => ({ subject: _id, email })) : [];
@@ -125,7 +119,7 @@ export class Budgets {
       users.set(holder, holder);
       if (email) users.set(emailHolder(email), holder);
     }
-    return { isAdmin, users, teams: teams.filter(({ user_role }) => isAdmin || user_role).map(({ slug }) => slug) };
+    return { isAdmin, users, teams: teams.map(({ slug }) => slug) };
   }
 
   async #concerning(caller: Caller, { users, teams }: Known, budgets: Budget[]): Promise<Budget[]> {
@@ -186,10 +180,8 @@ export class Budgets {
 }
 
 function doubtAbout({ scope, holder }: Budget, { users, teams }: Known): string | undefined {
-  const unknown = (kind: string, name: string, names: string[]): string => {
-    const meant = closest(name, names);
-    return `The engine knows no ${kind} '${name}'.${meant ? ` Did you mean '${meant}'?` : ""}`;
-  };
+  const unknown = (kind: string, name: string, names: string[]): string =>
+    `The engine knows no ${kind} '${name}'.${suggestion(name, names)}`;
   if ("team" in scope && !teams.includes(scope.team)) return unknown("team", scope.team, teams);
   if (!("user" in scope) || users.has(holder)) return undefined;
   const names = [...users.keys()].map((name) => name.slice(holderName("user", "").length));

@@ -10,7 +10,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Trigger, webhookPath } from "../../domain/triggers.ts";
-import type { RunRecord, RunRecords } from "../../journal/records.ts";
+import type { RunRecords } from "../../journal/records.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type AgentReader, agentIfAny } from "../../store/agent-reader.ts";
 import { requireOn } from "../../triggers/dispatcher.ts";
@@ -18,8 +18,9 @@ import type { TriggerEvent, TriggerEvents } from "../../triggers/events.ts";
 import type { Intake, Target } from "../../triggers/intake.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { agentNotFound } from "../agents/refusals.ts";
-import { type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
+import { type Page, type Paging, pageFrom, pageOf, type Search, windowOf } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
+import { latestRunOfTurn } from "../runs/turn-state.ts";
 import type { EventView, TriggerView } from "./schemas.ts";
 import { senderName } from "./sender-name.ts";
 import { signingSecret, triggerNotFound } from "./webhooks.ts";
@@ -67,15 +68,14 @@ export class Triggers {
     const names = listed
       .flatMap(({ _id, name, triggers }) => [triggers ?? []].flat().map((one) => ({ _id, name, id: one?.id })))
       .filter(({ _id, name, id }) => `${_id}/${id} ${name}`.toLowerCase().includes(wanted));
-    const { skip, limit } = windowOf(query);
-    const views = names.slice(skip, skip + limit).map(async ({ _id, name, id }): Promise<TriggerView> => {
+    const view = async ({ _id, name, id }: (typeof names)[number]): Promise<TriggerView> => {
       const agent = await agentIfAny({ get: agents.reread }, _id);
       const trigger = agent?.triggers?.find((one) => one.id === id);
       if (agent && trigger) return this.#view(agent, trigger);
       const broken = { path: null, next_times: [], faults: ["The agent is invalid."], last_event: null };
       return { id: String(id), agent_id: _id, agent_name: String(name), ...broken };
-    });
-    return pageOf(await Promise.all(views), names.length, query);
+    };
+    return pageFrom(names, query, (some) => Promise.all(some.map(view)));
   }
 
   async get(caller: Caller, name: TriggerName): Promise<TriggerView> {
@@ -159,9 +159,12 @@ export class Triggers {
   }
 
   async #viewEvent(event: TriggerEvent): Promise<EventView> {
-    const { accounts, runs } = this.parts;
+    const { accounts, records, runs } = this.parts;
     const { _id: id, status, source, created_at } = event;
-    const [run, sender] = await Promise.all([this.#latestRun(event.run_id), senderName(accounts, event.sender)]);
+    const [run, sender] = await Promise.all([
+      event.run_id ? latestRunOfTurn(records, event.run_id) : undefined,
+      senderName(accounts, event.sender),
+    ]);
     return {
       ...{ id, status, source, created_at, note: noteOf(event), tick_at: event.tick_at ?? null },
       sender,
@@ -169,10 +172,5 @@ export class Triggers {
       run_id: run?.run_id ?? null,
       run_status: run ? (await runs.view(run)).status : null,
     };
-  }
-
-  async #latestRun(runId: string | undefined): Promise<RunRecord | undefined> {
-    const record = runId ? await this.parts.records.get(runId) : undefined;
-    return (await (record?.continued_by && this.#latestRun(record.continued_by))) || record;
   }
 }

@@ -6,17 +6,20 @@ import { actOnUser, rightsOf } from "../../access/audit/acts.ts";
 import { groupName } from "../../access/teams.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { type Page, pageOf, type Search, windowOf } from "../paging.ts";
+import { type Page, pageFrom, type Search } from "../paging.ts";
 import type { Invitation, NewUser, TeamChange, TeamView, UserChange, UserView } from "./schemas.ts";
 import { viewUser } from "./users.ts";
 
 const teamsOf = ({ groups }: User): string[] => [...new Set(groups.map(groupName))];
 
-function searchPage<Item>(items: Item[], query: Search, textsOf: (item: Item) => (string | null)[]): Page<Item> {
+function searchPage<Item>(
+  items: Item[],
+  query: Search,
+  textsOf: (item: Item) => (string | null)[],
+): Promise<Page<Item>> {
   const wanted = query.search?.toLowerCase() ?? "";
   const found = items.filter((item) => textsOf(item).some((text) => text?.toLowerCase().includes(wanted)));
-  const { skip, limit } = windowOf(query);
-  return pageOf(found.slice(skip, skip + limit), found.length, query);
+  return pageFrom(found, query, (some) => some);
 }
 
 /** `who` is an email or a subject, and came in the request's `field`. */
