@@ -15,7 +15,7 @@ import { bodyOf, type Notice, shortened } from "./formats.ts";
 import { Sender } from "./sender.ts";
 import { destinationOf, targetId, targetsOf } from "./targets.ts";
 
-const KEPT_MILLISECONDS = 7 * 86_400_000;
+export const KEPT_MILLISECONDS = 7 * 86_400_000;
 
 /** A stored document that has `notify`. Its `harness_bindings` come from a save with `needsOfTargets`. */
 export interface Notifier extends Origin {

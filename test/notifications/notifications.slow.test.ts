@@ -119,6 +119,16 @@ describeStores("Notifications", (storeEnv, store) => {
     );
   });
 
+  test("past deliveries stay in the list of all once `notify` is removed", async () => {
+    const agent = await data(create(admin, [hook()]));
+    await turn(agent);
+    const { id } = await attempted(agent);
+    expect(await data(editAgent(admin, agent, { notify: null }))).not.toHaveProperty("notify");
+    const listed = async (client) => (await data(client.get(LIST))).items.map((one) => one.id);
+    expect(await listed(admin)).toContain(id);
+    expect(await listed(replica.alice)).not.toContain(id);
+  });
+
   test("it is still sent if the replica that ended the run could not store it", async () => {
     const agent = await data(create(admin, [hook()]));
     storeCalls.around = ({ collection, method }, proceed) => {

@@ -6,6 +6,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Delivery, holderKey } from "../../notifications/delivery.ts";
 import type { NoticeSource, Notifications, Notifier } from "../../notifications/notifications.ts";
+import { KEPT_MILLISECONDS } from "../../notifications/notifications.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { DeliveryFilter, DeliveryView } from "./schemas.ts";
 
@@ -16,7 +17,9 @@ export function noticeSourceOf(type: keyof typeof EDITING, access: Pick<Access, 
   return {
     collection: RESOURCES[type].collection,
     async managedBy(caller, id) {
-      const where = id === undefined ? { notify: { $exists: true } } : { _id: id };
+      // One whose `notify` has been removed can still have deliveries, if that edit is no older than they are kept.
+      const editedLately = { updated_at: { $gte: new Date(Date.now() - KEPT_MILLISECONDS) } };
+      const where = id === undefined ? { $or: [{ notify: { $exists: true } }, editedLately] } : { _id: id };
       return (await access.list<Notifier>(caller, EDITING[type], type, { where, fields: ["created_at"] })).items;
     },
   };
