@@ -1,6 +1,7 @@
 // Every state of an agent that has been saved or shown, under a number that never stands for another.
 import { parseJson, stringifyJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
+import { startingWith } from "../common/starting-with.ts";
 import { incarnationOf } from "../domain/incarnation.ts";
 import type { Collection, Store, StoredDocument, Where } from "../store/store.ts";
 import { fingerprint } from "./fingerprint.ts";
@@ -50,7 +51,6 @@ const prefixOf = (document: AgentDocument): string =>
   `${document._id}/${digest([incarnationOf(document)]).slice(0, 12)}/`;
 const idOf = (document: AgentDocument, version: number): string =>
   prefixOf(document) + String(version).padStart(10, "0");
-const startingWith = (prefix: string): { $gte: string; $lt: string } => ({ $gte: prefix, $lt: `${prefix}~` });
 const contentOf = ({
   version: _version,
   updated_at: _time,

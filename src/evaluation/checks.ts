@@ -1,5 +1,6 @@
 // The checks that need only what a turn said and did. They do no I/O.
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import { formatUsd } from "../common/usd.ts";
 import { type Case, type ExpectedCall, expectedCalls, listOf, patternOf } from "../domain/cases.ts";
 import type { Usage } from "../domain/model.ts";
@@ -20,10 +21,7 @@ export interface Observed {
 
 type Expectation = NonNullable<Case["expect"]>;
 
-export const cut = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
-
-const quoted = (value: unknown): string => cut(stringifyJson(value), 300);
+const quoted = (value: unknown): string => shortened(stringifyJson(value), 300);
 
 export const isUnpriced = ({ input_tokens = 0, output_tokens = 0, priced_tokens = 0 }: Usage): boolean =>
   input_tokens + output_tokens > priced_tokens;

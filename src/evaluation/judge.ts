@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import type { Case } from "../domain/cases.ts";
 import type { ModelChoice, ModelGateway, Usage } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
@@ -9,7 +10,7 @@ import { Attempts, SILENCE, withRetries } from "../models/attempts.ts";
 import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Spend } from "../spend/spend.ts";
-import { cut, decided, type Observed, undecided } from "./checks.ts";
+import { decided, type Observed, undecided } from "./checks.ts";
 import type { CheckResult } from "./schemas.ts";
 
 const RESULT_CHARACTERS = 4000;
@@ -51,7 +52,7 @@ function evidenceOf({ history, message }: Case, { calls, answer }: Observed): st
   const made = calls.map(({ name, args, result }) => ({
     name,
     args,
-    result: cut(result?.text ?? "", RESULT_CHARACTERS),
+    result: shortened(result?.text ?? "", RESULT_CHARACTERS),
   }));
   return stringifyJson({ history, message, calls: made, answer });
 }
@@ -71,8 +72,11 @@ export async function judge(
     onUsage(reply.usage);
     const verdict = verdictOf(reply.message.text);
     const result = verdict
-      ? decided("judge", verdict.pass, cut(verdict.reason, REASON_CHARACTERS))
-      : undecided("judge", `The judge's answer could not be read: ${stringifyJson(cut(reply.message.text, 300))}`);
+      ? decided("judge", verdict.pass, shortened(verdict.reason, REASON_CHARACTERS))
+      : undecided(
+          "judge",
+          `The judge's answer could not be read: ${stringifyJson(shortened(reply.message.text, 300))}`,
+        );
     return { ...result, judged_by: `${reply.model.provider}/${reply.model.id}` };
   } catch (error) {
     signal.throwIfAborted();

@@ -1,6 +1,7 @@
 // How an evaluation is stored: one record with its state, and beside it a document for each variant, case and trial.
 import { chunksOf } from "../common/chunks.ts";
 import { parseJson, stringifyJson } from "../common/exact-json.ts";
+import { startingWith } from "../common/starting-with.ts";
 import { type Agent, agentSchema } from "../domain/agent.ts";
 import type { Case } from "../domain/cases.ts";
 import type { ModelChoice } from "../domain/model.ts";
@@ -46,7 +47,6 @@ export interface TrialKey {
 type Range = { $gte: string; $lt: string };
 
 const padded = (number: number): string => String(number).padStart(5, "0");
-const within = (prefix: string): Range => ({ $gte: prefix, $lt: `${prefix}~` });
 
 export const trialName = ({ caseIndex, variant, repeat }: TrialKey): string =>
   [caseIndex, variant, repeat].map(padded).join(".");
@@ -71,7 +71,7 @@ export class EvaluationStore {
   }
 
   async variants(id: string): Promise<PlannedVariant[]> {
-    const found = await this.#all<PlannedVariant>(within(`${id}/variant/`));
+    const found = await this.#all<PlannedVariant>(startingWith(`${id}/variant/`));
     return found.map((variant) => ({ ...variant, agent: agentSchema.parse(variant.agent) }));
   }
 
@@ -96,7 +96,7 @@ export class EvaluationStore {
   async delete(where: Where<EvaluationRecord>): Promise<number> {
     const found = await this.records.find({ where, fields: [] });
     for (const { _id } of found) {
-      await this.#items.delete({ _id: within(`${_id}/`) });
+      await this.#items.delete({ _id: startingWith(`${_id}/`) });
       await this.records.delete({ _id });
     }
     if (found.length > 0) await this.store.purge();

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import type { Agent } from "../domain/agent.ts";
 import type { Caller } from "../domain/caller.ts";
 import { type Case, listOf } from "../domain/cases.ts";
@@ -14,7 +15,7 @@ import type { Reader } from "../journal/follow.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
 import type { Admission } from "../runtime/admission.ts";
 import { isCrash } from "../runtime/crashes.ts";
-import { cut, type Observed, plainChecks } from "./checks.ts";
+import { type Observed, plainChecks } from "./checks.ts";
 import type { CommandChecks } from "./command-check.ts";
 import { type JudgeParts, judge } from "./judge.ts";
 import type { CheckResult, Trial } from "./schemas.ts";
@@ -173,11 +174,11 @@ export async function runTrial(parts: TrialParts, job: TrialJob): Promise<Trial>
     error,
     run_id: rehearsed.record?.run_id,
     checks,
-    answer: cut(rehearsed.answer, 20_000),
+    answer: shortened(rehearsed.answer, 20_000),
     calls: rehearsed.calls.slice(0, MOST_LISTED).map(({ name, args, result }) => ({
       name,
-      arguments: cut(stringifyJson(args), 500),
-      result: cut(result?.text ?? "", 500),
+      arguments: shortened(stringifyJson(args), 500),
+      result: shortened(result?.text ?? "", 500),
     })),
     unanswered: rehearsed.unanswered.slice(0, MOST_LISTED),
     warnings: rehearsed.warnings.slice(0, MOST_LISTED),

@@ -1,5 +1,6 @@
 // A notice as each kind of receiver takes it. Its words come from users and models, so none of them is read as markup.
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import type { NotifyTarget } from "../domain/notify.ts";
 
 /** Something that has happened, for those who asked to be told. */
@@ -26,10 +27,6 @@ export interface Notice {
 /** Slack refuses a header of over 150 characters or a section of over 3,000, and Teams a message of over 28 kB. */
 const TITLE_CHARACTERS = 150;
 const TEXT_CHARACTERS = 2900;
-
-export function shortened(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
-}
 
 interface Worded {
   title: string;

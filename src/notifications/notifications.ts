@@ -4,6 +4,7 @@ import type { Lender } from "../access/secrets/lender.ts";
 import { type Holder, holderOf } from "../access/secrets/places.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
+import { shortened } from "../common/shortened.ts";
 import type { Caller } from "../domain/caller.ts";
 import { isSuccessor, type Origin } from "../domain/incarnation.ts";
 import { entryRange, type Position } from "../journal/entry.ts";
@@ -11,7 +12,7 @@ import type { Settings } from "../settings/settings.ts";
 import type { Collection, Store } from "../store/store.ts";
 import { type Attempt, Courier } from "./courier.ts";
 import { DELIVERIES_COLLECTION, type Delivery, holderKey } from "./delivery.ts";
-import { bodyOf, type Notice, shortened } from "./formats.ts";
+import { bodyOf, type Notice } from "./formats.ts";
 import { Sender } from "./sender.ts";
 import { destinationOf, targetId, targetsOf } from "./targets.ts";
 

@@ -1,5 +1,6 @@
 // The notice that a run has ended. It is made from the journal, by the worker of the outbox.
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import { EventFold, type FoldedOutcome } from "../domain/event-fold.ts";
 import { isSuccessor } from "../domain/incarnation.ts";
 import { askedCalls } from "../domain/interrupt.ts";
@@ -12,7 +13,7 @@ import { readForward } from "../journal/reading.ts";
 import type { RunRecords } from "../journal/records.ts";
 import { viewRun } from "../journal/views.ts";
 import { type AgentReader, agentIfAny } from "../store/agent-reader.ts";
-import { type Notice, shortened } from "./formats.ts";
+import type { Notice } from "./formats.ts";
 import type { Notifications } from "./notifications.ts";
 
 const ARGUMENT_CHARACTERS = 500;

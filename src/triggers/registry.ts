@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Accounts } from "../access/accounts/accounts.ts";
 import { cronFault, nextTick, zoneFault } from "../agents/triggers/schedule.ts";
 import { chunksOf } from "../common/chunks.ts";
+import { startingWith } from "../common/starting-with.ts";
 import type { Agent } from "../domain/agent.ts";
 import { accountOf, isHandle } from "../domain/service-accounts.ts";
 import { type Trigger, triggerSchema } from "../domain/triggers.ts";
@@ -97,7 +98,7 @@ export class TriggerRegistry {
   /** Makes an agent's records agree with the agent as it is stored. */
   async follow(agentId: string): Promise<void> {
     // In this order. The other way round, a trigger that was added in between would seem to have been removed.
-    const records = await this.#records.find({ where: { _id: { $gt: `${agentId}/`, $lt: `${agentId}/~` } } });
+    const records = await this.#records.find({ where: { _id: startingWith(`${agentId}/`) } });
     const [agent] = await this.#agents.find({ where: { _id: agentId }, fields: DEFINING });
     const triggers = triggersOf(agent);
     if (!triggers) return;

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
+import { startingWith } from "../../common/starting-with.ts";
 import type { Collection, Store } from "../../store/store.ts";
 import type { Keyring, Sealed } from "./keyring.ts";
 
@@ -41,7 +42,6 @@ export interface Rotation {
 
 const prefixOf = ({ subject, team }: Owner): string =>
   `${team === undefined ? "user" : "team"}/${digest([team ?? subject]).slice(0, 32)}/`;
-const startingWith = (prefix: string): { $gte: string; $lt: string } => ({ $gte: prefix, $lt: `${prefix}~` });
 /** Of the records that hold `SealedValues`. */
 export const keptPrefix = (subject?: string): string => `kept/${subject ? prefixOf({ subject }) : "engine/"}`;
 export const secretId = (owner: Owner, name: string): string => prefixOf(owner) + name;

@@ -6,6 +6,7 @@ import { closest } from "../../common/closest.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
+import { prefixed } from "../../domain/tool-names.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
 import { MAX_HEADERS } from "../../tools/mcp/headers.ts";
@@ -82,7 +83,7 @@ export class McpServers extends Registry<ServerView> {
     const { listing, error = null, output, connection } = await this.parts.mcp.probe(server, caller);
     const tools = listing?.tools.map(({ name, description }) => ({
       name,
-      namespaced_name: `${id}_${name}`,
+      namespaced_name: prefixed(id, name),
       description,
     }));
     const unusable = listing?.broken.length ? listing.broken : undefined;

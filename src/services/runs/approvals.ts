@@ -1,6 +1,7 @@
 // The approvals and forms that wait for a person, with what they need to judge them.
 import type { Access } from "../../access/access.ts";
 import type { Accounts } from "../../access/accounts/accounts.ts";
+import { shortened } from "../../common/shortened.ts";
 import { meets } from "../../domain/approvers.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { hasExpired, type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
@@ -11,7 +12,6 @@ import { headOf, type Journal } from "../../journal/journal.ts";
 import { factsOf } from "../../journal/reading.ts";
 import { type RunRecord, type RunRecords, runNotFound } from "../../journal/records.ts";
 import { openingMessage } from "../../journal/turn-builder.ts";
-import { shortened } from "../../notifications/formats.ts";
 import { type Answerers, keysOf, REQUESTER } from "../../runtime/answerers.ts";
 import type { AgentReader } from "../../store/agent-reader.ts";
 import { ignoring } from "../ignoring.ts";

@@ -2,6 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Access } from "../../access/access.ts";
 import { RESOURCES, type ResourceType } from "../../access/resources.ts";
+import { startingWith } from "../../common/starting-with.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { Conversation } from "../../journal/conversation.ts";
 import { type Entry, positionOf } from "../../journal/entry.ts";
@@ -77,7 +78,7 @@ export class Holdings {
   async *#journalsWhere(condition: Where<Entry & Partial<RunRecord>>): AsyncGenerator<string> {
     for (const first of KEY_CHARACTERS) {
       await setImmediate();
-      const where = { _id: { $gte: first, $lt: `${first}~` }, ...condition };
+      const where = { _id: startingWith(first), ...condition };
       const entries = await this.parts.journal.find({ where, fields: [] });
       yield* new Set(entries.map(({ _id }) => positionOf(_id).key));
     }
