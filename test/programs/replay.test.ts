@@ -1,7 +1,9 @@
 // A program that is started again, on another replica or after a crash, does nothing twice.
+
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { deferred } from "../../src/common/deferred.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
-import { begin, carryOn, follow, node, resume, start, startProgramStack } from "./support.ts";
+import { begin, carryOn, follow, node, resume, start, startProgramStack, whileRunning } from "./support.ts";
 
 const GATED = { interrupt_on: { bank: { pay: true } } };
 
@@ -82,18 +84,24 @@ describeBubblewrap("a program that is started again", () => {
   });
 
   test("after a deploy carries on in the same run", async () => {
-    let release;
-    stack.model.script({ chunks: ["One"], holdAfter: 0, release: new Promise((resolve) => (release = resolve)) });
-    stack.model.reply = { chunks: ["Two"] };
+    const [asked, draining] = [deferred(), deferred()];
+    // The program asks for no stream, so `holdAfter` would not hold this reply.
+    stack.model.reply = async ({ system }) => {
+      asked.resolve();
+      await draining.promise;
+      return { chunks: [system === "Again." ? "Two" : "One"] };
+    };
     const command = node(`await tool("bank_log", {}); print(await loop({})); print(await loop({}, "Again."));`);
     await replica.stop();
     replica = await stack.start({ HARNESS_ENGINE_DRAIN_SECONDS: "30" });
     const runId = await begin(replica.alice, await stack.addProgram(command));
-    await stack.until(() => stack.model.requests.length === 1);
+    await whileRunning(replica.alice, runId, asked.promise);
     const stopping = replica.stop();
     await stack.until(() => replica.engine.live.draining);
-    release();
-    expect(await follow(await restart(() => stopping), runId)).toMatchObject({ status: "completed", text: "OneTwo" });
+    draining.resolve();
+    await stopping;
+    expect(stack.model.requests).toHaveLength(1);
+    expect(await follow(await restart(), runId)).toMatchObject({ status: "completed", text: "OneTwo" });
     expect(stack.made()).toHaveLength(1);
     expect(stack.model.requests).toHaveLength(2);
   });

@@ -124,6 +124,14 @@ export async function follow(client, runId) {
   };
 }
 
+/** Waits for `awaited`. If the run ends first, it fails at once, with the run's outcome. */
+export function whileRunning(client, runId, awaited) {
+  const ended = follow(client, runId).then(({ status, error }) => {
+    throw new Error(`The run ended first, as ${status}: ${JSON.stringify(error)}`);
+  });
+  return Promise.race([awaited, ended]);
+}
+
 export const begin = async (client, target, message = "Go.", more = {}) =>
   (await client.post("/api/v1/runs", { ...target, message, ...more })).body.data.run_id;
 

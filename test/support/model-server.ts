@@ -28,7 +28,7 @@ export interface ScriptedReply {
   status?: number;
   error?: string;
   retryAfter?: number | string;
-  /** Waits after this many chunks until `release` resolves, or without one until the client leaves. */
+  /** In a stream: waits after this many chunks until `release` resolves, or without one until the client leaves. */
   holdAfter?: number;
   release?: Promise<unknown>;
   /** After this many chunks: drops the connection, ends the response as if whole, or sends an error event. */
