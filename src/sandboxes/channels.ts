@@ -130,6 +130,19 @@ export class Channels {
     };
   }
 
+  /** As `accept`, but the function that it returns also destroys the channels that are still open. */
+  acceptUntilClosed(name: string, acceptor: Acceptor): () => void {
+    const open = new Set<Duplex>();
+    const unaccept = this.accept(name, (stream, params) => {
+      open.add(stream.once("close", () => open.delete(stream)));
+      acceptor(stream, params);
+    });
+    return () => {
+      unaccept();
+      for (const stream of open) stream.destroy();
+    };
+  }
+
   receive(frame: Frame, payload?: Buffer): void {
     const id = -frame.channel;
     if (frame.opens === undefined) this.#open.get(id)?.receive(frame, payload);

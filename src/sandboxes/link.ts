@@ -1,7 +1,9 @@
 // The engine's end of the connection to one worker. Whatever goes wrong with the worker becomes one failure here.
+
 import { z } from "zod";
 import { deferred } from "../common/deferred.ts";
 import type { Log } from "../common/log.ts";
+import { type Serial, serial } from "../common/serial.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { breach } from "../harnesses/harness-output.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -50,11 +52,12 @@ export class WorkerLink {
   readonly turns: RemoteTurns;
   /** Resolves once the connection has closed and the sandbox has been destroyed or left. */
   readonly gone: Promise<void>;
+  /** For work on the worker's one folder. */
+  readonly oneAtATime: Serial = serial();
 
   readonly #peer: Peer;
   readonly #failure = deferred<RunFailure>();
   readonly #loads = new Map<string, Promise<void>>();
-  #queue: Promise<unknown> = Promise.resolve();
   #isGreeted = false;
   #isDismissed = false;
   #staysAlive = false;
@@ -121,24 +124,19 @@ export class WorkerLink {
   }
 
   execute(command: Omit<Command, "limits">): Promise<Execution> {
-    return this.#supervised("execute", command, executionSchema, LONGEST_PROGRAM_SECONDS);
+    return this.#supervised("execute", command, executionSchema);
   }
 
   /** Resolves when the program has exited. The run's own time limit is what ends one that never does. */
   launch(launch: Omit<Launch, "limits">): Promise<Exit> {
-    return this.#supervised("launch", launch, exitSchema, LONGEST_PROGRAM_SECONDS);
+    return this.#supervised("launch", launch, exitSchema);
   }
 
   /** The worker enforces a process's limits, so one that stops answering meanwhile is given up as hung. */
-  async #supervised<Answer>(
-    method: string,
-    params: object,
-    schema: z.ZodType<Answer>,
-    seconds: number,
-  ): Promise<Answer> {
+  async #supervised<Answer>(method: string, params: object, schema: z.ZodType<Answer>): Promise<Answer> {
     const pinging = setInterval(() => this.ask("ping", null, z.unknown()).catch(() => {}), PING_MS);
     const limited = { ...params, limits: this.sandbox.commandLimits };
-    return this.ask(method, limited, schema, seconds).finally(() => clearInterval(pinging));
+    return this.ask(method, limited, schema, LONGEST_PROGRAM_SECONDS).finally(() => clearInterval(pinging));
   }
 
   notify(method: string, params: unknown): void {
@@ -152,13 +150,6 @@ export class WorkerLink {
       else this.#peer.close(new RunFailure("sandbox_unresponsive", `The sandbox was silent for ${seconds} seconds`));
     }, seconds * 1000);
     return timer;
-  }
-
-  /** For work on the worker's one folder. */
-  oneAtATime<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   /** Destroys the sandbox. The worker is asked first, so that a replica which has just taken it over keeps it. */

@@ -109,7 +109,7 @@ export const executionSchema = z.object({
   output: z.string(),
   /** Null if it was killed. */
   exitCode: z.int().nullable(),
-  /** The limit at which the worker stopped it. */
+  /** The limit at which it was stopped. The engine enforces `seconds`, and the worker the others. */
   stoppedAt: z.enum(["seconds", "memory", "processes"]).optional(),
   filledDisk: z.boolean(),
   /** How many processes it left running. They were killed. */
@@ -149,6 +149,10 @@ export const isSetup = ({ role }: Pick<Launch, "role">): boolean => role === "se
 
 export const exitSchema = executionSchema.omit({ output: true }).extend({ signal: z.string().max(32).nullable() });
 export type Exit = z.output<typeof exitSchema>;
+
+/** Programs such as gzip remove what they could not finish, and then only their output shows that the disk was full. */
+export const ranOutOfDisk = ({ filledDisk, exitCode }: Exit, output: string): boolean =>
+  filledDisk || (exitCode !== 0 && output.includes("No space left on device"));
 
 /** Each connection that a program makes to the engine is one channel of `wires`. */
 export const channelsOf = (id: string): Record<"output" | "log" | "wires", string> => ({

@@ -1,10 +1,9 @@
 // Serves the providers' APIs to a hosted program, with the agent's model, key and guards.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { unescape as decodePath } from "node:querystring";
 import { LRUCache } from "lru-cache";
-import { EngineError, messageOf } from "../../common/errors.ts";
-import { isJsonObject, parseJson } from "../../common/exact-json.ts";
-import { jsonShapeFault } from "../../common/json-shape.ts";
+import { EngineError } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelChoice, ModelGateway } from "../../domain/model.ts";
@@ -22,6 +21,7 @@ import { gate, type ProgramCall } from "./gate.ts";
 import type { RelayHost } from "./host.ts";
 import { objectOf } from "./json.ts";
 import { Outlet, sendJson } from "./outlet.ts";
+import { parseBody, readText } from "./request-body.ts";
 import { countTokens, describeModel, listModels, metered } from "./side-routes.ts";
 import { translate } from "./translation.ts";
 import { fetchReply, type Route } from "./upstream.ts";
@@ -41,40 +41,10 @@ const APIS: Record<Operation, Api> = {
   messages,
   "messages/count_tokens": messages,
 };
-/** A request for embeddings may give its texts as lists of tokens. */
-const MAX_VALUES = 1_000_000;
 /** A server may be upgraded. */
 const LESSON_KEPT_MS = 60 * 60_000;
 /** A 404 with these words is about what the request names, and not about the route. */
 const NAMES_SOMETHING = /model|deployment|item|previous.response/i;
-
-async function readText(request: IncomingMessage, maxBytes: number): Promise<string> {
-  const tooLarge = (): Error =>
-    new Unserved(`The request is larger than HARNESS_ENGINE_MAX_BODY_BYTES, which is ${maxBytes}`, 413);
-  const encoding = request.headers["content-encoding"] ?? "identity";
-  if (encoding !== "identity") throw new Unserved(`A request cannot have Content-Encoding: ${encoding}`, 415);
-  if (Number(request.headers["content-length"]) > maxBytes) throw tooLarge();
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
-function parseBody(text: string): JsonObject {
-  const fault = jsonShapeFault(text, MAX_VALUES);
-  if (fault) throw new Unserved(`The request ${fault}`);
-  try {
-    const body = parseJson(text);
-    if (isJsonObject(body)) return body;
-  } catch (error) {
-    throw new Unserved(`The request is not JSON: ${messageOf(error)}`);
-  }
-  throw new Unserved("The request must be a JSON object");
-}
 
 /** Whether a provider's refusal says to make this change in how it is asked. */
 function advises(error: unknown, model: ModelChoice, field: keyof Dialect, value: boolean): boolean {

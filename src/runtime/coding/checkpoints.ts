@@ -1,5 +1,7 @@
 // Saves a coding harness's workspace, and with it its session, while the program runs.
+
 import { z } from "zod";
+import { serial } from "../../common/serial.ts";
 import { HOME } from "../../harnesses/coding/descriptor.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { AwaitedText } from "../../sandboxes/protocol.ts";
@@ -20,7 +22,7 @@ export interface Checkpoint {
 }
 
 export class Checkpoints {
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #oneAtATime = serial();
   #read = 0;
   #awaited: string | undefined;
 
@@ -39,9 +41,7 @@ export class Checkpoints {
 
   /** Resolves once the snapshot's id is in the journal. */
   save(serving: Serving, checkpoint: Checkpoint): Promise<void> {
-    const saving = this.#queue.then(() => this.#save(serving, checkpoint));
-    this.#queue = saving.catch(() => {});
-    return saving;
+    return this.#oneAtATime(() => this.#save(serving, checkpoint));
   }
 
   async #save({ run, scope }: Serving, { progress, latest, alongside }: Checkpoint): Promise<void> {

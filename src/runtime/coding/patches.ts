@@ -1,8 +1,10 @@
 // A workspace's changes as a patch. Git makes it from the snapshot, in a sandbox of its own with no network: the
 // repository's configuration and hooks are the agent's to write, and the conversation's worker may be busy or elsewhere.
+
 import { randomUUID } from "node:crypto";
 import type { Duplex } from "node:stream";
 import { abortable } from "../../common/abortable.ts";
+import { collect } from "../../common/collect.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
@@ -47,18 +49,12 @@ function channel(link: WorkerLink, name: string): Promise<Duplex> {
 }
 
 async function readPatch(stream: Duplex): Promise<Buffer> {
-  const pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of stream) {
-    pieces.push(piece);
-    size += piece.length;
-    if (size <= MAX_PATCH_BYTES) continue;
-    const advice = "Have the agent push them, or list what it has generated in .gitignore";
-    throw new EngineError(409, `The changes are larger than ${MAX_PATCH_MEGABYTES} MiB. ${advice}`, {
-      code: "patch_too_large",
-    });
-  }
-  return Buffer.concat(pieces);
+  const patch = await collect(stream, MAX_PATCH_BYTES);
+  if (patch) return patch;
+  const advice = "Have the agent push them, or list what it has generated in .gitignore";
+  throw new EngineError(409, `The changes are larger than ${MAX_PATCH_MEGABYTES} MiB. ${advice}`, {
+    code: "patch_too_large",
+  });
 }
 
 export async function readLogEnd(stream: Duplex): Promise<string> {

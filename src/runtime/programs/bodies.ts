@@ -1,7 +1,6 @@
 // The bodies of requests and answers, as the record keeps them.
 import { isUtf8 } from "node:buffer";
 import type { Attachments, Holder } from "../../attachments/attachments.ts";
-import { RESERVE_NOTHING, type Reserve } from "../../common/byte-budget.ts";
 import { RunFailure } from "../../domain/policy.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { StoredBody } from "./record.ts";
@@ -32,20 +31,3 @@ export async function readBody(attachments: Attachments, body: StoredBody): Prom
 
 export const piecesOf = (body: Buffer | AsyncIterable<Buffer>): Iterable<Buffer> | AsyncIterable<Buffer> =>
   Buffer.isBuffer(body) ? [body] : body;
-
-/** Undefined if it has more than `most` bytes. */
-export async function collect(
-  body: Buffer | AsyncIterable<Buffer>,
-  most: number,
-  reserve: Reserve = RESERVE_NOTHING,
-): Promise<Buffer | undefined> {
-  const pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of piecesOf(body)) {
-    size += piece.length;
-    if (size > most) return undefined;
-    await reserve(size);
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces);
-}

@@ -1,5 +1,5 @@
 // Why a process failed, in words that follow its name.
-import type { CommandLimits, Exit } from "../../sandboxes/protocol.ts";
+import { type CommandLimits, type Exit, ranOutOfDisk } from "../../sandboxes/protocol.ts";
 
 /** What `sh` exits with. */
 const SHELL_CODES: Record<number, string> = {
@@ -9,17 +9,16 @@ const SHELL_CODES: Record<number, string> = {
 
 /** Undefined if it succeeded. `logEnd` shows a full disk that has had room again since. */
 export function failureOf(
-  { exitCode, signal, stoppedAt, filledDisk }: Exit,
+  exit: Exit,
   limits: CommandLimits,
   logEnd: string,
 ): { code: string; cause: string } | undefined {
+  const { exitCode, signal, stoppedAt } = exit;
   const atLimit = (limit: string): { code: string; cause: string } => ({ code: "sandbox_limit", cause: limit });
   if (stoppedAt === "memory") return atLimit(`used more than ${limits.memoryMb} MiB of memory (command_memory_mb)`);
   if (stoppedAt) return atLimit(`had more than ${limits.processes} processes and threads (command_processes)`);
   // Its files may be cut short, whatever it says.
-  if (filledDisk || (exitCode !== 0 && logEnd.includes("No space left on device"))) {
-    return atLimit("filled the sandbox's disk (disk_mb)");
-  }
+  if (ranOutOfDisk(exit, logEnd)) return atLimit("filled the sandbox's disk (disk_mb)");
   if (exitCode === 0) return undefined;
   if (exitCode === null) return { code: "program_failed", cause: `was ended by the signal ${signal}` };
   const known = SHELL_CODES[exitCode];

@@ -2,6 +2,7 @@
 
 import type { Attachments } from "../../attachments/attachments.ts";
 import type { Reserve } from "../../common/byte-budget.ts";
+import { collect } from "../../common/collect.ts";
 import { EngineError } from "../../common/errors.ts";
 import { parseJson } from "../../common/exact-json.ts";
 import type { JsonObject, ToolResult } from "../../domain/messages.ts";
@@ -14,7 +15,7 @@ import {
   type SandboxRequest,
 } from "../../sandboxes/network/host.ts";
 import { refsPushedBy } from "../../sandboxes/network/writes.ts";
-import { asText, collect, keepBody, readBody } from "./bodies.ts";
+import { asText, keepBody, piecesOf, readBody } from "./bodies.ts";
 import type { CallRecord } from "./record.ts";
 import type { Serving } from "./serving.ts";
 
@@ -96,7 +97,9 @@ export function httpRequestTool(attachments: Attachments, serving: Serving, writ
         throw error;
       });
       if (answer instanceof NotSent) return failure(`The request was not sent. ${answer.message}`);
-      const bytes = await collect(answer.body, MAX_ANSWER_BYTES, (size) => reserve(request.body.length + size));
+      const bytes = await collect(piecesOf(answer.body), MAX_ANSWER_BYTES, (size) =>
+        reserve(request.body.length + size),
+      );
       if (!bytes) throw new EngineError(502, `it was sent, and its answer is over ${MAX_ANSWER_BYTES} bytes`);
       serving.amend(record, { answer: { ...answer, body: await keepBody(attachments, serving.scope, bytes) } });
       return { text: `HTTP ${answer.status}, ${bytes.length} bytes`, isError: answer.status >= 400 };

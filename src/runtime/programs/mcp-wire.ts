@@ -1,15 +1,16 @@
 // The agent's tools as an MCP server, for its program. Each call goes through the broker, as a model's would.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Attachments } from "../../attachments/attachments.ts";
+import { collect } from "../../common/collect.ts";
 import { watchDelivery } from "../../common/delivery.ts";
 import { parseJson, stringifyJson } from "../../common/exact-json.ts";
 import { VERSION } from "../../common/version.ts";
 import type { Attachment, JsonObject } from "../../domain/messages.ts";
 import type { Tool } from "../../domain/tool.ts";
-import { collect } from "./bodies.ts";
 import { makeCall, type Wires } from "./calls.ts";
 
 /** What a coding harness is told to call this server. */

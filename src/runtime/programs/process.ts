@@ -147,14 +147,7 @@ export class HostedProcess {
   }
 
   #accept(link: WorkerLink, name: string, take: Acceptor): void {
-    const open = new Set<Duplex>();
-    const unaccept = link.channels.accept(name, (stream, params) => {
-      open.add(stream.once("close", () => open.delete(stream)));
-      take(stream, params);
-    });
-    this.#releases.push(unaccept, () => {
-      for (const stream of open) stream.destroy();
-    });
+    this.#releases.push(link.channels.acceptUntilClosed(name, take));
   }
 
   #read(stream: Duplex, take: ProcessPlan["onOutput"]): void {

@@ -1,5 +1,3 @@
-// The engine's end of the sandboxes' network: it takes the connections that a process makes.
-import type { Duplex } from "node:stream";
 import type { Lender } from "../../access/secrets/lender.ts";
 import type { ByteBudget } from "../../common/byte-budget.ts";
 import type { Log } from "../../common/log.ts";
@@ -46,17 +44,14 @@ export class SandboxNetwork {
       (entry.port ? [entry.port] : [80, 443]).map((port) => formatAuthority({ ...entry, port })),
     );
     let authority: CertificateAuthority | undefined;
-    const channels = new Set<Duplex>();
-    const unaccept = link.channels.accept(networkChannelOf(id), (channel, params) => {
+    const close = link.channels.acceptUntilClosed(networkChannelOf(id), (channel, params) => {
       const target = typeof params === "string" ? parseAuthority(params) : undefined;
       if (!target?.port) return void channel.destroy();
       const address = formatAuthority(target);
       const tunnel = authority && new Tunnel({ ...this.parts, egress: this.egress, host, authority }, target);
-      channels.add(channel);
       channel
         .on("error", () => {})
         .once("close", () => {
-          channels.delete(channel);
           const why = tunnel ? tunnel.fault(listed.includes(address)) : notListed(target);
           if (why) host.refused({ method: "CONNECT", url: address }, why);
         });
@@ -68,10 +63,7 @@ export class SandboxNetwork {
         if (listed.length > 0) authority = await this.#authorityOf(link);
         return { id, listed, certificate: authority?.certificate };
       },
-      close() {
-        unaccept();
-        for (const channel of channels) channel.destroy();
-      },
+      close,
     };
   }
 

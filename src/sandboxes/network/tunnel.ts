@@ -1,10 +1,12 @@
 // One connection that a sandbox makes. The engine answers in the host's place, and reads each request whole.
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
 import type { ByteBudget, Hold } from "../../common/byte-budget.ts";
+import { collectRequest } from "../../common/collect.ts";
 import { deferred } from "../../common/deferred.ts";
 import { watchDelivery } from "../../common/delivery.ts";
 import { EngineError } from "../../common/errors.ts";
@@ -33,18 +35,9 @@ export interface TunnelParts {
 }
 
 async function readBody(incoming: IncomingMessage, hold: Hold, signal: AbortSignal): Promise<Buffer> {
-  const declared = Number(incoming.headers["content-length"] ?? 0);
-  const pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of incoming.iterator({ destroyOnReturn: false })) {
-    size += piece.length;
-    if (Math.max(size, declared) > MAX_BODY_BYTES) {
-      throw new EngineError(413, `The body of a sandbox's request may have at most ${MAX_BODY_BYTES} bytes.`);
-    }
-    await hold.resize(size, signal);
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces);
+  const body = await collectRequest(incoming, MAX_BODY_BYTES, (size) => hold.resize(size, signal));
+  if (!body) throw new EngineError(413, `The body of a sandbox's request may have at most ${MAX_BODY_BYTES} bytes.`);
+  return body;
 }
 
 async function respond(

@@ -34,6 +34,9 @@ export const TOO_LARGE = "workspace_too_large";
 /** The folder is past a limit. The message says which, as in "it holds more than 500000 files". */
 export class TooLargeError extends Error {}
 
+export const tooManyBytes = (maxBytes: number): TooLargeError =>
+  new TooLargeError(`it holds more than ${maxBytes} bytes`);
+
 /** In a worker: the workspace with `$HOME`, the folder of a hosted program, or the code that is part of that. */
 export type Root = "workspace" | "program" | "code";
 

@@ -1,5 +1,5 @@
 // A snapshot on its way into the store, from a sender that is not trusted. Hashes and sizes are worked out here.
-import { hashOfPack, idOf, MAX_ENTRIES, type Manifest, PACK_BYTES, TooLargeError } from "./format.ts";
+import { hashOfPack, idOf, MAX_ENTRIES, type Manifest, PACK_BYTES, tooManyBytes } from "./format.ts";
 import type { Owner, Snapshot, SnapshotStore, StoredPack } from "./store.ts";
 
 /** What the index may take for each entry, compressed. */
@@ -63,6 +63,6 @@ export class Upload {
   #requireWithinLimit(packs: number, bytes: number): void {
     const mostBytes = 2 * this.maxBytes + Math.min(this.maxBytes + PACK_BYTES, MAX_ENTRIES * INDEX_BYTES_PER_ENTRY);
     const mostPacks = SPARE_PACKS + mostBytes / (PACK_BYTES / 4);
-    if (bytes > mostBytes || packs > mostPacks) throw new TooLargeError(`it holds more than ${this.maxBytes} bytes`);
+    if (bytes > mostBytes || packs > mostPacks) throw tooManyBytes(this.maxBytes);
   }
 }

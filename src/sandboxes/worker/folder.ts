@@ -1,5 +1,6 @@
 // The worker's copy of the agent's files. The engine's are the true ones: a change counts once it has saved it.
 // A worker has nobody else to serve, so its calls block: one through the thread pool costs many times as much.
+
 import {
   accessSync,
   chmodSync,
@@ -14,6 +15,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { removeTreeSync } from "../../common/remove-tree.ts";
 import {
   type Changes,
   type FileCopy,
@@ -23,16 +25,13 @@ import {
   type Sync,
   type UnfitReason,
 } from "../protocol.ts";
-import { remove } from "../snapshots/packing/unpack.ts";
+import { TICK_MS } from "../snapshots/packing/entries.ts";
 import { attempt } from "./attempt.ts";
 import { LEDGER, type Ledger, loadLedger, saveLedger } from "./ledger.ts";
 import { type Listing, walk } from "./walk.ts";
 
 /** What tools make for themselves. It stays in the workspace, and is not among the agent's files. */
 const CACHES = new Set([".git", ".venv", "__pycache__", "node_modules"]);
-
-/** Longer than a tick of the clock by which Linux stamps files. */
-const TICK_MS = 15;
 
 /** The agent's files keep no modes, so a script or a program is told by how it begins. */
 const isProgram = (bytes: Buffer): boolean =>
@@ -74,14 +73,14 @@ export class Folder {
   /** Makes the folders that a command expects, also where the last one has left a file or a link in their place. */
   prepare(): void {
     for (const folder of [this.workspace, this.home, this.scratch]) {
-      if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) remove(folder);
+      if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) removeTreeSync(folder);
       mkdirSync(folder, { recursive: true });
     }
   }
 
   /** Removes the files that the agent no longer has, and gives the paths of those that have to be sent. */
   sync({ versions, turn, keep }: Sync): string[] {
-    if (!keep && turn !== this.#turn) remove(this.scratch);
+    if (!keep && turn !== this.#turn) removeTreeSync(this.scratch);
     this.#turn = turn;
     this.prepare();
     if (this.#locks.folders.length > 0) this.#walk();

@@ -4,6 +4,7 @@
 //   python/        a virtual environment, which is where `pip install` puts packages
 //   home/          the setup's $HOME
 //   node_modules/  of a setup that saw only the lists of packages. Node.js looks for it above the code
+
 import { execFile } from "node:child_process";
 import {
   chmodSync,
@@ -17,9 +18,9 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { removeTreeSync } from "../../common/remove-tree.ts";
 import type { Platform, SetupRequest } from "../programs/protocol.ts";
 import type { Root } from "../snapshots/format.ts";
-import { remove } from "../snapshots/packing/unpack.ts";
 import { attempt } from "./attempt.ts";
 import type { Folder } from "./folder.ts";
 import type { Python } from "./python.ts";
@@ -46,7 +47,7 @@ export class ProgramFolder {
   open(): void {
     const { program, code } = this.folder;
     attempt(() => chmodSync(program, 0o755));
-    if (attempt(() => lstatSync(code))?.isSymbolicLink()) remove(code);
+    if (attempt(() => lstatSync(code))?.isSymbolicLink()) removeTreeSync(code);
     attempt(() => chmodSync(code, 0o755));
   }
 
@@ -58,7 +59,8 @@ export class ProgramFolder {
   async beginSetup({ only }: SetupRequest): Promise<void> {
     const { folder } = this;
     folder.prepare();
-    for (const name of only ? readdirSync(folder.code) : []) if (!only?.includes(name)) remove(join(folder.code, name));
+    for (const name of only ? readdirSync(folder.code) : [])
+      if (!only?.includes(name)) removeTreeSync(join(folder.code, name));
     mkdirSync(this.#place("home"));
     await this.python.makeEnvironment(this.#place("python"));
   }

@@ -1,4 +1,5 @@
 // What a program finds in its workspace beside its own files: links to its code, and the message's attachments.
+
 import {
   chmodSync,
   existsSync,
@@ -15,6 +16,7 @@ import {
 } from "node:fs";
 import { join, parse } from "node:path";
 import type { AttachedFile } from "../programs/protocol.ts";
+import { mtimeOf, secondsOf } from "../snapshots/packing/entries.ts";
 import { attempt } from "./attempt.ts";
 import type { Folder } from "./folder.ts";
 
@@ -102,10 +104,8 @@ export class ProgramWorkspace {
   #unnoticed(change: () => void): void {
     if (this.#links.size === 0) return;
     const { workspace } = this.folder;
-    const microseconds = Math.round((attempt(() => lstatSync(workspace))?.mtimeMs ?? 0) * 1000);
+    const seconds = secondsOf(attempt(() => mtimeOf(lstatSync(workspace))) ?? 0);
     change();
-    // The system call truncates, and a float may lie just below the one that is meant.
-    const seconds = (microseconds + 0.4) / 1e6;
     attempt(() => lutimesSync(workspace, seconds, seconds));
   }
 }

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { Channels } from "../channels.ts";
-import type { Command, CommandLimits, Execution, Exit } from "../protocol.ts";
+import { type Command, type CommandLimits, type Execution, type Exit, ranOutOfDisk } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
 import { openProxy } from "./network/proxy.ts";
 import { Output } from "./output.ts";
@@ -75,9 +75,7 @@ export class Shell {
     const stdio = ["ignore" as const, output.descriptor, output.descriptor];
     const exit = await this.supervise({ ...command, env, stdio, niceness: LOWEST_PRIORITY, signal }).finally(close);
     const text = await output.finish();
-    // Programs such as gzip remove what they could not finish, and the disk then has room again.
-    const filledDisk = exit.filledDisk || (exit.exitCode !== 0 && text.includes("No space left on device"));
-    return { ...exit, output: text, filledDisk };
+    return { ...exit, output: text, filledDisk: ranOutOfDisk(exit, text) };
   }
 
   /** Kills the command that `execute` is running, or is about to. */

@@ -1,5 +1,7 @@
 // The worker's end of a save or a restore.
+
 import { finished } from "node:stream/promises";
+import { serial } from "../../common/serial.ts";
 import type { Channels } from "../channels.ts";
 import { CallError } from "../peer.ts";
 import {
@@ -16,7 +18,7 @@ import { type Folder, isKept } from "./folder.ts";
 export class FolderSnapshots {
   readonly #roots: Record<Root, PackedFolder>;
   /** Work that the engine has given up on may still be under way. */
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #oneAtATime = serial();
 
   constructor(private readonly folder: Folder) {
     this.#roots = {
@@ -30,7 +32,7 @@ export class FolderSnapshots {
     // The engine ends its side once it has stored the pack.
     const send = (pack: Buffer): Promise<void> =>
       finished(channels.open(channel, { bytes: pack.length }).end(pack).resume());
-    return this.#inTurn(async () => {
+    return this.#oneAtATime(async () => {
       if (root === "workspace") this.folder.writeLedger();
       return this.#roots[root].save(send, maxBytes, base).catch((error: unknown) => {
         throw error instanceof TooLargeError ? new CallError(error.message, TOO_LARGE) : error;
@@ -50,15 +52,9 @@ export class FolderSnapshots {
       );
       return Buffer.concat(pieces);
     }
-    return this.#inTurn(async () => {
+    return this.#oneAtATime(async () => {
       await this.#roots[root].restore(fetch, manifest, maxBytes);
       if (root === "workspace") this.folder.readLedger();
     });
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 }

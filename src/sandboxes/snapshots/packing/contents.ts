@@ -1,9 +1,8 @@
 // Stores the bytes of changed files, each chunk once, and decides which packs are worth writing anew.
 import { closeSync } from "node:fs";
-import { PACK_BYTES } from "../format.ts";
+import { PACK_BYTES, tooManyBytes } from "../format.ts";
 import { CHUNK_BYTES, type Chunk, chunksIn, type Entry, hashOfChunk, openFile, type Pack, sizeOf } from "./entries.ts";
 import type { PackWriter } from "./packs.ts";
-import { tooManyBytes } from "./survey.ts";
 
 /** Each save may add a small pack. Past this many, they are merged. */
 const MAX_SMALL_PACKS = 32;

@@ -5,7 +5,7 @@ import { chmodSync, closeSync, constants, fstatSync, lstatSync, openSync, readSy
 /** A file is stored in chunks of this size, so that a change to a large one costs only the chunks that it touches. */
 export const CHUNK_BYTES = 256 * 1024;
 /** Longer than a tick of the clock by which Linux stamps files. */
-const TICK_MS = 15;
+export const TICK_MS = 15;
 /** For file systems that keep only whole seconds. */
 const COARSE_TICK_MS = 2000;
 const UNTRUSTED = -1;
@@ -70,10 +70,15 @@ export function trustedCtime(ctimeMs: number, now: number): number {
   return ctimeMs < now - (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : TICK_MS) ? ctimeMs : UNTRUSTED;
 }
 
+/** An entry's `mtime`. */
+export const mtimeOf = ({ mtimeMs }: Stats): number => Math.max(0, Math.round(mtimeMs * 1000));
+
+/** An `mtime` as `utimes` takes it. That truncates to microseconds, and a float may lie just below the one meant. */
+export const secondsOf = (mtime: number): number => (mtime + 0.4) / 1e6;
+
 export function entryOf(kind: Entry["kind"], stats: Stats, now: number, target = ""): Entry {
   const mode = stats.mode & KEPT_MODES[kind];
-  const mtime = Math.max(0, Math.round(stats.mtimeMs * 1000));
-  const entry = newEntry(kind, mode, mtime, kind === "file" ? stats.size : 0, target);
+  const entry = newEntry(kind, mode, mtimeOf(stats), kind === "file" ? stats.size : 0, target);
   entry.inode = stats.ino;
   entry.ctime = trustedCtime(stats.ctimeMs, now);
   return entry;

@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, expect, test, vi } from "vitest";
+import { removeTreeSync } from "../../../common/remove-tree.ts";
 import { hashOfPack, idOf, TooLargeError } from "../format.ts";
 import { CHUNK_BYTES } from "./entries.ts";
 import { PackedFolder } from "./packed-folder.ts";
-import { remove } from "./unpack.ts";
 
 /** Lets a test give every file one ctime, as a clock that has not ticked would. */
 const clock = vi.hoisted(() => ({ frozenAt: undefined }));
@@ -22,7 +22,7 @@ vi.mock("node:fs", async (original) => {
 });
 
 const top = fs.mkdtempSync(join(tmpdir(), "harness-engine-packing-"));
-afterAll(() => remove(top));
+afterAll(() => removeTreeSync(top));
 
 const LIMIT = 2 ** 30;
 const packs = new Map();

@@ -1,7 +1,9 @@
 // Turns a folder into a snapshot and back, at the cost of what has changed since it last did either.
 // Its calls to the disk block, since one through the thread pool costs many times as much: keep it out of the engine.
+
 import { chmodSync, mkdirSync } from "node:fs";
-import { idOf, type Manifest, type PackSink, type PackSource } from "../format.ts";
+import { removeTreeSync } from "../../../common/remove-tree.ts";
+import { idOf, type Manifest, type PackSink, type PackSource, tooManyBytes } from "../format.ts";
 import { ContentWriter, type ForEachEntry, usageOf, wastefulPacks } from "./contents.ts";
 import {
   CHUNK_BYTES,
@@ -17,8 +19,8 @@ import {
 } from "./entries.ts";
 import { addLayer, type Layer, readIndex } from "./index-layers.ts";
 import { PackWriter } from "./packs.ts";
-import { type Differences, type Filter, Surveyor, tooManyBytes } from "./survey.ts";
-import { remove, unpack } from "./unpack.ts";
+import { type Differences, type Filter, Surveyor } from "./survey.ts";
+import { unpack } from "./unpack.ts";
 
 /** The snapshot that the folder was last saved as, or restored from. */
 interface Known {
@@ -98,7 +100,7 @@ export class PackedFolder {
     for (const [path, entry] of found) present.set(path, entry);
     // If this fails half way, nothing is known of the folder.
     this.#known = nothing();
-    for (const path of special) remove(this.#locate(path));
+    for (const path of special) removeTreeSync(this.#locate(path));
     await unpack(this.#locate, present, wanted.entries, [...unlocked.keys(), ...special.map(parentOf)], source);
     this.#known = wanted;
   }

@@ -1,6 +1,6 @@
 // Finds how a folder differs from the entries that are known of it, with one `lstat` for each and no link followed.
 import { chmodSync, lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
-import { MAX_ENTRIES, TooLargeError } from "../format.ts";
+import { MAX_ENTRIES, TooLargeError, tooManyBytes } from "../format.ts";
 import {
   type Entries,
   type Entry,
@@ -141,6 +141,3 @@ export class Surveyor {
     return { inode: stats.ino, ctime: trustedCtime(stats.ctimeMs, now), paths, places: paths.map(this.locate) };
   }
 }
-
-export const tooManyBytes = (maxBytes: number): TooLargeError =>
-  new TooLargeError(`it holds more than ${maxBytes} bytes`);

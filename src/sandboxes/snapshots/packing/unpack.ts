@@ -2,7 +2,7 @@
 //
 // No link is ever followed. What differs is removed first, each entry lies in a real folder, and files are created
 // exclusively, which fails on a link.
-import { spawnSync } from "node:child_process";
+
 import {
   chmodSync,
   closeSync,
@@ -15,11 +15,11 @@ import {
   lutimesSync,
   mkdirSync,
   openSync,
-  rmSync,
   symlinkSync,
   writeSync,
 } from "node:fs";
 import { setImmediate } from "node:timers/promises";
+import { removeTreeSync } from "../../../common/remove-tree.ts";
 import type { PackSource } from "../format.ts";
 import {
   asBytes,
@@ -33,6 +33,7 @@ import {
   looksAlike,
   openFile,
   parentOf,
+  secondsOf,
   takeStamp,
   type Written,
 } from "./entries.ts";
@@ -43,9 +44,6 @@ const TO_CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL;
 const TO_CONTINUE = constants.O_WRONLY | constants.O_NOFOLLOW;
 /** The next packs arrive only as the event loop turns, and a socket holds no more than about this many files. */
 const WRITES_PER_TURN = 64;
-
-/** The system call truncates to microseconds, and a float may lie just below the one that is meant. */
-const secondsOf = ({ mtime }: Entry): number => (mtime + 0.4) / 1e6;
 
 interface Unwritten {
   path: string;
@@ -74,16 +72,6 @@ function hasContentOf(place: string | Buffer, present: Entry, { chunks = [] }: E
   return hashes.length === chunks.length && chunks.every(({ hash }, at) => hash === hashes[at]);
 }
 
-export function remove(place: string | Buffer): void {
-  try {
-    rmSync(place, { recursive: true, force: true });
-  } catch (error) {
-    // Node.js cannot remove folders that are locked, or nested deeper than a path can be long.
-    const script = 'chmod -R u+rwX -- "$0"; rm -rf -- "$0"';
-    if (typeof place !== "string" || spawnSync("/bin/sh", ["-c", script, place]).status !== 0) throw error;
-  }
-}
-
 /** Removes what differs, and gives the paths of what stays. */
 function removeUnwanted(locate: Locate, present: Entries, wanted: Entries): Set<string> {
   const staying = new Set<string>();
@@ -97,7 +85,7 @@ function removeUnwanted(locate: Locate, present: Entries, wanted: Entries): Set<
   }
   for (const [path, { kind, target }] of present) {
     if (kind === "hardlink" && !staying.has(target)) staying.delete(path);
-    if (!staying.has(path)) remove(locate(path));
+    if (!staying.has(path)) removeTreeSync(locate(path));
   }
   return staying;
 }
@@ -124,7 +112,7 @@ class FileWriter {
 
   #finish(descriptor: number, entry: Entry): void {
     const { mode } = entry;
-    futimesSync(descriptor, secondsOf(entry), secondsOf(entry));
+    futimesSync(descriptor, secondsOf(entry.mtime), secondsOf(entry.mtime));
     if (!this.#needsChmod.has(mode)) this.#needsChmod.set(mode, (fstatSync(descriptor).mode & 0o777) !== mode);
     if (this.#needsChmod.get(mode)) fchmodSync(descriptor, mode);
   }
@@ -199,13 +187,13 @@ export async function unpack(
   for (const [path, { target }] of absent.hardlink) linkSync(locate(target), locate(path));
   for (const [path, entry] of absent.symlink) {
     symlinkSync(asBytes(entry.target), locate(path));
-    lutimesSync(locate(path), secondsOf(entry), secondsOf(entry));
+    lutimesSync(locate(path), secondsOf(entry.mtime), secondsOf(entry.mtime));
   }
   // The deepest first, since a folder's mode may shut off what is in it.
   for (const path of [...unsettled].sort((a, b) => b.length - a.length)) {
     const entry = wanted.get(path);
     if (entry?.kind !== "folder") continue;
-    lutimesSync(locate(path), secondsOf(entry), secondsOf(entry));
+    lutimesSync(locate(path), secondsOf(entry.mtime), secondsOf(entry.mtime));
     chmodSync(locate(path), entry.mode);
   }
   const now = Date.now();
