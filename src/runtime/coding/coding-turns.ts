@@ -12,12 +12,12 @@ import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-sna
 import { layOutCaseFiles } from "../programs/case-files.ts";
 import { failureOf } from "../programs/exits.ts";
 import { fault, QUOTED_LOG_CHARACTERS, withLog } from "../programs/faults.ts";
-import { closeCalls } from "../programs/own-code.ts";
+import type { StoredRequestParts } from "../programs/http-request.ts";
 import type { Processes } from "../programs/processes.ts";
 import type { Serving } from "../programs/serving.ts";
 import { Suspended } from "../run.ts";
 import { brief } from "./briefing.ts";
-import { type LooseEndParts, tieUp } from "./loose-ends.ts";
+import { tieUp } from "./loose-ends.ts";
 import { sessionOf } from "./notes.ts";
 import { place, provide, provisionsOf } from "./provisions.ts";
 import { furnish, type RepositoryParts, type Site } from "./repository.ts";
@@ -27,7 +27,7 @@ const DEGRADED = "harness_session_degraded";
 const NOT_KEPT =
   "It goes on from the conversation's messages, in the same workspace, without the calls and results of that session.";
 
-export interface CodingParts extends SessionParts, LooseEndParts, RepositoryParts {
+export interface CodingParts extends SessionParts, StoredRequestParts, RepositoryParts {
   sandboxes: Pick<Sandboxes, "borrow">;
   processes: Processes;
   workspaceSnapshots: Pick<WorkspaceSnapshots, "save" | "restore" | "isAt">;
@@ -95,8 +95,8 @@ export class CodingTurns {
       await this.#send(serving, session);
     }
     const answer = await session.save(serving, () => {
-      if (!plan.program.tools) session.process.model.warnOfMisnamedRules(serving);
-      closeCalls(serving);
+      if (!plan.program.tools) session.process.model.ownTools.warnOfMisnamedRules(scope);
+      serving.closeRemaining();
       output.finish();
     });
     session.rest();

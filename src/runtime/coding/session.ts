@@ -8,7 +8,7 @@ import type { CodingProgram } from "../../harnesses/coding/descriptor.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { Exit } from "../../sandboxes/protocol.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
-import type { Follower } from "../programs/model-wire.ts";
+import type { Follower } from "../programs/follower.ts";
 import type { HostedProcess } from "../programs/process.ts";
 import type { Processes } from "../programs/processes.ts";
 import type { ModelRecord } from "../programs/record.ts";

@@ -8,7 +8,7 @@ import type { Namespace, ToolCall } from "../../domain/messages.ts";
 import { offsetOf } from "../../domain/thread.ts";
 import type { Asker, CodingProgram } from "../../harnesses/coding/descriptor.ts";
 import type { ModelExchange } from "../../models/relay/host.ts";
-import type { Arrival, Following } from "../programs/model-wire.ts";
+import type { Arrival, Following } from "../programs/follower.ts";
 import type { ModelRecord } from "../programs/record.ts";
 import type { Serving } from "../programs/serving.ts";
 import type { Checkpoints } from "./checkpoints.ts";

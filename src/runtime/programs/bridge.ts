@@ -27,12 +27,13 @@ interface Shift<Context> {
 export class Bridge<Context> {
   #next = deferred<Shift<Context>>();
   #shift: Shift<Context> | undefined;
-  /** The last that took no new work any more. */
+  /** The last shift to have stopped taking new work. It may still be finishing what it had begun. */
   #ending: Shift<Context> | undefined;
   #suspendedAt: number | undefined;
   #isClosed = false;
-  /** Requests are known by their signals: those that a pause has held up, and the calls that have no answer yet. */
+  /** The hang-up signals of the requests that a pause has held up. */
   readonly #heldUp = new WeakSet<AbortSignal>();
+  /** The hang-up signals of the calls that have no answer yet. */
   readonly #openCalls = new Set<AbortSignal>();
 
   /** `onGiveUp` is called if the process stops waiting for a request that a pause holds up. */
@@ -76,7 +77,7 @@ export class Bridge<Context> {
       try {
         if (!shift.end) return await this.#work(shift, work);
       } catch (error) {
-        // The run has been told why. What the process hears is of no account, since it is about to be stopped.
+        // The run has been given the error. The process need not be, since it is about to be stopped.
         if (!(error instanceof Suspended)) throw new Dismissed();
       }
     }
@@ -131,7 +132,7 @@ export class Bridge<Context> {
     }
   }
 
-  /** A fault counts before a pause, and a pause before the end of the process. */
+  /** Of several reasons to end, a fault wins over a pause, and a pause over the exit of the process. */
   #end(shift: Shift<Context>, reason: unknown): void {
     const before = shift.end?.reason;
     if (before === undefined || (before instanceof Suspended && reason !== undefined)) shift.end = { reason };

@@ -11,7 +11,7 @@ import type { CallRecord } from "./record.ts";
 import type { Replay } from "./replay.ts";
 import type { Serving } from "./serving.ts";
 
-/** Branches of a program run side by side, so a new write may overtake one that is in the record. It waits so long. */
+/** In a replay, one branch's new write may overtake another's recorded one. It waits this long for that to arrive. */
 const OVERTAKING_MS = 5000;
 const CHECK_MS = 25;
 
@@ -48,7 +48,7 @@ export function diverged(what: string): RunFailure {
   return new RunFailure("program_diverged", message);
 }
 
-/** Waits while `isAhead`, unless the program's other branches come to nothing in the record for `patienceMs`. */
+/** Waits while `isAhead`. It gives up once the program's other branches have used no record for `patienceMs`. */
 export async function letCatchUp(
   { bridge, replay }: Wires,
   hangUp: AbortSignal,

@@ -1,18 +1,15 @@
 // Takes the commands of `execute` across the runs of a turn. A worker runs one at a time, and none runs twice.
 import { setTimeout as sleep } from "node:timers/promises";
-import { RESERVE_NOTHING } from "../../common/byte-budget.ts";
 import type { ToolResult } from "../../domain/messages.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { CallContext } from "../../domain/tool.ts";
-import { NEVER_STARTED, resultFact } from "../../domain/transcript.ts";
+import { NEVER_STARTED } from "../../domain/transcript.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import type { CommandJob, CommandRunner } from "../../tools/shell/runner.ts";
 import type { Given } from "../../tools/shell/sync.ts";
-import { completedEvent } from "../broker.ts";
 import { Suspended } from "../run.ts";
 import { asText, readBody } from "./bodies.ts";
-import { httpRequestTool } from "./http-request.ts";
-import { rulesOf } from "./network-wire.ts";
+import { storedRequestTool } from "./http-request.ts";
 import type { CallRecord } from "./record.ts";
 import { type CommandParts, RunningCommand } from "./running-command.ts";
 import { Serving, type ServingParts } from "./serving.ts";
@@ -105,20 +102,13 @@ export class Commands implements CommandRunner {
 
   /** Of the writes that a command has left open, an approved one is sent from the record, and the others never are. */
   async #closeWrites(serving: Serving, by: string): Promise<CallRecord[]> {
-    const { attachments, network } = this.parts;
     const { run, scope } = serving;
     const writes = serving.records(by) as CallRecord[];
     for (const record of writes) {
       const open = run.transcript.openCalls(scope.namespace).find(({ call }) => call.id === record.callId);
       if (open?.verdict || open?.started) {
-        const tool = httpRequestTool(attachments, serving, {
-          record,
-          isGated: true,
-          reserve: RESERVE_NOTHING,
-          send: (request, signal) => network.egress.sendStored(rulesOf(serving), request, signal),
-        });
-        await serving.settle([record.callId], false, [tool]);
-      } else if (open) run.record([resultFact(open, NEVER_STARTED)], [completedEvent(open, NEVER_STARTED)]);
+        await serving.settle([record.callId], false, [storedRequestTool(this.parts, serving, record)]);
+      } else if (open) serving.close(open, NEVER_STARTED);
     }
     return writes.map((record) => serving.latest(record));
   }

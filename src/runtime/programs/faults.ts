@@ -7,6 +7,7 @@ import type { Scope } from "../../domain/scope.ts";
 /** Only the two ends of a log are kept, but all of it passes through the engine. */
 export const MAX_LOG_CHARACTERS = 64_000_000;
 export const QUOTED_LOG_CHARACTERS = 4000;
+export const NOT_REPLAYABLE = "Without bubblewrap its requests are not confined, so running it again could repeat them";
 
 /** A subagent's fault fails only the call that delegated to it. */
 export function fault({ parent }: Scope, code: string, message: string): EngineError {

@@ -1,7 +1,7 @@
 // A write from a sandbox as the broker sees it: a call of a tool that no model is offered.
 
 import type { Attachments } from "../../attachments/attachments.ts";
-import type { Reserve } from "../../common/byte-budget.ts";
+import { RESERVE_NOTHING, type Reserve } from "../../common/byte-budget.ts";
 import { collect } from "../../common/collect.ts";
 import { EngineError } from "../../common/errors.ts";
 import { parseJson } from "../../common/exact-json.ts";
@@ -10,11 +10,14 @@ import { failure, type Tool } from "../../domain/tool.ts";
 import { chainHeaders } from "../../domain/triggers.ts";
 import {
   type NetworkExchange,
+  type NetworkRules,
   NotSent,
   type SandboxAnswer,
   type SandboxRequest,
 } from "../../sandboxes/network/host.ts";
+import type { SandboxNetwork } from "../../sandboxes/network/network.ts";
 import { refsPushedBy } from "../../sandboxes/network/writes.ts";
+import { isWrittenByOthers } from "../../sandboxes/snapshots/note.ts";
 import { asText, keepBody, piecesOf, readBody } from "./bodies.ts";
 import type { CallRecord } from "./record.ts";
 import type { Serving } from "./serving.ts";
@@ -105,4 +108,27 @@ export function httpRequestTool(attachments: Attachments, serving: Serving, writ
       return { text: `HTTP ${answer.status}, ${bytes.length} bytes`, isError: answer.status >= 400 };
     },
   };
+}
+
+export function rulesOf({ scope }: Serving): NetworkRules {
+  return { agent: scope.agent, isShared: isWrittenByOthers(scope) };
+}
+
+export interface StoredRequestParts {
+  attachments: Attachments;
+  network: Pick<SandboxNetwork, "egress">;
+}
+
+/** For a write that waited for approval, and whose process has gone. It is sent from the record. */
+export function storedRequestTool(
+  { attachments, network }: StoredRequestParts,
+  serving: Serving,
+  record: CallRecord,
+): Tool {
+  return httpRequestTool(attachments, serving, {
+    record,
+    isGated: true,
+    reserve: RESERVE_NOTHING,
+    send: (request, signal) => network.egress.sendStored(rulesOf(serving), request, signal),
+  });
 }

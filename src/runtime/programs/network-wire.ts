@@ -18,7 +18,6 @@ import {
   type SandboxAnswer,
   type SandboxRequest,
 } from "../../sandboxes/network/host.ts";
-import { isWrittenByOthers } from "../../sandboxes/snapshots/note.ts";
 import { warnOnce } from "../run-scope.ts";
 import { inlineBody, keepBody, piecesOf, readBody } from "./bodies.ts";
 import { makeCall, type Wires } from "./calls.ts";
@@ -29,6 +28,7 @@ import {
   httpRequestTool,
   rehearsedAnswer,
   rehearsedArguments,
+  rulesOf,
   UNSENT_REQUEST,
   withoutQuery,
 } from "./http-request.ts";
@@ -49,10 +49,6 @@ function identityOf(request: SandboxRequest): Buffer {
   return Buffer.concat([Buffer.from(`${request.method} ${request.url}\n`), body]);
 }
 
-export function rulesOf({ scope }: Serving): NetworkRules {
-  return { agent: scope.agent, isShared: isWrittenByOthers(scope) };
-}
-
 export class NetworkWire implements NetworkHost {
   /** Why requests were refused. */
   readonly refusals = new Set<string>();
@@ -61,7 +57,7 @@ export class NetworkWire implements NetworkHost {
   readonly #isSubagent: boolean;
   #shownRefusals = 0;
 
-  /** Only a program that is run again from its start `keepsReads`. */
+  /** `keepsReads` is for a program, which a replay runs again from its start. Its reads are recorded too. */
   constructor(
     private readonly wires: Wires,
     private readonly attachments: Attachments,

@@ -4,10 +4,9 @@ import type { Access } from "../../access/access.ts";
 import type { Attachments } from "../../attachments/attachments.ts";
 import type { EngineError } from "../../common/errors.ts";
 import { EMPTY_REPLY } from "../../domain/events.ts";
-import type { Message, ToolResult } from "../../domain/messages.ts";
+import type { Message } from "../../domain/messages.ts";
 import type { Program } from "../../domain/program.ts";
 import type { Scope } from "../../domain/scope.ts";
-import { closingResult, resultFact } from "../../domain/transcript.ts";
 import type { Placement } from "../../harnesses/placement.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
 import { renamedSchema } from "../../sandboxes/programs/protocol.ts";
@@ -15,19 +14,16 @@ import type { Exit } from "../../sandboxes/protocol.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { completedEvent } from "../broker.ts";
 import { Suspended } from "../run.ts";
 import { diverged } from "./calls.ts";
 import { layOutCaseFiles } from "./case-files.ts";
 import { failureOf } from "./exits.ts";
-import { fault, MAX_LOG_CHARACTERS, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
+import { fault, MAX_LOG_CHARACTERS, NOT_REPLAYABLE, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
 import type { Images } from "./images.ts";
 import { inputOf } from "./input.ts";
 import type { ProcessPlan } from "./process.ts";
 import type { Processes } from "./processes.ts";
 import type { Serving } from "./serving.ts";
-
-const NO_RESULT: ToolResult = { text: "The program gave its model no result for this call." };
 
 export interface OwnCodeParts {
   images: Images;
@@ -61,8 +57,8 @@ export class OwnCode {
       const snapshot = scope.parent ? undefined : await this.#save(link, scope);
       // Nothing is awaited from here on, so the workspace and the answer are stored together or not at all.
       if (snapshot) noteSnapshot(scope, snapshot);
-      process.model.warnOfMisnamedRules(serving);
-      closeCalls(serving);
+      process.model.ownTools.warnOfMisnamedRules(scope);
+      serving.closeRemaining();
       output.finish();
       const answer = printedSoFar(run.transcript.messages(scope.namespace));
       if (!answer.trim()) scope.warn("The program printed nothing.", EMPTY_REPLY);
@@ -84,8 +80,7 @@ export class OwnCode {
   ): Promise<Omit<ProcessPlan, "by">> {
     const { run, scope, output } = serving;
     if (!isIsolated && isAgain) {
-      const why = "Without bubblewrap its requests are not confined, so running it again could repeat them";
-      throw fault(scope, "program_not_replayable", `The program was stopped during its turn. ${why}`);
+      throw fault(scope, "program_not_replayable", `The program was stopped during its turn. ${NOT_REPLAYABLE}`);
     }
     if (!isIsolated) scope.warn("Bubblewrap is not installed, so this program's files and network are not confined.");
     if (isAgain) output.log("[The program is started again, and is answered from the turn's record.]\n");
@@ -127,17 +122,9 @@ export class OwnCode {
   }
 
   async #requireSuccess(link: WorkerLink, { scope, output }: Serving, exit: Exit): Promise<void> {
-    const failure = failureOf(exit, link.sandbox.commandLimits, output.logEnd(QUOTED_LOG_CHARACTERS));
-    if (!failure) return;
     const logEnd = output.logEnd(QUOTED_LOG_CHARACTERS);
+    const failure = failureOf(exit, link.sandbox.commandLimits, logEnd);
+    if (!failure) return;
     throw fault(scope, failure.code, await withLog(this.parts.access, scope, `The program ${failure.cause}`, logEnd));
-  }
-}
-
-/** A program need not tell its model how a call went, as with one that only carries a typed answer. */
-export function closeCalls({ run, scope }: Serving): void {
-  for (const open of run.transcript.openCalls(scope.namespace)) {
-    const result = open.started ? NO_RESULT : closingResult(open);
-    run.record([resultFact(open, result)], [completedEvent(open, result)]);
   }
 }

@@ -13,8 +13,9 @@ import { channelsOf, type Exit, isSetup, type Launch, MCP_PATH } from "../../san
 import { Suspended } from "../run.ts";
 import { Bridge } from "./bridge.ts";
 import { type CallOutcome, type CallRequest, makeCall, type Wires } from "./calls.ts";
+import type { Follower } from "./follower.ts";
 import { McpWire } from "./mcp-wire.ts";
-import { type Follower, ModelWire } from "./model-wire.ts";
+import { ModelWire } from "./model-wire.ts";
 import { NetworkWire } from "./network-wire.ts";
 import { Replay } from "./replay.ts";
 import type { RequestRoom } from "./request-room.ts";

@@ -1,11 +1,14 @@
 // What one run of one agent gives the processes that work for it: the record, and a way through the broker.
+
 import { randomUUID } from "node:crypto";
-import type { ToolCall } from "../../domain/messages.ts";
+import type { ToolCall, ToolResult } from "../../domain/messages.ts";
 import { type Policy, RunFailure } from "../../domain/policy.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { DirectCall, ProcessRecord } from "../../domain/thread.ts";
 import type { ToolOutline } from "../../domain/tool.ts";
-import { Broker, type BrokerParts } from "../broker.ts";
+import type { OpenCall } from "../../domain/transcript.ts";
+import { closingResult, resultFact } from "../../domain/transcript.ts";
+import { Broker, type BrokerParts, completedEvent } from "../broker.ts";
 import type { Equipment } from "../equipment.ts";
 import { requireBounded } from "../limits.ts";
 import type { Run } from "../run.ts";
@@ -15,6 +18,8 @@ import { callIdsOf, type ExchangeRecord } from "./record.ts";
 /** The record is in memory while its turn lasts. */
 const MAX_RECORD_CHARACTERS = 64_000_000;
 const MAX_RECORDS = 20_000;
+
+const NO_RESULT: ToolResult = { text: "The program gave its model no result for this call." };
 
 export interface ServingParts extends BrokerParts {
   equipment: Equipment;
@@ -92,6 +97,18 @@ export class Serving {
     this.output.record();
     this.run.record(unique.map((call) => ({ kind: "called", call, ...this.#where, ...(within && { within }) })));
     return unique.map(({ id }) => id);
+  }
+
+  /** Records the result of a call that the broker has not run. */
+  close(open: OpenCall, result: ToolResult): void {
+    this.run.record([resultFact(open, result)], [completedEvent(open, result)]);
+  }
+
+  /** As the turn ends. A program need not tell its model how a call went, as with one that carries a typed answer. */
+  closeRemaining(): void {
+    for (const open of this.run.transcript.openCalls(this.scope.namespace)) {
+      this.close(open, open.started ? NO_RESULT : closingResult(open));
+    }
   }
 
   /**

@@ -21,7 +21,7 @@ import type { AgentOwner } from "../../sandboxes/snapshots/store.ts";
 import { SnapshotFailure, type WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import { Suspended } from "../run.ts";
 import { failureOf } from "./exits.ts";
-import { fault, MAX_LOG_CHARACTERS, mayEdit, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
+import { fault, MAX_LOG_CHARACTERS, mayEdit, NOT_REPLAYABLE, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
 import type { ProcessPlan } from "./process.ts";
 import type { Processes } from "./processes.ts";
 import { SETUP } from "./record.ts";
@@ -176,8 +176,7 @@ export class Setups {
     const { workspaceSnapshots, access } = this.parts;
     const { owner, code, only, command, placement, inWorkspace } = job;
     if (isAgain && !placement.isIsolated) {
-      const why = "Without bubblewrap its requests are not confined, so running it again could repeat them";
-      throw fault(scope, SETUP_FAILED, `The program's setup was stopped. ${why}`);
+      throw fault(scope, SETUP_FAILED, `The program's setup was stopped. ${NOT_REPLAYABLE}`);
     }
     await link.oneAtATime(async () => {
       if (inWorkspace) return workspaceSnapshots.restore(link, owner, "workspace", undefined, scope);
