@@ -21,6 +21,7 @@ import {
   type Launch,
   type Lease,
   MAX_WORKER_MESSAGE_BYTES,
+  type Placing,
   PROTOCOL_VERSION,
   type Proof,
   STALE_LEASE,
@@ -121,6 +122,14 @@ export class WorkerLink {
     if (!error) return data;
     this.#peer.close(new ProtocolError("An answer does not fit the protocol", { cause: error }));
     throw await this.#failure.promise;
+  }
+
+  async place(placing: Placing): Promise<void> {
+    await this.ask("place", placing, z.unknown());
+  }
+
+  writeFile(path: string, content: Buffer | string): Promise<void> {
+    return this.place({ path, base64: Buffer.from(content).toString("base64") });
   }
 
   execute(command: Omit<Command, "limits">): Promise<Execution> {

@@ -19,7 +19,7 @@ import { Suspended } from "../run.ts";
 import { brief } from "./briefing.ts";
 import { tieUp } from "./loose-ends.ts";
 import { sessionOf } from "./notes.ts";
-import { place, provide, provisionsOf } from "./provisions.ts";
+import { provide, provisionsOf } from "./provisions.ts";
 import { furnish, type RepositoryParts, type Site } from "./repository.ts";
 import { type Outcome, Session, type SessionParts, type SessionPlan } from "./session.ts";
 
@@ -139,7 +139,7 @@ export class CodingTurns {
     if (!opened || isDegraded) {
       processes.stop(link);
       const { sessionFolder } = program;
-      await link.oneAtATime(async () => sessionFolder && place(link, { path: `${HOME}/${sessionFolder}` }));
+      await link.oneAtATime(async () => sessionFolder && link.place({ path: `${HOME}/${sessionFolder}` }));
       opened = await this.#open(serving, plan, undefined);
     }
     const { session, outcome } = opened;

@@ -1,7 +1,6 @@
 // What an agent adds to a coding harness, as the files and blocks that the program takes.
 import { basename } from "node:path/posix";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import { z } from "zod";
 import type { Attachments } from "../../attachments/attachments.ts";
 import { digest } from "../../common/hash.ts";
 import { FORM_TOOL } from "../../domain/interrupt.ts";
@@ -11,7 +10,6 @@ import type { GivenFile } from "../../domain/tool.ts";
 import { attachmentId } from "../../domain/user-message.ts";
 import { type CodingProgram, GIVEN, HOME, PROMPT_FILE } from "../../harnesses/coding/descriptor.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
-import type { Placing } from "../../sandboxes/protocol.ts";
 import { builtinsOf } from "../../tools/builtin/catalog.ts";
 import { storedKey } from "../../tools/builtin/keys.ts";
 import { MCP_NAME } from "../programs/mcp-wire.ts";
@@ -28,34 +26,6 @@ export interface Provisions {
   mayAsk: boolean;
   /** Of all that a program reads only as it starts. */
   digest: string;
-}
-
-export const place = (link: WorkerLink, placing: Placing): Promise<unknown> => link.ask("place", placing, z.unknown());
-
-/** A setup finds the same programs as the harness's commands will, and those find what it has installed. */
-export function launchOf(
-  prefix: string,
-  command: string,
-  env: Record<string, string> = {},
-): { command: string; env: Record<string, string> } {
-  return {
-    command: `PATH="$HARNESS_ENGINE_CODING_PREFIX/bin:$PATH:$HOME/.local/bin"\n${command}`,
-    // An audit is a write to the registry, which would wait for approval.
-    env: {
-      HARNESS_ENGINE_CODING_PREFIX: prefix,
-      npm_config_prefix: `${HOME}/.local`,
-      npm_config_audit: "false",
-      ...env,
-    },
-  };
-}
-
-/** Commits are the caller's. */
-export function authorOf({ caller: { subject, email, profile } }: Serving["scope"]): Record<string, string> {
-  const [name, address] = [String(profile.name ?? email ?? subject), email ?? subject].map((text) =>
-    text.replaceAll("\0", ""),
-  ) as [string, string];
-  return { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: address, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: address };
 }
 
 export function provisionsOf({ scope, equipment: { sets, tools } }: Serving, ownPrompt: string): Provisions {
@@ -78,20 +48,18 @@ export function provisionsOf({ scope, equipment: { sets, tools } }: Serving, own
 
 /** `$HOME` gets only a link to each skill, so that one which is taken from the agent is gone at the next start. */
 export async function provide(link: WorkerLink, program: CodingProgram, { prompt, skills }: Provisions): Promise<void> {
-  const write = (path: string, content: Buffer | string): Promise<unknown> =>
-    place(link, { path, base64: Buffer.from(content).toString("base64") });
-  await place(link, { path: GIVEN });
-  await write(PROMPT_FILE, prompt);
-  for (const [path, content] of Object.entries(program.files ?? {})) await write(`${HOME}/${path}`, content);
+  await link.place({ path: GIVEN });
+  await link.writeFile(PROMPT_FILE, prompt);
+  for (const [path, content] of Object.entries(program.files ?? {})) await link.writeFile(`${HOME}/${path}`, content);
   const names = new Set<string>();
   for (const [path, file] of skills) {
     const content = typeof file === "string" ? file : await file.load();
-    if (content !== undefined) await write(GIVEN + path, content);
+    if (content !== undefined) await link.writeFile(GIVEN + path, content);
     const [, origin, folder = ""] = /^\/skills\/([^/]+)\/([^/]+)\/SKILL\.md$/.exec(path) ?? [];
     if (!origin) continue;
     const name = names.has(folder) ? `${origin}-${folder}` : folder;
     names.add(name);
-    await place(link, { path: `${HOME}/${program.skillsFolder}/${name}`, link: `${GIVEN}/skills/${origin}/${folder}` });
+    await link.place({ path: `${HOME}/${program.skillsFolder}/${name}`, link: `${GIVEN}/skills/${origin}/${folder}` });
   }
 }
 
@@ -115,7 +83,7 @@ export async function attach(
       .replace(/[^\p{L}\p{N}._-]/gu, "_")
       .slice(-60);
     const path = `${HOME}/attachments/${attachmentId(file)?.slice(0, 8)}-${safeName}`;
-    await place(link, { path, base64: data });
+    await link.place({ path, base64: data });
     lines.push(`[Attached: ${path}]`);
     if (takesImages && mimeType.startsWith("image/")) images.push({ type: "image", data, mimeType });
   }

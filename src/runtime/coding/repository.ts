@@ -14,7 +14,7 @@ import { fault } from "../programs/faults.ts";
 import type { Processes } from "../programs/processes.ts";
 import type { Serving } from "../programs/serving.ts";
 import type { Setups } from "../programs/setup.ts";
-import { launchOf } from "./provisions.ts";
+import { launchOf } from "./launch.ts";
 
 const KEPT_CHARACTERS = 2000;
 const COMMIT = /^[\da-f]{7,64}$/i;

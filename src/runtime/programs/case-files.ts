@@ -5,11 +5,10 @@ import type { WorkerLink } from "../../sandboxes/link.ts";
 import { noteSnapshot, ownerOf } from "../../sandboxes/snapshots/note.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import { CASE_FILES_NOTE } from "../../tools/files/case-files.ts";
-import { place } from "../coding/provisions.ts";
 
 /** `path` is from the workspace's root. */
 export async function placeInWorkspace(link: WorkerLink, path: string, content: string | Buffer): Promise<void> {
-  await place(link, { path: `${WORKSPACE}/${path}`, base64: Buffer.from(content).toString("base64") });
+  await link.writeFile(`${WORKSPACE}/${path}`, content);
 }
 
 /** Once for a rehearsal, before its program starts. The workspace is saved, so that a restart finds them there. */
