@@ -22,6 +22,7 @@ export interface Case {
 
 /** An agent's fields for the kit's MCP server, whose tools begin `kit_`. A call of `change` waits for a decision. */
 export const WITH_TOOLS = { allowed_tools: { kit: true }, interrupt_on: { kit: { change: true } } };
+export const APPROVE = { type: "tool_approval", decision: "approve" };
 export const NEVER = new Promise<never>(() => {});
 
 export const says = (...text: string[]): Reply => ({ text });

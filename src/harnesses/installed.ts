@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { EngineError } from "../common/errors.ts";
-import { lazy } from "../common/lazy.ts";
 import type { Log } from "../common/log.ts";
 import {
   asDeployed,
@@ -13,10 +12,10 @@ import type { Availability, Certification, Descriptor, HealthReport } from "./ca
 import type { Pass } from "./certification.ts";
 import type { CodingHarness } from "./coding-harnesses.ts";
 import { CONTRACT_VERSION, type Harness, type HarnessOutline, type HarnessTurn } from "./contract.ts";
+import { Health } from "./health.ts";
 import type { Placement, TurnSetting } from "./placement.ts";
 
 const HEALTH_KEPT_MS = 15_000;
-const HEALTH_PATIENCE_MS = 5000;
 
 /** What this deployment has made of a harness. */
 export interface Installation {
@@ -40,24 +39,17 @@ export class InstalledHarness {
 
   readonly #missing: string[];
   readonly #optionsSchema: object;
-  readonly #load = lazy(async () => {
-    const { placement } = this.installation;
-    return placement ? placement.prepare() : this.harness.load?.();
-  });
+  readonly #health: Health;
   /** Live runs, and subagents that work for an agent on another harness. */
   #active = 0;
   readonly #activeBySubject = new Map<string, number>();
-  #initializing = 0;
-  #healthy = true;
-  #loadFailed = false;
-  #checkedAt = 0;
-  #checking: Promise<void> | undefined;
 
   constructor(
     readonly harness: Harness | HarnessOutline,
     readonly installation: Installation,
-    private readonly log: Log,
+    log: Log,
   ) {
+    this.#health = new Health(harness, installation.placement, log);
     this.capabilities = this.#capabilitiesWith({});
     this.#missing = harness.packages.filter((name) => !installation.pass.packages[name]);
     this.#optionsSchema = z.toJSONSchema(harness.options, { io: "input" });
@@ -132,7 +124,7 @@ export class InstalledHarness {
   /** Resolves once its SDK is loaded, if it may run. */
   async require(): Promise<HarnessOutline> {
     await this.requireAvailable();
-    await this.#initialize();
+    await this.#health.load();
     this.#refuseIfUnavailable();
     return this.harness;
   }
@@ -141,7 +133,7 @@ export class InstalledHarness {
   async requireAvailable(): Promise<void> {
     // A turn does not wait for the check of a harness that was well when last seen.
     const checked = this.#check(HEALTH_KEPT_MS);
-    if (!this.#healthy || this.#checkedAt === 0) await checked;
+    if (!this.#health.wasLastSeenWell) await checked;
     this.#refuseIfUnavailable();
   }
 
@@ -195,7 +187,7 @@ export class InstalledHarness {
 
   /** Loads its SDK, since one that is installed may still fail to load. */
   async health(): Promise<HealthReport> {
-    if (!this.#obstacle()) await this.#initialize();
+    if (!this.#obstacle()) await this.#health.load();
     await this.#check(0);
     const status = (passes: boolean): "pass" | "fail" => (passes ? "pass" : "fail");
     return {
@@ -205,11 +197,11 @@ export class InstalledHarness {
       operator_action: this.#operatorAction(),
       checked_at: new Date().toISOString(),
       checks: [
-        { name: "dependency", status: status(this.#missing.length === 0 && !this.#loadFailed) },
+        { name: "dependency", status: status(this.#missing.length === 0 && !this.#health.loadFailed) },
         { name: "configuration", status: status(this.#isConfigured()) },
-        { name: "provider", status: this.#obstacle() ? "skipped" : status(this.#healthy) },
+        { name: "provider", status: this.#obstacle() ? "skipped" : status(this.#health.isHealthy) },
       ],
-      capacity: { active: this.#active, limit: this.installation.limit, pending_initializations: this.#initializing },
+      capacity: { active: this.#active, limit: this.installation.limit, pending_initializations: this.#health.loading },
     };
   }
 
@@ -232,7 +224,7 @@ export class InstalledHarness {
   }
 
   #availability(): Availability {
-    return this.#obstacle() ?? (this.#healthy ? "available" : "unhealthy");
+    return this.#obstacle() ?? (this.#health.isHealthy ? "available" : "unhealthy");
   }
 
   #operatorAction(): string | null {
@@ -256,56 +248,12 @@ export class InstalledHarness {
     }[this.#availability()];
   }
 
-  async #initialize(): Promise<void> {
-    this.#initializing++;
-    try {
-      await this.#load();
-      this.#loadFailed = false;
-    } catch (error) {
-      this.#loadFailed = true;
-      this.#fellSick(error);
-    } finally {
-      this.#initializing--;
-    }
-  }
-
-  #fellSick(error: unknown): void {
-    if (this.#healthy) this.log.error({ err: error, harness: this.harness.id }, "A harness is unhealthy");
-    this.#healthy = false;
-  }
-
-  /** Never rejects. Callers that come together share one check. */
+  /** One that only an operator can make available is not checked. */
   #check(maxAgeMs: number): Promise<void> | undefined {
-    if (this.#obstacle() || Date.now() - this.#checkedAt < maxAgeMs) return undefined;
-    this.#checking ??= withinPatience(this.#probe())
-      .then(
-        () => {
-          this.#healthy = true;
-        },
-        (error: unknown) => this.#fellSick(error),
-      )
-      .finally(() => {
-        this.#checkedAt = Date.now();
-        this.#checking = undefined;
-      });
-    return this.#checking;
-  }
-
-  async #probe(): Promise<void> {
-    if (this.#loadFailed) await this.#load();
-    this.#loadFailed = false;
-    await this.installation.placement?.check();
-    await this.harness.health?.();
+    return this.#obstacle() ? undefined : this.#health.check(maxAgeMs);
   }
 }
 
 function refusal(code: string, message: string): EngineError {
   return new EngineError(503, message, { code });
-}
-
-function withinPatience(check: Promise<void>): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error("The health check did not answer")), HEALTH_PATIENCE_MS).unref();
-    check.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -1,11 +1,10 @@
 // For a coding harness, which has a loop, tools and a session of its own.
 import assert from "node:assert/strict";
-import { Actor, type Case, calls, says, WITH_TOOLS } from "../actor.ts";
+import { Actor, APPROVE, type Case, calls, says, WITH_TOOLS } from "../actor.ts";
 import type { Manner } from "../manners.ts";
 import type { Reply } from "../scripted-model.ts";
 import { PROVIDER_KEY, type Stage } from "../stage.ts";
 
-const APPROVE = { type: "tool_approval", decision: "approve" };
 const ALL_GATED = { interrupt_on: { program: { "*": true } } };
 
 const mannerOf = (stage: Stage): Manner => stage.manner as Manner;

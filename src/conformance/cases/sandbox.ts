@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Actor, type Case, says } from "../actor.ts";
+import { Actor, APPROVE, type Case, says } from "../actor.ts";
 import type { Reply } from "../scripted-model.ts";
 
 const WITH_SHELL = { workspace: { persistence: "thread" } };
@@ -16,7 +16,7 @@ export const SANDBOX_CASES: Case[] = [
       const write: Reply = { calls: [["write_file", { file_path: "/in.txt", content: "quiet" }]] };
       const answer = await actor.pauses(write, executes("tr a-z A-Z < in.txt > out.txt"));
       const read: Reply = { calls: [["read_file", { file_path: "/out.txt" }]] };
-      await answer({ type: "tool_approval", decision: "approve" }, read, says("Done."));
+      await answer(APPROVE, read, says("Done."));
       assert.match(actor.history.at(-1) ?? "", /QUIET/);
     },
   },

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { Actor, type Case, calls, says, WITH_TOOLS } from "../actor.ts";
+import { Actor, APPROVE, type Case, calls, says, WITH_TOOLS } from "../actor.ts";
 import type { Reply } from "../scripted-model.ts";
 import { PEER, type Stage } from "../stage.ts";
-
-const APPROVE = { type: "tool_approval", decision: "approve" };
 
 function assertRan({ surroundings }: Stage, ...expected: string[]): void {
   assert.deepEqual(surroundings.calls.toSorted(), expected.toSorted());
