@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Counts } from "../common/counts.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import {
@@ -41,8 +42,7 @@ export class InstalledHarness {
   readonly #optionsSchema: object;
   readonly #health: Health;
   /** Live runs, and subagents that work for an agent on another harness. */
-  #active = 0;
-  readonly #activeBySubject = new Map<string, number>();
+  readonly #active = new Counts();
 
   constructor(
     readonly harness: Harness | HarnessOutline,
@@ -70,14 +70,11 @@ export class InstalledHarness {
   hasRoomFor(subject: string, part = 1): boolean {
     const { limit, callerShare } = this.installation;
     const share = Math.max(1, Math.round(limit * callerShare));
-    return this.#active < limit * part && (this.#activeBySubject.get(subject) ?? 0) < share * part;
+    return this.#active.total < limit * part && this.#active.of(subject) < share * part;
   }
 
   count(subject: string, change: number): void {
-    this.#active += change;
-    const count = (this.#activeBySubject.get(subject) ?? 0) + change;
-    if (count > 0) this.#activeBySubject.set(subject, count);
-    else this.#activeBySubject.delete(subject);
+    this.#active.add(subject, change);
   }
 
   drive(turn: HarnessTurn, setting: TurnSetting): Promise<void> {
@@ -201,7 +198,11 @@ export class InstalledHarness {
         { name: "configuration", status: status(this.#isConfigured()) },
         { name: "provider", status: this.#obstacle() ? "skipped" : status(this.#health.isHealthy) },
       ],
-      capacity: { active: this.#active, limit: this.installation.limit, pending_initializations: this.#health.loading },
+      capacity: {
+        active: this.#active.total,
+        limit: this.installation.limit,
+        pending_initializations: this.#health.loading,
+      },
     };
   }
 

@@ -1,9 +1,11 @@
 // Bounds the bytes of the requests that one caller's programs have open. They cannot wait in the replica's budget: a
 // request is held for as long as an approval takes, and would keep the same caller's other work waiting that long.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { Counts } from "../../common/counts.ts";
 
 export class RequestRoom {
-  readonly #held = new Map<string, number>();
+  readonly #held = new Counts();
 
   /** `largest` is the limit on one request. A caller has room for two of those. */
   constructor(private readonly largest: number) {}
@@ -12,20 +14,14 @@ export class RequestRoom {
   admit(subject: string, request: IncomingMessage, response: ServerResponse): boolean {
     const { "content-length": length = 0, "transfer-encoding": isUnknown } = request.headers;
     const bytes = isUnknown ? this.largest / 2 : Math.min(Number(length), this.largest);
-    if ((this.#held.get(subject) ?? 0) + bytes > 2 * this.largest) {
+    if (this.#held.of(subject) + bytes > 2 * this.largest) {
       const error = { type: "rate_limit_error", message: "This user's programs have too many large requests open" };
       response.writeHead(429, { "content-type": "application/json", "retry-after": "1", connection: "close" });
       response.end(JSON.stringify({ type: "error", error }));
       return false;
     }
-    this.#add(subject, bytes);
-    response.once("close", () => this.#add(subject, -bytes));
+    this.#held.add(subject, bytes);
+    response.once("close", () => this.#held.add(subject, -bytes));
     return true;
-  }
-
-  #add(subject: string, bytes: number): void {
-    const held = (this.#held.get(subject) ?? 0) + bytes;
-    if (held > 0) this.#held.set(subject, held);
-    else this.#held.delete(subject);
   }
 }
