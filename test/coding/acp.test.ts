@@ -1,7 +1,7 @@
 // The driver of coding harnesses, on an agent that an operator's profile adds. The real ones are in *.coding.ts.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { data } from "../console-api/support.ts";
-import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
+import { CREDENTIAL, saveAgent, withSites } from "../programs/sites.ts";
 import { begin, callInShell, follow, REJECT, resume, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { uniqueId } from "../support/stack.ts";
@@ -19,14 +19,11 @@ describeBubblewrap("a coding harness", () => {
   const add = (fields) => stack.addAgent({ system_prompt: "Be brief.", harness: FOURTH, ...fields });
 
   beforeAll(async () => {
-    sites = await startSites();
-    stack = await startCodingStack({ ...sites.env, ...WITH_FOURTH });
+    stack = await withSites(startCodingStack, WITH_FOURTH);
+    sites = stack.sites;
     replica = await stack.start();
   });
-  afterAll(async () => {
-    await stack.close();
-    sites.close();
-  });
+  afterAll(() => stack.close());
   beforeEach(() => stack.reset());
 
   test("is added by a profile alone, and after a restart is given the reply that waited at its gate", async () => {

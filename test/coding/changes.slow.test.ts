@@ -4,7 +4,7 @@ import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { useFolder } from "../cli/support.ts";
-import { CREDENTIAL, saveAgent, startSites } from "../programs/sites.ts";
+import { CREDENTIAL, saveAgent, withSites } from "../programs/sites.ts";
 import { begin, start } from "../programs/support.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { edit, FOURTH, plan, shell, WITH_FOURTH } from "./fourth.ts";
@@ -36,14 +36,11 @@ describeBubblewrap("a coding harness's changes", () => {
   }
 
   beforeAll(async () => {
-    sites = await startSites();
-    stack = await startCodingStack({ ...sites.env, ...WITH_FOURTH });
+    stack = await withSites(startCodingStack, WITH_FOURTH);
+    sites = stack.sites;
     replica = await stack.start();
   });
-  afterAll(async () => {
-    await stack.close();
-    sites.close();
-  });
+  afterAll(() => stack.close());
   beforeEach(() => stack.reset());
 
   test("are shown by `chat` as they are made, and `workspace pull` applies them to a checkout", async () => {

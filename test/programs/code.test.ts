@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { describeBubblewrap } from "../sandboxes/support.ts";
 import { addProgram } from "./code-support.ts";
-import { CREDENTIAL, startSites, TOKEN } from "./sites.ts";
+import { CREDENTIAL, TOKEN, withSites } from "./sites.ts";
 import { begin, follow, node, REJECT, resume, start, startProgramStack } from "./support.ts";
 
 const RUN = { command: "sh agent.sh" };
@@ -16,15 +16,15 @@ describeBubblewrap("a program's code", () => {
   let stack, sites, replica, admin, bob, network;
 
   beforeAll(async () => {
-    sites = await startSites();
-    stack = await startProgramStack(sites.env);
+    stack = await withSites(startProgramStack);
+    sites = stack.sites;
     replica = await stack.start();
     [admin, bob] = [replica.as("admin", { groups: ["admins"] }), replica.as("bob")];
     await admin.request("PUT", "/api/secrets/shop", { value: TOKEN });
     network = { workspace: { network: [sites.plain.host, { host: sites.shop.host, headers: CREDENTIAL }] } };
   });
-  beforeEach(() => sites.reset());
-  afterAll(() => stack.close().finally(() => sites.close()));
+  beforeEach(() => stack.reset());
+  afterAll(() => stack.close());
 
   test("is read-only, beside a workspace that keeps what the program writes, and goes back with its version", async () => {
     const script = `

@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { chatOf, typed } from "../console-api/chats.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
-import { CREDENTIAL, saveAgent, startSites, TOKEN } from "./sites.ts";
+import { CREDENTIAL, saveAgent, TOKEN, withSites } from "./sites.ts";
 import { node, REJECT, resume, start, startProgramStack } from "./support.ts";
 
 const WAIVED = { interrupt_on: { builtin: { execute: false } } };
@@ -29,19 +29,13 @@ describeBubblewrap("a command's network", () => {
   };
 
   beforeAll(async () => {
-    sites = await startSites();
+    stack = await withSites(startProgramStack);
+    sites = stack.sites;
     shop = sites.shop;
-    stack = await startProgramStack(sites.env);
     replica = await stack.start();
   });
-  afterAll(async () => {
-    await stack.close();
-    sites.close();
-  });
-  beforeEach(() => {
-    sites.reset();
-    stack.reset();
-  });
+  afterAll(() => stack.close());
+  beforeEach(() => stack.reset());
 
   test("has the listed hosts, and the model is told which, and of a refusal", async () => {
     script(execute(`curl -s ${shop.url}/stock; curl -so /dev/null https://${sites.unlisted.name}`));

@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { describeBubblewrap } from "../sandboxes/support.ts";
-import { CREDENTIAL, saveAgent, startSites, TOKEN } from "./sites.ts";
+import { CREDENTIAL, saveAgent, TOKEN, withSites } from "./sites.ts";
 import { begin, carryOn, follow, node, REJECT, resume, start, startProgramStack } from "./support.ts";
 
 const refusalOf = (host) =>
@@ -33,16 +33,13 @@ describeBubblewrap("a program's network", () => {
   }
 
   beforeAll(async () => {
-    sites = await startSites();
+    stack = await withSites(startProgramStack);
+    sites = stack.sites;
     shop = sites.shop;
-    stack = await startProgramStack(sites.env);
     replica = await stack.start();
   });
-  afterAll(async () => {
-    await stack.close();
-    sites.close();
-  });
-  beforeEach(() => sites.reset());
+  afterAll(() => stack.close());
+  beforeEach(() => stack.reset());
 
   test("serves unchanged clients, by name and by address, and adds credentials over HTTPS alone", async () => {
     const urls = [shop.url, sites.plain.url, `https://127.0.0.1:${shop.port}`];

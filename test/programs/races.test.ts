@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
-import { saveAgent, startSites } from "./sites.ts";
+import { saveAgent, withSites } from "./sites.ts";
 import { begin, carryOn, follow, node, start, startProgramStack } from "./support.ts";
 
 describeBubblewrap("nothing leaves a sandbox twice", () => {
@@ -18,19 +18,15 @@ describeBubblewrap("nothing leaves a sandbox twice", () => {
     });
 
   beforeAll(async () => {
-    sites = await startSites();
-    stack = await startProgramStack(sites.env);
+    stack = await withSites(startProgramStack);
+    sites = stack.sites;
     replica = await stack.spawn();
   });
   afterAll(async () => {
     replica.child.kill("SIGCONT");
     await stack.close();
-    sites.close();
   });
-  beforeEach(() => {
-    stack.reset();
-    sites.reset();
-  });
+  beforeEach(() => stack.reset());
 
   test("when a replica stalls, and wakes to find both an answer and that the program gave up on it", async () => {
     const arrived = deferred();

@@ -65,6 +65,21 @@ export async function startSites() {
   };
 }
 
+/** The stack that `startStack` gives, with `sites` that its engines trust. They are reset and closed with it. */
+export async function withSites(startStack, env = {}) {
+  const sites = await startSites();
+  const stack = await startStack({ ...sites.env, ...env });
+  return {
+    ...stack,
+    sites,
+    reset() {
+      stack.reset();
+      sites.reset();
+    },
+    close: () => stack.close().finally(sites.close),
+  };
+}
+
 /** Saves an agent as an admin, who alone can list `localhost`, with that admin's own secret `shop`. */
 export async function saveAgent(replica, fields) {
   const admin = replica.as("admin", { groups: ["admins"] });
