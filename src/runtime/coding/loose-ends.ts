@@ -1,3 +1,4 @@
+// What becomes of the calls that were open when a coding harness's process went. Nothing that it was given runs again.
 import { FORM_TOOL } from "../../domain/interrupt.ts";
 import { closingResult } from "../../domain/transcript.ts";
 import { requestUserInput } from "../../tools/builtin/form.ts";

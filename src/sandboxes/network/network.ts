@@ -1,3 +1,4 @@
+// The engine's end of the sandboxes' network: it takes the connections that a process makes.
 import type { Lender } from "../../access/secrets/lender.ts";
 import type { ByteBudget } from "../../common/byte-budget.ts";
 import type { Log } from "../../common/log.ts";
