@@ -20,6 +20,8 @@ export const theme = createTheme({
     Drawer: dialog,
     Badge: { defaultProps: { variant: "light", color: "gray", tt: "none", fw: 600, radius: "sm" } },
     ActionIcon: { defaultProps: { variant: "subtle", color: "gray" } },
+    // It adds what was typed when it loses the focus. ui/stray-clicks.ts keeps that from spoiling a click.
+    TagsInput: { defaultProps: { "data-commits-on-blur": true } },
     Anchor: { defaultProps: { underline: "always", inherit: true } },
     Menu: { defaultProps: { position: "bottom-end", shadow: "md", withInitialFocusPlaceholder: false } },
   },

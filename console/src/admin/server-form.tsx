@@ -1,7 +1,7 @@
 import type { Approvers } from "@engine/domain/approvers.ts";
 import { serverGate } from "@engine/tools/mcp/gate.ts";
 import { NativeSelect, Switch, TagsInput, Text, Textarea, TextInput } from "@mantine/core";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { ServerFields } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
 import { ApproverInputs } from "../ui/approver-inputs.tsx";
@@ -35,9 +35,6 @@ interface GateProps {
 function Gate({ value, error, change }: GateProps): ReactNode {
   const { tools, approvers } = serverGate(value.require_approval);
   const notify = value.notify ?? [];
-  const [typed, setTyped] = useState("");
-  // A typed name is added when the field is left. If more inputs appeared only then, they would move Save from under a click.
-  const hasTools = tools.length > 0 || typed !== "";
   const set = (tools: string[], approvers: Approvers | undefined): void =>
     change({ require_approval: approvers ? { tools, approvers } : tools });
   return (
@@ -47,11 +44,10 @@ function Gate({ value, error, change }: GateProps): ReactNode {
         description="No agent can lift this. Press Enter after each name, or give * for all."
         value={tools}
         error={error}
-        onSearchChange={setTyped}
         onChange={(next) => set(next, approvers)}
       />
-      {(hasTools || approvers) && <ApproverInputs value={approvers} onChange={(next) => set(tools, next)} />}
-      {(hasTools || notify.length > 0) && (
+      {(tools.length > 0 || approvers) && <ApproverInputs value={approvers} onChange={(next) => set(tools, next)} />}
+      {(tools.length > 0 || notify.length > 0) && (
         <NotifyInputs initial={["paused"]} value={notify} onChange={(next) => change({ notify: next })} />
       )}
     </>

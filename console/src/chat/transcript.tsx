@@ -41,7 +41,12 @@ function Earlier({ load, root }: { load(): Promise<void>; root: HTMLElement | nu
 const Settled = memo(({ turns }: { turns: TurnView[] }) => {
   const groups = Map.groupBy(turns.slice(0, -1), ({ id }) => Math.floor(Number.parseInt(id, 10) / ENTRIES_PER_GROUP));
   return [...groups].map(([key, group]) => (
-    <div key={key} className="settled" style={{ containIntrinsicHeight: `auto ${group.length * 12}rem` }}>
+    <div
+      key={key}
+      className="settled"
+      data-skippable
+      style={{ containIntrinsicHeight: `auto ${group.length * 12}rem` }}
+    >
       {group.map((turn) => (
         <ChatTurn key={turn.id} turn={turn} />
       ))}

@@ -1,5 +1,5 @@
-// Keeps a click from landing on a control that the user did not aim at, anywhere on the page.
-// Only hit testing is changed, so the keyboard and assistive technology reach every control at once.
+// Keeps a click on the control that the user aimed at, and off any other, anywhere on the page.
+// Only the pointer is affected, so the keyboard and assistive technology reach every control at once.
 
 /** The usual longest gap of a double click, and about as long as it takes to notice a change and hold back a click. */
 const SETTLING_MILLISECONDS = 500;
@@ -9,7 +9,10 @@ const EXPECTED_MILLISECONDS = 1000;
 const CONTROLS = "button, a[href], [role=option]";
 /** A disclosure changes nothing, and has to stay usable while an answer streams in above it. */
 const ACTIONS = "button:not([aria-expanded])";
-const TURN_GROUPS = ".settled";
+/** Marks a group of boxes with `content-visibility: auto`, which the browser does not lay out while out of sight. */
+const SKIPPABLE = "[data-skippable]";
+/** Marks an input whose text takes effect only when it loses the focus. */
+const COMMITS_ON_BLUR = "input[data-commits-on-blur]";
 
 interface Point {
   x: number;
@@ -58,13 +61,13 @@ const isLaidOut = (element: Element | null): boolean =>
   element?.checkVisibility?.({ contentVisibilityAuto: true }) !== false;
 
 /**
- * Leaves out the parts of a long chat that the browser has skipped, since measuring a button there would have it laid
- * out. Whole groups of turns are ruled out first, because asking each of thousands of buttons takes a frame's time.
+ * Leaves out the parts of a long page that the browser has skipped, since measuring a button there would have it laid
+ * out. Whole groups are ruled out first, because asking each of thousands of buttons takes a frame's time.
  */
 function actionsInSight(): Element[] {
-  const groups = [...document.querySelectorAll(TURN_GROUPS)].filter((group) => isLaidOut(group.firstElementChild));
+  const groups = [...document.querySelectorAll(SKIPPABLE)].filter((group) => isLaidOut(group.firstElementChild));
   return [
-    ...document.querySelectorAll(`${ACTIONS}:not(${TURN_GROUPS} *)`),
+    ...document.querySelectorAll(`${ACTIONS}:not(${SKIPPABLE} *)`),
     ...groups.flatMap((group) => [...group.querySelectorAll(ACTIONS)]),
   ].filter(isLaidOut);
 }
@@ -112,7 +115,28 @@ function settleArrivals(): void {
   }
 }
 
+/**
+ * A browser moves the focus as the mouse button goes down. An input that commits its text then can grow, and push the
+ * pressed control away before the button comes up, which loses the click. So the focus moves on the release instead.
+ * That still comes before the click, whose handler therefore sees the committed text.
+ */
+function commitOnRelease(): void {
+  addEventListener("mousedown", (event) => {
+    const input = document.querySelector<HTMLInputElement>(`${COMMITS_ON_BLUR}:focus`);
+    if (!input?.value || event.button !== 0 || event.defaultPrevented || !(event.target instanceof Element)) return;
+    const pressed = event.target.closest<HTMLElement>(`${CONTROLS}, label, [type=checkbox], [type=radio]`);
+    if (!pressed) return;
+    event.preventDefault();
+    const moveFocus = (): void => {
+      input.blur();
+      pressed.focus({ preventScroll: true });
+    };
+    addEventListener("mouseup", moveFocus, { capture: true, once: true });
+  });
+}
+
 export function guardAgainstStrayClicks(): void {
+  commitOnRelease();
   ignoreRepeats();
   settleArrivals();
 }

@@ -32,6 +32,22 @@ describeConsole("stray clicks", () => {
     expect(await data(api.get("/api/auth/api-keys"))).toHaveLength(2);
   });
 
+  test("Save takes a slow click while a tag is still being typed, though the tag then moves it", async () => {
+    const { page, api } = await signIn();
+    const hosts = ["first", "second"].map((name) => `${name}-of-two-hosts-that-need-a-line-each.example.com`);
+    await page.goto("secrets");
+    await button(page, "New secret").click();
+    await field(page, "Name").fill("pay");
+    await field(page, "Value").fill("dummy-value");
+    await field(page, "Only for these hosts").fill(hosts[0]);
+    await page.keyboard.press("Enter");
+    await page.keyboard.type(hosts[1]);
+    // Its top edge, which the smallest shift takes from under the pointer.
+    await button(page, "Save").click({ position: { x: 20, y: 2 }, delay: 100 });
+    await gone(dialog(page));
+    expect((await data(api.get("/api/secrets"))).items).toMatchObject([{ name: "pay", hosts }]);
+  });
+
   test("a button that comes under the pointer, or comes unasked, takes a key at once and a click later", async () => {
     const { page } = await signIn();
     await page.clock.setFixedTime(Date.now());
