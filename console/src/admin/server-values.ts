@@ -39,7 +39,12 @@ const forgetLines = (text: string): string =>
     .map((line, at, lines) => (SECRET_LOOKS.test(line) || SECRET_OPTION.test(lines[at - 1] ?? "") ? FORGOTTEN : line))
     .join("\n");
 
-/** Every header, variable and URL in `notify` counts as a secret, and so does an endpoint or an argument that might hold one. */
+const ifReference = (text: string): string => (REFERENCE.test(text) ? text : "");
+
+/**
+ * Every header and variable counts as a secret, and so does each URL and signing secret in `notify`. An endpoint or an
+ * argument does if it might hold one.
+ */
 export function withoutSecrets({
   env,
   headers,
@@ -51,11 +56,15 @@ export function withoutSecrets({
 }: Partial<ServerValues>): Partial<ServerValues> {
   return {
     ...rest,
-    oauth: oauth?.client_secret && !REFERENCE.test(oauth.client_secret) ? { ...oauth, client_secret: "" } : oauth,
+    oauth: oauth?.client_secret ? { ...oauth, client_secret: ifReference(oauth.client_secret) } : oauth,
     env: env && forgetValues(env),
     headers: headers && forgetValues(headers),
     args: args && forgetLines(args),
     endpoint: endpoint && forgetLines(endpoint),
-    notify: notify?.map((target) => (REFERENCE.test(target.url) ? target : { ...target, url: "" })),
+    notify: notify?.map((target) => ({
+      ...target,
+      url: ifReference(target.url),
+      secret: ifReference(target.secret ?? "") || undefined,
+    })),
   };
 }

@@ -106,6 +106,20 @@ describeConsole("servers, skills and models", () => {
     expect(await secret()).toBe("Bearer dummy-new");
   });
 
+  test("a draft does not store a signing secret that was typed out", async () => {
+    const { page } = await signIn({ admin: true });
+    await page.goto("servers");
+    await button(page, "New MCP server").click();
+    await field(page, "Tools that need approval").fill("close");
+    await page.keyboard.press("Enter");
+    await button(page, "Add notification").click();
+    await field(page, "Format").selectOption("standard");
+    await field(page, "Signing secret").fill("dummy-signing-key");
+    const kept = await page.evaluate(() => JSON.stringify(sessionStorage));
+    expect(kept).toContain("standard");
+    expect(kept).not.toContain("dummy-signing-key");
+  });
+
   test("names that differ both work, and a true duplicate is marked on its field", async () => {
     const { page } = await signIn({ admin: true });
     async function add(noun, values) {

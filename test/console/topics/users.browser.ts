@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { openEditor } from "../editor-support.ts";
 import {
   audit,
   button,
@@ -70,5 +71,15 @@ describeConsole("users, teams and the audit log", () => {
     await textOf(page.getByRole("main").getByRole("list")).toMatch(/^ann@example.com signed in[^@]+$/);
     const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download CSV").click()]);
     expect(download.url()).toContain("action=session&actor=ann%40example.com&format=csv");
+  });
+
+  test("a staged version reads as a sentence in the audit log", async () => {
+    const { page, id } = await openEditor({}, { name: "Stager", admin: true });
+    await field(page, "Description").fill("Next");
+    await button(page, "Save without going live").click();
+    await shown(link(page, "Saved as version 2"));
+    const log = await page.context().newPage();
+    await log.goto("audit");
+    await shown(log.getByText(`stager@example.com staged a version of the agent ${id}`));
   });
 });
