@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { mergeDrafts } from "../../console/src/agents/editor/merge.ts";
+import { parseJson, stringifyJson } from "../../src/common/exact-json.ts";
 
 const [RETRY, LIMIT] = ["model_retry", "model_call_limit"].map((type) => ({ type, params: {} }));
 const pii = (pii_type, more = {}) => ({ type: "pii", params: { pii_type, ...more } });
@@ -76,4 +77,12 @@ test.each([
   expect(merge(base, mine, theirs).clashes).toMatchObject([{ path }]);
   expect(merge(base, mine, theirs, { [path]: "mine" }).fields).toEqual(mine);
   expect(merge(base, mine, theirs, { [path]: "theirs" }).fields).toEqual(theirs);
+});
+
+test("a number that is too long for a double is one value, and its last digit counts", () => {
+  const [base, mine, theirs] = [1, 2, 3].map((last) =>
+    parseJson(`{"output_schema": {"const": 1234567890123456789${last}}}`),
+  );
+  expect(stringifyJson(merge(base, mine, base).fields)).toBe(stringifyJson(mine));
+  expect(merge(base, mine, theirs).clashes.map(({ path }) => path)).toEqual(["output_schema.const"]);
 });

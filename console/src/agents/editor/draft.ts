@@ -1,4 +1,5 @@
 // The agent as it is being edited.
+import { stringifyJson } from "@engine/common/exact-json.ts";
 import { hasTool, STANDARD_TOOL_NAMES, type StandardTool, switched } from "@engine/tools/builtin/standard.ts";
 import type { AgentFields, AgentPatch, AgentView } from "../../api.ts";
 
@@ -80,7 +81,7 @@ export function cloneOf(agent: AgentView, name: string): EditedAgent {
 }
 
 export function changedFields(before: EditedAgent, after: EditedAgent): (keyof EditedAgent)[] {
-  return FIELDS.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]));
+  return FIELDS.filter((name) => stringifyJson(before[name]) !== stringifyJson(after[name]));
 }
 
 /** `object` with `key` set, or without it if there is no value. */

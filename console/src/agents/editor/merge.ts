@@ -1,5 +1,6 @@
 // A three-way merge of two edits of one agent. It goes value by value, and reports those that both edits changed.
-import { hashKey } from "@tanstack/react-query";
+// Not through `@engine`, since a test loads this file without the bundler.
+import { isJsonObject, stringifyJson } from "../../../../src/common/exact-json.ts";
 
 export type Side = "mine" | "theirs";
 type Sides<Value> = Record<"base" | Side, Value>;
@@ -32,9 +33,12 @@ const ITEM_KEYS: Record<string, (item: Entries) => unknown[]> = {
   "features.middleware": ({ type, params }) => [type, (params as Entries)?.pii_type, (params as Entries)?.tool_name],
 };
 
-const isSame = (one: unknown, other: unknown): boolean => hashKey([one]) === hashKey([other]);
-const isObject = (value: unknown): value is Entries =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+const withSortedKeys = (_key: string, value: unknown): unknown =>
+  isJsonObject(value)
+    ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
+    : value;
+const isSame = (one: unknown, other: unknown): boolean =>
+  stringifyJson([one], withSortedKeys) === stringifyJson([other], withSortedKeys);
 const isFilledList = (value: unknown): value is string[] => Array.isArray(value) && value.length > 0;
 
 function each<From, To>({ base, mine, theirs }: Sides<From>, change: (value: From) => To): Sides<To> {
@@ -66,7 +70,7 @@ function byKey(items: Entries[], keyOf: (item: Entries) => unknown[]): Entries {
 
 function isDivisible(path: string, { base, mine, theirs }: Sides<unknown>): boolean {
   if (REMOVED_WHEN_EMPTY.test(path)) return true;
-  if (INDIVISIBLE.test(path) || !isObject(mine) || !isObject(theirs)) return false;
+  if (INDIVISIBLE.test(path) || !isJsonObject(mine) || !isJsonObject(theirs)) return false;
   // One harness's options and profile mean nothing to another.
   return path !== "harness" || (mine.id === theirs.id && mine.id === (base as Entries).id);
 }
@@ -107,7 +111,7 @@ export function mergeDrafts(
     if (isDivisible(path, sides)) {
       const merged = mergeEntries(
         path,
-        each(sides, (value) => (isObject(value) ? value : {})),
+        each(sides, (value) => (isJsonObject(value) ? value : {})),
       );
       return REMOVED_WHEN_EMPTY.test(path) && Object.keys(merged).length === 0 ? undefined : merged;
     }
