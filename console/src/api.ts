@@ -5,6 +5,7 @@ import type { signInOptionsSchema } from "@engine/api/auth/sign-in.ts";
 import type { middlewareListSchema } from "@engine/api/catalog/middleware.ts";
 import type { builtinToolsSchema } from "@engine/api/catalog/tools.ts";
 import type { memoryPageSchema } from "@engine/api/memories/routes.ts";
+import { isOutage } from "@engine/client/errors.ts";
 import { ApiError, createClient } from "@engine/client/index.ts";
 import type { fileListSchema, storedFileSchema } from "@engine/compat/caipe/routes/files.ts";
 import type { suggestionSchema } from "@engine/compat/caipe/routes/suggest.ts";
@@ -53,7 +54,7 @@ export const cache: QueryClient = new QueryClient({
   defaultOptions: {
     queries: {
       networkMode: "always",
-      retry: (failures, error) => failures === 0 && hasStatus(error, 0, 502, 504),
+      retry: (failures, error) => failures === 0 && isOutage(error),
     },
     mutations: { networkMode: "always" },
   },

@@ -1,6 +1,7 @@
 import { EventFold } from "../domain/event-fold.ts";
 import { type ApiError, isOutage } from "./errors.ts";
 import { type FollowOptions, followRun } from "./follow.ts";
+import { randomId } from "./random-id.ts";
 import { Patience } from "./retry.ts";
 import { path, type Transport } from "./transport.ts";
 import type {
@@ -33,11 +34,6 @@ export interface Outcome {
   /** If paused: the approval or form to answer with `resume`. */
   interrupt?: InterruptView;
   error?: { code: string; message: string };
-}
-
-/** `randomUUID` is missing from pages that are served without TLS. */
-function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 const pathOf = (runId: string): string => RUNS + path`/${runId}`;

@@ -2,13 +2,12 @@ import { Badge, Button, Checkbox, Group, NativeSelect, Text, TextInput } from "@
 import { KeyRound, Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, type ServiceAccount } from "../api.ts";
-import { useMe } from "../shell/session.tsx";
 import { binder } from "../ui/bind.ts";
 import { DeleteButton } from "../ui/delete-button.tsx";
 import { FormDialog } from "../ui/form-dialog.tsx";
 import { count, dotted, relativeTime } from "../ui/format.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
-import { useTeams } from "../ui/lookups.ts";
+import { useOwnTeams } from "../ui/lookups.ts";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
 import { useDraft, useOpenDialog } from "../ui/use-draft.ts";
@@ -22,8 +21,7 @@ const EMPTY = {
 };
 
 function NewAccountDialog({ onClose }: { onClose(): void }): ReactNode {
-  const { is_admin } = useMe();
-  const teams = useTeams().data?.filter(({ user_role }) => is_admin || user_role) ?? [];
+  const teams = useOwnTeams();
   const draft = useDraft("new service account", { name: "", team: "", member: false });
   const { name, member } = draft.value;
   const team = draft.value.team || (teams[0]?.slug ?? "");

@@ -1,16 +1,17 @@
 import { AUDIT_KINDS, type AuditAction } from "@engine/domain/audit.ts";
 import { Badge, Button, Code, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
-import { Download, ScrollText } from "lucide-react";
 import type { ReactNode } from "react";
 import { useSearchParams } from "react-router";
 import { type AuditRow, api } from "../api.ts";
+import { CsvButton } from "../ui/csv-button.tsx";
 import { Facts } from "../ui/facts.tsx";
 import { Fold } from "../ui/fold.tsx";
 import { dotted, inWords } from "../ui/format.ts";
+import { NO_MATCH, Rows, withFilter } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
-import { Empty, Loaded, Problem } from "../ui/states.tsx";
+import { Loaded } from "../ui/states.tsx";
 
 const PHRASES: Record<AuditAction, string> = {
   "approval.approve": "approved",
@@ -124,19 +125,13 @@ export function AuditPage(): ReactNode {
     select: ({ pages }) => pages.flatMap(({ items }) => items),
   });
   function filter(name: string, value: string): void {
-    const entries = Object.entries({ ...filters, [name]: value.trim() }).filter(([, kept]) => kept);
-    setSearch(entries, { replace: true });
+    setSearch(withFilter(filters, name, value.trim()), { replace: true });
   }
-  const csv = `/api/v1/audit?${new URLSearchParams({ ...filters, format: "csv" })}`;
   return (
     <Page
       title="Audit log"
       description="Who did what, newest first. A reading that is repeated within an hour is listed once."
-      actions={
-        <Button component="a" href={csv} download variant="default" leftSection={<Download />}>
-          Download CSV
-        </Button>
-      }
+      actions={<CsvButton path="/api/v1/audit" query={filters} />}
     >
       <Group gap="xs">
         <NativeSelect
@@ -158,18 +153,11 @@ export function AuditPage(): ReactNode {
       <Loaded query={query}>
         {(rows) => (
           <Stack gap="sm">
-            <Problem error={query.error} title="This list may be out of date" retry={query.refetch} />
-            <div className="panel">
-              {rows.length === 0 ? (
-                <Empty icon={ScrollText} title="Nothing matches" description="Try a wider search." />
-              ) : (
-                <ul className="rows">
-                  {rows.map((row) => (
-                    <Entry key={row.sequence} row={row} />
-                  ))}
-                </ul>
-              )}
-            </div>
+            <Rows query={query} empty={NO_MATCH}>
+              {rows.map((row) => (
+                <Entry key={row.sequence} row={row} />
+              ))}
+            </Rows>
             {query.hasNextPage && (
               <Button variant="default" loading={query.isFetchingNextPage} onClick={() => query.fetchNextPage()}>
                 Show older

@@ -3,21 +3,18 @@ import { useMutation } from "@tanstack/react-query";
 import { Upload } from "lucide-react";
 import type { ReactNode } from "react";
 import type { SkillFields } from "../api.ts";
+import { base64Of } from "../ui/base64.ts";
 import { binder } from "../ui/bind.ts";
 import { ItemList } from "../ui/item-list.tsx";
 import { Problem } from "../ui/states.tsx";
 
 type Files = NonNullable<SkillFields["binary_files"]>;
 
-function encode(file: File): Promise<Files[number]> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () =>
-      resolve({ path: file.name, size: file.size, base64: String(reader.result).replace(/^data:[^,]*,?/, "") });
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
-}
+const encode = async (file: File): Promise<Files[number]> => ({
+  path: file.name,
+  size: file.size,
+  base64: await base64Of(file),
+});
 
 /** A skill's files that are not edited as text. They can be added, moved and removed. */
 export function BinaryFiles({ files, onChange }: { files: Files; onChange(files: Files): void }): ReactNode {

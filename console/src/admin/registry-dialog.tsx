@@ -4,7 +4,7 @@ import { type ReactNode, useState } from "react";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { type Access, AccessFields } from "../ui/access-fields.tsx";
 import { Dialog, FormDialog } from "../ui/form-dialog.tsx";
-import { asJson, inWords } from "../ui/format.ts";
+import { asText, inWords } from "../ui/format.ts";
 import { useTeams } from "../ui/lookups.ts";
 import { Loaded } from "../ui/states.tsx";
 import { useDraft } from "../ui/use-draft.ts";
@@ -21,7 +21,7 @@ function Clash({ label, theirs, takeTheirs }: { label: string; theirs: unknown; 
   return (
     <Alert color="yellow" p="sm" title={`Someone else also changed ${label}`}>
       <Stack gap="xs">
-        <CodeBlock label={`Their ${label}`} code={typeof theirs === "string" ? theirs : asJson(theirs ?? null)} />
+        <CodeBlock label={`Their ${label}`} code={asText(theirs ?? null)} />
         <Button size="xs" variant="default" mr="auto" onClick={takeTheirs}>
           Use their {label}
         </Button>

@@ -1,9 +1,11 @@
 // The page that MCP servers, skills and models share: a searchable list, with a dialog to add or change one.
-import { ActionIcon, Badge, Button } from "@mantine/core";
-import { Pencil, Plus } from "lucide-react";
+
+import { Badge, Button } from "@mantine/core";
+import { Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useMe } from "../shell/session.tsx";
 import { DeleteButton } from "../ui/delete-button.tsx";
+import { EditButton } from "../ui/edit-button.tsx";
 import { plainWarning } from "../ui/faults.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
@@ -35,9 +37,7 @@ export function RegistryPage<Values extends object, Fields, View extends Item>({
     const { badges, description, actions, warnings } = registry.summary(item);
     const changes = permissions.can_manage && !config_driven && (
       <>
-        <ActionIcon aria-label={`Edit ${name}`} title="Edit" onClick={() => setEditing({ id })}>
-          <Pencil />
-        </ActionIcon>
+        <EditButton name={name} onClick={() => setEditing({ id })} />
         <DeleteButton
           name={name}
           consequence={registry.consequence}

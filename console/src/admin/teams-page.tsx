@@ -1,8 +1,9 @@
-import { ActionIcon, Button, MultiSelect, Text, TextInput } from "@mantine/core";
-import { Pencil, Plus, Users } from "lucide-react";
+import { Button, MultiSelect, Text, TextInput } from "@mantine/core";
+import { Plus, Users } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type TeamView } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
+import { EditButton } from "../ui/edit-button.tsx";
 import { fieldError } from "../ui/faults.ts";
 import { FormDialog } from "../ui/form-dialog.tsx";
 import { count, dotted } from "../ui/format.ts";
@@ -99,13 +100,7 @@ export function TeamsPage(): ReactNode {
             key={team.name}
             title={team.name}
             description={dotted(count(team.members.length, "member"), team.members.map(labelOf).join(", "))}
-            actions={
-              !read_only && (
-                <ActionIcon aria-label={`Edit ${team.name}`} title="Edit" onClick={() => setEditing({ team })}>
-                  <Pencil />
-                </ActionIcon>
-              )
-            }
+            actions={!read_only && <EditButton name={team.name} onClick={() => setEditing({ team })} />}
           />
         )}
       </Listing>

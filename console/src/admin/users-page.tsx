@@ -1,9 +1,10 @@
 import { ActionIcon, Alert, Badge, Button } from "@mantine/core";
-import { Link2, Pencil, Plus, Trash2, Users } from "lucide-react";
+import { Link2, Plus, Trash2, Users } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, type Invitation, type UserView } from "../api.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { useMe } from "../shell/session.tsx";
+import { EditButton } from "../ui/edit-button.tsx";
 import { dotted } from "../ui/format.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
@@ -42,9 +43,7 @@ export function UsersPage(): ReactNode {
           >
             <Link2 />
           </ActionIcon>
-          <ActionIcon aria-label={`Edit ${labelOf(user)}`} title="Edit" onClick={() => setEditing({ user })}>
-            <Pencil />
-          </ActionIcon>
+          <EditButton name={labelOf(user)} onClick={() => setEditing({ user })} />
         </>
       )}
       {user.subject !== me.subject && (

@@ -10,6 +10,7 @@ import { dotted } from "../ui/format.ts";
 import { chatPath } from "../ui/paths.ts";
 import { SearchInput } from "../ui/search-input.tsx";
 import { Loaded } from "../ui/states.tsx";
+import { distinctItems } from "./distinct-items.ts";
 
 const ConversationSearch = lazy(() => import("./conversation-search.tsx"));
 
@@ -35,10 +36,7 @@ function Latest({ archived }: { archived: boolean }): ReactNode {
     queryFn: ({ pageParam: page }) => api.conversations.list({ page, archived: archived || undefined }),
     initialPageParam: 1,
     getNextPageParam: ({ has_more, page }) => (has_more ? page + 1 : undefined),
-    // One that moved up between two reads is on two pages.
-    select: ({ pages }) => [
-      ...new Map(pages.flatMap(({ items }) => items.map((item) => [item._id, item] as const))).values(),
-    ],
+    select: ({ pages }) => distinctItems(pages, ({ _id }) => _id),
     placeholderData: keepPreviousData,
   });
   return (

@@ -1,4 +1,5 @@
 // What the sidebar lists while there is text in its search box: matches in titles and in messages, archived or not.
+
 import { Button, Highlight, Text } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
@@ -7,6 +8,7 @@ import { api } from "../api.ts";
 import { dotted } from "../ui/format.ts";
 import { chatPath } from "../ui/paths.ts";
 import { Loaded, Problem } from "../ui/states.tsx";
+import { distinctItems } from "./distinct-items.ts";
 
 /** The engine looks through a bounded number of conversations for each page, so it is asked until this many match. */
 const ENOUGH = 10;
@@ -20,10 +22,7 @@ export default function ConversationSearch({ words }: { words: string }): ReactN
     queryFn: ({ pageParam: from, signal }) => api.conversations.search({ q: words, from }, signal),
     initialPageParam: 0,
     getNextPageParam: ({ next }) => next,
-    // One that moved up between two reads is on two pages.
-    select: ({ pages }) => [
-      ...new Map(pages.flatMap(({ items }) => items.map((hit) => [hit.conversation._id, hit] as const))).values(),
-    ],
+    select: ({ pages }) => distinctItems(pages, ({ conversation }) => conversation._id),
   });
   const { data = [], error, hasNextPage, isFetching, fetchNextPage } = query;
   const wantsMore = hasNextPage && !isFetching && !error && data.length < ENOUGH;

@@ -1,4 +1,5 @@
 import { describeApprovers } from "@engine/domain/approver-names.ts";
+import { andList } from "../ui/format.ts";
 import { ConnectCard } from "./connect-card.tsx";
 import "./chat.css";
 import { Button, Group, Text } from "@mantine/core";
@@ -36,7 +37,7 @@ export function InterruptCard({ interrupt, disabled, answer, onTooLate }: Props)
     return (
       <fieldset className="panel interrupt" aria-label="Waiting for another app" disabled={disabled || isPending}>
         <Text size="sm">
-          {interrupt.agent} waits for the app that began this turn to run {new Intl.ListFormat("en").format(names)}.
+          {interrupt.agent} waits for the app that began this turn to run {andList(names)}.
         </Text>
         <Group>
           <Button size="xs" variant="default" onClick={() => mutate({ type: "client_tools", dismissed: true })}>

@@ -1,6 +1,7 @@
 // An open conversation: its stored turns, and the live run followed from where they end. Sending a message, answering
 // an approval and reloading the page all end in the same step, `sync`.
 
+import { isOutage } from "@engine/client/errors.ts";
 import { EventFold } from "@engine/domain/event-fold.ts";
 import { replaceEqualDeep } from "@tanstack/react-query";
 import { api, type History, hasStatus, type Part, refresh } from "../api.ts";
@@ -11,7 +12,7 @@ const POLL_MILLISECONDS = 1500;
 const RETRY_MILLISECONDS = 2000;
 
 /** True if the engine could not be reached, or could not reach its database. Both pass by themselves. */
-const isAway = (error: unknown): boolean => hasStatus(error, 0, 502, 503, 504);
+const isAway = (error: unknown): boolean => isOutage(error) || hasStatus(error, 503);
 
 /** True if a conversation has been deleted, or is no longer shared with the user. */
 export const isGone = (error: unknown): boolean => hasStatus(error, 403, 404);

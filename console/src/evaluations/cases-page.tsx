@@ -1,9 +1,10 @@
-import { ActionIcon, Button } from "@mantine/core";
-import { FlaskConical, Pencil, Play, Plus } from "lucide-react";
+import { Button } from "@mantine/core";
+import { FlaskConical, Play, Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useParams } from "react-router";
 import { api, type Case } from "../api.ts";
 import { DeleteButton } from "../ui/delete-button.tsx";
+import { EditButton } from "../ui/edit-button.tsx";
 import { dotted } from "../ui/format.ts";
 import { Listing, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
@@ -50,9 +51,7 @@ export function CasesPage(): ReactNode {
             description={dotted(Object.keys(one.expect ?? {}).join(", ") || "No checks", one.message.slice(0, 300))}
             actions={
               <>
-                <ActionIcon aria-label={`Edit ${one.name}`} title="Edit" onClick={() => setOpen(one)}>
-                  <Pencil />
-                </ActionIcon>
+                <EditButton name={one.name} onClick={() => setOpen(one)} />
                 <DeleteButton
                   name={one.name}
                   consequence="Earlier evaluations keep their copy."

@@ -1,3 +1,4 @@
+import { randomId } from "@engine/client/random-id.ts";
 import { TextInput } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
@@ -30,7 +31,7 @@ export function RunDialog({ agentId, onClose }: { agentId: string; onClose(): vo
   const navigate = useNavigate();
   const draft = useDraft(`evaluate ${agentId}`, BLANK);
   // If an answer is lost, pressing the button again starts no second evaluation.
-  const [client_request_id] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const [client_request_id] = useState(randomId);
   async function start(): Promise<void> {
     const { repeats, max_usd } = draft.value;
     const sizes = { repeats: Number(repeats), max_usd: Number(max_usd) };

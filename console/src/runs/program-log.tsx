@@ -2,7 +2,7 @@
 import { Text, Title, type TitleOrder } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { ApiError, api, type LogItem } from "../api.ts";
+import { api, hasStatus, type LogItem } from "../api.ts";
 import { CodeBlock } from "../markdown/code-block.tsx";
 import { Fold } from "../ui/fold.tsx";
 import { Problem } from "../ui/states.tsx";
@@ -17,7 +17,7 @@ async function readLog(runId: string): Promise<LogItem[] | null> {
       else items.push(item);
     }
   } catch (error) {
-    if (error instanceof ApiError && error.status === 403) return null;
+    if (hasStatus(error, 403)) return null;
     throw error;
   }
   return items;

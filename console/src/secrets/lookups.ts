@@ -14,9 +14,8 @@ export async function allSecrets(search?: string): Promise<SecretView[]> {
 
 export const referenceTo = ({ team, name }: SecretView): string => `\${secret:${team ? `${team}/` : ""}${name}}`;
 
-/** Header values to suggest: each secret that the user may use, alone and as a bearer token. */
-export function useSecretValues(): string[] {
+/** A reference to each secret that the user may use, to suggest in a form. */
+export function useSecretReferences(): string[] {
   const { data = [] } = useQuery({ queryKey: ["secrets", "all"], queryFn: () => allSecrets() });
-  const references = data.filter(({ user }) => !user).map(referenceTo);
-  return [...references.map((reference) => `Bearer ${reference}`), ...references];
+  return data.filter(({ user }) => !user).map(referenceTo);
 }

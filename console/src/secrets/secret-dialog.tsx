@@ -1,11 +1,10 @@
 import { NativeSelect, PasswordInput, TagsInput, Textarea, TextInput } from "@mantine/core";
 import type { ClipboardEvent, ReactNode } from "react";
 import { ApiError, api, type SecretView } from "../api.ts";
-import { useMe } from "../shell/session.tsx";
 import { binder } from "../ui/bind.ts";
 import { fieldError } from "../ui/faults.ts";
 import { FormDialog } from "../ui/form-dialog.tsx";
-import { useTeams } from "../ui/lookups.ts";
+import { useOwnTeams } from "../ui/lookups.ts";
 import { useDraft } from "../ui/use-draft.ts";
 import { allSecrets, CHANGED_BY_SECRETS } from "./lookups.ts";
 
@@ -16,8 +15,7 @@ interface Props {
 }
 
 export function SecretDialog({ secret, onClose }: Props): ReactNode {
-  const { is_admin } = useMe();
-  const teams = useTeams().data?.filter(({ user_role }) => is_admin || user_role) ?? [];
+  const teams = useOwnTeams();
   const initial = { name: secret?.name ?? "", team: secret?.team ?? "", hosts: secret?.hosts ?? [], value: "" };
   // The value is never written to the browser's storage.
   const draft = useDraft(`secret ${initial.team}/${initial.name}`, initial, (typed) => ({ ...typed, value: "" }));

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { api, type SecretView } from "../api.ts";
 import { CopyButton } from "../ui/copy-button.tsx";
 import { DeleteButton } from "../ui/delete-button.tsx";
-import { dotted, relativeTime } from "../ui/format.ts";
+import { andList, dotted, relativeTime } from "../ui/format.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
 import { Row } from "../ui/row.tsx";
@@ -20,7 +20,7 @@ const EMPTY = {
 
 function usersOf({ used_by, used_by_hidden: hidden }: SecretView): string {
   const named = used_by.map(({ type, name }) => `the ${type === "mcp_server" ? "MCP server" : type} ${name}`);
-  return new Intl.ListFormat("en").format([...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])]);
+  return andList([...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])]);
 }
 
 function SecretRow({ secret, onReplace }: { secret: SecretView; onReplace(): void }): ReactNode {

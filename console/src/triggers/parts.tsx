@@ -1,5 +1,6 @@
 // What the list of triggers and a trigger's own page both show.
 
+import { randomId } from "@engine/client/random-id.ts";
 import { parseJson } from "@engine/common/exact-json.ts";
 import { Button, Textarea } from "@mantine/core";
 import { Play } from "lucide-react";
@@ -43,7 +44,7 @@ function RunNowDialog({ trigger, onClose }: { trigger: TriggerView; onClose(): v
   const navigate = useNavigate();
   const draft = useDraft(`run ${trigger.agent_id}/${trigger.id}`, { payload: "" });
   // If an answer is lost, pressing the button again starts no second turn.
-  const [client_request_id] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  const [client_request_id] = useState(randomId);
   async function run(): Promise<void> {
     const payload = trigger.webhook && payloadOf(draft.value.payload);
     await api.triggers.run(trigger.agent_id, trigger.id, { payload, client_request_id });

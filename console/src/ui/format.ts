@@ -41,6 +41,9 @@ export function cost(usage: Usage | null | undefined): string {
 export const inWords = (name: string): string =>
   name.replace(/[_.]/g, " ").replace(/^./, (first) => first.toUpperCase());
 
+/** Such as `a, b, and c`. */
+export const andList = (names: Iterable<string>): string => new Intl.ListFormat("en").format(names);
+
 export const dotted = (...parts: unknown[]): string => parts.filter(Boolean).join(" · ");
 
 /** Characters that reorder the text around them are spelt out, so that what is read is what would run. */
@@ -48,3 +51,6 @@ export const withVisibleBidi = (text: string): string =>
   text.replace(/\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 export const asJson = (value: unknown): string => withVisibleBidi(stringifyJson(value, null, 2));
+
+/** A string as it is, and any other value as JSON. */
+export const asText = (value: unknown): string => (typeof value === "string" ? value : asJson(value));

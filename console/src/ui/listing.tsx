@@ -10,6 +10,12 @@ import { Empty, type EmptyProps, type Loadable, Loaded, Problem } from "./states
 
 type Filters = Record<string, string | undefined>;
 
+/** The address's query once one filter is set. An empty value removes the filter. */
+export const withFilter = (filters: Record<string, string>, name: string, value: string | null): [string, string][] =>
+  Object.entries({ ...filters, [name]: value ?? "" }).filter(([, kept]) => kept);
+
+export const NO_MATCH: EmptyProps = { icon: SearchX, title: "Nothing matches", description: "Try a wider search." };
+
 interface Slice<Item> {
   items: Item[];
   has_more: boolean;
@@ -39,8 +45,7 @@ export function useList<Item>(
     refetchInterval,
   });
   function set(name: string, value: string | null): void {
-    const entries = Object.entries({ ...filters, [name]: value ?? "" }).filter(([, kept]) => kept);
-    setSearch(entries, { replace: name !== "page" });
+    setSearch(withFilter(filters, name, value), { replace: name !== "page" });
   }
   return { query, page, filters, set };
 }
@@ -59,6 +64,22 @@ export function SearchBox({ list, label }: { list: List<unknown>; label: string 
   return <SearchInput label={label} maw={360} search={{ text: typed ?? applied, setText }} />;
 }
 
+interface RowsProps {
+  query: Loadable<unknown>;
+  empty: EmptyProps;
+  children: ReactNode[];
+}
+
+/** The rows that were last read, under a notice if reading them again has failed. */
+export function Rows({ query, empty, children }: RowsProps): ReactNode {
+  return (
+    <>
+      <Problem error={query.error} title="This list may be out of date" retry={query.refetch} />
+      <div className="panel">{children.length > 0 ? <ul className="rows">{children}</ul> : <Empty {...empty} />}</div>
+    </>
+  );
+}
+
 interface ListingProps<Item> {
   list: List<Item>;
   empty: EmptyProps;
@@ -67,7 +88,7 @@ interface ListingProps<Item> {
 
 export function Listing<Item>({ list: { query, page, filters, set }, empty, children }: ListingProps<Item>): ReactNode {
   const isNarrowed = page > 1 || Object.keys(filters).length > 0;
-  const nothing = isNarrowed ? { icon: SearchX, title: "Nothing matches", description: "Try a wider search." } : empty;
+  const nothing = isNarrowed ? NO_MATCH : empty;
   const turn = (label: string, to: number, enabled: boolean): ReactNode => (
     <Button variant="default" size="xs" disabled={!enabled} onClick={() => set("page", String(to))}>
       {label}
@@ -77,10 +98,9 @@ export function Listing<Item>({ list: { query, page, filters, set }, empty, chil
     <Loaded query={query}>
       {({ items, has_more, total }) => (
         <Stack gap="sm">
-          <Problem error={query.error} title="This list may be out of date" retry={query.refetch} />
-          <div className="panel">
-            {items.length > 0 ? <ul className="rows">{items.map(children)}</ul> : <Empty {...nothing} />}
-          </div>
+          <Rows query={query} empty={nothing}>
+            {items.map(children)}
+          </Rows>
           {(page > 1 || has_more) && (
             <Group gap="xs" justify="flex-end">
               <Text size="sm" c="dimmed" mr="auto" role="status">

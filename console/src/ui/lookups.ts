@@ -1,6 +1,8 @@
 // What several pages need to know.
+
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { api, type Catalog, type ModelOption, type Picker, type Team } from "../api.ts";
+import { useMe } from "../shell/session.tsx";
 import { type Search, useSearch } from "./use-search.ts";
 
 export function useCatalog(): UseQueryResult<Catalog> {
@@ -15,6 +17,12 @@ export function useHarnessName(): (id: string) => string {
 
 export function useTeams(): UseQueryResult<Team[]> {
   return useQuery({ queryKey: ["teams"], queryFn: () => api.request<Team[]>("GET", "/api/dynamic-agents/teams") });
+}
+
+/** The teams in whose name the user may make something: their own, or all for an admin. */
+export function useOwnTeams(): Team[] {
+  const { is_admin } = useMe();
+  return useTeams().data?.filter(({ user_role }) => is_admin || user_role) ?? [];
 }
 
 /** The agents that the user can chat with. */

@@ -1,7 +1,7 @@
 import type { NotifyTarget as Target } from "@engine/domain/notify.ts";
 import { Autocomplete, Checkbox, Group, NativeSelect, TextInput } from "@mantine/core";
 import type { ReactNode } from "react";
-import { useSecretValues } from "../secrets/lookups.ts";
+import { useSecretReferences } from "../secrets/lookups.ts";
 import { ItemList } from "./item-list.tsx";
 
 const FORMATS = [
@@ -19,7 +19,7 @@ interface TargetProps {
 }
 
 function TargetInputs({ target, change, events }: TargetProps): ReactNode {
-  const secrets = useSecretValues().filter((value) => value.startsWith("$"));
+  const secrets = useSecretReferences();
   return (
     <>
       <div className="inputs">

@@ -1,11 +1,12 @@
 import { formatUsd } from "@engine/common/usd.ts";
-import { ActionIcon, Button, Group, Progress, Text, Title } from "@mantine/core";
+import { Button, Group, Progress, Text, Title } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { Pencil, Plus } from "lucide-react";
+import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type BudgetView } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
 import { DeleteButton } from "../ui/delete-button.tsx";
+import { EditButton } from "../ui/edit-button.tsx";
 import { dotted, relativeTime } from "../ui/format.ts";
 import { Row } from "../ui/row.tsx";
 import { Loaded } from "../ui/states.tsx";
@@ -36,9 +37,7 @@ function BudgetRow({ budget, onEdit }: { budget: BudgetView; onEdit?(): void }):
       actions={
         onEdit && (
           <>
-            <ActionIcon aria-label={`Edit ${id}`} title="Edit" onClick={onEdit}>
-              <Pencil />
-            </ActionIcon>
+            <EditButton name={id} onClick={onEdit} />
             <DeleteButton
               name={id}
               consequence="Model calls are no longer held to it."

@@ -1,10 +1,10 @@
-import { Button, Group, NativeSelect } from "@mantine/core";
+import { Group, NativeSelect } from "@mantine/core";
 import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/react-query";
-import { Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { useSearchParams } from "react-router";
 import { api, type Grouping, type UsageQuery, type UsageReport } from "../api.ts";
 import { useMe } from "../shell/session.tsx";
+import { CsvButton } from "../ui/csv-button.tsx";
 import { inWords } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Loaded, Problem } from "../ui/states.tsx";
@@ -49,16 +49,11 @@ export function UsagePage(): ReactNode {
   const grouped = useReport({ group_by, from, to });
   const choose = (changes: Record<string, string>): void =>
     setSearch({ period, by: group_by, ...changes }, { replace: true });
-  const csv = `/api/v1/usage?${new URLSearchParams({ group_by, from, to, format: "csv" })}`;
   return (
     <Page
       title="Usage"
       description={`${is_admin ? "Everyone's model calls" : "Your model calls, and those of the agents that you manage"}. Days are in UTC.`}
-      actions={
-        <Button component="a" href={csv} download variant="default" leftSection={<Download />}>
-          Download CSV
-        </Button>
-      }
+      actions={<CsvButton path="/api/v1/usage" query={{ group_by, from, to }} />}
     >
       <Group gap="xs">
         <NativeSelect

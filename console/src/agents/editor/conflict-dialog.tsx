@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useId, useState } from "react";
 import { api } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
-import { asJson } from "../../ui/format.ts";
+import { asText } from "../../ui/format.ts";
 import { Loaded } from "../../ui/states.tsx";
 import { draftOf } from "./draft.ts";
 import { DraftDiff } from "./draft-diff.tsx";
@@ -20,7 +20,7 @@ const SIDES: [Side, string][] = [
 
 function textOf(value: unknown): string {
   if (value == null || value === "") return "Not set";
-  return typeof value === "string" ? value : asJson(value);
+  return asText(value);
 }
 
 /** Neither side is chosen at first, so that nobody's change is dropped by a default. */

@@ -1,7 +1,7 @@
 import { Text, Title } from "@mantine/core";
 import { diffLines } from "diff";
 import { memo } from "react";
-import { asJson } from "../../ui/format.ts";
+import { asText } from "../../ui/format.ts";
 import { changedFields, type EditedAgent } from "./draft.ts";
 import { fieldLabel } from "./labels.ts";
 
@@ -10,7 +10,7 @@ const MOST_EDITS = 500;
 
 function linesOf(value: unknown): string {
   if (value == null || value === "") return "";
-  return `${typeof value === "string" ? value : asJson(value)}\n`;
+  return `${asText(value)}\n`;
 }
 
 export const DraftDiff = memo(({ before, after }: { before: EditedAgent; after: EditedAgent }) => {

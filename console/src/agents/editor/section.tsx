@@ -25,6 +25,14 @@ export function useTextField(field: "name" | "description" | "system_prompt"): o
   };
 }
 
+export function IssueIcon({ isWarning }: { isWarning: boolean }): ReactNode {
+  return isWarning ? (
+    <TriangleAlert role="img" aria-label="Warning" />
+  ) : (
+    <CircleAlert role="img" aria-label="Blocker" />
+  );
+}
+
 export function IssueLine({ issue, title }: { issue: Issue; title: string }): ReactNode {
   const { validation, warnings, fix } = useEditor();
   const remedy = validation.latest?.allowed_fixes.find(({ id }) => id === issue.fix_id);
@@ -32,7 +40,7 @@ export function IssueLine({ issue, title }: { issue: Issue; title: string }): Re
   const label = issueLabel(issue);
   return (
     <div className="issue" data-warning={isWarning || undefined}>
-      {isWarning ? <TriangleAlert role="img" aria-label="Warning" /> : <CircleAlert role="img" aria-label="Blocker" />}
+      <IssueIcon isWarning={isWarning} />
       <Group gap="4px 8px">
         {label !== title && `${label}: `}
         {issueText(issue)}

@@ -1,12 +1,14 @@
 // Everything that stands between the draft and a save, each with a link to its field.
+
 import { Anchor, Button, Group, Loader, Stack, Text } from "@mantine/core";
-import { CircleAlert, CircleCheck, Lock, TriangleAlert } from "lucide-react";
+import { CircleAlert, CircleCheck, Lock } from "lucide-react";
 import { type ReactNode, type Ref, useState } from "react";
 import { hasCode, type Issue } from "../../api.ts";
 import { count, dotted } from "../../ui/format.ts";
 import { Problem } from "../../ui/states.tsx";
 import { FixesDialog, safeFixes } from "./fixes-dialog.tsx";
 import { issueLabel, issueText, STEP_LABELS } from "./labels.ts";
+import { IssueIcon } from "./section.tsx";
 import { type Editor, useEditor } from "./use-editor.ts";
 import type { Steps } from "./use-steps.ts";
 
@@ -33,11 +35,7 @@ export function Summary({ ref, steps }: { ref: Ref<HTMLElement>; steps: Steps })
 
   const item = (issue: Issue): ReactNode => (
     <li key={issue.field_path + issue.message} className="issue" data-warning={warnings.includes(issue) || undefined}>
-      {warnings.includes(issue) ? (
-        <TriangleAlert role="img" aria-label="Warning" />
-      ) : (
-        <CircleAlert role="img" aria-label="Blocker" />
-      )}
+      <IssueIcon isWarning={warnings.includes(issue)} />
       <div>
         <Anchor component="button" type="button" ta="left" onClick={() => steps.reveal(issue)}>
           {STEP_LABELS[issue.step_id]}: {issueLabel(issue)}

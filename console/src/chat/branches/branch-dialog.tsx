@@ -1,10 +1,12 @@
+import { randomId } from "@engine/client/random-id.ts";
 import { withSubagents } from "@engine/domain/event-fold.ts";
 import { Alert, Checkbox, Text, Textarea } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { StartRun, TurnView } from "../../api.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
+import { andList } from "../../ui/format.ts";
 import { useDraft } from "../../ui/use-draft.ts";
-import { randomId, type Typed } from "../composer/use-sending.ts";
+import type { Typed } from "../composer/use-sending.ts";
 
 /** What the user has asked for, as it stood when they asked. */
 export interface Branching {
@@ -68,7 +70,7 @@ export function BranchDialog({ draftName, branching, waits, edit, regenerate, on
       )}
       {kind === "edit" && files.length > 0 && (
         <Checkbox
-          label={`Attach ${new Intl.ListFormat("en").format(files)} again`}
+          label={`Attach ${andList(files)} again`}
           checked={!dropsFiles}
           onChange={({ target }) => draft.change({ dropsFiles: !target.checked, requestId: undefined })}
         />

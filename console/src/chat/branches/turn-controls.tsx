@@ -1,4 +1,5 @@
 // The buttons that one turn has for its branches.
+import { randomId } from "@engine/client/random-id.ts";
 import { ActionIcon, Text } from "@mantine/core";
 import { ChevronLeft, ChevronRight, GitFork, History, Pencil, RefreshCw } from "lucide-react";
 import { type ReactNode, use, useState } from "react";
@@ -6,7 +7,6 @@ import type { AlreadyRan, TurnView } from "../../api.ts";
 import { Fold } from "../../ui/fold.tsx";
 import { Problem } from "../../ui/states.tsx";
 import { useAction } from "../../ui/use-action.ts";
-import { randomId } from "../composer/use-sending.ts";
 import { BranchControls } from "./branches.tsx";
 
 interface IconProps {

@@ -1,9 +1,11 @@
 // What is known of a message that has not simply been taken.
+
 import { Alert, Button, Group } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { InterruptView } from "../../api.ts";
 import { inPlainWords } from "../../ui/faults.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
+import { andList } from "../../ui/format.ts";
 import { Problem } from "../../ui/states.tsx";
 import type { Sending } from "./use-sending.ts";
 
@@ -34,7 +36,7 @@ function consequence(interrupt: InterruptView | null | undefined): string {
   if (interrupt?.interrupt_type === "form_input") return "If you send this, its form is closed unanswered.";
   if (interrupt?.interrupt_type === "client_tools") return "If you send this, the other app's results are not used.";
   const names = new Set(interrupt?.tool_approvals.map(({ tool_name }) => tool_name));
-  return `If you send this, ${new Intl.ListFormat("en").format(names) || "what it asked for"} will not run.`;
+  return `If you send this, ${andList(names) || "what it asked for"} will not run.`;
 }
 
 interface Props {

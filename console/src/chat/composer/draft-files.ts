@@ -1,5 +1,7 @@
 // The files of a message that is not sent yet. They are read as they are attached, so that the draft can keep them.
+
 import { useMutation } from "@tanstack/react-query";
+import { base64Of } from "../../ui/base64.ts";
 import { useDraft } from "../../ui/use-draft.ts";
 
 /** Well above what the engine passes to a model. Past it, the browser would stall on a request that is then refused. */
@@ -28,16 +30,10 @@ export interface DraftFiles {
   error: Error | null;
 }
 
-function read(file: File): Promise<DraftFile> {
+async function read(file: File): Promise<DraftFile> {
   const { name, type, size } = file;
   const mime_type = TEXT_FILE.test(name) ? "text/plain" : type || "application/octet-stream";
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () =>
-      resolve({ key: Math.random(), name, mime_type, size, data: String(reader.result).replace(/^[^,]*,?/, "") });
-    reader.onerror = () => reject(new Error(`${name} could not be read. If it is a folder, attach the files in it.`));
-    reader.readAsDataURL(file);
-  });
+  return { key: Math.random(), name, mime_type, size, data: await base64Of(file) };
 }
 
 function storable(files: DraftFile[]): DraftFile[] {

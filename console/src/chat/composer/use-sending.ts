@@ -1,5 +1,7 @@
 // Sends a draft once, also when the connection fails between the request and its answer.
+
 import { type ApiError, isOutage } from "@engine/client/errors.ts";
+import { randomId } from "@engine/client/random-id.ts";
 import { Patience } from "@engine/client/retry.ts";
 import { useEffect, useRef, useState } from "react";
 import { useAction } from "../../ui/use-action.ts";
@@ -35,9 +37,6 @@ export interface Sending {
 }
 
 export const useMessageDraft = (draftKey: string): Draft<Typed> => useDraft(`message ${draftKey}`, { text: "" });
-
-/** `randomUUID` is missing from pages that are served without TLS. */
-export const randomId = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export function useSending(typed: Draft<Typed>, files: DraftFiles, send: Send): Sending {
   const [isRetrying, setRetrying] = useState(false);

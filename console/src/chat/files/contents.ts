@@ -1,5 +1,7 @@
 // A file's bytes, from a draft or from the engine.
+
 import { api } from "../../api.ts";
+import { bytesOf } from "../../ui/base64.ts";
 
 export type FileSource = { data: string } | { id: string; conversation_id: string; agent_id: string };
 
@@ -7,13 +9,6 @@ export type FileSource = { data: string } | { id: string; conversation_id: strin
 export const isPicture = (type: string): boolean => /^image\/(png|jpeg|gif|webp)$/.test(type);
 
 export const isText = (type: string): boolean => /^text\/|^application\/(json|xml|yaml)$/.test(type);
-
-export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
-  const binary = atob(base64);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  return bytes;
-}
 
 export async function readContents(source: FileSource): Promise<Blob> {
   if ("data" in source) return new Blob([bytesOf(source.data)]);

@@ -1,7 +1,7 @@
 import { Autocomplete, Text, Textarea, TextInput } from "@mantine/core";
 import { type ReactNode, useState } from "react";
 import type { AgentView } from "../../../api.ts";
-import { useSecretValues } from "../../../secrets/lookups.ts";
+import { useSecretReferences } from "../../../secrets/lookups.ts";
 import { binder } from "../../../ui/bind.ts";
 import { ItemList } from "../../../ui/item-list.tsx";
 import { isWithin } from "../labels.ts";
@@ -46,7 +46,8 @@ function toEntry(typed: Host): Entry | undefined {
 const toNetwork = (hosts: Host[]): Entry[] => hosts.flatMap((host) => toEntry(host) ?? []);
 
 function Headers({ headers, onChange }: Pick<Host, "headers"> & { onChange(next: Host["headers"]): void }): ReactNode {
-  const secrets = useSecretValues();
+  const references = useSecretReferences();
+  const secrets = [...references.map((reference) => `Bearer ${reference}`), ...references];
   return (
     <ItemList noun="header" items={headers} blank={{ name: "", value: "" }} onChange={onChange}>
       {(header, change) => {

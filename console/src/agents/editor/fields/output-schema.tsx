@@ -1,7 +1,7 @@
 import { isJsonObject, parseJson } from "@engine/common/exact-json.ts";
 import { Textarea } from "@mantine/core";
 import { type ReactNode, useState } from "react";
-import { asJson } from "../../../ui/format.ts";
+import { asText } from "../../../ui/format.ts";
 import type { EditedAgent } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -19,8 +19,7 @@ function schemaOf(text: string): Schema | string {
   }
 }
 
-const textOf = (schema: Schema | string): string =>
-  typeof schema === "string" ? schema : schema ? asJson(schema) : "";
+const textOf = (schema: Schema | string): string => (schema ? asText(schema) : "");
 
 export function OutputSchema(): ReactNode {
   const { draft, change } = useEditor();

@@ -2,7 +2,7 @@ import { Autocomplete, Checkbox, NativeSelect, TagsInput, Textarea, TextInput } 
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { type AgentView, api } from "../../../api.ts";
-import { useSecretValues } from "../../../secrets/lookups.ts";
+import { useSecretReferences } from "../../../secrets/lookups.ts";
 import { ItemList } from "../../../ui/item-list.tsx";
 import { issueText, isWithin } from "../labels.ts";
 import { Section, useIssues } from "../section.tsx";
@@ -44,7 +44,7 @@ interface InputProps {
 }
 
 function SenderInput({ trigger: { webhook }, change, errorOn }: InputProps): ReactNode {
-  const secrets = useSecretValues().filter((value) => !value.startsWith("Bearer "));
+  const secrets = useSecretReferences();
   const accounts = useQuery({
     queryKey: ["keys", "handles"],
     queryFn: () => api.serviceAccounts.list({ page_size: 100 }),
