@@ -5,12 +5,13 @@ import { Fragment, type ReactNode, useState } from "react";
 import { useParams } from "react-router";
 import { api, type CaseResult, type Evaluation, refresh, type Trial } from "../api.ts";
 import { cost, count, dotted } from "../ui/format.ts";
+import { Grid } from "../ui/grid.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded, Problem } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { useAction } from "../ui/use-action.ts";
 import { Warnings } from "../ui/warnings.tsx";
-import { Grid, Report } from "./parts.tsx";
+import { Report } from "./report.tsx";
 import { SideBySide } from "./side-by-side.tsx";
 import { useEvaluation } from "./use-evaluation.ts";
 

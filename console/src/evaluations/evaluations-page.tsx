@@ -5,9 +5,9 @@ import { api, type Evaluation } from "../api.ts";
 import { count, dotted, relativeTime } from "../ui/format.ts";
 import { Listing, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
+import { evaluationPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Status } from "../ui/status.tsx";
-import { evaluationPath } from "./parts.tsx";
 
 const EMPTY = {
   icon: FlaskConical,

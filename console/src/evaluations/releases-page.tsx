@@ -6,12 +6,12 @@ import { api, type Release } from "../api.ts";
 import { binder } from "../ui/bind.ts";
 import { FormDialog } from "../ui/form-dialog.tsx";
 import { cost, dotted, relativeTime } from "../ui/format.ts";
+import { Grid } from "../ui/grid.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { useDraft } from "../ui/use-draft.ts";
 import { Warnings } from "../ui/warnings.tsx";
-import { Grid } from "./parts.tsx";
 
 type Version = Release["versions"][number];
 

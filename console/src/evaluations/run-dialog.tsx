@@ -6,8 +6,8 @@ import { api, type Variant } from "../api.ts";
 import { binder } from "../ui/bind.ts";
 import { FormDialog } from "../ui/form-dialog.tsx";
 import { dotted } from "../ui/format.ts";
+import { evaluationPath } from "../ui/paths.ts";
 import { useDraft } from "../ui/use-draft.ts";
-import { evaluationPath } from "./parts.tsx";
 
 const BLANK = { version: "", model: "", harness: "", repeats: "1", max_usd: "10" };
 

@@ -1,4 +1,5 @@
 // Where a notification's link leads: one question, also once it has been answered.
+
 import { describeDecision } from "@engine/domain/interrupt.ts";
 import { Alert, Button } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
@@ -10,8 +11,8 @@ import { type LateAnswer, TooLate } from "../chat/too-late.tsx";
 import { Page } from "../ui/page.tsx";
 import { runPath } from "../ui/paths.ts";
 import { Loaded } from "../ui/states.tsx";
+import { answerTo } from "./answer.ts";
 import { ApprovalContext } from "./approval-context.tsx";
-import { answerTo } from "./approvals-page.tsx";
 
 function Details({ approval }: { approval: ApprovalDetails }): ReactNode {
   const { run, interrupt, can_answer, decisions } = approval;

@@ -2,7 +2,7 @@ import { Anchor, Button } from "@mantine/core";
 import { Inbox } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
-import { type Approval, api, type ResumeData, refresh } from "../api.ts";
+import { type Approval, api } from "../api.ts";
 import { InterruptCard } from "../chat/interrupt-card.tsx";
 import { type LateAnswer, TooLate } from "../chat/too-late.tsx";
 import { useMe } from "../shell/session.tsx";
@@ -11,6 +11,7 @@ import { Page } from "../ui/page.tsx";
 import { chatPath, runPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Time } from "../ui/time.tsx";
+import { answerTo } from "./answer.ts";
 import { ApprovalContext } from "./approval-context.tsx";
 
 type Late = LateAnswer & { chat: string };
@@ -19,13 +20,6 @@ interface Props {
   approval: Approval;
   onTooLate(late: Late): void;
 }
-
-export const answerTo =
-  ({ run: { agent_id, conversation_id }, interrupt: { interrupt_id } }: Approval) =>
-  (resume_data: ResumeData): Promise<unknown> =>
-    api.runs
-      .resume({ agent_id, conversation_id, interrupt_id, resume_data })
-      .finally(() => refresh("approvals", "conversations"));
 
 function Waiting({ approval, onTooLate }: Props): ReactNode {
   const { run, interrupt } = approval;

@@ -13,7 +13,8 @@ import { agentPath, chatPath, runPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Warnings } from "../ui/warnings.tsx";
-import { localTime, Outcome, REFRESH_MILLISECONDS, RunNow, sourceOf } from "./parts.tsx";
+import { localTime, Outcome, REFRESH_MILLISECONDS, sourceOf } from "./parts.tsx";
+import { RunNow } from "./run-now.tsx";
 
 const EMPTY = { icon: History, title: "No events yet", description: "Each tick and each delivery is listed here." };
 const SOURCES = { schedule: "Tick", webhook: "Delivery", manual: "Run now" };

@@ -6,8 +6,10 @@ import { api, type TriggerView } from "../api.ts";
 import { dotted, relativeTime } from "../ui/format.ts";
 import { Listing, SearchBox, useList } from "../ui/listing.tsx";
 import { Page } from "../ui/page.tsx";
+import { triggerPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
-import { localTime, Outcome, REFRESH_MILLISECONDS, RunNow, sourceOf, triggerPath } from "./parts.tsx";
+import { localTime, Outcome, REFRESH_MILLISECONDS, sourceOf } from "./parts.tsx";
+import { RunNow } from "./run-now.tsx";
 
 const EMPTY = {
   icon: Zap,

@@ -74,11 +74,9 @@ export function UsagePage(): ReactNode {
           <>
             <Problem error={daily.error} title="These figures may be out of date" retry={daily.refetch} />
             <DailyChart report={report} />
-            <div className="panel">
-              <Loaded query={grouped} compact>
-                {(rows) => <Breakdown report={rows} />}
-              </Loaded>
-            </div>
+            <Loaded query={grouped} compact>
+              {(rows) => <Breakdown report={rows} />}
+            </Loaded>
             <Budgets />
             <AllowedModels />
           </>

@@ -1,6 +1,5 @@
 import { Button, Code, Group, TagsInput, Text, Textarea } from "@mantine/core";
 import type { ReactNode } from "react";
-import { FailedRuns } from "../../../runs/failed-runs.tsx";
 import { selectionOf, withKey } from "../draft.ts";
 import { Section } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -62,16 +61,6 @@ export function Program(): ReactNode {
           </Button>
         </Group>
       )}
-    </Section>
-  );
-}
-
-export function ProgramFailures(): ReactNode {
-  const { stored, readOnly } = useEditor();
-  if (!stored || readOnly) return null;
-  return (
-    <Section title="Failed runs" description="The latest, of any user, with what the program logged.">
-      <FailedRuns agentId={stored._id} />
     </Section>
   );
 }

@@ -3,13 +3,14 @@ import { Button, Group, Textarea } from "@mantine/core";
 import { Sparkles } from "lucide-react";
 import { lazy, type ReactNode, Suspense } from "react";
 import { api, type SuggestedText } from "../../../api.ts";
+import { FailedRuns } from "../../../runs/failed-runs.tsx";
 import { Fold } from "../../../ui/fold.tsx";
 import { Problem } from "../../../ui/states.tsx";
 import { useAction } from "../../../ui/use-action.ts";
 import { useDraft } from "../../../ui/use-draft.ts";
 import { DraftDiff } from "../draft-diff.tsx";
 import { OutputSchema } from "../fields/output-schema.tsx";
-import { Program, ProgramFailures } from "../fields/program.tsx";
+import { Program } from "../fields/program.tsx";
 import { issueLabel } from "../labels.ts";
 import { IssueLine, Section, useIssues, useTextField } from "../section.tsx";
 import { useEditor } from "../use-editor.ts";
@@ -69,6 +70,16 @@ function Suggestion(): ReactNode {
           </Group>
         </>
       )}
+    </Section>
+  );
+}
+
+function ProgramFailures(): ReactNode {
+  const { stored, readOnly } = useEditor();
+  if (!stored || readOnly) return null;
+  return (
+    <Section title="Failed runs" description="The latest, of any user, with what the program logged.">
+      <FailedRuns agentId={stored._id} />
     </Section>
   );
 }

@@ -1,38 +1,9 @@
-// What the pages of evaluations share.
 import { describeRate } from "@engine/domain/evaluation-words.ts";
 import { Table } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Evaluation } from "../api.ts";
 import { cost, dotted, duration, tokens } from "../ui/format.ts";
-
-export const evaluationPath = (id: string): string => `/evaluations/${encodeURIComponent(id)}`;
-
-export function Grid({
-  label,
-  headings,
-  children,
-}: {
-  label: string;
-  headings: string[];
-  children: ReactNode;
-}): ReactNode {
-  return (
-    <div className="panel">
-      <Table.ScrollContainer minWidth={480} type="native" tabIndex={0} role="region" aria-label={label}>
-        <Table horizontalSpacing="md">
-          <Table.Thead>
-            <Table.Tr>
-              {headings.map((heading, at) => (
-                <Table.Th key={at}>{heading}</Table.Th>
-              ))}
-            </Table.Tr>
-          </Table.Thead>
-          <Table.Tbody>{children}</Table.Tbody>
-        </Table>
-      </Table.ScrollContainer>
-    </div>
-  );
-}
+import { Grid } from "../ui/grid.tsx";
 
 export function Report({ variants }: Pick<Evaluation, "variants">): ReactNode {
   const headings = ["Variant", "Pass rate (95%)", "Passed", "Failed", "Errors", "Cost", "Tokens", "Median time"];
