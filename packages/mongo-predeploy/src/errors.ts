@@ -18,9 +18,11 @@ export const ServerCode = {
   indexOptionsConflict: 85,
   indexKeySpecsConflict: 86,
   documentValidationFailure: 121,
+  cannotIndexParallelArrays: 171,
   transactionTooLarge: 388,
   duplicateKey: 11000,
   interrupted: 11601,
+  cannotExtractGeoKeys: 16755,
 } as const;
 
 /** The host is unreachable, shutting down, or no longer the primary. */

@@ -1,8 +1,9 @@
 export { type CommandLineDefaults, runCommandLine } from "./cli/main.ts";
 export type { ScriptContext, Walk } from "./data/scripts.ts";
 export { MigrationFailure, Refusal } from "./errors.ts";
-export { init, newMigration } from "./files/authoring.ts";
+export { newMigration } from "./files/blank.ts";
 export type { Definition, IndexDefinition } from "./files/definition.ts";
+export { init } from "./files/init.ts";
 export { loadMigrations, lock, type Migration, verify } from "./files/migrations.ts";
 export { newRename, type RenameStep } from "./files/rename.ts";
 export { type Finding, type Review, review } from "./files/review.ts";

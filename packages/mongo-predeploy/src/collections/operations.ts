@@ -1,5 +1,5 @@
 // Creates a collection, or sets its validator, level and action.
-import { Binary, BSON, type Db } from "mongodb";
+import { Binary, BSON } from "mongodb";
 import { decodeExactly, entriesOf, fieldOf } from "../documents.ts";
 import { hasCode, ServerCode } from "../errors.ts";
 import type { CollectionDefinition } from "../files/definition.ts";
@@ -101,20 +101,4 @@ async function setRules({ store, lease }: Run, collection: string, rules: Rules)
   if (Object.keys(rules).length === 0) return;
   await lease.renew();
   await store.db.command({ collMod: collection, ...rules, writeConcern: { w: "majority" } });
-}
-
-interface Privilege {
-  resource: { db?: string; collection?: string; anyResource?: true };
-  actions: string[];
-}
-
-/** The `readWrite` role may not run `collMod`. On a server without logins, anyone may. */
-export async function mayModify(db: Db, collection: string): Promise<boolean> {
-  const { authInfo } = await db.command({ connectionStatus: 1, showPrivileges: true });
-  const covers = ({ resource, actions }: Privilege): boolean =>
-    actions.some((action) => action === "collMod" || action === "anyAction") &&
-    (resource.anyResource ??
-      ([db.databaseName, ""].some((name) => name === resource.db) &&
-        [collection, ""].some((name) => name === resource.collection)));
-  return authInfo.authenticatedUsers.length === 0 || authInfo.authenticatedUserPrivileges.some(covers);
 }

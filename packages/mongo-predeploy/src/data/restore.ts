@@ -173,7 +173,13 @@ function restorationOf(
 
 /** A failed validation, a duplicate key, or keys that an index cannot hold. */
 function isRejection(error: unknown): error is MongoServerError {
-  return hasCode(error, ServerCode.documentValidationFailure, ServerCode.duplicateKey, 171, 16755);
+  return hasCode(
+    error,
+    ServerCode.documentValidationFailure,
+    ServerCode.duplicateKey,
+    ServerCode.cannotIndexParallelArrays,
+    ServerCode.cannotExtractGeoKeys,
+  );
 }
 
 function leaveOut({ collection, before }: Saved, reason: string): LeftOut {

@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { lackingCopy } from "../data/copies.ts";
 import { entriesOf, fieldOf } from "../documents.ts";
 import { Refusal } from "../errors.ts";
-import { idFor, write } from "./authoring.ts";
 import { definitionSchema } from "./definition.ts";
 import { readExtendedJson } from "./extended-json.ts";
 import { type MigrationFile, readFolder } from "./folder.ts";
 import { verifyLockFile } from "./lock-file.ts";
+import { idFor, write } from "./writing.ts";
 
 export interface RenameStep {
   written: string[];

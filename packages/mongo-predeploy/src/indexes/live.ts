@@ -44,6 +44,10 @@ export async function listIndexes(db: Db, collection: string): Promise<LiveIndex
     .filter(({ name, options }) => name !== "_id_" && !options.clustered);
 }
 
+export async function findIndex(db: Db, collection: string, name: string): Promise<LiveIndex | undefined> {
+  return (await listIndexes(db, collection)).find((index) => index.name === name);
+}
+
 /** The index with some options replaced. `undefined` takes one away. */
 export function withOptions<Index extends IndexShape>(index: Index, changes: object): Index {
   const options = Object.entries({ ...index.options, ...changes }).filter(([, value]) => value !== undefined);

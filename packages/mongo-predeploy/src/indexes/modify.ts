@@ -8,7 +8,7 @@ import type { Step } from "../run/steps.ts";
 import { type IndexSettings, type Outcome, readRecords } from "../state/store.ts";
 import { serverNameOf, settingsOf } from "./expected.ts";
 import { isShorter, ttlOf } from "./expiry.ts";
-import { type IndexShape, type LiveIndex, listIndexes } from "./live.ts";
+import { findIndex, type IndexShape, type LiveIndex } from "./live.ts";
 import { IndexOperations } from "./operations.ts";
 
 /** What the step sets: the file's options, or on a down what they replaced. A TTL of `undefined` removes the TTL. */
@@ -45,7 +45,7 @@ export async function modifyIndex(
 ): Promise<Outcome> {
   const { collection, name: declaredName, options } = definition;
   const name = journal.index?.name ?? serverNameOf(await readRecords(run.store), collection, declaredName);
-  const live = await findIndex(run, collection, name);
+  const live = await findIndex(run.store.db, collection, name);
   const obstacle = whyNotModifiable(step, definition, live);
   if (obstacle || !live) throw new Error(obstacle);
 
@@ -67,7 +67,7 @@ export async function undoModifyIndex(
   const original = originalIn(journal.index?.original);
   if (!original || !journal.index?.changed) return;
   const { collection, name } = journal.index;
-  const live = await findIndex(run, collection, name);
+  const live = await findIndex(run.store.db, collection, name);
   const wanted = wantedSettings(step, definition);
   if (live && !removesTtl(wanted, live)) return setInPlace(run, step, collection, live, wanted);
 
@@ -102,8 +102,4 @@ function originalIn(bytes: Binary | undefined): Omit<IndexShape, "name"> | undef
   const original = decodeExactly(bytes.value());
   const options = Object.fromEntries(entriesOf(fieldOf(original, "options")));
   return { key: fieldOf(original, "key") as OrderedDocument, options };
-}
-
-async function findIndex({ store }: Run, collection: string, name: string): Promise<LiveIndex | undefined> {
-  return (await listIndexes(store.db, collection)).find((index) => index.name === name);
 }

@@ -8,7 +8,7 @@ import { isStandalone } from "../state/cluster.ts";
 import { type IndexRecord, type Outcome, readRecords } from "../state/store.ts";
 import { hasSameKey, isAsDeclared, signatureOf } from "./compare.ts";
 import { standingIndexes } from "./expected.ts";
-import { describeIndex, type LiveIndex, listIndexes } from "./live.ts";
+import { describeIndex, findIndex, type LiveIndex, listIndexes } from "./live.ts";
 
 export function indexRecordOf(
   { collection, name }: Pick<IndexDefinition, "collection" | "name">,
@@ -152,8 +152,8 @@ export class IndexOperations {
       .catch(ignoring(ServerCode.indexNotFound, ServerCode.namespaceNotFound));
   }
 
-  async #named(name: string): Promise<LiveIndex | undefined> {
-    return (await listIndexes(this.#run.store.db, this.#definition.collection)).find((index) => index.name === name);
+  #named(name: string): Promise<LiveIndex | undefined> {
+    return findIndex(this.#run.store.db, this.#definition.collection, name);
   }
 
   #note(changes: Partial<IndexRecord>): Promise<void> {

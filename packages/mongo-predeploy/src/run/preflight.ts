@@ -1,7 +1,9 @@
 // Everything that can be refused without counting documents, checked before the first step changes anything.
+
 import { type Db, type Document, MongoServerError } from "mongodb";
 import { defaultRules, type LiveCollection, readCollection, rulesIn, rulesToChange } from "../collections/live.ts";
-import { mayModify, whyNotAsDeclared } from "../collections/operations.ts";
+import { whyNotAsDeclared } from "../collections/operations.ts";
+import { mayModify } from "../collections/privileges.ts";
 import { refuseMisspelling } from "../data/misspelling.ts";
 import { entriesOfRun } from "../data/saved.ts";
 import { importScript } from "../data/scripts.ts";
@@ -9,7 +11,7 @@ import { hasCode, isFailover, Refusal, ServerCode } from "../errors.ts";
 import { copiesOf, isIndexDefinition } from "../files/definition.ts";
 import type { Migration } from "../files/migrations.ts";
 import { isShorter, ttlOf } from "../indexes/expiry.ts";
-import { listIndexes } from "../indexes/live.ts";
+import { findIndex } from "../indexes/live.ts";
 import { type ExpectedBinding, readBinding, requireBinding } from "../state/binding.ts";
 import { describeCollection } from "../state/collections.ts";
 import type { Store } from "../state/store.ts";
@@ -52,7 +54,7 @@ async function checkRestore({ db, saved }: Store, { action, migration, record }:
   }
   if (action !== "restore" || !record?.expiry) return;
   const { collection, name, seconds } = record.expiry;
-  const live = (await listIndexes(db, collection)).find((index) => index.name === name);
+  const live = await findIndex(db, collection, name);
   if (isShorter(seconds, ttlOf(live))) return;
   throw new Refusal(
     `The TTL of ${name} on ${collection} would delete those documents again. Undo or lengthen it first.`,

@@ -2,7 +2,7 @@ import { collectionDrift } from "../collections/live.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import { hasLockFile, verifyLockFile } from "../files/lock-file.ts";
 import { loadMigrations } from "../files/migrations.ts";
-import { indexDrift } from "../indexes/expected.ts";
+import { indexDrift } from "../indexes/drift.ts";
 import { liveWriters, type Writer } from "../service/writers.ts";
 import { type Binding, bindingMismatches, type ExpectedBinding, readBinding } from "../state/binding.ts";
 import { fingerprintOf, hello } from "../state/cluster.ts";

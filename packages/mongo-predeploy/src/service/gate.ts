@@ -1,7 +1,7 @@
 // The readiness gate. It guards only the start: a passing fault must not take every pod out of service at once.
 import { messageOf } from "../errors.ts";
 import { loadMigrations, type Migration } from "../files/migrations.ts";
-import { indexDrift } from "../indexes/expected.ts";
+import { indexDrift } from "../indexes/drift.ts";
 import type { FolderOptions } from "../run/context.ts";
 import { conflictsOf, contractsAgainst, pendingOf } from "../state/records.ts";
 import { openStore, readRecords, type Store } from "../state/store.ts";

@@ -1,45 +1,15 @@
-// Writes migration files: the next blank one, and those for the collections and indexes that a database has already.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join, relative, sep } from "node:path";
-import { fileURLToPath } from "node:url";
+// Writes the first migrations of a database that has collections and indexes already.
+
+import { mkdirSync } from "node:fs";
 import { defaultRules, type LiveCollection, readCollection, rulesToChange } from "../collections/live.ts";
-import { documentOf, entriesOf, fieldOf, plainNumber, toExtendedJson } from "../documents.ts";
-import { Refusal } from "../errors.ts";
+import { documentOf, entriesOf, fieldOf, plainNumber } from "../documents.ts";
 import { isAsDeclared } from "../indexes/compare.ts";
 import { type LiveIndex, listIndexes } from "../indexes/live.ts";
 import type { FolderOptions } from "../run/context.ts";
-import { type Definition, definitionSchema, isIndexDefinition } from "./definition.ts";
+import { definitionSchema, isIndexDefinition } from "./definition.ts";
 import { readFolder } from "./folder.ts";
 import { defineAll } from "./migrations.ts";
-
-const blankIndex = { collection: "", name: "", key: {}, options: {} };
-const blanks: Record<Definition["kind"], object> = {
-  createIndex: blankIndex,
-  dropIndex: blankIndex,
-  modifyIndex: { collection: "", name: "", options: {} },
-  collection: { collection: "", options: {} },
-  backfill: { collection: "", filter: {}, update: { $set: {} }, irreversible: "" },
-  unsetFields: { collection: "", fields: [] },
-  compensate: { collection: "", filter: {}, update: { $unset: {} } },
-  script: {},
-};
-
-const blankScript = `/** @param {import("mongo-predeploy").ScriptContext} context */
-export async function up({ walk }) {
-  await walk({ collection: "", filter: {}, update: (document) => ({ $set: {} }) });
-}
-`;
-
-/** Starts the next migration, and returns the paths of the files that it wrote. */
-export function newMigration(dir: string, name: string, kind = "createIndex"): string[] {
-  if (!Object.hasOwn(blanks, kind)) throw new Refusal(`"${kind}" is not one of ${Object.keys(blanks).join(", ")}.`);
-  mkdirSync(dir, { recursive: true });
-  const id = idFor(readFolder(dir).length + 1, name);
-  if (kind !== "script") return [write(dir, id, { kind, description: "", ...blanks[kind as Definition["kind"]] })];
-  const module = `${id}.mjs`;
-  writeFileSync(join(dir, module), blankScript, { flag: "wx" });
-  return [write(dir, id, { kind, description: "", module }), join(dir, module)];
-}
+import { idFor, write } from "./writing.ts";
 
 export interface Initialised {
   written: string[];
@@ -121,27 +91,4 @@ function declarationOf({ key, options: listed, defaultCollation }: LiveIndex): o
     return field === "_ftsx" ? [] : [[field, plainNumber(type)]];
   });
   return { key: documentOf(fields), ...(Object.keys(options).length > 0 && { options }) };
-}
-
-export function idFor(version: number, name: string): string {
-  const words = name
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "")
-    .match(/[A-Za-z\d]+/g) ?? ["migration"];
-  return `${String(version).padStart(4, "0")}_${words.join("_").slice(0, 100)}`;
-}
-
-export function write(dir: string, id: string, definition: object, flag = "wx"): string {
-  const path = join(dir, `${id}.json`);
-  const lines = entriesOf({ ...schemaReference(dir), ...definition }).map(
-    ([key, value]) => `  ${JSON.stringify(key)}: ${toExtendedJson(value)}`,
-  );
-  writeFileSync(path, `{\n${lines.join(",\n")}\n}\n`, { flag });
-  return path;
-}
-
-/** Only where this package is installed inside the project, since the path has to hold on other machines. */
-function schemaReference(dir: string): object {
-  const schema = fileURLToPath(new URL("../../migration.schema.json", import.meta.url));
-  return schema.startsWith(process.cwd() + sep) ? { $schema: relative(dir, schema).replaceAll(sep, "/") } : {};
 }
