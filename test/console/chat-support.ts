@@ -2,6 +2,8 @@ import { button, field, messages, TICKETS } from "./support.ts";
 
 export const call = (name, args) => ({ name, args });
 export const close = (id) => ({ calls: [call("tickets_close", { id })] });
+export const LOOKUP = { calls: [call("tickets_lookup", { text: "outage" })] };
+export const reply = (text) => ({ chunks: [text] });
 export const answer = (page) => messages(page).locator(".markdown").last();
 export const composer = (page) => field(page, "Message");
 export const WITH_FORMS = { ...TICKETS, builtin_tools: { request_user_input: { enabled: true } } };

@@ -1,4 +1,3 @@
-import { expect } from "vitest";
 import { AGENTS, data, draft, put } from "../console-api/support.ts";
 import { button, signIn, textOf } from "./support.ts";
 
@@ -7,8 +6,6 @@ export const VALIDATE = "**/harnesses/validate";
 export const summary = (page) => page.getByRole("region", { name: "Summary" });
 export const step = (page, name) => page.getByRole("tab", { name }).click();
 export const harness = (page, name) => page.getByRole("radio", { name });
-export const isFocused = (locator) =>
-  expect.poll(() => locator.evaluate((node) => node === document.activeElement)).toBe(true);
 
 /** Signs a new user in, at an agent of their own. `saveElsewhere` edits it as a second editor would. */
 export async function openEditor(fields = {}, rights = {}) {

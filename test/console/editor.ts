@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { AGENTS, data } from "../console-api/support.ts";
-import { harness, isFocused, openEditor, save, step, summary, VALIDATE } from "./editor-support.ts";
+import { harness, openEditor, save, step, summary, VALIDATE } from "./editor-support.ts";
+import { isFocused } from "./keyboard.ts";
 import { audit, button, dialog, field, gone, link, messages, say, shown, signIn, textOf, world } from "./support.ts";
 
 const CATALOG = `**${AGENTS}/harnesses`;

@@ -84,10 +84,10 @@ export async function newPage(origin = world.replica.url, issuer = origin) {
   return page;
 }
 
-/** `api` calls the engine as the same user. */
-export async function signIn({ name = uniqueId("user"), ...rights } = {}) {
+/** `api` calls the engine as the same user. `issuer` is another origin that the page may visit. */
+export async function signIn({ name = uniqueId("user"), issuer = undefined, ...rights } = {}) {
   const { engine, url, as } = world.replica;
-  const page = await newPage();
+  const page = await newPage(url, issuer);
   await page.request.get(await signInLink(engine, url, name, rights));
   return { page, name, api: as(name.toLowerCase()) };
 }

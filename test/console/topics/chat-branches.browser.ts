@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { answer } from "../chat-support.ts";
+import { answer, reply } from "../chat-support.ts";
 import {
   audit,
   button,
@@ -17,8 +17,6 @@ import {
   textOf,
   world,
 } from "../support.ts";
-
-const reply = (text) => ({ chunks: [text] });
 
 describeConsole("branches", () => {
   test("a turn is regenerated, edited, switched back to, carried on and forked, and no call runs twice", async () => {

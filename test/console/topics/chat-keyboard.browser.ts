@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { answer, call, close, composer, gate, textFile, WITH_FORMS } from "../chat-support.ts";
+import { answer, call, close, composer, gate, LOOKUP, textFile, WITH_FORMS } from "../chat-support.ts";
+import { isFocused, moveFocus } from "../keyboard.ts";
 import {
   button,
   describeConsole,
@@ -16,21 +17,14 @@ import {
 
 const MOST_PRESSES = 40;
 
-const hasFocus = (control) => control.evaluate((node) => node === document.activeElement);
-
 /** Moves the focus to a control by `key` alone, and then presses `then` on it. */
 async function reach(control, key, then = "Enter") {
-  const { keyboard } = control.page();
-  await shown(control);
-  for (let presses = 0; !(await hasFocus(control)); presses++) {
-    expect(presses, `${key} does not reach ${control}`).toBeLessThan(MOST_PRESSES);
-    await keyboard.press(key);
-  }
-  if (then) await keyboard.press(then);
+  await moveFocus(control, key, MOST_PRESSES);
+  if (then) await control.page().keyboard.press(then);
 }
 
 async function write(page, text) {
-  await expect.poll(() => hasFocus(composer(page))).toBe(true);
+  await isFocused(composer(page));
   await expect.poll(() => composer(page).isEditable()).toBe(true);
   await page.keyboard.type(text);
   await page.keyboard.press("Enter");
@@ -42,7 +36,7 @@ describeConsole("a chat by keyboard alone", () => {
     const { release, open } = gate();
     const fields = [{ field_name: "notify", field_type: "multiselect", field_values: ["ops"], required: true }];
     world.stack.model.script(
-      { chunks: ["Looking."], calls: [call("tickets_lookup", { text: "outage" })], holdAfter: 1, release },
+      { chunks: ["Looking."], ...LOOKUP, holdAfter: 1, release },
       close(7),
       { calls: [call("request_user_input", { prompt: "Tell whom?", fields })] },
       { chunks: ["Half", " more"], holdAfter: 1 },
@@ -63,7 +57,7 @@ describeConsole("a chat by keyboard alone", () => {
     await reach(button(page, "Approve"), "Shift+Tab");
     await page.keyboard.press("Enter");
     await shown(field(page, "ops"));
-    await expect.poll(() => hasFocus(composer(page))).toBe(true);
+    await isFocused(composer(page));
     await reach(field(page, "ops"), "Shift+Tab", "Space");
     await reach(button(page, "Submit"), "Tab");
     await textOf(answer(page)).toBe("Half");
@@ -77,7 +71,7 @@ describeConsole("a chat by keyboard alone", () => {
     await reach(button(page, "Preview notes.txt"), "Shift+Tab");
     await textOf(dialog(page)).toContain("My notes");
     await page.keyboard.press("Escape");
-    await expect.poll(() => hasFocus(button(page, "Preview notes.txt"))).toBe(true);
+    await isFocused(button(page, "Preview notes.txt"));
   });
 
   test("abandon an approval, rename, search and open the timeline", async () => {

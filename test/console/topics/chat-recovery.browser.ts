@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { signInLink } from "../../support/browser.mjs";
 import { startStack } from "../../support/stack.ts";
-import { answer, call, gate } from "../chat-support.ts";
+import { answer, gate, LOOKUP } from "../chat-support.ts";
 import {
   audit,
   button,
@@ -43,8 +43,7 @@ describeConsole("a chat that fails", () => {
 
   test("a provider's 401 is named, and Try again finishes the turn without repeating its call", async () => {
     const { page } = await openChat(TICKETS);
-    const lookup = { calls: [call("tickets_lookup", { text: "outage" })] };
-    world.stack.model.script(lookup, { status: 401, error: "Bad key" }, { chunks: ["Found it."] });
+    world.stack.model.script(LOOKUP, { status: 401, error: "Bad key" }, { chunks: ["Found it."] });
     await say(page, "Look it up");
     await textOf(messages(page).getByRole("note")).toContain("refused the key");
     await audit(page, "chat-failed");

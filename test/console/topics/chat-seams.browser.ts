@@ -1,7 +1,7 @@
 // Where branches, files, steering, sharing and search meet.
 import { expect, test } from "vitest";
 import { CONVERSATIONS, data, put, RUNS, remove } from "../../console-api/support.ts";
-import { answer, attach, close, composer, gate, secondTab, textFile } from "../chat-support.ts";
+import { answer, attach, close, composer, gate, reply, secondTab, textFile } from "../chat-support.ts";
 import {
   button,
   describeConsole,
@@ -20,7 +20,6 @@ import {
   world,
 } from "../support.ts";
 
-const reply = (text) => ({ chunks: [text] });
 const idOf = (page) => new URL(page.url()).pathname.split("/").at(-1);
 
 async function ask(page, text, answered) {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { CONVERSATIONS, data, RUNS, remove } from "../../console-api/support.ts";
-import { answer, attach, call, chooseAction, close, composer, gate, textFile } from "../chat-support.ts";
+import { answer, attach, chooseAction, close, composer, gate, LOOKUP, textFile } from "../chat-support.ts";
 import {
   audit,
   button,
@@ -20,7 +20,6 @@ import {
 } from "../support.ts";
 
 const PICTURE = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
-const LOOKUP = { calls: [call("tickets_lookup", { text: "outage" })] };
 
 /** Messages reach the engine, and its answers to them are lost, until the function that this gives is called. */
 async function loseAnswers(page) {

@@ -1,9 +1,7 @@
 // The whole of OAuth in a browser, against a real authorization server and an MCP server on the official SDK.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { data } from "../../console-api/support.ts";
-import { signInLink } from "../../support/browser.mjs";
 import { OWN_CLIENT, startProtectedServer } from "../../support/protected-server.ts";
-import { uniqueId } from "../../support/stack.ts";
 import {
   audit,
   button,
@@ -11,9 +9,9 @@ import {
   dialog,
   field,
   messages,
-  newPage,
   say,
   shown,
+  signIn,
   submit,
   textOf,
   world,
@@ -35,12 +33,7 @@ describeConsole("Connections", () => {
   });
   afterAll(() => notes.close());
 
-  async function newUser(rights) {
-    const name = uniqueId("user");
-    const page = await newPage(world.replica.url, notes.issuer);
-    await page.request.get(await signInLink(world.replica.engine, world.replica.url, name, rights));
-    return { page, name, api: world.replica.as(name) };
-  }
+  const newUser = (rights) => signIn({ ...rights, issuer: notes.issuer });
   const addAgent = async (name) => (await world.stack.addAgent({ name, allowed_tools: { notes: true } })).agent_id;
   async function ask({ page }, agentId) {
     await page.goto(`?agent=${agentId}`);

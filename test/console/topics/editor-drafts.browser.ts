@@ -1,7 +1,10 @@
 // Nothing that is typed into the agent editor is lost: to a second editor, a reload, or a quick click.
+
 import { expect, test } from "vitest";
 import { AGENTS } from "../../console-api/support.ts";
-import { harness, isFocused, openEditor, save, step, summary, VALIDATE } from "../editor-support.ts";
+import { gate } from "../chat-support.ts";
+import { harness, openEditor, save, step, summary, VALIDATE } from "../editor-support.ts";
+import { isFocused, moveFocus } from "../keyboard.ts";
 import {
   audit,
   button,
@@ -101,11 +104,8 @@ describeConsole("the editor's draft", () => {
   test("Save straight after typing saves that, once, and what is typed meanwhile stays", async () => {
     const { page, stored } = await openEditor();
     await textOf(summary(page)).toContain("Saved as version 1");
-    let release;
-    const released = new Promise((resolve) => {
-      release = resolve;
-    });
-    await page.route(VALIDATE, (route) => released.then(() => route.continue()));
+    const { release, open } = gate();
+    await page.route(VALIDATE, (route) => release.then(() => route.continue()));
     const saves = [];
     page.on("request", (request) => request.method() === "PUT" && saves.push(request.url()));
 
@@ -114,7 +114,7 @@ describeConsole("the editor's draft", () => {
     await page.keyboard.press("Enter");
     await textOf(summary(page)).toContain("Checking");
     await field(page, "Name").fill("Typed later");
-    release();
+    open();
     await expect.poll(stored).toMatchObject({ description: "Typed", name: expect.stringMatching(/^Helper/) });
     await shown(page.getByText("version 2"));
     expect([saves.length, await field(page, "Name").inputValue()]).toEqual([1, "Typed later"]);
@@ -164,13 +164,7 @@ describeConsole("the editor's draft", () => {
   test("an agent is made, guarded, moved, merged and rolled back by keyboard alone", async () => {
     const { page, api } = await signIn();
     const { keyboard } = page;
-    async function reach(control, key = "Tab") {
-      await control.waitFor();
-      for (let presses = 0; !(await control.evaluate((node) => node === document.activeElement)); presses++) {
-        expect(presses, `${control} cannot be reached`).toBeLessThan(120);
-        await keyboard.press(key);
-      }
-    }
+    const reach = (control, key = "Tab") => moveFocus(control, key, 120);
     async function press(control, key = "Enter", by = "Tab") {
       await reach(control, by);
       await keyboard.press(key);

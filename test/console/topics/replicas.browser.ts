@@ -6,7 +6,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { describeMongo, startMongo } from "../../support/mongod.ts";
 import { startOidcProvider } from "../../support/oidc-provider.ts";
 import { startStack } from "../../support/stack.ts";
-import { answer, attach, chooseAction, close, composer, gate, textFile } from "../chat-support.ts";
+import { answer, attach, chooseAction, close, composer, gate, LOOKUP, textFile } from "../chat-support.ts";
 import { save, step, summary } from "../editor-support.ts";
 import {
   button,
@@ -133,7 +133,7 @@ describeConsole("the console on two replicas", () => {
       const { agent_id } = await stack.addAgent(TICKETS);
       const { release, open } = gate();
       stack.model.script(
-        { chunks: ["Looking."], calls: [{ name: "tickets_lookup", args: { text: "outage" } }], holdAfter: 1, release },
+        { chunks: ["Looking."], ...LOOKUP, holdAfter: 1, release },
         close(7),
         { chunks: ["It is closed."] },
         { chunks: ["Half", " more"], holdAfter: 1 },
