@@ -1,3 +1,4 @@
+// What the list of triggers and a trigger's own page both show.
 import type { ReactNode } from "react";
 import type { TriggerEvent, TriggerView } from "../api.ts";
 import { Status } from "../ui/status.tsx";

@@ -1,3 +1,4 @@
+// The indexes that the records say a database has.
 import { plainNumber } from "../documents.ts";
 import { hasLeftTraces } from "../state/records.ts";
 import type { IndexRecord, IndexSettings, MigrationRecord, Records } from "../state/store.ts";
