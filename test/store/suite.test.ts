@@ -151,6 +151,28 @@ for (const topology of ["standalone", "replica-set"] as const) {
       expect(await store.collection("teams").get(String(_id))).toEqual({ _id: String(_id), slug: "ops" });
     });
 
+    test("reads of several collections that travel together each get their own document", async () => {
+      const objectId = new ObjectId();
+      await mongo.client.db("port").collection("mcp_servers").insertOne({ _id: objectId, name: "Theirs" });
+      await store.collection("mcp_servers").put({ _id: "ops", name: "A server" });
+      await store.collection("dynamic_agents").put({ _id: "ops", name: "An agent" });
+      const wanted = [
+        // Nothing has been written to this one, so it does not exist yet.
+        ["harness_removals", "ops"],
+        ["dynamic_agents", "ops"],
+        ["mcp_servers", "ops"],
+        ["mcp_servers", String(objectId)],
+        ["dynamic_agents", String(objectId)],
+      ];
+      expect(await Promise.all(wanted.map(([name, id]) => store.collection(name).get(id)))).toStrictEqual([
+        undefined,
+        { _id: "ops", name: "An agent" },
+        { _id: "ops", name: "A server" },
+        { _id: String(objectId), name: "Theirs" },
+        undefined,
+      ]);
+    });
+
     if (topology === "standalone") {
       test("a server that has gone is reported as unavailable, for reads and batched writes", async () => {
         await mongo.members[0].stop();

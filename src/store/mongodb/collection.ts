@@ -1,8 +1,9 @@
 // The port's collection on MongoDB. A round trip costs more than the work in it, so the calls of a turn are batched.
-import type { Db, Document, Sort } from "mongodb";
+import type { Document, Collection as MongoCollection, Sort } from "mongodb";
 import { createBatcher } from "../batcher.ts";
 import type { Collection, DocumentSize, Query, StoredDocument, Where } from "../store.ts";
 import { insertAll, type UpdateById, updateAll } from "./bulk.ts";
+import type { ReadById, Source } from "./by-id.ts";
 import { answered } from "./faults.ts";
 import { toFilter } from "./filter.ts";
 
@@ -36,11 +37,10 @@ function updateOf(changes: object): Document {
   return update;
 }
 
-/** `shared` says that others write it too, and may give a document an ObjectId. */
-export function createCollection(database: Db, name: string, shared: boolean): Collection<StoredDocument> {
-  const collection = database.collection(name);
+export function createCollection(source: Source, readById: ReadById): Collection<StoredDocument> {
+  const { collection, shared } = source;
   const filter = (where: object): Document => toFilter(where, shared);
-  const byTextId = database.collection<StoredDocument>(name);
+  const byTextId = collection as unknown as MongoCollection<StoredDocument>;
   const updateById = createBatcher((updates: UpdateById[]) => updateAll(byTextId, updates));
 
   async function find(query: Query<StoredDocument>, selected = projection(query)): Promise<StoredDocument[]> {
@@ -58,10 +58,7 @@ export function createCollection(database: Db, name: string, shared: boolean): C
     find: (query) => find(query),
     sizes: (query) => find(query, { bytes: { $bsonSize: "$$ROOT" } }) as Promise<DocumentSize[]>,
     insert: createBatcher((documents: Document[]) => insertAll(collection, documents)),
-    get: createBatcher(async (ids: string[]) => {
-      const found = new Map((await find({ where: { _id: { $in: ids } } })).map((each) => [each._id, each]));
-      return ids.map((id) => (found.has(id) ? ({ ...found.get(id) } as StoredDocument) : undefined));
-    }),
+    get: (id) => readById({ source, id }),
     count: async (where) => answered(collection.countDocuments(filter(where))),
     put: async (document) => {
       await answered(byTextId.replaceOne({ _id: document._id }, document, { upsert: true }));

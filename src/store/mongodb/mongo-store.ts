@@ -1,15 +1,30 @@
 import { type Db, MongoClient, ReadConcern } from "mongodb";
 import type { Log } from "../../common/log.ts";
 import type { Collection, SchemaStatus, Store, StoredDocument } from "../store.ts";
+import { createReadById } from "./by-id.ts";
 import { createCollection } from "./collection.ts";
 import { ANSWER_MILLISECONDS, answered } from "./faults.ts";
 import { readSchemaStatus, type SchemaWatch, watchSchema } from "./schema.ts";
+
+/**
+ * Before each tool call a run reads from several of these, to see that it may still go on. Other collections do not
+ * share that command, since their documents may be large enough to hold it up.
+ */
+const READ_TOGETHER = new Set([
+  "conversations",
+  "dynamic_agents",
+  "mcp_servers",
+  "harness_credentials",
+  "harness_removals",
+  "harness_users",
+]);
 
 export class MongoStore implements Store {
   readonly exclusive = false;
   readonly client: MongoClient;
   readonly database: Db;
   readonly #collections = new Map<string, Collection<StoredDocument>>();
+  readonly #readTogether = createReadById();
   #schema: SchemaWatch | undefined;
 
   /** Connects on first use. `renamed` maps the port's name for a collection to the deployment's. */
@@ -36,7 +51,10 @@ export class MongoStore implements Store {
   collection<Stored extends StoredDocument>(name: string): Collection<Stored> {
     const collection =
       this.#collections.get(name) ??
-      createCollection(this.database, this.renamed[name] ?? name, !name.startsWith("harness_"));
+      createCollection(
+        { collection: this.database.collection(this.renamed[name] ?? name), shared: !name.startsWith("harness_") },
+        READ_TOGETHER.has(name) ? this.#readTogether : createReadById(),
+      );
     this.#collections.set(name, collection);
     return collection as unknown as Collection<Stored>;
   }

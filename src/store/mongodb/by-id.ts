@@ -1,0 +1,53 @@
+// Reads by id. Those that are asked for together share one command, even if they are of several collections.
+import type { Collection, Document } from "mongodb";
+import { createBatcher } from "../batcher.ts";
+import type { StoredDocument } from "../store.ts";
+import { answered } from "./faults.ts";
+import { toFilter } from "./filter.ts";
+
+/** Tells which collection a document has come from. */
+const SOURCE_FIELD = "_harness_source";
+
+export interface Source {
+  collection: Collection;
+  /** Others write it too, and may give a document an ObjectId. */
+  shared: boolean;
+}
+
+export type ReadById = (wanted: { source: Source; id: string }) => Promise<StoredDocument | undefined>;
+
+type Group = [source: Source, ids: Set<string>];
+
+/** MongoDB looks a single id up without making a plan, but only if it is not given as a list. */
+function filterOf([{ shared }, ids]: Group): Document {
+  const filter = toFilter({ _id: { $in: [...ids] } }, shared);
+  return filter._id.$in.length === 1 ? { _id: filter._id.$in[0] } : filter;
+}
+
+function read([first, ...others]: [Group, ...Group[]], batchSize: number): Promise<Document[]> {
+  const [{ collection }] = first;
+  if (others.length === 0) return collection.find(filterOf(first), { batchSize }).toArray();
+  const unions = others.map((group, index) => ({
+    $unionWith: {
+      coll: group[0].collection.collectionName,
+      pipeline: [{ $match: filterOf(group) }, { $set: { [SOURCE_FIELD]: index + 1 } }],
+    },
+  }));
+  return collection.aggregate([{ $match: filterOf(first) }, ...unions], { batchSize }).toArray();
+}
+
+export function createReadById(): ReadById {
+  return createBatcher(async (wanted) => {
+    const groups = new Map<Source, Set<string>>();
+    for (const { source, id } of wanted) groups.set(source, (groups.get(source) ?? new Set<string>()).add(id));
+    const sources = [...groups.keys()];
+    const found = new Map<string, Document>();
+    // A batch that is exactly full would leave the cursor open, at the cost of another round trip.
+    const documents = await answered(read([...groups] as [Group, ...Group[]], wanted.length + 1));
+    for (const { [SOURCE_FIELD]: at = 0, ...document } of documents) found.set(`${at} ${document._id}`, document);
+    return wanted.map(({ source, id }) => {
+      const document = found.get(`${sources.indexOf(source)} ${id}`);
+      return document && { ...document, _id: id };
+    });
+  });
+}
