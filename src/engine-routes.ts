@@ -72,7 +72,7 @@ export async function addRoutes(app: App, engine: Engine): Promise<void> {
   await webhookRoutes(app, { webhooks: engine.triggers.webhooks, identity: engine.identity });
   memoryRoutes(app, { memories: new UserMemories({ access, agents, memories: engine.memories }) });
   spendRoutes(app, createSpendServices(engine));
-  auditRoutes(app, new AuditLog(access));
+  auditRoutes(app, new AuditLog(access, engine.outbox));
   harnessRoutes(app, { catalog });
   validationRoutes(app, { editor: engine.editor });
   builtinToolRoutes(app);

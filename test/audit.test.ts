@@ -42,9 +42,7 @@ describeStores("The audit log", (storeEnv, store) => {
   const page = (query) => data(admin.get(`/api/v1/audit?${new URLSearchParams(query)}`));
   const rows = async (query) => (await page({ after: 0, limit: 500, ...query })).items;
   const actions = async (query) => (await rows(query)).map(({ action }) => action);
-  /** A call's row is written in the background. */
-  const callsIn = ({ conversation_id }, count) =>
-    stack.until(() => rows({ conversation_id, action: "tool" }).then((found) => found.length >= count && found));
+  const callsIn = ({ conversation_id }) => rows({ conversation_id, action: "tool" });
   const addAgent = (more = {}) =>
     stack.addAgent({ harness: { id: "native" }, allowed_tools: { tickets: true }, ...more });
   const gatedAgent = (more = {}) => addAgent({ interrupt_on: { tickets: { close: true } }, ...more });
@@ -77,7 +75,7 @@ describeStores("The audit log", (storeEnv, store) => {
       { ...bobs, action: "approval.edit", arguments: '{"ticket":2}', edited_arguments: '{"ticket":20}' },
       { ...bobs, action: "approval.reject", reason: "Still open" },
     ]);
-    expect(await callsIn(target, 2)).toMatchObject([
+    expect(await callsIn(target)).toMatchObject([
       { ...about, actor: "user-alice", arguments: '{"ticket":1}' },
       { ...about, actor: "user-alice", arguments: '{"ticket":20}' },
     ]);
@@ -98,7 +96,7 @@ describeStores("The audit log", (storeEnv, store) => {
     const { target } = await beginConversation(alice, (await gatedAgent()).agent_id);
     const decisions = [{ decision: "edit", edited_args: { ticket: "private-b" }, reason: "Wrong one" }];
     await runTurn(alice, await pause(alice, target, [close("private-a")], { decisions }));
-    await callsIn(target, 1);
+    await callsIn(target);
     const before = await rows(target);
     await data(alice.request("DELETE", `/api/chat/conversations/${target.conversation_id}`));
     expect(await rows(target)).toEqual(
@@ -112,7 +110,7 @@ describeStores("The audit log", (storeEnv, store) => {
     const leaver = replica.as("leaver");
     const target = await gatedAgent();
     await runTurn(leaver, await pause(leaver, target, [close("leaver")], { decision: "approve", reason: "leaver" }));
-    await callsIn(target, 1);
+    await callsIn(target);
     await data(leaver.post(AGENTS, { name: "Of leaver", system_prompt: "Help.", model: MODEL }));
     await data(leaver.request("PUT", "/api/secrets/leaver", { value: "Hidden" }));
     const shared = (await beginConversation(alice, target.agent_id)).target.conversation_id;

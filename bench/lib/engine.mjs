@@ -79,6 +79,7 @@ export async function startEngine(
     store,
     addAgent,
     asksDecisions: true,
+    auditMilliseconds: 300,
     pids: [server.pid, ...(mongo?.members.map((member) => member.process.pid) ?? [])],
     headersOf: (client) => ({ authorization: `Bearer ${tokens[client % CALLERS]}` }),
     storedBytes: async () => (mongo ? mongoBytes(mongo.client.db("caipe")) : sqliteBytes(sqliteFile())),

@@ -1,6 +1,7 @@
 // Sends turns to a server, checks every answer, and reads what they cost.
 import { randomUUID } from "node:crypto";
 import { Agent, request } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createParser } from "eventsource-parser";
 import { cpuOf } from "./processes.mjs";
 import { median } from "./statistics.mjs";
@@ -20,6 +21,7 @@ import { wordsOf } from "./surroundings.mjs";
  * @property {(event: StreamEvent) => string} textOf
  * @property {(events: StreamEvent[]) => boolean} isComplete
  * @property {boolean} [asksDecisions] It must ask the decision service in every turn.
+ * @property {number} [auditMilliseconds] How long after a tool call it may still be recording it. That CPU counts too.
  * @property {() => Promise<void>} [rest] Waits for work that it puts off, so that the next figure is not charged for it.
  * @property {() => Promise<number>} [storedBytes]
  * @property {() => Promise<void>} stop
@@ -100,6 +102,7 @@ export async function runTurns(surroundings, server, work) {
       }
     }),
   );
+  if (toolCalls > 0) await sleep(server.auditMilliseconds ?? 0);
   const cpu = (spent() - before) / turns;
   const times = recordings.map((parts) => check(server, parts, words.join("")));
   if (surroundings.toolCalls !== turns * toolCalls) throw new Error(`${surroundings.toolCalls} tool calls were made`);

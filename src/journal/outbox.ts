@@ -1,6 +1,7 @@
 // Work that must follow a journal entry. It is marked in the entry's own insert, so no crash can store one without
 // the other. The writer does it at once, and any replica does it later if the mark is still there.
 import type { NewRow } from "../access/audit/row.ts";
+import { chunksOf } from "../common/chunks.ts";
 import type { Log } from "../common/log.ts";
 import type { Incarnation } from "../domain/incarnation.ts";
 import type { Collection, Comparison, Store } from "../store/store.ts";
@@ -9,6 +10,8 @@ import { type Entry, JOURNAL_COLLECTION, type Position, positionOf } from "./ent
 /** Time for the writer to do the work itself, and between later attempts. */
 const RETRY_MILLISECONDS = 2000;
 const PAGE = 50;
+/** How long work that nobody waits for is held back, so that many entries share its writes. */
+const GATHER_MILLISECONDS = 250;
 
 /** An MCP server that is told of a pause, with the ids of the calls to it. It learns of no other call. */
 export interface ToldServer extends Incarnation {
@@ -61,6 +64,7 @@ export function outboxFields(work: FollowUp[]): Pick<Entry, "outbox" | "outbox_a
 
 export class Outbox {
   readonly #entries: Collection<Entry>;
+  readonly #gathered: Owing[] = [];
 
   constructor(
     store: Store,
@@ -71,10 +75,16 @@ export class Outbox {
   }
 
   /** Does what is marked on `entry`, and removes the mark. If this rejects, the work is still owed. */
-  async finish({ _id, outbox }: Owing): Promise<void> {
-    if (!outbox) return;
-    for (const work of JSON.parse(outbox) as FollowUp[]) await this.workers[work.kind](work as never, positionOf(_id));
-    await this.markDone(_id);
+  async finish(entry: Owing): Promise<void> {
+    if (!entry.outbox) return;
+    await this.#work(entry);
+    await this.markDone(entry._id);
+  }
+
+  /** As `finish`, but in a moment and together with other entries. What fails is left to `drain`. */
+  finishSoon(entry: Owing): void {
+    if (this.#gathered.push(entry) > 1) return;
+    setTimeout(() => this.#finishAll(this.#gathered.splice(0)).catch(() => {}), GATHER_MILLISECONDS).unref();
   }
 
   /** As `finish`, for an entry that has not been read. */
@@ -83,13 +93,13 @@ export class Outbox {
     if (entry) await this.finish(entry);
   }
 
-  /** Finishes the entries that owe the audit log a row. An erasure does this first, so that no row comes after it. */
+  /** Finishes the entries that owe the audit log a row, so that whoever reads or erases rows next finds them all. */
   async finishAudits(_id?: Comparison): Promise<void> {
     const where = { ...(_id && { _id }), outbox_at: { $gt: new Date(0) }, outbox: { $includes: '"kind":"audit"' } };
-    for (const entry of await this.#entries.find({ where, fields: ["outbox"] })) await this.finish(entry);
+    await this.#finishAll(await this.#entries.find({ where, fields: ["outbox"] }));
   }
 
-  async markDone(_id: string): Promise<void> {
+  async markDone(_id: string | Comparison): Promise<void> {
     await this.#entries.update({ _id }, { outbox: undefined, outbox_at: undefined });
   }
 
@@ -99,6 +109,17 @@ export class Outbox {
       const due = await this.#entries.find({ where: { outbox_at: { $lte: now } }, fields: ["outbox"], limit: PAGE });
       for (const entry of due) await this.finish(entry).catch((error: unknown) => this.#postpone(entry, now, error));
       more = due.length === PAGE;
+    }
+  }
+
+  async #work({ _id, outbox = "[]" }: Owing): Promise<void> {
+    for (const work of JSON.parse(outbox) as FollowUp[]) await this.workers[work.kind](work as never, positionOf(_id));
+  }
+
+  async #finishAll(entries: Owing[]): Promise<void> {
+    for (const page of chunksOf(entries, PAGE)) {
+      await Promise.all(page.map((entry) => this.#work(entry)));
+      await this.markDone({ $in: page.map(({ _id }) => _id) });
     }
   }
 

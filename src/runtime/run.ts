@@ -46,7 +46,7 @@ export interface RunParts {
   spend: Pick<Spend, "meter">;
   models: ModelGateway;
   journal: Journal;
-  outbox: Pick<Outbox, "finish">;
+  outbox: Pick<Outbox, "finishSoon">;
   observer: Observer;
   settings: Pick<Settings, "HARNESS_ENGINE_SECRET" | "HARNESS_ENGINE_MAX_RUN_SECONDS" | "HARNESS_ENGINE_PUBLIC_URL">;
 }
@@ -168,10 +168,10 @@ export class Run {
     this.writer.add(facts, events);
   }
 
-  /** Stores all that was recorded, with `work` in its outbox. The work is then done in the background, or else later. */
+  /** Stores all that was recorded, with `work` in its outbox. The work is then done in the background. */
   async store(work: readonly FollowUp[]): Promise<void> {
     const entry = await this.writer.flush(undefined, work);
-    if (work.length > 0) this.parts.outbox.finish(entry).catch(() => {});
+    if (work.length > 0) this.parts.outbox.finishSoon(entry);
   }
 
   /** Pauses to ask a person. If a parallel subagent has already asked, this loop just stops, and asks after the resume. */

@@ -4,6 +4,7 @@ import { csvHeader, csvLines } from "../../common/csv.ts";
 import { EngineError } from "../../common/errors.ts";
 import { AUDIT_ACTIONS, kindOf } from "../../domain/audit.ts";
 import type { Caller } from "../../domain/caller.ts";
+import type { Outbox } from "../../journal/outbox.ts";
 import type { Where } from "../../store/store.ts";
 import { type AuditFilter, type AuditPage, type AuditRow, auditRowSchema } from "./schemas.ts";
 
@@ -34,7 +35,10 @@ async function* csvOf(pages: AsyncIterable<Row[]>): AsyncGenerator<string> {
 
 /** Shows admins the audit log. It quotes other users' calls, so reading it is recorded too. */
 export class AuditLog {
-  constructor(private readonly access: Pick<Access, "requireAdmin" | "audit">) {}
+  constructor(
+    private readonly access: Pick<Access, "requireAdmin" | "audit">,
+    private readonly outbox: Pick<Outbox, "finishAudits">,
+  ) {}
 
   async list(caller: Caller, filter: AuditFilter): Promise<AuditPage> {
     await this.#admit(caller);
@@ -51,5 +55,6 @@ export class AuditLog {
   async #admit(caller: Caller): Promise<void> {
     await this.access.requireAdmin(caller);
     await this.access.audit.recordAccess(caller, { action: "audit.read" });
+    await this.outbox.finishAudits();
   }
 }
