@@ -92,7 +92,7 @@ function described(descriptor: CodingDescriptor, prefix: string): CodingHarness 
   });
   const needs = [
     node && `It needs Node.js ${node.join(".")} or later in ${join(prefix, "bin")}.`,
-    needsRipgrep && `It needs ripgrep's rg in ${join(prefix, "bin")} or /usr/bin.`,
+    needsRipgrep && `It needs ripgrep's rg in ${[...new Set([join(prefix, "bin"), "/usr/bin"])].join(" or ")}.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -8,7 +8,7 @@ test.each([
   [{ a: true }, ["a_echo", "a_other"], []],
   [{ a: [] }, ["a_echo", "a_other"], []],
   [{ a: ["other", "missing", "b_echo"], a_b: false }, ["a_other"], ["does not list 'missing', 'b_echo'"]],
-  [{ off: true, unknown: true }, [], ["'off' is disabled", "'unknown' no longer exists"]],
+  [{ off: true, unknown: true }, [], ["'off' is disabled", "'unknown' does not exist"]],
 ])("allowed_tools %j gives %j and the warnings %j", async (allowed_tools, expected, told) => {
   const { url } = await serve([ECHO, { ...ECHO, name: "other" }]);
   const { load } = await setUp({ a: url, a_b: url, off: { endpoint: url, enabled: false } });

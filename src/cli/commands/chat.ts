@@ -219,7 +219,8 @@ async function answerByOption(
   }
   if (message) throw new UsageError(`--${option} takes no message.`);
   const asked = await chat.pending();
-  if (asked?.interrupt_id !== id) throw new Error("The conversation does not wait on that interrupt.");
+  if (asked?.interrupt_id !== id)
+    throw new Error("Nothing with that id is waiting in this conversation. It may have been answered already.");
   if (asked.interrupt_type === "form_input") {
     if (option === "approve") throw new UsageError("That is a form. Answer it with --fill.");
     if (reason) throw new UsageError("That is a form, which is dismissed without a --reason.");

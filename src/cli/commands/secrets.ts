@@ -57,9 +57,7 @@ async function set(client: Client, options: Options, name: string): Promise<void
   if (json) return printJson(secret);
   const limit = secret.hosts.length > 0 ? `, only for ${secret.hosts.join(", ")}` : "";
   print(`set ${name}, owned by ${ownerOf(secret)}${limit}\n`, "green");
-  remark(
-    usersOf(secret) ? `Used by ${usersOf(secret)}.` : `Nothing uses it until it is saved with \${secret:${name}}.`,
-  );
+  remark(usersOf(secret) ? `Used by ${usersOf(secret)}.` : `Nothing uses it yet. Refer to it as \${secret:${name}}.`);
 }
 
 async function list(client: Client, { json }: Options): Promise<void> {

@@ -154,7 +154,7 @@ export function createMcpSource({ store, vault, lender, settings, log, platform,
     const loading = Object.entries(scope.agent.allowed_tools).map(async ([id, allowed], order) => {
       listed.set(id, undefined);
       if (!allowed) return [];
-      const server = (await servers.get(id)) ?? absence(id, "no longer exists");
+      const server = (await servers.get(id)) ?? absence(id, "does not exist");
       try {
         if (server instanceof ServerFault) throw server;
         if (isReplaced(scope.agent, { type: "mcp_server", id }, server.origin))
