@@ -48,7 +48,7 @@ export function completedEvent(open: OpenCall, result: ToolResult): NewEvent {
 export interface BrokerParts {
   run: Run;
   scope: Scope;
-  equipment: Pick<Equipment, "tools" | "guards" | "sets" | "refresh" | "gateOf">;
+  equipment: Pick<Equipment, "tools" | "offered" | "guards" | "sets" | "refresh" | "gateOf">;
   runTool: ToolRun;
   delegate(agent: Agent, prompt: string, callId: string): Promise<string>;
   log: Log;
@@ -187,7 +187,9 @@ export class Broker {
   }
 
   #unknownTool({ name }: ToolCall): ToolResult {
-    const offered = [...this.#tools.keys()].join(", ");
+    const all = [...this.#tools.values()];
+    const shown = this.parts.direct ? all : this.parts.equipment.offered(all);
+    const offered = shown.map((tool) => tool.name).join(", ");
     // The tool may have gone since the model was told of it.
     const reasons = this.parts.equipment.sets.flatMap((set) => set.unavailable ?? []).map((line) => `\n${line}`);
     return { text: `Error: ${name} is not a valid tool, try one of [${offered}].${reasons.join("")}`, isError: true };

@@ -8,7 +8,7 @@ import type { Scope } from "../domain/scope.ts";
 import type { Tool, ToolOutline, ToolSet, ToolSource } from "../domain/tool.ts";
 import { gateOf } from "../tools/gates.ts";
 import { misnamings } from "../tools/misnamed.ts";
-import { type ToolSearch, toolSearchOf } from "../tools/tool-search.ts";
+import { needsToolSearch, type ToolSearch, toolSearchOf } from "../tools/tool-search.ts";
 import type { Run } from "./run.ts";
 import { isGeneralPurpose, warnOnce } from "./run-scope.ts";
 import { askToConnect, whyNotAsked } from "./server-questions.ts";
@@ -27,6 +27,8 @@ export class Equipment {
   #tools = new Map<string, Tool>();
   /** The servers that a misnamed guard may have been meant for. */
   #doubted = new Set<string>();
+  /** Decided at the first load, because the harness keeps the tools that it starts with, `search_tools` among them. */
+  #needsSearch: boolean | undefined;
   #search: ToolSearch | undefined;
   /** Subagents work side by side, and each waits for a load of its parent's that another has begun. */
   #loading: Promise<void> | undefined;
@@ -116,7 +118,8 @@ export class Equipment {
     }
     const listed = new Map<string, ReadonlySet<string> | undefined>();
     for (const [id, names] of sets.flatMap((set) => [...(set.listed ?? [])])) listed.set(id, names ?? listed.get(id));
-    this.#search = toolSearchOf(scope, this.#tools, listed);
+    this.#needsSearch ??= needsToolSearch(scope, this.#tools, listed);
+    this.#search = this.#needsSearch ? toolSearchOf(scope, this.#tools, listed) : undefined;
     if (this.#search) this.#tools.set(this.#search.tool.name, this.#search.tool);
     // The general-purpose subagent has its parent's rules, which have been checked.
     const versions = this.#tools.size === 0 || isGeneralPurpose(scope) ? [] : [scope.agent, scope.edited];

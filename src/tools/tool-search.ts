@@ -44,17 +44,23 @@ function bestMatches(tools: readonly Tool[], query: string): Tool[] {
 
 export interface ToolSearch {
   tool: Tool;
-  /** Those of `tools` that the model is shown. The loaded ones come last, in the order in which they were found. */
+  /**
+   * Those of `tools` that the model is shown. The loaded ones come last, in the order in which they were found. A
+   * harness keeps the list that it started with, so `tools` may include some that the agent has lost since.
+   */
   offered(tools: readonly ToolDescriptor[]): ToolDescriptor[];
 }
 
-/** Undefined for an agent that is shown all of its tools. */
-export function toolSearchOf(scope: Scope, all: ReadonlyMap<string, Tool>, servers: Listed): ToolSearch | undefined {
-  if (all.size <= MOST_WITHOUT_SEARCH || choosesItsTools(scope)) return undefined;
+/** False for an agent that is shown all of its tools. */
+export function needsToolSearch(scope: Scope, all: ReadonlyMap<string, Tool>, servers: Listed): boolean {
+  if (all.size <= MOST_WITHOUT_SEARCH || choosesItsTools(scope)) return false;
+  return [...all.values()].some(({ origin }) => servers.has(origin.server));
+}
+
+export function toolSearchOf(scope: Scope, all: ReadonlyMap<string, Tool>, servers: Listed): ToolSearch {
   const hidden = [...all.values()].filter(({ origin }) => servers.has(origin.server));
   const hiddenNames = new Set(hidden.map(({ name }) => name));
   const serverIds = new Set(hidden.map(({ origin }) => origin.server));
-  if (hidden.length === 0) return undefined;
 
   const tool = defineTool({
     name: "search_tools",
@@ -85,7 +91,8 @@ export function toolSearchOf(scope: Scope, all: ReadonlyMap<string, Tool>, serve
     offered(tools) {
       const byName = new Map(tools.map((each) => [each.name, each]));
       const loaded = loadedIn(scope).flatMap((name) => (hiddenNames.has(name) && byName.get(name)) || []);
-      return [...tools.filter(({ name }) => !hiddenNames.has(name)), ...loaded];
+      const own = tools.filter(({ name }) => name === tool.name || (all.has(name) && !hiddenNames.has(name)));
+      return [...own, ...loaded];
     },
   };
 }

@@ -17,7 +17,7 @@ const many = await startMcpServer([
   { name: "restartService", description: "Stops a workload, and starts it again.", run: () => "Restarted." },
 ]);
 await Promise.all([stack.addServer("docs", docs.url), stack.addServer("ops", many.url)]);
-const { alice } = await stack.start();
+const { alice } = await stack.start({ MODEL_CAPABILITIES_JSON: '{"small": {"context_window": 20000}}' });
 
 afterAll(() => Promise.all([stack.close(), docs.close(), many.close()]));
 afterEach(() => {
@@ -45,6 +45,30 @@ test("old results are cleared in batches, and the last ones are always shown", a
   expect([Math.min(...shown.slice(70)), Math.max(...shown.slice(70))]).toEqual([3, 18]);
   const { missed, fresh } = bill();
   expect(missed / fresh).toBeLessThan(1.5);
+});
+
+test("a cleared result stays cleared after a summary", async () => {
+  const features = { middleware: [{ type: "context_editing", params: { trigger: 4000, keep: 1 } }] };
+  let steps = 0;
+  model.reply = ({ tools }) => {
+    if (tools.length === 0) return { chunks: ["A summary."] };
+    return ++steps > 70 ? DONE : { chunks: [`Step ${steps}. ${"hmm ".repeat(240)}`], ...call("docs_read") };
+  };
+  const small = { provider: "openai", id: "small" };
+  await say(await stack.addAgent({ model: small, allowed_tools: { docs: true }, features }));
+
+  const cleared = new Set();
+  const sentAgain = [];
+  for (const { messages } of model.requests) {
+    for (const [index, { role, text }] of messages.entries()) {
+      if (role !== "tool") continue;
+      const step = messages[index - 1].text.split(".")[0];
+      if (text === "[cleared]") cleared.add(step);
+      else if (cleared.has(step)) sentAgain.push(step);
+    }
+  }
+  expect(model.requests.at(-1).messages[0].text).toContain("A summary.");
+  expect(sentAgain).toEqual([]);
 });
 
 test("a step with many calls still finds the history in the cache", async () => {
@@ -94,6 +118,29 @@ test("a loaded tool keeps its gate, and stays through the pause and into the nex
     expect.stringMatching(/^No tool/),
     "Reported.",
   ]);
+});
+
+test("the answer to a misspelt tool lists only the tools that the model is shown", async () => {
+  model.script(search("ops_report_7"), call("ops_reprot_7"), DONE);
+  await say(await stack.addAgent({ allowed_tools: { ops: true } }));
+  const last = model.requests.at(-1);
+  expect(resultsOf(last).at(-1)).toBe(
+    `Error: ops_reprot_7 is not a valid tool, try one of [${last.tools.join(", ")}].`,
+  );
+});
+
+test.each([
+  ["a server is removed", { docs: true }, []],
+  ["most tools are removed", { ops: ["report_7"] }, ["ops_report_7"]],
+])("when %s during a run, the hidden tools stay hidden", async (_, allowed_tools, shown) => {
+  const target = await stack.addAgent({ allowed_tools: { ops: true, docs: true } });
+  const replies = [search("ops_report_7"), call("ops_report_7"), DONE];
+  model.reply = async () => {
+    if (replies.length === 2) await stack.addAgent({ _id: target.agent_id, allowed_tools });
+    return replies.shift();
+  };
+  await say(target);
+  expect(model.requests.map(serverTools)).toEqual([[], ["ops_report_7"], shown]);
 });
 
 test("the tools that were loaded first make room for later ones, and the model is told", async () => {

@@ -2,6 +2,7 @@
 // go in batches, and between two batches each request extends the one before.
 import { z } from "zod";
 import type { Message } from "../../domain/messages.ts";
+import { offsetOf } from "../../domain/thread.ts";
 import { count, defineMiddleware } from "./middleware.ts";
 import { firstUnsummarized } from "./summarization.ts";
 import { messageTokens } from "./tokens.ts";
@@ -11,6 +12,11 @@ import { messageTokens } from "./tokens.ts";
  * cache more often; with more, each request reads more of it.
  */
 const BATCH = 0.25;
+/**
+ * Results before this position, counted from the thread's first message, have been cleared. A summary shortens the
+ * history to less than `trigger`, and without this note the cleared results that it leaves would be sent again.
+ */
+const CLEARED_NOTE = "cleared results";
 
 /**
  * How many messages the request had that last cleared a batch. It follows from the history alone, so that every
@@ -26,13 +32,17 @@ function lastBatch(messages: readonly Message[], from: number, trigger: number):
   return length;
 }
 
-function clearOldResults(messages: readonly Message[], keep: number): Message[] {
-  const results = messages.filter(({ role }) => role === "tool");
+/** The index of the last result that a batch clears, if it clears any. */
+function lastOldResult(messages: readonly Message[], keep: number): number | undefined {
+  const results = [...messages.keys()].filter((index) => messages[index]?.role === "tool");
   // Results that the model has yet to see stay, however many they are.
   const unseen = messages.length - 1 - messages.findLastIndex(({ role }) => role !== "tool");
-  const old = new Set(results.slice(0, Math.max(0, results.length - Math.max(keep, unseen))));
-  return messages.map((message) =>
-    old.has(message) ? { ...message, text: "[cleared]", attachments: undefined } : message,
+  return results.at(-1 - Math.max(keep, unseen));
+}
+
+function clearResultsBefore(messages: readonly Message[], end: number): Message[] {
+  return messages.map((message, index) =>
+    index < end && message.role === "tool" ? { ...message, text: "[cleared]", attachments: undefined } : message,
   );
 }
 
@@ -44,10 +54,14 @@ export const contextEditing = defineMiddleware({
   params: z.object({ trigger: count.default(100_000), keep: count.default(3) }),
   create: ({ trigger, keep }, { scope }) => ({
     model(request, sink, next) {
-      const length = lastBatch(request.messages, firstUnsummarized(scope, request.messages), trigger);
-      if (length === 0) return next(request, sink);
-      const messages = clearOldResults(request.messages.slice(0, length), keep).concat(request.messages.slice(length));
-      return next({ ...request, messages }, sink);
+      const { messages } = request;
+      const offset = offsetOf(messages);
+      const length = lastBatch(messages, firstUnsummarized(scope, messages), trigger);
+      const last = lastOldResult(messages.slice(0, length), keep);
+      const noted = (scope.notes.get(CLEARED_NOTE) ?? 0) as number;
+      const end = last === undefined ? noted : Math.max(noted, offset + last + 1);
+      if (end > noted) scope.notes.set(CLEARED_NOTE, end);
+      return next(end > offset ? { ...request, messages: clearResultsBefore(messages, end - offset) } : request, sink);
     },
   }),
 });
