@@ -2,15 +2,11 @@
 import type { Client, Release } from "../client/index.ts";
 import { formatUsd } from "../common/usd.ts";
 import { UsageError } from "./command.ts";
+import type { Subcommand } from "./subcommands.ts";
 import { print, printJson, printTable, remark } from "./terminal.ts";
+import { versionOf } from "./values.ts";
 
-export type Subcommand = (client: Client, operands: string[], json: boolean | undefined) => Promise<number>;
-
-export function versionOf(written: string | undefined): number | undefined {
-  if (written !== undefined && !/^[1-9]\d*$/.test(written))
-    throw new UsageError(`A version is a number, not '${written}'.`);
-  return written === undefined ? undefined : Number(written);
-}
+type Releasing = Subcommand<{ json?: boolean }>;
 
 function summaryOf(id: string, { live_version, rollout, versions }: Release): string {
   const restores = versions.find(({ state }) => state === "live")?.restores;
@@ -23,17 +19,18 @@ function releasing(
   most: number,
   act: (client: Client, id: string, rest: string[]) => Promise<Release>,
   show?: (release: Release) => void,
-): Subcommand {
-  return async (client, [id = "", ...rest], json) => {
-    if (rest.length > most) throw new UsageError(`'${rest[most]}' is one operand too many.`);
-    const release = await act(client, id, rest);
-    if (json) printJson(release);
-    else {
-      print(summaryOf(id, release));
-      show?.(release);
-    }
-    if (release.lifted?.length) remark(`That has lifted these guards: ${release.lifted.join(", ")}.`, "yellow");
-    return 0;
+): Releasing {
+  return {
+    operands: [1, 1 + most],
+    async run(client, { json }, id, ...rest) {
+      const release = await act(client, id, rest);
+      if (json) printJson(release);
+      else {
+        print(summaryOf(id, release));
+        show?.(release);
+      }
+      if (release.lifted?.length) remark(`That has lifted these guards: ${release.lifted.join(", ")}.`, "yellow");
+    },
   };
 }
 
@@ -46,7 +43,7 @@ function printVersions({ versions, since }: Release): void {
   print(`Since ${since}.\n`, "dim");
 }
 
-export const RELEASE_COMMANDS: Record<string, Subcommand> = {
+export const RELEASE_COMMANDS: Record<string, Releasing> = {
   versions: releasing(0, ({ agents }, id) => agents.release(id), printVersions),
   promote: releasing(1, ({ agents }, id, [version]) => agents.promote(id, { version: versionOf(version) })),
   rollback: releasing(1, ({ agents }, id, [version]) => agents.rollBack(id, { version: versionOf(version) })),

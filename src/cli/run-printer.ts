@@ -1,11 +1,13 @@
 // A run in a terminal or a pipe. Standard output gets only the agent's own words, or with --json every event.
 
+import { quote } from "shlex";
 import type { Client, InterruptView, Outcome, ToolDetail, ToolPart } from "../client/index.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { describeApprovers } from "../domain/approver-names.ts";
 import { askedCalls } from "../domain/interrupt.ts";
 import { resultIsOutput } from "../domain/tool-details.ts";
 import { detailLines, outputLines } from "./call-details.ts";
+import { inSeconds } from "./figures.ts";
 import { oneLine, print, printJson, remark } from "./terminal.ts";
 
 const SHOWN_CHARACTERS = 200;
@@ -31,8 +33,7 @@ function describeInterrupt(asked: InterruptView): string {
 }
 
 export function remarkHowToAnswer(asked: InterruptView, agentId: string, conversationId: string): void {
-  const quoted = /^[\w.-]+$/.test(conversationId) ? conversationId : `'${conversationId.replaceAll("'", "'\\''")}'`;
-  const command = `  harness-engine chat ${agentId} --conversation ${quoted}`;
+  const command = `  harness-engine chat ${agentId} --conversation ${quote(conversationId)}`;
   const id = asked.interrupt_id;
   if (asked.interrupt_type === "form_input" && asked.connect) {
     remark(String(asked.prompt), "yellow");
@@ -114,7 +115,7 @@ export async function printRun(client: Client, runId: string, json: boolean | un
     } else if (type === "setup.ended") {
       if (setupLine) aside(`${indent}  ${setupLine}`, "dim");
       setupLine = "";
-      if (data.succeeded) aside(`${indent}Set up in ${(data.duration_ms / 1000).toFixed(1)} s.`, "dim");
+      if (data.succeeded) aside(`${indent}Set up in ${inSeconds(data.duration_ms)}.`, "dim");
     } else if (type === "warning") {
       aside(`Warning: ${data.message}`, "yellow");
     } else if (type === "interrupt.requested") {

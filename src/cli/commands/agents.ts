@@ -1,14 +1,12 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseArgs } from "node:util";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import type { AgentView, Client } from "../../client/index.ts";
-import type { Environment } from "../../settings/settings.ts";
 import type { Change } from "../agent-changes.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
 import type { FileChange } from "../program-code.ts";
-import { RELEASE_COMMANDS, type Subcommand } from "../releases.ts";
+import { RELEASE_COMMANDS } from "../releases.ts";
+import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine agents COMMAND [--json]
@@ -26,6 +24,10 @@ export const USAGE = `Usage: harness-engine agents COMMAND [--json]
   rollback ID [VERSION]        End the rollout, or else go back to what was live before
 
 ${CONNECTION_HELP}`;
+
+const OPTIONS = { json: { type: "boolean" } } as const;
+
+type Options = OptionsOf<typeof OPTIONS>;
 
 const DIFFERS = 3;
 
@@ -49,24 +51,22 @@ async function plan(client: Client, paths: string[]): Promise<Change[]> {
 
 const summaryOf = ({ file, outcome }: Change): object => ({ id: file.id, file: file.source.file, outcome });
 
-const apply: Subcommand = async (client, paths, json) => {
+async function apply(client: Client, { json }: Options, ...paths: string[]): Promise<void> {
   const changes = await plan(client, paths);
   await (await loadChanges()).applyChanges(client, changes);
   if (json) printJson(changes.map(summaryOf));
   else
     for (const { file, outcome } of changes)
       print(`${outcome} ${file.id}\n`, outcome === "unchanged" ? "dim" : "green");
-  return 0;
-};
+}
 
-const stage: Subcommand = async (client, paths, json) => {
+async function stage(client: Client, { json }: Options, ...paths: string[]): Promise<void> {
   const staged = await (await loadChanges()).stageChanges(client, await plan(client, paths));
   if (json) printJson(staged);
   else
     for (const { id, version, staged: isNew } of staged)
       print(`${isNew ? "staged" : "unchanged"} ${id}, version ${version}\n`);
-  return 0;
-};
+}
 
 async function codeChanges(client: Client, { file, stored }: Change): Promise<FileChange[]> {
   const was = stored?.program?.code;
@@ -75,7 +75,7 @@ async function codeChanges(client: Client, { file, stored }: Change): Promise<Fi
   return compareCode(file.id, was ? await downloadCode(client, file.id, was) : new Map(), file.code);
 }
 
-const diff: Subcommand = async (client, paths, json) => {
+async function diff(client: Client, { json }: Options, ...paths: string[]): Promise<number> {
   const changes = (await plan(client, paths)).filter(({ outcome }) => outcome !== "unchanged");
   const { toYaml } = await loadFiles();
   const summaries: object[] = [];
@@ -94,9 +94,9 @@ const diff: Subcommand = async (client, paths, json) => {
   }
   if (json) printJson(summaries);
   return changes.length > 0 ? DIFFERS : 0;
-};
+}
 
-const get: Subcommand = async (client, ids, json) => {
+async function get(client: Client, { json }: Options, ...ids: string[]): Promise<void> {
   const { asWritten, toYaml } = await loadFiles();
   const read = (id: string): Promise<AgentView> =>
     client.agents.get(id).catch(({ message }: Error) => Promise.reject(new Error(`${id}: ${message}`)));
@@ -104,11 +104,9 @@ const get: Subcommand = async (client, ids, json) => {
   print(
     json ? `${JSON.stringify(agents.length > 1 ? agents : agents[0], null, 2)}\n` : agents.map(toYaml).join("---\n"),
   );
-  return 0;
-};
+}
 
-const exportAgent: Subcommand = async (client, [id = "", to, ...more], json) => {
-  if (!to || more.length > 0) throw new UsageError(USAGE);
+async function exportAgent(client: Client, { json }: Options, id: string, to: string): Promise<void> {
   const [{ asWritten, toYaml }, { downloadCode, writeCode }] = await Promise.all([loadFiles(), loadCode()]);
   const written = asWritten(id, await client.agents.get(id));
   const { code, ...program } = (written.program ?? {}) as { code?: string };
@@ -122,27 +120,25 @@ const exportAgent: Subcommand = async (client, [id = "", to, ...more], json) => 
   writeFileSync(file, toYaml(files ? { ...written, program: { folder: `./${id}`, ...program } } : written));
   if (json) printJson(paths);
   else for (const path of paths) print(`wrote ${path}\n`, "green");
-  return 0;
-};
+}
 
 function rowOf({ _id, name = "", harness, model, version, enabled }: AgentView): string[] {
   const modelName = [model?.provider, model?.id].filter(Boolean).join("/") || "default";
   return [_id, harness?.id ?? "", modelName, String(version), enabled === false ? `${name} (disabled)` : name];
 }
 
-const list: Subcommand = async (client, _operands, json) => {
+async function list(client: Client, { json }: Options): Promise<void> {
   const agents = await gather(client.agents.list);
   if (json) printJson(agents);
   else printTable(["ID", "HARNESS", "MODEL", "VERSION", "NAME"], agents.map(rowOf));
-  return 0;
-};
-
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: { json: { type: "boolean" } }, allowPositionals: true });
-  const [name = "", ...operands] = positionals;
-  const subcommand = new Map(
-    Object.entries({ apply, diff, get, export: exportAgent, list, stage, ...RELEASE_COMMANDS }),
-  ).get(name);
-  if (!subcommand || (name === "list") !== (operands.length === 0)) throw new UsageError(USAGE);
-  return subcommand(connect(environment), operands, values.json);
 }
+
+export const run = clientCommand(USAGE, OPTIONS, {
+  apply: { operands: ONE_OR_MORE, run: apply },
+  diff: { operands: ONE_OR_MORE, run: diff },
+  get: { operands: ONE_OR_MORE, run: get },
+  export: { operands: 2, run: exportAgent },
+  list: { operands: 0, run: list },
+  stage: { operands: ONE_OR_MORE, run: stage },
+  ...RELEASE_COMMANDS,
+});

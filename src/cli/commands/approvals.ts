@@ -1,11 +1,10 @@
-import { parseArgs } from "node:util";
-import type { Approval, ApprovalDetails, Client } from "../../client/index.ts";
+import type { Approval, Client } from "../../client/index.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { describeApprovers } from "../../domain/approver-names.ts";
 import { askedCalls, describeDecision } from "../../domain/interrupt.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine approvals COMMAND [--json]
@@ -19,6 +18,8 @@ ${CONNECTION_HELP}`;
 
 const OPTIONS = { reason: { type: "string" }, json: { type: "boolean" } } as const;
 
+type Options = OptionsOf<typeof OPTIONS>;
+
 const requesterOf = ({ context: { requester } }: Approval): string =>
   requester.email ?? requester.name ?? requester.subject;
 
@@ -30,7 +31,15 @@ function rowOf(approval: Approval): string[] {
   return [run.run_id, run.agent_id, requesterOf(approval), calls.join(", ") || form, expiry || "-"];
 }
 
-function show(approval: ApprovalDetails): void {
+async function list(client: Client, { json }: Options): Promise<void> {
+  const waiting = await gather(client.approvals);
+  if (json) printJson(waiting);
+  else printTable(["RUN", "AGENT", "REQUESTER", "CALLS", "EXPIRES"], waiting.map(rowOf));
+}
+
+async function show(client: Client, { json }: Options, runId: string): Promise<void> {
+  const approval = await client.runs.approval(runId);
+  if (json) return printJson(approval);
   const { run, interrupt, context, decisions } = approval;
   const line = (label: string, text: string | null | undefined): void => {
     if (text) print(`${label}: ${text.replaceAll("\n", "\n  ")}\n`);
@@ -51,34 +60,32 @@ function show(approval: ApprovalDetails): void {
   line("Outcome", decisions && (decisions.map(describeDecision).join(", ") || "withdrawn"));
 }
 
-async function decide(client: Client, { run, interrupt }: Approval, decision: "approve" | "reject", reason?: string) {
+async function decide(
+  decision: "approve" | "reject",
+  client: Client,
+  { json, reason }: Options,
+  runId: string,
+): Promise<void> {
+  const { run, interrupt } = await client.runs.approval(runId);
   if (interrupt.interrupt_type === "form_input") throw new UsageError("That is a form. Answer it with `chat --fill`.");
   if (interrupt.interrupt_type === "client_tools") {
     throw new UsageError("That waits for the app that began the turn. Go on without it with `chat --reject`.");
   }
   const { agent_id, conversation_id } = run;
   const resume_data = { type: "tool_approval", decision, reason } as const;
-  return client.runs.resume({ agent_id, conversation_id, interrupt_id: interrupt.interrupt_id, resume_data });
+  const next = await client.runs.resume({
+    agent_id,
+    conversation_id,
+    interrupt_id: interrupt.interrupt_id,
+    resume_data,
+  });
+  if (json) printJson(next);
+  else print(`${decision === "approve" ? "approved" : "rejected"} ${runId}. The turn goes on in ${next.run_id}\n`);
 }
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [name, runId, ...rest] = positionals;
-  const isDecision = name === "approve" || name === "reject";
-  const fits = name === "list" ? !runId : (isDecision || name === "show") && runId && rest.length === 0;
-  if (!fits || (values.reason && !isDecision)) throw new UsageError(USAGE);
-  const client = connect(environment);
-  if (!runId) {
-    const waiting = await gather(client.approvals);
-    if (values.json) printJson(waiting);
-    else printTable(["RUN", "AGENT", "REQUESTER", "CALLS", "EXPIRES"], waiting.map(rowOf));
-    return 0;
-  }
-  const approval = await client.runs.approval(runId);
-  const next = isDecision ? await decide(client, approval, name, values.reason) : undefined;
-  if (values.json) printJson(next ?? approval);
-  else if (next)
-    print(`${name === "approve" ? "approved" : "rejected"} ${runId}. The turn goes on in ${next.run_id}\n`);
-  else show(approval);
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: 0, run: list },
+  show: { operands: 1, run: show },
+  approve: { operands: 1, options: ["reason"], run: decide.bind(null, "approve") },
+  reject: { operands: 1, options: ["reason"], run: decide.bind(null, "reject") },
+});

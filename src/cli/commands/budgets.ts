@@ -1,9 +1,8 @@
-import { parseArgs } from "node:util";
 import type { BudgetFields, BudgetView, Client } from "../../client/index.ts";
 import { formatUsd } from "../../common/usd.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine budgets COMMAND [--json]
@@ -30,7 +29,7 @@ const OPTIONS = {
   format: { type: "string" },
 } as const;
 
-type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
+type Options = OptionsOf<typeof OPTIONS>;
 
 function show(budgets: BudgetView[]): void {
   const whose = ({ scope }: BudgetView): string =>
@@ -51,7 +50,13 @@ function show(budgets: BudgetView[]): void {
   }
 }
 
-async function set(client: Client, id: string, options: Options): Promise<BudgetView> {
+async function list(client: Client, { json }: Options): Promise<void> {
+  const { items } = await client.budgets.list();
+  if (json) printJson(items);
+  else show(items);
+}
+
+async function set(client: Client, options: Options, id: string): Promise<void> {
   const { user, team, agent, "each-user": each_user, usd, period, notify: url, format } = options;
   if (format && !url) throw new UsageError("--format goes with --notify.");
   const scopes = Object.entries({ user, team, agent, each_user }).filter(([, value]) => value !== undefined);
@@ -67,25 +72,19 @@ async function set(client: Client, id: string, options: Options): Promise<Budget
     period: period ?? stored?.period ?? "month",
     notify: url === undefined ? stored?.notify : url ? [{ on: ["warning", "exhausted"], url, format }] : [],
   };
-  return client.budgets.set(id, fields as BudgetFields);
+  const budget = await client.budgets.set(id, fields as BudgetFields);
+  if (options.json) printJson(budget);
+  else show([budget]);
 }
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb = "", id = ""] = positionals;
-  const isWellFormed = ["list", "set", "delete"].includes(verb) && positionals.length === (verb === "list" ? 1 : 2);
-  if (!isWellFormed) throw new UsageError(USAGE);
-  const stray = verb !== "set" && Object.keys(values).find((key) => key !== "json");
-  if (stray) throw new UsageError(`\`budgets ${verb}\` does not take --${stray}.`);
-  const client = connect(environment);
-  if (verb === "delete") {
-    const deleted = await client.budgets.delete(id);
-    if (values.json) printJson(deleted);
-    else print(`deleted ${id}\n`, "green");
-    return 0;
-  }
-  const result = verb === "set" ? await set(client, id, values) : (await client.budgets.list()).items;
-  if (values.json) printJson(result);
-  else show([result].flat());
-  return 0;
+async function remove(client: Client, { json }: Options, id: string): Promise<void> {
+  const deleted = await client.budgets.delete(id);
+  if (json) printJson(deleted);
+  else print(`deleted ${id}\n`, "green");
 }
+
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: 0, run: list },
+  set: { operands: 1, options: ["user", "team", "agent", "each-user", "usd", "period", "notify", "format"], run: set },
+  delete: { operands: 1, run: remove },
+});

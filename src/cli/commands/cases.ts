@@ -1,10 +1,9 @@
-import { parseArgs } from "node:util";
 import type { Client } from "../../client/index.ts";
 import { casesAsYaml } from "../../domain/case-text.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
 import { readCases } from "../files/case-files.ts";
+import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine cases COMMAND [--json]
@@ -28,10 +27,11 @@ const OPTIONS = {
   contains: STRING,
   judge: STRING,
 } as const;
-type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
-type Subcommand = (client: Client, operands: string[], options: Options) => Promise<void>;
+type Options = OptionsOf<typeof OPTIONS>;
 
-const add: Subcommand = async (client, runs, { name, contains, judge, print: dry_run, json }) => {
+async function add(client: Client, options: Options, ...runs: string[]): Promise<void> {
+  const { name, contains, judge, print: dry_run, json } = options;
+  if (name && runs.length > 1) throw new UsageError("--name is for one run.");
   for (const [at, run_id] of runs.entries()) {
     const made = await client.cases
       .fromRun({ run_id, name, expect: { contains, judge }, dry_run })
@@ -41,49 +41,39 @@ const add: Subcommand = async (client, runs, { name, contains, judge, print: dry
     else print(`added ${made.case.name}\n`, "green");
     for (const warning of made.warnings) remark(`${made.case.name}: ${warning}`, "yellow");
   }
-};
+}
 
-const apply: Subcommand = async (client, paths, { json }) => {
+async function apply(client: Client, { json }: Options, ...paths: string[]): Promise<void> {
   for (const [agent_id, written] of readCases(paths)) {
     const { saved } = await client.cases.save({ agent_id, cases: written.map(({ value }) => value) });
     if (json) printJson({ agent_id, saved });
     else print(`stored ${saved} for ${agent_id}\n`, "green");
   }
-};
+}
 
-const list: Subcommand = async (client, [agent_id = ""], { json }) => {
+async function list(client: Client, { json }: Options, agent_id: string): Promise<void> {
   const cases = await gather((page) => client.cases.list({ ...page, agent_id }));
   if (json) return printJson(cases);
   printTable(
     ["NAME", "CHECKS", "MESSAGE"],
     cases.map(({ name, expect = {}, message }) => [name, Object.keys(expect).join(", "), message]),
   );
-};
+}
 
-const get: Subcommand = async (client, [agent = ""], { json }) => {
+async function get(client: Client, { json }: Options, agent: string): Promise<void> {
   const file = { agent, cases: await gather((page) => client.cases.list({ ...page, agent_id: agent })) };
   if (json) printJson(file);
   else print(casesAsYaml(file));
-};
-
-const remove: Subcommand = async (client, [agent = "", name = ""]) => void (await client.cases.delete(agent, name));
-
-/** Each with how many operands it takes, if that is fixed. */
-const SUBCOMMANDS = new Map<string, [Subcommand, number?]>([
-  ["add", [add]],
-  ["apply", [apply]],
-  ["list", [list, 1]],
-  ["get", [get, 1]],
-  ["delete", [remove, 2]],
-]);
-
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb = "", ...operands] = positionals;
-  const [subcommand, count = Math.max(operands.length, 1)] = SUBCOMMANDS.get(verb) ?? [];
-  if (!subcommand || operands.length !== count || (values.name && count > 1)) throw new UsageError(USAGE);
-  const stray = verb !== "add" && Object.keys(values).find((option) => option !== "json");
-  if (stray) throw new UsageError(`\`cases ${verb}\` does not take --${stray}.`);
-  await subcommand(connect(environment), operands, values);
-  return 0;
 }
+
+async function remove(client: Client, _options: Options, agent: string, name: string): Promise<void> {
+  await client.cases.delete(agent, name);
+}
+
+export const run = clientCommand(USAGE, OPTIONS, {
+  add: { operands: ONE_OR_MORE, options: ["name", "contains", "judge", "print"], run: add },
+  apply: { operands: ONE_OR_MORE, run: apply },
+  list: { operands: 1, run: list },
+  get: { operands: 1, run: get },
+  delete: { operands: 2, run: remove },
+});

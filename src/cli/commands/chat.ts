@@ -18,9 +18,9 @@ import { CONNECTION_HELP, connect } from "../connection.ts";
 import { readDocuments } from "../files/documents.ts";
 import { type Ask, createAsker, dropTypedAhead, Left } from "../prompt.ts";
 import { askFor, confirm, parseObject } from "../questions.ts";
-import { versionOf } from "../releases.ts";
 import { EXIT_CODES, type Printed, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { oneLine, printJson, remark } from "../terminal.ts";
+import { versionOf } from "../values.ts";
 
 export const USAGE = `Usage: harness-engine chat AGENT [MESSAGE] [options]
 

@@ -1,8 +1,7 @@
-import { parseArgs } from "node:util";
 import type { Client, ConnectionView, ConnectOutcome } from "../../client/index.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine connections COMMAND [--json]
@@ -18,55 +17,60 @@ ${CONNECTION_HELP}`;
 
 const OPTIONS = { agent: { type: "string" }, json: { type: "boolean" } } as const;
 
+type Options = OptionsOf<typeof OPTIONS>;
+
 function rowOf({ server_id, host, status, scopes, agents }: ConnectionView): string[] {
   return [server_id, host, status, scopes.join(" ") || "-", agents.map(({ id }) => id).join(", ") || "-"];
 }
 
-function finish({ connections }: Client, address: string): Promise<ConnectOutcome> {
-  const { state, code, iss, error } = Object.fromEntries(URL.parse(address)?.searchParams ?? []);
-  if (!state) throw new UsageError("Give the whole address from the browser, in quotes. It has `state=` in it.");
-  return connections.finish({ state, code, iss, error });
+async function list({ connections }: Client, { json }: Options): Promise<void> {
+  const found = await gather(connections.list);
+  if (json) printJson(found);
+  else printTable(["SERVER", "HOST", "STATUS", "SCOPES", "AGENTS"], found.map(rowOf));
 }
 
-function show({ server_id, authorization_url, turn }: ConnectOutcome): void {
-  if (authorization_url) {
+function show(outcome: ConnectOutcome, { json }: Options): void {
+  const { server_id, authorization_url, turn } = outcome;
+  if (json) printJson(outcome);
+  else if (authorization_url) {
     remark("Open this address. If the console then asks you to sign in and you cannot, use `connections finish`.");
     print(`${authorization_url}\n`);
-    return;
+  } else {
+    print(`connected ${server_id}${turn?.run_id ? `. The turn goes on in ${turn.run_id}` : ""}\n`);
+    if (turn?.error) remark(turn.error, "yellow");
   }
-  print(`connected ${server_id}${turn?.run_id ? `. The turn goes on in ${turn.run_id}` : ""}\n`);
-  if (turn?.error) remark(turn.error, "yellow");
 }
 
-async function revoke({ connections }: Client, serverId: string, agentId?: string): Promise<[object, string]> {
-  if (agentId) return [await connections.disallow(serverId, agentId), `${agentId} may no longer use ${serverId}`];
+async function connect({ connections }: Client, options: Options, server_id: string): Promise<void> {
+  show(await connections.connect({ server_id }), options);
+}
+
+async function allow({ connections }: Client, options: Options, run_id: string): Promise<void> {
+  show(await connections.connect({ run_id }), options);
+}
+
+async function finish({ connections }: Client, options: Options, address: string): Promise<void> {
+  const { state, code, iss, error } = Object.fromEntries(URL.parse(address)?.searchParams ?? []);
+  if (!state) throw new UsageError("Give the whole address from the browser, in quotes. It has `state=` in it.");
+  show(await connections.finish({ state, code, iss, error }), options);
+}
+
+async function revoke({ connections }: Client, { json, agent }: Options, serverId: string): Promise<void> {
+  // An unset shell variable must not revoke the connection for every agent.
+  if (agent === "") throw new UsageError("--agent takes an agent's id.");
+  if (agent) {
+    const connection = await connections.disallow(serverId, agent);
+    return json ? printJson(connection) : print(`${agent} may no longer use ${serverId}\n`);
+  }
   const outcome = await connections.revoke(serverId);
   const rest = outcome.revoked_at_issuer ? "" : ". Its authorization server may still list the grant";
-  return [outcome, `revoked ${serverId}${rest}`];
+  return json ? printJson(outcome) : print(`revoked ${serverId}${rest}\n`);
 }
 
-const STEPS = new Map<string | undefined, (client: Client, given: string) => Promise<ConnectOutcome>>([
-  ["connect", ({ connections }, server_id) => connections.connect({ server_id })],
-  ["allow", ({ connections }, run_id) => connections.connect({ run_id })],
-  ["finish", finish],
-]);
-
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [name, given, ...rest] = positionals;
-  const step = STEPS.get(name);
-  const fits = name === "list" ? !given : (step || name === "revoke") && given && rest.length === 0;
-  if (!fits || (values.agent !== undefined && (name !== "revoke" || !values.agent))) throw new UsageError(USAGE);
-  const client = connect(environment);
-  if (!given) {
-    const found = await gather(client.connections.list);
-    if (values.json) printJson(found);
-    else printTable(["SERVER", "HOST", "STATUS", "SCOPES", "AGENTS"], found.map(rowOf));
-  } else if (step) (values.json ? printJson : show)(await step(client, given));
-  else {
-    const [outcome, line] = await revoke(client, given, values.agent);
-    if (values.json) printJson(outcome);
-    else print(`${line}\n`);
-  }
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: 0, run: list },
+  connect: { operands: 1, run: connect },
+  allow: { operands: 1, run: allow },
+  finish: { operands: 1, run: finish },
+  revoke: { operands: 1, options: ["agent"], run: revoke },
+});

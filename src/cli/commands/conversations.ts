@@ -1,14 +1,13 @@
-import { parseArgs } from "node:util";
 import type { Client, Part, SearchResults, TurnView } from "../../client/index.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { alreadyRanWarning } from "../../domain/already-ran.ts";
 import { resultIsOutput } from "../../domain/tool-details.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { detailLines, outputLines } from "../call-details.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
 import { endingOf } from "../run-printer.ts";
+import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { oneLine, print, printJson, printTable, remark } from "../terminal.ts";
+import { limitOf } from "../values.ts";
 
 export const USAGE = `Usage: harness-engine conversations COMMAND [--json]
 
@@ -22,26 +21,18 @@ ${CONNECTION_HELP}`;
 
 const OPTIONS = {
   json: { type: "boolean" },
-  limit: { type: "string", default: "20" },
+  limit: { type: "string" },
   branch: { type: "string" },
   agent: { type: "string" },
   turn: { type: "string" },
 } as const;
 
+type Options = OptionsOf<typeof OPTIONS>;
+
 const MAX_PAGE = 100;
 
-interface Given {
-  /** A conversation's id, or the text to search for. */
-  subject: string;
-  limit: number;
-  json?: boolean;
-  branch?: string;
-  agent?: string;
-  turn?: string;
-}
-
-async function list(client: Client, { limit, json }: Given): Promise<void> {
-  const found = await gather((page) => client.conversations.list(page), limit);
+async function list(client: Client, { limit, json }: Options): Promise<void> {
+  const found = await gather((page) => client.conversations.list(page), limitOf(limit));
   if (json) return printJson(found);
   printTable(
     ["CONVERSATION", "AGENT", "TITLE"],
@@ -49,7 +40,8 @@ async function list(client: Client, { limit, json }: Given): Promise<void> {
   );
 }
 
-async function search(client: Client, { subject: q, limit, json }: Given): Promise<void> {
+async function search(client: Client, { limit: written, json }: Options, ...words: string[]): Promise<void> {
+  const [q, limit] = [words.join(" "), limitOf(written)];
   const found: SearchResults["items"] = [];
   for (let from: number | null = 0; from !== null && found.length < limit; ) {
     const page: SearchResults = await client.conversations.search({ q, from });
@@ -95,7 +87,9 @@ function printTurn({ id, status, versions, message, already_ran, parts, error }:
   print(`${lines.join("\n")}\n\n`);
 }
 
-async function history(client: Client, { subject: id, limit, json, branch, agent: agent_id }: Given): Promise<void> {
+async function history(client: Client, options: Options, id: string): Promise<void> {
+  const { json, branch, agent: agent_id } = options;
+  const limit = limitOf(options.limit);
   const turns: TurnView[] = [];
   for (let before: string | null | undefined; before !== null && turns.length < limit; ) {
     const page = await client.conversations.history(id, {
@@ -111,29 +105,16 @@ async function history(client: Client, { subject: id, limit, json, branch, agent
   else for (const turn of turns) printTurn(turn);
 }
 
-async function fork(client: Client, { subject: id, json, turn }: Given): Promise<void> {
+async function fork(client: Client, { json, turn }: Options, id: string): Promise<void> {
   const forked = await client.conversations.fork(id, { turn_id: turn });
   if (json) return printJson(forked);
   if (forked.already_ran) remark(`Warning: ${alreadyRanWarning(forked.already_ran)}`, "yellow");
   print(`${forked.conversation._id}\n`);
 }
 
-/** Each with the options that it takes, besides `--json`. */
-const COMMANDS = new Map([
-  ["list", { act: list, takes: ["limit"] }],
-  ["search", { act: search, takes: ["limit"] }],
-  ["history", { act: history, takes: ["limit", "branch", "agent"] }],
-  ["fork", { act: fork, takes: ["turn"] }],
-]);
-
-export async function run([name = "", ...args]: string[], environment: Environment): Promise<number> {
-  const { values, positionals, tokens } = parseArgs({ args, options: OPTIONS, allowPositionals: true, tokens: true });
-  const command = COMMANDS.get(name);
-  const isWellFormed = name === "search" ? positionals.length > 0 : positionals.length === (name === "list" ? 0 : 1);
-  if (!command || !isWellFormed) throw new UsageError(USAGE);
-  const stray = tokens.find((token) => token.kind === "option" && ![...command.takes, "json"].includes(token.name));
-  if (stray?.kind === "option") throw new UsageError(`\`conversations ${name}\` does not take --${stray.name}.`);
-  if (!/^[1-9]\d*$/.test(values.limit)) throw new UsageError("--limit takes a whole number from 1.");
-  await command.act(connect(environment), { ...values, subject: positionals.join(" "), limit: Number(values.limit) });
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: 0, options: ["limit"], run: list },
+  search: { operands: ONE_OR_MORE, options: ["limit"], run: search },
+  history: { operands: 1, options: ["limit", "branch", "agent"], run: history },
+  fork: { operands: 1, options: ["turn"], run: fork },
+});

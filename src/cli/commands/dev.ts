@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { quote } from "shlex";
 import { DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
 import { createClient } from "../../client/index.ts";
 import { packagePath } from "../../common/package-path.ts";
@@ -65,7 +66,6 @@ function devSettings(given: EngineSettings): EngineSettings {
 }
 
 function curlLine(origin: string, token: string | undefined): string {
-  const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
   const headers = [
     `Authorization: Bearer ${token}`,
     `X-Harness-Engine-Subject: ${ADMIN._id}`,

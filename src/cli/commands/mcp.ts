@@ -1,8 +1,6 @@
-import { parseArgs } from "node:util";
 import type { Client } from "../../client/index.ts";
-import type { Environment } from "../../settings/settings.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine mcp COMMAND [--json]
@@ -13,7 +11,11 @@ export const USAGE = `Usage: harness-engine mcp COMMAND [--json]
 
 ${CONNECTION_HELP}`;
 
-async function importFile(client: Client, file: string, json: boolean | undefined): Promise<void> {
+const OPTIONS = { json: { type: "boolean" } } as const;
+
+type Options = OptionsOf<typeof OPTIONS>;
+
+async function importFile(client: Client, { json }: Options, file: string): Promise<void> {
   const [{ readDocuments }, { readServers }, { importServers }] = await Promise.all([
     import("../files/documents.ts"),
     import("../files/server-files.ts"),
@@ -29,7 +31,7 @@ async function importFile(client: Client, file: string, json: boolean | undefine
   if (json) printJson(imported);
 }
 
-async function list(client: Client, json: boolean | undefined): Promise<void> {
+async function list(client: Client, { json }: Options): Promise<void> {
   const servers = await gather(client.mcpServers.list);
   if (json) return printJson(servers);
   const rows = servers.map(({ _id, transport, endpoint, command, args = [] }) => [
@@ -40,7 +42,7 @@ async function list(client: Client, json: boolean | undefined): Promise<void> {
   printTable(["ID", "TRANSPORT", "WHERE"], rows);
 }
 
-async function listTools(client: Client, id: string, json: boolean | undefined): Promise<void> {
+async function listTools(client: Client, { json }: Options, id: string): Promise<void> {
   const { tools, error, output } = await client.mcpServers.probe(id);
   if (!tools) throw new Error([`${id}: ${error}`, output].filter(Boolean).join("\n"));
   if (json) return printJson(tools);
@@ -50,13 +52,8 @@ async function listTools(client: Client, id: string, json: boolean | undefined):
   );
 }
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: { json: { type: "boolean" } }, allowPositionals: true });
-  const [name, operand = ""] = positionals;
-  if (positionals.length !== (name === "list" ? 1 : 2)) throw new UsageError(USAGE);
-  if (name === "list") await list(connect(environment), values.json);
-  else if (name === "import") await importFile(connect(environment), operand, values.json);
-  else if (name === "tools") await listTools(connect(environment), operand, values.json);
-  else throw new UsageError(USAGE);
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  import: { operands: 1, run: importFile },
+  list: { operands: 0, run: list },
+  tools: { operands: 1, run: listTools },
+});

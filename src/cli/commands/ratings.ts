@@ -1,7 +1,6 @@
-import { parseArgs } from "node:util";
-import type { Environment } from "../../settings/settings.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import type { Client } from "../../client/index.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine ratings COMMAND [--json]
@@ -16,20 +15,20 @@ ${CONNECTION_HELP}`;
 
 const OPTIONS = { json: { type: "boolean" }, comment: { type: "string" }, share: { type: "boolean" } } as const;
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb, operand, ...rest] = positionals;
-  const { json, comment, share: shared } = values;
-  const rates = verb === "up" || verb === "down";
-  const isKnown = rates || ((verb === "withdraw" || verb === "list") && !comment && !shared);
-  if (!isKnown || !operand || rest.length > 0) throw new UsageError(USAGE);
-  const { ratings } = connect(environment);
-  if (verb !== "list") {
-    const answer = await (rates ? ratings.rate(operand, { value: verb, comment, shared }) : ratings.withdraw(operand));
-    if (json) printJson(answer);
-    return 0;
-  }
-  const all = await gather((page) => ratings.list({ ...page, agent_id: operand }), 1000);
+type Options = OptionsOf<typeof OPTIONS>;
+
+async function rate(value: "up" | "down", { ratings }: Client, options: Options, runId: string): Promise<void> {
+  const rating = await ratings.rate(runId, { value, comment: options.comment, shared: options.share });
+  if (options.json) printJson(rating);
+}
+
+async function withdraw({ ratings }: Client, { json }: Options, runId: string): Promise<void> {
+  const deleted = await ratings.withdraw(runId);
+  if (json) printJson(deleted);
+}
+
+async function list({ ratings }: Client, { json }: Options, agent_id: string): Promise<void> {
+  const all = await gather((page) => ratings.list({ ...page, agent_id }), 1000);
   const rows = all.map((one) => [
     one.created_at,
     String(one.agent_version),
@@ -40,5 +39,11 @@ export async function run(args: string[], environment: Environment): Promise<num
   ]);
   if (json) printJson(all);
   else printTable(["TIME", "VERSION", "RATING", "SHARED", "RUN", "COMMENT"], rows);
-  return 0;
 }
+
+export const run = clientCommand(USAGE, OPTIONS, {
+  up: { operands: 1, options: ["comment", "share"], run: rate.bind(null, "up") },
+  down: { operands: 1, options: ["comment", "share"], run: rate.bind(null, "down") },
+  withdraw: { operands: 1, run: withdraw },
+  list: { operands: 1, run: list },
+});

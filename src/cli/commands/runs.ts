@@ -1,11 +1,11 @@
-import { parseArgs } from "node:util";
 import type { Client, RunQuery, RunSummary, Timeline } from "../../client/index.ts";
 import { describeDecision } from "../../domain/interrupt.ts";
-import type { Environment } from "../../settings/settings.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { inSeconds, toTheSecond, totalTokens } from "../figures.ts";
 import { EXIT_CODES, endingOf, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { oneLine, print, printJson, printTable } from "../terminal.ts";
+import { limitOf } from "../values.ts";
 
 export const USAGE = `Usage: harness-engine runs COMMAND [--json]
 
@@ -23,18 +23,19 @@ export const USAGE = `Usage: harness-engine runs COMMAND [--json]
 
 ${CONNECTION_HELP}`;
 
-const JSON_OPTION = { json: { type: "boolean" } } as const;
-const FILTERS = {
+const OPTIONS = {
+  json: { type: "boolean" },
+  turn: { type: "boolean" },
   agent: { type: "string" },
   conversation: { type: "string" },
   status: { type: "string" },
   all: { type: "boolean" },
-  limit: { type: "string", default: "20" },
+  limit: { type: "string" },
 } as const;
 
-const COLUMNS = ["RUN", "AGENT", "STATUS", "TOKENS", "STARTED", "CONVERSATION"];
+type Options = OptionsOf<typeof OPTIONS>;
 
-const toSeconds = (time: string): string => time.replace(/\.\d+/, "");
+const COLUMNS = ["RUN", "AGENT", "STATUS", "TOKENS", "STARTED", "CONVERSATION"];
 
 function rowOf({
   run_id,
@@ -46,28 +47,24 @@ function rowOf({
   conversation_title,
   conversation_id,
 }: RunSummary): string[] {
-  const tokens = usage ? String((usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)) : "-";
+  const tokens = usage ? String(totalTokens(usage)) : "-";
   const shown = status === "paused" && !waiting ? "answered" : status;
-  return [run_id, agent_id, shown, tokens, toSeconds(created_at), oneLine(conversation_title ?? conversation_id, 80)];
+  return [run_id, agent_id, shown, tokens, toTheSecond(created_at), oneLine(conversation_title ?? conversation_id, 80)];
 }
 
-async function list(args: string[], environment: Environment): Promise<number> {
-  const { values } = parseArgs({ args, options: { ...JSON_OPTION, ...FILTERS } });
-  if (!/^[1-9]\d*$/.test(values.limit)) throw new UsageError("--limit takes a whole number from 1.");
-  const client = connect(environment);
-  const filter = { agent_id: values.agent, conversation_id: values.conversation, status: values.status } as RunQuery;
-  const runs = await gather((page) => client.runs.list({ ...filter, all: values.all, ...page }), Number(values.limit));
-  if (values.json) printJson(runs);
-  else if (values.all)
+async function list(client: Client, { json, agent, conversation, status, all, limit }: Options): Promise<void> {
+  const filter = { agent_id: agent, conversation_id: conversation, status, all } as RunQuery;
+  const runs = await gather((page) => client.runs.list({ ...filter, ...page }), limitOf(limit));
+  if (json) printJson(runs);
+  else if (all)
     printTable(
       ["OWNER", ...COLUMNS],
       runs.map((run) => [run.owner_subject, ...rowOf(run)]),
     );
   else printTable(COLUMNS, runs.map(rowOf));
-  return 0;
 }
 
-async function follow(client: Client, runId: string, json: boolean | undefined, toItsEnd = false): Promise<number> {
+async function follow(client: Client, { json, turn: toItsEnd }: Options, runId: string): Promise<number> {
   // First, so that an engine which is not there is not waited for.
   const { agent_id, conversation_id } = await client.runs.get(runId);
   let last = await printRun(client, runId, json);
@@ -77,82 +74,64 @@ async function follow(client: Client, runId: string, json: boolean | undefined, 
   return EXIT_CODES[status];
 }
 
-async function cancel(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+async function cancel(client: Client, { json }: Options, runId: string): Promise<void> {
   const ended = await client.runs.cancel(runId);
   if (ended.status !== "cancelled") throw new Error(`The run had already ended as ${ended.status}.`);
   if (json) printJson(ended);
   else print(`cancelled ${runId}\n`);
-  return 0;
 }
 
-async function carryOn(client: Client, runId: string, json: boolean | undefined): Promise<number> {
-  return follow(client, (await client.runs.continue(runId)).run_id, json);
+async function carryOn(client: Client, options: Options, runId: string): Promise<number> {
+  return follow(client, options, (await client.runs.continue(runId)).run_id);
 }
 
-const seconds = (milliseconds: number | null): string =>
-  milliseconds === null ? "-" : `${(milliseconds / 1000).toFixed(1)} s`;
+const seconds = (milliseconds: number | null): string => (milliseconds === null ? "-" : inSeconds(milliseconds));
 
 function stepRow(step: Timeline["steps"][number]): string[] {
   const times = [seconds(step.start_ms), seconds(step.duration_ms)];
   const within = "> ".repeat(step.namespace.length);
-  if (step.kind === "model") {
-    return [
-      ...times,
-      within + step.model.id,
-      `${(step.usage.input_tokens ?? 0) + (step.usage.output_tokens ?? 0)} tokens`,
-    ];
-  }
+  if (step.kind === "model") return [...times, within + step.model.id, `${totalTokens(step.usage)} tokens`];
   if (step.kind === "request")
     return [...times, `${within}${step.method} ${step.url}`, String(step.error ?? step.status ?? "")];
   return [...times, within + step.name, endingOf(step)];
 }
 
-async function timeline(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+async function timeline(client: Client, { json }: Options, runId: string): Promise<void> {
   const turn = await client.runs.turn(runId);
-  if (json) {
-    printJson(turn);
-    return 0;
-  }
+  if (json) return printJson(turn);
   printTable(["AT", "TOOK", "STEP", "OUTCOME"], turn.steps.map(stepRow));
   for (const { reason, ...decision } of turn.decisions) {
     print(`${describeDecision(decision)}${reason ? `: ${oneLine(reason, 200)}` : ""}\n`);
   }
   if (turn.error) print(`The turn failed: ${turn.error.message} (${turn.error.code})\n`);
-  return 0;
 }
 
-async function log(client: Client, runId: string, json: boolean | undefined): Promise<number> {
+async function log(client: Client, { json }: Options, runId: string): Promise<void> {
   for await (const item of client.runs.log(runId)) {
     if (json) printJson(item);
     else if (item.kind === "log") print(item.text);
     else print(`[${item.model}] ${item.text}\n`, "dim");
   }
-  return 0;
 }
 
-async function failures(client: Client, agentId: string, json: boolean | undefined): Promise<number> {
+async function failures(client: Client, { json }: Options, agentId: string): Promise<void> {
   const runs = await client.runs.failures(agentId);
   const rows = runs.map((run) => [
     run.run_id,
     `${run.agent_version}`,
     run.error_code ?? "-",
-    toSeconds(run.created_at),
+    toTheSecond(run.created_at),
   ]);
   if (json) printJson(runs);
   else printTable(["RUN", "VERSION", "ERROR", "STARTED"], rows);
-  return 0;
 }
 
-const ON_ONE_ID = new Map<string, typeof follow>(
-  Object.entries({ follow, cancel, continue: carryOn, timeline, log, failures }),
-);
-
-export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
-  if (name === "list") return list(args, environment);
-  const options = { ...JSON_OPTION, turn: { type: "boolean" } } as const;
-  const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
-  const [id] = positionals;
-  const command = ON_ONE_ID.get(name ?? "");
-  if (!command || !id || positionals.length > 1 || (values.turn && name !== "follow")) throw new UsageError(USAGE);
-  return command(connect(environment), id, values.json, values.turn);
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: 0, options: ["agent", "conversation", "status", "all", "limit"], run: list },
+  follow: { operands: 1, options: ["turn"], run: follow },
+  cancel: { operands: 1, run: cancel },
+  continue: { operands: 1, run: carryOn },
+  timeline: { operands: 1, run: timeline },
+  log: { operands: 1, run: log },
+  failures: { operands: 1, run: failures },
+});

@@ -1,10 +1,9 @@
-import { parseArgs } from "node:util";
 import type { Client, SecretView } from "../../client/index.ts";
 import { secretNameSchema } from "../../domain/secrets.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
 import { readSecretValue } from "../secret-input.ts";
+import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine secrets COMMAND [--json]
@@ -30,14 +29,7 @@ const OPTIONS = {
   "discard-unreadable": { type: "boolean" },
 } as const;
 
-type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
-
-interface Action {
-  takesName?: boolean;
-  options: (keyof Options)[];
-  /** Resolves to the exit code, if that is not 0. */
-  run(client: Client, options: Options, name: string): Promise<unknown>;
-}
+type Options = OptionsOf<typeof OPTIONS>;
 
 const ownerOf = ({ team, user }: SecretView): string => (team ? `team ${team}` : user ? `user ${user}` : "you");
 
@@ -46,7 +38,16 @@ function usersOf({ used_by, used_by_hidden: hidden }: SecretView): string {
   return [...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])].join(", ");
 }
 
-async function set(client: Client, options: Options, name: string): Promise<void> {
+function checkName(name: string): void {
+  const fault = secretNameSchema.safeParse(name).error?.issues[0];
+  if (fault) throw new UsageError(`${fault.message}.${name.includes("/") ? " Name a team with --team." : ""}`);
+}
+
+async function set(client: Client, options: Options, name: string, ...surplus: string[]): Promise<void> {
+  if (surplus.length > 0 || name.includes("=")) {
+    throw new UsageError("Give the value on standard input. An argument stays in your shell's history.");
+  }
+  checkName(name);
   const { json, team, host, "any-host": anyHost } = options;
   if (host && anyHost) throw new UsageError("Give --host or --any-host, not both.");
   const secret = await client.secrets.set(name, {
@@ -70,6 +71,7 @@ async function list(client: Client, { json }: Options): Promise<void> {
 }
 
 async function remove(client: Client, { json, team, user }: Options, name: string): Promise<void> {
+  checkName(name);
   const secret = await client.secrets.delete(name, { team, user });
   if (json) return printJson(secret);
   print(`deleted ${name}\n`, "green");
@@ -89,24 +91,10 @@ async function rotate(client: Client, { json, "discard-unreadable": discard_unre
   return discard_unreadable ? 0 : 1;
 }
 
-const ACTIONS = new Map<string | undefined, Action>([
-  ["set", { takesName: true, options: ["team", "host", "any-host"], run: set }],
-  ["list", { options: [], run: list }],
-  ["delete", { takesName: true, options: ["team", "user"], run: remove }],
-  ["rotate", { options: ["discard-unreadable"], run: rotate }],
-]);
-
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb, name = ""] = positionals;
-  if (verb === "set" && (positionals.length > 2 || name.includes("="))) {
-    throw new UsageError("Give the value on standard input. An argument stays in your shell's history.");
-  }
-  const action = ACTIONS.get(verb);
-  if (!action || positionals.length !== (action.takesName ? 2 : 1)) throw new UsageError(USAGE);
-  const stray = Object.keys(values).find((key) => key !== "json" && !action.options.includes(key as keyof Options));
-  if (stray) throw new UsageError(`\`secrets ${verb}\` does not take --${stray}.`);
-  const fault = action.takesName && secretNameSchema.safeParse(name).error?.issues[0];
-  if (fault) throw new UsageError(`${fault.message}.${name.includes("/") ? " Name a team with --team." : ""}`);
-  return Number((await action.run(connect(environment), values, name)) ?? 0);
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  // `set` has its own answer for a value that is given as an operand.
+  set: { operands: ONE_OR_MORE, options: ["team", "host", "any-host"], run: set },
+  list: { operands: 0, run: list },
+  delete: { operands: 1, options: ["team", "user"], run: remove },
+  rotate: { operands: 0, options: ["discard-unreadable"], run: rotate },
+});

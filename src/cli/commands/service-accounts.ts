@@ -1,8 +1,7 @@
-import { parseArgs } from "node:util";
 import type { Client } from "../../client/index.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine service-accounts COMMAND
@@ -19,21 +18,21 @@ An account that is a member of its team is made in the console. ${CONNECTION_HEL
 
 const OPTIONS = { json: { type: "boolean" }, name: { type: "string" }, days: { type: "string" } } as const;
 
-type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
+type Options = OptionsOf<typeof OPTIONS>;
 
-interface Action {
-  words: number;
-  options?: (keyof Options)[];
-  run(client: Client, options: Options, handle: string, key: string): Promise<void>;
+function checkHandle(handle: string): void {
+  if (!/.\/./.test(handle)) throw new UsageError("Name the account as TEAM/NAME.");
 }
 
 async function add(client: Client, _options: Options, handle: string): Promise<void> {
+  checkHandle(handle);
   const slash = handle.lastIndexOf("/");
   await client.serviceAccounts.create({ team: handle.slice(0, slash), name: handle.slice(slash + 1) });
   print(`added ${handle}\n`, "green");
 }
 
 async function key(client: Client, { name = "Command line", days = "365" }: Options, handle: string): Promise<void> {
+  checkHandle(handle);
   if (!/^\d+$/.test(days)) throw new UsageError("--days takes a number.");
   const made = await client.serviceAccounts.createKey(handle, { name, expires_in_days: Number(days) });
   print(`${made.key}\n`);
@@ -53,6 +52,7 @@ async function list(client: Client, { json }: Options): Promise<void> {
 }
 
 async function revoke(client: Client, _options: Options, handle: string, which: string): Promise<void> {
+  checkHandle(handle);
   const accounts = await gather((page) => client.serviceAccounts.list({ ...page, search: handle }));
   const keys = accounts.find((account) => account.handle === handle)?.keys ?? [];
   const [only, ...others] = keys.filter(({ name, ending }) => which === name || which === ending);
@@ -63,26 +63,15 @@ async function revoke(client: Client, _options: Options, handle: string, which: 
 }
 
 async function remove(client: Client, _options: Options, handle: string): Promise<void> {
+  checkHandle(handle);
   await client.serviceAccounts.delete(handle);
   print(`deleted ${handle}\n`, "green");
 }
 
-const ACTIONS = new Map<string | undefined, Action>([
-  ["add", { words: 1, run: add }],
-  ["key", { words: 1, options: ["name", "days"], run: key }],
-  ["list", { words: 0, options: ["json"], run: list }],
-  ["revoke", { words: 2, run: revoke }],
-  ["delete", { words: 1, run: remove }],
-]);
-
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb, handle = "", which = ""] = positionals;
-  const action = ACTIONS.get(verb);
-  if (!action || positionals.length !== action.words + 1) throw new UsageError(USAGE);
-  const stray = Object.keys(values).find((option) => !action.options?.includes(option as keyof Options));
-  if (stray) throw new UsageError(`\`service-accounts ${verb}\` does not take --${stray}.`);
-  if (action.words > 0 && !/.\/./.test(handle)) throw new UsageError("Name the account as TEAM/NAME.");
-  await action.run(connect(environment), values, handle, which);
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  add: { operands: 1, run: add },
+  key: { operands: 1, options: ["name", "days"], run: key },
+  list: { operands: 0, options: ["json"], run: list },
+  revoke: { operands: 2, run: revoke },
+  delete: { operands: 1, run: remove },
+});

@@ -1,8 +1,6 @@
-import { parseArgs } from "node:util";
 import type { Client } from "../../client/index.ts";
-import type { Environment } from "../../settings/settings.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine skills COMMAND [--json]
@@ -13,11 +11,11 @@ export const USAGE = `Usage: harness-engine skills COMMAND [--json]
 
 ${CONNECTION_HELP}`;
 
-async function importFolder(
-  client: Client,
-  folder: string,
-  { json, replace }: { json?: boolean; replace?: boolean },
-): Promise<void> {
+const OPTIONS = { json: { type: "boolean" }, replace: { type: "boolean" } } as const;
+
+type Options = OptionsOf<typeof OPTIONS>;
+
+async function importFolder(client: Client, { json, replace }: Options, folder: string): Promise<void> {
   const [{ readSkills }, { importSkills }] = await Promise.all([
     import("../files/skill-files.ts"),
     import("../skill-import.ts"),
@@ -32,7 +30,7 @@ async function importFolder(
   if (json) printJson(imported);
 }
 
-async function list(client: Client, json: boolean | undefined): Promise<void> {
+async function list(client: Client, { json }: Options): Promise<void> {
   const skills = await gather(client.skills.list);
   if (json) return printJson(skills);
   printTable(
@@ -41,15 +39,7 @@ async function list(client: Client, json: boolean | undefined): Promise<void> {
   );
 }
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({
-    args,
-    options: { json: { type: "boolean" }, replace: { type: "boolean" } },
-    allowPositionals: true,
-  });
-  const [name, folder = ""] = positionals;
-  if (name === "list" && positionals.length === 1) await list(connect(environment), values.json);
-  else if (name === "import" && positionals.length === 2) await importFolder(connect(environment), folder, values);
-  else throw new UsageError(USAGE);
-  return 0;
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  import: { operands: 1, options: ["replace"], run: importFolder },
+  list: { operands: 0, run: list },
+});

@@ -1,11 +1,11 @@
-import { parseArgs } from "node:util";
 import { type Client, parseJson, type TriggerEvent, type TriggerView } from "../../client/index.ts";
 import { messageOf } from "../../common/errors.ts";
-import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, gather } from "../connection.ts";
 import { readText } from "../files/text.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
+import { limitOf } from "../values.ts";
 
 export const USAGE = `Usage: harness-engine triggers COMMAND [--json]
 
@@ -19,7 +19,7 @@ An agent's file says what its triggers are. ${CONNECTION_HELP}`;
 
 const OPTIONS = { json: { type: "boolean" }, limit: { type: "string" }, body: { type: "string" } } as const;
 
-type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>["values"];
+type Options = OptionsOf<typeof OPTIONS>;
 
 const outcomeOf = ({ status, run_status }: TriggerEvent): string => run_status ?? status;
 
@@ -27,7 +27,7 @@ function sourceOf({ schedule, time_zone = "UTC", webhook, path }: TriggerView): 
   return webhook ? `${path} (${webhook.verify})` : `${schedule} (${time_zone})`;
 }
 
-async function list(client: Client, { json }: Options, agent_id?: string): Promise<number> {
+async function list(client: Client, { json }: Options, agent_id?: string): Promise<void> {
   const triggers = await gather((page) => client.triggers.list({ ...page, agent_id }));
   if (json) printJson(triggers);
   else {
@@ -42,12 +42,10 @@ async function list(client: Client, { json }: Options, agent_id?: string): Promi
   for (const { agent_id, id, faults } of triggers) {
     for (const fault of faults) remark(`${agent_id} ${id}: ${fault}`, "yellow");
   }
-  return 0;
 }
 
-async function history(client: Client, { json, limit = "20" }: Options, agent: string, id: string): Promise<number> {
-  if (!/^[1-9]\d*$/.test(limit)) throw new UsageError("--limit takes a number from 1.");
-  const events = await gather((page) => client.triggers.history(agent, id, page), Number(limit));
+async function history(client: Client, { json, limit }: Options, agent: string, id: string): Promise<void> {
+  const events = await gather((page) => client.triggers.history(agent, id, page), limitOf(limit));
   if (json) printJson(events);
   else {
     printTable(
@@ -55,7 +53,6 @@ async function history(client: Client, { json, limit = "20" }: Options, agent: s
       events.map((one) => [one.created_at, one.source, outcomeOf(one), one.run_id ?? "", one.note ?? ""]),
     );
   }
-  return 0;
 }
 
 function readBody(file: string): unknown {
@@ -76,12 +73,8 @@ async function runNow(client: Client, { json, body }: Options, agent: string, id
   return event.status === "started" || event.status === "waiting" ? 0 : 1;
 }
 
-export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [verb, agent, id, ...rest] = positionals;
-  const stray = (values.limit && verb !== "history" && "limit") || (values.body && verb !== "run" && "body");
-  if (stray) throw new UsageError(`\`triggers ${verb}\` does not take --${stray}.`);
-  if (verb === "list" && !id) return list(connect(environment), values, agent);
-  if (!agent || !id || rest.length > 0 || (verb !== "history" && verb !== "run")) throw new UsageError(USAGE);
-  return (verb === "run" ? runNow : history)(connect(environment), values, agent, id);
-}
+export const run = clientCommand(USAGE, OPTIONS, {
+  list: { operands: [0, 1], run: list },
+  history: { operands: 2, options: ["limit"], run: history },
+  run: { operands: 2, options: ["body"], run: runNow },
+});

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { parseArgs } from "node:util";
 import { z } from "zod";
 import { Accounts, newLocalSubject, type User } from "../../access/accounts/accounts.ts";
 import { actOnUser, rightsOf } from "../../access/audit/acts.ts";
@@ -17,6 +16,7 @@ import type { Environment } from "../../settings/settings.ts";
 import { openStore } from "../../store/open-store.ts";
 import type { Store } from "../../store/store.ts";
 import { UsageError } from "../command.ts";
+import { chooseSubcommand, type OptionsOf } from "../subcommands.ts";
 
 export const USAGE = `Usage: harness-engine users COMMAND
 
@@ -36,11 +36,9 @@ const OPTIONS = {
   erase: { type: "boolean" },
 } as const;
 
-const OPTIONS_OF: Record<string, string[]> = { add: ["name", "admin", "team"], remove: ["erase"] };
-
 interface Request {
   who: string;
-  options: { name?: string; admin?: boolean; team?: string[]; erase?: boolean };
+  options: OptionsOf<typeof OPTIONS>;
   settings: EngineSettings;
   store: Store;
   accounts: Accounts;
@@ -90,53 +88,54 @@ function issueLink({ accounts, audit, origin }: Request, user: User): Promise<st
   return audit.recordChange(HOST, actOnUser("user.link", user), () => accounts.issueLink(origin, user._id));
 }
 
-const COMMANDS: Record<string, (request: Request) => Promise<string>> = {
-  async add(request) {
-    const { who, options, accounts, audit } = request;
-    const email = who.toLowerCase();
-    if (!z.regexes.unicodeEmail.test(email)) throw new UsageError(`'${who}' is not an email address.`);
-    const known = await findLocal(request);
-    const user: User = {
-      _id: known?._id ?? newLocalSubject(),
-      kind: "user",
-      local: true,
-      email,
-      name: options.name ?? known?.name,
-      admin: options.admin,
-      groups: options.team ?? [],
-    };
-    const act = actOnUser(known ? "user.update" : "user.create", user, rightsOf(user));
-    await audit.recordChange(HOST, act, () => accounts.saveUser(user));
-    return `${describe(user)}\n${await issueLink(request, user)}`;
-  },
+async function add(request: Request): Promise<string> {
+  const { who, options, accounts, audit } = request;
+  const email = who.toLowerCase();
+  if (!z.regexes.unicodeEmail.test(email)) throw new UsageError(`'${who}' is not an email address.`);
+  const known = await findLocal(request);
+  const user: User = {
+    _id: known?._id ?? newLocalSubject(),
+    kind: "user",
+    local: true,
+    email,
+    name: options.name ?? known?.name,
+    admin: options.admin,
+    groups: options.team ?? [],
+  };
+  const act = actOnUser(known ? "user.update" : "user.create", user, rightsOf(user));
+  await audit.recordChange(HOST, act, () => accounts.saveUser(user));
+  return `${describe(user)}\n${await issueLink(request, user)}`;
+}
 
-  link: async (request) => issueLink(request, await requireLocal(request)),
+async function link(request: Request): Promise<string> {
+  return issueLink(request, await requireLocal(request));
+}
 
-  async key(request) {
-    const { _id: subject } = await requireLocal(request);
-    return (await issueKey(request, HOST, { subject, name: "harness-engine users key", days: 90 })).secret;
-  },
+async function key(request: Request): Promise<string> {
+  const { _id: subject } = await requireLocal(request);
+  return (await issueKey(request, HOST, { subject, name: "harness-engine users key", days: 90 })).secret;
+}
 
-  list: async ({ accounts }) => ["EMAIL\tROLE\tTEAMS\tSUBJECT", ...(await accounts.users()).map(describe)].join("\n"),
-
-  remove,
-};
+async function list({ accounts }: Request): Promise<string> {
+  return ["EMAIL\tROLE\tTEAMS\tSUBJECT", ...(await accounts.users()).map(describe)].join("\n");
+}
 
 export async function run(args: string[], environment: Environment): Promise<number> {
-  const { values: options, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
-  const [name = "", who = ""] = positionals;
-  const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
-  const hasStrayOptions = Object.keys(options).some((option) => !command || !OPTIONS_OF[name]?.includes(option));
-  if (!command || hasStrayOptions || positionals.length !== (name === "list" ? 1 : 2)) throw new UsageError(USAGE);
-
+  const { subcommand, options, operands } = chooseSubcommand(args, USAGE, OPTIONS, {
+    add: { operands: 1, options: ["name", "admin", "team"], run: add },
+    link: { operands: 1, run: link },
+    key: { operands: 1, run: key },
+    list: { operands: 0, run: list },
+    remove: { operands: 1, options: ["erase"], run: remove },
+  });
+  const [who = ""] = operands;
   const settings = parseEngineSettings(environment);
   if (existsSync(DEV_DATA_DIRECTORY)) settings.HARNESS_ENGINE_DATA_DIR ??= DEV_DATA_DIRECTORY;
   const origin = settings.HARNESS_ENGINE_PUBLIC_URL ?? `http://127.0.0.1:${settings.PORT}`;
   const store = await openStore(settings);
   try {
-    process.stdout.write(
-      `${await command({ who, options, settings, store, accounts: new Accounts(store), audit: new Audit(store), origin })}\n`,
-    );
+    const request = { who, options, settings, store, accounts: new Accounts(store), audit: new Audit(store), origin };
+    process.stdout.write(`${await subcommand.run(request)}\n`);
     return 0;
   } finally {
     await store.close();

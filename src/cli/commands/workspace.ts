@@ -1,9 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { parseArgs } from "node:util";
-import type { Environment } from "../../settings/settings.ts";
+import type { Client } from "../../client/index.ts";
 import { styleOfDiffLine } from "../call-details.ts";
-import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, remark } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine workspace COMMAND [--agent ID]
@@ -15,6 +14,10 @@ export const USAGE = `Usage: harness-engine workspace COMMAND [--agent ID]
 nothing if you have unstaged edits in the same files. --agent is for a conversation that is in nobody's list.
 
 ${CONNECTION_HELP}`;
+
+const OPTIONS = { agent: { type: "string" } } as const;
+
+type Options = OptionsOf<typeof OPTIONS>;
 
 interface Origin {
   url: string;
@@ -54,21 +57,20 @@ function apply(top: string, patch: Buffer): void {
   print(`${git(top, ["apply", "--stat", "--whitespace=nowarn"], patch).output}\n`);
 }
 
-export async function run([name, ...args]: string[], environment: Environment): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: { agent: { type: "string" } }, allowPositionals: true });
-  const [id, folder = "."] = positionals;
-  const most = name === "pull" ? 2 : name === "diff" ? 1 : 0;
-  if (!id || positionals.length > most) throw new UsageError(USAGE);
-
-  const { conversations } = connect(environment);
-  const query = { agent_id: values.agent };
+/** Applies the changes to the checkout in `folder`, or prints them if there is no `folder`. */
+async function fetchChanges({ conversations }: Client, { agent }: Options, id: string, folder?: string): Promise<void> {
+  const query = { agent_id: agent };
   const { workspace, live_run } = await conversations.history(id, { ...query, limit: 1 });
   if (!workspace) throw new Error("No coding harness has worked in that conversation.");
-  const top = name === "pull" && topOfCheckout(folder, workspace.repository);
+  const top = folder && topOfCheckout(folder, workspace.repository);
   const patch = Buffer.from(await (await conversations.changes(id, query)).arrayBuffer());
   if (live_run) remark("The agent is still at work. These are the changes up to its last model call.", "yellow");
   if (patch.length === 0) remark("Nothing has changed.");
   else if (top) apply(top, patch);
   else show(patch);
-  return 0;
 }
+
+export const run = clientCommand(USAGE, OPTIONS, {
+  diff: { operands: 1, run: fetchChanges },
+  pull: { operands: [1, 2], run: (client, options, id, folder = ".") => fetchChanges(client, options, id, folder) },
+});

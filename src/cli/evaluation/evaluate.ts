@@ -10,8 +10,9 @@ import { CONNECTION_HELP, connect, gather } from "../connection.ts";
 import { readCases, type WrittenCase } from "../files/case-files.ts";
 import { FileMistakes } from "../files/text.ts";
 import { print } from "../terminal.ts";
+import { modelOf } from "../values.ts";
 import { type Finished, junitOf, printReport } from "./reports.ts";
-import { modelOf, readVariant, variantFor, type WrittenVariant } from "./variants.ts";
+import { readVariant, variantFor, type WrittenVariant } from "./variants.ts";
 import { watch } from "./watch.ts";
 
 export const OPTIONS_HELP = `  --stored AGENT     Run its stored cases, in place of files

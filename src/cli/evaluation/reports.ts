@@ -2,6 +2,7 @@
 import type { CaseResult, Evaluation, Trial, VariantReport } from "../../client/index.ts";
 import { formatUsd } from "../../common/usd.ts";
 import { describeDifferences, describeRate } from "../../domain/evaluation-words.ts";
+import { inSeconds, totalTokens } from "../figures.ts";
 import { print, printTable, remark } from "../terminal.ts";
 
 export interface Finished extends Evaluation {
@@ -41,8 +42,8 @@ function rowOf(variant: VariantReport): string[] {
     ...[passed, failed, errors].map(String),
     describeRate(variant),
     usage.cost_usd === undefined ? "unpriced" : formatUsd(usage.cost_usd),
-    String((usage.input_tokens ?? 0) + (usage.output_tokens ?? 0)),
-    median_ms === null ? "" : `${(median_ms / 1000).toFixed(1)} s`,
+    String(totalTokens(usage)),
+    median_ms === null ? "" : inSeconds(median_ms),
   ];
 }
 

@@ -6,16 +6,11 @@ import { saveOfFile } from "../agent-changes.ts";
 import { UsageError } from "../command.ts";
 import { type AgentFile, readAgents } from "../files/agent-files.ts";
 import { readAll } from "../files/agent-paths.ts";
+import { modelOf } from "../values.ts";
 
 export interface WrittenVariant extends Variant {
   /** The agents in its file or folder, if it names one. */
   files?: AgentFile[];
-}
-
-export function modelOf(written: string): { provider: string; id: string } {
-  const [, provider, id] = /^([^/]+)\/(.+)$/.exec(written) ?? [];
-  if (!provider || !id) throw new UsageError(`Write a model as PROVIDER/ID, not as '${written}'.`);
-  return { provider, id };
 }
 
 export function readVariant(label: string): WrittenVariant {

@@ -1,0 +1,26 @@
+import { expect, test } from "vitest";
+import { COMMANDS, UsageError } from "../../src/cli/command.ts";
+
+/** Each of these is refused before any request is made. */
+const ENVIRONMENT = { HARNESS_ENGINE_URL: "http://127.0.0.1:0", HARNESS_ENGINE_API_KEY: "unused" };
+
+test.each([
+  [["runs"], "Usage: harness-engine runs"],
+  [["runs", "constructor"], "Usage: harness-engine runs"],
+  [["runs", "cancel"], "Usage: harness-engine runs"],
+  [["runs", "cancel", ""], "Usage: harness-engine runs"],
+  [["runs", "cancel", "one", "two"], "Usage: harness-engine runs"],
+  [["runs", "cancel", "one", "--turn"], "`cancel` does not take --turn."],
+  [["runs", "list", "--json", "--limit", "0"], "--limit takes a whole number from 1."],
+  [["notifications", "resend", "one", "--status", "failed"], "`resend` does not take --status."],
+  [["skills", "list", "--replace"], "`list` does not take --replace."],
+  [["service-accounts", "add", "ops/pager", "--json"], "`add` does not take --json."],
+  [["users", "link", "dee@example.com", "--admin"], "`link` does not take --admin."],
+  [["connections", "revoke", "tickets", "--agent", ""], "--agent takes an agent's id."],
+  [["secrets", "set", "git", "a-value"], "Give the value on standard input."],
+  [["models", "allow", "gpt-5"], "Write a model as PROVIDER/ID, not as 'gpt-5'."],
+])("%j is a usage error", async ([name, ...args], message) => {
+  const running = (await COMMANDS[name].load()).run(args, ENVIRONMENT);
+  await expect(running).rejects.toThrow(UsageError);
+  await expect(running).rejects.toThrow(message);
+});
