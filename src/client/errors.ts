@@ -25,6 +25,11 @@ export function isOutage(error: unknown): boolean {
   return error instanceof ApiError && [0, 502, 504].includes(error.status);
 }
 
+/** An outage, or an engine that is at capacity or cannot reach its database. A read can wait for either to pass. */
+export function isUnavailable(error: unknown): error is ApiError {
+  return error instanceof ApiError && (isOutage(error) || error.status === 503);
+}
+
 interface Refusal {
   error?: string;
   code?: string;

@@ -2,7 +2,7 @@
 
 import { createParser } from "eventsource-parser";
 import { parseJson } from "../common/exact-json.ts";
-import { ApiError, isOutage } from "./errors.ts";
+import { ApiError, isUnavailable } from "./errors.ts";
 import { Patience } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 import type { RunEvent, RunView } from "./types.ts";
@@ -107,7 +107,7 @@ export async function* followRun(
       if (status !== "queued" && status !== "running" && last_sequence <= after) return;
       throw lost();
     } catch (error) {
-      if (!(error instanceof ApiError) || !(isOutage(error) || error.status === 503)) throw error;
+      if (!isUnavailable(error)) throw error;
       if (connected) onConnection?.(false);
       connected = false;
       await patience.wait(error);

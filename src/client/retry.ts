@@ -1,4 +1,4 @@
-import type { ApiError } from "./errors.ts";
+import { type ApiError, isUnavailable } from "./errors.ts";
 
 const FIRST_PAUSE_MILLISECONDS = 100;
 const LONGEST_PAUSE_MILLISECONDS = 3000;
@@ -30,6 +30,21 @@ export class Patience {
       signal?.addEventListener("abort", wake);
     });
     signal?.throwIfAborted();
+  }
+
+  /** Calls `attempt` until it succeeds, fails in a way that is not worth a retry, or the time is up. */
+  async retry<Result>(
+    attempt: () => Promise<Result>,
+    isWorthRetrying: (error: unknown) => boolean = isUnavailable,
+  ): Promise<Result> {
+    for (;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isWorthRetrying(error)) throw error;
+        await this.wait(error as ApiError);
+      }
+    }
   }
 
   reset(): void {

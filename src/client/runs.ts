@@ -1,5 +1,5 @@
 import { EventFold } from "../domain/event-fold.ts";
-import { type ApiError, isOutage } from "./errors.ts";
+import { isOutage } from "./errors.ts";
 import { type FollowOptions, followRun } from "./follow.ts";
 import { randomId } from "./random-id.ts";
 import { Patience } from "./retry.ts";
@@ -68,16 +68,11 @@ export class Runs {
 
   /** Waits until a paused run is answered or expires. Gives the run that carries it on, or null if it was withdrawn. */
   async next(runId: string, signal?: AbortSignal): Promise<string | null> {
-    for (let patience = new Patience(OUTAGE_SECONDS, signal); ; ) {
-      try {
-        const run = await this.transport.request<RunView>("GET", pathOf(runId), { signal });
-        if (!run.waiting) return run.continued_by;
-        patience = new Patience(OUTAGE_SECONDS, signal);
-        await new Promise((resolve) => setTimeout(resolve, ANSWER_POLL_MILLISECONDS));
-      } catch (error) {
-        if (!isOutage(error)) throw error;
-        await patience.wait(error as ApiError);
-      }
+    const read = (): Promise<RunView> => this.transport.request("GET", pathOf(runId), { signal });
+    for (;;) {
+      const run = await new Patience(OUTAGE_SECONDS, signal).retry(read);
+      if (!run.waiting) return run.continued_by;
+      await new Promise((resolve) => setTimeout(resolve, ANSWER_POLL_MILLISECONDS));
     }
   }
 
@@ -125,15 +120,8 @@ export class Runs {
   }
 
   /** The engine knows each of these requests when it sees it again, so one whose answer was lost is safe to resend. */
-  async #open(path: string, body: object | undefined, signal?: AbortSignal): Promise<RunView> {
-    const patience = new Patience(RESEND_SECONDS, signal);
-    for (;;) {
-      try {
-        return await this.transport.request<RunView>("POST", path, { body, signal });
-      } catch (error) {
-        if (!isOutage(error)) throw error;
-        await patience.wait(error as ApiError);
-      }
-    }
+  #open(path: string, body: object | undefined, signal?: AbortSignal): Promise<RunView> {
+    const send = (): Promise<RunView> => this.transport.request("POST", path, { body, signal });
+    return new Patience(RESEND_SECONDS, signal).retry(send, isOutage);
   }
 }

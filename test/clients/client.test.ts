@@ -129,6 +129,17 @@ test("an abort stops the reading and not the run, and patience runs out", async 
   expect((await client.runs.cancel(run_id)).status).toBe("cancelled");
 });
 
+test("the wait for an approval outlasts a database that is away, and ends on a refusal", async () => {
+  const answers = [
+    Response.json({ error: "Database not connected" }, { status: 503 }),
+    Response.json({ waiting: false, continued_by: "run-2" }),
+    Response.json({ error: "Run not found" }, { status: 404 }),
+  ];
+  const { runs } = createClient({ fetch: async () => answers.shift() });
+  expect(await runs.next("run-1")).toBe("run-2");
+  await expect(runs.next("run-1")).rejects.toMatchObject({ status: 404 });
+});
+
 test("each of the engine's error formats becomes an ApiError with its message and code", async () => {
   const client = clientOf();
   const { agent_id } = await engine.addAgent({ visibility: "private" });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { ApiError, isOutage } from "../../client/errors.ts";
+import { isUnavailable } from "../../client/errors.ts";
 import type { AuditPage, AuditQuery, AuditRow, Client } from "../../client/index.ts";
 import { Patience } from "../../client/retry.ts";
 import type { Environment } from "../../settings/settings.ts";
@@ -41,15 +41,15 @@ async function write(piece: string | Uint8Array): Promise<void> {
 
 /** A follower that ended with each deploy would be started again from the newest row, and miss those in between. */
 async function pageWhenBack({ audit }: Client, query: AuditQuery): Promise<AuditPage> {
-  const patience = new Patience(Infinity);
-  for (let isFirst = true; ; isFirst = false) {
-    try {
-      return await audit.list(query);
-    } catch (error) {
-      if (!(error instanceof ApiError) || !(isOutage(error) || error.status === 503)) throw error;
-      if (isFirst) remark(`${error.message}. Trying again from --after ${query.after}.`, "yellow");
-      await patience.wait(error);
-    }
+  const read = (): Promise<AuditPage> => audit.list(query);
+  try {
+    return await read();
+  } catch (error) {
+    if (!isUnavailable(error)) throw error;
+    remark(`${error.message}. Trying again from --after ${query.after}.`, "yellow");
+    const patience = new Patience(Infinity);
+    await patience.wait(error);
+    return patience.retry(read);
   }
 }
 

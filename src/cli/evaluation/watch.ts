@@ -1,26 +1,17 @@
 // Follows an evaluation to its end.
 import { setTimeout as sleep } from "node:timers/promises";
-import { isOutage } from "../../client/errors.ts";
 import type { Client, Evaluation } from "../../client/index.ts";
+import { Patience } from "../../client/retry.ts";
 import { formatUsd } from "../../common/usd.ts";
 import { gather } from "../connection.ts";
 import { remark } from "../terminal.ts";
 import type { Finished } from "./reports.ts";
 
 const POLL_MILLISECONDS = 200;
-const PATIENCE_MILLISECONDS = 300_000;
+const PATIENCE_SECONDS = 300;
 
 /** An evaluation outlives a deploy, and so does the wait for it. */
-async function patiently<Result>(ask: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + PATIENCE_MILLISECONDS; ; await sleep(1000)) {
-    try {
-      return await ask();
-    } catch (error) {
-      const isPassing = isOutage(error) || (error as { status?: number }).status === 503;
-      if (!isPassing || Date.now() > deadline) throw error;
-    }
-  }
-}
+const patiently = <Result>(ask: () => Promise<Result>): Promise<Result> => new Patience(PATIENCE_SECONDS).retry(ask);
 
 export async function withResults(client: Client, evaluation: Evaluation): Promise<Finished> {
   return {
