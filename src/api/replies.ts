@@ -1,8 +1,6 @@
-// The ids that a client is given for a run's parts, and its answers under those ids. An id holds the run's own, so an
-// answer finds its pause on any replica, and nothing has to be stored for that.
-import { EngineError } from "../common/errors.ts";
 import type { Start } from "../runtime/run-request.ts";
-import type { Answer } from "../tools/gates.ts";
+import type { Answer } from "../tools/answers.ts";
+import { refuseAnswer } from "../tools/answers.ts";
 
 const PART_ID = /^[a-z]{2,4}_([0-9a-f]{32})(?:_(\d{1,6}))?$/;
 
@@ -33,7 +31,10 @@ export function answerOf(replies: readonly Reply[]): PauseAnswer | undefined {
   const byIndex = new Map(
     replies.filter(({ id }) => runIdIn(id) === runId).map((reply) => [Number(PART_ID.exec(reply.id)?.[2]), reply]),
   );
-  const ordered = Array.from({ length: byIndex.size }, (_, index) => byIndex.get(index) ?? incomplete());
+  const ordered = Array.from(
+    { length: byIndex.size },
+    (_, index) => byIndex.get(index) ?? refuseAnswer("Answer all the calls that are waiting, in one request"),
+  );
   const decisions = ordered.flatMap((reply) => ("decision" in reply ? [reply.decision] : []));
   const results = ordered.flatMap((reply) => ("result" in reply ? [reply.result] : []));
   const [form] = ordered.flatMap((reply) => ("form" in reply ? [reply.form] : []));
@@ -47,8 +48,4 @@ export function answerOf(replies: readonly Reply[]): PauseAnswer | undefined {
 /** For a new message that follows `answer`. It declines an approval or a form, but a tool that the client ran has run. */
 export function resultsIn(given: PauseAnswer | undefined): PauseAnswer | undefined {
   return given?.answer.type === "client_tools" ? given : undefined;
-}
-
-function incomplete(): never {
-  throw new EngineError(422, "Answer all the calls that are waiting, in one request", { code: "invalid_decision" });
 }

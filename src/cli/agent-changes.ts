@@ -8,10 +8,11 @@ import type { Mistake } from "../common/written.ts";
 import { withImportedServers } from "../compat/caipe/seed-files.ts";
 import { secretsIn } from "../domain/secrets.ts";
 import { encodeFiles } from "../sandboxes/programs/code-files.ts";
-import { unlessMissing } from "./connection.ts";
-import { type AgentFile, asWritten, FILE_FIELDS } from "./files/agent-files.ts";
-import { KEPT_FIELDS } from "./files/agent-schema.ts";
+import type { AgentFile } from "./files/agent-files.ts";
+import { FILE_FIELDS, KEPT_FIELDS } from "./files/agent-schema.ts";
+import { asWritten } from "./files/agent-text.ts";
 import { FileMistakes, refuseMistakes, remarkWarning } from "./files/text.ts";
+import { unlessMissing } from "./reading.ts";
 
 const REQUESTS_AT_ONCE = 8;
 

@@ -1,9 +1,9 @@
 import type { Client, ServerView } from "../client/index.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Mistake } from "../common/written.ts";
-import { unlessMissing } from "./connection.ts";
 import type { ServerFile } from "./files/server-files.ts";
 import { FileMistakes, refuseMistakes, remarkWarning } from "./files/text.ts";
+import { unlessMissing } from "./reading.ts";
 
 export interface Imported {
   id: string;

@@ -4,9 +4,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { Client, SkillView } from "../client/index.ts";
 import { messageOf } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
-import { gather } from "./connection.ts";
 import { readContents, type SkillFile } from "./files/skill-files.ts";
 import { FileMistakes, refuseMistakes, remarkWarning } from "./files/text.ts";
+import { gather } from "./reading.ts";
 
 export interface ImportedSkill {
   id: string;

@@ -10,8 +10,9 @@ import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.
 import type { Scope } from "../domain/scope.ts";
 import { failure, type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
+import { valuesIn } from "../tools/answers.ts";
 import { checkArguments } from "../tools/arguments.ts";
-import { stillAllows, valuesIn } from "../tools/gates.ts";
+import { stillAllows } from "../tools/gates.ts";
 import { auditOfCalls } from "./audit-rows.ts";
 import type { Equipment } from "./equipment.ts";
 import { enforceCallLimits } from "./limits.ts";

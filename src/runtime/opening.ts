@@ -20,7 +20,7 @@ import type { Watches } from "../journal/watches.ts";
 import { piiScreen } from "../models/policies/pii.ts";
 import { LONGEST_TTL_SECONDS } from "../settings/fields.ts";
 import type { AgentReader } from "../store/agent-reader.ts";
-import { expiryOf, unaskedWarning, verdictFacts } from "../tools/gates.ts";
+import { expiryOf, unaskedWarning, verdictFacts } from "../tools/answers.ts";
 import type { PreparedRun, PrepareRun } from "./agent-loop.ts";
 import type { Answerers } from "./answerers.ts";
 import { auditOfDecisions } from "./audit-rows.ts";

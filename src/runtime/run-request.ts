@@ -10,7 +10,7 @@ import type { EarlierMessage } from "../domain/cases.ts";
 import type { UserMessage } from "../domain/messages.ts";
 import type { TurnOptions } from "../domain/turn.ts";
 import type { Conversation } from "../journal/conversation.ts";
-import type { Answer } from "../tools/gates.ts";
+import type { Answer } from "../tools/answers.ts";
 
 const MAX_OPTION_CHARACTERS = 1_000_000;
 

@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
-import { asWritten, readAgents, toYaml } from "../../src/cli/files/agent-files.ts";
+import { readAgents } from "../../src/cli/files/agent-files.ts";
 import { readAll } from "../../src/cli/files/agent-paths.ts";
 import { agentJsonSchema } from "../../src/cli/files/agent-schema.ts";
+import { asWritten, toYaml } from "../../src/cli/files/agent-text.ts";
 import { readDocuments } from "../../src/cli/files/documents.ts";
 import { readEnvFile } from "../../src/cli/files/env.ts";
 import { useFolder } from "./support.ts";

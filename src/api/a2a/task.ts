@@ -2,7 +2,7 @@
 import { isTerminal, type RunEvent } from "../../domain/events.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
-import { describePause, formSchema } from "../protocols.ts";
+import { describePause, formSchema } from "../pauses.ts";
 import { dataFrame, TEXT, textFrames } from "../streams/frames.ts";
 import { Speech } from "../streams/speech.ts";
 

@@ -3,7 +3,7 @@ import { stringifyJson } from "../../common/exact-json.ts";
 import { printsItsAnswer } from "../../domain/events.ts";
 import { addUsage, type ModelChoice, type Usage } from "../../domain/model.ts";
 import type { InterruptView } from "../../domain/views.ts";
-import { formSchema } from "../protocols.ts";
+import { formSchema } from "../pauses.ts";
 import { partId } from "../replies.ts";
 import { dataFrame, type Encoder } from "../streams/frames.ts";
 

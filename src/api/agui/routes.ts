@@ -1,12 +1,12 @@
 // AG-UI 1.0. A thread is a conversation.
 import { z } from "zod";
 import type { InputFile } from "../../attachments/screening.ts";
-import { EngineError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
 import type { TurnOptions } from "../../domain/turn.ts";
 import type { Command, RunRequest } from "../../runtime/run-request.ts";
 import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
+import { refuseAnswer } from "../../tools/answers.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
 import type { App } from "../app.ts";
 import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
@@ -77,10 +77,6 @@ function readMessage({ role, content, subagentRunId }: z.output<typeof message>)
   return listedMessage(subagentRunId ? "subagent" : role, parts);
 }
 
-function refuse(text: string): never {
-  throw new EngineError(422, text, { code: "invalid_decision" });
-}
-
 function resumeOf(entries: ResumeEntry[]): Command {
   const payloadOf = <Payload>(schema: z.ZodType<Payload>, entry: ResumeEntry): Payload =>
     parseRequest(schema, entry.payload, ["body", "resume", String(entries.indexOf(entry)), "payload"]);
@@ -92,7 +88,7 @@ function resumeOf(entries: ResumeEntry[]): Command {
   }
   const decisions = entries.map((_, index) => {
     const id = callInterruptId(interruptId, index);
-    const entry = entries.find((given) => given.interruptId === id) ?? refuse(`\`resume\` does not answer ${id}`);
+    const entry = entries.find((given) => given.interruptId === id) ?? refuseAnswer(`\`resume\` does not answer ${id}`);
     const { approved, editedArgs, reason } =
       entry.status === "resolved" ? payloadOf(approval, entry) : { approved: false };
     if (approved && editedArgs) return { decision: "edit", edited_args: editedArgs, reason } as const;
@@ -139,7 +135,8 @@ function requestOf(
   const hasNewMessage = last?.role === "user" && before?.toolCalls?.length;
   if (resume.length > 0 && !hasNewMessage) return { ...common, command: resumeOf(resume) };
   // A new message declines the pending question, so it may come with `cancelled` entries but with no answer.
-  if (resume.some(({ status }) => status === "resolved")) refuse("Answer the interrupt first, then send the message");
+  if (resume.some(({ status }) => status === "resolved"))
+    refuseAnswer("Answer the interrupt first, then send the message");
   const command = { ...startOf(messages), results: resultsOf(input) };
   const clientRequestId = digest([input.runId, messages.length, command.message]);
   return { ...common, command, clientRequestId, onConflict: "queue" };

@@ -4,7 +4,7 @@ import type { RunEvent } from "../../domain/events.ts";
 import { askedCalls, FORM_TOOL } from "../../domain/interrupt.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
-import { approvalTerms } from "../protocols.ts";
+import { approvalTerms } from "../pauses.ts";
 import { partId } from "../replies.ts";
 import { dataFrame, TEXT, textFrames } from "../streams/frames.ts";
 import { reasoningOf, Speech } from "../streams/speech.ts";

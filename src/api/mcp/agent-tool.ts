@@ -6,9 +6,9 @@ import type { EventFold } from "../../domain/event-fold.ts";
 import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import type { ListedAgent } from "../../services/agents/usable.ts";
+import type { Answer } from "../../tools/answers.ts";
 import { formFields } from "../../tools/builtin/form-fields.ts";
-import type { Answer } from "../../tools/gates.ts";
-import { formSchema, pauseNotice } from "../protocols.ts";
+import { formSchema, pauseNotice } from "../pauses.ts";
 import { runTarget } from "../runs/schemas.ts";
 import { messageSchema } from "../turn-fields.ts";
 

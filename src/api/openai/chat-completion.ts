@@ -6,7 +6,7 @@ import type { RunEvent } from "../../domain/events.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import { writeChatUsage } from "../../models/formats/chat-completions.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
-import { pauseNotice } from "../protocols.ts";
+import { pauseNotice } from "../pauses.ts";
 import { partId } from "../replies.ts";
 import { dataFrame, type Encoder, TEXT, textFrames } from "../streams/frames.ts";
 import { reasoningOf, Speech } from "../streams/speech.ts";

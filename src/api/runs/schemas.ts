@@ -4,8 +4,8 @@ import { inputFiles } from "../../attachments/screening.ts";
 import { TURN_ID } from "../../domain/branches.ts";
 import type { Command, RunRequest, Start } from "../../runtime/run-request.ts";
 import type { Target } from "../../services/runs/runs.ts";
+import { answerSchema } from "../../tools/answers.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
-import { answerSchema } from "../../tools/gates.ts";
 import { messageSchema, turnFields, turnOptionsOf } from "../turn-fields.ts";
 
 export const runTarget = z.strictObject({

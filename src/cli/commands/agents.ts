@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import type { AgentView, Client } from "../../client/index.ts";
 import type { Change } from "../agent-changes.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
 import type { FileChange } from "../program-code.ts";
+import { gather } from "../reading.ts";
 import { RELEASE_COMMANDS } from "../releases.ts";
 import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
@@ -32,13 +33,13 @@ type Options = OptionsOf<typeof OPTIONS>;
 const DIFFERS = 3;
 
 // Loaded on demand, so that `list` does not wait for the parsers and schemas.
-const loadFiles = () => import("../files/agent-files.ts");
+const loadText = () => import("../files/agent-text.ts");
 const loadChanges = () => import("../agent-changes.ts");
 const loadCode = () => import("../program-code.ts");
 
 async function plan(client: Client, paths: string[]): Promise<Change[]> {
   const [{ readAgents }, { planChanges, remarkWarnings }, { readAll }] = await Promise.all([
-    loadFiles(),
+    import("../files/agent-files.ts"),
     loadChanges(),
     import("../files/agent-paths.ts"),
   ]);
@@ -77,7 +78,7 @@ async function codeChanges(client: Client, { file, stored }: Change): Promise<Fi
 
 async function diff(client: Client, { json }: Options, ...paths: string[]): Promise<number> {
   const changes = (await plan(client, paths)).filter(({ outcome }) => outcome !== "unchanged");
-  const { toYaml } = await loadFiles();
+  const { toYaml } = await loadText();
   const summaries: object[] = [];
   for (const change of changes) {
     const { file, before, after } = change;
@@ -97,7 +98,7 @@ async function diff(client: Client, { json }: Options, ...paths: string[]): Prom
 }
 
 async function get(client: Client, { json }: Options, ...ids: string[]): Promise<void> {
-  const { asWritten, toYaml } = await loadFiles();
+  const { asWritten, toYaml } = await loadText();
   const read = (id: string): Promise<AgentView> =>
     client.agents.get(id).catch(({ message }: Error) => Promise.reject(new Error(`${id}: ${message}`)));
   const agents = (await Promise.all(ids.map(read))).map((agent) => asWritten(agent._id, agent));
@@ -107,7 +108,7 @@ async function get(client: Client, { json }: Options, ...ids: string[]): Promise
 }
 
 async function exportAgent(client: Client, { json }: Options, id: string, to: string): Promise<void> {
-  const [{ asWritten, toYaml }, { downloadCode, writeCode }] = await Promise.all([loadFiles(), loadCode()]);
+  const [{ asWritten, toYaml }, { downloadCode, writeCode }] = await Promise.all([loadText(), loadCode()]);
   const written = asWritten(id, await client.agents.get(id));
   const { code, ...program } = (written.program ?? {}) as { code?: string };
   const [file, folder] = [join(to, `${id}.yaml`), join(to, id)];

@@ -3,7 +3,8 @@ import { stringifyJson } from "../../common/exact-json.ts";
 import { describeApprovers } from "../../domain/approver-names.ts";
 import { askedCalls, describeDecision } from "../../domain/interrupt.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 

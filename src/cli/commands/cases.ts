@@ -1,8 +1,9 @@
 import type { Client } from "../../client/index.ts";
 import { casesAsYaml } from "../../domain/case-text.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
 import { readCases } from "../files/case-files.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 

@@ -1,6 +1,7 @@
 import type { Client, ConnectionView, ConnectOutcome } from "../../client/index.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 

@@ -1,6 +1,7 @@
 import type { Client, DeliveryFilter, DeliveryView } from "../../client/index.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
 import { toTheSecond } from "../figures.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 import { limitOf } from "../values.ts";

@@ -1,7 +1,8 @@
 import type { Client, RunQuery, RunSummary, Timeline } from "../../client/index.ts";
 import { describeDecision } from "../../domain/interrupt.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
 import { inSeconds, toTheSecond, totalTokens } from "../figures.ts";
+import { gather } from "../reading.ts";
 import { EXIT_CODES, endingOf, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { oneLine, print, printJson, printTable } from "../terminal.ts";

@@ -1,7 +1,8 @@
 import type { Client, SecretView } from "../../client/index.ts";
 import { secretNameSchema } from "../../domain/secrets.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { gather } from "../reading.ts";
 import { readSecretValue } from "../secret-input.ts";
 import { clientCommand, ONE_OR_MORE, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";

@@ -1,5 +1,6 @@
 import type { Client } from "../../client/index.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 

@@ -1,8 +1,9 @@
 import { type Client, parseJson, type TriggerEvent, type TriggerView } from "../../client/index.ts";
 import { messageOf } from "../../common/errors.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, gather } from "../connection.ts";
+import { CONNECTION_HELP } from "../connection.ts";
 import { readText } from "../files/text.ts";
+import { gather } from "../reading.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 import { limitOf } from "../values.ts";

@@ -6,12 +6,14 @@ import { ApiError, type Client, type Failure, type NewEvaluation, stringifyJson 
 import type { Mistake, Written } from "../../common/written.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
-import { CONNECTION_HELP, connect, gather } from "../connection.ts";
+import { CONNECTION_HELP, connect } from "../connection.ts";
 import { readCases, type WrittenCase } from "../files/case-files.ts";
 import { FileMistakes } from "../files/text.ts";
+import { gather } from "../reading.ts";
 import { print } from "../terminal.ts";
 import { modelOf } from "../values.ts";
-import { type Finished, junitOf, printReport } from "./reports.ts";
+import { junitOf } from "./junit.ts";
+import { type Finished, printReport } from "./reports.ts";
 import { readVariant, variantFor, type WrittenVariant } from "./variants.ts";
 import { watch } from "./watch.ts";
 

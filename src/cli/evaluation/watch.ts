@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Evaluation } from "../../client/index.ts";
 import { Patience } from "../../client/retry.ts";
 import { formatUsd } from "../../common/usd.ts";
-import { gather } from "../connection.ts";
+import { gather } from "../reading.ts";
 import { remark } from "../terminal.ts";
 import type { Finished } from "./reports.ts";
 

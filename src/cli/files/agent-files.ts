@@ -1,20 +1,17 @@
-// Reads agents from files, and writes a stored one as a file would have it.
+// Reads agents from files.
 
-import { isDeepStrictEqual } from "node:util";
-import { stringify } from "yaml";
 import type { z } from "zod";
 import { agentIdFor } from "../../agents/agent-id.ts";
-import { closest } from "../../common/closest.ts";
 import { isMapping, type Mapping, type Mistake, type Path, type Written } from "../../common/written.ts";
 import { type Entry, seedEntries, withOwnFieldNames } from "../../compat/caipe/seed-files.ts";
-import { setFieldsOf } from "../../domain/agent.ts";
 import { isHosted } from "../../domain/coding.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import { type CodeFiles, codeIdOf } from "../../sandboxes/programs/code-files.ts";
 import { folderOf } from "./agent-paths.ts";
-import { type AgentFields, agentFileSchema, fileSchemaOf, programFileSchema } from "./agent-schema.ts";
+import { type AgentFields, agentFileSchema, FILE_FIELDS, fileSchemaOf } from "./agent-schema.ts";
 import { readEach } from "./documents.ts";
 import { listFolder, readFolder, UnfitFolder } from "./program-folder.ts";
+import { type KnownFields, mistakesOf, unknownField } from "./schema-mistakes.ts";
 import { isServerList } from "./server-files.ts";
 import { FileMistakes, refuseMistakes } from "./text.ts";
 
@@ -27,19 +24,6 @@ export interface AgentFile extends Entry {
   code?: CodeFiles;
 }
 
-export const FILE_FIELDS = Object.keys(agentFileSchema.shape).filter((name) => name !== "$schema" && name !== "id");
-
-/** What a field is when a file leaves it out. */
-const DEFAULTS: Mapping = {
-  ...agentFileSchema.parse({ name: "-", system_prompt: "-" }),
-  name: "",
-  system_prompt: "",
-  approval_policy: "rules_only",
-  shared_with_teams: [],
-};
-
-const PROGRAM_DEFAULTS: Mapping = { ...DEFAULTS, harness: programFileSchema.parse({ name: "-" }).harness };
-
 /** Parsing drops a key that it does not know, and a misspelt `interrupt_on` must not go unnoticed. */
 function droppedKeys(given: unknown, kept: unknown, path: Path = []): Path[] {
   if (typeof given !== "object" || typeof kept !== "object" || !given || !kept) return [];
@@ -48,28 +32,7 @@ function droppedKeys(given: unknown, kept: unknown, path: Path = []): Path[] {
   );
 }
 
-function unknownField(source: Written, path: Path): Mistake {
-  const meant = path.length === 1 && closest(String(path[0]), FILE_FIELDS);
-  return source.mistake(path, meant ? `Unknown field. Did you mean ${meant}?` : "Unknown field.");
-}
-
-/** `unknown` tells of a key that the schema does not have. */
-export function mistakesOf(
-  source: Written,
-  issue: z.core.$ZodIssue,
-  unknown = unknownField,
-  around: Path = [],
-): Mistake[] {
-  const path = [...around, ...issue.path];
-  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknown(source, [...path, key]));
-  if (issue.code !== "invalid_union")
-    return [source.mistake(path, issue.input === undefined ? "Required." : `${issue.message}.`)];
-  // The form that was meant is the one whose fault lies inside it.
-  const meant = issue.errors.find(([first]) => first && (first.path.length > 0 || first.code === "unrecognized_keys"));
-  if (meant) return meant.flatMap((inner) => mistakesOf(source, inner, unknown, path));
-  const forms = issue.errors.map(([first]) => (first?.code === "invalid_type" ? first.expected : "another value"));
-  return [source.mistake(path, `Expected ${forms.join(" or ")}.`)];
-}
+const knownFields: KnownFields = (path) => (path.length === 1 ? FILE_FIELDS : []);
 
 /** A rule under a server's name with a typing error would let its tools run unasked. */
 function idleRules(source: Written, fields: AgentFields): Mistake[] {
@@ -111,8 +74,8 @@ function readAgent(entry: Entry): AgentFile[] {
   const { given, warnings } = withOwnFieldNames(written, entry);
   const { data, error } = fileSchemaOf(given).safeParse(given, { reportInput: true });
   const unknown = droppedKeys(given, data ?? agentFileSchema.shape, []).filter((path) => data || path.length === 1);
-  const faults = error?.issues.flatMap((issue) => mistakesOf(source, issue)) ?? [];
-  refuseMistakes([...unknown.map((path) => unknownField(source, path)), ...faults]);
+  const faults = error?.issues.flatMap((issue) => mistakesOf(source, issue, knownFields)) ?? [];
+  refuseMistakes([...unknown.map((path) => unknownField(source, path, knownFields)), ...faults]);
   const { $schema: _schema, id, ...fields } = data as z.output<typeof agentFileSchema>;
   refuseMistakes(idleRules(source, fields));
   // Ids drop non-ASCII letters, so "Café" and "Cafè" would get the same one, and one agent would replace the other.
@@ -139,30 +102,4 @@ export function readAgents(documents: readonly Written[]): AgentFile[] {
     }),
   );
   return agents;
-}
-
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (!isMapping(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, part]) => (part == null ? [] : [[key, withoutNulls(part)]])),
-  );
-}
-
-/** An agent's fields in the schema's order, less those at their default. Equal agents give equal results. */
-export function asWritten(id: string, agent: object): Mapping {
-  const stored = setFieldsOf(agent);
-  const fields = FILE_FIELDS.flatMap((name) => {
-    const schema: z.ZodType = agentFileSchema.shape[name as keyof AgentFields];
-    const given = name === "builtin_tools" ? withoutNulls(stored[name]) : stored[name];
-    const value = JSON.parse(JSON.stringify(schema.safeParse(given).data ?? given ?? null));
-    if (value === null || isDeepStrictEqual(value, (stored.program ? PROGRAM_DEFAULTS : DEFAULTS)[name])) return [];
-    const isPlainHarness = name === "harness" && isDeepStrictEqual(value, schema.safeParse(value.id).data);
-    return [[name, isPlainHarness ? value.id : value]];
-  });
-  return { id, ...Object.fromEntries(fields) };
-}
-
-export function toYaml(written: Mapping): string {
-  return stringify(written, { lineWidth: 0, aliasDuplicateObjects: false });
 }

@@ -80,6 +80,8 @@ export function fileSchemaOf(given: Mapping): z.ZodType<z.output<typeof agentFil
   return namesCodingHarness(given) ? codingFileSchema : agentFileSchema;
 }
 
+export const FILE_FIELDS = Object.keys(agentFileSchema.shape).filter((name) => name !== "$schema" && name !== "id");
+
 export type AgentFields = Omit<z.output<typeof agentFileSchema>, "$schema" | "id">;
 
 /** These keep their stored value where a file is silent, since they are often set in the console or through the API. */

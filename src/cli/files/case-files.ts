@@ -1,14 +1,14 @@
 // Reads cases from files.
 
 import { z } from "zod";
-import { closest } from "../../common/closest.ts";
-import { isMapping, type Mistake, type Path, partOf, type Written } from "../../common/written.ts";
+import { isMapping, partOf, type Written } from "../../common/written.ts";
 import { agentIdSchema } from "../../domain/agent.ts";
 import { LONG_NUMBER, longNumbers } from "../../domain/case-text.ts";
 import { type Case, caseSchema, MAX_CASES } from "../../domain/cases.ts";
-import { mistakesOf } from "./agent-files.ts";
 import { readAll } from "./agent-paths.ts";
 import { readEach } from "./documents.ts";
+import type { KnownFields } from "./schema-mistakes.ts";
+import { mistakesOf } from "./schema-mistakes.ts";
 import { FileMistakes, refuseMistakes } from "./text.ts";
 
 const fileSchema = z.strictObject({ agent: agentIdSchema, cases: z.array(caseSchema).min(1).max(MAX_CASES) });
@@ -22,18 +22,12 @@ export interface WrittenCase {
   source: Written;
 }
 
-function unknownField(source: Written, path: Path): Mistake {
-  const meant = closest(
-    String(path.at(-1)),
-    path.at(-2) === "expect" ? CHECKS : [...FIELDS, "args", "result", "error"],
-  );
-  return source.mistake(path, meant ? `Unknown field. Did you mean ${meant}?` : "Unknown field.");
-}
+const knownFields: KnownFields = (path) => (path.at(-2) === "expect" ? CHECKS : [...FIELDS, "args", "result", "error"]);
 
 function casesIn(source: Written): WrittenCase[] {
   const { data, error } = fileSchema.safeParse(source.value, { reportInput: true });
   refuseMistakes([
-    ...(error?.issues.flatMap((issue) => mistakesOf(source, issue, unknownField)) ?? []),
+    ...(error?.issues.flatMap((issue) => mistakesOf(source, issue, knownFields)) ?? []),
     ...longNumbers(source.value).map((path) => source.mistake(path, LONG_NUMBER)),
   ]);
   const { agent, cases } = data as z.output<typeof fileSchema>;

@@ -14,7 +14,7 @@ import { openingMessage } from "../../journal/turn-builder.ts";
 import type { Answerers } from "../../runtime/answerers.ts";
 import { sessionConflict } from "../../runtime/run-request.ts";
 import type { Where } from "../../store/store.ts";
-import type { Answer } from "../../tools/gates.ts";
+import type { Answer } from "../../tools/answers.ts";
 import { ignoring } from "../ignoring.ts";
 import { type Reading, readEvents } from "./read-events.ts";
 import type { Runs, Target } from "./runs.ts";

@@ -8,7 +8,7 @@ import type { InterruptView } from "../../../domain/views.ts";
 import type { RunRecord } from "../../../journal/records.ts";
 import { replies } from "../../../models/relay/responses/replies.ts";
 import type { Pause } from "../../../services/runs/client-turns.ts";
-import { approvalTerms, pauseNotice } from "../../protocols.ts";
+import { approvalTerms, pauseNotice } from "../../pauses.ts";
 import { partId } from "../../replies.ts";
 import { reasoningOf, Speech } from "../../streams/speech.ts";
 import { warningsSchema } from "../chat-completion.ts";

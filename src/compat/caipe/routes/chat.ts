@@ -11,7 +11,7 @@ import type { Log } from "../../../common/log.ts";
 import { isAgentFailure } from "../../../domain/policy.ts";
 import type { RunRequest } from "../../../runtime/run-request.ts";
 import type { Runs } from "../../../services/runs/runs.ts";
-import { type Answer, answerSchema } from "../../../tools/gates.ts";
+import { type Answer, answerSchema } from "../../../tools/answers.ts";
 import type { ChatConversations } from "../services/chat-conversations.ts";
 import { createChatAguiEncoder } from "../streams/chat-agui.ts";
 import { encodeCustom } from "../streams/custom.ts";
