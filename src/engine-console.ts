@@ -205,7 +205,7 @@ export function addConsoleRoutes(
     userRoutes(scope, {
       users: createUsers(engine),
       directory: new Directory(engine.access, engine.signIn.accounts),
-      publicUrl: engine.settings.HARNESS_ENGINE_PUBLIC_URL,
+      settings: engine.settings,
     });
     more(scope);
   });

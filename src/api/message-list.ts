@@ -40,6 +40,10 @@ function dialogueOf(messages: readonly ListedMessage[]): NonNullable<Start["earl
   return first < 0 ? [] : spoken.slice(first);
 }
 
+export function sinceAgentSpoke<Message extends { role: string }>(messages: readonly Message[]): Message[] {
+  return messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+}
+
 /** The client's instructions. They follow the agent's own prompt, and never replace it. */
 export function contextOf(
   messages: readonly ListedMessage[],

@@ -32,7 +32,7 @@ async function resize({ raw: response }: FastifyReply, hold: Hold, bytes: number
 
 /**
  * A body is read only as fast as there is room for it, and its sender waits meanwhile. It keeps its room until its
- * request ends, which for a chat is when its run does. So nothing but other bodies may wait for `budget`.
+ * request ends, which for a chat is when its run does. A run that waited for `budget` could therefore deadlock.
  */
 export function budgetBodies(app: App, budget: ByteBudget): void {
   app.addHook("preParsing", (request, reply, payload, done) => {

@@ -1,11 +1,10 @@
-// An agent's code at the command line: how it has changed, and a copy of it on the disk.
-import { isUtf8 } from "node:buffer";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import type { Client } from "../client/index.ts";
 import { codeFileSchema } from "../domain/program-code.ts";
+import { isText } from "../files/is-text.ts";
 import { type CodeFiles, decodeFiles, type FileContent } from "../sandboxes/programs/code-files.ts";
 
 /** Comparing two texts that have little in common takes the square of their length. */
@@ -26,7 +25,7 @@ export async function downloadCode({ agents }: Client, id: string, code: string)
 function textOf(file: FileContent | undefined): string | undefined {
   if (!file) return "";
   if ("link" in file) return `A link to ${file.link}\n`;
-  return isUtf8(file.bytes) && !file.bytes.includes(0) ? file.bytes.toString() : undefined;
+  return isText(file.bytes) ? file.bytes.toString() : undefined;
 }
 
 function patchOf(name: string, before: FileContent | undefined, after: FileContent | undefined): string {
@@ -34,8 +33,8 @@ function patchOf(name: string, before: FileContent | undefined, after: FileConte
   const [from, to] = [before ? name : "/dev/null", after ? name : "/dev/null"];
   const options = { headerOptions: FILE_HEADERS_ONLY, maxEditLength: MAX_CHANGED_LINES };
   if (before && after && was !== undefined && was === is) return `The mode of ${name} differs\n`;
-  const isText = was !== undefined && is !== undefined;
-  const patch = isText && createTwoFilesPatch(from, to, was, is, undefined, undefined, options);
+  const areText = was !== undefined && is !== undefined;
+  const patch = areText && createTwoFilesPatch(from, to, was, is, undefined, undefined, options);
   return patch || `Files ${from} and ${to} differ\n`;
 }
 

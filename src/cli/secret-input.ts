@@ -1,7 +1,8 @@
 // Reads a secret's value from a pipe, or from a terminal without showing it.
-import { createInterface } from "node:readline";
+import { createInterface } from "node:readline/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { MAX_VALUE_CHARACTERS } from "../services/secrets/schemas.ts";
+import { readAnswer } from "./prompt.ts";
 
 async function readPiped(): Promise<string> {
   const parts: Buffer[] = [];
@@ -19,22 +20,13 @@ async function readPiped(): Promise<string> {
   return text;
 }
 
-/** With no output to write to, readline shows nothing of what is typed. The lines of a paste arrive together. */
+/** With no output to write to, readline shows nothing of what is typed. */
 function readTyped(name: string): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = createInterface({ input: process.stdin, terminal: true });
-    const lines: string[] = [];
-    function finish(): void {
-      resolve([...lines, reader.line].join("\n"));
-      reader.close();
-    }
-    reader.on("line", (line) => lines.push(line) === 1 && setImmediate(finish));
-    reader.on("close", () => {
-      process.stderr.write("\n");
-      reject(new Error("Nothing was set."));
-    });
-    process.stderr.write(`Value of ${name} (not shown): `);
-  });
+  const reader = createInterface({ input: process.stdin, terminal: true });
+  process.stderr.write(`Value of ${name} (not shown): `);
+  return readAnswer(reader)
+    .catch(() => Promise.reject(new Error("Nothing was set.")))
+    .finally(() => process.stderr.write("\n"));
 }
 
 export function readSecretValue(name: string): Promise<string> {

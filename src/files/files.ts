@@ -1,5 +1,3 @@
-// Files in the store. A file is one document, so replacing it is atomic however large its content is.
-import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { RESERVE_NOTHING, type Reserve } from "../common/byte-budget.ts";
 import { EngineError } from "../common/errors.ts";
@@ -8,6 +6,7 @@ import type { Settings } from "../settings/settings.ts";
 import { Pieces, under } from "../store/pieces.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import { type Dated, type ExpirySettings, expiryOf } from "./expiry.ts";
+import { isText } from "./is-text.ts";
 import type { FileNamespace } from "./namespace.ts";
 import { joinWriters, type Writers } from "./writers.ts";
 
@@ -67,8 +66,6 @@ const HEAD_FIELDS = ["version", "size", "writers", "modified_at", "expires_at", 
 const shortDigest = (parts: readonly string[]): string => digest(parts, "base64url").slice(0, DIGEST_CHARACTERS);
 const fileId = (namespace: FileNamespace, path: string): string => `${shortDigest(namespace)}.${shortDigest([path])}`;
 const piecesId = ({ _id, version }: Head): string => `${_id}.${version}`;
-
-export const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0);
 
 type FileSettings = ExpirySettings & Pick<Settings, "HARNESS_ENGINE_MAX_FILE_BYTES" | "HARNESS_ENGINE_MAX_FILES">;
 

@@ -1,13 +1,13 @@
 // The methods of A2A 1.0. A context is a conversation, and a task is a turn, under the id of its first run.
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import type { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import { targetOf, unlessExpired } from "../../services/runs/client-turns.ts";
 import type { Where } from "../../store/store.ts";
 import type { ProtocolParts } from "../protocols.ts";
+import { findRun } from "../protocols.ts";
 import { parseRequest } from "../validation.ts";
 import { OUTPUT_MODES } from "./card.ts";
 import { refuse } from "./errors.ts";
@@ -87,9 +87,7 @@ export class Methods {
 
   async #runsOf(taskId: string): Promise<RunRecord[]> {
     const { turns } = this.parts;
-    const first = await turns.require(this.caller, this.agentId, taskId).catch((error: EngineError) => {
-      if (error.status !== 404) throw error;
-    });
+    const first = await findRun(turns, this.caller, this.agentId, taskId);
     return first && !first.turn_id ? turns.runsOf(first) : refuse("TASK_NOT_FOUND", "Task not found");
   }
 

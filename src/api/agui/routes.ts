@@ -9,9 +9,10 @@ import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
 import { refuseAnswer } from "../../tools/answers.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
 import type { App } from "../app.ts";
-import { contextOf, fileAt, listedMessage, MAX_MESSAGES, startOf } from "../message-list.ts";
+import { contextOf, fileAt, listedMessage, MAX_MESSAGES, sinceAgentSpoke, startOf } from "../message-list.ts";
 import { type Offer, readOffer } from "../offered-tools.ts";
 import type { ProtocolParts } from "../protocols.ts";
+import { answerPause } from "../protocols.ts";
 import { answerOf, type PauseAnswer } from "../replies.ts";
 import { EVENT_STREAM } from "../responses.ts";
 import { runTarget } from "../runs/schemas.ts";
@@ -115,9 +116,8 @@ function optionsOf(
 
 /** What the client's own tools gave, since the agent last spoke. */
 function resultsOf({ messages }: RunInput): PauseAnswer | undefined {
-  const since = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   return answerOf(
-    since.flatMap((given) => {
+    sinceAgentSpoke(messages).flatMap((given) => {
       const result = given.error ? { output: given.error, is_error: true } : { output: readMessage(given).text };
       return given.toolCallId ? [{ id: given.toolCallId, result }] : [];
     }),
@@ -153,7 +153,7 @@ export function aguiRoutes(app: App, { runs, turns, usable }: ProtocolParts): vo
     const turn = optionsOf(body, messages, await readOffer(usable, caller, agentId, parseTools));
     const results = body.messages.at(-1)?.role === "tool" && !body.resume?.length ? resultsOf(body) : undefined;
     const record = results
-      ? await turns.answer(caller, await turns.require(caller, agentId, results.runId), results.answer, turn)
+      ? await answerPause(turns, caller, agentId, results, turn)
       : (await runs.admit({ caller, agentId, ...requestOf(body, messages, turn) })).record;
     const shown = record.turn_id ? body.messages.flatMap(({ toolCalls }) => toolCalls ?? []) : [];
     const encoder = createAguiEncoder(body, record.run_id, new Set(shown.map(({ id }) => id)));

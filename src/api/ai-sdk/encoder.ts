@@ -6,12 +6,11 @@ import type { InterruptView } from "../../domain/views.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import { approvalTerms } from "../pauses.ts";
 import { partId } from "../replies.ts";
-import { dataFrame, TEXT, textFrames } from "../streams/frames.ts";
+import { DONE, dataFrame, TEXT, textFrames } from "../streams/frames.ts";
 import { reasoningOf, Speech } from "../streams/speech.ts";
 
 /** The SDK sends approvals by itself only once every other call of their step has an output. */
 const WAITING = "Waiting for an approval.";
-const DONE = "data: [DONE]\n\n";
 
 const send = (...chunks: UIMessageChunk[]): string => chunks.map(dataFrame).join("");
 

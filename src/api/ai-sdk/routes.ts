@@ -9,6 +9,7 @@ import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
 import { startOf } from "../message-list.ts";
 import type { ProtocolParts } from "../protocols.ts";
+import { answerPause } from "../protocols.ts";
 import { answerOf, resultsIn } from "../replies.ts";
 import { EVENT_STREAM } from "../responses.ts";
 import { InvalidRequest } from "../validation.ts";
@@ -53,7 +54,7 @@ async function begin(
   const turn = optionsOf(body, messages);
   const last = body.messages.at(-1);
   const answer = answerOf(repliesIn(last));
-  if (answer) return turns.answer(caller, await turns.require(caller, agentId, answer.runId), answer.answer, turn);
+  if (answer) return answerPause(turns, caller, agentId, answer, turn);
 
   const target = { agentId, conversationId: body.id };
   const start = { ...startOf(messages), results: resultsIn(answerOf(repliesIn(body.messages.at(-2)))) };

@@ -1,7 +1,9 @@
+import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import type { Credential } from "../../access/accounts/accounts.ts";
 import { timestamp } from "../../domain/timestamp.ts";
 import type { ApiKeys } from "../../services/accounts/api-keys.ts";
+import { deletedSchema } from "../../services/saving.ts";
 import { type App, success } from "../app.ts";
 import { answers, successOf } from "../responses.ts";
 
@@ -29,7 +31,7 @@ const SCHEMAS = {
   revoke: {
     summary: "Revoke an API key",
     params: z.object({ id: z.string() }),
-    response: answers(z.object({ deleted: z.string() })),
+    response: answers(deletedSchema),
   },
 };
 
@@ -37,14 +39,23 @@ export function viewKey({ _id, name = "", ending, created_at, expires_at }: Cred
   return { id: _id, name, ending, created_at, expires_at };
 }
 
+/** This is the only answer that holds the key, so no cache may keep it. */
+export function sendNewKey(
+  reply: FastifyReply,
+  { secret, credential }: { secret: string; credential: Credential },
+): FastifyReply {
+  return reply
+    .code(201)
+    .header("cache-control", "no-store")
+    .send(success({ ...viewKey(credential), key: secret }));
+}
+
 export function apiKeyRoutes(app: App, { apiKeys }: { apiKeys: ApiKeys }): void {
   app.get(PATH, { schema: SCHEMAS.list }, async ({ caller }) => success((await apiKeys.list(caller)).map(viewKey)));
 
-  app.post(PATH, { schema: SCHEMAS.create }, async ({ caller, body }, reply) => {
-    const { secret, credential } = await apiKeys.create(caller, body.name, body.expires_in_days);
-    reply.header("cache-control", "no-store");
-    return reply.code(201).send(success({ ...viewKey(credential), key: secret }));
-  });
+  app.post(PATH, { schema: SCHEMAS.create }, async ({ caller, body }, reply) =>
+    sendNewKey(reply, await apiKeys.create(caller, body.name, body.expires_in_days)),
+  );
 
   app.delete(`${PATH}/:id`, { schema: SCHEMAS.revoke }, async ({ caller, params }) => {
     await apiKeys.revoke(caller, params.id);

@@ -11,6 +11,7 @@ import {
   savedCasesSchema,
 } from "../../services/evaluations/schemas.ts";
 import { pageSchema } from "../../services/paging.ts";
+import { deletedSchema } from "../../services/saving.ts";
 import { type App, success } from "../app.ts";
 import { answers } from "../responses.ts";
 import { pageQuery } from "./requests.ts";
@@ -18,7 +19,7 @@ import { pageQuery } from "./requests.ts";
 const [CASES, RATINGS] = ["/api/cases", "/api/ratings"];
 const ofAgent = pageQuery.extend({ agent_id: z.string() });
 const params = z.object({ run_id: z.string() });
-const deleted = answers(z.object({ deleted: z.string() }));
+const deleted = answers(deletedSchema);
 
 const SCHEMAS = {
   list: { summary: "List an agent's cases, by name", querystring: ofAgent, response: answers(pageSchema(caseSchema)) },

@@ -6,14 +6,15 @@ import {
   type ServiceAccounts,
 } from "../../services/accounts/service-accounts.ts";
 import { pageSchema } from "../../services/paging.ts";
+import { deletedSchema } from "../../services/saving.ts";
 import { type App, success } from "../app.ts";
-import { apiKeySchema, newApiKeySchema, viewKey } from "../auth/api-keys.ts";
+import { apiKeySchema, newApiKeySchema, sendNewKey, viewKey } from "../auth/api-keys.ts";
 import { answers, successOf } from "../responses.ts";
 import { searchQuery } from "./requests.ts";
 
 const PATH = "/api/service-accounts";
 const params = z.object({ id: z.string().describe("Its subject, or `TEAM/NAME`.") });
-const deleted = answers(z.object({ deleted: z.string() }));
+const deleted = answers(deletedSchema);
 
 export const serviceAccountSchema = z.object({
   subject: z.string(),
@@ -70,11 +71,9 @@ export function serviceAccountRoutes(app: App, accounts: ServiceAccounts): void 
     success({ deleted: (await accounts.delete(caller, params.id)).handle }),
   );
 
-  app.post(`${PATH}/:id/keys`, { schema: SCHEMAS.createKey }, async ({ caller, params, body }, reply) => {
-    const { secret, credential } = await accounts.createKey(caller, params.id, body.name, body.expires_in_days);
-    reply.header("cache-control", "no-store");
-    return reply.code(201).send(success({ ...viewKey(credential), key: secret }));
-  });
+  app.post(`${PATH}/:id/keys`, { schema: SCHEMAS.createKey }, async ({ caller, params, body }, reply) =>
+    sendNewKey(reply, await accounts.createKey(caller, params.id, body.name, body.expires_in_days)),
+  );
 
   app.delete(`${PATH}/:id/keys/:key_id`, { schema: SCHEMAS.revokeKey }, async ({ caller, params }) => {
     await accounts.revokeKey(caller, params.id, params.key_id);

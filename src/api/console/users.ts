@@ -1,4 +1,3 @@
-import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { pageSchema } from "../../services/paging.ts";
 import type { Directory } from "../../services/users/directory.ts";
@@ -12,7 +11,9 @@ import {
   userViewSchema,
 } from "../../services/users/schemas.ts";
 import type { Users } from "../../services/users/users.ts";
+import type { Settings } from "../../settings/settings.ts";
 import { type App, success } from "../app.ts";
+import { originOf } from "../origin.ts";
 import { answers, successOf } from "../responses.ts";
 import { flag, searchQuery } from "./requests.ts";
 
@@ -47,16 +48,14 @@ const SCHEMAS = {
 export interface UserRoutesParts {
   users: Users;
   directory: Directory;
-  publicUrl: string | undefined;
+  settings: Settings;
 }
 
-export function userRoutes(app: App, { users, directory, publicUrl }: UserRoutesParts): void {
-  const originOf = ({ protocol, host }: FastifyRequest): string => publicUrl ?? `${protocol}://${host}`;
-
+export function userRoutes(app: App, { users, directory, settings }: UserRoutesParts): void {
   app.get(USERS, { schema: SCHEMAS.list }, async ({ query, caller }) => success(await directory.users(caller, query)));
 
   app.post(USERS, { schema: SCHEMAS.add }, async (request, reply) =>
-    reply.code(201).send(success(await directory.add(request.caller, request.body, originOf(request)))),
+    reply.code(201).send(success(await directory.add(request.caller, request.body, originOf(request, settings)))),
   );
 
   app.put(USERS, { schema: SCHEMAS.change }, async ({ query, body, caller }) =>
@@ -64,7 +63,7 @@ export function userRoutes(app: App, { users, directory, publicUrl }: UserRoutes
   );
 
   app.post(`${USERS}/link`, { schema: SCHEMAS.link }, async (request) =>
-    success(await directory.link(request.caller, request.query.id, originOf(request))),
+    success(await directory.link(request.caller, request.query.id, originOf(request, settings))),
   );
 
   app.delete(USERS, { schema: SCHEMAS.remove }, async ({ query, caller }) =>

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { timestamp } from "../../domain/timestamp.ts";
 import { contentSchema, keySchema, kindSchema, type Memory, scopeSchema } from "../../memory/memory.ts";
 import type { UserMemories } from "../../services/memories/user-memories.ts";
+import { pageOf, pageSchema, windowOf } from "../../services/paging.ts";
 import { type App, success } from "../app.ts";
 import { answers } from "../responses.ts";
 
@@ -35,13 +36,7 @@ const memoryViewSchema = z.object({
   expires_at: timestamp.nullable(),
 });
 
-export const memoryPageSchema = z.object({
-  items: z.array(memoryViewSchema),
-  total: z.number(),
-  page: z.number(),
-  page_size: z.number(),
-  has_more: z.boolean(),
-});
+export const memoryPageSchema = pageSchema(memoryViewSchema);
 const DELETED = answers(z.object({ deleted: z.number().describe("How many.") }));
 
 const SCHEMAS = {
@@ -66,8 +61,9 @@ function view(memory: Memory): z.input<typeof memoryViewSchema> {
 
 export function memoryRoutes(app: App, { memories }: { memories: UserMemories }): void {
   app.get(PATH, { schema: SCHEMAS.list }, async ({ query: { page, page_size, ...chosen }, caller }) => {
-    const { items, total } = await memories.list(caller, chosen, { limit: page_size, skip: (page - 1) * page_size });
-    return success({ items: items.map(view), total, page, page_size, has_more: page * page_size < total });
+    const paging = { page, page_size };
+    const { items, total } = await memories.list(caller, chosen, windowOf(paging));
+    return success(pageOf(items.map(view), total, paging));
   });
 
   app.put(PATH, { schema: SCHEMAS.save }, async ({ body, caller }) => {

@@ -8,7 +8,7 @@ import { writeChatUsage } from "../../models/formats/chat-completions.ts";
 import { errorBody } from "../../models/formats/openai-error.ts";
 import { pauseNotice } from "../pauses.ts";
 import { partId } from "../replies.ts";
-import { dataFrame, type Encoder, TEXT, textFrames } from "../streams/frames.ts";
+import { DONE, dataFrame, type Encoder, TEXT, textFrames } from "../streams/frames.ts";
 import { reasoningOf, Speech } from "../streams/speech.ts";
 
 const toolCall = z.object({
@@ -126,7 +126,7 @@ export class ChatCompletion {
       if (event.type !== "run.completed" && event.type !== "run.paused") return added;
       const usage = includeUsage ? dataFrame({ ...about, choices: [], usage: writeChatUsage(this.#speech.usage) }) : "";
       const last = chunk({}, this.#finishReason, { warnings: this.#speech.warnings });
-      return `${added}${last}${usage}data: [DONE]\n\n`;
+      return added + last + usage + DONE;
     };
   }
 

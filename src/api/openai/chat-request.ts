@@ -8,7 +8,7 @@ import { namedSchema } from "../../models/relay/plain.ts";
 import type { ListedMessage } from "../../services/runs/stateless-chats.ts";
 import { clientToolsSchema } from "../../tools/client-tools.ts";
 import { outputSchemaField } from "../../tools/schemas/output.ts";
-import { contextOf, documentOf, fileAt, listedMessage, MAX_MESSAGES } from "../message-list.ts";
+import { contextOf, documentOf, fileAt, listedMessage, MAX_MESSAGES, sinceAgentSpoke } from "../message-list.ts";
 import type { Offer } from "../offered-tools.ts";
 import { answerOf, type PauseAnswer } from "../replies.ts";
 import { parseRequest } from "../validation.ts";
@@ -89,9 +89,8 @@ export function readMessage({ role, content }: z.output<typeof message>): Listed
 
 /** What the client's own tools gave, since the agent last spoke. */
 export function resultsOf({ messages }: CompletionRequest): PauseAnswer | undefined {
-  const since = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   return answerOf(
-    since.flatMap((given) =>
+    sinceAgentSpoke(messages).flatMap((given) =>
       given.tool_call_id ? [{ id: given.tool_call_id, result: { output: readMessage(given).text } }] : [],
     ),
   );

@@ -8,7 +8,8 @@ import type { App } from "../app.ts";
 import { publicError, withStatus } from "../errors.ts";
 import { listedMessage, startOf } from "../message-list.ts";
 import { readOffer } from "../offered-tools.ts";
-import { originOf, type ProtocolParts } from "../protocols.ts";
+import { originOf } from "../origin.ts";
+import { answerPause, type ProtocolParts } from "../protocols.ts";
 import { jsonOrStream } from "../responses.ts";
 import type { InvalidRequest } from "../validation.ts";
 import { ChatCompletion, completionSchema, errorBodySchema } from "./chat-completion.ts";
@@ -75,7 +76,7 @@ function addRoutes(app: App, { runs, turns, chats, usable, settings }: ProtocolP
     const [turn, results] = [optionsOf(body, messages, offer), resultsOf(body)];
     const record = await beginOnce(request, chats, async (clientRequestId, newConversationId) => {
       if (results && messages.at(-1)?.role === "tool") {
-        return turns.answer(caller, await turns.require(caller, agentId, results.runId), results.answer, turn);
+        return answerPause(turns, caller, agentId, results, turn);
       }
       const command = { ...startOf(messages), results };
       const conversationId = await chats.conversationFor(caller, agentId, messages, newConversationId);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { deletedSchema } from "../../services/saving.ts";
 import type { AllowedModels } from "../../services/spend/allowed-models.ts";
 import type { Budgets } from "../../services/spend/budgets.ts";
 import {
@@ -31,7 +32,7 @@ const SCHEMAS = {
     body: budgetFieldsSchema,
     response: answers(budgetViewSchema),
   },
-  delete: { summary: "Delete a budget (admins)", params, response: answers(z.object({ deleted: z.string() })) },
+  delete: { summary: "Delete a budget (admins)", params, response: answers(deletedSchema) },
   allowed: { summary: "The models that agents and overrides can name", response: answers(allowedModelsSchema) },
   allow: {
     summary: "Replace the list of allowed models (admins)",

@@ -15,6 +15,9 @@ export function dataFrame(data: object): string {
   return `data: ${stringifyJson(data)}\n\n`;
 }
 
+/** Ends a stream of Chat Completions or of the AI SDK. */
+export const DONE = "data: [DONE]\n\n";
+
 export const encodeRunEvent: Encoder = ({ sequence, type, data }) => frame(sequence, type, data);
 
 /** Stands for the text in the frame that `textFrames` is given. */

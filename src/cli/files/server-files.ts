@@ -82,11 +82,8 @@ function readList(source: Written): ServerFile[] {
 
 export function readServers(documents: readonly Written[]): ServerFile[] {
   const servers = readEach(documents, readList);
-  const ids = new Set<string>();
-  refuseMistakes(
-    servers.flatMap(({ id, mistake }) =>
-      ids.has(id) || !ids.add(id) ? [mistake(`Another server is ${id} too.`)] : [],
-    ),
-  );
+  const firstOf = new Map(servers.toReversed().map((server) => [server.id, server]));
+  const repeated = servers.filter((server) => firstOf.get(server.id) !== server);
+  refuseMistakes(repeated.map(({ id, mistake }) => mistake(`Another server is ${id} too.`)));
   return servers;
 }

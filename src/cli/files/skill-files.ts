@@ -1,9 +1,8 @@
-// A skill as it is published: a SKILL.md with front matter, and the files beside it.
-import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import { isMapping, type Mapping } from "../../common/written.ts";
+import { isText } from "../../files/is-text.ts";
 import { MAX_DESCRIPTION_CHARACTERS } from "../../tools/skills/skill.ts";
 import { readEach } from "./documents.ts";
 import { findSkills, type SkillFolder } from "./skill-folders.ts";
@@ -89,7 +88,7 @@ export function readContents({ files }: SkillFile): Contents {
   let room = MAX_INLINE_CHARACTERS;
   for (const { path, file } of files.toSorted((one, other) => one.size - other.size)) {
     const bytes = readFileSync(file);
-    const entry: [string, string] | false = isUtf8(bytes) && !bytes.includes(0) && [path, bytes.toString()];
+    const entry: [string, string] | false = isText(bytes) && [path, bytes.toString()];
     room -= entry ? JSON.stringify(entry).length : 0;
     if (entry && room >= 0) text.push(entry);
     else binary.push({ path, bytes });

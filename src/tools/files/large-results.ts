@@ -25,7 +25,7 @@ export function createShrink(workspaceOf: WorkspaceOf, log: Log): Shrink {
   /** Resolves to a sentence that says where the text is, or why it is nowhere. */
   async function save(text: string, { scope, callId }: CallContext): Promise<{ isSaved: boolean; outcome: string }> {
     const path = LARGE_RESULTS + encodeURIComponent(callId.toWellFormed()).replaceAll(".", "%2E");
-    // Parsing it has just held the event loop.
+    // Parsing a result this large has just blocked the event loop, so other work goes first.
     await giveWay();
     try {
       await workspaceOf(scope).overwrite(path, text);

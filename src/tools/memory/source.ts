@@ -5,6 +5,7 @@ import type { Message } from "../../domain/messages.ts";
 import { asksLive } from "../../domain/rehearsal.ts";
 import type { Scope } from "../../domain/scope.ts";
 import type { ToolSet, ToolSource } from "../../domain/tool.ts";
+import { NO_TOOLS } from "../../domain/tool.ts";
 import type { Memories } from "../../memory/memories.ts";
 import { type MemoryScope, shelfOf } from "../../memory/memory.ts";
 import { WRITE_POLICIES } from "../../settings/memory.ts";
@@ -83,6 +84,6 @@ export function createMemorySource(memories: Memories, settings: Settings): Tool
 
   return (scope) => {
     const policy = scope.agent.memory;
-    return policy?.enabled && policy.kinds.length > 0 ? toolsOf(scope, policy) : { tools: [] };
+    return policy?.enabled && policy.kinds.length > 0 ? toolsOf(scope, policy) : NO_TOOLS;
   };
 }

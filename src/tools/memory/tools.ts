@@ -4,6 +4,7 @@ import { EngineError } from "../../common/errors.ts";
 import { type Agent, DECISIONS } from "../../domain/agent.ts";
 import type { Message, ToolResult } from "../../domain/messages.ts";
 import { failure, type Tool } from "../../domain/tool.ts";
+import { BUILTIN } from "../../domain/tool-names.ts";
 import { type Memories, RevisionConflict, refusalOf } from "../../memory/memories.ts";
 import { contentSchema, keySchema, type Memory, type MemoryKind, memoryId, type Shelf } from "../../memory/memory.ts";
 import { isSensitive } from "../../memory/screening.ts";
@@ -97,7 +98,7 @@ function conflictResult({ code, message, current }: RevisionConflict, { shelves 
   return failure(`${code}: ${message}. ${advice}${isReadable ? `\n${show(current)}` : ""}`);
 }
 
-function defineTool<Value>(
+function memoryTool<Value>(
   { name, description }: Pick<Tool, "name" | "description">,
   recollection: Recollection,
   { parse, schemas }: Signature<Value>,
@@ -107,7 +108,7 @@ function defineTool<Value>(
     name,
     description,
     ...schemas,
-    origin: { server: "builtin", name },
+    origin: { server: BUILTIN, name },
     async run(args) {
       const { data, error } = parse(args);
       if (error) return failure(z.prettifyError(error));
@@ -133,7 +134,7 @@ export function searchTool(recollection: Recollection): Tool {
     return memories.list({ _id: { $in: ids } }, limit);
   }
 
-  const tool = defineTool(naming, recollection, searchArguments(kinds), async ({ query, key }) => {
+  const tool = memoryTool(naming, recollection, searchArguments(kinds), async ({ query, key }) => {
     const none =
       query || key ? "No memory matches. Try other words, or none for the latest." : "There are no memories.";
     return (await find(query, key)).map(show).join("\n") || none;
@@ -152,7 +153,7 @@ export function saveTool(writing: Writing): Tool {
   const needsApproval = ({ key, content }: { key: string; content: string }): boolean =>
     gated && (isSensitive(key) || isSensitive(content)) && !refusalOf(key, content);
 
-  const tool = defineTool(naming, writing, args, async ({ expected_revision, ...draft }) => {
+  const tool = memoryTool(naming, writing, args, async ({ expected_revision, ...draft }) => {
     const saved = await memories.put(shelf, {
       ...draft,
       // Models that fill in every argument give 0 for a new key.
@@ -178,7 +179,7 @@ export function deleteTool(writing: Writing): Tool {
     name: "delete_memory",
     description: "Deletes a long-term memory that is wrong or no longer wanted.",
   };
-  return defineTool(
+  return memoryTool(
     naming,
     writing,
     deleteArguments(writing.policy.kinds),

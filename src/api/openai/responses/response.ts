@@ -10,6 +10,7 @@ import { replies } from "../../../models/relay/responses/replies.ts";
 import type { Pause } from "../../../services/runs/client-turns.ts";
 import { approvalTerms, pauseNotice } from "../../pauses.ts";
 import { partId } from "../../replies.ts";
+import { frame } from "../../streams/frames.ts";
 import { reasoningOf, Speech } from "../../streams/speech.ts";
 import { warningsSchema } from "../chat-completion.ts";
 
@@ -142,7 +143,7 @@ export class RunResponse {
 
   #frame(type: string, fields: object): string {
     if (!this.#isDue()) return "";
-    return `event: ${type}\ndata: ${stringifyJson({ type, sequence_number: this.#sequence, ...fields })}\n\n`;
+    return frame(0, type, { type, sequence_number: this.#sequence, ...fields });
   }
 
   #tell(type: string): string {

@@ -10,7 +10,8 @@ import { targetOf } from "../../../services/runs/client-turns.ts";
 import type { ListedMessage } from "../../../services/runs/stateless-chats.ts";
 import type { App } from "../../app.ts";
 import { isInstruction, listedMessage, startOf } from "../../message-list.ts";
-import { originOf, type ProtocolParts } from "../../protocols.ts";
+import { originOf } from "../../origin.ts";
+import { findRun, type ProtocolParts } from "../../protocols.ts";
 import { resultsIn, runIdIn } from "../../replies.ts";
 import { jsonOrStream } from "../../responses.ts";
 import { errorBodySchema } from "../chat-completion.ts";
@@ -66,11 +67,7 @@ async function begin(
   const admit = async (request: Pick<RunRequest, "conversationId" | "command">): Promise<RunRecord> =>
     (await runs.admit({ caller, agentId, ...request, turn, clientRequestId, onConflict: "queue" })).record;
   const next = previous && nextMessage(previous.since);
-  const record =
-    next &&
-    (await turns.require(caller, agentId, previous.runId).catch((error: EngineError) => {
-      if (error.status !== 404) throw error;
-    }));
+  const record = next && (await findRun(turns, caller, agentId, previous.runId));
   if (!record) {
     if (needsPrevious) throw previousNotFound();
     const command = startOf(messages, "input");

@@ -54,7 +54,7 @@ export class CredentialResolver {
 
   /** Rejects with a `ServerFault`. */
   async resolve(server: McpServer, caller: Caller, isProbe: boolean): Promise<PersonalCredentials> {
-    const sources = this.#sources(server, isProbe);
+    const sources = credentialSourcesOf(server).filter((source) => !this.#whyUnused(source, server, isProbe));
     // A fallback could give a caller without a token rights that they lack.
     if (sources.length > 0 && !caller.token && !isProbe) throw unsent(server, NEEDS_BEARER);
     const values: PersonalCredentials["values"] = [];
@@ -73,22 +73,14 @@ export class CredentialResolver {
     });
   }
 
-  #whyUnused({ kind, target }: CredentialSource, { transport }: McpServer): string | undefined {
-    if (kind !== "caller_token" && !this.settings.CREDENTIAL_API_URL) {
+  /** A probe keeps a source that the credential service cannot fill, since the source may have a fallback. */
+  #whyUnused({ kind, target }: CredentialSource, { transport }: McpServer, isProbe = false): string | undefined {
+    if (!isProbe && kind !== "caller_token" && !this.settings.CREDENTIAL_API_URL) {
       return "it comes from CAIPE's credential service, and CREDENTIAL_API_URL is not set";
     }
     if (!this.settings.USE_IMPERSONATION_TOKENS) return "USE_IMPERSONATION_TOKENS is off";
     if ((target === "env") === (transport === "stdio")) return undefined;
     return target === "env" ? "only a command takes variables" : "a command takes no headers";
-  }
-
-  #sources(server: McpServer, isProbe: boolean): CredentialSource[] {
-    if (!this.settings.USE_IMPERSONATION_TOKENS) return [];
-    return credentialSourcesOf(server).filter(
-      ({ kind, target }) =>
-        (target === "env") === (server.transport === "stdio") &&
-        (isProbe || kind === "caller_token" || this.settings.CREDENTIAL_API_URL),
-    );
   }
 
   async #valueOf(source: CredentialSource, server: McpServer, caller: Caller): Promise<string | undefined> {
