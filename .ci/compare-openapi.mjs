@@ -15,7 +15,7 @@ const DECIDED = {
   "input has limits":
     /^(POST|GET) \/api\/v1\/(chat|conversations|assistant)\/.*: (maxLength|maxItems) is \d+, was unset$/,
   "a 422 may also be an ordinary refusal, of a request that is well formed":
-    / 422\.detail: (type (string|object) is new|is missing)$/,
+    / 422 \(further form\)\.detail: (type (string|object) is new|is missing)$/,
   "a run that resumes has no message": /^POST \/api\/v1\/runs body\.message: is no longer required$/,
 };
 

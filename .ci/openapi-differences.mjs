@@ -44,8 +44,15 @@ export function differences(frozen, ours) {
     const [narrower, wider] = isRequest ? [before, after] : [after, before];
     for (const one of narrower) {
       const other = wider.find(({ type }) => type === one.type || type === undefined);
+      // A client was written against the first form of a type. Each further form has a place of its own in the report.
+      const isFurther = !isRequest && one !== narrower.find(({ type }) => type === one.type);
       if (!other) report(place, `type ${one.type ?? "any"} is ${isRequest ? "no longer accepted" : "new"}`);
-      else compareVariants(place, ...(isRequest ? [one, other] : [other, one]), isRequest);
+      else
+        compareVariants(
+          isFurther ? `${place} (further form)` : place,
+          ...(isRequest ? [one, other] : [other, one]),
+          isRequest,
+        );
     }
   }
 
