@@ -2,23 +2,18 @@
 import { randomUUID } from "node:crypto";
 import { billOf } from "../test/support/prompt-cache.mjs";
 import { startEngine } from "./lib/engine.mjs";
-import { eventsOf } from "./lib/load.mjs";
 import { takeTurnOn } from "./lib/peers.mjs";
 import { publish, table } from "./lib/publish.mjs";
 import { startSurroundings, wordsOf } from "./lib/surroundings.mjs";
+import { takeTurn } from "./lib/turn.mjs";
 
 const [STEPS, TURNS, TOOLS] = [190, 50, 500];
 const PEERS = ["Deep Agents", "Mastra", "Mastra, told to cache"];
 const surroundings = await startSurroundings();
 const engine = await startEngine(surroundings, { store: "sqlite", provider: "anthropic-claude" });
 
-async function takeTurn(agent, conversation, index = 0) {
-  const { path, body } = engine.request({ agent, conversation, message: `This is message ${index}.` });
-  const headers = { "content-type": "application/json", ...engine.headersOf(0) };
-  const response = await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) });
-  const events = eventsOf(await response.text());
-  if (!engine.isComplete(events)) throw new Error(`The turn failed: ${events.at(-1).data}`);
-}
+const say = (agent, conversation, index = 0) =>
+  takeTurn(engine, { agent, conversation, message: `This is message ${index}.` });
 
 /** Takes a turn for each script, in one conversation, and gives the bill of its requests. */
 async function converse(agent, scripts) {
@@ -26,7 +21,7 @@ async function converse(agent, scripts) {
   surroundings.onModelRequest = (body) => bodies.push(body);
   for (const [index, script] of scripts.entries()) {
     surroundings.script = { words: wordsOf(50), ...script };
-    await takeTurn(agent, conversation, index);
+    await say(agent, conversation, index);
   }
   const expected = scripts.reduce((sum, { toolCalls = 0 }) => sum + toolCalls + 1, 0);
   if (bodies.length !== expected) throw new Error(`The model had ${bodies.length} requests, not ${expected}`);
@@ -76,7 +71,7 @@ async function manyTools() {
 }
 
 try {
-  const bills = [await steps(() => takeTurn("tools", randomUUID()))];
+  const bills = [await steps(() => say("tools", randomUUID()))];
   for (const sdk of PEERS) bills.push(await steps(() => takeTurnOn(sdk, surroundings)));
   const [saving, share] = [await memories(), await manyTools()];
   const figures = [

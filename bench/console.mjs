@@ -3,6 +3,7 @@
 import { launchBrowser } from "../test/support/browser.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
+import { takeTurn } from "./lib/turn.mjs";
 
 const LONG = Number(process.argv[2] ?? 2000);
 const SHORT = 40;
@@ -15,12 +16,7 @@ const engine = await startEngine(surroundings, { store: "sqlite" });
 const browser = await launchBrowser();
 const headers = engine.headersOf(0);
 
-async function say(conversation, message) {
-  const { path, body } = engine.request({ agent: "plain", conversation, message });
-  const request = { method: "POST", headers: { ...headers, "content-type": "application/json" } };
-  const stream = await (await fetch(engine.url + path, { ...request, body: JSON.stringify(body) })).text();
-  if (!stream.includes("event: done")) throw new Error(stream);
-}
+const say = (conversation, message) => takeTurn(engine, { agent: "plain", conversation, message });
 
 async function visit(path) {
   const page = await browser.newPage({ extraHTTPHeaders: headers, viewport: { width: 1280, height: 800 } });

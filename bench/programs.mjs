@@ -9,12 +9,12 @@ import { promisify } from "node:util";
 import { join as commandOf } from "shlex";
 import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
 import { startEngine } from "./lib/engine.mjs";
-import { eventsOf } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
 import { startProgramWorld } from "./lib/program-world.mjs";
 import { DOCS, MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
+import { takeTurn } from "./lib/turn.mjs";
 
 const [CONVERSATIONS, ROUNDS, CALLS, STEPS] = [4, 3, 50, 200];
 const PROGRAM = ["--input-type=module", "--eval", readFileSync(new URL("lib/program.mjs", import.meta.url), "utf8")];
@@ -89,10 +89,7 @@ const directly = (job) =>
 const hosted = (job, conversation) =>
   timed(job, async (fields) => {
     const message = JSON.stringify({ ...fields, tool: "tickets_lookup" });
-    const { path, body } = engine.request({ agent: agent._id, conversation, message });
-    const events = eventsOf(await post(path, body));
-    if (!engine.isComplete(events)) throw new Error(`The turn failed: ${events.at(-1).data}`);
-    return events.map(engine.textOf).join("");
+    return takeTurn(engine, { agent: agent._id, conversation, message }, headers);
   });
 
 /** Waits for the next spare worker to have started. */
