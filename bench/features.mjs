@@ -4,12 +4,14 @@ import { pathToFileURL } from "node:url";
 import { runnerImport } from "vite";
 import { freePort } from "../test/support/mongod-servers.mjs";
 import { startEngine } from "./lib/engine.mjs";
-import { featureCases } from "./lib/feature-cases.mjs";
+import { featureUser } from "./lib/feature-user.mjs";
 import { runTurns } from "./lib/load.mjs";
 import { cpuOf } from "./lib/processes.mjs";
 import { MACHINE, publish, shown, table } from "./lib/publish.mjs";
+import { recordCases } from "./lib/record-cases.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
+import { turnCases } from "./lib/turn-cases.mjs";
 
 const ROUNDS = 5;
 const [only] = process.argv.slice(2);
@@ -25,7 +27,9 @@ async function measureStore(store) {
   const engine = await startEngine(surroundings, { store, env });
   await runTurns(surroundings, engine, { turns: 300, clients: 8, tokens: 20, toolCalls: 1 });
   const rows = new Map();
-  for (const { name, sizes, needsMongo, prepare } of featureCases(surroundings, engine, oldService)) {
+  const user = featureUser(surroundings, engine);
+  const cases = [...turnCases(surroundings, engine, user, oldService), ...recordCases(user)];
+  for (const { name, sizes, needsMongo, prepare } of cases) {
     if ((only && !new RegExp(only).test(name)) || (needsMongo && store !== "mongodb")) continue;
     for (const size of sizes) {
       const work = await prepare(size);

@@ -1,41 +1,15 @@
-// Each feature, through the interface that users call, at a small size and a large one.
+// What happens in a turn, through the interfaces that users call, at a small size and a large one.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { randomBytes, randomUUID } from "node:crypto";
 import { promisify } from "node:util";
 import { COMMAND } from "./engine.mjs";
+import { textOf } from "./feature-user.mjs";
 import { eventsOf } from "./load.mjs";
-import { wordsOf } from "./surroundings.mjs";
 
-/**
- * @typedef {object} Case
- * @property {string} name
- * @property {number[]} sizes
- * @property {boolean} [needsMongo]
- * @property {(size: number) => Promise<() => Promise<unknown>>} prepare Gives the work to measure, which checks its answer.
- */
-
-const textOf = (characters) => randomBytes(characters).toString("base64").replace(/[+/]/g, " ").slice(0, characters);
-
-/** @type {(surroundings: object, engine: object, oldService: object) => Case[]} */
-export function featureCases(surroundings, engine, { oldThread, human, ai }) {
-  const headers = { ...engine.headersOf(0), "content-type": "application/json" };
-
-  async function send(method, path, body) {
-    const response = await fetch(engine.url + path, { method, headers, body: body && JSON.stringify(body) });
-    const text = await response.text();
-    assert(response.ok, `${path}: ${response.status} ${text.slice(0, 300)}`);
-    return text;
-  }
-  const post = (path, body) => send("POST", path, body);
-  const turn = (fields) => ({ agent_id: "plain", conversation_id: randomUUID(), message: "Go on.", ...fields });
-  const says = (tokens, more) => {
-    surroundings.script = { words: wordsOf(tokens), ...more };
-    return (answer) => assert(answer.includes(`w${tokens - 1} `), answer.slice(-300));
-  };
-  const chat = (fields) => post("/api/v1/chat/stream/start", turn(fields));
-  const start = async (fields) => JSON.parse(await post("/api/v1/runs", turn(fields))).data.run_id;
-  const follow = (runId) => send("GET", `/api/v1/runs/${runId}/events/stream`);
+/** @type {(surroundings: object, engine: object, user: object, oldService: object) => import("./feature-user.mjs").Case[]} */
+export function turnCases(surroundings, engine, user, { oldThread, human, ai }) {
+  const { send, post, turn, says, chat, start, follow, withTools, withHistory } = user;
 
   /** An answer of `tokens` tokens, by one of the ways to ask for it. */
   const answering = (name, ask) => ({
@@ -43,31 +17,6 @@ export function featureCases(surroundings, engine, { oldThread, human, ai }) {
     sizes: [20, 20_000],
     prepare: async (tokens) => async () => says(tokens)(await ask()),
   });
-
-  async function withTools(count, fields) {
-    const id = `server${randomBytes(4).toString("hex")}`;
-    const [lookup] = surroundings.tools;
-    const others = Array.from({ length: count - 1 }, (_, at) => ({
-      ...lookup,
-      name: `t${at}`,
-      description: textOf(300),
-    }));
-    surroundings.tools = [lookup, ...others];
-    const server = { _id: id, name: id, transport: "http", endpoint: `${surroundings.url}/mcp` };
-    await engine.store.collection("mcp_servers").put(server);
-    await engine.addAgent(id, { allowed_tools: { [id]: true }, ...fields?.(id) });
-    return { agent_id: id };
-  }
-
-  const histories = new Map();
-  async function withHistory(turns) {
-    if (histories.has(turns)) return histories.get(turns);
-    const created = await post("/api/chat/conversations", { title: "Long", client_type: "webui", agent_id: "plain" });
-    const conversation_id = JSON.parse(created).data.conversation._id;
-    says(20);
-    for (let done = 0; done < turns; done += 1) await chat({ conversation_id });
-    return histories.set(turns, { conversation_id }).get(turns);
-  }
 
   const asked = () => [{ id: randomUUID(), role: "user", content: `Go on, ${randomUUID()}.` }];
   const commandEnv = { HARNESS_ENGINE_URL: engine.url, HARNESS_ENGINE_API_KEY: surroundings.token("user-0") };
@@ -149,6 +98,35 @@ export function featureCases(surroundings, engine, { oldThread, human, ai }) {
             answer = await post("/api/v1/chat/stream/resume", { ...target, resume_data });
           }
           check(answer);
+        };
+      },
+    },
+    {
+      name: "A typed answer: items",
+      sizes: [5, 5000],
+      async prepare(count) {
+        const item = { type: "object", properties: { id: { type: "integer" }, note: { type: "string" } } };
+        const output_schema = { type: "object", properties: { items: { type: "array", items: item } } };
+        const answer = { items: Array.from({ length: count }, (_, id) => ({ id, note: textOf(40) })) };
+        return async () => {
+          surroundings.script = { words: JSON.stringify(answer).match(/.{1,16}/g) };
+          assert.deepEqual(JSON.parse(await post("/api/v1/chat/invoke", turn({ output_schema }))).output, answer);
+        };
+      },
+    },
+    {
+      name: "A webhook, until its model is called: kB",
+      sizes: [1, 900],
+      async prepare(kilobytes) {
+        const id = `hook${randomBytes(4).toString("hex")}`;
+        const trigger = { id: "alerts", webhook: { verify: "bearer" }, message: "{{ body.alerts[0].summary }}" };
+        await engine.addAgent(id, { triggers: [trigger] });
+        const alerts = Array.from({ length: kilobytes * 10 }, () => ({ summary: textOf(80) }));
+        says(20);
+        return async () => {
+          const asked = new Promise((resolve) => Object.assign(surroundings, { onModelRequest: resolve }));
+          await post(`/api/v1/triggers/${id}/alerts`, { alerts });
+          assert.equal((await asked).messages.at(-1).content, alerts[0].summary);
         };
       },
     },
