@@ -1,9 +1,11 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
+import { packagePath } from "../../src/common/package-path.ts";
 import { parseEngineSettings } from "../../src/engine-settings.ts";
 import { CAPABILITY_KEYS, CAPABILITY_MEANINGS } from "../../src/harnesses/capabilities.ts";
+import { readPasses, SHIPPED_PASSES } from "../../src/harnesses/certification.ts";
 import { defineHarness } from "../../src/index.ts";
 import { startService } from "../../src/service.ts";
 import { startStack } from "../support/stack.ts";
@@ -195,6 +197,14 @@ test.each([
   ["HARNESS_ENGINE_AGENTCORE_RUNTIMES_JSON", '{"main": {"arn": "example"}}'],
 ])("a mistake in %s stops start-up, by name", async (name, value) => {
   await expect((await ownStack()).start({ [name]: value })).rejects.toThrow(name);
+});
+
+test("an install without the lock file gets the certified version of each SDK that it brings", () => {
+  const { dependencies } = JSON.parse(readFileSync(packagePath("package.json"), "utf8"));
+  const certified = readPasses(SHIPPED_PASSES).flatMap(({ packages }) => Object.entries(packages));
+  const brought = certified.filter(([name]) => name in dependencies);
+  expect(brought).toContainEqual(["deepagents", expect.any(String)]);
+  expect(dependencies).toMatchObject(Object.fromEntries(brought));
 });
 
 test("the installed SDKs are the certified ones, and the docs' table is the catalog's", async () => {
