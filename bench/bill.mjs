@@ -3,14 +3,15 @@ import { randomUUID } from "node:crypto";
 import { billOf } from "../test/support/prompt-cache.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { takeTurnOn } from "./lib/peers.mjs";
-import { publish, table } from "./lib/publish.mjs";
+import { publish, shown, table } from "./lib/publish.mjs";
+import { median } from "./lib/statistics.mjs";
 import { startSurroundings, wordsOf } from "./lib/surroundings.mjs";
 import { takeTurn } from "./lib/turn.mjs";
 
-const [STEPS, TURNS, TOOLS] = [190, 50, 500];
+const [RUNS, STEPS, TURNS, TOOLS] = [3, 190, 50, 500];
 const PEERS = ["Deep Agents", "Mastra", "Mastra, told to cache"];
-const surroundings = await startSurroundings();
-const engine = await startEngine(surroundings, { store: "sqlite", provider: "anthropic-claude" });
+/** Each run has its own, so that none finds the memories of the one before. */
+let surroundings, engine;
 
 const say = (agent, conversation, index = 0) =>
   takeTurn(engine, { agent, conversation, message: `This is message ${index}.` });
@@ -70,27 +71,43 @@ async function manyTools() {
   return (await converse("searches", [{}])).shown / (await converse("sees-all", [{}])).shown;
 }
 
-try {
-  const bills = [await steps(() => say("tools", randomUUID()))];
-  for (const sdk of PEERS) bills.push(await steps(() => takeTurnOn(sdk, surroundings)));
-  const [saving, share] = [await memories(), await manyTools()];
-  const figures = [
-    table([
-      [`${STEPS} tool steps of 1,500 tokens`, "Goal", "Engine", ...PEERS],
-      ["Tokens that miss the cache, over new ones", "≤ 1.5", ...bills.map(({ missed, fresh }) => missed / fresh)],
-      ["The bill, in thousands of input tokens", "≤ 1,300", ...bills.map(({ bill }) => bill / 1000)],
-      ["Shown to the model, in thousands", "", ...bills.map(({ shown }) => shown / 1000)],
-      ["The largest request, in thousands", "", ...bills.map(({ largest }) => largest / 1000)],
-    ]),
-    table([
-      ["Other work", "Goal", "Engine"],
-      [`${TURNS} turns that each save a memory: the same ratio`, "≤ 1.5", saving.missed / saving.fresh],
-      [`A first request with ${TOOLS} MCP tools, over one that shows them all`, "≤ 0.1", share],
-    ]),
-  ].join("\n\n");
-  console.log(figures);
-  publish("bill", figures);
-} finally {
-  await engine.stop();
-  surroundings.close();
+async function measure() {
+  surroundings = await startSurroundings();
+  engine = await startEngine(surroundings, { store: "sqlite", provider: "anthropic-claude" });
+  try {
+    const bills = [await steps(() => say("tools", randomUUID()))];
+    for (const sdk of PEERS) bills.push(await steps(() => takeTurnOn(sdk, surroundings)));
+    return { bills, saving: await memories(), share: await manyTools() };
+  } finally {
+    await engine.stop();
+    surroundings.close();
+  }
 }
+
+const runs = [];
+while (runs.length < RUNS) runs.push(await measure());
+
+const eachRun = (figureOf) => runs.map((run) => shown(figureOf(run))).join("; ");
+const row = (title, goal, figureOf) => [
+  title,
+  goal,
+  eachRun(({ bills }) => figureOf(bills[0])),
+  ...PEERS.map((_, peer) => median(runs.map(({ bills }) => figureOf(bills[peer + 1])))),
+];
+const missRatio = ({ missed, fresh }) => missed / fresh;
+const figures = [
+  table([
+    [`${STEPS} tool steps of 1,500 tokens`, "Goal", "Engine, in each run", ...PEERS],
+    row("Tokens that miss the cache, over new ones", "≤ 1.5", missRatio),
+    row("The bill, in thousands of input tokens", "≤ 1,300", ({ bill }) => bill / 1000),
+    row("Shown to the model, in thousands", "", (bill) => bill.shown / 1000),
+    row("The largest request, in thousands", "", ({ largest }) => largest / 1000),
+  ]),
+  table([
+    ["Other work", "Goal", "Engine, in each run"],
+    [`${TURNS} turns that each save a memory: the same ratio`, "≤ 1.5", eachRun(({ saving }) => missRatio(saving))],
+    [`A first request with ${TOOLS} MCP tools, over one that shows them all`, "≤ 0.1", eachRun(({ share }) => share)],
+  ]),
+].join("\n\n");
+console.log(figures);
+publish("bill", figures);
