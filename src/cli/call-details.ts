@@ -1,5 +1,6 @@
 // What a coding harness did in a call, as lines for a terminal.
 import type { ToolDetail } from "../client/index.ts";
+import { shortened } from "../common/shortened.ts";
 import type { Style } from "./terminal.ts";
 
 const OUTPUT_LINES = 20;
@@ -14,10 +15,7 @@ export const styleOfDiffLine = (line: string): Style | undefined => DIFF_STYLES[
 
 /** Its start and its end, where a test runner or a compiler sums up. */
 function excerpt(text: string, most: number, styleOf: (line: string) => Style | undefined): Line[] {
-  const shown = (line: string): Line => [
-    `  ${line.length > LINE_CHARACTERS ? `${line.slice(0, LINE_CHARACTERS).toWellFormed()}…` : line}`,
-    styleOf(line),
-  ];
+  const shown = (line: string): Line => [`  ${shortened(line, LINE_CHARACTERS)}`, styleOf(line)];
   const lines = text.trim() ? text.trimEnd().split("\n") : [];
   if (lines.length <= most + 1) return lines.map(shown);
   const gap: Line = [`  … ${lines.length - most} more lines`, "dim"];
