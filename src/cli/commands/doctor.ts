@@ -6,6 +6,7 @@ import { messageOf } from "../../common/errors.ts";
 import { createLog, type Log } from "../../common/log.ts";
 import { PROGRAM } from "../../domain/program.ts";
 import { engineSettingsSchema, parseEngineSettings } from "../../engine-settings.ts";
+import type { Catalog } from "../../harnesses/catalog.ts";
 import { Harnesses } from "../../harnesses/harnesses.ts";
 import { createModelGateway } from "../../models/gateway.ts";
 import { authoritiesOf } from "../../network/authorities.ts";
@@ -13,7 +14,9 @@ import { createSandboxes } from "../../sandboxes/sandboxes.ts";
 import { brokenModule, type Check, check, checkProviders, fitToShow } from "../../services/system/checks.ts";
 import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 import type { Environment, Settings } from "../../settings/settings.ts";
+import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
 import { openStore } from "../../store/open-store.ts";
+import type { Store } from "../../store/store.ts";
 import { withEnvLines } from "../environment.ts";
 import { checkPrograms } from "../program-checks.ts";
 import { print, printJson } from "../terminal.ts";
@@ -69,7 +72,15 @@ function checkSecrets({ HARNESS_ENGINE_SECRET, HARNESS_ENGINE_SECRET_KEYS, MONGO
   return check("settings", "warn", "Secrets cannot be stored, and no sandbox can be given a private host.", fix);
 }
 
-async function checkDatabase(settings: Settings): Promise<Check> {
+async function harnessesUsedIn(store: Store): Promise<string[]> {
+  const agents = await store
+    .collection<{ _id: string; harness?: { id?: string } }>(AGENTS_COLLECTION)
+    .find({ where: {}, fields: ["harness"] });
+  return agents.flatMap(({ harness }) => harness?.id ?? []);
+}
+
+/** Adds the harnesses that stored agents use to `wanted`. */
+async function checkDatabase(settings: Settings, wanted: Set<string>): Promise<Check> {
   const { MONGODB_URI, MONGODB_DATABASE, HARNESS_ENGINE_DATA_DIR: directory = DEV_DATA_DIRECTORY } = settings;
   const name = MONGODB_URI ? `MongoDB, database ${MONGODB_DATABASE}` : `SQLite in ${directory}`;
   if (!MONGODB_URI && !existsSync(directory))
@@ -78,7 +89,10 @@ async function checkDatabase(settings: Settings): Promise<Check> {
     const store = await openStore({ ...settings, HARNESS_ENGINE_DATA_DIR: directory });
     const { status, problems, migrations } = await store
       .ping()
-      .then(() => store.schemaStatus())
+      .then(async () => {
+        for (const id of await harnessesUsedIn(store)) wanted.add(id);
+        return store.schemaStatus();
+      })
       .finally(() => store.close());
     const pending = migrations.filter(({ applied }) => !applied).length;
     if (status === "healthy") return check("database", "ok", `${name}.`);
@@ -105,11 +119,21 @@ async function checkModels(settings: Settings, log: Log): Promise<Check[]> {
   return checkProviders(models, settings).finally(() => models.close());
 }
 
-async function checkHarnesses(settings: Settings, log: Log): Promise<Check[]> {
+/** Whether it only has not been installed or set up, as opposed to being broken. */
+function absenceOf({ availability, certification, profiles }: Catalog["harnesses"][number]): string | undefined {
+  if (availability === "dependency_missing") return "not installed";
+  const lacksProfile = availability === "misconfigured" && certification !== "blocked" && profiles.length === 0;
+  return lacksProfile ? "not set up" : undefined;
+}
+
+/** A built-in harness that is absent is a fault only if it is essential or `wanted`. */
+async function checkHarnesses(settings: Settings, log: Log, wanted: ReadonlySet<string>): Promise<Check[]> {
   let harnesses: Harnesses | undefined;
   try {
     harnesses = new Harnesses(settings, log, createSandboxes(settings, log));
     const essential = harnesses.essential.harness.id;
+    const builtIn = (await harnesses.catalog()).harnesses.map(({ id }) => id);
+    const optional = builtIn.filter((id) => id !== essential && !wanted.has(id));
     const broken = await harnesses.addModules();
     for (const { id } of (await harnesses.catalog()).harnesses) await harnesses.get(id).health();
     const all = (await harnesses.catalog()).harnesses;
@@ -117,11 +141,15 @@ async function checkHarnesses(settings: Settings, log: Log): Promise<Check[]> {
     const programs = hostsPrograms ? [await checkPrograms(settings, log)] : [];
     const listed = all
       .filter(({ id }) => id !== PROGRAM || !hostsPrograms)
-      .map(({ id, availability, certification, operator_action }) => {
+      .map((entry) => {
+        const { id, availability, certification } = entry;
+        const fix = entry.operator_action ?? undefined;
         if (availability === "available") return check("harness", "ok", `${id} is available, and ${certification}.`);
         if (availability === "disabled" && id !== essential) return check("harness", "ok", `${id} is disabled.`);
+        const absence = optional.includes(id) && absenceOf(entry);
+        if (absence) return check("harness", "ok", `${id} is optional, and ${absence}.`, fix);
         const message = `${id}: ${availability.replaceAll("_", " ")}.`;
-        return check("harness", id === essential ? "fail" : "warn", message, operator_action ?? undefined);
+        return check("harness", id === essential ? "fail" : "warn", message, fix);
       });
     return [...listed, ...programs, ...broken.map(brokenModule)];
   } catch (error) {
@@ -140,9 +168,10 @@ async function checkAll(environment: Environment): Promise<Check[]> {
     return faults.map((fault) => check("settings", "fail", fault, "Correct it, or unset it for its default."));
   }
   const log = createLog("silent", []);
-  // Loading the SDKs holds the event loop, which would count against the others' time limits.
-  const harnesses = await checkHarnesses(settings, log);
-  const others = await Promise.all([checkDatabase(settings), checkModels(settings, log)]);
+  const wanted = new Set(settings.HARNESS_ENGINE_ENABLED_HARNESSES);
+  const others = await Promise.all([checkDatabase(settings, wanted), checkModels(settings, log)]);
+  // Not beside the others: loading the SDKs holds the event loop, which would count against their time limits.
+  const harnesses = await checkHarnesses(settings, log, wanted);
   const checks = [
     checkSignIn(settings),
     checkSecrets(settings),
