@@ -21,18 +21,20 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-/** What the conformance kit changes of an engine. */
+/** What `dev` and the conformance kit change of an engine. */
 export interface Substitutions {
   models?: ModelGateway;
+  /** Takes the log's lines in the place of standard output. */
+  logTo?: { write(line: string): void };
   /** Called before any run starts, with what is wrong with each of the operator's modules. */
   prepare?(engine: Engine, moduleFaults: string[]): void;
 }
 
 export async function startService(
   settings: EngineSettings,
-  { models, prepare }: Substitutions = {},
+  { models, logTo, prepare }: Substitutions = {},
 ): Promise<Service> {
-  const log = createLog(settings.LOG_LEVEL, secretsOf(settings));
+  const log = createLog(settings.LOG_LEVEL, secretsOf(settings), logTo);
   const { secureContext, faults } = authoritiesOf(settings);
   for (const fault of faults) log.warn(fault);
   // The operator's harness modules, and the SDKs in them, call the global `fetch`.

@@ -15,6 +15,7 @@ import { DEV_DATA_DIRECTORY } from "../../settings/dev.ts";
 import type { Environment } from "../../settings/settings.ts";
 import { UsageError } from "../command.ts";
 import { type Address, addressFile } from "../connection.ts";
+import { readableLog } from "../readable-log.ts";
 import { serveUntilSignal } from "../signals.ts";
 
 export const USAGE = `Usage: harness-engine dev [--agents DIR] [--examples]
@@ -22,7 +23,9 @@ export const USAGE = `Usage: harness-engine dev [--agents DIR] [--examples]
 Runs the engine and its console on this machine alone, with SQLite and a starter agent.
 
   --agents DIR   Load the agents and MCP servers in DIR, and again whenever a file there changes
-  --examples     On the first start, add three agents that show an approval, a program and a trigger`;
+  --examples     On the first start, add three agents that show an approval, a program and a trigger
+
+With LOG_LEVEL=debug, the log is in JSON and has stack traces.`;
 
 const OPTIONS = { agents: { type: "string" }, examples: { type: "boolean" } } as const;
 const EXAMPLES = packagePath("examples/start");
@@ -95,7 +98,8 @@ export async function run(args: string[], environment: Environment): Promise<num
   const { agents: folder, examples } = parseArgs({ args, options: OPTIONS }).values;
   if (folder !== undefined && !existsSync(folder)) throw new UsageError(`--agents: there is no folder '${folder}'.`);
   const settings = devSettings(parseEngineSettings(environment));
-  const service = await startService(settings);
+  const wantsDetail = settings.LOG_LEVEL === "debug" || settings.LOG_LEVEL === "trace";
+  const service = await startService(settings, { logTo: wantsDetail ? undefined : readableLog });
   const model = await saveStarterAgent(service.engine.store, defaultModel(settings));
   const { accounts } = service.engine.signIn;
   const isFirstStart = !(await accounts.users()).some((user) => user._id === ADMIN._id);
