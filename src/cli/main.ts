@@ -38,8 +38,10 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(141);
 });
 
-process.exitCode = await main(process.argv.slice(2)).catch((error: unknown) => {
-  remark(withEnvLines(messageOf(error)));
+process.exitCode = await main(process.argv.slice(2)).catch(async (error: unknown) => {
+  const { NotFound } = await import("./refusals.ts");
+  const advice = error instanceof NotFound ? ` ${await error.advice()}` : "";
+  remark(withEnvLines(messageOf(error)) + advice);
   const isRefusal =
     error instanceof UsageError || (error as NodeJS.ErrnoException).code?.startsWith?.("ERR_PARSE_ARGS");
   return isRefusal ? 2 : 1;

@@ -3,7 +3,7 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 import type { Client } from "../client/index.ts";
 import type { Environment } from "../settings/settings.ts";
 import { UsageError } from "./command.ts";
-import { connect } from "./connection.ts";
+import { connectLazily } from "./connection.ts";
 
 type Declared = NonNullable<ParseArgsConfig["options"]>;
 
@@ -54,6 +54,6 @@ export function clientCommand<Config extends Declared>(
 ): (args: string[], environment: Environment) => Promise<number> {
   return async (args, environment) => {
     const { subcommand, options, operands } = chooseSubcommand(args, usage, declared, subcommands);
-    return (await subcommand.run(connect(environment), options, ...operands)) ?? 0;
+    return (await subcommand.run(connectLazily(environment), options, ...operands)) ?? 0;
   };
 }

@@ -11,6 +11,12 @@ export interface ClientOptions {
   /** `include` sends the session cookie from another origin, which `CORS_ORIGINS` must name. */
   credentials?: "omit" | "same-origin" | "include";
   fetch?: typeof fetch;
+  /** Gives the error to throw for a request that the engine refused, such as one in your own words. */
+  mapError?: (error: ApiError, request: RefusedRequest) => ApiError;
+}
+
+export interface RefusedRequest extends Pick<RequestOptions, "query" | "body"> {
+  path: string;
 }
 
 export interface RequestOptions {
@@ -40,7 +46,15 @@ function search(query: object = {}): string {
   return pairs.length > 0 ? `?${new URLSearchParams(pairs as [string, string][])}` : "";
 }
 
-export function createTransport({ url = "", token, headers, credentials, fetch: ownFetch }: ClientOptions): Transport {
+/** The engine's "Please sign in" is for a browser. A program has most often read its key from an unset variable. */
+function askForKey({ status, code, body }: ApiError): ApiError {
+  const message =
+    "The engine needs an API key, and the client's `token` is empty. If it comes from a variable, such as HARNESS_ENGINE_API_KEY, set that. Make a key in the console, or with `harness-engine users key EMAIL`.";
+  return new ApiError(status, message, { code, body });
+}
+
+export function createTransport(client: ClientOptions): Transport {
+  const { url = "", token, headers, credentials, fetch: ownFetch, mapError } = client;
   const base = url.replace(/\/+$/, "");
   const engine = base ? `the engine at ${base}` : "the engine";
 
@@ -65,8 +79,12 @@ export function createTransport({ url = "", token, headers, credentials, fetch: 
       const why = Object(Object(cause).cause).code;
       throw new ApiError(0, `Cannot reach ${engine}${why ? ` (${why})` : ""}`, { code: "unreachable", cause });
     });
-    if (!response.ok) throw await errorOf(response);
-    return response;
+    if (response.ok) return response;
+    const refusal = await errorOf(response);
+    const usesCookie = !base || credentials === "include";
+    const lacksKey = !bearer && !usesCookie && ["NOT_SIGNED_IN", "missing_bearer"].includes(refusal.code ?? "");
+    const error = lacksKey ? askForKey(refusal) : refusal;
+    throw mapError?.(error, { path, query, body }) ?? error;
   }
 
   async function request<Data>(method: Method, path: string, options?: RequestOptions): Promise<Data> {

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { COMMANDS, UsageError } from "../../src/cli/command.ts";
 
-/** Each of these is refused before any request is made. */
-const ENVIRONMENT = { HARNESS_ENGINE_URL: "http://127.0.0.1:0", HARNESS_ENGINE_API_KEY: "unused" };
+/** No engine runs there, and each of these is refused before that is found out. */
+const ENVIRONMENT = { HARNESS_ENGINE_DATA_DIR: import.meta.dirname };
 
 test.each([
   [["runs"], "Usage: harness-engine runs"],
@@ -18,9 +18,15 @@ test.each([
   [["users", "link", "dee@example.com", "--admin"], "`link` does not take --admin."],
   [["connections", "revoke", "tickets", "--agent", ""], "--agent takes an agent's id."],
   [["secrets", "set", "git", "a-value"], "Give the value on standard input."],
+  [["chat", "assistant", "--agent-version", "new"], "A version is a number, not 'new'."],
   [["models", "allow", "gpt-5"], "Write a model as PROVIDER/ID, not as 'gpt-5'."],
 ])("%j is a usage error", async ([name, ...args], message) => {
   const running = (await COMMANDS[name].load()).run(args, ENVIRONMENT);
   await expect(running).rejects.toThrow(UsageError);
   await expect(running).rejects.toThrow(message);
+});
+
+test("a command line that is right is told that no engine is running", async () => {
+  const running = (await COMMANDS.agents.load()).run(["get", "assistant"], ENVIRONMENT);
+  await expect(running).rejects.toThrow(/^No engine is running here/);
 });

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import type { AgentView, Client } from "../../client/index.ts";
+import { type AgentView, ApiError, type Client } from "../../client/index.ts";
 import type { Change } from "../agent-changes.ts";
 import { CONNECTION_HELP } from "../connection.ts";
 import type { FileChange } from "../program-code.ts";
@@ -100,7 +100,9 @@ async function diff(client: Client, { json }: Options, ...paths: string[]): Prom
 async function get(client: Client, { json }: Options, ...ids: string[]): Promise<void> {
   const { asWritten, toYaml } = await loadText();
   const read = (id: string): Promise<AgentView> =>
-    client.agents.get(id).catch(({ message }: Error) => Promise.reject(new Error(`${id}: ${message}`)));
+    client.agents.get(id).catch((error: Error) => {
+      throw error instanceof ApiError && error.status === 403 ? new Error(`${id}: ${error.message}`) : error;
+    });
   const agents = (await Promise.all(ids.map(read))).map((agent) => asWritten(agent._id, agent));
   print(
     json ? `${JSON.stringify(agents.length > 1 ? agents : agents[0], null, 2)}\n` : agents.map(toYaml).join("---\n"),

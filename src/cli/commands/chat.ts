@@ -110,9 +110,10 @@ export async function run(args: string[], environment: Environment): Promise<num
   if (values.reason && (!option || option === "fill")) throw new UsageError("--reason needs --approve or --reject.");
 
   const schema = values["output-schema"] === undefined ? undefined : readSchema(values["output-schema"]);
+  const agent_version = versionOf(values["agent-version"]);
   const chat = new Chat(connect(environment), agentId, values.conversation, values.json, {
     output_schema: schema,
-    agent_version: versionOf(values["agent-version"]),
+    agent_version,
   });
   const piped = (option && option !== "fill") || branching === "regenerate" ? "" : await readInput(words.length > 0);
   const message = [words.join(" "), piped.trimEnd()].filter((part) => part.trim()).join("\n\n");

@@ -1,0 +1,83 @@
+// Rewords the engine's refusals for someone at a command line. The engine's own texts are fixed, as clients match them.
+import { ApiError, type Client, type RefusedRequest } from "../client/index.ts";
+import { gather } from "./reading.ts";
+
+export const KEY_HELP =
+  "Make a key in the console, or with `harness-engine users key EMAIL` where the engine runs, and put it in HARNESS_ENGINE_API_KEY.";
+
+/** How many names are searched for a near one. */
+const MOST_COMPARED = 1000;
+
+interface Missing {
+  kind: string;
+  name: string | undefined;
+  /** The engine puts this before the ids that it makes, and people leave it out. */
+  prefix?: string;
+  listCommand: string;
+  list(): Promise<string[]>;
+}
+
+/** Something that was asked for by name does not exist, or is hidden from the caller. */
+export class NotFound extends ApiError {
+  constructor(
+    { status, code, body }: ApiError,
+    private readonly missing: Missing,
+  ) {
+    super(status, `${missing.kind} '${missing.name}' not found.`, { code, body });
+  }
+
+  /** It asks the engine for names, so it is kept out of the message: many callers expect a 404 and go on. */
+  async advice(): Promise<string> {
+    const { name = "", prefix = "", listCommand, list } = this.missing;
+    const { closest } = await import("../common/closest.ts");
+    const others = (await list().catch(() => [])).filter((other) => other !== name);
+    const meant = closest(name, others) ?? closest(prefix + name, others);
+    return `${meant ? `Did you mean '${meant}'? ` : ""}\`harness-engine ${listCommand}\` shows those that you can see.`;
+  }
+}
+
+function missingOf(client: Client, message: string, { path, query, body }: RefusedRequest): Missing | undefined {
+  const fields: Record<string, string | undefined> = { ...query, ...Object(body) };
+  const inPath = (pattern: RegExp): string[] => pattern.exec(path)?.slice(1).map(decodeURIComponent) ?? [];
+  const idsOf = (items: { _id: string }[]): string[] => items.map(({ _id }) => _id);
+  if (message === "Agent not found") {
+    return {
+      kind: "Agent",
+      name: inPath(/\/(?:agents|triggers)\/([^/]+)/)[0] ?? fields.agent_id ?? fields.id,
+      prefix: "agent-",
+      listCommand: "agents list",
+      list: () => gather(client.agents.list, MOST_COMPARED).then(idsOf),
+    };
+  }
+  if (message === "MCP server not found") {
+    return {
+      kind: "MCP server",
+      name: inPath(/\/connections\/(?!callback$)([^/]+)/)[0] ?? fields.server_id ?? fields.id,
+      prefix: "mcp-",
+      listCommand: "mcp list",
+      list: () => gather(client.mcpServers.list, MOST_COMPARED).then(idsOf),
+    };
+  }
+  if (message !== "Trigger not found") return undefined;
+  const [agent_id, name] = inPath(/\/triggers\/([^/]+)\/([^/]+)/);
+  return {
+    kind: "Trigger",
+    name,
+    listCommand: `triggers list ${agent_id}`,
+    list: async () => (await gather((page) => client.triggers.list({ ...page, agent_id }))).map(({ id }) => id),
+  };
+}
+
+export function reworded(client: Client, error: ApiError, request: RefusedRequest): ApiError {
+  const { status, message, code, body } = error;
+  if (status === 401) {
+    // A command always sends a key, so one that did not arrive was dropped on the way.
+    const isLost = code === "NOT_SIGNED_IN" || code === "missing_bearer";
+    const told = isLost
+      ? "The engine needs an API key, and got none. A redirect or a proxy at HARNESS_ENGINE_URL may have dropped it."
+      : `The engine refused the API key: ${message.replace(/\.$/, "")}.`;
+    return new ApiError(status, `${told}\n${KEY_HELP}`, { code, body });
+  }
+  const missing = status === 404 ? missingOf(client, message, request) : undefined;
+  return missing?.name ? new NotFound(error, missing) : error;
+}
