@@ -1,4 +1,6 @@
 // The part of the composition root that builds schedules and webhooks.
+
+import { DAY_MILLISECONDS } from "./common/day.ts";
 import { repeat } from "./common/repeat.ts";
 import type { Notifications } from "./notifications/notifications.ts";
 import { Triggers, type TriggersParts } from "./services/triggers/triggers.ts";
@@ -12,7 +14,6 @@ import { Scheduler } from "./triggers/scheduler.ts";
 
 const ROUND_MILLISECONDS = 500;
 const SWEEP_MILLISECONDS = 60_000;
-const DAY_MILLISECONDS = 86_400_000;
 
 type Foundations = Omit<
   TriggersParts & WebhooksParts & DispatcherParts & IntakeParts & RegistryParts,

@@ -2,6 +2,7 @@
 // a person's answer, or of two replicas' expiries, the journal takes only one.
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
+import { pendingInterrupt } from "../journal/conversation.ts";
 import { positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../journal/records.ts";
@@ -51,9 +52,9 @@ export class ApprovalExpiry {
   }
 
   async #expire({ _id, agent_id: agentId, conversation_id: conversationId }: RunRecord): Promise<void> {
-    const { interrupt, latestRun } = await this.parts.journal.load(positionOf(_id).key);
+    const interrupt = pendingInterrupt(await this.parts.journal.load(positionOf(_id).key), { _id });
     const caller = interrupt?.turn.caller;
-    if (!caller || latestRun?.recordId !== _id) return;
+    if (!caller) return;
     const answer = { type: "tool_approval", decision: "reject" } as const;
     const command = { kind: "resume", interruptId: interrupt.id, answer, expired: true } as const;
     await this.parts.admission.admit({ caller, agentId, conversationId, command, turn: {} });

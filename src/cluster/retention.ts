@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Access } from "../access/access.ts";
 import type { Attachments } from "../attachments/attachments.ts";
+import { DAY_SECONDS } from "../common/day.ts";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
 import { incarnationOf, type Origin } from "../domain/incarnation.ts";
@@ -20,7 +21,6 @@ import { SkillBinaries } from "../tools/skills/binaries.ts";
 import { checkWatch, type ExpiryParts, expireIfLatest } from "./conversation-expiry.ts";
 
 const SWEEP_MILLISECONDS = 60_000;
-const DAY_SECONDS = 86_400;
 /** Small, since on SQLite a page's writes share one transaction, and hold the event loop for it. */
 const PAGE = 20;
 

@@ -73,6 +73,8 @@ export interface DeltaSink {
 
 export type Usage = z.output<typeof usageSchema>;
 
+export const totalTokens = ({ input_tokens = 0, output_tokens = 0 }: Usage): number => input_tokens + output_tokens;
+
 /** Adds to `total`, and gives it back. */
 export function addUsage(total: Usage, usage: Usage): Usage {
   for (const [name, count] of Object.entries(usage) as [keyof Usage, number | undefined][]) {

@@ -14,7 +14,7 @@ import { launchAlone, launchOf, readLogEnd } from "../runtime/coding/launch.ts";
 import { placeInWorkspace } from "../runtime/programs/case-files.ts";
 import type { WorkerLink } from "../sandboxes/link.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
-import { WORKSPACE_NOTE, type WorkspaceNote } from "../sandboxes/snapshots/note.ts";
+import { snapshotIdOf } from "../sandboxes/snapshots/note.ts";
 import type { WorkspaceSnapshots } from "../sandboxes/snapshots/workspace-snapshots.ts";
 import { decided, undecided } from "./checks.ts";
 import type { CheckResult } from "./schemas.ts";
@@ -75,7 +75,7 @@ export class CommandChecks {
   async #furnish(link: WorkerLink, { agent, key, caller, signal }: Job): Promise<void> {
     const { journal, files, workspaceSnapshots } = this.parts;
     const { transcript, binding } = await journal.load(key);
-    const snapshot = (transcript.note([], WORKSPACE_NOTE) as WorkspaceNote | undefined)?.id;
+    const snapshot = snapshotIdOf(transcript);
     const owner = { conversation: key, epoch: binding?.epoch ?? 0 };
     await workspaceSnapshots.restore(link, owner, "workspace", snapshot, { caller, signal });
     if (isHosted(agent)) return;

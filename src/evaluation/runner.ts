@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { Access } from "../access/access.ts";
 import type { Accounts } from "../access/accounts/accounts.ts";
+import { DAY_MILLISECONDS } from "../common/day.ts";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
 import type { Caller } from "../domain/caller.ts";
@@ -18,7 +19,6 @@ const RENEWAL_MILLISECONDS = 500;
 const SEARCH_MILLISECONDS = 2000;
 const HOLD_MILLISECONDS = 15_000;
 const SWEEP_MILLISECONDS = 600_000;
-const DAY_MILLISECONDS = 86_400_000;
 
 export interface RunnerParts extends SittingParts {
   store: Pick<Store, "exclusive">;

@@ -61,6 +61,14 @@ export function liveRunOf({ latestRun }: Conversation): LatestRun | undefined {
   return latestRun?.ended ? undefined : latestRun;
 }
 
+/** What the run with this record paused on, if its conversation still waits for the answer. */
+export function pendingInterrupt(
+  { latestRun, interrupt }: Conversation,
+  { _id }: Pick<Entry, "_id">,
+): Interrupt | undefined {
+  return latestRun?.recordId === _id ? interrupt : undefined;
+}
+
 /** Whether the conversation's state can be folded from this entry on, without those before it. */
 export function isSelfContained({ facts = "" }: Entry): boolean {
   return facts.startsWith('[{"kind":"checkpoint"') || facts.startsWith('[{"kind":"cleared"');

@@ -1,6 +1,7 @@
 // Finds a stored turn by its id, and what happened after it.
 import { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
+import { shortened } from "../common/shortened.ts";
 import { entryAt, type Place, placeAt, placeOf } from "../domain/branches.ts";
 import { FORM_TOOL } from "../domain/interrupt.ts";
 import type { ToolCall, ToolResult, UserMessage } from "../domain/messages.ts";
@@ -48,9 +49,7 @@ export async function endOfTurn(journal: Finder, conversation: Conversation, tur
 }
 
 function listed({ id, name, args }: ToolCall): RanCall {
-  const json = stringifyJson(args);
-  const shown = json.length > ARGUMENT_CHARACTERS ? `${json.slice(0, ARGUMENT_CHARACTERS).toWellFormed()}…` : json;
-  return { id, name, arguments: shown, outcome: "unknown" };
+  return { id, name, arguments: shortened(stringifyJson(args), ARGUMENT_CHARACTERS), outcome: "unknown" };
 }
 
 function endingOf(result: ToolResult): RanCall["outcome"] {

@@ -1,5 +1,6 @@
 // Reads and writes memories. Who may reach a shelf is decided before, by the tools and the routes.
 import { LRUCache } from "lru-cache";
+import { DAY_MILLISECONDS } from "../common/day.ts";
 import { EngineError } from "../common/errors.ts";
 import type { Log } from "../common/log.ts";
 import { repeat } from "../common/repeat.ts";
@@ -10,7 +11,6 @@ import { MEMORIES_COLLECTION, type Memory, type MemoryKind, memoryId, type Shelf
 import { redactCredentials, seeksAuthority } from "./screening.ts";
 import { createSearch, type Search } from "./search.ts";
 
-const DAY_MILLISECONDS = 86_400_000;
 const SWEEP_MILLISECONDS = 10 * 60_000;
 
 export interface NewMemory extends Pick<Memory, "provenance" | "approval_status"> {

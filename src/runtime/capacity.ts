@@ -1,6 +1,7 @@
 // How many agents a replica runs at once, for each caller and in all. A subagent counts like a run.
 
 import { abortable } from "../common/abortable.ts";
+import { Counts } from "../common/counts.ts";
 import { type Deferred, deferred } from "../common/deferred.ts";
 import { agentOfAccount } from "../domain/service-accounts.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -12,8 +13,7 @@ const SUBAGENTS_SHARE = 0.5;
 const TRIGGERED_SHARE = 0.8;
 
 export class Capacity {
-  readonly #bySubject = new Map<string, number>();
-  #total = 0;
+  readonly #running = new Counts();
 
   constructor(
     private readonly settings: Pick<Settings, "AGENT_RUNTIME_MAX_CACHE_SIZE" | "HARNESS_ENGINE_MAX_RUNS_PER_CALLER">,
@@ -22,14 +22,11 @@ export class Capacity {
   hasRoomFor(subject: string, share = 1): boolean {
     const { AGENT_RUNTIME_MAX_CACHE_SIZE: total, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: each } = this.settings;
     const places = total * Math.min(share, agentOfAccount(subject) ? TRIGGERED_SHARE : 1);
-    return this.#total < places && (this.#bySubject.get(subject) ?? 0) < each * share;
+    return this.#running.total < places && this.#running.of(subject) < each * share;
   }
 
   count(subject: string, change: number): void {
-    this.#total += change;
-    const count = (this.#bySubject.get(subject) ?? 0) + change;
-    if (count > 0) this.#bySubject.set(subject, count);
-    else this.#bySubject.delete(subject);
+    this.#running.add(subject, change);
   }
 }
 

@@ -8,7 +8,7 @@ import type { NewEvent } from "../domain/events.ts";
 import type { TranscriptFact } from "../domain/facts.ts";
 import type { Interrupt } from "../domain/interrupt.ts";
 import type { Namespace } from "../domain/messages.ts";
-import { addUsage, type ModelGateway, type Usage } from "../domain/model.ts";
+import { addUsage, type ModelGateway, totalTokens, type Usage } from "../domain/model.ts";
 import type { Observer } from "../domain/observer.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { rulersOf, type Scope } from "../domain/scope.ts";
@@ -206,10 +206,7 @@ export class Run {
   }
 
   /** Adds to the run's usage, and gives the fact that adds it to the turn's tally. */
-  spend(
-    { namespace, usage }: Spending,
-    tokens = (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
-  ): Extract<TranscriptFact, { kind: "spent" }> {
+  spend({ namespace, usage }: Spending, tokens = totalTokens(usage)): Extract<TranscriptFact, { kind: "spent" }> {
     addUsage(this.usage, usage);
     return { kind: "spent", tokens, ...(namespace.length > 0 && { namespace }) };
   }

@@ -1,7 +1,7 @@
 // Every model call passes through a meter, which checks its budgets, prices it and charges it. It estimates the tokens
 // of calls that report none: those that are cut off, and those of servers that do not count.
 
-import type { ModelCall, ModelRequest, Price, Usage } from "../domain/model.ts";
+import { type ModelCall, type ModelRequest, type Price, totalTokens, type Usage } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
 import { BYTES_PER_TOKEN, historyTokens, promptTokens } from "../models/policies/tokens.ts";
 import { ProviderError } from "../models/provider-error.ts";
@@ -32,7 +32,7 @@ export interface Metering {
 
 function priced(usage: Usage, price: Price | undefined): Usage {
   if (!price) return usage;
-  const priced_tokens = (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0);
+  const priced_tokens = totalTokens(usage);
   return { ...usage, cost_usd: Math.round(price(usage) * NANO) / NANO, priced_tokens };
 }
 

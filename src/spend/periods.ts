@@ -1,7 +1,7 @@
 // Days and months in UTC, named as ISO 8601 names them: `2027-01-31` and `2027-01`.
-import type { BudgetPeriod } from "../domain/spend.ts";
 
-const DAY_MILLISECONDS = 86_400_000;
+import { DAY_MILLISECONDS } from "../common/day.ts";
+import type { BudgetPeriod } from "../domain/spend.ts";
 
 export const dayOf = (time: number = Date.now()): string => new Date(time).toISOString().slice(0, 10);
 

@@ -24,9 +24,12 @@ export function createAgentReader(store: Store, dialect: AgentDialect): AgentRea
   };
 }
 
+/** CAIPE's clients match this text. */
+export const agentNotFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
+
 export async function requireAgent(agents: AgentReader, agentId: string): Promise<Agent> {
   const agent = await agents.get(agentId);
-  if (!agent) throw new EngineError(404, "Agent not found", { code: "agent_not_found" });
+  if (!agent) throw agentNotFound();
   return agent;
 }
 

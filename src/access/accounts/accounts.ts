@@ -1,12 +1,12 @@
 // Users that the engine keeps a record of, and the secrets that it has given them. Only a secret's digest is stored.
 import { randomBytes, randomUUID } from "node:crypto";
+import { DAY_SECONDS } from "../../common/day.ts";
 import { digest } from "../../common/hash.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type CachedReader, createCachedReader } from "../../store/cached-reader.ts";
 import type { Collection, Store, Where } from "../../store/store.ts";
 import { Removals } from "./removals.ts";
 
-export const DAY_SECONDS = 86_400;
 export const SIGN_IN_LINK_PATH = "/api/auth/link";
 
 const PREFIXES = { link: "hel_", session: "hes_", api_key: "hek_" };

@@ -1,4 +1,6 @@
 // Writes the audit log. A row is stored before what it tells of, so nothing is done or shown that cannot be recorded.
+
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 import { EngineError } from "../../common/errors.ts";
 import { digest } from "../../common/hash.ts";
 import { giveWay } from "../../common/pace.ts";
@@ -17,7 +19,6 @@ import {
 } from "./row.ts";
 
 const HOUR_MILLISECONDS = 3_600_000;
-const DAY_MILLISECONDS = 24 * HOUR_MILLISECONDS;
 /** A change that has taken so long is taken to have been cut off by a crash. */
 const HELD_MILLISECONDS = 60_000;
 const DELETES_AT_ONCE = 500;

@@ -3,8 +3,9 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { quote } from "shlex";
-import { DAY_SECONDS, type User } from "../../access/accounts/accounts.ts";
+import type { User } from "../../access/accounts/accounts.ts";
 import { createClient } from "../../client/index.ts";
+import { DAY_SECONDS } from "../../common/day.ts";
 import { packagePath } from "../../common/package-path.ts";
 import { repeat } from "../../common/repeat.ts";
 import { type EngineSettings, parseEngineSettings } from "../../engine-settings.ts";

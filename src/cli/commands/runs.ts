@@ -1,7 +1,8 @@
 import type { Client, RunQuery, RunSummary, Timeline } from "../../client/index.ts";
 import { describeDecision } from "../../domain/interrupt.ts";
+import { totalTokens } from "../../domain/model.ts";
 import { CONNECTION_HELP } from "../connection.ts";
-import { inSeconds, toTheSecond, totalTokens } from "../figures.ts";
+import { inSeconds, toTheSecond } from "../figures.ts";
 import { gather } from "../reading.ts";
 import { EXIT_CODES, endingOf, printNextRun, printRun, remarkHowToAnswer } from "../run-printer.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";

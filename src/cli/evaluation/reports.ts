@@ -2,7 +2,8 @@
 import type { CaseResult, Evaluation, Trial, VariantReport } from "../../client/index.ts";
 import { formatUsd } from "../../common/usd.ts";
 import { describeDifferences, describeRate } from "../../domain/evaluation-words.ts";
-import { inSeconds, totalTokens } from "../figures.ts";
+import { totalTokens } from "../../domain/model.ts";
+import { inSeconds } from "../figures.ts";
 import { print, printTable, remark } from "../terminal.ts";
 
 export interface Finished extends Evaluation {

@@ -1,6 +1,7 @@
 // The message that a coding harness is sent: the user's, after whatever else its session has not heard.
 import type { Attachments } from "../../attachments/attachments.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
+import { shortened } from "../../common/shortened.ts";
 import type { Attachment, Message } from "../../domain/messages.ts";
 import { offsetOf } from "../../domain/thread.ts";
 import { asText, readBody } from "../programs/bodies.ts";
@@ -29,8 +30,7 @@ export interface Briefing {
   handsOver: boolean;
 }
 
-const cut = (text: string): string =>
-  text.length > TOLD_CHARACTERS ? `${text.slice(0, TOLD_CHARACTERS).toWellFormed()}…` : text;
+const cut = (text: string): string => shortened(text, TOLD_CHARACTERS);
 
 /** `text` cannot close it. */
 const wrapped = (tag: string, text: string): string =>

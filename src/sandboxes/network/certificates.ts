@@ -4,10 +4,10 @@ import { isIP } from "node:net";
 import { createSecureContext, type SecureContext } from "node:tls";
 import * as x509 from "@peculiar/x509";
 import { LRUCache } from "lru-cache";
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const NAME = "CN=Harness Engine sandbox";
-const DAY_MS = 86_400_000;
 const KEPT_HOSTS = 128;
 
 export interface CertificateAuthority {
@@ -25,8 +25,8 @@ export async function createAuthority(): Promise<CertificateAuthority> {
   const shared = {
     issuer: NAME,
     // A pod's clock may be behind the engine's.
-    notBefore: new Date(Date.now() - DAY_MS),
-    notAfter: new Date(Date.now() + 365 * DAY_MS),
+    notBefore: new Date(Date.now() - DAY_MILLISECONDS),
+    notAfter: new Date(Date.now() + 365 * DAY_MILLISECONDS),
     signingAlgorithm: ALGORITHM,
     signingKey: own.privateKey,
   };

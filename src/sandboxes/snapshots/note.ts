@@ -1,5 +1,6 @@
 // What a conversation's journal says of its workspace: one note of the top-level agent.
 import { rootOf, type Scope } from "../../domain/scope.ts";
+import type { Transcript } from "../../domain/transcript.ts";
 import { joinWriters, type Writers, writerOf } from "../../files/writers.ts";
 import type { Owner } from "./store.ts";
 
@@ -20,6 +21,11 @@ export const ownerOf = ({ conversationKey, lease }: Scope): Owner => ({
 
 export function workspaceNoteOf(scope: Scope): WorkspaceNote {
   return (rootOf(scope).notes.get(WORKSPACE_NOTE) as WorkspaceNote | undefined) ?? { writers: [] };
+}
+
+/** The conversation's current snapshot, for those who read it outside a run. */
+export function snapshotIdOf(transcript: Pick<Transcript, "note">): string | undefined {
+  return (transcript.note([], WORKSPACE_NOTE) as WorkspaceNote | undefined)?.id;
 }
 
 /** Makes `id` the conversation's current snapshot, and the caller one of its writers, unless it is current already. */

@@ -8,7 +8,7 @@ import type { Settings } from "../../settings/settings.ts";
 import { CallError } from "../peer.ts";
 import { COPIES_IN_MEMORY, Exchange, type Link, nonsense } from "./exchange.ts";
 import { manifestSchema, type Root, TOO_LARGE, TooLargeError } from "./format.ts";
-import { WORKSPACE_NOTE, type WorkspaceNote } from "./note.ts";
+import { snapshotIdOf } from "./note.ts";
 import { type Owner, prefixOf, type Snapshot, type SnapshotStore, type StoredPack } from "./store.ts";
 import { UnknownPackError, Upload } from "./upload.ts";
 
@@ -162,7 +162,7 @@ export class WorkspaceSnapshots {
       const older = (await snapshotStore.list(owner)).slice(NEWEST_KEPT);
       if (older.length === 0) return;
       const { transcript } = await journal.load(owner.conversation);
-      const current = (transcript.note([], WORKSPACE_NOTE) as WorkspaceNote | undefined)?.id;
+      const current = snapshotIdOf(transcript);
       await snapshotStore.drop(
         owner,
         older.filter((id) => id !== current),

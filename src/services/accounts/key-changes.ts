@@ -1,7 +1,8 @@
 // Makes and revokes API keys, with a row in the audit log for each. It checks no permission.
-import { type Accounts, type Credential, DAY_SECONDS } from "../../access/accounts/accounts.ts";
+import type { Accounts, Credential } from "../../access/accounts/accounts.ts";
 import type { Audit } from "../../access/audit/audit.ts";
 import type { Act, Agency } from "../../access/audit/row.ts";
+import { DAY_SECONDS } from "../../common/day.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 

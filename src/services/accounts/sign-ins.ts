@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Access } from "../../access/access.ts";
-import { type Accounts, DAY_SECONDS } from "../../access/accounts/accounts.ts";
+import type { Accounts } from "../../access/accounts/accounts.ts";
+import { DAY_SECONDS } from "../../common/day.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { Actor } from "../../domain/turn.ts";
 import type { Settings } from "../../settings/settings.ts";

@@ -12,9 +12,8 @@ import type { CodeStore } from "../../sandboxes/programs/code-store.ts";
 import type { SetupResults } from "../../sandboxes/programs/setup-results.ts";
 import { agentOwner, type Owner } from "../../sandboxes/snapshots/store.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
-import { AGENTS_COLLECTION } from "../../store/agent-reader.ts";
+import { AGENTS_COLLECTION, agentNotFound } from "../../store/agent-reader.ts";
 import type { Collection, Store } from "../../store/store.ts";
-import { agentNotFound } from "./refusals.ts";
 
 export interface AgentCodeParts {
   store: Store;

@@ -4,12 +4,12 @@ import type { AgentDocument, Version } from "../../agents/versions.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
-import { parseAgent } from "../../store/agent-reader.ts";
+import { agentNotFound, parseAgent } from "../../store/agent-reader.ts";
 import type { AgentCode } from "./code.ts";
 import { boundFields, changedFields, newDocument } from "./documents.ts";
 import type { AgentEditor, StoredAgent } from "./editor.ts";
 import { liftedGuards, refuseLifting } from "./lifted-guards.ts";
-import { agentNotFound, requireAcceptable } from "./refusals.ts";
+import { requireAcceptable } from "./refusals.ts";
 import { restoring } from "./restoring.ts";
 
 export class AgentDefinitions {

@@ -4,13 +4,14 @@ import type { Report } from "../../agents/validation/report.ts";
 import type { AgentDocument } from "../../agents/versions.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
+import { agentNotFound } from "../../store/agent-reader.ts";
 import type { Where } from "../../store/store.ts";
 import { ignoring } from "../ignoring.ts";
 import { containing, type Page, type Paging, pageOf, type Search, windowOf } from "../paging.ts";
 import { ENABLED } from "./choices.ts";
 import type { AgentEditor, SaveRequest, StoredAgent, ValidationRequest } from "./editor.ts";
 import type { AgentNames } from "./names.ts";
-import { agentExists, agentNotFound } from "./refusals.ts";
+import { agentExists } from "./refusals.ts";
 import type { AgentVersion, AgentView } from "./schemas.ts";
 import { type ViewParts, viewAgents } from "./views.ts";
 

@@ -16,21 +16,14 @@ import { requirePassedCases } from "../../evaluation/evidence.ts";
 import { StoredCases } from "../../evaluation/stored-cases.ts";
 import { ratingsIn } from "../../journal/ratings.ts";
 import type { Memories } from "../../memory/memories.ts";
-import { AGENTS_COLLECTION, parseAgent, requireAgent } from "../../store/agent-reader.ts";
+import { AGENTS_COLLECTION, agentNotFound, parseAgent, requireAgent } from "../../store/agent-reader.ts";
 import type { Collection } from "../../store/store.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
 import { RetiredRevisions } from "../revisions.ts";
 import type { AgentCode } from "./code.ts";
 import { boundFields, changedFields, newDocument } from "./documents.ts";
 import { checkOwnership } from "./ownership.ts";
-import {
-  agentExists,
-  agentNotFound,
-  configDriven,
-  requireAcceptable,
-  revisionConflict,
-  type SeenReport,
-} from "./refusals.ts";
+import { agentExists, configDriven, requireAcceptable, revisionConflict, type SeenReport } from "./refusals.ts";
 
 export interface SaveRequest extends SeenReport {
   caller: Caller;

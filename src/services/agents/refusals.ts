@@ -20,7 +20,6 @@ export const agentExists = (id: string, field?: string): EngineError =>
     code: "agent_exists",
     data: field ? { field } : undefined,
   });
-export const agentNotFound = (): EngineError => new EngineError(404, "Agent not found", { code: "agent_not_found" });
 export const revisionConflict = (): EngineError =>
   new EngineError(409, "Harness agent revision conflict", { code: "agent_revision_conflict" });
 export const configDriven = (): EngineError =>

@@ -12,12 +12,12 @@ import { timestamp } from "../../domain/timestamp.ts";
 import { usageSchema } from "../../domain/views.ts";
 import { requirePassedCases } from "../../evaluation/evidence.ts";
 import type { RunRecords } from "../../journal/records.ts";
-import { AGENTS_COLLECTION, type AgentReader, parseAgent } from "../../store/agent-reader.ts";
+import { AGENTS_COLLECTION, type AgentReader, agentNotFound, parseAgent } from "../../store/agent-reader.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentDefinitions } from "./definitions.ts";
 import type { AgentEditor, StoredAgent } from "./editor.ts";
 import { liftedGuards } from "./lifted-guards.ts";
-import { agentNotFound, configDriven, revisionConflict } from "./refusals.ts";
+import { configDriven, revisionConflict } from "./refusals.ts";
 import { restoring } from "./restoring.ts";
 import { readFigures } from "./version-figures.ts";
 

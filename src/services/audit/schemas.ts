@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 import { AUDIT_ACTIONS, AUDIT_KINDS } from "../../domain/audit.ts";
 import { timestamp } from "../../domain/timestamp.ts";
 
-const DAY_MILLISECONDS = 86_400_000;
 const MAX_PAGE_ROWS = 500;
 
 const name = z.string().min(1).max(2048).optional();

@@ -5,6 +5,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { ConnectionRequest, Named } from "../../domain/input-request.ts";
 import type { Interrupt } from "../../domain/interrupt.ts";
+import { pendingInterrupt } from "../../journal/conversation.ts";
 import { positionOf } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import type { RunRecord, RunRecords } from "../../journal/records.ts";
@@ -17,7 +18,6 @@ import { SERVERS_COLLECTION } from "../../tools/mcp/server.ts";
 import type { McpSource } from "../../tools/mcp/source.ts";
 import { type Page, type Paging, pageFrom } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
-import { pendingInterrupt } from "../runs/turn-state.ts";
 import type { Callback, Connect, ConnectionView, ConnectOutcome, Revocation } from "./schemas.ts";
 
 /** A page of the console. It hands the answer to the API as whoever is signed in, who must be the one who began. */

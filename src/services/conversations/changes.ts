@@ -5,7 +5,7 @@ import { isCoding, REPOSITORY_NOTE, type RepositoryNote } from "../../domain/cod
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Conversation } from "../../journal/conversation.ts";
 import { makePatch, type PatchParts } from "../../runtime/coding/patches.ts";
-import { WORKSPACE_NOTE, type WorkspaceNote } from "../../sandboxes/snapshots/note.ts";
+import { snapshotIdOf } from "../../sandboxes/snapshots/note.ts";
 import type { Runs } from "../runs/runs.ts";
 import type { ConversationDocuments } from "./documents.ts";
 import type { ConversationHistory } from "./schemas.ts";
@@ -51,7 +51,7 @@ export class WorkspaceChanges {
     const { sandboxes, workspaceSnapshots, harnesses } = this.parts;
     const { key, binding, transcript } = conversation;
     const workspace = codingWorkspaceOf(conversation);
-    const snapshot = (transcript.note([], WORKSPACE_NOTE) as WorkspaceNote | undefined)?.id;
+    const snapshot = snapshotIdOf(transcript);
     if (!workspace || !snapshot || !binding?.pin) return Buffer.alloc(0);
     // After a move to another kind of harness, the sandbox of any coding harness will do.
     const { placement, coding } = harnesses.get(isCoding(binding.pin) ? binding.pin.harness.id : "acp").installation;

@@ -17,7 +17,7 @@ import type { Journal } from "../../journal/journal.ts";
 import { ENTRIES_AT_ONCE, readForward, sliceOf } from "../../journal/reading.ts";
 import type { RunRecord } from "../../journal/records.ts";
 import type { Branching } from "../../runtime/branching.ts";
-import { WORKSPACE_NOTE, type WorkspaceNote } from "../../sandboxes/snapshots/note.ts";
+import { snapshotIdOf } from "../../sandboxes/snapshots/note.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 
 /** What an entry says about its turn, besides its facts. */
@@ -177,7 +177,7 @@ export class Copy {
 
   async #copyWorkspace(): Promise<void> {
     const { key, binding, transcript } = this.plan.origin;
-    const id = (transcript.note([], WORKSPACE_NOTE) as WorkspaceNote | undefined)?.id;
+    const id = snapshotIdOf(transcript);
     const onBehalf = { caller: { subject: this.plan.binding.owner }, signal: new AbortController().signal };
     if (id)
       await this.parts.workspaceSnapshots.copy(

@@ -26,9 +26,10 @@ import type { EvaluationRecord, EvaluationStore, PlannedVariant } from "../../ev
 import { casesDigest, type StoredCases } from "../../evaluation/stored-cases.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { Handovers } from "../../runtime/handover.ts";
+import { agentNotFound } from "../../store/agent-reader.ts";
 import type { AgentDefinitions } from "../agents/definitions.ts";
 import type { AgentEditor } from "../agents/editor.ts";
-import { agentNotFound, Refused } from "../agents/refusals.ts";
+import { Refused } from "../agents/refusals.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import { type MistakeParts, misnamedTools, type RequestMistake } from "./mistakes.ts";
 

@@ -5,7 +5,7 @@ import { shortened } from "../../common/shortened.ts";
 import { meets } from "../../domain/approvers.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { hasExpired, type Interrupt, viewInterrupt } from "../../domain/interrupt.ts";
-import type { Conversation } from "../../journal/conversation.ts";
+import { type Conversation, pendingInterrupt } from "../../journal/conversation.ts";
 import { settledInterrupt } from "../../journal/decisions.ts";
 import { positionOf } from "../../journal/entry.ts";
 import { headOf, type Journal } from "../../journal/journal.ts";
@@ -21,7 +21,6 @@ import type { Approval, ApprovalDetails, RunSummary } from "./list-schemas.ts";
 import { ABSENT, NEWEST_FIRST, type RunLists, UNSETTLED } from "./lists.ts";
 import { waitingOwners } from "./owners.ts";
 import type { Runs } from "./runs.ts";
-import { pendingInterrupt } from "./turn-state.ts";
 
 const CONTEXT_CHARACTERS = 20_000;
 

@@ -6,6 +6,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { RunEvent } from "../../domain/events.ts";
 import type { TurnOptions } from "../../domain/turn.ts";
 import type { InterruptView } from "../../domain/views.ts";
+import { pendingInterrupt } from "../../journal/conversation.ts";
 import { positionOf } from "../../journal/entry.ts";
 import { headOf, type Journal } from "../../journal/journal.ts";
 import { factsOf } from "../../journal/reading.ts";
@@ -18,7 +19,6 @@ import type { Answer } from "../../tools/answers.ts";
 import { ignoring } from "../ignoring.ts";
 import { type Reading, readEvents } from "./read-events.ts";
 import type { Runs, Target } from "./runs.ts";
-import { pendingInterrupt } from "./turn-state.ts";
 
 /** A pause, and the run that it ended. */
 export interface Pause {

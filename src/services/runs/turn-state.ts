@@ -1,12 +1,5 @@
 // What has become of a run's turn since that run ended.
-import type { Interrupt } from "../../domain/interrupt.ts";
-import type { Conversation } from "../../journal/conversation.ts";
 import type { RunRecord, RunRecords } from "../../journal/records.ts";
-
-/** What the run paused on, if its conversation still waits for the answer. */
-export function pendingInterrupt({ latestRun, interrupt }: Conversation, { _id }: RunRecord): Interrupt | undefined {
-  return latestRun?.recordId === _id ? interrupt : undefined;
-}
 
 /** The latest run of the turn that `runId` belongs to. Undefined if there is no such run. */
 export async function latestRunOfTurn(records: Pick<RunRecords, "get">, runId: string): Promise<RunRecord | undefined> {

@@ -1,0 +1,2 @@
+export const DAY_SECONDS = 86_400;
+export const DAY_MILLISECONDS = DAY_SECONDS * 1000;
