@@ -2,3 +2,8 @@
 export function startingWith(prefix: string): { $gte: string; $lt: string } {
   return { $gte: prefix, $lt: `${prefix}~` };
 }
+
+/** The ids that begin with `prefix` and a dot. */
+export function under(prefix: string): { $gt: string; $lt: string } {
+  return { $gt: `${prefix}.`, $lt: `${prefix}/` };
+}

@@ -1,5 +1,5 @@
 // The one fold of a run's events. History, the timeline, invoke, the typed client and the console all read from it.
-// It also runs in browsers, so it imports only types.
+// It also runs in browsers, so it imports nothing that needs Node.js.
 import { type NewEvent, OUTPUT_MISMATCH, printsItsAnswer } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";

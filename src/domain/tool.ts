@@ -67,6 +67,8 @@ export interface Tool extends ToolDescriptor {
 /** All that limits and gates look at. Of a program's own tool the engine has no more than this. */
 export type ToolOutline = Omit<Tool, "run">;
 
+export const checkedSchemaOf = (tool: ToolOutline): JsonObject => tool.checkedSchema ?? tool.inputSchema;
+
 /** A binary file is loaded only when it is used. `load` gives undefined if its content has been deleted since. */
 export type GivenFile = string | { size: number; sha256: string; load(): Promise<Buffer | undefined> };
 

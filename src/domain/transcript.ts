@@ -34,6 +34,8 @@ export interface StoredTranscript {
 const TOP_LEVEL = "";
 const CALL_ID_CHARACTERS = 40;
 
+const threadKey = (namespace: Namespace): string => namespace.at(-1) ?? TOP_LEVEL;
+
 export const UNKNOWN_OUTCOME: ToolResult = {
   text: "ERROR: This call was interrupted after it started. Its outcome is unknown: it may or may not have taken effect. Check before making it again.",
   isError: true,
@@ -109,20 +111,20 @@ export class Transcript {
   }
 
   thread(namespace: Namespace): Readonly<Pick<Thread, "size" | "turnIndex" | "record">> {
-    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL) ?? new Thread();
+    return this.#threads.get(threadKey(namespace)) ?? new Thread();
   }
 
   /** Once there is a summary, it is the first of them, in place of those that it stands for. */
   messages(namespace: Namespace = []): readonly Message[] {
-    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL)?.messages ?? [];
+    return this.#threads.get(threadKey(namespace))?.messages ?? [];
   }
 
   note(namespace: Namespace, key: string): unknown {
-    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL)?.notes.get(key);
+    return this.#threads.get(threadKey(namespace))?.notes.get(key);
   }
 
   tally(namespace: Namespace): Readonly<Tally> {
-    return this.#threads.get(namespace.at(-1) ?? TOP_LEVEL)?.tally ?? emptyTally();
+    return this.#threads.get(threadKey(namespace))?.tally ?? emptyTally();
   }
 
   /** In the model's order. With no namespace, those of every agent. */
@@ -191,7 +193,7 @@ export class Transcript {
   }
 
   #thread(namespace: Namespace): Thread {
-    const key = namespace.at(-1) ?? TOP_LEVEL;
+    const key = threadKey(namespace);
     const thread = this.#threads.get(key) ?? new Thread();
     this.#threads.set(key, thread);
     return thread;

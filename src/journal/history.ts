@@ -6,7 +6,7 @@ import type { History, TurnView } from "../domain/views.ts";
 import { type Conversation, liveRunOf } from "./conversation.ts";
 import type { Entry } from "./entry.ts";
 import type { Journal } from "./journal.ts";
-import { unpackEvents } from "./packed-events.ts";
+import { eventsOf } from "./packed-events.ts";
 import { ENTRIES_AT_ONCE, readBackward, type Slice } from "./reading.ts";
 import { isPartyTo, type RunRecord, type RunRecords } from "./records.ts";
 import { openingMessage, TurnBuilder } from "./turn-builder.ts";
@@ -57,7 +57,7 @@ function build(id: string, stretches: Stretch[]): TurnView {
   for (const { facts, entry } of stretches) {
     if (entry?.run_id) turn.beginRun(entry.run_id);
     // A model's deltas come before its message, and the calls of a message start only once its entry is stored.
-    for (const event of entry?.events ? unpackEvents(entry.events, entry.last ?? 0) : []) turn.addEvent(event);
+    for (const event of eventsOf(entry ?? {})) turn.addEvent(event);
     for (const fact of facts) turn.addFact(fact);
     if (entry?.ended) turn.endRun(entry.ended);
   }

@@ -9,7 +9,7 @@ import type { Collection, Query, Store, Where } from "../store/store.ts";
 import { advance, type Conversation, emptyConversation, isSelfContained } from "./conversation.ts";
 import { type Entry, entryId, entryRange, JOURNAL_COLLECTION, type Position } from "./entry.ts";
 import { JournalWatcher } from "./journal-watcher.ts";
-import { pagesOf } from "./reading.ts";
+import { pagesOf, readForward } from "./reading.ts";
 import { advanceThroughBranches } from "./rewinding.ts";
 
 const STATE_FIELDS = ["by", "rewrite", "facts", "last", "run_id", "parked", "ended"] as const;
@@ -143,10 +143,8 @@ export class Journal {
   }
 
   /** Every entry of a conversation, whole and oldest first. */
-  async *entries(key: string): AsyncGenerator<Entry> {
-    for await (const { first, last } of pagesOf(this, key, { first: 1 }, 1)) {
-      yield* await this.find({ where: { _id: entryRange(key, first, last) }, sort: { _id: 1 } });
-    }
+  entries(key: string): AsyncGenerator<Entry> {
+    return readForward(this, 1, { key });
   }
 
   /** Changes entries in place, which only the erasure of a user does. One that has been cleared meanwhile stays empty. */

@@ -1,5 +1,5 @@
 // Work that must follow a journal entry. It is marked in the entry's own insert, so no crash can store one without
-// the other. The writer does it at once, and any replica does it later if the mark is still there.
+// the other. The writer does it at once or within a moment, and any replica does it later if the mark is still there.
 import type { NewRow } from "../access/audit/row.ts";
 import { chunksOf } from "../common/chunks.ts";
 import type { Log } from "../common/log.ts";

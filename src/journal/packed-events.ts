@@ -3,6 +3,7 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { parseJson, stringifyJson } from "../common/exact-json.ts";
 import type { DeltaType, EventType, RunEvent } from "../domain/events.ts";
 import type { Namespace } from "../domain/messages.ts";
+import type { Entry } from "./entry.ts";
 
 /** Deltas that follow each other share one item and one time, so a token costs little more than its text. */
 export type PackedEvent = [type: EventType, at: number, data: object] | PackedDeltas;
@@ -28,4 +29,9 @@ export function unpackEvents(stored: Uint8Array, last: number): RunEvent[] {
   );
   for (const [index, event] of events.entries()) event.sequence = last - events.length + 1 + index;
   return events as RunEvent[];
+}
+
+/** None once they have expired. Their sequences are right only if the entry was read with its `last`. */
+export function eventsOf({ events, last = 0 }: Pick<Entry, "events" | "last">): RunEvent[] {
+  return events ? unpackEvents(events, last) : [];
 }

@@ -15,6 +15,9 @@ const FOUND_AT_ONCE = 4;
 /** A `Journal` is one. */
 export type Finder = Pick<Collection<Entry>, "find" | "sizes">;
 
+/** A conversation up to the entry `number`, or all of it. */
+type UpTo = Pick<Position, "key"> & Partial<Position>;
+
 /** The numbers of a first and a last entry. Without `last`, it reaches to the conversation's end. */
 interface Numbers {
   first: number;
@@ -89,11 +92,11 @@ export async function* readBackward(
   }
 }
 
-/** The entries from the number `from` up to `last`, oldest first. Without `fields`, they are whole. */
+/** The entries from the number `from` up to `last` or else to the end, oldest first. Without `fields`, they are whole. */
 export async function* readForward(
   journal: Finder,
   from: number,
-  last: Position,
+  last: UpTo,
   fields?: readonly (keyof Entry)[],
 ): AsyncGenerator<Entry> {
   for await (const page of pagesOf(journal, last.key, { first: from, last: last.number }, 1)) {
@@ -109,11 +112,7 @@ export async function* readForward(
  * The entries up to `number`, or all, whose facts have `text` somewhere in their JSON, whatever its letter case, newest first.
  * The store does the searching, and the caller checks that the text is in the field where it is wanted.
  */
-export async function* entriesWith(
-  journal: Finder,
-  { key, number }: Pick<Position, "key"> & Partial<Position>,
-  text: string,
-): AsyncGenerator<Entry> {
+export async function* entriesWith(journal: Finder, { key, number }: UpTo, text: string): AsyncGenerator<Entry> {
   const facts = { $includes: JSON.stringify(text).slice(1, -1) };
   for await (const { first, last } of pagesOf(journal, key, { first: 1, last: number }, -1)) {
     for (let to = last; to >= first; ) {

@@ -1,14 +1,14 @@
-// A run's record: the entry that opened it, and the only part of the journal that is changed in place.
+// A run's record: the entry that opened it, which is updated in place to say who holds the run and how it ended.
 
 import { EngineError } from "../common/errors.ts";
 import { parseJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
-import type { Fact } from "../domain/facts.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { StoredTurn } from "../domain/turn.ts";
 import { withPatience } from "../store/patience.ts";
 import type { Collection, Store, Where } from "../store/store.ts";
 import { type Entry, entryRange, JOURNAL_COLLECTION, positionOf, type RunEnd } from "./entry.ts";
+import { factsOf } from "./reading.ts";
 
 /** The `holder` of a run that waits for a replica to carry it on. */
 export const PARKED = "parked";
@@ -167,7 +167,7 @@ export class RunRecords {
     const { key, number } = positionOf(recordId);
     const where = { _id: entryRange(key, number), ended: { $exists: true } };
     const [closing] = await this.#entries.find({ where, sort: { _id: 1 }, limit: 1, fields: ["facts"] });
-    return (parseJson(closing?.facts ?? "[]") as Fact[]).find((fact) => fact.kind === "answered")?.output;
+    return factsOf(closing ?? {}).find((fact) => fact.kind === "answered")?.output;
   }
 
   /** The entry that closed a run, or its latest. */

@@ -5,7 +5,7 @@ import type { Decision, Timeline, TurnView } from "../domain/views.ts";
 import { decisionsIn } from "./decisions.ts";
 import { positionOf } from "./entry.ts";
 import { headOf, type Journal } from "./journal.ts";
-import { unpackEvents } from "./packed-events.ts";
+import { eventsOf } from "./packed-events.ts";
 import { factsOf, readForward } from "./reading.ts";
 import type { RunRecord } from "./records.ts";
 import { openingMessage, TurnBuilder } from "./turn-builder.ts";
@@ -46,7 +46,7 @@ export async function readTurnTimeline(journal: Journal, first: RunRecord): Prom
       decisions.push(...decisionsIn(facts, asked));
     }
     asked = facts.find((fact) => fact.kind === "paused")?.interrupt?.calls ?? [];
-    for (const event of entry.events ? unpackEvents(entry.events, entry.last ?? 0) : []) {
+    for (const event of eventsOf(entry)) {
       // Replicas' clocks differ, and a turn may pass from one to another.
       elapsed = Math.max(event.at - first.created_at.getTime(), elapsed);
       if (event.type === "run.started") fold.outcome = { status: "running" };

@@ -8,7 +8,7 @@ import type { ApprovalView, InterruptView } from "../domain/views.ts";
 import { entryId, type Position, positionOf } from "../journal/entry.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { OwedNotice } from "../journal/outbox.ts";
-import { unpackEvents } from "../journal/packed-events.ts";
+import { eventsOf } from "../journal/packed-events.ts";
 import { readForward } from "../journal/reading.ts";
 import type { RunRecords } from "../journal/records.ts";
 import { viewRun } from "../journal/views.ts";
@@ -66,8 +66,8 @@ export class RunNotices {
     if (!record || told.length + servers.length === 0) return;
     const fold = new EventFold();
     let at = 0;
-    for await (const { events } of readForward(journal, positionOf(recordId).number, closing, ["events"])) {
-      for (const event of events ? unpackEvents(events, 0) : []) {
+    for await (const entry of readForward(journal, positionOf(recordId).number, closing, ["events"])) {
+      for (const event of eventsOf(entry)) {
         fold.add(event);
         at = event.at;
       }

@@ -15,7 +15,7 @@ import type { Conversation } from "../journal/conversation.ts";
 import type { Journal } from "../journal/journal.ts";
 import { pastAt } from "../journal/rewinding.ts";
 import { callsSince, endOfTurn, requireTurn } from "../journal/turn-places.ts";
-import { BRANCH_NOTE, stateKeyOf } from "./harness-turn.ts";
+import { BRANCH_NOTE, stateKeyOf } from "./harness-state.ts";
 import type { Start } from "./run-request.ts";
 
 const MAX_BRANCHES = 1000;

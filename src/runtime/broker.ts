@@ -5,10 +5,10 @@ import type { NewEvent } from "../domain/events.ts";
 import type { Verdict } from "../domain/facts.ts";
 import { InputNeeded } from "../domain/input-request.ts";
 import { REASON_LEAD } from "../domain/interrupt.ts";
-import type { JsonObject, ToolCall, ToolResult } from "../domain/messages.ts";
+import type { ToolCall, ToolResult } from "../domain/messages.ts";
 import { RunFailure, type ToolInvocation, type ToolRun } from "../domain/policy.ts";
 import type { Scope } from "../domain/scope.ts";
-import { failure, type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
+import { checkedSchemaOf, failure, type Tool, type ToolOutline, toolFailure } from "../domain/tool.ts";
 import { closingResult, type OpenCall, resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
 import { valuesIn } from "../tools/answers.ts";
 import { checkArguments } from "../tools/arguments.ts";
@@ -31,7 +31,6 @@ type Plan = { open: OpenCall } & (
 const DISMISSED: ToolResult = { text: "User dismissed the input form without providing values." };
 
 const isRunnable = (tool: ToolOutline): tool is Tool => "run" in tool;
-const schemaOf = (tool: ToolOutline): JsonObject => tool.checkedSchema ?? tool.inputSchema;
 
 function startedEvent({ open, tool }: Plan): NewEvent {
   const { call, within: namespace = open.namespace } = open;
@@ -181,7 +180,7 @@ export class Broker {
       // What a program's tool takes is the program's affair. But nobody can approve arguments that cannot be shown.
       if (!isRunnable(tool) && !(call.malformedArgs && this.parts.equipment.gateOf(tool, {}))) return { open, tool };
       if (call.malformedArgs) return { open, result: toolFailure(call.name, "arguments must be a JSON object") };
-      const { args, fault } = checkArguments(schemaOf(tool), call.args, this.#scope.caller.subject);
+      const { args, fault } = checkArguments(checkedSchemaOf(tool), call.args, this.#scope.caller.subject);
       if (!args) return { open, result: toolFailure(call.name, fault) };
       return { open: { ...open, call: { ...call, args } }, tool };
     });

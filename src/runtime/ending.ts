@@ -1,29 +1,24 @@
 // How a run's outcome is stored. The closing entry holds the outcome and releases the lease, in one write.
 
 import { EngineError } from "../common/errors.ts";
-import type { Agent } from "../domain/agent.ts";
-import type { Caller } from "../domain/caller.ts";
 import { HARNESS_FAILED, type NewEvent } from "../domain/events.ts";
 import { type Fact, said, type TranscriptFact } from "../domain/facts.ts";
-import { incarnationOf } from "../domain/incarnation.ts";
 import { viewInterrupt } from "../domain/interrupt.ts";
 import { addUsage, type Usage } from "../domain/model.ts";
 import { resultFact, UNKNOWN_OUTCOME } from "../domain/transcript.ts";
-import { chainHeaders } from "../domain/triggers.ts";
 import { type Conversation, liveRunOf } from "../journal/conversation.ts";
 import { type Entry, entryRange, positionOf, type RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
-import type { FollowUp, Outbox, OwedNotice } from "../journal/outbox.ts";
-import { unpackEvents } from "../journal/packed-events.ts";
+import type { FollowUp, Outbox } from "../journal/outbox.ts";
+import { eventsOf } from "../journal/packed-events.ts";
 import { PARKED, type RunRecords } from "../journal/records.ts";
 import { MAX_UNSTORED_EVENTS, RunWriter } from "../journal/run-writer.ts";
 import { waitingFields } from "./answerers.ts";
 import { completedEvent } from "./broker.ts";
 import { isCrash } from "./crashes.ts";
 import type { Handovers } from "./handover.ts";
-import type { Outcome, Run } from "./run.ts";
-
-type Ending = Exclude<Outcome, { status: "parked" }>;
+import { noticesOf, originOf } from "./owed-notices.ts";
+import type { Ending, Run } from "./run.ts";
 
 function failureData(error: unknown): { code: string; message: string } {
   if (error instanceof EngineError && error.code) return { code: error.code, message: error.message };
@@ -46,28 +41,6 @@ function unfinishedText({ unfinished, transcript }: Run): TranscriptFact[] {
   return [...unfinished]
     .filter(({ namespace, text }) => text && transcript.messages(namespace).length > 0)
     .map(({ namespace, text }) => said(namespace, { role: "assistant", text, cutShort: true }));
-}
-
-/** What a notice says of the trigger that began its turn. */
-function originOf({ trigger }: Pick<Caller, "trigger"> = {}): Pick<OwedNotice, "headers" | "trigger"> {
-  return { headers: chainHeaders({ trigger }), trigger: trigger && { id: trigger.id, event_id: trigger.eventId } };
-}
-
-/** An agent hears how its own runs end, and of each pause that it causes as a subagent. */
-function noticesOf({ plan, askers, toldServers }: Run, ending: Ending): FollowUp[] {
-  const { status } = ending;
-  const { record, agent, edited, caller } = plan;
-  if (record.evaluation_id) return [];
-  // Nobody can answer the question of a run that has no conversation to go on in.
-  if (status === "paused" && record.throwaway) return [];
-  // A client answers the calls of its own tools, so no person is needed.
-  if (status === "paused" && ending.interrupt.type === "client_tools") return [];
-  const asks = ({ notify = [] }: Agent): boolean => notify.some(({ on }) => on.includes(status));
-  const told = (status === "paused" ? askers : [agent, edited ?? agent]).filter(asks);
-  const agents = [...new Map(told.map((one) => [one._id, { id: one._id, incarnation: incarnationOf(one) }])).values()];
-  const servers = status === "paused" ? toldServers : [];
-  if (agents.length + servers.length === 0) return [];
-  return [{ kind: "notify", recordId: record._id, agents, servers, ...originOf(caller) }];
 }
 
 export interface EndingParts {
@@ -171,7 +144,7 @@ export class Endings {
       sort: { _id: 1 },
       fields: ["events"],
     });
-    const events = entries.flatMap((entry) => (entry.events ? unpackEvents(entry.events, 0) : []));
+    const events = entries.flatMap(eventsOf);
     const usage = events.reduce(
       (total, { type, data }) => (type === "usage.updated" ? addUsage(total, data.usage) : total),
       {},

@@ -13,6 +13,11 @@ export interface Handover {
   spent: { usage: Usage };
 }
 
+interface Unsealing {
+  /** If the operator has changed the secret since, go on without the caller's token. */
+  mayLoseToken?: boolean;
+}
+
 export class Handovers {
   /** Without the operator's `secret`, a caller's token cannot be stored, and stays behind. */
   constructor(
@@ -28,14 +33,14 @@ export class Handovers {
     return JSON.stringify({ caller, spent, sealed });
   }
 
-  /** The one on the conversation's last entry, if it is still there. Rejects if it was sealed with another secret. */
-  async read({ key, head }: Conversation): Promise<Handover | undefined> {
+  /** The one on the conversation's last entry, if it is still there. */
+  async read({ key, head }: Conversation, options?: Unsealing): Promise<Handover | undefined> {
     const [entry] = await this.journal.find({ where: { _id: entryId(key, head) }, fields: ["handover"] });
-    return entry?.handover ? this.unseal(entry.handover) : undefined;
+    return entry?.handover ? this.unseal(entry.handover, options) : undefined;
   }
 
-  /** Rejects if it was sealed with another secret, unless its caller can do without the token. */
-  async unseal(text: string, { mayLoseToken = false } = {}): Promise<Handover> {
+  /** Rejects if it was sealed with another secret, unless `mayLoseToken`. */
+  async unseal(text: string, { mayLoseToken }: Unsealing = {}): Promise<Handover> {
     const { sealed, ...handover }: Handover & { sealed?: string } = JSON.parse(text);
     if (!sealed) return handover;
     try {
@@ -49,14 +54,7 @@ export class Handovers {
 
   /** The token of the caller whose turn has paused, if it was kept and has not expired. */
   async tokenAt(paused: Conversation): Promise<string | undefined> {
-    const token = await this.read(paused).then(
-      (handover) => handover?.caller.token,
-      (error: unknown) => {
-        // The operator has changed the secret since.
-        if (!(error instanceof errors.JOSEError)) throw error;
-        return undefined;
-      },
-    );
+    const token = (await this.read(paused, { mayLoseToken: true }))?.caller.token;
     return token && (decodeJwt(token).exp ?? Infinity) * 1000 > Date.now() ? token : undefined;
   }
 

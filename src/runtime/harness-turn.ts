@@ -14,9 +14,10 @@ import type { HarnessOutline, HarnessTurn } from "../harnesses/contract.ts";
 import { breach, checkedReply, checkedStep, descriptorOf, storableState } from "../harnesses/harness-output.ts";
 import type { InstalledHarness } from "../harnesses/installed.ts";
 import type { Broker } from "./broker.ts";
+import { BRANCH_NOTE, stateKeyOf } from "./harness-state.ts";
 import { enforceStepLimits, requireBounded } from "./limits.ts";
 import type { Run } from "./run.ts";
-import { metered } from "./run-scope.ts";
+import { isGeneralPurpose, metered } from "./run-scope.ts";
 
 const MANY_CALLS = 16;
 
@@ -45,20 +46,6 @@ export function finalText(messages: readonly Message[]): string | undefined {
     if (asked?.role !== "user" || !asked.synthetic || earlier?.role !== "assistant" || !earlier.cutShort) return text;
     text = earlier.text + text;
   }
-}
-
-/** Counts the conversation's branches up to this one. The trunk has no such note. */
-export const BRANCH_NOTE = "branch";
-
-export const stateKeyOf = (harnessId: string): string => `harness:${harnessId}`;
-
-/** A harness's own state does not move with a conversation, and would be stale if the conversation came back. */
-export function leaveHarness(run: Run, harnessId: string): void {
-  const key = stateKeyOf(harnessId);
-  if (run.transcript.note([], key) === undefined) return;
-  const message = `The conversation has left '${harnessId}' with its history and files, but without that harness's own state.`;
-  const data = { code: "harness_session_degraded", message, namespace: [] };
-  run.record([{ kind: "note", key, value: undefined }], [{ type: "warning", data }]);
 }
 
 /** One model call: streams it to clients, records its message, and hands the message's calls to the broker. */
@@ -155,7 +142,7 @@ export async function driveTurn(harness: HarnessOutline, parts: TurnParts): Prom
     conversationId: scope.conversationId,
     sessionId: digest([run.plan.conversation.key, run.plan.record.epoch, scope.caller.subject, namespace, ...branch]),
     system,
-    generalPurpose: scope.parent?.agent._id === agent._id,
+    generalPurpose: isGeneralPurpose(scope),
     prompt: given.findLast(({ role }) => role === "user")?.text || "(no text)",
     get history() {
       history ??= cloneJson(given);

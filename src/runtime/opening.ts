@@ -26,7 +26,7 @@ import type { Answerers } from "./answerers.ts";
 import { auditOfDecisions } from "./audit-rows.ts";
 import type { Branching, Departure } from "./branching.ts";
 import type { Entered } from "./entrance.ts";
-import { leaveHarness } from "./harness-turn.ts";
+import { leaveHarness } from "./harness-state.ts";
 import type { LiveRuns } from "./live-runs.ts";
 import type { Predecessor } from "./predecessor.ts";
 import { type Command, inputDigest, type RunRequest, sessionConflict } from "./run-request.ts";

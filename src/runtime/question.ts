@@ -5,7 +5,7 @@ import { type ApprovalRule, meets, rulesAmong } from "../domain/approvers.ts";
 import type { Incarnation } from "../domain/incarnation.ts";
 import type { GatedCall, Interrupt } from "../domain/interrupt.ts";
 import { rulersOf, type Scope } from "../domain/scope.ts";
-import type { ToolOutline } from "../domain/tool.ts";
+import { checkedSchemaOf, type ToolOutline } from "../domain/tool.ts";
 import type { OpenCall } from "../domain/transcript.ts";
 import type { ToldServer } from "../journal/outbox.ts";
 
@@ -44,7 +44,7 @@ export function waitingOf(
   );
   if (verdict && !next) return undefined;
   const [ofServer] = rulesAmong(tool.approvers ? [tool.approvers] : []);
-  const inputSchema = tool.checkedSchema ?? tool.inputSchema;
+  const inputSchema = checkedSchemaOf(tool);
   return {
     call: { ...call, allowed: allowed ?? DECISIONS, inputSchema, ...(rules.length > 0 && { rules }) },
     next,

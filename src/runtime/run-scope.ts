@@ -2,9 +2,9 @@ import { digest } from "../common/hash.ts";
 import type { Namespace } from "../domain/messages.ts";
 import type { ModelCall } from "../domain/model.ts";
 import { rootOf, type Scope } from "../domain/scope.ts";
-import { type Payer, payerOf, WARNING_SHARE } from "../domain/spend.ts";
+import { type Payer, payerOf } from "../domain/spend.ts";
 import { SILENCE } from "../models/attempts.ts";
-import { describeAllowance, describeReset, type Standing } from "../spend/guard.ts";
+import { describeAllowance, describeReset, levelOf, type Standing } from "../spend/guard.ts";
 import { holdersOf } from "../spend/ledger/books.ts";
 import { userKey } from "../spend/spenders.ts";
 import type { Run } from "./run.ts";
@@ -40,7 +40,7 @@ export function warnOnce(scope: Scope, messages: readonly string[]): void {
 function budgetWarnings({ user, agents }: Payer, standings: readonly Standing[]): string[] {
   const owned = agents.filter(({ owner }) => owner === user.subject);
   return standings
-    .filter(({ budget, spent }) => spent >= budget.usd * WARNING_SHARE)
+    .filter(levelOf)
     .filter(({ holder }) => holdersOf({ user: userKey(user.subject), agents: owned }).includes(holder))
     .map((standing) => `The ${describeAllowance(standing)}, is nearly used up. ${describeReset(standing)}.`);
 }

@@ -37,6 +37,8 @@ export type Outcome =
   | { status: "paused"; interrupt: Interrupt }
   | { status: "failed"; error: unknown };
 
+export type Ending = Exclude<Outcome, { status: "parked" }>;
+
 export interface Spending {
   namespace: Namespace;
   usage: Usage;

@@ -1,17 +1,12 @@
 // Notices a budget reaching 80% and 100%. It looks in the background, so that no model call waits for it.
 import { LRUCache } from "lru-cache";
-import { type BudgetEvent, WARNING_SHARE } from "../domain/spend.ts";
-import { type Allowance, type GuardParts, type Standing, standingsOf } from "./guard.ts";
+import type { BudgetEvent } from "../domain/spend.ts";
+import { type Allowance, type GuardParts, levelOf, type Standing, standingsOf } from "./guard.ts";
 
 export interface BudgetAlert extends Standing {
   event: BudgetEvent;
   /** Every replica raises the same alert, also after a restart. They all give it this key. */
   key: string;
-}
-
-export function levelOf({ spent, budget }: Pick<Standing, "spent" | "budget">): BudgetEvent | undefined {
-  if (spent >= budget.usd) return "exhausted";
-  return spent >= budget.usd * WARNING_SHARE ? "warning" : undefined;
 }
 
 /** A budget that is raised, or deleted and made again, has its alerts anew. */

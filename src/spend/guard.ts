@@ -3,7 +3,7 @@
 import { formatUsd } from "../common/usd.ts";
 import type { ModelChoice, ModelGateway, Price } from "../domain/model.ts";
 import { RunFailure } from "../domain/policy.ts";
-import { isAllowed, type Payer } from "../domain/spend.ts";
+import { type BudgetEvent, isAllowed, type Payer, WARNING_SHARE } from "../domain/spend.ts";
 import type { Balances } from "./ledger/balances.ts";
 import { holdersOf } from "./ledger/books.ts";
 import { currentPeriod, endOf } from "./periods.ts";
@@ -23,6 +23,11 @@ export interface Allowance {
 
 export interface Standing extends Allowance {
   spent: number;
+}
+
+export function levelOf({ spent, budget }: Pick<Standing, "spent" | "budget">): BudgetEvent | undefined {
+  if (spent >= budget.usd) return "exhausted";
+  return spent >= budget.usd * WARNING_SHARE ? "warning" : undefined;
 }
 
 function whoseIs({ scope }: Budget, { subject, email }: Payer["user"]): string {
@@ -105,7 +110,7 @@ export async function clear(parts: GuardParts, payer: Payer, model: ModelChoice)
   const standings = await standingsOf(balances, allowances);
   // Of several, the one that resets last says when the turn can go on.
   const [used] = standings
-    .filter(({ spent, budget }) => spent >= budget.usd)
+    .filter((standing) => levelOf(standing) === "exhausted")
     .sort((one, other) => endOf(other.period).getTime() - endOf(one.period).getTime());
   if (!used) return { price, standings };
   const message = `The ${describeAllowance(used)}, is used up. ${describeReset(used)}, and an admin can raise it.`;

@@ -1,6 +1,7 @@
 // Content that is too large for one document. Once written, it never changes.
 import { EngineError } from "../common/errors.ts";
 import { takeTurn } from "../common/pace.ts";
+import { startingWith, under } from "../common/starting-with.ts";
 import type { Collection, Store } from "./store.ts";
 
 export const PIECE_BYTES = 1024 * 1024;
@@ -16,11 +17,6 @@ interface Piece {
   bytes?: Buffer;
   size?: number;
   check_at?: Date;
-}
-
-/** The ids that begin with `prefix` and a dot. */
-export function under(prefix: string): { $gt: string; $lt: string } {
-  return { $gt: `${prefix}.`, $lt: `${prefix}/` };
 }
 
 const pieceId = (id: string, number: number): string => `${id}.${String(number).padStart(4, "0")}`;
@@ -92,7 +88,7 @@ export class Pieces {
 
   /** Deletes each content whose id begins with `prefix`. */
   async deleteAll(prefix: string): Promise<void> {
-    const where = { _id: { $gt: prefix, $lt: `${prefix}~` }, size: { $exists: true } };
+    const where = { _id: startingWith(prefix), size: { $exists: true } };
     for (const { _id } of await this.#pieces.find({ where, fields: [] })) await this.delete(_id);
   }
 

@@ -1,4 +1,5 @@
 // Writes the audit log. A row is stored before what it tells of, so nothing is done or shown that cannot be recorded.
+// The rows of a run are first stored in its journal's outbox, and get here through `recordOwed`.
 
 import { DAY_MILLISECONDS } from "../../common/day.ts";
 import { EngineError } from "../../common/errors.ts";

@@ -9,7 +9,7 @@ import type { Caller } from "../../domain/caller.ts";
 import type { BudgetPeriod, BudgetScope } from "../../domain/spend.ts";
 import type { NoticeSource } from "../../notifications/notifications.ts";
 import { needsOfTargets } from "../../notifications/targets.ts";
-import { levelOf } from "../../spend/alerts.ts";
+import { levelOf } from "../../spend/guard.ts";
 import { usdOf } from "../../spend/ledger/amounts.ts";
 import { holderName } from "../../spend/ledger/books.ts";
 import { currentPeriod, dayOf, endOf, monthOf } from "../../spend/periods.ts";
