@@ -73,8 +73,8 @@ import { AGENTS_COLLECTION, type AgentReader } from "./store/agent-reader.ts";
 import type { Store } from "./store/store.ts";
 import type { SkillPlatform } from "./tools/skills/platform.ts";
 
-/** What the floors below the runtime give it. */
-interface Foundations {
+/** The parts below the runtime that both it and the services use. */
+export interface Foundations {
   settings: Settings;
   log: Log;
   store: Store;
@@ -83,10 +83,8 @@ interface Foundations {
   files: Files;
   attachments: Attachments;
   snapshotStore: SnapshotStore;
-  codeStore: CodeStore;
   setupResults: SetupResults;
   access: Access;
-  accounts: Accounts;
   vault: Vault;
   notifications: Notifications;
   agents: AgentReader;
@@ -95,6 +93,12 @@ interface Foundations {
   spend: Spend;
   harnesses: Harnesses;
   sandboxes: Sandboxes | undefined;
+  workspaceSnapshots: WorkspaceSnapshots;
+}
+
+interface RuntimeParts extends Foundations {
+  codeStore: CodeStore;
+  accounts: Accounts;
   observer: Observer & RunObserver;
   predecessor?: Predecessor;
   toolSources: readonly ToolSource[];
@@ -104,7 +108,6 @@ interface Foundations {
   network: SandboxNetwork;
   commands: Commands;
   definitionOf: VersionChoiceParts["definitionOf"];
-  workspaceSnapshots: WorkspaceSnapshots;
 }
 
 export interface Runtime {
@@ -122,11 +125,9 @@ export interface Runtime {
   retention: Retention;
 }
 
-function createHosts(
-  foundations: Foundations,
-  sandboxes: Sandboxes,
-  processes: Processes,
-): { ownCode: OwnCode; codingTurns: CodingTurns } {
+function createHosts(foundations: RuntimeParts, sandboxes: Sandboxes): { ownCode: OwnCode; codingTurns: CodingTurns } {
+  const requestRoom = new RequestRoom(foundations.settings.HARNESS_ENGINE_MAX_BODY_BYTES);
+  const processes = new Processes({ ...foundations, requestRoom });
   const workers = new ProgramWorkers({ ...foundations, sandboxes });
   const setups = new Setups({ ...foundations, workers, processes });
   const images = new Images({ ...foundations, workers, setups, copies: sandboxes.copies });
@@ -136,26 +137,17 @@ function createHosts(
   };
 }
 
-export function createRuntime(foundations: Foundations): Runtime {
-  const { settings, log, store, journal, records, files, attachments, access, agents } = foundations;
-  const { models, harnesses, observer, predecessor, skillPlatform, toolSources, policySources } = foundations;
-  const { snapshotStore, notifications } = foundations;
+export function createRuntime(foundations: RuntimeParts): Runtime {
+  const { settings, log, store, journal, records, access, sandboxes, predecessor } = foundations;
   const watches = new Watches(store);
   const snapshots = new Snapshots(store);
   const handovers = new Handovers(journal, settings.HARNESS_ENGINE_SECRET);
-  const releaseSandbox = (key: string): void => foundations.sandboxes?.release(key);
   const eraser = new Eraser({
-    store,
-    journal,
-    records,
-    files,
-    attachments,
-    snapshotStore,
+    ...foundations,
     watches,
-    notifications,
     audit: access.audit,
     outbox: { finishAudits: (entries) => outbox.finishAudits(entries) },
-    releaseSandbox,
+    releaseSandbox: (key) => sandboxes?.release(key),
   });
   const runNotices = new RunNotices(foundations);
   const outbox: Outbox = new Outbox(
@@ -176,95 +168,46 @@ export function createRuntime(foundations: Foundations): Runtime {
     log,
   );
 
-  const turnAgents = new TurnAgents({
-    spend: foundations.spend,
-    snapshots,
-    harnesses,
-    models,
-    store,
-    access,
-    skillPlatform,
-  });
-  const { sandboxes, relay, network } = foundations;
-  const requestRoom = new RequestRoom(settings.HARNESS_ENGINE_MAX_BODY_BYTES);
-  const processes = new Processes({ attachments, relay, network, requestRoom });
+  const turnAgents = new TurnAgents({ ...foundations, snapshots });
   const capacity = new Capacity(settings);
+  const parts = { ...foundations, watches, snapshots, handovers, outbox, turnAgents, capacity };
   const prepareRun = runPreparer({
-    spend: foundations.spend,
-    capacity,
-    journal,
-    outbox,
-    turnAgents,
-    standing: new Standing({ agents, accounts: foundations.accounts, access, snapshots }),
-    harnesses,
-    models,
-    toolSources,
-    policySources,
-    instruments: foundations.instruments,
-    commands: foundations.commands,
-    ...(sandboxes && createHosts(foundations, sandboxes, processes)),
-    observer,
-    settings,
-    log,
+    ...parts,
+    standing: new Standing(parts),
+    ...(sandboxes && createHosts(foundations, sandboxes)),
   });
-  const endings = new Endings({ outbox, journal, records, handovers });
-  const live = new LiveRuns({ endings, harnesses, models, observer, capacity, log });
-  const inbox = new Inbox({ journal, records, live, endings });
-  const entrance = new Entrance({ journal, access, agents, watches, observer, predecessor });
-  const screenFiles = fileScreener({ settings, models, attachments, harnesses });
+  const endings = new Endings(parts);
+  const live = new LiveRuns({ ...parts, endings });
+  const inbox = new Inbox({ ...parts, live, endings });
+  const entrance = new Entrance(parts);
+  const screenFiles = fileScreener(parts);
   const lastingNotes = [WORKSPACE_NOTE, REPOSITORY_NOTE, ...(predecessor ? [predecessor.noteKey] : [])];
-  const branching = new Branching({ journal, harnesses, lastingNotes });
-  const answerers = new Answerers({ access, journal });
+  const branching = new Branching({ ...parts, lastingNotes });
+  const answerers = new Answerers(parts);
+  const running = { ...parts, prepareRun, endings, live, inbox, entrance, screenFiles, answerers };
+
   const openings = new Openings({
-    answerers,
+    ...running,
     branching,
     turns: new Turns(records, handovers),
     versionChoice: new VersionChoice({
-      snapshots,
+      ...parts,
       documents: store.collection(AGENTS_COLLECTION),
       versions: new Versions(store),
-      definitionOf: foundations.definitionOf,
     }),
-    screenFiles,
-    ...{ agents, turnAgents, snapshots, attachments, prepareRun, live, journal, outbox, watches, predecessor },
   });
   const waitSeconds = settings.HARNESS_ENGINE_TURN_WAIT_SECONDS;
   const queue = new TurnQueue(journal, waitSeconds);
-  const steering = new Steering({ journal, records, live, turnAgents, screenFiles, attachments, waitSeconds });
-  const admission: Admission = new Admission({
-    journal,
-    answerers,
-    access,
-    agents,
-    records,
-    entrance,
-    queue,
-    openings,
-    inbox,
-    steering,
-    live,
-    observer,
-  });
-  const approvalExpiry = new ApprovalExpiry({ journal, records, admission, log });
-  const clearing = new Clearing({ journal, agents, inbox, outbox, eraser, predecessor });
+  const steering = new Steering({ ...running, waitSeconds });
+  const admission: Admission = new Admission({ ...running, queue, openings, steering });
+  const approvalExpiry = new ApprovalExpiry({ ...parts, admission });
+  const clearing = new Clearing({ ...running, eraser });
 
   const liveness = new Liveness(store, journal.replica, foundations.vault.keyring.ids);
-  const adopter = new Adopter({
-    records,
-    agents,
-    turnAgents,
-    snapshots,
-    handovers,
-    prepareRun,
-    live,
-    endings,
-    settings,
-    log,
-  });
-  const recovery = new Recovery({ journal, records, live, liveness, adopter, endings, observer, log });
+  const recovery = new Recovery({ ...running, liveness, adopter: new Adopter(running) });
   return {
     answerers,
-    runs: new Runs({ answerers, access, admission, entrance, inbox, live, journal, records }),
+    runs: new Runs({ ...running, admission }),
     admission,
     handovers,
     live,
@@ -273,21 +216,7 @@ export function createRuntime(foundations: Foundations): Runtime {
     inbox,
     watches,
     outbox,
-    replica: new Replica({ store, live, liveness, recovery, inbox, outbox, approvalExpiry, log }),
-    retention: new Retention({
-      store,
-      journal,
-      records,
-      files,
-      attachments,
-      snapshotStore,
-      setupResults: foundations.setupResults,
-      notifications,
-      access,
-      watches,
-      clearing,
-      settings,
-      log,
-    }),
+    replica: new Replica({ ...running, liveness, recovery, approvalExpiry }),
+    retention: new Retention({ ...parts, clearing }),
   };
 }

@@ -1,6 +1,6 @@
 // The composition root: the one place that knows which parts there are, and wires them together.
 
-import type { Access, Identity } from "./access/access.ts";
+import type { Identity } from "./access/access.ts";
 import { createAccess, type SignIn } from "./access/create-access.ts";
 import { Binder } from "./access/secrets/binder.ts";
 import { Keyring } from "./access/secrets/keyring.ts";
@@ -15,9 +15,8 @@ import type { Log } from "./common/log.ts";
 import { DynamicAgents } from "./compat/caipe/dynamic-agents.ts";
 import { FilesWithGridFs } from "./compat/caipe/gridfs-files.ts";
 import { createCaipe } from "./compat/caipe/platform.ts";
-import type { ModelGateway } from "./domain/model.ts";
 import { createEvaluating, type Evaluating } from "./engine-evaluation.ts";
-import { createRuntime, type Runtime } from "./engine-runtime.ts";
+import { createRuntime, type Foundations, type Runtime } from "./engine-runtime.ts";
 import type { EngineSettings } from "./engine-settings.ts";
 import { createTriggering, type Triggering } from "./engine-triggers.ts";
 import { Files } from "./files/files.ts";
@@ -35,7 +34,7 @@ import { Commands } from "./runtime/programs/commands.ts";
 import { SandboxNetwork } from "./sandboxes/network/network.ts";
 import { CodeStore } from "./sandboxes/programs/code-store.ts";
 import { SetupResults } from "./sandboxes/programs/setup-results.ts";
-import { createSandboxes, type Sandboxes } from "./sandboxes/sandboxes.ts";
+import { createSandboxes } from "./sandboxes/sandboxes.ts";
 import { SnapshotStore } from "./sandboxes/snapshots/store.ts";
 import { WorkspaceSnapshots } from "./sandboxes/snapshots/workspace-snapshots.ts";
 import { AgentCode } from "./services/agents/code.ts";
@@ -44,7 +43,7 @@ import { AgentEditor } from "./services/agents/editor.ts";
 import { noticeSourceOf } from "./services/notifications/deliveries.ts";
 import { budgetsAsSource } from "./services/spend/budgets.ts";
 import { Spend } from "./spend/spend.ts";
-import { type AgentReader, createAgentReader } from "./store/agent-reader.ts";
+import { createAgentReader } from "./store/agent-reader.ts";
 import { intercepted } from "./store/intercept.ts";
 import { patient } from "./store/patience.ts";
 import type { Store } from "./store/store.ts";
@@ -52,34 +51,15 @@ import { clientToolSource } from "./tools/client-tools.ts";
 import { createMcpSource, type McpSource } from "./tools/mcp/source.ts";
 import { createMemorySource } from "./tools/memory/source.ts";
 import { createOwnTools } from "./tools/own-tools.ts";
-import type { SkillPlatform } from "./tools/skills/platform.ts";
 import { TriggerRegistry } from "./triggers/registry.ts";
 
-export interface Engine extends Runtime {
+export interface Engine extends Foundations, Runtime {
   settings: EngineSettings;
-  log: Log;
-  store: Store;
-  journal: Journal;
-  records: RunRecords;
-  files: Files;
   budget: ByteBudget;
   bodyBudget: ByteBudget;
-  attachments: Attachments;
-  sandboxes: Sandboxes | undefined;
-  snapshotStore: SnapshotStore;
-  setupResults: SetupResults;
   agentCode: AgentCode;
-  workspaceSnapshots: WorkspaceSnapshots;
-  access: Access;
-  vault: Vault;
   binder: Binder;
   lender: Lender;
-  notifications: Notifications;
-  agents: AgentReader;
-  skillPlatform: SkillPlatform;
-  models: ModelGateway;
-  spend: Spend;
-  harnesses: Harnesses;
   identity: Identity;
   signIn: SignIn;
   editor: AgentEditor;
@@ -107,11 +87,13 @@ export function createEngine(
   const caipe = createCaipe(settings, store, log);
   const agents = createAgentReader(store, caipe.agentDialect);
   const accessControl = createAccess({ store, agents, settings, log, platform: caipe.access });
+  const { access, identity, signIn } = accessControl;
+  const { accounts } = signIn;
   const vault = new Vault(store, new Keyring(settings));
   const lender = new Lender(vault);
   const notifications = new Notifications({ store, lender, settings, log });
   for (const type of ["agent", "mcp_server"] as const) {
-    notifications.addSource(type, noticeSourceOf(type, accessControl.access));
+    notifications.addSource(type, noticeSourceOf(type, access));
   }
   const sandboxes = createSandboxes(settings, log, observability);
   const harnesses = new Harnesses(settings, log, sandboxes);
@@ -128,12 +110,12 @@ export function createEngine(
   const workspaceSnapshots = new WorkspaceSnapshots({ snapshotStore, journal, budget, settings, log });
   const mayHoldOldData = settings.MONGODB_URI !== undefined;
   const files = mayHoldOldData ? new FilesWithGridFs(store, settings, log) : new Files(store, settings);
-  const namespaceGuard = new NamespaceGuard({ store, access: accessControl.access, journal, files });
+  const namespaceGuard = new NamespaceGuard({ store, access, journal, files });
   const own = createOwnTools({
     settings,
     log,
     store,
-    access: accessControl.access,
+    access,
     agents,
     files,
     budget,
@@ -146,9 +128,7 @@ export function createEngine(
     workspaceSnapshots,
   });
 
-  const { access } = accessControl;
   const records = new RunRecords(store, patienceSeconds);
-  const { accounts } = accessControl.signIn;
   const spend = new Spend({ store, models, settings, log, notifications });
   notifications.addSource("budget", budgetsAsSource(access, spend.rules));
   const foundations = {
@@ -189,7 +169,6 @@ export function createEngine(
     relay,
     network,
     commands,
-    workspaceSnapshots,
     toolSources: [
       ...own.first,
       mcp.source,
@@ -199,7 +178,7 @@ export function createEngine(
       clientToolSource,
     ],
     predecessor: mayHoldOldData
-      ? new DynamicAgents({ store, journal, attachments, settings, removals: accessControl.signIn.accounts.removals })
+      ? new DynamicAgents({ store, journal, attachments, settings, removals: accounts.removals })
       : undefined,
     policySources: [
       own.largeResults,
@@ -216,8 +195,8 @@ export function createEngine(
   return {
     ...foundations,
     ...runtime,
-    identity: accessControl.identity,
-    signIn: accessControl.signIn,
+    identity,
+    signIn,
     editor,
     definitions,
     evaluating: createEvaluating({ ...foundations, ...runtime, editor, definitions, sandboxes }),
