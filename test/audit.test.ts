@@ -106,6 +106,20 @@ describeStores("The audit log", (storeEnv, store) => {
     expect(JSON.stringify(await stack.store.collection("harness_audit").find({ where: {} }))).not.toContain("private-");
   });
 
+  test("a call's row that is still waiting when its conversation is deleted gets no arguments", async () => {
+    const { target } = await beginConversation(alice, (await addAgent()).agent_id);
+    const { outbox } = replica.engine;
+    const finishSoon = vi.spyOn(outbox, "finishSoon").mockImplementation(() => {});
+    onTestFinished(() => finishSoon.mockRestore());
+    stack.model.script({ calls: [close("private-c")] });
+    await runTurn(alice, { ...target, message: "Close it." });
+    await data(alice.request("DELETE", `/api/chat/conversations/${target.conversation_id}`));
+    await outbox.finish(finishSoon.mock.calls[0][0]);
+    const calls = await callsIn(target);
+    expect(calls).toMatchObject([{ action: "tool.call", arguments_removed: true }]);
+    expect(calls[0].arguments).toBeUndefined();
+  });
+
   test("an erased user's rows stay, without their name or their words", async () => {
     const leaver = replica.as("leaver");
     const target = await gatedAgent();

@@ -173,6 +173,15 @@ for (const topology of ["standalone", "replica-set"] as const) {
       ]);
     });
 
+    test("an id that is too large for a command fails no other read", async () => {
+      await store.collection("harness_users").put({ _id: "ann" });
+      const [, other] = await Promise.allSettled([
+        store.collection("dynamic_agents").get("x".repeat(20_000_000)),
+        store.collection("harness_users").get("ann"),
+      ]);
+      expect(other).toEqual({ status: "fulfilled", value: { _id: "ann" } });
+    });
+
     if (topology === "standalone") {
       test("a server that has gone is reported as unavailable, for reads and batched writes", async () => {
         await mongo.members[0].stop();

@@ -8,13 +8,21 @@ import { toFilter } from "./filter.ts";
 /** Tells which collection a document has come from. */
 const SOURCE_FIELD = "_harness_source";
 
+/** A request may name an id of megabytes. That can make a command too large, and fail every read that shares it. */
+const LONGEST_SHARED_ID = 1024;
+
 export interface Source {
   collection: Collection;
   /** Others write it too, and may give a document an ObjectId. */
   shared: boolean;
 }
 
-export type ReadById = (wanted: { source: Source; id: string }) => Promise<StoredDocument | undefined>;
+interface Wanted {
+  source: Source;
+  id: string;
+}
+
+export type ReadById = (wanted: Wanted) => Promise<StoredDocument | undefined>;
 
 type Group = [source: Source, ids: Set<string>];
 
@@ -36,18 +44,22 @@ function read([first, ...others]: [Group, ...Group[]], batchSize: number): Promi
   return collection.aggregate([{ $match: filterOf(first) }, ...unions], { batchSize }).toArray();
 }
 
-export function createReadById(): ReadById {
-  return createBatcher(async (wanted) => {
-    const groups = new Map<Source, Set<string>>();
-    for (const { source, id } of wanted) groups.set(source, (groups.get(source) ?? new Set<string>()).add(id));
-    const sources = [...groups.keys()];
-    const found = new Map<string, Document>();
-    // A batch that is exactly full would leave the cursor open, at the cost of another round trip.
-    const documents = await answered(read([...groups] as [Group, ...Group[]], wanted.length + 1));
-    for (const { [SOURCE_FIELD]: at = 0, ...document } of documents) found.set(`${at} ${document._id}`, document);
-    return wanted.map(({ source, id }) => {
-      const document = found.get(`${sources.indexOf(source)} ${id}`);
-      return document && { ...document, _id: id };
-    });
+async function readAll(wanted: Wanted[]): Promise<(StoredDocument | undefined)[]> {
+  const groups = new Map<Source, Set<string>>();
+  for (const { source, id } of wanted) groups.set(source, (groups.get(source) ?? new Set<string>()).add(id));
+  const sources = [...groups.keys()];
+  const found = new Map<string, Document>();
+  // A batch that is exactly full would leave the cursor open, at the cost of another round trip.
+  const documents = await answered(read([...groups] as [Group, ...Group[]], wanted.length + 1));
+  for (const { [SOURCE_FIELD]: at = 0, ...document } of documents) found.set(`${at} ${document._id}`, document);
+  return wanted.map(({ source, id }) => {
+    const document = found.get(`${sources.indexOf(source)} ${id}`);
+    return document && { ...document, _id: id };
   });
+}
+
+export function createReadById(): ReadById {
+  const readTogether = createBatcher(readAll);
+  return (wanted) =>
+    wanted.id.length > LONGEST_SHARED_ID ? readAll([wanted]).then(([document]) => document) : readTogether(wanted);
 }
