@@ -173,6 +173,11 @@ for (const topology of ["standalone", "replica-set"] as const) {
       ]);
     });
 
+    test("an absent id finds nothing", async () => {
+      await store.collection("dynamic_agents").put({ _id: "undefined" });
+      expect(await store.collection("dynamic_agents").get(undefined)).toBeUndefined();
+    });
+
     test("an id that is too large for a command fails no other read", async () => {
       await store.collection("harness_users").put({ _id: "ann" });
       const [, other] = await Promise.allSettled([

@@ -60,6 +60,10 @@ async function readAll(wanted: Wanted[]): Promise<(StoredDocument | undefined)[]
 
 export function createReadById(): ReadById {
   const readTogether = createBatcher(readAll);
-  return (wanted) =>
-    wanted.id.length > LONGEST_SHARED_ID ? readAll([wanted]).then(([document]) => document) : readTogether(wanted);
+  return (wanted) => {
+    // An id may come from another writer's document. The driver would drop an absent one, and read the whole collection.
+    if (typeof wanted.id !== "string") return Promise.resolve(undefined);
+    if (wanted.id.length <= LONGEST_SHARED_ID) return readTogether(wanted);
+    return readAll([wanted]).then(([document]) => document);
+  };
 }
