@@ -11,10 +11,10 @@ import { DESCRIPTORS } from "../dist/harnesses/coding-harnesses.js";
 import { ADDRESS, startAlone } from "../test/coding/alone.mjs";
 import { findCodingHarnesses } from "../test/coding/install.mjs";
 import { startEngine } from "./lib/engine.mjs";
-import { eventsOf } from "./lib/load.mjs";
 import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
+import { takeTurn } from "./lib/turn.mjs";
 
 const MODEL_MS = 2000;
 /** Between turns, so that neither side is charged for what the other has left to do. */
@@ -56,12 +56,7 @@ class TimedModel extends ScriptedModel {
 
 function inEngine(engine) {
   const conversation = randomUUID();
-  async function prompt(message) {
-    const { path, body } = engine.request({ agent: "coder", conversation, message });
-    const headers = { "content-type": "application/json", ...engine.headersOf(0) };
-    const text = await (await fetch(engine.url + path, { method: "POST", headers, body: JSON.stringify(body) })).text();
-    if (!engine.isComplete(eventsOf(text))) throw new Error(`The turn failed: ${text.slice(-600)}`);
-  }
+  const prompt = (message) => takeTurn(engine, { agent: "coder", conversation, message });
   return { prompt, stop() {} };
 }
 

@@ -1,6 +1,7 @@
 // Bounds on what requests can hold of a replica, so that one caller cannot take it from the others.
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
+import { Counts } from "../common/counts.ts";
 import { EngineError } from "../common/errors.ts";
 import { jsonShapeFault } from "../common/json-shape.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -31,24 +32,16 @@ export async function drained(response: ServerResponse, settings: Settings, gone
 export function boundRequests(app: App, settings: Settings): void {
   const { HARNESS_ENGINE_MAX_REQUESTS: mostInAll, HARNESS_ENGINE_MAX_RUNS_PER_CALLER: runsEach } = settings;
   const mostEach = settings.HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER ?? Math.max(1000, 5 * runsEach);
-  const bySubject = new Map<string, number>();
-  let inAll = 0;
-
-  function count(subject: string, change: number): void {
-    inAll += change;
-    const open = (bySubject.get(subject) ?? 0) + change;
-    if (open > 0) bySubject.set(subject, open);
-    else bySubject.delete(subject);
-  }
+  const open = new Counts();
 
   app.addHook("onRequest", ({ caller }, { raw: response }, done) => {
     if (!caller || response.destroyed) return done();
-    if (inAll >= mostInAll || (bySubject.get(caller.subject) ?? 0) >= mostEach) {
+    if (open.total >= mostInAll || open.of(caller.subject) >= mostEach) {
       const message = "Too many requests and streams are open. Close some, or try again in a moment.";
       return done(new EngineError(503, message, { code: "too_many_requests", retryAfterSeconds: 5 }));
     }
-    count(caller.subject, 1);
-    response.once("close", () => count(caller.subject, -1));
+    open.add(caller.subject, 1);
+    response.once("close", () => open.add(caller.subject, -1));
     done();
   });
   app.addHook("onRoute", (route) => {

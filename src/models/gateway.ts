@@ -6,6 +6,7 @@ import { abortable } from "../common/abortable.ts";
 import { EngineError } from "../common/errors.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
+import { formsOf, removeAll } from "../common/redact.ts";
 import type { Attachment, SignedReasoning } from "../domain/messages.ts";
 import type {
   DeltaSink,
@@ -50,8 +51,8 @@ function cannotInitialize({ provider, id }: ModelChoice, cause: string): EngineE
 }
 
 function withoutSecrets(error: ProviderError, { secrets }: Provider): ProviderError {
-  let { message } = error;
-  for (const secret of secrets) if (secret) message = message.replaceAll(secret, "[redacted]");
+  const given = secrets.flatMap((secret) => secret || []);
+  const message = removeAll(error.message, formsOf(given));
   return new ProviderError(error.kind, message, error.retryAfterMs, error.status).taken(error.wasTaken);
 }
 

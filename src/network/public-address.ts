@@ -3,6 +3,7 @@ import { lookup, promises } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import { buildConnector } from "undici";
+import { bareHost } from "./proxy-routes.ts";
 
 /** Nothing was sent. */
 export class NonPublicAddressError extends Error {
@@ -19,7 +20,7 @@ function isPublicAddress(address: string): boolean {
 
 /** Goes by the spelling alone. What a name resolves to can change, so each connection has to be checked as well. */
 export function looksPublic(hostname: string): boolean {
-  const host = hostname.replace(/^\[|[\].]$/g, "");
+  const host = bareHost(hostname);
   if (isIP(host)) return isPublicAddress(host);
   return host.includes(".") && !/\.(localhost|local|internal|svc|home\.arpa)$/.test(host);
 }

@@ -1,7 +1,8 @@
 // HTTP requests to one MCP server, as both network transports make them.
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
-import { type Hold, RESERVE_NOTHING, type Reserve } from "../../common/byte-budget.ts";
+import type { Hold, Reserve } from "../../common/byte-budget.ts";
+import { collect } from "../../common/collect.ts";
 import { tooLargeFault } from "./faults.ts";
 
 export interface Endpoint {
@@ -50,16 +51,10 @@ export function isEventStream(answer: Answer): boolean {
   return /^text\/event-stream/i.test(String(answer.headers["content-type"]));
 }
 
-export async function readBody({ body }: Answer, limit: number, reserve: Reserve = RESERVE_NOTHING): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > limit) throw tooLargeFault(limit);
-    chunks.push(chunk);
-    await reserve(size);
-  }
-  return Buffer.concat(chunks);
+export async function readBody({ body }: Answer, limit: number, reserve?: Reserve): Promise<Buffer> {
+  const bytes = await collect(body, limit, reserve);
+  if (!bytes) throw tooLargeFault(limit);
+  return bytes;
 }
 
 export interface StreamEvent {

@@ -5,6 +5,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
 import type { Dispatcher } from "undici";
 import type { Hold, Reserve } from "../../../common/byte-budget.ts";
+import { collect } from "../../../common/collect.ts";
 import { reserveFor } from "../../../domain/tool.ts";
 import { type OutboundOptions, send } from "../../../network/outbound.ts";
 import { NonPublicAddressError } from "../../../network/public-address.ts";
@@ -170,16 +171,10 @@ export class Web {
   }
 
   async #read(response: Dispatcher.ResponseData, reserve: Reserve): Promise<Buffer> {
-    const declared = Number(response.headers["content-length"]) || 0;
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of uncompressed(response)) {
-      size += chunk.length;
-      if (Math.max(size, declared) > this.maxBytes)
-        throw new WebError(`The response is larger than ${this.maxBytes} bytes`);
-      chunks.push(chunk);
-      await reserve(size);
-    }
-    return Buffer.concat(chunks);
+    // A body that declares too many bytes is given up at its first piece. A 304 may declare them and have no body.
+    const limit = Number(response.headers["content-length"]) > this.maxBytes ? 0 : this.maxBytes;
+    const bytes = await collect(uncompressed(response), limit, reserve);
+    if (!bytes) throw new WebError(`The response is larger than ${this.maxBytes} bytes`);
+    return bytes;
   }
 }
