@@ -3,12 +3,13 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { EngineError, messageOf } from "../common/errors.ts";
+import { objectOf, objectsOf, stringOf } from "../common/json-values.ts";
 import type { JsonObject, Message } from "../domain/messages.ts";
 import type { ModelRequest } from "../domain/model.ts";
 import { historyOf } from "../models/relay/admission.ts";
 import type { Api, Item } from "../models/relay/api.ts";
 import { messages, responses } from "../models/relay/apis.ts";
-import { newId, objectOf, objectsOf, stringOf, textIn } from "../models/relay/json.ts";
+import { newId, textIn } from "../models/relay/json.ts";
 import { Outlet } from "../models/relay/outlet.ts";
 import { attachmentAt } from "../models/relay/plain.ts";
 import type { Manner, WireCall } from "./manners.ts";

@@ -1,11 +1,10 @@
 // When, and in what form, a provider is asked to hold a reply to a schema that the engine checks anyway.
 import { isJsonObject } from "../common/exact-json.ts";
+import { listOf, objectOf } from "../common/json-values.ts";
+import { mapValues } from "../common/map-values.ts";
 import type { JsonObject } from "../domain/messages.ts";
 import type { ModelRequest, OutputSchema } from "../domain/model.ts";
 import { claudeVersion, takesOutputBesideTools } from "./traits.ts";
-
-const mapValues = (map: JsonObject, change: (value: unknown) => unknown): JsonObject =>
-  Object.fromEntries(Object.entries(map).map(([name, value]) => [name, change(value)]));
 
 /** Claude takes only objects that forbid other properties. An answer that fits this also fits the schema as given. */
 function closed(schema: unknown): unknown {
@@ -16,8 +15,8 @@ function closed(schema: unknown): unknown {
   for (const keyword of ["properties", "$defs", "definitions"]) {
     if (isJsonObject(result[keyword])) result[keyword] = mapValues(result[keyword], closed);
   }
-  const named = isJsonObject(result.properties) ? Object.keys(result.properties) : [];
-  const required: unknown[] = Array.isArray(result.required) ? result.required : [];
+  const named = Object.keys(objectOf(result.properties));
+  const required = listOf(result.required);
   const namesAll = named.length > 0 && !result.allOf && required.every((name) => named.includes(name as string));
   if (namesAll) result.additionalProperties ??= false;
   return result;

@@ -1,15 +1,12 @@
-import { stringifyJson } from "../common/exact-json.ts";
+import { isJsonObject, stringifyJson } from "../common/exact-json.ts";
+import { listOf, objectOf, objectsOf } from "../common/json-values.ts";
+import { mapValues } from "../common/map-values.ts";
 import type { JsonObject } from "../domain/messages.ts";
 
 const SCHEMA_MAPS = ["properties", "patternProperties", "$defs", "definitions"];
 const SUBSCHEMAS = ["items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not"];
 
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-const objects = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
-const requiredOf = ({ required }: JsonObject): unknown[] => (Array.isArray(required) ? required : []);
+const requiredOf = ({ required }: JsonObject): unknown[] => listOf(required);
 
 /** Draft 04 says with a flag that a bound is exclusive. Later drafts put the bound itself there. */
 export function updateBounds(schema: JsonObject): void {
@@ -22,14 +19,14 @@ export function updateBounds(schema: JsonObject): void {
 /** Mends what schemas in the wild often have and providers refuse, which would fail the call for every tool. */
 function mend(schema: unknown): unknown {
   if (Array.isArray(schema)) return schema.map(mend);
-  if (!isObject(schema)) return schema;
+  if (!isJsonObject(schema)) return schema;
   const { $schema: _dialect, ...mended } = schema;
   for (const key in mended) if (mended[key] === null && key !== "const" && key !== "default") delete mended[key];
   updateBounds(mended);
   for (const key of SUBSCHEMAS) if (key in mended) mended[key] = mend(mended[key]);
   for (const key of SCHEMA_MAPS) {
     const map = mended[key];
-    if (isObject(map)) mended[key] = Object.fromEntries(Object.entries(map).map(([name, item]) => [name, mend(item)]));
+    if (isJsonObject(map)) mended[key] = mapValues(map, mend);
     else delete mended[key];
   }
   if (Array.isArray(mended.items)) mended.items = { anyOf: mended.items };
@@ -41,15 +38,15 @@ function mend(schema: unknown): unknown {
 /** Follows a reference into the root schema's own definitions. */
 export function dereference(schema: JsonObject, root: JsonObject): JsonObject {
   const [, section = "", name = ""] = /^#\/(\$defs|definitions)\/(.+)$/.exec(String(schema.$ref)) ?? [];
-  const target = isObject(root[section]) ? root[section][name] : undefined;
+  const target = objectOf(root[section])[name];
   const { $ref: _reference, ...siblings } = schema;
-  return isObject(target) ? { ...target, ...siblings } : schema;
+  return isJsonObject(target) ? { ...target, ...siblings } : schema;
 }
 
 /** One object with the properties of every branch, which requires only what each valid value has. */
 function flatten(root: JsonObject): JsonObject {
   const { allOf, anyOf, oneOf, not: _not, enum: _enum, required: _required, ...rest } = dereference(root, root);
-  const branches = (list: unknown): JsonObject[] => objects(list).map((branch) => dereference(branch, root));
+  const branches = (list: unknown): JsonObject[] => objectsOf(list).map((branch) => dereference(branch, root));
   const always = [dereference(root, root), ...branches(allOf)];
   const choices = [branches(anyOf), branches(oneOf)];
 

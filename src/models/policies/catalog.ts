@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { mapValues } from "../../common/map-values.ts";
 import { contextEditing } from "./context-editing.ts";
 import { modelCallLimit, toolCallLimit } from "./limits.ts";
 import type { Middleware } from "./middleware.ts";
@@ -44,6 +45,6 @@ export function middlewareCatalog(): z.output<typeof middlewareViewSchema>[] {
     allow_multiple: allowMultiple ?? false,
     default_params: params.parse({}),
     model_params: takesModel ?? false,
-    param_schema: Object.fromEntries(Object.entries(params.shape).map(([name, param]) => [name, describeParam(param)])),
+    param_schema: mapValues(params.shape, describeParam),
   }));
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { describeIssues } from "../../common/errors.ts";
 import type { Agent } from "../../domain/agent.ts";
 import { isCoding } from "../../domain/coding.ts";
 import { REPLY_TRUNCATED } from "../../domain/events.ts";
@@ -76,7 +77,7 @@ export function middlewareInForce({ features, harness }: Partial<Pick<Agent, "fe
 function configure(entries: Entries): Configured {
   const { inForce, faults } = read(entries);
   if (faults.length === 0) return inForce.map(({ kind, params }) => kind.configure(params));
-  throw new RunFailure("agent_invalid", faults.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "));
+  throw new RunFailure("agent_invalid", describeIssues(faults));
 }
 
 function middlewareOf({ features, harness }: Agent): Configured {

@@ -1,5 +1,6 @@
 // A value that fits a JSON schema, for the scripted model. A `pattern` is met only if the schema gives an example.
-import { isJsonObject } from "../../common/exact-json.ts";
+
+import { listOf, objectOf } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { dereference } from "../tool-schema.ts";
 
@@ -20,8 +21,6 @@ const FORMATS = new Map<unknown, string>([
   ["uuid", "00000000-0000-4000-8000-000000000000"],
 ]);
 
-const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const objectOf = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
 const numberOr = (value: unknown, otherwise: number): number => (typeof value === "number" ? value : otherwise);
 
 function sampleNumber(schema: JsonObject, isInteger: boolean): number {

@@ -1,6 +1,6 @@
+import { objectOf, objectsOf } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { DeltaSink } from "../../domain/model.ts";
-import { objectOf, objectsOf } from "./json.ts";
 
 /** Passes on the text or the reasoning that an event of any of the three APIs adds to a reply. */
 export function hearDelta({ type, delta, choices }: JsonObject, sink: DeltaSink): void {

@@ -1,5 +1,6 @@
 // One model call of a program's: ask, hold the calls back until each is ruled on, and ask again if none is left.
 import type { IncomingHttpHeaders } from "node:http";
+import { objectOf } from "../../common/json-values.ts";
 import type { JsonObject, ToolCall } from "../../domain/messages.ts";
 import type { DeltaSink, ModelChoice } from "../../domain/model.ts";
 import { textTokens } from "../policies/tokens.ts";
@@ -7,7 +8,6 @@ import { admit, historyOf } from "./admission.ts";
 import type { Api, RefusedCall, Reply } from "./api.ts";
 import { givenItems, type Round, refusedRound, rememberHidden } from "./hidden-calls.ts";
 import type { RelayedReply, RelayHost, Ruling } from "./host.ts";
-import { objectOf } from "./json.ts";
 import { rememberIds } from "./kept-ids.ts";
 import type { Outlet } from "./outlet.ts";
 import { fromRecord, inputOf, toRecord } from "./recorded.ts";

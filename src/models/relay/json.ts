@@ -1,14 +1,11 @@
 // Reading and writing the loose JSON that the APIs have in common.
 import { randomBytes } from "node:crypto";
 import { isJsonObject, stringifyJson } from "../../common/exact-json.ts";
+import { objectsOf, stringOf } from "../../common/json-values.ts";
 import type { JsonObject, ToolDescriptor } from "../../domain/messages.ts";
 import type { Item } from "./api.ts";
 
 const TEXT_PARTS: unknown[] = ["text", "input_text", "output_text"];
-
-export const objectOf = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
-export const objectsOf = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isJsonObject) : []);
-export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
 
 export const newId = (prefix: string): string => prefix + randomBytes(12).toString("hex");
 export const unixTime = (): number => Math.floor(Date.now() / 1000);

@@ -1,7 +1,8 @@
 // Tools that a provider runs itself pass no gate, and reach the network from outside the sandbox.
+
+import { objectOf, objectsOf } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { RelayHost } from "./host.ts";
-import { objectOf, objectsOf } from "./json.ts";
 
 /** `web_search` for `web_search_20250305` and `web_search_preview_2025_03_11`. */
 export const withoutVersion = (type: string): string => type.replace(/(_preview)?(_\d{8}|_\d{4}_\d\d_\d\d)?$/, "");

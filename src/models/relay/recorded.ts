@@ -1,12 +1,13 @@
 // A reply as it is recorded, and back. The items keep their shape, with the text and the calls cut out. They come back
 // exactly, since a program quotes them in its next request, by which a replay finds the next reply.
 import { stringifyJson } from "../../common/exact-json.ts";
+import { objectOf } from "../../common/json-values.ts";
 import type { JsonObject, ToolCall } from "../../domain/messages.ts";
 import type { ModelChoice } from "../../domain/model.ts";
 import { parseArguments } from "../reply-builder.ts";
 import type { Api, Item, Reply, WrittenCall } from "./api.ts";
 import type { RelayedReply } from "./host.ts";
-import { mapTexts, objectOf } from "./json.ts";
+import { mapTexts } from "./json.ts";
 
 type Rest = [envelope: JsonObject, ...items: Item[]];
 

@@ -1,11 +1,11 @@
 // What programs ask of a provider besides replies.
 import { stringifyJson } from "../../common/exact-json.ts";
+import { objectOf } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { admit } from "./admission.ts";
 import { PassedError } from "./failures.ts";
 import { estimateTokens, type ProgramCall } from "./gate.ts";
 import type { RelayedReply, RelayHost } from "./host.ts";
-import { objectOf } from "./json.ts";
 import { fetchJson, type Route } from "./upstream.ts";
 
 /** A batch of embeddings can have many megabytes. A replay fetches a larger answer again. */

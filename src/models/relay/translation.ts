@@ -1,12 +1,13 @@
 // Serves a plain request on a provider that does not speak its format, through the engine's own gateway.
 import { ZodError, type z } from "zod";
 import { stringifyJson } from "../../common/exact-json.ts";
+import { objectOf } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelGateway } from "../../domain/model.ts";
 import type { PlainRequest, Reply } from "./api.ts";
 import { Unserved } from "./failures.ts";
 import type { ProgramCall } from "./gate.ts";
-import { mapTexts, objectOf } from "./json.ts";
+import { mapTexts } from "./json.ts";
 
 const API_NAMES = { chat: "chat completions", responses: "the Responses API", messages: "Anthropic's Messages API" };
 

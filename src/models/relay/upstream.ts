@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { parseJson, stringifyJson } from "../../common/exact-json.ts";
+import { objectOf, objectsOf } from "../../common/json-values.ts";
 import { createSecretRemover } from "../../common/redact.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { connectionFailure, MAX_EVENT_CHARACTERS } from "../event-stream.ts";
@@ -12,7 +13,6 @@ import { ProviderError } from "../provider-error.ts";
 import { type ErrorEvent, refusal, streamedError } from "../refusals.ts";
 import type { Api, Reply } from "./api.ts";
 import { PassedError } from "./failures.ts";
-import { objectOf, objectsOf } from "./json.ts";
 import type { Outlet } from "./outlet.ts";
 
 /** Only these pass. Others could choose another account, or tell a proxy to send the key elsewhere. */

@@ -3,11 +3,11 @@
 import { type JSONRPCMessage, PROTOCOL_VERSION_META_KEY } from "@modelcontextprotocol/client";
 import { isJsonObject } from "../../common/exact-json.ts";
 import type { JsonObject } from "../../domain/messages.ts";
+import { HEADER_NAME } from "./server.ts";
 
 const ANNOTATION = "x-mcp-header";
 /** Of those that a server is registered with, and again of those that one tool asks for. */
 export const MAX_HEADERS = 100;
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_TYPES: unknown[] = ["string", "integer", "boolean"];
 /** Keywords whose values are data, in which the annotation's name means nothing. */
 const DATA_KEYWORDS = ["const", "default", "enum", "examples"];

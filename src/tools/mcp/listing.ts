@@ -1,9 +1,10 @@
 // Asks a server for its tools. A tool that cannot be offered to a model is left out, and the rest still work.
 import type { Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { messageOf } from "../../common/errors.ts";
+import { describeIssues, messageOf } from "../../common/errors.ts";
 import { isJsonObject, stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
+import { mapValues } from "../../common/map-values.ts";
 import type { ToolDescriptor } from "../../domain/messages.ts";
 import { ServerFault } from "./faults.ts";
 import { type MirroredArguments, mirroredArguments } from "./headers.ts";
@@ -62,7 +63,7 @@ export function withTexts(value: unknown, change: (text: string) => string): unk
   if (typeof value === "string") return change(value);
   if (Array.isArray(value)) return value.map((item) => withTexts(item, change));
   if (!isJsonObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, withTexts(part, change)]));
+  return mapValues(value, (part) => withTexts(part, change));
 }
 
 /** `redact` is applied to every text in the list, since a server may describe its tools with the key that it was given. */
@@ -98,7 +99,7 @@ export async function fetchTools(
 function toTool(raw: RawTool, mirrorsArguments: boolean): ListedTool {
   if (JSON.stringify(raw).length > MAX_TOOL_CHARACTERS) throw new Error("its definition is larger than 256 KiB");
   const { data, error } = toolSchema.safeParse(raw);
-  if (error) throw new Error(error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; "));
+  if (error) throw new Error(describeIssues(error.issues));
   return {
     name: data.name,
     description: data.description ?? "",

@@ -1,6 +1,7 @@
 // The rules for saving an MCP server: what only an admin may do, and what is never read back.
 import { isDeepStrictEqual } from "node:util";
 import { EngineError } from "../../common/errors.ts";
+import { mapValues } from "../../common/map-values.ts";
 import { isSecretAlone } from "../../domain/secrets.ts";
 import { looksPublic } from "../../network/public-address.ts";
 import type { McpPlatform } from "./platform.ts";
@@ -13,16 +14,12 @@ const HIDDEN = "********";
 type SourcesOf = McpPlatform["credentialSourcesOf"];
 type Values = Readonly<Record<string, string>>;
 
-function mapValues(values: Values | null | undefined, change: (value: string, name: string) => string): Values {
-  return Object.fromEntries(Object.entries(values ?? {}).map(([name, value]) => [name, change(value, name)]));
-}
-
 /** A stored server as clients may see it. */
 export function withoutSecrets<Server extends { headers?: Values | null; env?: Values | null }>(
   server: Server,
 ): Server {
   const hide = (value: string): string => (isSecretAlone(String(value)) ? value : HIDDEN);
-  return { ...server, headers: mapValues(server.headers, hide), env: mapValues(server.env, hide) };
+  return { ...server, headers: mapValues(server.headers ?? {}, hide), env: mapValues(server.env ?? {}, hide) };
 }
 
 /** Binding decides who may send a secret. Other values could be an admin's credential, or one of the engine's variables. */

@@ -7,6 +7,7 @@ import { isSecretAlone } from "../../domain/secrets.ts";
 import { hasVariables } from "./variables.ts";
 
 export const SERVERS_COLLECTION = "mcp_servers";
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
 const credentialSourceSchema = z.object({
   kind: z.enum(["secret_ref", "provider_connection", "caller_token"]),
@@ -20,10 +21,7 @@ const credentialSourceSchema = z.object({
 });
 
 const headersSchema = z.record(
-  z
-    .string()
-    .trim()
-    .regex(/^[\w!#$%&'*+.^`|~-]+$/, "Expected a header name"),
+  z.string().trim().regex(HEADER_NAME, "Expected a header name"),
   z
     .string()
     .trim()

@@ -6,6 +6,7 @@ import { holderOf } from "../../access/secrets/places.ts";
 import type { Vault } from "../../access/secrets/vault.ts";
 import { abortable } from "../../common/abortable.ts";
 import type { ByteBudget } from "../../common/byte-budget.ts";
+import { describeIssues } from "../../common/errors.ts";
 import type { Log } from "../../common/log.ts";
 import type { Agent } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -73,10 +74,9 @@ function absence(id: string, state: string): ServerFault {
 function readServer(document: StoredDocument): (BoundServer & { origin: Origin }) | ServerFault {
   if (isDisabled(document)) return absence(document._id, "is disabled");
   const { data, error } = parseStoredServer(document);
-  const faults = error?.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
   return data
     ? { ...data, origin: originOf(document), holder: holderOf("mcp_server", document) }
-    : new ServerFault(`The stored server is invalid. ${faults}`);
+    : new ServerFault(`The stored server is invalid. ${describeIssues(error.issues)}`);
 }
 
 function warningOf(id: string, { traits }: ServerFault): string {

@@ -1,5 +1,6 @@
 // Rewrites a schema of any draft, or of OpenAPI, so that Ajv never refuses a value that its author would accept.
 import { isJsonObject, stringifyJson } from "../../common/exact-json.ts";
+import { mapValues } from "../../common/map-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { updateBounds } from "../../models/tool-schema.ts";
 import { regExpOf } from "./patterns.ts";
@@ -97,7 +98,7 @@ class Rewriter {
     for (const keyword of SCHEMA_MAPS) {
       const map = schema[keyword];
       if (!isJsonObject(map)) continue;
-      schema[keyword] = Object.fromEntries(Object.entries(map).map(([name, part]) => [name, this.rewrite(part)]));
+      schema[keyword] = mapValues(map, (part) => this.rewrite(part));
     }
     const loosened = SUBSCHEMAS.filter((keyword) => {
       const before = this.unchecked;

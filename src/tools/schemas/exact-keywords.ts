@@ -2,6 +2,7 @@
 // and two neighbouring 64-bit ids are equal.
 import type { Ajv, FuncKeywordDefinition } from "ajv";
 import { decimalParts, ExactNumber, isJsonObject, stringifyJson } from "../../common/exact-json.ts";
+import { mapValues } from "../../common/map-values.ts";
 
 type JsonNumber = number | ExactNumber;
 
@@ -45,9 +46,7 @@ const originals = new WeakMap<object, Record<string | number, unknown>>();
 export function standIn(value: unknown): unknown {
   if (value instanceof ExactNumber) return isMultiple(value, 1) ? 0 : 0.5;
   if (typeof value !== "object" || value === null) return value;
-  const copy = Array.isArray(value)
-    ? value.map(standIn)
-    : Object.fromEntries(Object.entries(value).map(([key, part]) => [key, standIn(part)]));
+  const copy = Array.isArray(value) ? value.map(standIn) : mapValues(value as Record<string, unknown>, standIn);
   originals.set(copy, value as Record<string, unknown>);
   return copy;
 }

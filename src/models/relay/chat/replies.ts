@@ -1,10 +1,11 @@
 // A reply's items are its message, less the calls, and then each call. Other choices stay in the envelope.
 import { stringifyJson } from "../../../common/exact-json.ts";
+import { objectOf, objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { JsonObject } from "../../../domain/messages.ts";
 import { type ChatUsage, readChatUsage, writeChatUsage } from "../../formats/chat-completions.ts";
 import { ProviderError } from "../../provider-error.ts";
 import type { Item, Replies } from "../api.ts";
-import { newId, objectOf, objectsOf, stringOf, textIn } from "../json.ts";
+import { newId, textIn } from "../json.ts";
 
 export const BETWEEN_REPLIES = "\n\n";
 

@@ -1,6 +1,7 @@
+import { objectOf, objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { Item, Requests } from "../api.ts";
 import { Unserved } from "../failures.ts";
-import { descriptor, FREE_TEXT, objectOf, objectsOf, resultText, stringOf, trailing } from "../json.ts";
+import { descriptor, FREE_TEXT, resultText, trailing } from "../json.ts";
 import { keepTools } from "../provider-tools.ts";
 import { itemsOf, messageOf } from "./replies.ts";
 

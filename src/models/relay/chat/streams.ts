@@ -1,8 +1,9 @@
 import { isJsonObject, stringifyJson } from "../../../common/exact-json.ts";
+import { objectOf, objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { JsonObject } from "../../../domain/messages.ts";
 import { beginsAnother } from "../../formats/chat-completions.ts";
 import type { Assembler, Flow, Streams, StreamWriter } from "../api.ts";
-import { dataFrame, objectOf, objectsOf, stringOf } from "../json.ts";
+import { dataFrame } from "../json.ts";
 import { BETWEEN_REPLIES, replies, withoutCalls } from "./replies.ts";
 
 /** Fields that a server may repeat in every delta. Other strings arrive in pieces. */

@@ -1,9 +1,10 @@
 // A reply's items are its content blocks.
+
+import { objectOf, objectsOf, stringOf } from "../../../common/json-values.ts";
 import { type Counts, readMessagesUsage } from "../../formats/anthropic-messages.ts";
 import { ProviderError } from "../../provider-error.ts";
 import { parseArguments } from "../../reply-builder.ts";
 import type { Item, Replies } from "../api.ts";
-import { objectOf, objectsOf, stringOf } from "../json.ts";
 
 /** Arguments that were cut off stay in `partial_json`, so that a stream can pass them on as they came. */
 export function withArguments(block: Item, json: string): Item {

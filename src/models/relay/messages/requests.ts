@@ -1,5 +1,6 @@
+import { objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { Item, Requests } from "../api.ts";
-import { descriptor, objectsOf, resultText, stringOf, trailing } from "../json.ts";
+import { descriptor, resultText, trailing } from "../json.ts";
 import { keepTools, withoutVersion } from "../provider-tools.ts";
 import { asBlock } from "./replies.ts";
 

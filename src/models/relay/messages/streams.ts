@@ -1,7 +1,8 @@
 import { stringifyJson } from "../../../common/exact-json.ts";
+import { objectOf, objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { JsonObject } from "../../../domain/messages.ts";
 import type { Assembler, Flow, Item, Streams, StreamWriter } from "../api.ts";
-import { namedFrame, objectOf, objectsOf, stringOf } from "../json.ts";
+import { namedFrame } from "../json.ts";
 import { asBlock, withArguments } from "./replies.ts";
 
 interface OpenBlock {

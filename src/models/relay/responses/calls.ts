@@ -1,7 +1,8 @@
 // The kinds of call that a program runs itself, and how a refusal of each is told to the model.
+
+import { objectOf, stringOf } from "../../../common/json-values.ts";
 import type { JsonObject } from "../../../domain/messages.ts";
 import type { Item, RefusedCall, WrittenCall } from "../api.ts";
-import { objectOf, stringOf } from "../json.ts";
 
 interface CallKind {
   /** The field that holds the arguments. */

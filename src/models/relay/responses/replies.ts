@@ -1,9 +1,10 @@
 // A reply's items are its output items.
+
+import { objectOf, objectsOf } from "../../../common/json-values.ts";
 import type { Usage } from "../../../domain/model.ts";
 import { type ResponsesUsage, readResponsesUsage } from "../../formats/openai-responses.ts";
 import { ProviderError } from "../../provider-error.ts";
 import type { Replies } from "../api.ts";
-import { objectOf, objectsOf } from "../json.ts";
 import { readCall, writeCall } from "./calls.ts";
 
 /** A response repeats these from its request, so they are not recorded. Each has its default here. */

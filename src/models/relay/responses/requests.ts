@@ -1,7 +1,8 @@
+import { objectsOf, stringOf } from "../../../common/json-values.ts";
 import type { JsonObject, ToolDescriptor } from "../../../domain/messages.ts";
 import type { Item, Requests } from "../api.ts";
 import { Unserved } from "../failures.ts";
-import { descriptor, FREE_TEXT, objectsOf, resultText, stringOf, trailing } from "../json.ts";
+import { descriptor, FREE_TEXT, resultText, trailing } from "../json.ts";
 import { isReference } from "../kept-ids.ts";
 import { keepTools } from "../provider-tools.ts";
 import { isHosted, resultsOf } from "./calls.ts";

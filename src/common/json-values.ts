@@ -1,0 +1,7 @@
+// Reads JSON that no schema has checked. A value of the wrong type counts as empty.
+import { isJsonObject } from "./exact-json.ts";
+
+export const objectOf = (value: unknown): Record<string, unknown> => (isJsonObject(value) ? value : {});
+export const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+export const objectsOf = (value: unknown): Record<string, unknown>[] => listOf(value).filter(isJsonObject);
+export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
