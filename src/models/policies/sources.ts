@@ -1,17 +1,15 @@
+// Turns an agent's `features.middleware` into policies, and finds the faults in it.
 import { z } from "zod";
 import { describeIssues } from "../../common/errors.ts";
 import type { Agent } from "../../domain/agent.ts";
 import { isCoding } from "../../domain/coding.ts";
-import { REPLY_TRUNCATED } from "../../domain/events.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { ModelGateway } from "../../domain/model.ts";
 import { type Policy, type PolicySource, RunFailure } from "../../domain/policy.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { blockedMessages } from "./blocked-messages.ts";
 import { MIDDLEWARE } from "./catalog.ts";
 import type { Middleware, PolicyContext } from "./middleware.ts";
 import { MAX_SPELLCHECKED, misspellings } from "./misspelt.ts";
-import { summarization } from "./summarization.ts";
 
 type Entries = NonNullable<Agent["features"]>["middleware"];
 type Configured = ((context: PolicyContext) => Policy)[];
@@ -98,26 +96,4 @@ export function middlewareSource(models: ModelGateway, settings: Settings): Poli
       : [];
     return [...policiesOf(scope.agent), ...added];
   };
-}
-
-/**
- * What every agent has, whatever it lists. This goes innermost, where the model that will answer is known. Policies
- * outside it may change messages, but not their number or order: the summary counts on both.
- */
-export function contextWindowSource(models: ModelGateway, settings: Settings): PolicySource {
-  return (scope) => [
-    {
-      async model(request, sink, next) {
-        const reply = await next(request, sink);
-        if (reply.truncated)
-          scope.warn(
-            "The provider ended the model's reply early, at its output limit or by a content filter.",
-            REPLY_TRUNCATED,
-          );
-        return reply;
-      },
-    },
-    blockedMessages(scope),
-    summarization({ scope, models, settings }),
-  ];
 }

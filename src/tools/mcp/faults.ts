@@ -71,6 +71,14 @@ export function refusalFault({ statusCode, headers }: Dispatcher.ResponseData, t
   return statusFault(statusCode, { challenge: { metadataUrl: resourceMetadataUrl?.href, scope, needsMoreScope } });
 }
 
+export const NEEDS_BEARER =
+  "It acts with your sign-in token, which an API key, a console session or a trigger does not have";
+
+/** The engine did not call the server. The user is told `why`. */
+export function unsent({ _id }: { _id: string }, why: string): ServerFault {
+  return new ServerFault(why, { undelivered: true, advice: `MCP server '${_id}' was not called. ${why}.` });
+}
+
 export function droppedFault(): ServerFault {
   return new ServerFault("The connection closed before the server answered", { transient: true });
 }

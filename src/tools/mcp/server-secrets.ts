@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Lender, Loan } from "../../access/secrets/lender.ts";
 import type { Holder } from "../../access/secrets/places.ts";
 import type { McpEnvironment } from "../../settings/mcp.ts";
-import { ServerFault } from "./faults.ts";
+import { unsent } from "./faults.ts";
 import { outletsOf } from "./outlets.ts";
 import type { McpServer } from "./server.ts";
 import { fillVariables, type SecretFiller } from "./variables.ts";
@@ -12,13 +12,6 @@ export interface ServerSecrets extends Pick<Loan, "redact"> {
   fill: SecretFiller;
   /** Asks the store whether they would still be sent, with the same values. */
   areCurrent(): Promise<boolean>;
-}
-
-export const NEEDS_BEARER =
-  "It acts with your sign-in token, which an API key, a console session or a trigger does not have";
-
-export function unsent({ _id }: McpServer, why: string): ServerFault {
-  return new ServerFault(why, { undelivered: true, advice: `MCP server '${_id}' was not called. ${why}.` });
 }
 
 /** Undefined for a server that names none. Rejects with a `ServerFault` if one cannot be had. */

@@ -14,7 +14,7 @@ import { authoritiesOf } from "../../network/authorities.ts";
 import { createDispatcher } from "../../network/outbound.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type Credentials, resolveCredentials } from "./credentials.ts";
-import { ServerFault, toFault } from "./faults.ts";
+import { NEEDS_BEARER, ServerFault, toFault, unsent } from "./faults.ts";
 import { HttpTransport } from "./http-transport.ts";
 import type { Acting, Bearers } from "./oauth/bearers.ts";
 import type { Tokens } from "./oauth/grants.ts";
@@ -22,7 +22,7 @@ import type { Resource } from "./oauth/issuers.ts";
 import { mayCarrySecrets, NEEDS_HTTPS } from "./outlets.ts";
 import type { McpPlatform, PersonalCredentials } from "./platform.ts";
 import { isHttpUrl, type McpServer } from "./server.ts";
-import { borrowSecrets, NEEDS_BEARER, type ServerSecrets, unsent } from "./server-secrets.ts";
+import { borrowSecrets, type ServerSecrets } from "./server-secrets.ts";
 import { SseTransport } from "./sse-transport.ts";
 import { StdioTransport } from "./stdio-transport.ts";
 

@@ -9,10 +9,9 @@ import type { Caller } from "../../../domain/caller.ts";
 import { clientCredentialsToken } from "../../../network/client-credentials.ts";
 import { send } from "../../../network/outbound.ts";
 import { allowedVariable } from "../../../tools/mcp/credentials.ts";
-import { ServerFault } from "../../../tools/mcp/faults.ts";
+import { NEEDS_BEARER, ServerFault, unsent } from "../../../tools/mcp/faults.ts";
 import type { PersonalCredentials } from "../../../tools/mcp/platform.ts";
 import type { CredentialSource, McpServer } from "../../../tools/mcp/server.ts";
-import { NEEDS_BEARER, unsent } from "../../../tools/mcp/server-secrets.ts";
 import type { CaipeSettings } from "../settings.ts";
 import { credentialSourcesOf } from "./default-sources.ts";
 

@@ -7,9 +7,8 @@ import type { Agent } from "../../../domain/agent.ts";
 import type { Caller } from "../../../domain/caller.ts";
 import { incarnationOf, isSuccessor, type Origin } from "../../../domain/incarnation.ts";
 import type { Challenge, Named } from "../../../domain/input-request.ts";
-import { ServerFault } from "../faults.ts";
-import { unsent } from "../server-secrets.ts";
-import { authentication, type Clients } from "./clients.ts";
+import { ServerFault, unsent } from "../faults.ts";
+import { authentication, type Clients, type OAuthClient } from "./clients.ts";
 import { endpointKey, type Grant, type Grants, isDue, type Tokens, tokensOf } from "./grants.ts";
 import { type Issuer, type Issuers, issuerFault, type Resource } from "./issuers.ts";
 
@@ -111,7 +110,7 @@ export class Bearers {
     return this.#ownTokens.get(key);
   }
 
-  #grantOwn(resource: Resource, issuer: Issuer, client: Parameters<typeof authentication>[0]): Promise<Tokens> {
+  #grantOwn(resource: Resource, issuer: Issuer, client: OAuthClient): Promise<Tokens> {
     const { metadata, audience, scope } = issuer;
     const provider: Partial<OAuthClientProvider> = {
       clientMetadata: { redirect_uris: [] },

@@ -9,8 +9,8 @@ import {
 import type { Lender } from "../../../access/secrets/lender.ts";
 import type { SealedValues } from "../../../access/secrets/sealed-values.ts";
 import { digest } from "../../../common/hash.ts";
+import { unsent } from "../faults.ts";
 import { clientSecretOutlets } from "../outlets.ts";
-import { unsent } from "../server-secrets.ts";
 import { type Issuer, type Issuers, isSameIssuer, type Resource } from "./issuers.ts";
 
 const DOUBTFUL_AFTER_MILLISECONDS = 3_600_000;

@@ -9,7 +9,7 @@ import {
 import { SealedValues } from "../../../access/secrets/sealed-values.ts";
 import type { Vault } from "../../../access/secrets/vault.ts";
 import type { ConnectionRequest } from "../../../domain/input-request.ts";
-import { unsent } from "../server-secrets.ts";
+import { unsent } from "../faults.ts";
 import { authentication, type Clients } from "./clients.ts";
 import { endpointKey, type Grant, type Grants, isFor, keyOf, tokensOf } from "./grants.ts";
 import { type Issuers, issuerFault, type Resource } from "./issuers.ts";

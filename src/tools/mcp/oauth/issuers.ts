@@ -16,9 +16,8 @@ import { createDispatcher, send } from "../../../network/outbound.ts";
 import { looksPublic, NonPublicAddressError } from "../../../network/public-address.ts";
 import type { NetworkSettings } from "../../../settings/network.ts";
 import { readBody } from "../endpoint.ts";
-import { ServerFault, toFault } from "../faults.ts";
+import { ServerFault, toFault, unsent } from "../faults.ts";
 import { mayCarrySecrets } from "../outlets.ts";
-import { unsent } from "../server-secrets.ts";
 import type { BoundServer } from "../target.ts";
 
 export const REQUEST_MILLISECONDS = 10_000;
