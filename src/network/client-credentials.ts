@@ -1,6 +1,7 @@
 // How the engine proves itself to a token endpoint, and gets a token in its own name.
 import type { Dispatcher } from "undici";
 import { z } from "zod";
+import { clientCredentials } from "./basic-auth.ts";
 import { fetchThrough } from "./outbound.ts";
 
 const EXPIRY_MARGIN_SECONDS = 30;
@@ -39,8 +40,7 @@ export function tokenRequests(
     if (!withForm) {
       // Okta refuses a client that is named in both places.
       for (const name of Object.keys(client)) body.delete(name);
-      // This leaves `-`, `.` and `_` alone, so it also suits issuers that do not decode, such as Google.
-      headers.authorization = `Basic ${btoa([client.client_id, client.client_secret].map(encodeURIComponent).join(":"))}`;
+      headers.authorization = `Basic ${clientCredentials(client.client_id, client.client_secret)}`;
     }
     return fetchThrough(dispatcher)(url, { method: "POST", headers, body, signal, redirect: "manual" });
   }

@@ -1,9 +1,9 @@
 // Connections to one origin through an HTTP proxy. undici's ProxyAgent cannot be told which address to tunnel to,
 // and its plain forwarding drops time-outs.
 import { isIP, isIPv6, type Socket } from "node:net";
-import { unescape as percentDecode } from "node:querystring";
 import { type buildConnector, Client, type Dispatcher, Pool } from "undici";
 import { messageOf } from "../common/errors.ts";
+import { urlCredentials } from "./basic-auth.ts";
 import { bareHost, portOf } from "./proxy-routes.ts";
 
 /** The proxy did not pass the call on, so nothing was sent. The message has none of its credentials. */
@@ -20,10 +20,9 @@ export interface Proxy {
   timeout: number;
 }
 
-export function login({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  const credentials = Buffer.from(percentDecode(`${username}:${password}`));
-  return { "proxy-authorization": `Basic ${credentials.toString("base64")}` };
+export function login(url: URL): Record<string, string> {
+  const credentials = urlCredentials(url);
+  return credentials ? { "proxy-authorization": `Basic ${credentials}` } : {};
 }
 
 /** undici would take the name for TLS from the `Host` header, which is the target's. */

@@ -210,3 +210,12 @@ test("a private certificate authority is trusted only if the settings say so", a
   expect(await faults({ REQUESTS_CA_BUNDLE: file })).toEqual([]);
   expect(await faults({ SSL_VERIFY: "False" })).toEqual([]);
 });
+
+test.each([
+  ["ann:dummy%40password", "ann:dummy@password"],
+  [":dummy-token", ":dummy-token"],
+])("the login %s in an endpoint is sent as Basic credentials", async (written, meant) => {
+  const mcp = await serve();
+  const { load } = await setUp({ a: mcp.url.replace("//", `//${written}@`) });
+  expect((await headersSent(mcp, await load(), "a_echo")).authorization).toBe(`Basic ${btoa(meant)}`);
+});

@@ -1,6 +1,5 @@
 // Decides where a server is reached for a caller, and what it is told about them.
 
-import { unescape as percentDecode } from "node:querystring";
 import type { Transport } from "@modelcontextprotocol/client";
 import type { Dispatcher } from "undici";
 import type { Lender } from "../../access/secrets/lender.ts";
@@ -11,6 +10,7 @@ import type { Log } from "../../common/log.ts";
 import { createSecretRemover } from "../../common/redact.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { authoritiesOf } from "../../network/authorities.ts";
+import { urlCredentials } from "../../network/basic-auth.ts";
 import { createDispatcher } from "../../network/outbound.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type Credentials, resolveCredentials } from "./credentials.ts";
@@ -191,12 +191,12 @@ export class TargetResolver {
     if (lent && url.origin !== stored.origin)
       throw unsent(server, "Its secrets are bound to its own endpoint, not to a gateway");
     const { headers, secrets } = credentials;
+    const login = urlCredentials(url);
     if (gateway && caller.token) {
       headers.authorization ??= `Bearer ${caller.token}`;
       secrets.push(caller.token);
       credentials.usesCallerToken = true;
-    } else if (url.username) {
-      const login = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
+    } else if (login) {
       headers.authorization ??= `Basic ${login}`;
       secrets.push(login);
     }

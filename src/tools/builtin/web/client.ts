@@ -1,5 +1,4 @@
 // Requests that a model directs. Each hop is checked by its name, and then by the address that is connected to.
-import querystring from "node:querystring";
 import { pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
@@ -7,6 +6,7 @@ import type { Dispatcher } from "undici";
 import type { Hold, Reserve } from "../../../common/byte-budget.ts";
 import { collect } from "../../../common/collect.ts";
 import { reserveFor } from "../../../domain/tool.ts";
+import { urlCredentials } from "../../../network/basic-auth.ts";
 import { type OutboundOptions, send } from "../../../network/outbound.ts";
 import { NonPublicAddressError } from "../../../network/public-address.ts";
 import { isDomainAllowed } from "./domains.ts";
@@ -75,11 +75,6 @@ function redirected(sent: WebRequest, status: number, leavesOrigin: boolean): We
   return { ...sent, headers: Object.fromEntries(headers), ...(becomesGet && { method: "GET", body: undefined }) };
 }
 
-function basicAuthorization({ username, password }: URL): string | undefined {
-  if (!username && !password) return undefined;
-  return `Basic ${Buffer.from(querystring.unescape(`${username}:${password}`)).toString("base64")}`;
-}
-
 /** Compression is never asked for, but some servers keep their files that way. */
 function uncompressed({ headers, body }: Dispatcher.ResponseData): Readable {
   const encoding = String(headers["content-encoding"]).toLowerCase();
@@ -128,10 +123,11 @@ export class Web {
     const maxRedirects = Math.min(first.maxRedirects ?? MAX_REDIRECTS, MAX_REDIRECTS);
     for (let hop = first, redirects = 0; redirects <= maxRedirects; redirects++) {
       const { method, body } = hop;
+      const login = urlCredentials(url);
       const headers = {
         accept: "*/*",
         "user-agent": "harness-engine",
-        authorization: basicAuthorization(url),
+        authorization: login && `Basic ${login}`,
         ...hop.headers,
       };
       const response = await send(dispatcher, url, {

@@ -9,6 +9,7 @@ import {
 import type { Lender } from "../../../access/secrets/lender.ts";
 import type { SealedValues } from "../../../access/secrets/sealed-values.ts";
 import { digest } from "../../../common/hash.ts";
+import { clientCredentials } from "../../../network/basic-auth.ts";
 import { unsent } from "../faults.ts";
 import { clientSecretOutlets } from "../outlets.ts";
 import { type Issuer, type Issuers, isSameIssuer, type Resource } from "./issuers.ts";
@@ -28,7 +29,7 @@ export function authentication(client: OAuthClient, { metadata }: Issuer): AddCl
   const method = selectClientAuthMethod(client, metadata.token_endpoint_auth_methods_supported ?? []);
   return (headers, form) => {
     if (method === "client_secret_basic") {
-      headers.set("authorization", `Basic ${btoa([client_id, client_secret].map(encodeURIComponent).join(":"))}`);
+      headers.set("authorization", `Basic ${clientCredentials(client_id, client_secret)}`);
       return;
     }
     form.set("client_id", client_id);
