@@ -4,12 +4,11 @@ import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { join as commandOf } from "shlex";
 import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
 import { startEngine } from "./lib/engine.mjs";
-import { cpuOf } from "./lib/processes.mjs";
+import { cpuOf, quiet } from "./lib/processes.mjs";
 import { startProgramWorld } from "./lib/program-world.mjs";
 import { DOCS, MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
@@ -92,11 +91,6 @@ const hosted = (job, conversation) =>
     return takeTurn(engine, { agent: agent._id, conversation, message }, headers);
   });
 
-/** Waits for the next spare worker to have started. */
-async function quiet() {
-  for (let before; before !== cpuOf(engine.pids); await sleep(300)) before = cpuOf(engine.pids);
-}
-
 async function turns() {
   const job = { wire: "model", calls: 10, stream: true, filler: prose(2000) };
   await hosted(job, randomUUID());
@@ -104,9 +98,9 @@ async function turns() {
   const taken = [];
   while (taken.length < CONVERSATIONS) {
     const conversation = randomUUID();
-    await quiet();
+    await quiet(engine.pids);
     const first = await hosted(job, conversation);
-    await quiet();
+    await quiet(engine.pids);
     taken.push({ first, direct: await directly(job), later: await hosted(job, conversation) });
   }
   world.delay = 0;
@@ -136,7 +130,7 @@ async function calls() {
   for (const [name, fields] of Object.entries(jobs).filter(([name]) => name.includes(onlyRows))) {
     const [job, conversation] = [{ ...fields, calls: CALLS }, randomUUID()];
     await hosted(job, conversation);
-    await quiet();
+    await quiet(engine.pids);
     const rounds = [];
     while (rounds.length < ROUNDS) {
       const direct = (await directly(job)).time;

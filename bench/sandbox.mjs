@@ -1,11 +1,10 @@
 // What a worker adds to a turn. Two engines, one with HARNESS_ENGINE_SANDBOX=process, take the same turns in alternation.
 // Usage: npm run bench -- sandbox [HARNESS]
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
 import { startEngine } from "./lib/engine.mjs";
 import { runTurns } from "./lib/load.mjs";
-import { cpuOf } from "./lib/processes.mjs";
+import { quiet } from "./lib/processes.mjs";
 import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median, quantile } from "./lib/statistics.mjs";
 import { startSurroundings } from "./lib/surroundings.mjs";
@@ -21,12 +20,6 @@ if (only && !HARNESSES.includes(only)) throw new Error(`'${only}' is not one of 
 // Without it the engine would start plain child processes, and the page would still say bubblewrap.
 if (!findBubblewrap()) throw new Error("This benchmark needs bubblewrap");
 const surroundings = await startSurroundings();
-
-/** Waits for the next spare worker to have loaded its SDK, and for whatever else the last turn has left to do. */
-async function quiet(engines) {
-  const pids = engines.flatMap((engine) => engine.pids);
-  for (let before; before !== cpuOf(pids); await sleep(300)) before = cpuOf(pids);
-}
 
 /** The same turns on both engines: by phase, pairs of what one cost in process and in a worker. */
 async function measure(engines) {
@@ -50,7 +43,7 @@ async function measure(engines) {
     const conversation = randomUUID();
     await pairs(conversation, 1);
     // Taking a spare starts the next, which must not slow the turns that are measured.
-    await quiet(engines);
+    await quiet(engines.flatMap(({ pids }) => pids));
     // Ten turns and the first are an odd number, so the other engine begins the next conversation.
     early.push(...(await pairs(conversation, 10)));
   }

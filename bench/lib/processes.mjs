@@ -28,6 +28,15 @@ export function cpuOf(pids) {
   return ticks.reduce((sum, count) => sum + count, 0) * MILLISECONDS_PER_TICK;
 }
 
+/**
+ * Waits until these processes have finished what a turn left them to do, such as starting the next spare worker. An
+ * idle engine still polls its store, so a few ticks of CPU count as quiet.
+ * @type {(pids: number[]) => Promise<void>}
+ */
+export async function quiet(pids) {
+  for (let before = -Infinity; cpuOf(pids) - before > 3 * MILLISECONDS_PER_TICK; await sleep(300)) before = cpuOf(pids);
+}
+
 /** @type {(pid: number) => number} */
 export function peakMegabytes(pid) {
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
