@@ -1,5 +1,7 @@
 // Applies an agent's PII rules to values of any shape and size.
+
 import { isJsonObject } from "../common/exact-json.ts";
+import { mapValues } from "../common/map-values.ts";
 import { giveWay } from "../common/pace.ts";
 
 /** Applies an agent's PII rules to a text. */
@@ -13,7 +15,7 @@ const SAFE_CUT = /(?<!\d)\s|(?<=\d{7})\s|["<>]/g;
 export function screenedValue(value: unknown, screen: Screen): unknown {
   if (Array.isArray(value)) return value.map((item) => screenedValue(item, screen));
   if (isJsonObject(value)) {
-    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, screenedValue(part, screen)]));
+    return mapValues(value, (part) => screenedValue(part, screen));
   }
   // A card's number may have been sent as a number.
   const screened = screen(String(value));

@@ -1,8 +1,10 @@
 // The coding harnesses as the catalog lists them. None is a dependency: an operator installs them under one prefix.
+
 import { execFile } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { mapValues } from "../common/map-values.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { DeclaredCapabilities } from "./capabilities.ts";
 import { claudeCode } from "./coding/claude-code.ts";
@@ -115,8 +117,7 @@ function programOf({ command, env, mode, skills_folder: skillsFolder, tools }: A
 }
 
 function acp(given: Record<string, AcpProfile>, prefix: string): CodingHarness {
-  const byProfile = <Value>(make: (profile: AcpProfile) => Value): Record<string, Value> =>
-    Object.fromEntries(Object.entries(given).map(([id, profile]) => [id, make(profile)]));
+  const byProfile = <Value>(make: (profile: AcpProfile) => Value): Record<string, Value> => mapValues(given, make);
   const noSkills: DeclaredCapabilities = {
     skills: { level: "unavailable", explanation: "Its profile has no `skills_folder`." },
   };

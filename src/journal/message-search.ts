@@ -1,4 +1,5 @@
 // Finds words in what was said. It reads the journal itself, so there is no index to keep up to date or to erase.
+import { escapeRegExp } from "../common/escape-regexp.ts";
 import { placeAt, turnIdOf } from "../domain/branches.ts";
 import type { Fact } from "../domain/facts.ts";
 import type { Message } from "../domain/messages.ts";
@@ -46,7 +47,7 @@ async function turnAt(journal: Journal, key: string, number: number, place: numb
 
 /** The latest message of a conversation that has `text`, whatever its letter case, on any branch. */
 export async function findMessage(journal: Journal, key: string, text: string): Promise<MessageMatch | undefined> {
-  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu");
+  const pattern = new RegExp(escapeRegExp(text), "iu");
   for await (const entry of entriesWith(journal, { key }, text)) {
     for (const [place, fact] of [...factsOf(entry).entries()].reverse()) {
       const message = shownMessage(fact);

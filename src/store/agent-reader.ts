@@ -1,4 +1,4 @@
-import { EngineError } from "../common/errors.ts";
+import { describeIssues, EngineError } from "../common/errors.ts";
 import { type Agent, type AgentDialect, agentSchema } from "../domain/agent.ts";
 import { type CachedReader, createCachedReader } from "./cached-reader.ts";
 import type { Store, StoredDocument } from "./store.ts";
@@ -13,7 +13,7 @@ export interface AgentReader extends CachedReader<Agent> {
 export function parseAgent(dialect: AgentDialect, document: StoredDocument): Agent {
   const result = agentSchema.safeParse(dialect.read(document));
   if (result.success) return result.data;
-  const faults = result.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; ");
+  const faults = describeIssues(result.error.issues);
   throw new EngineError(422, `Stored agent '${document._id}' is invalid. ${faults}`, { code: "agent_invalid" });
 }
 

@@ -1,6 +1,8 @@
 // The engine's own tools are each defined once, and serve every agent: a call's context says whose it is.
+
 import { z } from "zod";
 import { ExactNumber } from "../common/exact-json.ts";
+import { mapValues } from "../common/map-values.ts";
 import type { JsonObject, ToolResult } from "../domain/messages.ts";
 import { type CallContext, type Tool, toolFailure } from "../domain/tool.ts";
 import { BUILTIN } from "../domain/tool-names.ts";
@@ -52,8 +54,7 @@ export function signatureOf<Shape extends z.ZodRawShape>(parameters: Shape): Sig
   const parser = z.object(parameters);
   return {
     schemas: { inputSchema: jsonSchemaOf(schema, "model"), checkedSchema: jsonSchemaOf(schema, "checker") },
-    parse: (args) =>
-      parser.safeParse(Object.fromEntries(Object.entries(args).map(([name, value]) => [name, plain(value)]))),
+    parse: (args) => parser.safeParse(mapValues(args, plain)),
   };
 }
 

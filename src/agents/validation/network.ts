@@ -4,6 +4,7 @@ import type { Binder, BindingPlan, Needs } from "../../access/secrets/binder.ts"
 import { outletsOfHost } from "../../access/secrets/network.ts";
 import { holderOf } from "../../access/secrets/places.ts";
 import { isJsonObject } from "../../common/exact-json.ts";
+import { objectOf } from "../../common/json-values.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { listedHosts, type NetworkEntry, parseAuthority } from "../../domain/network.ts";
@@ -31,7 +32,7 @@ function storedNetwork(workspace: unknown): NetworkEntry[] {
   return entries.flatMap((entry) => {
     const { host, headers } = isJsonObject(entry) ? entry : { host: entry, headers: {} };
     if (typeof host !== "string" || !parseAuthority(host)) return [];
-    const texts = Object.entries(isJsonObject(headers) ? headers : {}).map(([name, text]) => [name, String(text)]);
+    const texts = Object.entries(objectOf(headers)).map(([name, text]) => [name, String(text)]);
     return [{ host, headers: Object.fromEntries(texts) }];
   });
 }

@@ -1,6 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Identity } from "../../access/access.ts";
+import { mapValues } from "../../common/map-values.ts";
 import { triggeredCaller } from "../../domain/service-accounts.ts";
 import { webhookPath } from "../../domain/triggers.ts";
 import { receiptSchema } from "../../services/triggers/schemas.ts";
@@ -39,7 +40,7 @@ export async function webhookRoutes(app: App, parts: { webhooks: Webhooks; ident
     scope.addContentTypeParser("*", { parseAs: "buffer" }, (_request, bytes, done) => done(null, bytes));
     const options = { schema, config: PUBLIC, bodyLimit: MAX_BODY_BYTES, onRequest };
     scope.post(webhookPath(":agent_id", ":trigger_id"), options, async (request, reply) => {
-      const headers = Object.fromEntries(Object.entries(request.headers).map(([name, text]) => [name, `${text}`]));
+      const headers = mapValues(request.headers, (text) => `${text}`);
       const bytes = (request.body as Buffer | undefined) ?? Buffer.alloc(0);
       const answer = await webhooks.receive(opened.get(request) as OpenWebhook, { headers, bytes });
       return "challenge" in answer ? reply.code(200).send(answer) : reply.code(202).send(success(answer));

@@ -1,10 +1,12 @@
 // One server of an MCP config, in the words of any of the apps that keep one.
+
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve, win32 } from "node:path";
 import { split } from "shlex";
 import { z } from "zod";
 import type { ServerFields } from "../../client/index.ts";
 import { closest } from "../../common/closest.ts";
+import { mapValues } from "../../common/map-values.ts";
 import { isMapping, type Mapping, type Mistake, type Path, type Written } from "../../common/written.ts";
 import { mcpServerSchema } from "../../tools/mcp/server.ts";
 import { type Project, rewriteVariables } from "./server-variables.ts";
@@ -139,7 +141,7 @@ export function readEntry(source: Written, name: string, project: Project, passe
     return text;
   }
   const eachRewritten = (field: string, written: Record<string, string>): Record<string, string> =>
-    Object.fromEntries(Object.entries(written).map(([key, text]) => [key, rewritten(text, field, key)]));
+    mapValues(written, (text, key) => rewritten(text, field, key));
 
   const [urlKey, ...spareUrls] = URL_KEYS.filter((key) => entry[key]);
   if (!entry.command?.length === !urlKey) throw refusal("Expected either a command or a url.");

@@ -2,6 +2,7 @@
 
 import { decode, ExtData } from "@msgpack/msgpack";
 import { numberOf } from "../../common/exact-json.ts";
+import { mapValues } from "../../common/map-values.ts";
 
 const KEYWORD_ARGUMENTS = 2;
 const PYDANTIC_V1 = 4;
@@ -17,7 +18,7 @@ function withoutBigInts(value: unknown): unknown {
   if (typeof value === "bigint") return numberOf(String(value));
   if (Array.isArray(value)) return value.map(withoutBigInts);
   if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, withoutBigInts(part)]));
+  return mapValues(value as Record<string, unknown>, withoutBigInts);
 }
 
 /** A 64-bit integer, such as an id in a call that waits for approval, keeps every digit. */

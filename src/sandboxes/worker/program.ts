@@ -1,8 +1,10 @@
 // Starts a hosted program, and joins its output and its wires to the engine.
+
 import { once } from "node:events";
 import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
+import { mapValues } from "../../common/map-values.ts";
 import type { Channels } from "../channels.ts";
 import { channelsOf, type Exit, isSetup, type Launch, MCP_PATH } from "../protocol.ts";
 import type { Folder } from "./folder.ts";
@@ -42,7 +44,7 @@ function wireVariables(address: string): Record<string, string> {
 function withWires(env: Launch["env"] = {}, address: string): Record<string, string> {
   const wires = new Map(Object.entries(wireVariables(address)));
   const fill = (value: string): string => value.replace(/\$\{(\w+)\}/g, (whole, name) => wires.get(name) ?? whole);
-  return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, fill(value)]));
+  return mapValues(env, fill);
 }
 
 /** A file, so that a program which never reads its input holds nothing up, and `/dev/stdin` can be opened. */

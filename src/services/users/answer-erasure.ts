@@ -1,5 +1,7 @@
 // What a user typed into a form, or gave as the reason for a rejection, is copied into that call and its result.
+
 import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
+import { mapValues } from "../../common/map-values.ts";
 import type { Fact } from "../../domain/facts.ts";
 import { FORM_TOOL, REASON_LEAD } from "../../domain/interrupt.ts";
 import type { JsonObject } from "../../domain/messages.ts";
@@ -7,9 +9,6 @@ import type { Entry } from "../../journal/entry.ts";
 import { mapPackedEvents } from "../../journal/packed-events.ts";
 
 export const ERASED_TEXT = "[Erased with the user who sent it.]";
-
-const mapValues = (object: JsonObject, change: (value: unknown) => unknown): JsonObject =>
-  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 
 function withoutValues(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutValues);

@@ -1,5 +1,7 @@
 // The port's conditions as MongoDB filters.
+
 import { type Document, ObjectId } from "mongodb";
+import { escapeRegExp } from "../../common/escape-regexp.ts";
 import { type Comparison, isComparison, type Scalar } from "../store.ts";
 
 function operators({ $exists, $hasAny, $includes, ...native }: Comparison): Document {
@@ -8,7 +10,7 @@ function operators({ $exists, $hasAny, $includes, ...native }: Comparison): Docu
     ...($exists !== undefined && ($exists ? { $exists, $not: { $type: "null" } } : { $eq: null })),
     ...($hasAny && { $in: $hasAny }),
     ...($includes !== undefined && {
-      $regex: $includes.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("\0", "\\x00"),
+      $regex: escapeRegExp($includes).replaceAll("\0", "\\x00"),
       $options: "i",
     }),
   };

@@ -1,7 +1,9 @@
 // A stored skill, as the files that an agent reads.
+
 import { posix } from "node:path";
 import { stringify } from "yaml";
 import { z } from "zod";
+import { describeIssues } from "../../common/errors.ts";
 import type { StoredDocument } from "../../store/store.ts";
 import { type BinaryFile, binaryFileSchema } from "./binaries.ts";
 import type { SkillOrigin, SkillPlatform } from "./platform.ts";
@@ -54,7 +56,7 @@ function instructions(
 
 export function parseSkill(document: StoredDocument, id: string, platform: SkillPlatform): Skill | Unusable {
   const { data: skill, error } = skillSchema.safeParse(document);
-  if (!skill) return { fault: error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ") };
+  if (!skill) return { fault: describeIssues(error.issues) };
   if (platform.holdsBack(document)) return {};
 
   const isHosted = platform.hosts(id);

@@ -1,6 +1,7 @@
 // A reply's items are its output items.
 
 import { objectOf, objectsOf } from "../../../common/json-values.ts";
+import { mapValues } from "../../../common/map-values.ts";
 import type { Usage } from "../../../domain/model.ts";
 import { type ResponsesUsage, readResponsesUsage } from "../../formats/openai-responses.ts";
 import { ProviderError } from "../../provider-error.ts";
@@ -49,7 +50,7 @@ export const replies: Replies = {
     object: "response",
     error: null,
     incomplete_details: null,
-    ...Object.fromEntries(Object.entries(ECHOED).map(([field, usual]) => [field, request[field] ?? usual])),
+    ...mapValues(ECHOED, (usual, field) => request[field] ?? usual),
     ...known,
     usage: writeUsage(usage),
   }),
