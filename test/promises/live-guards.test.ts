@@ -259,7 +259,7 @@ describeStores("11. A guard fails closed", (storeEnv) => {
         `${agent_id}.*disabled`,
         "agent-gone.*no longer",
         "mcp-ops.*disabled",
-        "mcp-gone.*no longer",
+        "mcp-gone.*does not exist",
       ]) {
         expect(told).toMatch(new RegExp(line));
       }
