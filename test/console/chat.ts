@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { signInLink } from "../support/browser.mjs";
+import { freePort } from "../support/free-port.mjs";
 import { startStack } from "../support/stack.ts";
 import { answer, call, gate, WITH_FORMS } from "./chat-support.ts";
 import {
@@ -200,8 +201,9 @@ export function chatSuite() {
   test("after the engine is killed mid-answer, the page rejoins and Continue finishes the turn", async () => {
     const stack = await startStack();
     onTestFinished(() => stack.close());
-    const [{ agent_id }, setUp] = await Promise.all([stack.addAgent(), stack.start()]);
-    const [{ url }, PORT] = [setUp, new URL(setUp.url).port];
+    const PORT = String(await freePort());
+    const [{ agent_id }, setUp] = await Promise.all([stack.addAgent(), stack.start({ PORT })]);
+    const { url } = setUp;
     const page = await newPage(url);
     await page.request.get(await signInLink(setUp.engine, url, "Ann"));
     await setUp.stop();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { freePort } from "../support/free-port.mjs";
 import { ECHO, listen, serve, serveByHand, setUp } from "./support.ts";
 
 const unavailable = (id) => `MCP server '${id}' is unavailable. Tools from this server will not work.`;
@@ -17,16 +18,15 @@ test.each([
 });
 
 test("each broken server affects only itself, and only a passing fault is tried again", async () => {
-  const [good, busy, locked, dead] = await Promise.all([serve(), serve(), serve(), serve()]);
+  const [good, busy, locked] = await Promise.all([serve(), serve(), serve()]);
   busy.intercept = (_, response) => Boolean(response.writeHead(503).end());
   locked.intercept = (_, response) => Boolean(response.writeHead(403).end());
   const page = await listen((_, __, response) => void response.end("<html>Sign in</html>"));
-  await dead.close();
   const { load } = await setUp({
     busy: busy.url,
     locked: locked.url,
     good: { endpoint: ` ${good.url}\n`, description: null, args: null, env: null, credential_sources: null },
-    dead: dead.url,
+    dead: `http://127.0.0.1:${await freePort()}/mcp`,
     page,
     invalid: { endpoint: "example.com/mcp" },
     missing: { transport: "stdio", command: "./no-such-program" },
@@ -57,7 +57,7 @@ test("a server that never answers is given up on, and does not hold up a cancel"
 });
 
 test("a server that dies between turns is warned of, once a call has found out", async () => {
-  const mcp = await serve();
+  const mcp = await serve([ECHO], await freePort());
   const { load } = await setUp({ a: mcp.url });
   const { call } = await load();
   await mcp.close();

@@ -28,8 +28,8 @@ export function temporaryFolder() {
   return folder;
 }
 
-export async function serve(tools = [ECHO]) {
-  const mcp = await startMcpServer(tools);
+export async function serve(tools = [ECHO], port = 0) {
+  const mcp = await startMcpServer(tools, port);
   onTestFinished(() => mcp.close());
   return Object.assign(mcp, { count: (method) => mcp.requests.filter((request) => request.method === method).length });
 }

@@ -40,7 +40,7 @@ export interface TestMcpServer {
   close(): Promise<void>;
 }
 
-export async function startMcpServer(tools: TestTool[]): Promise<TestMcpServer> {
+export async function startMcpServer(tools: TestTool[], port = 0): Promise<TestMcpServer> {
   const sessions = new Map<string, StreamableHTTPServerTransport | SSEServerTransport>();
 
   function createSession(): Server {
@@ -85,7 +85,7 @@ export async function startMcpServer(tools: TestTool[]): Promise<TestMcpServer> 
   }
 
   const listener = createServer((request, response) => handle(request, response).catch(() => response.destroy()));
-  const { url: origin, close } = await listenOnLoopback(listener);
+  const { url: origin, close } = await listenOnLoopback(listener, port);
   const mcp: TestMcpServer = {
     url: `${origin}/mcp`,
     sseUrl: `${origin}/sse`,

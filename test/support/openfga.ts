@@ -5,6 +5,7 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { validator } from "@openfga/syntax-transformer";
 import { type OpenFgaOptions, startRealOpenFga } from "../real/servers.ts";
+import { freePort } from "./free-port.mjs";
 import { listenOnLoopback } from "./loopback.ts";
 import { USE_REAL_SERVERS } from "./requirements.ts";
 
@@ -128,7 +129,7 @@ const ROUTES = {
   },
 };
 
-async function startStandIn({ port = 0, key }: OpenFgaOptions) {
+async function startStandIn({ port, key }: OpenFgaOptions) {
   const stores = new Map();
   const newId = () => `01${randomBytes(12).toString("hex").toUpperCase()}`;
   const newStore = () => ({ models: new Map(), objects: new Map() });
@@ -162,7 +163,8 @@ async function startStandIn({ port = 0, key }: OpenFgaOptions) {
     );
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
   });
-  return listenOnLoopback(server, port);
+  // Tests stop it, and then expect nothing to answer on its port, or start another there.
+  return listenOnLoopback(server, port ?? (await freePort()));
 }
 
 export const startOpenFga = (options: OpenFgaOptions = {}) =>

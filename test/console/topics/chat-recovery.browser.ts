@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { signInLink } from "../../support/browser.mjs";
+import { freePort } from "../../support/free-port.mjs";
 import { startStack } from "../../support/stack.ts";
 import { answer, gate, LOOKUP } from "../chat-support.ts";
 import {
@@ -79,7 +80,8 @@ describeConsole("a chat that fails", () => {
   ])("after a restart the chat moves on by itself, if the answer %s", async (_, drainSeconds) => {
     const stack = await startStack();
     onTestFinished(() => stack.close());
-    const draining = { HARNESS_ENGINE_DRAIN_SECONDS: drainSeconds };
+    const PORT = String(await freePort());
+    const draining = { PORT, HARNESS_ENGINE_DRAIN_SECONDS: drainSeconds };
     const [{ agent_id }, first] = await Promise.all([stack.addAgent(), stack.start(draining)]);
     const page = await newPage(first.url);
     await page.request.get(await signInLink(first.engine, first.url, "Ann"));
@@ -91,7 +93,7 @@ describeConsole("a chat that fails", () => {
     const stopped = first.stop();
     if (drainSeconds !== "0") open();
     await stopped;
-    await stack.start({ PORT: new URL(first.url).port });
+    await stack.start({ PORT });
     await textOf(answer(page)).toBe("Begun and done.");
     await shown(link(page, "Timeline"));
     await gone(button(page, "Stop"));
