@@ -28,6 +28,7 @@ export async function startProtectedServer(engineUrl: string) {
   const [authority, resource] = await Promise.all([listen(), listen()]);
   const url = `${resource.origin}/mcp`;
   const state = {
+    /** The `expires_in` that it gives. A token really lasts ten minutes, so that a slow test is never refused one. */
     tokenSeconds: 600,
     /** Whether it lists its tools to anyone. */
     isListOpen: false,
@@ -61,13 +62,13 @@ export async function startProtectedServer(engineUrl: string) {
       },
     },
     cookies: { keys: ["dummy-key"] },
-    ttl: {
-      ...{ Interaction: 600, Session: 600, Grant: 600, RefreshToken: 600, ClientCredentials: 600 },
-      AccessToken: () => state.tokenSeconds,
-    },
+    ttl: { Interaction: 600, Session: 600, Grant: 600, AccessToken: 600, RefreshToken: 600, ClientCredentials: 600 },
     findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
   });
-  provider.on("grant.success", ({ oidc }) => state.grants.push(oidc.params.grant_type));
+  provider.on("grant.success", ({ oidc, body }) => {
+    state.grants.push(oidc.params.grant_type);
+    body.expires_in = state.tokenSeconds;
+  });
   provider.on("grant.error", () => state.grants.push("refused"));
   const grantIds = new Map();
 
