@@ -131,7 +131,7 @@ test("a server that changes its revision between two calls runs each once", asyn
 });
 
 test("a list is kept only for as long as the server says that it is fresh", async () => {
-  const mcp = await serveHttp();
+  const mcp = Object.assign(await serveHttp(), { ttlMs: 0 });
   const { load } = await start(mcp.url);
   mcp.routed = { zone: { type: "string" } };
   const properties = async () => (await load()).tools.find(({ name }) => name === "a_route").inputSchema.properties;

@@ -8,9 +8,13 @@ const CONFIRMATION = {
   requestedSchema: { type: "object", properties: { sure: { type: "boolean" } } },
 };
 
-/** `state.calls` lists the tools that ran, and `state.routed` has the properties of the tool `route`. */
+/**
+ * `state.calls` lists the tools that ran, and `state.routed` has the properties of the tool `route`. The list of tools is
+ * fresh for `state.ttlMs`, by default so long that no test sees it fetched again for its age.
+ */
 export function createServer(state = { calls: [], routed: {} }) {
-  const server = new McpServer({ name: "test", version: "1" });
+  const cacheHints = { "tools/list": { ttlMs: state.ttlMs ?? 600_000 } };
+  const server = new McpServer({ name: "test", version: "1" }, { cacheHints });
   const tool = (name, run, properties = {}) =>
     server.registerTool(name, { inputSchema: fromJsonSchema({ type: "object", properties }) }, (args, context) => {
       state.calls.push(name);
