@@ -6,6 +6,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { afterAll, beforeAll, describe, vi } from "vitest";
 import { type Entry, JOURNAL_COLLECTION } from "../../src/journal/entry.ts";
 import { unpackEvents } from "../../src/journal/packed-events.ts";
@@ -24,6 +25,9 @@ export const COMMAND = fileURLToPath(new URL("../../dist/cli/main.js", import.me
 type Environment = Record<string, string>;
 export type Stack = Awaited<ReturnType<typeof startStack>>;
 export type Replica = Awaited<ReturnType<Stack["start"]>>;
+
+/** An engine with a proxy or a certificate authority replaces it for the whole process, which later test files share. */
+const DEFAULT_DISPATCHER = getGlobalDispatcher();
 
 const until = (condition) => vi.waitUntil(condition, { timeout: 110_000, interval: 20 });
 
@@ -48,6 +52,7 @@ export async function startStack(given: Environment = {}) {
   /** For a test to put documents in and look at them, as another writer would. */
   const store = await openStore(parseEngineSettings(env));
   const running = new Set<() => Promise<void>>();
+  const dispatcherBefore = getGlobalDispatcher();
 
   function connect(port: number, stop: () => Promise<void>) {
     const url = `http://127.0.0.1:${port}`;
@@ -125,6 +130,7 @@ export async function startStack(given: Environment = {}) {
 
     async close() {
       await Promise.all([...running].map((stop) => stop()));
+      if (getGlobalDispatcher() !== dispatcherBefore) setGlobalDispatcher(DEFAULT_DISPATCHER);
       await Promise.all([store.close(), model.close(), identity.close()]);
       rmSync(directory, { recursive: true, force: true });
     },
