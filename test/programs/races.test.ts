@@ -33,10 +33,9 @@ describeBubblewrap("nothing leaves a sandbox twice", () => {
   test("when a replica stalls, and wakes to find both an answer and that the program gave up on it", async () => {
     const arrived = deferred();
     sites.routes.set("/pay", (response) => (sites.seen.length > 1 ? response.end("Again") : arrived.resolve(response)));
-    // The worker refuses the requests between the two by itself. It may answer the first of them just before it passes
-    // the hang-up on, but not the second.
+    // The worker refuses the request between the two by itself, and by then has passed the hang-up on.
     const target = await addProgram(`pay="curl -s -d a=1 ${sites.shop.url}/pay"; $pay -A first
-      for _ in 1 2; do curl -s -o /dev/null -x "http://\${HTTP_PROXY#*@}" ${sites.plain.url}; done; $pay -A retry`);
+      curl -s -o /dev/null -x "http://\${HTTP_PROXY#*@}" ${sites.plain.url}; $pay -A retry`);
     const runId = await begin(replica.alice, target);
     const response = await arrived.promise;
     replica.child.kill("SIGSTOP");
