@@ -7,8 +7,8 @@ import { User } from "./user.ts";
 import { type Agent, type Plan, startWorld } from "./world.ts";
 
 const PRELOAD = `--import ${new URL("halt-at-write.mjs", import.meta.url)}`;
-/** More than the turn has. How many that is varies by a few, as writes that come close together are merged. */
-const POINTS = 64;
+/** Two for each write. Writes that come close together are merged: the turn has about 25, and under 40 with none merged. */
+const POINTS = 80;
 
 /** Each lets every call of the plan run but its last. */
 const LIMITS = [{ calls: 4 }, { notes: 2 }];
