@@ -1,14 +1,13 @@
 // Bundles the console into dist/console, unless nothing that it is made from has changed since the last time.
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { brotliCompressSync, gzipSync } from "node:zlib";
+import { changedAt } from "./changed-at.mjs";
 
 const root = join(import.meta.dirname, "..");
 const output = join(root, "dist/console");
 const stamp = join(output, ".built");
 
-/** @type {(path: string) => number} */
-const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 /** @type {(folder: string) => string[]} */
 const within = (folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
 

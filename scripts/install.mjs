@@ -1,9 +1,6 @@
 // Installs dependencies when they are missing or older than the lock file, so a fresh clone needs no set-up step.
 import { spawnSync } from "node:child_process";
-import { statSync } from "node:fs";
-
-/** @type {(path: string) => number} */
-const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+import { changedAt } from "./changed-at.mjs";
 
 if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
   // No dependency needs its install script, and skipping them means that no compiler is needed either.
