@@ -1,13 +1,10 @@
 // Times the console's list pages over HTTP, beside an answer that reads nothing.
 // Usage: node bench/lists.mjs [--agents 10000] [--conversations 100000] [--rounds 15] [--only sqlite|mongodb]
-import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { parseEngineSettings } from "../dist/engine-settings.js";
 import { conversationKey, entryId } from "../dist/journal/entry.js";
 import { startService } from "../dist/service.js";
@@ -15,6 +12,7 @@ import { startMongo } from "../test/support/mongod-servers.mjs";
 import { timed } from "./lib/clock.mjs";
 import { cpuPerCall } from "./lib/cpu.mjs";
 import { median } from "./lib/statistics.mjs";
+import { startSurroundings } from "./lib/surroundings.mjs";
 
 const { values: options } = parseArgs({
   options: {
@@ -91,18 +89,10 @@ async function fill(store, name, count, make) {
   }
 }
 
-const { publicKey, privateKey } = await generateKeyPair("ES256");
-const keys = JSON.stringify({ keys: [await exportJWK(publicKey)] });
-const issuer = createServer((_, response) => response.end(keys));
-await once(issuer.listen(0, "127.0.0.1"), "listening");
-const issuerUrl = `http://127.0.0.1:${issuer.address().port}`;
+const issuer = await startSurroundings();
 
-async function clientOf(port, sub, groups) {
-  const token = await new SignJWT({ sub, email: `${sub}@example.com`, groups, iss: issuerUrl, aud: "caipe-platform" })
-    .setProtectedHeader({ alg: "ES256" })
-    .setIssuedAt()
-    .setExpirationTime("2h")
-    .sign(privateKey);
+function clientOf(port, name, groups) {
+  const token = issuer.token(name, { email: `${name}@example.com`, groups });
   return async (path) => {
     const response = await fetch(`http://127.0.0.1:${port}${path}`, { headers: { authorization: `Bearer ${token}` } });
     if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
@@ -154,7 +144,7 @@ async function measure(storeName, storeSettings, databaseCpu = () => 0) {
   const service = await startService(
     parseEngineSettings({
       ...{ HOST: "127.0.0.1", PORT: "0", LOG_LEVEL: "error", HARNESS_ENGINE_ADMIN_GROUPS: "admins" },
-      ...{ OIDC_ISSUER: issuerUrl, OIDC_JWKS_URL: issuerUrl, ...storeSettings },
+      ...{ OIDC_ISSUER: issuer.url, OIDC_JWKS_URL: `${issuer.url}/keys`, ...storeSettings },
     }),
   );
   try {
@@ -164,7 +154,7 @@ async function measure(storeName, storeSettings, databaseCpu = () => 0) {
     await fill(store, "conversations", conversations, conversation);
     await fill(store, "harness_journal", conversations, run);
     for (const [name, groups] of Object.entries({ user: ["team-1", "team-2", "team-3"], admin: ["admins"] })) {
-      const get = await clientOf(service.port, name, groups);
+      const get = clientOf(service.port, name, groups);
       for (const [page, path] of Object.entries(await pagesOf(get))) {
         rows[page] = { ...rows[page], [`${storeName}, ${name}`]: await time(() => get(path), databaseCpu) };
       }
