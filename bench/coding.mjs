@@ -10,6 +10,7 @@ import { startSurroundings as startProvider } from "../dist/conformance/surround
 import { DESCRIPTORS } from "../dist/harnesses/coding-harnesses.js";
 import { ADDRESS, startAlone } from "../test/coding/alone.mjs";
 import { findCodingHarnesses } from "../test/coding/install.mjs";
+import { alternate } from "./lib/alternate.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { MACHINE, publish, table } from "./lib/publish.mjs";
 import { median } from "./lib/statistics.mjs";
@@ -60,14 +61,7 @@ function inEngine(engine) {
   return { prompt, stop() {} };
 }
 
-/** Pairs of what `measure` gives alone and in the engine. Each side goes first as often as the other. */
-async function alternate(rounds, measure) {
-  const pairs = Array.from({ length: Number(rounds) }, () => []);
-  for (const [round, pair] of pairs.entries()) {
-    for (const side of round % 2 ? [1, 0] : [0, 1]) pair[side] = await sleep(REST_MS).then(() => measure(side));
-  }
-  return pairs;
-}
+const afterRest = (measure) => (side) => sleep(REST_MS).then(() => measure(side));
 
 /** One program, with an engine and a model of its own. Side 0 is the program alone, and side 1 is the engine. */
 async function startContender(descriptor, surroundings) {
@@ -93,7 +87,7 @@ async function startContender(descriptor, surroundings) {
     const warm = [await sides[0](), sides[1]()];
     for (const { prompt } of warm) await model.time([run(FILL), done], 0, () => prompt("Begin."));
     const timeTurn = (side) => model.time([done], 0, () => warm[side].prompt("Go on."));
-    return alternate(values.turns, timeTurn).finally(warm[0].stop);
+    return alternate(Number(values.turns), afterRest(timeTurn)).finally(warm[0].stop);
   }
 
   async function timeTask(side) {
@@ -113,9 +107,9 @@ async function measure(contenders) {
   // Milliseconds count in a later turn, so nothing else runs meanwhile.
   const turns = [];
   for (const contender of contenders) turns.push(await contender.timeLaterTurns());
-  const rounds = await alternate(values.tasks, (side) =>
-    Promise.all(contenders.map(({ timeTask }, place) => sleep(place * STAGGER_MS).then(() => timeTask(side)))),
-  );
+  const timeTasks = (side) =>
+    Promise.all(contenders.map(({ timeTask }, place) => sleep(place * STAGGER_MS).then(() => timeTask(side))));
+  const rounds = await alternate(Number(values.tasks), afterRest(timeTasks));
   return chosen.map(({ id }, place) => [
     `\`${id}\``,
     median(turns[place].map(([alone]) => alone.asked)),

@@ -2,6 +2,7 @@
 // Usage: npm run bench -- sandbox [HARNESS]
 import { randomUUID } from "node:crypto";
 import { findBubblewrap } from "../dist/sandboxes/launchers/bubblewrap.js";
+import { alternate } from "./lib/alternate.mjs";
 import { startEngine } from "./lib/engine.mjs";
 import { runTurns } from "./lib/load.mjs";
 import { quiet } from "./lib/processes.mjs";
@@ -23,16 +24,11 @@ const surroundings = await startSurroundings();
 
 /** The same turns on both engines: by phase, pairs of what one cost in process and in a worker. */
 async function measure(engines) {
-  let round = 0;
+  let first = 1;
   async function pairs(conversation, count, { tokens = 1 } = {}) {
-    const taken = [];
-    while (taken.length < count) {
-      const pair = [];
-      for (const side of round++ % 2 ? [0, 1] : [1, 0]) {
-        pair[side] = await runTurns(surroundings, engines[side], { turns: 1, clients: 1, tokens, conversation });
-      }
-      taken.push(pair);
-    }
+    const turn = (side) => runTurns(surroundings, engines[side], { turns: 1, clients: 1, tokens, conversation });
+    const taken = await alternate(count, turn, first);
+    first = (first + count) % 2;
     return taken;
   }
 
