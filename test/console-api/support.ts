@@ -12,7 +12,8 @@ export const remove = (client, path) => client.request("DELETE", path);
 
 /** The `data` of a request that must succeed. */
 export async function data(request) {
-  const { body } = await request;
+  const { status, body } = await request;
+  expect(status, JSON.stringify(body)).toBeLessThan(300);
   expect(body, JSON.stringify(body)).toMatchObject({ success: true });
   return body.data;
 }

@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, expect } from "vitest";
+import { beforeAll } from "vitest";
+import { data as succeed } from "../console-api/support.ts";
 import { USAGE } from "../support/model-server/format.ts";
+
+export { succeed };
 
 /** At these prices, each call of the scripted model costs a cent. */
 const RATE = 10_000 / (USAGE.input + USAGE.output);
@@ -21,12 +24,6 @@ export function keepToOneDay() {
     const left = new Date().setUTCHours(24, 0, 0, 0) - Date.now();
     if (left < margin) await sleep(left + 1000);
   }, 2 * margin);
-}
-
-export async function succeed(answering) {
-  const { status, body } = await answering;
-  expect(status, JSON.stringify(body)).toBeLessThan(300);
-  return body.data;
 }
 
 export const report = (client, group_by, more = {}) =>
