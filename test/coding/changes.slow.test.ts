@@ -2,14 +2,14 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { useFolder } from "../cli/support.ts";
+import { expect, test } from "vitest";
+import { environmentOf, useFolder } from "../cli/support.ts";
 import { begin, start } from "../programs/runs.ts";
-import { CREDENTIAL, saveAgent, withSites } from "../programs/sites.ts";
+import { CREDENTIAL, saveAgent } from "../programs/sites.ts";
 import { describeBubblewrap } from "../sandboxes/support.ts";
-import { edit, FOURTH, plan, shell, WITH_FOURTH } from "./fourth.ts";
+import { edit, FOURTH, plan, shell, useFourth } from "./fourth.ts";
 import { serveRepository } from "./git-server.ts";
-import { moveAgent, saying, startCodingStack } from "./support.ts";
+import { moveAgent, saying } from "./support.ts";
 
 const FILES = { "price.txt": "one\ntwo\n", "old name": "kept\n", gone: "gone\n", ".gitignore": "built\n" };
 /** Every kind of change, with what might spoil a patch: settings, a lock, and a repository within the repository. */
@@ -20,34 +20,21 @@ git config diff.noprefix true; git config color.ui always; touch .git/index.lock
 
 describeBubblewrap("a coding harness's changes", () => {
   const { cwd, run, write } = useFolder();
-  let sites;
-  let stack;
-  let replica;
+  const world = useFourth();
   const { PATH } = process.env;
   const git = (...args) => execFileSync("git", args, { cwd, env: { PATH }, encoding: "utf8" });
-  function command(...args) {
-    const key = replica.alice.headers.authorization.replace("Bearer ", "");
-    return run(args, { env: { PATH, HARNESS_ENGINE_URL: replica.url, HARNESS_ENGINE_API_KEY: key } });
-  }
+  const command = (...args) => run(args, { env: { PATH, ...environmentOf(world.replica.alice) } });
   async function changesOf({ conversation_id, agent_id }) {
     const path = `/api/chat/conversations/${conversation_id}/changes?agent_id=${agent_id}`;
-    const response = await fetch(replica.url + path, { headers: replica.alice.headers });
+    const response = await fetch(world.replica.url + path, { headers: world.replica.alice.headers });
     return [response.status, await response.text()];
   }
 
-  beforeAll(async () => {
-    stack = await withSites(startCodingStack, WITH_FOURTH);
-    sites = stack.sites;
-    replica = await stack.start();
-  });
-  afterAll(() => stack.close());
-  beforeEach(() => stack.reset());
-
   test("are shown by `chat` as they are made, and `workspace pull` applies them to a checkout", async () => {
-    const { url, folder } = serveRepository(sites, stack.directory, FILES);
-    const workspace = { repository: { url }, network: [{ host: sites.shop.host, headers: CREDENTIAL }] };
-    const { agent_id } = await saveAgent(replica, { harness: FOURTH, workspace });
-    stack.model.script(
+    const { url, folder } = serveRepository(world.sites, world.stack.directory, FILES);
+    const workspace = { repository: { url }, network: [{ host: world.sites.shop.host, headers: CREDENTIAL }] };
+    const { agent_id } = await saveAgent(world.replica, { harness: FOURTH, workspace });
+    world.stack.model.script(
       plan({ Look: "completed", Fix: "in_progress" }),
       shell("seq 100; exit 3"),
       edit("price.txt", "one\n2\n"),
@@ -92,7 +79,7 @@ describeBubblewrap("a coding harness's changes", () => {
     expect(readlinkSync(join(cwd, "home/link"))).toBe("run.sh");
     expect(git("-C", "home", "ls-files", "--stage", "run.sh", "gone", "built")).toMatch(/^100755 \S+ 0\trun\.sh\n$/);
 
-    stack.model.script(shell("echo three > price.txt; rm latin.txt"), saying("Again."));
+    world.stack.model.script(shell("echo three > price.txt; rm latin.txt"), saying("Again."));
     await command("chat", agent_id, "--conversation", id, "Once more.");
     const again = await command("workspace", "pull", id, "home");
     expect([again.code, again.stdout]).toEqual([0, expect.stringContaining("2 files changed")]);
@@ -100,23 +87,23 @@ describeBubblewrap("a coding harness's changes", () => {
   });
 
   test("are all its files where it has no repository, also while a command runs", async () => {
-    const target = await saveAgent(replica, { harness: FOURTH });
-    stack.model.script(shell("echo plum > fruit"), shell("sleep 86126"));
-    const runId = await begin(replica.alice, target);
-    await expect.poll(() => stack.isRunning("sleep\u000086126")).toBe(true);
+    const target = await saveAgent(world.replica, { harness: FOURTH });
+    world.stack.model.script(shell("echo plum > fruit"), shell("sleep 86126"));
+    const runId = await begin(world.replica.alice, target);
+    await expect.poll(() => world.stack.isRunning("sleep\u000086126")).toBe(true);
     const { stdout, stderr } = await command("workspace", "diff", target.conversation_id, "--agent", target.agent_id);
     expect(stdout).toMatch(/^diff --git a\/fruit b\/fruit\nnew file.*\+plum\n$/s);
     expect(stderr).toContain("still at work");
-    await replica.alice.request("DELETE", `/api/v1/runs/${runId}`);
+    await world.replica.alice.request("DELETE", `/api/v1/runs/${runId}`);
   });
 
   test("outlast a move to another harness, and say why they cannot be read", async () => {
-    const { url } = serveRepository(sites, stack.directory, FILES);
-    const workspace = { repository: { url }, network: [{ host: sites.shop.host, headers: CREDENTIAL }] };
-    const target = await saveAgent(replica, { harness: FOURTH, workspace });
+    const { url } = serveRepository(world.sites, world.stack.directory, FILES);
+    const workspace = { repository: { url }, network: [{ host: world.sites.shop.host, headers: CREDENTIAL }] };
+    const target = await saveAgent(world.replica, { harness: FOURTH, workspace });
     async function changesAfter(...replies) {
-      stack.model.script(...replies, saying("Done."));
-      expect((await start(replica.alice, target)).text).toBe("Done.");
+      world.stack.model.script(...replies, saying("Done."));
+      expect((await start(world.replica.alice, target)).text).toBe("Done.");
       return changesOf(target);
     }
     const tooLarge = await changesAfter(shell("yes 0123456789012345678901234567890 | head -c 34000000 > large"));
@@ -124,7 +111,7 @@ describeBubblewrap("a coding harness's changes", () => {
     expect(await changesAfter(shell("rm large; mv .git ~/git"))).toEqual([409, expect.stringContaining("bad object")]);
     expect(await changesAfter(shell("mv ~/git .git"))).toEqual([200, ""]);
     await changesAfter(shell("rm gone"));
-    await moveAgent(replica, target, { id: "native" }, { system_prompt: "Be brief." });
+    await moveAgent(world.replica, target, { id: "native" }, { system_prompt: "Be brief." });
     expect(await changesAfter()).toEqual([200, expect.stringContaining("-gone")]);
   });
 });

@@ -1,6 +1,8 @@
-// The settings that add fourth-agent.mjs to an engine, and the replies that make it work.
+// The settings that add fourth-agent.mjs to an engine, an engine that has them, and the replies that make it work.
 import { join } from "node:path";
-import { calling } from "./support.ts";
+import { afterAll, beforeAll, beforeEach } from "vitest";
+import { withSites } from "../programs/sites.ts";
+import { calling, startCodingStack } from "./support.ts";
 
 const AGENT = join(import.meta.dirname, "fourth-agent.mjs");
 const PROFILES = {
@@ -18,6 +20,27 @@ export const WITH_FOURTH = {
   HARNESS_ENGINE_ACP_PROFILES_JSON: JSON.stringify(PROFILES),
   HARNESS_ENGINE_SANDBOX_PROFILES_JSON: JSON.stringify({ default: { spare_workers: 0, read_only_paths: [AGENT] } }),
 };
+
+/** An engine with the fourth agent and sites to reach, for as long as the suite runs. */
+export function useFourth() {
+  const world = {
+    stack: undefined,
+    sites: undefined,
+    replica: undefined,
+    async restart(env = {}) {
+      await world.replica.stop();
+      world.replica = await world.stack.start(env);
+    },
+  };
+  beforeAll(async () => {
+    world.stack = await withSites(startCodingStack, WITH_FOURTH);
+    world.sites = world.stack.sites;
+    world.replica = await world.stack.start();
+  });
+  afterAll(() => world.stack.close());
+  beforeEach(() => world.stack.reset());
+  return world;
+}
 
 export const shell = (command) => calling({ name: "shell", args: { command } });
 export const edit = (path, text) => calling({ name: "edit", args: { path, text } });
