@@ -3,12 +3,12 @@ import { expect, test } from "vitest";
 import { deferred } from "../../src/common/deferred.ts";
 import { close, FORM, LOCATE, useTickets } from "../clients/support.ts";
 import { start } from "../programs/runs.ts";
-import { useFolder } from "./support.ts";
+import { environmentOf, useFolder } from "./support.ts";
 
 const engine = await useTickets();
 const folder = useFolder();
 
-const env = () => ({ HARNESS_ENGINE_URL: engine.replica.url, HARNESS_ENGINE_API_KEY: engine.token() });
+const env = () => environmentOf(engine.replica.alice);
 const run = (...args) => folder.run(args, { env: env() });
 const agentFile = (id, more = "") =>
   `id: ${id}\nname: ${id}\nsystem_prompt: Help.\nmodel: {provider: openai, id: m}\n${more}`;

@@ -1,22 +1,17 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { useFolder } from "../cli/support.ts";
 import { AGENTS, data, draft } from "../console-api/support.ts";
 import { signInLink } from "../support/browser.mjs";
-import { COMMAND, startStack } from "../support/stack.ts";
+import { startStack } from "../support/stack.ts";
 import { audit, button, field, gone, link, messages, newPage, say, shown, signIn, textOf, world } from "./support.ts";
 
 export function accessSuite() {
+  const folder = useFolder();
+
   test("the link that dev prints leads to a working chat, and signing out ends it", async () => {
-    const env = { PORT: "0", HARNESS_ENGINE_DATA_DIR: join(world.stack.directory, "dev") };
-    const dev = spawn(process.execPath, [COMMAND, "dev"], { env, cwd: world.stack.directory });
-    const exited = once(dev, "exit");
-    onTestFinished(async () => void (dev.kill("SIGKILL") && (await exited)));
-    let printed = "";
-    dev.stdout.on("data", (part) => (printed += part));
-    await expect.poll(() => printed).toMatch(/^curl /m);
-    const [address] = /^http\S+token=\S+$/m.exec(printed);
+    const dev = await folder.serve(["dev"], { env: { PORT: "0" } });
+    onTestFinished(async () => void (dev.child.kill("SIGKILL") && (await dev.ended)));
+    const [address] = /^http\S+token=\S+$/m.exec(dev.output.stdout);
 
     const page = await newPage(new URL(address).origin);
     await page.goto(address);
