@@ -15,6 +15,8 @@ const { otherPages, follow } = await startReader(release, scratch);
 const USE_RELEASED_EXAMPLES = `rm -r node_modules/harness-engine/examples
 cp -r ${release}/examples node_modules/harness-engine`;
 
+// These expectations belong to the release's guides. They are not shared with ../shipping/docs.installed.ts, whose own
+// change with today's guides.
 test("its guides lead from an empty folder to a restored server", async () => {
   const shell = await openShell(join(scratch, "first"));
   onTestFinished(shell.stop);
