@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { cloneJson, ExactNumber, parseJson, stringifyJson } from "./exact-json.ts";
+import { ExactNumber, parseJson, stringifyJson } from "./exact-json.ts";
+import { cloneJson } from "./map-json.ts";
 
 test.each([
   "1311768467463790321",

@@ -140,13 +140,6 @@ export function stringifyJson(
   }
 }
 
-/** A deep copy of JSON data, which `structuredClone` would round. */
-export function cloneJson<Value>(value: Value): Value {
-  if (Array.isArray(value)) return value.map(cloneJson) as Value;
-  if (!isJsonObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, cloneJson(part)])) as Value;
-}
-
 /** Whether `value` is a JSON object. Code that walks parsed JSON asks this, as `typeof` calls an `ExactNumber` one too. */
 export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);

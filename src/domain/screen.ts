@@ -1,7 +1,6 @@
 // Applies an agent's PII rules to values of any shape and size.
 
-import { isJsonObject } from "../common/exact-json.ts";
-import { mapValues } from "../common/map-values.ts";
+import { mapLeaves } from "../common/map-json.ts";
 import { giveWay } from "../common/pace.ts";
 
 /** Applies an agent's PII rules to a text. */
@@ -13,13 +12,11 @@ const SAFE_CUT = /(?<!\d)\s|(?<=\d{7})\s|["<>]/g;
 
 /** Screens every value in a piece of JSON. */
 export function screenedValue(value: unknown, screen: Screen): unknown {
-  if (Array.isArray(value)) return value.map((item) => screenedValue(item, screen));
-  if (isJsonObject(value)) {
-    return mapValues(value, (part) => screenedValue(part, screen));
-  }
-  // A card's number may have been sent as a number.
-  const screened = screen(String(value));
-  return screened === String(value) ? value : screened;
+  return mapLeaves(value, (leaf) => {
+    // A card's number may have been sent as a number.
+    const screened = screen(String(leaf));
+    return screened === String(leaf) ? leaf : screened;
+  });
 }
 
 /** Screens a file's text a piece at a time, so that other runs are not held up. */

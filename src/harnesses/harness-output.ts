@@ -1,7 +1,8 @@
 // What passes between the engine and a harness. Nothing that a harness gives is stored or sent unchecked.
 
 import { z } from "zod";
-import { cloneJson, parseJson, stringifyJson } from "../common/exact-json.ts";
+import { parseJson, stringifyJson } from "../common/exact-json.ts";
+import { cloneJson } from "../common/map-json.ts";
 import type { DeltaSink, ModelReply, ModelRequest } from "../domain/model.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { ReplyBuilder } from "../models/reply-builder.ts";

@@ -1,8 +1,8 @@
 // The engine's side of the harness contract. The engine decides how a turn ended, whatever the harness makes of it.
 
 import { deferred } from "../common/deferred.ts";
-import { cloneJson } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
+import { cloneJson } from "../common/map-json.ts";
 import { takeTurn } from "../common/pace.ts";
 import { EMPTY_REPLY } from "../domain/events.ts";
 import { said } from "../domain/facts.ts";

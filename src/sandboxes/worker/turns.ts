@@ -1,5 +1,5 @@
 // Turns as an adapter in a worker gets them. It cannot tell them from the engine's own.
-import { cloneJson } from "../../common/exact-json.ts";
+import { cloneJson } from "../../common/map-json.ts";
 import type {
   AssistantMessage,
   Harness,

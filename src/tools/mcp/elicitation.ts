@@ -3,10 +3,10 @@
 import { type Client, type ElicitResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/client";
 import { type Deferred, deferred } from "../../common/deferred.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
+import { mapTexts } from "../../common/map-json.ts";
 import type { ServerForm } from "../../domain/input-request.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { elicitedForm } from "../builtin/elicited-form.ts";
-import { withTexts } from "./listing.ts";
 import { RELATED_CALL } from "./wire.ts";
 
 const MAX_FORM_CHARACTERS = 64 * 1024;
@@ -16,7 +16,7 @@ export type Question = Omit<ServerForm, "state">;
 /** Undefined if the request is for anything but a form that can be shown. */
 export function questionOf(params: unknown, redact: (text: string) => string): Question | undefined {
   if (stringifyJson(params ?? null).length > MAX_FORM_CHARACTERS) return undefined;
-  const shown = withTexts(params, redact) as { requestedSchema: JsonObject };
+  const shown = mapTexts(params, redact) as { requestedSchema: JsonObject };
   try {
     return { ...elicitedForm(shown), schema: shown.requestedSchema };
   } catch {

@@ -2,9 +2,9 @@
 import type { Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { describeIssues, messageOf } from "../../common/errors.ts";
-import { isJsonObject, stringifyJson } from "../../common/exact-json.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
 import { digest } from "../../common/hash.ts";
-import { mapValues } from "../../common/map-values.ts";
+import { mapTexts } from "../../common/map-json.ts";
 import type { ToolDescriptor } from "../../domain/messages.ts";
 import { ServerFault } from "./faults.ts";
 import { type MirroredArguments, mirroredArguments } from "./headers.ts";
@@ -59,13 +59,6 @@ export interface FetchedTools {
   freshMilliseconds: number;
 }
 
-export function withTexts(value: unknown, change: (text: string) => string): unknown {
-  if (typeof value === "string") return change(value);
-  if (Array.isArray(value)) return value.map((item) => withTexts(item, change));
-  if (!isJsonObject(value)) return value;
-  return mapValues(value, (part) => withTexts(part, change));
-}
-
 /** `redact` is applied to every text in the list, since a server may describe its tools with the key that it was given. */
 export async function fetchTools(
   client: Client,
@@ -83,7 +76,7 @@ export async function fetchTools(
     size += JSON.stringify(page.tools).length;
     if (tools.length + page.tools.length > MAX_TOOLS) throw new ServerFault(`The server has over ${MAX_TOOLS} tools`);
     if (size > MAX_LIST_CHARACTERS) throw new ServerFault("The server's list of tools is larger than 8 MiB");
-    tools.push(...(redact ? (withTexts(page.tools, redact) as RawTool[]) : page.tools));
+    tools.push(...(redact ? (mapTexts(page.tools, redact) as RawTool[]) : page.tools));
     freshMilliseconds = Math.min(freshMilliseconds, page.ttlMs);
     cursor = page.tools.length > 0 ? page.nextCursor : undefined;
   } while (cursor);

@@ -2,7 +2,8 @@
 import type { ErrorObject, Options, ValidateFunction } from "ajv";
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { cloneJson, isJsonObject } from "../../common/exact-json.ts";
+import { isJsonObject } from "../../common/exact-json.ts";
+import { cloneJson } from "../../common/map-json.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { portableSchema } from "./dialects.ts";
 import { standIn, useExactKeywords } from "./exact-keywords.ts";
