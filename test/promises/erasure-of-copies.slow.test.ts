@@ -115,6 +115,43 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
     expect(await traces()).toEqual([]);
   });
 
+  test("a turn that begins on their words during the erasure is cancelled too", async () => {
+    const chat = await newChat(world);
+    await chat.share(name, "comment");
+    await chat.as(user).say(secret);
+    let begun;
+    storeCalls.around = async ({ collection, method, args: [, changes] }, proceed) => {
+      if (collection !== "harness_journal" || method !== "update" || !changes.facts) return proceed();
+      storeCalls.reset();
+      stack.model.script({ chunks: ["a"], holdAfter: 0 });
+      begun = await chat.start("Go on");
+      await stack.until(() => stack.model.requests.length === 2);
+      return proceed();
+    };
+    await erase();
+    expect(lastRequest()).toContain(secret);
+    expect((await chat.api.runs.wait(begun.run_id)).status).toBe("cancelled");
+    expect(await traces()).toEqual([]);
+    await chat.say("And now?");
+    expect(lastRequest()).not.toContain(secret);
+  });
+
+  test("a task that they edited goes from the subagent's history", async () => {
+    const { agent_id } = await stack.addAgent();
+    const subagents = [{ agent_id, name: "closer", description: "Closes." }];
+    const chat = await newChat(world, { subagents, interrupt_on: { builtin: { task: true } } });
+    await chat.share(name, "comment");
+    const args = { subagent_type: agent_id, description: "Close 7." };
+    await edit(chat.as(user), await chat.say("Tidy up", { calls: [{ name: "task", args }] }), {
+      ...args,
+      description: secret,
+    });
+    expect(stack.model.requests[1].messages).toMatchObject([{ role: "user", text: secret }]);
+
+    await erase();
+    expect(await traces()).toEqual([]);
+  });
+
   test("edited arguments go from the call, its audit rows, branches and forks, however often it is cut short", async () => {
     const chat = await newChat(world, { interrupt_on: { tickets: { close: true } } });
     await chat.share(name, "comment");

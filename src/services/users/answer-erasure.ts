@@ -1,25 +1,25 @@
 // What a user typed into a form, or gave as the reason for a rejection, is copied into that call and its result.
 
 import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
-import { mapValues } from "../../common/map-values.ts";
+import { mapObjects } from "../../common/map-json.ts";
 import { ERASED_TEXT } from "../../domain/erased.ts";
 import type { Fact } from "../../domain/facts.ts";
-import { FORM_TOOL, REASON_LEAD } from "../../domain/interrupt.ts";
+import { REASON_LEAD } from "../../domain/interrupt.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { Entry } from "../../journal/entry.ts";
 import { mapPackedEvents } from "../../journal/packed-events.ts";
+import { FormCalls } from "./form-calls.ts";
 
-function withoutValues(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutValues);
-  if (!isJsonObject(value)) return value;
-  // These are the answers to a server's earlier forms, kept while it asks the next.
-  if ("inputResponses" in value) return { ...value, inputResponses: undefined };
-  return "field_name" in value ? { ...value, value: undefined } : mapValues(value, withoutValues);
-}
+const withoutValues = (value: JsonObject): JsonObject =>
+  mapObjects(value, (object) => {
+    // These are the answers to a server's earlier forms, kept while it asks the next.
+    if ("inputResponses" in object) return { ...object, inputResponses: undefined };
+    return "field_name" in object ? { ...object, value: undefined } : undefined;
+  }) as JsonObject;
 
 /** Goes through one conversation's entries, oldest first. It leaves the user's name, by which a second attempt goes. */
 export class AnswerScrubber {
-  readonly #forms = new Set<string>();
+  readonly #forms = new FormCalls();
   /** By the id of the call. */
   readonly #answers = new Map<unknown, "form" | "rejection">();
 
@@ -40,23 +40,22 @@ export class AnswerScrubber {
   }
 
   #note(fact: Fact): void {
-    const asked = fact.kind === "message" && fact.message.role === "assistant" ? fact.message.calls : undefined;
-    for (const { id, name } of fact.kind === "called" ? [fact.call] : (asked ?? []))
-      if (name === FORM_TOOL) this.#forms.add(id);
+    this.#forms.note(fact);
     if (fact.kind !== "decided" || fact.verdict.by?.subject !== this.subject) return;
     const { callId, verdict } = fact;
     if (verdict.outcome === "rejected") this.#answers.set(callId, "rejection");
-    else if (verdict.outcome === "approved" && (fact.isReply || this.#forms.has(callId)))
-      this.#answers.set(callId, "form");
+    else if (verdict.outcome === "approved" && this.#forms.areAnsweredBy(fact)) this.#answers.set(callId, "form");
   }
 
   /** Facts and events each have their own shape for a call, so its id is looked for at any depth. */
   #scrub(value: unknown): unknown {
-    if (Array.isArray(value)) return value.map((item) => this.#scrub(item));
-    if (!isJsonObject(value)) return value;
+    return mapObjects(value, (object) => this.#withoutAnswer(object));
+  }
+
+  #withoutAnswer(value: JsonObject): JsonObject | undefined {
     const call = isJsonObject(value.call) ? value.call : value;
     const answer = this.#answers.get(value.callId ?? value.tool_call_id ?? call.id);
-    if (!answer) return mapValues(value, (part) => this.#scrub(part));
+    if (!answer) return undefined;
     const cleaned = (text: string): string => (answer === "form" ? ERASED_TEXT : (text.split(REASON_LEAD)[0] ?? ""));
     const withResult = (holder: JsonObject): JsonObject => {
       const { text, result } = holder;
@@ -64,6 +63,6 @@ export class AnswerScrubber {
       if (typeof result === "string") return { ...holder, result: cleaned(result) };
       return isJsonObject(result) ? { ...holder, result: withResult(result) } : holder;
     };
-    return withResult(answer === "form" ? (withoutValues(value) as JsonObject) : value);
+    return withResult(answer === "form" ? withoutValues(value) : value);
   }
 }

@@ -1,13 +1,16 @@
 // The arguments that a user gave a call are copied wherever that call is shown, asked about again or delegated.
 
-import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
+import { parseJson, stringifyJson } from "../../common/exact-json.ts";
+import { mapObjects } from "../../common/map-json.ts";
 import { mapValues } from "../../common/map-values.ts";
 import { ERASED_ARGUMENTS, ERASED_TEXT } from "../../domain/erased.ts";
 import type { Fact } from "../../domain/facts.ts";
-import { FORM_TOOL } from "../../domain/interrupt.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { Entry } from "../../journal/entry.ts";
 import { mapPackedEvents } from "../../journal/packed-events.ts";
+import { FormCalls } from "./form-calls.ts";
+
+const ARGUMENT_FIELDS = ["args", "arguments", "tool_args"];
 
 /** Goes through one conversation's entries, oldest first. It leaves the user's name, by which a second attempt goes. */
 export class EditScrubber {
@@ -16,7 +19,7 @@ export class EditScrubber {
   /** Those that nobody else has edited since. */
   readonly #current = new Set<unknown>();
   /** A form's values are stored like an edit, and `AnswerScrubber` removes them. */
-  readonly #forms = new Set<string>();
+  readonly #forms = new FormCalls();
 
   constructor(private readonly subject: string) {}
 
@@ -30,12 +33,11 @@ export class EditScrubber {
   }
 
   #fact(fact: Fact): unknown {
-    const message = fact.kind === "message" ? fact.message : undefined;
-    const asked = fact.kind === "called" ? [fact.call] : message?.role === "assistant" ? message.calls : undefined;
-    for (const { id, name } of asked ?? []) if (name === FORM_TOOL) this.#forms.add(id);
+    this.#forms.note(fact);
     if (fact.kind === "decided") return this.#decision(fact);
     if (fact.kind === "paused") return this.#scrub(fact);
-    if (fact.kind !== "message" || message?.role !== "user") return fact;
+    if (fact.kind !== "message" || fact.message.role !== "user") return fact;
+    const { message } = fact;
     // A subagent's task is an argument of the call that delegated to it.
     if (!message.synthetic && this.#current.has(fact.namespace?.at(-1)))
       return { ...fact, message: { ...message, text: ERASED_TEXT } };
@@ -50,8 +52,8 @@ export class EditScrubber {
   }
 
   #decision(fact: Extract<Fact, { kind: "decided" }>): Fact {
-    const { callId, verdict, isReply } = fact;
-    if (verdict.outcome !== "approved" || !verdict.args || isReply || this.#forms.has(callId)) return fact;
+    const { callId, verdict } = fact;
+    if (verdict.outcome !== "approved" || !verdict.args || this.#forms.areAnsweredBy(fact)) return fact;
     this.#current.delete(callId);
     if (verdict.by?.subject !== this.subject) return fact;
     this.#current.add(callId);
@@ -61,16 +63,11 @@ export class EditScrubber {
 
   /** Pauses and events each have their own shape for a call, so its id is looked for at any depth. */
   #scrub(value: unknown): unknown {
-    if (Array.isArray(value)) return value.map((item) => this.#scrub(item));
-    if (!isJsonObject(value)) return value;
-    // A request for approvals repeats the arguments of its first call, without that call's id.
-    const first = Array.isArray(value.tool_approvals) ? (value.tool_approvals[0] as JsonObject) : undefined;
-    const isEdited = this.#current.has(value.tool_call_id ?? value.id ?? first?.tool_call_id);
-    const isArguments = (name: string): boolean => ["args", "arguments", "tool_args"].includes(name);
-    const erased = isEdited ? Object.keys(value).filter(isArguments) : [];
-    return {
-      ...mapValues(value, (part) => this.#scrub(part)),
-      ...Object.fromEntries(erased.map((name) => [name, ERASED_ARGUMENTS])),
-    };
+    return mapObjects(value, (object) => {
+      // A request for approvals repeats the arguments of its first call, without that call's id.
+      const first = Array.isArray(object.tool_approvals) ? (object.tool_approvals[0] as JsonObject) : undefined;
+      if (!this.#current.has(object.tool_call_id ?? object.id ?? first?.tool_call_id)) return undefined;
+      return mapValues(object, (part, name) => (ARGUMENT_FIELDS.includes(name) ? ERASED_ARGUMENTS : this.#scrub(part)));
+    });
   }
 }

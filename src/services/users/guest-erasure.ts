@@ -3,110 +3,21 @@
 
 import type { Audit } from "../../access/audit/audit.ts";
 import type { Attachments } from "../../attachments/attachments.ts";
-import { isJsonObject, parseJson, stringifyJson } from "../../common/exact-json.ts";
-import { ERASED_TEXT } from "../../domain/erased.ts";
+import { stringifyJson } from "../../common/exact-json.ts";
 import type { Fact } from "../../domain/facts.ts";
-import type { Attachment, JsonObject } from "../../domain/messages.ts";
 import { SUMMARY_NOTE } from "../../domain/thread.ts";
-import type { Turn } from "../../domain/turn.ts";
 import { type Entry, entryRange, positionOf } from "../../journal/entry.ts";
 import type { Journal } from "../../journal/journal.ts";
 import type { Outbox } from "../../journal/outbox.ts";
-import { mapPackedEvents } from "../../journal/packed-events.ts";
 import { factsOf } from "../../journal/reading.ts";
-import type { RunRecord } from "../../journal/records.ts";
 import { speakersIn } from "../../journal/speakers.ts";
 import type { Notifications } from "../../notifications/notifications.ts";
 import { WORKSPACE_NOTE, type WorkspaceNote } from "../../sandboxes/snapshots/note.ts";
 import type { SnapshotStore } from "../../sandboxes/snapshots/store.ts";
 import { AnswerScrubber } from "./answer-erasure.ts";
+import { AuthorScrubber } from "./author-erasure.ts";
 import { EditScrubber } from "./edit-erasure.ts";
 import type { RunStopper } from "./run-stopper.ts";
-
-const names = (actor: unknown, subject: string): boolean => isJsonObject(actor) && actor.subject === subject;
-
-/** Goes through one conversation's entries, oldest first. */
-class Scrubber {
-  readonly #ownFiles = new Set<string>();
-  readonly #othersFiles = new Set<string>();
-
-  constructor(
-    private readonly subject: string,
-    private readonly alias: string,
-  ) {}
-
-  /** Files with equal content share a key, so one that someone else sent too stays. */
-  get files(): string[] {
-    return [...this.#ownFiles].filter((key) => !this.#othersFiles.has(key));
-  }
-
-  changes(entry: Entry & Partial<RunRecord>): Partial<Entry> {
-    const { facts, events, handover, ended } = entry;
-    const changes: Partial<Entry> = {};
-    if (handover?.includes(JSON.stringify(this.subject))) changes.handover = undefined;
-    if (ended && names(ended.cancelled_by, this.subject)) changes.ended = { ...ended, cancelled_by: undefined };
-    if (!facts) return changes;
-    const isTheirRun = entry.owner_subject === this.subject;
-    const scrubbed = stringifyJson((parseJson(facts) as Fact[]).map((fact) => this.#fact(fact, isTheirRun)));
-    if (scrubbed === facts) return changes;
-    return { ...changes, facts: scrubbed, events: events && mapPackedEvents(events, (data) => this.#scrub(data)) };
-  }
-
-  #fact(fact: Fact, isTheirRun: boolean): unknown {
-    // Earlier releases did not mark a message's author.
-    if (isTheirRun && fact.kind === "message" && fact.message.role === "user" && !fact.message.synthetic)
-      return this.#scrub({ ...fact, message: { ...fact.message, author: this.subject } });
-    return this.#scrub(fact);
-  }
-
-  /** Pauses and events hold copies of messages, decisions and turns, so these are looked for at any depth. */
-  #scrub(value: unknown): unknown {
-    if (Array.isArray(value)) return value.map((item) => this.#scrub(item));
-    if (!isJsonObject(value)) return value;
-    if (typeof value.role === "string" && Array.isArray(value.attachments ?? [])) return this.#message(value);
-    if (value.copiedFrom === this.subject) return { ...value, copiedFrom: undefined };
-    if (value.edited_by === this.subject) return { ...value, edited_by: this.alias };
-    if (names(value.caller, this.subject)) return this.#turn(value);
-    if (value.sender === this.subject && Array.isArray(value.chain)) return { ...value, sender: this.alias };
-    const parts = Object.entries(value).map(([key, part]) => [key, this.#scrub(part)]);
-    if (!names(value.by, this.subject)) return Object.fromEntries(parts);
-    const words = "text" in value && { text: ERASED_TEXT, attachments: [] };
-    return {
-      ...Object.fromEntries(parts),
-      by: { subject: this.alias },
-      reason: undefined,
-      digest: undefined,
-      ...words,
-    };
-  }
-
-  #message(message: JsonObject): JsonObject {
-    const { role, author, steers, alreadyRan } = message;
-    const isTheirs = author === this.subject;
-    const files = (message.attachments ?? []) as Attachment[];
-    const isTheirFile = (file: Attachment): boolean => (file.author ? file.author === this.subject : isTheirs);
-    for (const file of files) if (file.key) (isTheirFile(file) ? this.#ownFiles : this.#othersFiles).add(file.key);
-    if (isTheirs) return { role, text: ERASED_TEXT, steers };
-    return {
-      ...message,
-      ...(files.some(isTheirFile) && { attachments: files.filter((file) => !isTheirFile(file)) }),
-      ...(alreadyRan !== undefined && { alreadyRan: this.#scrub(alreadyRan) }),
-    };
-  }
-
-  /** Its caller is now one with no account, so a turn that still waits makes no further call. */
-  #turn({ id, snapshot }: JsonObject): JsonObject {
-    const caller: Turn["caller"] = {
-      subject: this.alias,
-      kind: "user",
-      viaGateway: false,
-      via: "session",
-      groups: [],
-      profile: {},
-    };
-    return { id, snapshot, caller };
-  }
-}
 
 /** Changes nothing. A fact is replaced and never removed, since branches and turn ids count facts. */
 const NOTHING: Fact = { kind: "note", key: "erased", value: undefined };
@@ -161,20 +72,22 @@ export class GuestErasure {
   /** Their name goes last, since it is all that would lead a second attempt to the rest. */
   async #scrub(key: string, subject: string, alias: string, since = Infinity): Promise<void> {
     const { journal, attachments, notifications, outbox, audit } = this.parts;
-    const survey = new Scrubber(subject, alias);
+    const survey = new AuthorScrubber(subject, alias);
     for await (const entry of journal.entries(key)) survey.changes(entry);
     await attachments.remove(key, survey.files);
     await notifications.forget({ key });
     await this.#dropCopiedWorkspace(key, subject);
-    await journal.rewrite(key, (entry) => (positionOf(entry._id).number < since ? {} : without(entry, isDerived)));
     const [answers, edits] = [new AnswerScrubber(subject), new EditScrubber(subject)];
-    await journal.rewrite(key, (entry) => answers.changes(entry));
-    await journal.rewrite(key, (entry) => edits.changes(entry));
+    await journal.rewrite(key, (entry) => {
+      const changes = positionOf(entry._id).number < since ? {} : without(entry, isDerived);
+      for (const scrubber of [answers, edits]) Object.assign(changes, scrubber.changes({ ...entry, ...changes }));
+      return changes;
+    });
     // The row of the call itself is under the turn's caller, and a second approval is under its approver.
     await outbox.finishAudits(entryRange(key, 1));
     for (const callId of edits.calls) await audit.forgetArgumentsOfCall(entryRange(key, 1), callId);
-    const scrubber = new Scrubber(subject, alias);
-    await journal.rewrite(key, (entry) => scrubber.changes(entry));
+    const authored = new AuthorScrubber(subject, alias);
+    await journal.rewrite(key, (entry) => authored.changes(entry));
   }
 
   /** Only while it is as it was copied. After that it also has the work of the fork's owner. */
