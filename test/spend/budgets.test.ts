@@ -178,7 +178,7 @@ test("others see only the budgets that concern them", async () => {
 test.each([
   [{ scope: { user: "a", team: "b" } }, 422, "exactly one of"],
   [{ scope: { each_user: false } }, 422, "scope"],
-  [{ scope: { agent: "nobody" } }, 404, "Agent 'nobody' not found"],
+  [{ scope: { agent: "nobody" } }, 404, '"id":"nobody"'],
   [{ usd: -1 }, 422, "usd"],
   [{ period: "week" }, 422, "period"],
   [{ notify: [{ on: ["warning"], url: reference("missing") }] }, 422, "Secret 'missing' not found"],

@@ -17,6 +17,7 @@ import { tabulate } from "../../spend/report.ts";
 import { BUDGETS_COLLECTION, type Budget, EACH_USER, type SpendRules } from "../../spend/rules.ts";
 import type { Spend } from "../../spend/spend.ts";
 import { emailHolder, userHolder } from "../../spend/spenders.ts";
+import { agentNotFound } from "../../store/agent-reader.ts";
 import { suggestion } from "../../tools/misnamed.ts";
 import { requireSavable } from "../binding-plans.ts";
 import type { Holders } from "./holders.ts";
@@ -138,10 +139,7 @@ export class Budgets {
     }
     const key = await this.parts.holders.keyOfAgent(scope.agent);
     if (key) return holderName("agent", key);
-    throw new EngineError(404, `Agent '${scope.agent}' not found`, {
-      code: "agent_not_found",
-      data: { id: scope.agent },
-    });
+    throw agentNotFound(scope.agent);
   }
 
   async #views(caller: Caller, known: Known, budgets: Budget[]): Promise<View[]> {
