@@ -67,8 +67,10 @@ async function get(client: Client, { json }: Options, agent: string): Promise<vo
   else print(casesAsYaml(file));
 }
 
-async function remove(client: Client, _options: Options, agent: string, name: string): Promise<void> {
-  await client.cases.delete(agent, name);
+async function remove(client: Client, { json }: Options, agent: string, name: string): Promise<void> {
+  const deleted = await client.cases.delete(agent, name);
+  if (json) printJson(deleted);
+  else print(`deleted ${name}\n`, "green");
 }
 
 export const run = clientCommand(USAGE, OPTIONS, {

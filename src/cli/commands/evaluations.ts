@@ -5,7 +5,7 @@ import { CONNECTION_HELP } from "../connection.ts";
 import { printReport } from "../evaluation/reports.ts";
 import { withResults } from "../evaluation/watch.ts";
 import { clientCommand, type OptionsOf } from "../subcommands.ts";
-import { printJson, printTable } from "../terminal.ts";
+import { print, printJson, printTable } from "../terminal.ts";
 
 export const USAGE = `Usage: harness-engine evaluations COMMAND [--json]
 
@@ -38,8 +38,10 @@ async function show(client: Client, { json }: Options, id: string): Promise<void
   else printReport(evaluation);
 }
 
-async function cancel(client: Client, _options: Options, id: string): Promise<void> {
-  await client.evaluations.cancel(id);
+async function cancel(client: Client, { json }: Options, id: string): Promise<void> {
+  const evaluation = await client.evaluations.cancel(id);
+  if (json) printJson(evaluation);
+  else print(`${evaluation.status} ${id}\n`);
 }
 
 export const run = clientCommand(USAGE, OPTIONS, {
