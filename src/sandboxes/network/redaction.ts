@@ -1,16 +1,10 @@
 // Takes the credentials that a request was given out of its answer.
-import { pipeline, type Readable, type Transform } from "node:stream";
-import { createBrotliDecompress, createUnzip } from "node:zlib";
+import type { Readable } from "node:stream";
 import { EngineError } from "../../common/errors.ts";
 import { formsOf, MIN_SECRET_CHARACTERS, removeAll } from "../../common/redact.ts";
+import { decompressed } from "../../network/decompress.ts";
 import { type HeaderList, headerOf, type SandboxAnswer } from "./host.ts";
 
-const DECODERS = new Map<string, () => Transform>([
-  ["gzip", createUnzip],
-  ["x-gzip", createUnzip],
-  ["deflate", createUnzip],
-  ["br", createBrotliDecompress],
-]);
 const TEXT_TYPE = /^text\/|json|xml|yaml|javascript|urlencoded|^message\//i;
 /** Some servers label a `.tar.gz` as encoded. Clients save it as it is, and check its hash. */
 const ARCHIVE_TYPE = /^application\/(x-)?(gzip|g?tar|tgz)\b/i;
@@ -52,8 +46,8 @@ export async function* redactBytes(body: AsyncIterable<Buffer>, secrets: readonl
 }
 
 function decoded(body: Readable, encoding: string): Readable {
-  const decoder = DECODERS.get(encoding)?.();
-  if (decoder) return pipeline(body, decoder, () => {});
+  const plain = decompressed(body, encoding);
+  if (plain) return plain;
   body.destroy();
   throw new EngineError(502, "The host answered in an encoding from which credentials cannot be removed");
 }

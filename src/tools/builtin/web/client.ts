@@ -1,12 +1,12 @@
 // Requests that a model directs. Each hop is checked by its name, and then by the address that is connected to.
-import { pipeline, type Readable } from "node:stream";
-import { createBrotliDecompress, createUnzip } from "node:zlib";
+import type { Readable } from "node:stream";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
 import type { Dispatcher } from "undici";
 import type { Hold, Reserve } from "../../../common/byte-budget.ts";
 import { collect } from "../../../common/collect.ts";
 import { reserveFor } from "../../../domain/tool.ts";
 import { urlCredentials } from "../../../network/basic-auth.ts";
+import { decompressed } from "../../../network/decompress.ts";
 import { type OutboundOptions, send } from "../../../network/outbound.ts";
 import { NonPublicAddressError } from "../../../network/public-address.ts";
 import { isDomainAllowed } from "./domains.ts";
@@ -77,9 +77,7 @@ function redirected(sent: WebRequest, status: number, leavesOrigin: boolean): We
 
 /** Compression is never asked for, but some servers keep their files that way. */
 function uncompressed({ headers, body }: Dispatcher.ResponseData): Readable {
-  const encoding = String(headers["content-encoding"]).toLowerCase();
-  if (!["gzip", "deflate", "br"].includes(encoding)) return body;
-  return pipeline(body, encoding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
+  return decompressed(body, String(headers["content-encoding"])) ?? body;
 }
 
 export class Web {
