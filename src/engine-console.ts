@@ -23,6 +23,7 @@ import { serviceAccountRoutes } from "./api/console/service-accounts.ts";
 import { systemRoutes } from "./api/console/system.ts";
 import { triggerRoutes } from "./api/console/triggers.ts";
 import { userRoutes } from "./api/console/users.ts";
+import { maxAttachmentBytes } from "./attachments/screening.ts";
 import { replicasWithoutKey } from "./cluster/liveness.ts";
 import { ClientMessages } from "./compat/caipe/client-messages.ts";
 import type { Engine } from "./engine.ts";
@@ -73,10 +74,6 @@ export interface ConsoleServices {
   system: System;
 }
 
-function maxAttachmentBytes({ settings }: Engine): number {
-  return settings.MAX_INPUT_FILE_BYTES || settings.HARNESS_ENGINE_MAX_BODY_BYTES;
-}
-
 export function createConsoleServices(engine: Engine): ConsoleServices {
   const { store, access, agents, editor, harnesses, models, mcp, settings, log } = engine;
   const { journal, records, runs, clearing, branching, watches, attachments, files } = engine;
@@ -119,7 +116,7 @@ export function createConsoleServices(engine: Engine): ConsoleServices {
         workspaceSnapshots,
         budget: engine.budget,
       },
-      maxAttachmentBytes: maxAttachmentBytes(engine),
+      maxAttachmentBytes: maxAttachmentBytes(engine.settings),
       maxForkBytes: settings.HARNESS_ENGINE_MAX_FORK_BYTES,
     }),
     search: new ConversationSearch({ access, labels, journal, runs }),
@@ -194,7 +191,7 @@ export function addConsoleRoutes(
     messageRoutes(scope, {
       search: services.search,
       files: services.messageFiles,
-      maxFileBytes: maxAttachmentBytes(engine),
+      maxFileBytes: maxAttachmentBytes(engine.settings),
     });
     changesRoutes(scope, services.changes);
     forkRoutes(scope, services.forks);

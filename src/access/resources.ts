@@ -1,6 +1,7 @@
 // What can be guarded, and whom its document lets in. The built-in rules, the narrowing of lists and the tuples in
 // OpenFGA all follow from this one table.
 
+import { valueAt } from "../common/json-values.ts";
 import type { Caller } from "../domain/caller.ts";
 import { AGENTS_COLLECTION } from "../store/agent-reader.ts";
 import type { Comparison, StoredDocument, Where } from "../store/store.ts";
@@ -75,10 +76,6 @@ export const RESOURCES: Record<ResourceType, { collection: string; grants: reado
     ],
   },
 };
-
-function valueAt(document: StoredDocument, path: string): unknown {
-  return path.split(".").reduce<unknown>((value, name) => (value as Record<string, unknown> | null)?.[name], document);
-}
 
 /** Whom a grant lets into this document: subjects, emails or team slugs, or `*` for everyone. */
 export function holdersOf(grant: Grant, document: StoredDocument): string[] {

@@ -8,9 +8,6 @@ import { fingerprint } from "./fingerprint.ts";
 
 export const VERSIONS_COLLECTION = "harness_agent_versions";
 
-/** Who may use and edit an agent belongs to no version: going back must not let in a team that was shut out since. */
-export const SHARING_FIELDS: readonly string[] = ["visibility", "owner_team_slug", "shared_with_teams"];
-
 export interface AgentDocument extends StoredDocument {
   version?: number;
   created_at?: Date | string;

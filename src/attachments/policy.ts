@@ -9,7 +9,7 @@ import { fileLabel, unreadNote } from "../models/files.ts";
 import { firstUnsummarized } from "../models/policies/summarization.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Attachments } from "./attachments.ts";
-import { isText, unreadWarning } from "./screening.ts";
+import { isText, maxAttachmentBytes, unreadWarning } from "./screening.ts";
 import { decodeText } from "./text.ts";
 import { fileLoss, lossNote, toolWarnings } from "./tool-files.ts";
 
@@ -71,7 +71,7 @@ export function attachmentSource(attachments: Attachments, budget: ByteBudget, s
     let held = 0;
     async function read(key: string): Promise<Buffer | undefined> {
       // A file's size is known only once it is read.
-      await hold.resize(held + (settings.MAX_INPUT_FILE_BYTES || settings.HARNESS_ENGINE_MAX_BODY_BYTES), scope.signal);
+      await hold.resize(held + maxAttachmentBytes(settings), scope.signal);
       const bytes = await attachments.read(key);
       held += bytes?.length ?? 0;
       await hold.resize(held, scope.signal);

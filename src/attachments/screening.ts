@@ -162,3 +162,10 @@ export function withFiles(message: UserMessage, { kept, dropped }: ScreenedFiles
   const refused = dropped.map(({ attachment: { name, mimeType }, why }) => ({ name, mimeType, why }));
   return { ...message, attachments, refused, note: refusalNote(refused) };
 }
+
+/** With no limit of its own, a file is bounded by the request that brings it. */
+export function maxAttachmentBytes(
+  settings: Pick<Settings, "MAX_INPUT_FILE_BYTES" | "HARNESS_ENGINE_MAX_BODY_BYTES">,
+): number {
+  return settings.MAX_INPUT_FILE_BYTES || settings.HARNESS_ENGINE_MAX_BODY_BYTES;
+}

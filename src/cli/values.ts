@@ -1,5 +1,5 @@
 // Reads the values that several commands take. Each throws a `UsageError` for one that is malformed.
-import type { ModelChoice } from "../domain/model.ts";
+import { type ModelChoice, parseModelName } from "../domain/model.ts";
 import { UsageError } from "./command.ts";
 
 const FROM_ONE = /^[1-9]\d*$/;
@@ -16,7 +16,7 @@ export function versionOf(written: string | undefined): number | undefined {
 }
 
 export function modelOf(written: string): ModelChoice {
-  const [, provider, id] = /^([^/]+)\/(.+)$/.exec(written) ?? [];
-  if (!provider || !id) throw new UsageError(`Write a model as PROVIDER/ID, not as '${written}'.`);
-  return { provider, id };
+  const model = parseModelName(written);
+  if (!model) throw new UsageError(`Write a model as PROVIDER/ID, not as '${written}'.`);
+  return model;
 }

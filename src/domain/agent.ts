@@ -32,6 +32,9 @@ export const OVERRIDABLE = [
 
 export const HIGHEST_LIMITS = { max_run_seconds: 28_800, max_tool_calls: 1000 };
 
+/** Who may use and edit an agent belongs to no version: going back must not let in a team that was shut out since. */
+export const SHARING_FIELDS: readonly string[] = ["visibility", "owner_team_slug", "shared_with_teams"];
+
 export const agentIdSchema = z
   .string()
   .min(1)

@@ -2,6 +2,9 @@
 
 export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 
+export const labelWithRate = ({ label, pass_rate }: { label: string; pass_rate: number | null }): string =>
+  pass_rate === null ? label : `${label}: ${percent(pass_rate)}`;
+
 export function describeRate({ pass_rate, interval }: { pass_rate: number | null; interval: number[] | null }): string {
   return pass_rate === null || !interval ? "" : `${percent(pass_rate)} (${interval.map(percent).join(" to ")})`;
 }

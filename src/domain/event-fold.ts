@@ -1,5 +1,7 @@
 // The one fold of a run's events. History, the timeline, invoke, the typed client and the console all read from it.
 // It also runs in browsers, so it imports nothing that needs Node.js.
+
+import { stringifyJson } from "../common/exact-json.ts";
 import { type NewEvent, OUTPUT_MISMATCH, printsItsAnswer } from "./events.ts";
 import type { Namespace } from "./messages.ts";
 import type { ModelChoice } from "./model.ts";
@@ -115,6 +117,12 @@ export class EventFold {
     return { earlier: textOf(parts.slice(0, start)), answer: textOf(parts.slice(start)) };
   }
 
+  /** A typed answer is given as JSON. */
+  answerText(): string {
+    const { output } = this.outcome;
+    return output === undefined ? this.splitAnswer().answer : stringifyJson(output);
+  }
+
   call(id: string): ToolPart | undefined {
     const place = this.#places.get(id);
     return place?.list[place.index] as ToolPart | undefined;
@@ -167,7 +175,7 @@ export class EventFold {
   }
 }
 
-const textOf = (parts: readonly Part[]): string =>
+export const textOf = (parts: readonly Part[]): string =>
   parts.map((part) => (part.kind === "text" ? part.text : "")).join("");
 
 /** Each part, followed by those of the subagent that it ran. */

@@ -126,3 +126,12 @@ export interface ModelGateway {
   throttledSeconds(model: ModelChoice): number;
   close(): Promise<void>;
 }
+
+/** Reads `PROVIDER/ID`. The id may have slashes of its own. */
+export function parseModelName(written: string): ModelChoice | undefined {
+  const [, provider, id] = /^([^/]+)\/(.+)$/.exec(written) ?? [];
+  return provider && id ? { provider, id } : undefined;
+}
+
+export const unknownProvider = (provider: string, known: readonly string[]): string =>
+  `Unknown provider '${provider}'. Use one of: ${known.join(", ")}`;

@@ -1,13 +1,11 @@
 // `notify`: where an agent, or anything else that has news, sends it.
 import { z } from "zod";
 import { type Authority, hostSchema, parseAuthority } from "./network.ts";
-import { besideSecrets, secretsIn } from "./secrets.ts";
+import { besideSecrets, isOneSecret } from "./secrets.ts";
 
 export const AGENT_NOTICES = ["paused", "completed", "failed", "cancelled", "budget"] as const;
 export const NOTICE_FORMATS = ["standard", "slack", "teams"] as const;
 const MAX_TARGETS = 10;
-
-export const isOneSecret = (text: string): boolean => /^\$\{[^{}]+\}$/.test(text) && secretsIn(text).length === 1;
 
 /** The host and port of an HTTP or HTTPS URL that spells them out. Secrets may stand in the rest of it. */
 export function authorityOfUrl(url: string): Authority | undefined {

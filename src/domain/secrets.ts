@@ -31,9 +31,11 @@ export function fillSecrets(
 /** What is left of a text without its references and escapes. */
 export const besideSecrets = (template: string): string => template.replace(REFERENCE, "");
 
+export const isOneSecret = (text: string): boolean => /^\$\{[^{}]+\}$/.test(text) && secretsIn(text).length === 1;
+
 /** Whether a text is one reference, perhaps after a scheme such as `Bearer`, and so holds no credential of its own. */
 export function isSecretAlone(template: string): boolean {
-  return secretsIn(template).length === 1 && /^(?:[A-Za-z-]{1,16} )?\$\{[^{}]+\}$/.test(template);
+  return isOneSecret(template.replace(/^[A-Za-z-]{1,16} /, ""));
 }
 
 /** A permission that a save gave to one place in a document: to get a secret, or to reach a non-public address. */

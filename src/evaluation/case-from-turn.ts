@@ -1,6 +1,6 @@
 // Makes a case of a turn that really happened.
 import type { Case, EarlierMessage, ToolAnswer } from "../domain/cases.ts";
-import { withSubagents } from "../domain/event-fold.ts";
+import { textOf, withSubagents } from "../domain/event-fold.ts";
 import type { Part, ToolPart, TurnView } from "../domain/views.ts";
 import { HTTP_REQUEST } from "../runtime/programs/http-request.ts";
 import { STANDARD_TOOL_NAMES } from "../tools/builtin/standard.ts";
@@ -11,8 +11,6 @@ const RUN_AGAIN: readonly string[] = [...STANDARD_TOOL_NAMES, "execute", "search
 /** Of those, the ones that read no file. */
 const FILELESS = ["task", "write_todos", "search_tools"];
 
-const textOf = (parts: readonly Part[]): string =>
-  parts.map((part) => (part.kind === "text" ? part.text : "")).join("");
 const isCall = (part: Part): part is ToolPart => part.kind === "tool";
 
 /** As the model gave them, before any approver's edit. A `thought` is worded anew each time, so no call would fit it. */

@@ -1,9 +1,8 @@
 // Whether an agent's stored cases have passed on a version, for an agent that requires that.
 import { fingerprint } from "../agents/fingerprint.ts";
-import { SHARING_FIELDS } from "../agents/versions.ts";
 import { EngineError } from "../common/errors.ts";
 import { parseJson } from "../common/exact-json.ts";
-import { type Agent, agentFieldsSchema } from "../domain/agent.ts";
+import { type Agent, agentFieldsSchema, SHARING_FIELDS } from "../domain/agent.ts";
 import type { Store } from "../store/store.ts";
 import type { VariantReport } from "./schemas.ts";
 import { EvaluationStore } from "./store.ts";

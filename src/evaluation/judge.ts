@@ -6,7 +6,7 @@ import { shortened } from "../common/shortened.ts";
 import type { Case } from "../domain/cases.ts";
 import type { ModelChoice, ModelGateway, Usage } from "../domain/model.ts";
 import type { Payer } from "../domain/spend.ts";
-import { Attempts, SILENCE, withRetries } from "../models/attempts.ts";
+import { askOnce } from "../models/ask-once.ts";
 import { ProviderError } from "../models/provider-error.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Spend } from "../spend/spend.ts";
@@ -63,12 +63,10 @@ export async function judge(
   { model, payer, signal, onUsage }: Hearing,
 ): Promise<CheckResult> {
   const call = spend.metered(payer, models.call);
-  const attempts = new Attempts(SILENCE, (attempt) => call(attempt, SILENCE));
-  const backoff = { retries: 2, factor: 2, firstSeconds: settings.HARNESS_ENGINE_MODEL_RETRY_SECONDS };
-  const messages = [{ role: "user", text: evidenceOf(given, observed) }] as const;
+  const text = evidenceOf(given, observed);
   try {
-    const request = { model: models.resolve(model), system: instructions(rubric), messages, tools: [], signal };
-    const reply = await withRetries(attempts, { ...request, options: { output: OUTPUT } }, backoff);
+    const request = { model: models.resolve(model), system: instructions(rubric), text, signal };
+    const reply = await askOnce(call, { ...request, options: { output: OUTPUT } }, settings);
     onUsage(reply.usage);
     const verdict = verdictOf(reply.message.text);
     const result = verdict

@@ -113,7 +113,7 @@ async function observe(
     record,
     outcome,
     usage,
-    answer: outcome.output === undefined ? fold.splitAnswer().answer : stringifyJson(outcome.output),
+    answer: fold.answerText(),
     output: outcome.output,
     calls: withSubagents(fold.parts).filter((part) => part.kind === "tool"),
     milliseconds: (times.last ?? 0) - (times.first ?? 0),

@@ -4,9 +4,11 @@ import { declaredCapabilitiesSchema as capabilities } from "./capabilities.ts";
 
 const profile = z.object({ display_name: z.string(), description: z.string(), model: z.string(), capabilities });
 
+export const HARNESS_ID = /^[a-z][a-z0-9_]{1,63}$/;
+
 /** The part that is plain data. */
 export const declarationSchema = z.object({
-  id: z.string().regex(/^[a-z][a-z0-9_]{1,63}$/),
+  id: z.string().regex(HARNESS_ID),
   displayName: z.string().min(1).max(128),
   description: z.string().max(2000),
   version: z.string().min(1).max(64),

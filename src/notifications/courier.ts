@@ -1,5 +1,5 @@
 // One attempt to post a notification.
-import { createHmac } from "node:crypto";
+import { Webhook } from "standardwebhooks";
 import type { Dispatcher } from "undici";
 import { createDispatcher, send } from "../network/outbound.ts";
 import { NonPublicAddressError } from "../network/public-address.ts";
@@ -18,15 +18,14 @@ export interface Attempt extends Pick<Delivery, "http_status" | "error"> {
 
 /** The headers of Standard Webhooks. The time is the attempt's, since receivers refuse an old one. */
 function headersOf({ _id, body, headers }: Delivery, key: Buffer | undefined): Record<string, string> {
-  const timestamp = String(Math.floor(Date.now() / 1000));
-  const signature = key && createHmac("sha256", key).update(`${_id}.${timestamp}.`).update(body).digest("base64");
+  const now = new Date();
   return {
     ...headers,
     "content-type": "application/json",
     "user-agent": "harness-engine",
     "webhook-id": _id,
-    "webhook-timestamp": timestamp,
-    ...(signature && { "webhook-signature": `v1,${signature}` }),
+    "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+    ...(key && { "webhook-signature": new Webhook(key, { format: "raw" }).sign(_id, now, body) }),
   };
 }
 

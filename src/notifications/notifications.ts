@@ -2,6 +2,7 @@
 // each target, and then sent until it arrives. It checks no permission.
 import type { Lender } from "../access/secrets/lender.ts";
 import { type Holder, holderOf } from "../access/secrets/places.ts";
+import { DAY_MILLISECONDS } from "../common/day.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import { shortened } from "../common/shortened.ts";
@@ -16,7 +17,7 @@ import { bodyOf, type Notice } from "./formats.ts";
 import { Sender } from "./sender.ts";
 import { destinationOf, targetId, targetsOf } from "./targets.ts";
 
-export const KEPT_MILLISECONDS = 7 * 86_400_000;
+export const KEPT_MILLISECONDS = 7 * DAY_MILLISECONDS;
 
 /** A stored document that has `notify`. Its `harness_bindings` come from a save with `needsOfTargets`. */
 export interface Notifier extends Origin {

@@ -5,8 +5,8 @@ import type { ListedAuthority, Outlet } from "../access/secrets/places.ts";
 import { isJsonObject } from "../common/exact-json.ts";
 import { digest } from "../common/hash.ts";
 import { type Authority, formatAuthority, parseAuthority } from "../domain/network.ts";
-import { authorityOfUrl, isOneSecret, type NotifyTarget, storedTargetSchema } from "../domain/notify.ts";
-import { secretsIn } from "../domain/secrets.ts";
+import { authorityOfUrl, type NotifyTarget, storedTargetSchema } from "../domain/notify.ts";
+import { isOneSecret, secretsIn } from "../domain/secrets.ts";
 import { looksPublic } from "../network/public-address.ts";
 
 type Address = Pick<NotifyTarget, "url" | "secret" | "host">;

@@ -1,9 +1,10 @@
 // An agent's `limits`. They count over the whole turn, and what a subagent uses counts towards its parent's too.
-import { EngineError } from "../common/errors.ts";
+import type { EngineError } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import type { ToolCall } from "../domain/messages.ts";
 import { RunFailure } from "../domain/policy.ts";
 import { rootOf, type Scope } from "../domain/scope.ts";
+import { fault } from "./scope-fault.ts";
 
 /** For an agent that sets no limit of its own. */
 const MAX_TOOL_CALLS = 10_000;
@@ -11,10 +12,9 @@ const MAX_CALLS_AT_ONCE = 256;
 const MAX_CALL_CHARACTERS = 1_000_000;
 const LONGEST_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
-/** The top-level agent's limit fails the run. A subagent's fails only the call that delegated to it. */
-function reached({ parent }: Scope, limit: number, unit: string): EngineError {
-  if (!parent) return new RunFailure("run_limit_exceeded", `The run reached its limit of ${limit} ${unit}`);
-  return new EngineError(422, `The subagent reached its limit of ${limit} ${unit}`, { code: "run_limit_exceeded" });
+function reached(scope: Scope, limit: number, unit: string): EngineError {
+  const who = scope.parent ? "subagent" : "run";
+  return fault(scope, "run_limit_exceeded", `The ${who} reached its limit of ${limit} ${unit}`);
 }
 
 function enforceTimeLimit(scope: Scope, milliseconds: number): void {

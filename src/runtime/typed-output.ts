@@ -1,5 +1,5 @@
 // An answer that must fit a JSON Schema. The model is told the schema, and is asked again if its answer does not fit.
-import { EngineError, messageOf } from "../common/errors.ts";
+import { messageOf } from "../common/errors.ts";
 import { stringifyJson } from "../common/exact-json.ts";
 import { OUTPUT_MISMATCH } from "../domain/events.ts";
 import { said } from "../domain/facts.ts";
@@ -11,6 +11,7 @@ import type { Check } from "../tools/schemas/check.ts";
 import { outputCheck, readOutput } from "../tools/schemas/output.ts";
 import type { Run } from "./run.ts";
 import { isGeneralPurpose } from "./run-scope.ts";
+import { fault } from "./scope-fault.ts";
 
 const MAX_REPAIRS = 2;
 const REPAIRS_NOTE = "repairs";
@@ -77,18 +78,15 @@ export class TypedOutput {
    */
   accept(answer: string, { canRepair }: { canRepair: boolean }): { value: unknown } | undefined {
     const { run, scope } = this;
-    const { value, fault } = readOutput(this.#check, answer, scope.caller.subject);
-    if (fault === undefined) return { value };
-    const message = `The answer does not fit the output schema: ${fault}`;
+    const { value, fault: mismatch } = readOutput(this.#check, answer, scope.caller.subject);
+    if (mismatch === undefined) return { value };
+    const message = `The answer does not fit the output schema: ${mismatch}`;
     const earlier = scope.notes.get(REPAIRS_NOTE) as Repairs | undefined;
     const count = earlier?.turnId === scope.turnId ? earlier.count : 0;
     if (!canRepair || count >= MAX_REPAIRS) {
       // Whoever continues the failed run gets new attempts.
       scope.notes.set(REPAIRS_NOTE, undefined);
-      // A subagent's mismatch fails only the call that delegated to it.
-      throw scope.parent
-        ? new EngineError(422, message, { code: OUTPUT_MISMATCH })
-        : new RunFailure(OUTPUT_MISMATCH, message);
+      throw fault(scope, OUTPUT_MISMATCH, message);
     }
     scope.notes.set(REPAIRS_NOTE, { turnId: scope.turnId, count: count + 1 } satisfies Repairs);
     const text = `${message}\n\nGive your final answer again, as JSON that fits the schema and nothing else.`;

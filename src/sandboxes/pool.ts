@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { abortable } from "../common/abortable.ts";
+import { Counts } from "../common/counts.ts";
 import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import { RunFailure } from "../domain/policy.ts";
@@ -172,9 +173,9 @@ export class WorkerPool {
   /** Releases the longest idle worker of the caller who holds the most, so that nobody can push out all the others'. */
   #makeRoom(): void {
     const all = [...this.#held.values()];
-    const counts = new Map<string, number>();
-    for (const { subject } of all) counts.set(subject, (counts.get(subject) ?? 0) + 1);
-    const countOf = ({ subject }: Held): number => counts.get(subject) ?? 0;
+    const counts = new Counts();
+    for (const { subject } of all) counts.add(subject, 1);
+    const countOf = ({ subject }: Held): number => counts.of(subject);
     const [idle] = all.filter(({ users }) => users === 0).sort((a, b) => countOf(b) - countOf(a));
     if (!idle) throw new RunFailure("sandbox_capacity", "Every sandbox of this replica is in use");
     this.#release(idle);

@@ -40,6 +40,12 @@ export async function pageFrom<Item, View>(
   return pageOf(await view(all.slice(skip, skip + limit)), all.length, paging);
 }
 
+/** As `containing`, for a list that is all in memory. */
+export function matching<Item>(items: Item[], { search }: Search, textsOf: (item: Item) => (string | null)[]): Item[] {
+  const wanted = search?.toLowerCase() ?? "";
+  return items.filter((item) => textsOf(item).some((text) => text?.toLowerCase().includes(wanted)));
+}
+
 /** The condition that one of `fields` contains `text`. With no text, it matches everything. */
 export function containing(text: string | undefined, ...fields: string[]): Where<StoredDocument> {
   return text ? { $or: fields.map((field) => ({ [field]: { $includes: text } })) } : {};

@@ -1,8 +1,9 @@
 // The kinds of value that an environment variable can hold.
 import { z } from "zod";
+import { DAY_SECONDS } from "../common/day.ts";
 
 /** A century. Any longer counts as forever, as it may not fit a date. */
-export const LONGEST_TTL_SECONDS = 100 * 365 * 86_400;
+export const LONGEST_TTL_SECONDS = 100 * 365 * DAY_SECONDS;
 
 export const text = z.string();
 export const flag = z.stringbool();

@@ -1,3 +1,4 @@
+import { DAY_SECONDS } from "../common/day.ts";
 import { commaList, flag, integer, seconds } from "./fields.ts";
 import type { Environment } from "./settings.ts";
 
@@ -5,7 +6,9 @@ export const mcpSettings = {
   HARNESS_ENGINE_MCP_CONNECT_SECONDS: seconds(0.1, 3600)
     .default(20)
     .describe("How long an MCP server may take to connect and list its tools."),
-  HARNESS_ENGINE_MCP_CALL_SECONDS: seconds(0.1, 86_400).default(900).describe("How long an MCP tool call may take."),
+  HARNESS_ENGINE_MCP_CALL_SECONDS: seconds(0.1, DAY_SECONDS)
+    .default(900)
+    .describe("How long an MCP tool call may take."),
   HARNESS_ENGINE_MCP_MAX_MESSAGE_BYTES: integer(1024, 256 * 1024 * 1024)
     .default(64 * 1024 * 1024)
     .describe("The largest message, such as a tool result, that an MCP server may send."),

@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { DAY_SECONDS } from "../common/day.ts";
 import { integer, json, seconds, text } from "./fields.ts";
 
 /** A day. Timers cannot count much further than three weeks. */
-const LONGEST_SECONDS = 86_400;
+const LONGEST_SECONDS = DAY_SECONDS;
 const GIB = 1024 ** 3;
 
 export const sandboxProfileSchema = z.strictObject({

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DAY_SECONDS } from "../common/day.ts";
 import { commaList, flag, integer, json, LONGEST_TTL_SECONDS, seconds, text } from "./fields.ts";
 
 const logLevel = text
@@ -21,7 +22,7 @@ export const serverSettings = {
   HARNESS_ENGINE_MAX_REQUESTS_PER_CALLER: integer(1)
     .optional()
     .describe("Those of one caller. By default five for each run that it may have, and at least 1,000."),
-  HARNESS_ENGINE_STALLED_READER_SECONDS: seconds(0.1, 86_400)
+  HARNESS_ENGINE_STALLED_READER_SECONDS: seconds(0.1, DAY_SECONDS)
     .default(60)
     .describe("A client that reads nothing of its answer or stream for so long is disconnected."),
   HARNESS_ENGINE_SECRET: text
@@ -50,7 +51,7 @@ export const storeSettings = {
 
 export const retentionSettings = {
   HARNESS_ENGINE_EVENT_RETENTION_SECONDS: integer(300, 2_592_000)
-    .default(86_400)
+    .default(DAY_SECONDS)
     .describe("How long after its end a run can be replayed."),
   HARNESS_ENGINE_RUN_RETENTION_DAYS: integer(1, 36_500)
     .default(30)

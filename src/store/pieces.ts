@@ -1,4 +1,6 @@
 // Content that is too large for one document. Once written, it never changes.
+
+import { DAY_MILLISECONDS } from "../common/day.ts";
 import { EngineError } from "../common/errors.ts";
 import { takeTurn } from "../common/pace.ts";
 import { startingWith } from "../common/starting-with.ts";
@@ -7,7 +9,7 @@ import type { Collection, Store } from "./store.ts";
 export const PIECE_BYTES = 1024 * 1024;
 /** Longer than any write takes, so that content on its way in is not taken for an orphan. */
 const FIRST_CHECK_MILLISECONDS = 3_600_000;
-const RECHECK_MILLISECONDS = 86_400_000;
+const RECHECK_MILLISECONDS = DAY_MILLISECONDS;
 const DELETE_PAGE = 2;
 const SWEEP_PAGE = 200;
 

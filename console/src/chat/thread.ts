@@ -1,7 +1,7 @@
 // An open conversation: its stored turns, and the live run followed from where they end. Sending a message, answering
 // an approval and reloading the page all end in the same step, `sync`.
 
-import { isOutage } from "@engine/client/errors.ts";
+import { isUnavailable } from "@engine/client/errors.ts";
 import { EventFold } from "@engine/domain/event-fold.ts";
 import { replaceEqualDeep } from "@tanstack/react-query";
 import { api, type History, hasStatus, type Part, refresh } from "../api.ts";
@@ -10,9 +10,6 @@ const TURNS_PER_PAGE = 20;
 const PAINT_MILLISECONDS = 40;
 const POLL_MILLISECONDS = 1500;
 const RETRY_MILLISECONDS = 2000;
-
-/** True if the engine could not be reached, or could not reach its database. Both pass by themselves. */
-const isAway = (error: unknown): boolean => isOutage(error) || hasStatus(error, 503);
 
 /** True if a conversation has been deleted, or is no longer shared with the user. */
 export const isGone = (error: unknown): boolean => hasStatus(error, 403, 404);
@@ -68,7 +65,7 @@ export class Thread {
     const { signal } = this.#following;
     const fail = (error: unknown): void => {
       if (signal.aborted) return;
-      this.#show({ error: error as Error, reconnecting: isAway(error) });
+      this.#show({ error: error as Error, reconnecting: isUnavailable(error) });
       if (isGone(error)) void refresh("conversations");
       else if (hasStatus(error, 401)) void refresh("me");
       // For as long as the page is open: otherwise it would go on showing a run that has long ended.

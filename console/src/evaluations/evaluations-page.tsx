@@ -1,4 +1,4 @@
-import { percent } from "@engine/domain/evaluation-words.ts";
+import { labelWithRate } from "@engine/domain/evaluation-words.ts";
 import { FlaskConical } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, type Evaluation } from "../api.ts";
@@ -20,9 +20,7 @@ function EvaluationRow({
 }: {
   evaluation: Evaluation;
 }): ReactNode {
-  const rates = variants.map(({ label, pass_rate }) =>
-    pass_rate === null ? label : `${label}: ${percent(pass_rate)}`,
-  );
+  const rates = variants.map(labelWithRate);
   return (
     <Row
       title={agent_id}

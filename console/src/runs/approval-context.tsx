@@ -1,3 +1,4 @@
+import { requesterName } from "@engine/domain/run-words.ts";
 import { Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Approval } from "../api.ts";
@@ -16,7 +17,7 @@ export function ApprovalContext({ approval: { run, context } }: { approval: Appr
   const { requester, trigger, message, task, said } = context;
   const facts = {
     Agent: run.agent_name ?? run.agent_id,
-    "Runs as": requester.email ?? requester.name ?? requester.subject,
+    "Runs as": requesterName(requester),
     Trigger: trigger?.id,
     "Set off by": trigger?.sender,
     Message: written(message),

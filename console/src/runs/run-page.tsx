@@ -1,5 +1,6 @@
 // A run is shown with the rest of its turn: the runs before and after its pauses and failures.
 import { addUsage } from "@engine/domain/model.ts";
+import { shownStatus } from "@engine/domain/run-words.ts";
 import { Alert, Anchor, Button, Title } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Activity } from "lucide-react";
@@ -18,7 +19,7 @@ import { Time } from "../ui/time.tsx";
 import { ContinueButton } from "./continue-button.tsx";
 import { Override } from "./override.tsx";
 import { ProgramLog } from "./program-log.tsx";
-import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
+import { isLive, millisecondsOf, ownerOf } from "./run.ts";
 import { Steps } from "./steps.tsx";
 import { StopButton } from "./stop-button.tsx";
 

@@ -1,3 +1,4 @@
+import { shownStatus } from "@engine/domain/run-words.ts";
 import { Button, NativeSelect, Select, Text } from "@mantine/core";
 import { Activity, User, X } from "lucide-react";
 import type { ReactNode } from "react";
@@ -11,7 +12,7 @@ import { runPath } from "../ui/paths.ts";
 import { Row } from "../ui/row.tsx";
 import { Status } from "../ui/status.tsx";
 import { Time } from "../ui/time.tsx";
-import { isLive, millisecondsOf, ownerOf, shownStatus } from "./run.ts";
+import { isLive, millisecondsOf, ownerOf } from "./run.ts";
 import { StopButton } from "./stop-button.tsx";
 
 const STATUSES = ["running", "paused", "completed", "failed", "cancelled"];

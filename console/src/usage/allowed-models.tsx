@@ -1,3 +1,4 @@
+import { parseModelName } from "@engine/domain/model.ts";
 import { Button, Group, Text, Textarea, Title } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
@@ -13,8 +14,8 @@ const namesOf = ({ models }: AllowedModelList): string[] =>
 
 function parseList(text: string): AllowedModelList["models"] {
   const models = (text.match(/[^\s,]+/g) ?? []).map((name) => {
-    const [, provider, id] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
-    if (provider && id) return { provider, id };
+    const model = parseModelName(name);
+    if (model) return model;
     throw new ApiError(400, `Write '${name}' as provider/model.`, { body: { field: "models" } });
   });
   return models.length > 0 ? models : null;

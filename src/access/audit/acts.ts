@@ -1,5 +1,6 @@
 // What the audit log says of a change to a guarded document, and of an act upon a run or a user.
 import { isDeepStrictEqual } from "node:util";
+import { SHARING_FIELDS } from "../../domain/agent.ts";
 import type { AuditAction } from "../../domain/audit.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import type { StoredDocument } from "../../store/store.ts";
@@ -9,7 +10,7 @@ import type { ResourceType } from "../resources.ts";
 import type { Act } from "./row.ts";
 
 /** These say who is let in, so their new values are recorded. Of any other field only the name is. */
-const SHARING_FIELDS = ["visibility", "owner_team_slug", "shared_with_teams", "sharing"];
+const ADMITTING_FIELDS = [...SHARING_FIELDS, "sharing"];
 const BOOKKEEPING = /^(version|updated_at|harness_.*)$/;
 
 type Saved = StoredDocument & JsonObject & { owner_subject?: string };
@@ -21,7 +22,7 @@ export function actOfSave(type: ResourceType, change: Change<StoredDocument>): A
   const changed = Object.keys(after ? { ...before, ...after } : {}).filter(
     (field) => !BOOKKEEPING.test(field) && !isDeepStrictEqual(before?.[field], after?.[field]),
   );
-  const shared = changed.filter((field) => SHARING_FIELDS.includes(field));
+  const shared = changed.filter((field) => ADMITTING_FIELDS.includes(field));
   const sharing = Object.fromEntries(shared.map((field) => [field, after?.[field] ?? null]));
   if (type === "conversation") {
     if (!before || shared.length === 0) return undefined;

@@ -10,15 +10,14 @@ import { fetchThrough } from "../../network/outbound.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { invalidBearer, issuerUnavailable } from "../refusals.ts";
 import { callerOfClaims } from "./claims.ts";
-import { type Issuer, spellingsOf } from "./issuer.ts";
+import { discoveryUrl, type Issuer, spellingsOf } from "./issuer.ts";
 
 export type VerifyBearer = (token: string) => Promise<Caller>;
 
 const requiredClaims = z.looseObject({ sub: z.string().regex(/^\S/), exp: z.number(), iat: z.number() });
 
 async function discoverKeysUrl(issuer: string, dispatcher: Dispatcher): Promise<string> {
-  const url = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
-  const response = await fetchThrough(dispatcher)(url, { signal: AbortSignal.timeout(5000) });
+  const response = await fetchThrough(dispatcher)(discoveryUrl(issuer), { signal: AbortSignal.timeout(5000) });
   return z.object({ jwks_uri: z.url() }).parse(await response.json()).jwks_uri;
 }
 

@@ -7,9 +7,15 @@ export interface Issuer {
   keysUrl: string | undefined;
 }
 
+export function keycloakRealm(settings: Pick<Settings, "KEYCLOAK_URL" | "KEYCLOAK_REALM">): string | undefined {
+  return settings.KEYCLOAK_URL && `${settings.KEYCLOAK_URL}/realms/${settings.KEYCLOAK_REALM}`;
+}
+
+export const discoveryUrl = (issuer: string): string => `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
+
 /** The identity provider that the settings name, under either family of variables. */
 export function issuerOf(settings: Settings): Issuer | undefined {
-  const realm = settings.KEYCLOAK_URL && `${settings.KEYCLOAK_URL}/realms/${settings.KEYCLOAK_REALM}`;
+  const realm = keycloakRealm(settings);
   const id = settings.OIDC_ISSUER ?? settings.KEYCLOAK_ISSUER ?? realm;
   if (!id) return undefined;
   return {

@@ -1,7 +1,7 @@
 // Faults in an agent's triggers that their schema cannot see.
 import type { Accounts } from "../../access/accounts/accounts.ts";
 import { closest } from "../../common/closest.ts";
-import { besideSecrets, secretsIn } from "../../domain/secrets.ts";
+import { isOneSecret } from "../../domain/secrets.ts";
 import { isHandle } from "../../domain/service-accounts.ts";
 import { isCredentialHeader, type Trigger } from "../../domain/triggers.ts";
 import type { Settings } from "../../settings/settings.ts";
@@ -76,7 +76,7 @@ function scheduleChecks({ schedule = "", time_zone, when, message }: Trigger, se
 
 function webhookChecks({ webhook, time_zone }: Trigger): Check[] {
   const { verify, secret, callers } = webhook ?? {};
-  const isReference = secret !== undefined && secretsIn(secret).length === 1 && besideSecrets(secret) === "";
+  const isReference = secret !== undefined && isOneSecret(secret);
   const isSigned = verify !== "bearer";
   const advice = `Store the signing secret as a secret, and write \${secret:NAME} here.`;
   return [

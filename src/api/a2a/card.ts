@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Issuer } from "../../access/identity/issuer.ts";
+import { discoveryUrl } from "../../access/identity/issuer.ts";
 import type { Agent } from "../../domain/agent.ts";
 
 export const OUTPUT_MODES = ["text/plain", "application/json"];
@@ -9,10 +10,9 @@ export const cardSchema = z.looseObject({ name: z.string(), description: z.strin
 export function cardOf(agent: Agent, origin: string, issuer: Issuer | undefined): z.output<typeof cardSchema> {
   const { _id: id, name } = agent;
   const description = agent.description || name;
-  const openIdConnectUrl = `${issuer?.id.replace(/\/$/, "")}/.well-known/openid-configuration`;
   const securitySchemes = {
     bearer: { httpAuthSecurityScheme: { scheme: "Bearer", description: "An API key, or an access token." } },
-    ...(issuer && { oidc: { openIdConnectSecurityScheme: { openIdConnectUrl } } }),
+    ...(issuer && { oidc: { openIdConnectSecurityScheme: { openIdConnectUrl: discoveryUrl(issuer.id) } } }),
   };
   return {
     name,

@@ -2,8 +2,10 @@
 import { z } from "zod";
 import { reportSchema } from "../../agents/validation/report.ts";
 import { EngineError } from "../../common/errors.ts";
+import { valueAt } from "../../common/json-values.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 import { catalogSchema } from "../../harnesses/catalog.ts";
+import { HARNESS_ID } from "../../harnesses/definition.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import type { AgentDirectory } from "../../services/agents/directory.ts";
 import type { SaveRequest } from "../../services/agents/editor.ts";
@@ -17,7 +19,6 @@ import { answers, successOf } from "../responses.ts";
 import { expectedRevision, flag, pageQuery, searchQuery } from "./requests.ts";
 
 const PATH = "/api/dynamic-agents";
-const HARNESS_ID = /^([a-z][a-z0-9_]{1,63})?$/;
 
 /** By field: the message that existing clients expect when it is missing or blank. */
 const REQUIRED: Record<string, string> = {
@@ -51,11 +52,11 @@ function agentFields({ owner_team_id, ...fields }: JsonObject, isNew: boolean): 
 function invalidDraft({ message, code, report }: Refused, fields: JsonObject): EngineError {
   const issue = report.errors.find((error) => message === `${error.field_path}: ${error.message}`);
   const path = issue?.field_path ?? "";
-  const given = path.split(".").reduce<unknown>((value, key) => (value as JsonObject | undefined)?.[key], fields);
+  const given = valueAt(fields, path);
   const isBlank = given == null || (typeof given === "string" && !given.trim());
   const plain = code === "not_found" || code === "subagent_not_global" ? issue?.message : undefined;
   const details = { code, data: { report } };
-  if (code === "harness_unknown" && !HARNESS_ID.test(report.harness_id ?? "")) {
+  if (code === "harness_unknown" && report.harness_id && !HARNESS_ID.test(report.harness_id)) {
     return new EngineError(400, "Invalid execution harness ID", { ...details, code: "INVALID_HARNESS_ID" });
   }
   return new EngineError(400, (isBlank ? REQUIRED[path] : undefined) ?? plain ?? message, details);

@@ -54,10 +54,9 @@ export function resultOf(record: RunRecord, fold: EventFold, origin: string): Ca
   if (status !== "completed" && !interrupt) {
     return failedResult(`${error ? `${error.code}: ${error.message}` : "The run was cancelled."}\n${carryOn}`);
   }
-  const answer = output === undefined ? fold.splitAnswer().answer : stringifyJson(output);
   const text = interrupt
     ? `${pauseNotice(interrupt, record, origin)} Afterwards, call again with only the conversation_id.`
-    : answer;
+    : fold.answerText();
   const content = [text, carryOn].map((each) => ({ type: "text" as const, text: each }));
   return { content, structuredContent: { conversation_id, status, text, ...(output !== undefined && { output }) } };
 }

@@ -1,6 +1,7 @@
 // The bodies and queries of the runs API. An unknown key in a body is refused.
 import { z } from "zod";
 import { inputFiles } from "../../attachments/screening.ts";
+import { agentIdSchema } from "../../domain/agent.ts";
 import { TURN_ID } from "../../domain/branches.ts";
 import type { Command, RunRequest, Start } from "../../runtime/run-request.ts";
 import type { Target } from "../../services/runs/runs.ts";
@@ -9,11 +10,7 @@ import { clientToolsSchema } from "../../tools/client-tools.ts";
 import { messageSchema, turnFields, turnOptionsOf } from "../turn-fields.ts";
 
 export const runTarget = z.strictObject({
-  agent_id: z
-    .string()
-    .min(1)
-    .max(128)
-    .regex(/^[A-Za-z0-9_.-]+$/),
+  agent_id: agentIdSchema,
   conversation_id: z.string().min(1).max(256),
 });
 

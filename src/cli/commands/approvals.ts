@@ -2,6 +2,7 @@ import type { Approval, Client } from "../../client/index.ts";
 import { stringifyJson } from "../../common/exact-json.ts";
 import { describeApprovers } from "../../domain/approver-names.ts";
 import { askedCalls, describeDecision } from "../../domain/interrupt.ts";
+import { requesterName } from "../../domain/run-words.ts";
 import { UsageError } from "../command.ts";
 import { CONNECTION_HELP } from "../connection.ts";
 import { gather } from "../reading.ts";
@@ -21,15 +22,12 @@ const OPTIONS = { reason: { type: "string" }, json: { type: "boolean" } } as con
 
 type Options = OptionsOf<typeof OPTIONS>;
 
-const requesterOf = ({ context: { requester } }: Approval): string =>
-  requester.email ?? requester.name ?? requester.subject;
-
 function rowOf(approval: Approval): string[] {
   const { run, interrupt } = approval;
   const calls = askedCalls(interrupt).map(({ tool_name }) => tool_name);
   const expiry = interrupt.interrupt_type !== "client_tools" && interrupt.expires_at;
   const form = interrupt.interrupt_type === "form_input" && interrupt.connect ? "a connection" : "a form";
-  return [run.run_id, run.agent_id, requesterOf(approval), calls.join(", ") || form, expiry || "-"];
+  return [run.run_id, run.agent_id, requesterName(approval.context.requester), calls.join(", ") || form, expiry || "-"];
 }
 
 async function list(client: Client, { json }: Options): Promise<void> {
@@ -46,7 +44,7 @@ async function show(client: Client, { json }: Options, runId: string): Promise<v
     if (text) print(`${label}: ${text.replaceAll("\n", "\n  ")}\n`);
   };
   line("Agent", run.agent_id);
-  line("Requester", requesterOf(approval));
+  line("Requester", requesterName(approval.context.requester));
   line("Trigger", context.trigger?.id);
   line("Set off by", context.trigger?.sender);
   line("Message", context.message);

@@ -1,6 +1,6 @@
 import type { Client, Evaluation } from "../../client/index.ts";
 import { formatUsd } from "../../common/usd.ts";
-import { percent } from "../../domain/evaluation-words.ts";
+import { labelWithRate } from "../../domain/evaluation-words.ts";
 import { CONNECTION_HELP } from "../connection.ts";
 import { printReport } from "../evaluation/reports.ts";
 import { withResults } from "../evaluation/watch.ts";
@@ -20,9 +20,7 @@ const OPTIONS = { json: { type: "boolean" } } as const;
 type Options = OptionsOf<typeof OPTIONS>;
 
 function rowOf({ id, agent_id, status, done, total, variants, spent_usd, created_at }: Evaluation): string[] {
-  const rates = variants.map(
-    ({ label, pass_rate }) => `${label}${pass_rate === null ? "" : `: ${percent(pass_rate)}`}`,
-  );
+  const rates = variants.map(labelWithRate);
   return [id, created_at, agent_id, status, `${done}/${total}`, formatUsd(spent_usd), rates.join(", ")];
 }
 

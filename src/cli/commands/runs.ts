@@ -1,6 +1,7 @@
 import type { Client, RunQuery, RunSummary, Timeline } from "../../client/index.ts";
 import { describeDecision } from "../../domain/interrupt.ts";
 import { totalTokens } from "../../domain/model.ts";
+import { shownStatus } from "../../domain/run-words.ts";
 import { CONNECTION_HELP } from "../connection.ts";
 import { inSeconds, toTheSecond } from "../figures.ts";
 import { gather } from "../reading.ts";
@@ -50,7 +51,7 @@ function rowOf({
   conversation_id,
 }: RunSummary): string[] {
   const tokens = usage ? String(totalTokens(usage)) : "-";
-  const shown = status === "paused" && !waiting ? "answered" : status;
+  const shown = shownStatus({ status, waiting });
   return [run_id, agent_id, shown, tokens, toTheSecond(created_at), oneLine(conversation_title ?? conversation_id, 80)];
 }
 

@@ -4,8 +4,8 @@ import { dirname, join, resolve } from "node:path";
 import { isMapping, type Mapping, type Written } from "../../common/written.ts";
 import { namesCodingHarness } from "./agent-schema.ts";
 import { readDocuments, readEach } from "./documents.ts";
-import { isWithin } from "./program-folder.ts";
 import { isServerList } from "./server-files.ts";
+import { isWithin } from "./within.ts";
 
 export interface ProgramPlace {
   folder: string;

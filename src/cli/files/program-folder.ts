@@ -1,6 +1,6 @@
 // Reads a program's folder as `agents apply` uploads it.
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats, statSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import ignore, { type Ignore } from "ignore";
 import {
@@ -33,11 +33,6 @@ export interface Listing {
 }
 
 const pathFrom = (folder: string, place: string): string => relative(folder, place).replaceAll(sep, "/");
-
-export function isWithin(folder: string, place: string): boolean {
-  const path = relative(folder, place);
-  return path.split(sep)[0] !== ".." && !isAbsolute(path);
-}
 
 function rulesIn(folder: string): Rules[] {
   const file = join(folder, ".gitignore");

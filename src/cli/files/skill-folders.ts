@@ -1,6 +1,6 @@
 // Finds the skills under a folder, and the files of each. It reads no file's content.
 import { existsSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import type { Mistake } from "../../common/written.ts";
 import {
   inMebibytes,
@@ -12,6 +12,7 @@ import {
 } from "../../tools/skills/limits.ts";
 import { readEach } from "./documents.ts";
 import { FileMistakes } from "./text.ts";
+import { isWithin } from "./within.ts";
 
 export interface SkillFolder {
   folder: string;
@@ -34,9 +35,8 @@ const namesIn = (folder: string): string[] => readdirSync(folder).sort();
 function follow(file: string, root: string): { target: string; stats: Stats } {
   if (!existsSync(file)) throw refusal(file, "This link leads nowhere.");
   const target = realpathSync(file);
-  const within = relative(root, target);
-  const parts = within.split(sep);
-  if (parts[0] === ".." || isAbsolute(within)) throw refusal(file, "This link leaves the folder that is imported.");
+  if (!isWithin(root, target)) throw refusal(file, "This link leaves the folder that is imported.");
+  const parts = relative(root, target).split(sep);
   if (parts.some((part) => LEFT_OUT.test(part))) throw refusal(file, "This link leads to something that is left out.");
   return { target, stats: statSync(target) };
 }

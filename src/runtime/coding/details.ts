@@ -2,6 +2,7 @@
 import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { structuredPatch } from "diff";
 import { z } from "zod";
+import { hunkHeader } from "../../common/hunk-header.ts";
 import type { ToolDetail } from "../../domain/views.ts";
 import { WORKSPACE } from "../../harnesses/coding/descriptor.ts";
 
@@ -47,10 +48,10 @@ function editOf({ path, oldText, newText }: Change, id: string): ToolDetail {
     (text.match(/.*\n|.+/g) ?? []).map((line) => sign + line.replace(/\n$/, ""));
   const [gone, come] = patch ? [[], []] : [signed("-", before), signed("+", newText)];
   const whole = { oldStart: 1, oldLines: gone.length, newStart: 1, newLines: come.length, lines: [...gone, ...come] };
-  const lines = (patch?.hunks ?? [whole]).flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-    `@@ -${oldLines ? oldStart : oldStart - 1},${oldLines} +${newLines ? newStart : newStart - 1},${newLines} @@`,
+  const lines = (patch?.hunks ?? [whole]).flatMap((hunk) => [
+    hunkHeader(hunk),
     // A passage that was replaced seldom ends with its line.
-    ...lines.filter((line) => !line.startsWith("\\")),
+    ...hunk.lines.filter((line) => !line.startsWith("\\")),
   ]);
   const shown = path.startsWith(`${WORKSPACE}/`) ? path.slice(WORKSPACE.length + 1) : path;
   return { kind: "edit", id, path: cut(shown, 1000), diff: cut(lines.join("\n")) };

@@ -10,10 +10,10 @@ import type { SetupFault } from "../../sandboxes/programs/setup-results.ts";
 import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshots/note.ts";
 import { agentOwner } from "../../sandboxes/snapshots/store.ts";
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
-import { fault } from "../programs/faults.ts";
 import type { Processes } from "../programs/processes.ts";
 import type { Serving } from "../programs/serving.ts";
 import type { Setups } from "../programs/setup.ts";
+import { fault } from "../scope-fault.ts";
 import { launchOf } from "./launch.ts";
 
 const KEPT_CHARACTERS = 2000;

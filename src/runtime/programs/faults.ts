@@ -1,18 +1,11 @@
 // How a process's failure reaches the one who called it.
 import type { Access } from "../../access/access.ts";
-import { EngineError } from "../../common/errors.ts";
-import { RunFailure } from "../../domain/policy.ts";
 import type { Scope } from "../../domain/scope.ts";
 
 /** Only the two ends of a log are kept, but all of it passes through the engine. */
 export const MAX_LOG_CHARACTERS = 64_000_000;
 export const QUOTED_LOG_CHARACTERS = 4000;
 export const NOT_REPLAYABLE = "Without bubblewrap its requests are not confined, so running it again could repeat them";
-
-/** A subagent's fault fails only the call that delegated to it. */
-export function fault({ parent }: Scope, code: string, message: string): EngineError {
-  return parent ? new EngineError(422, message, { code }) : new RunFailure(code, message);
-}
 
 export async function mayEdit(access: Pick<Access, "allows">, { caller, agent }: Scope): Promise<boolean> {
   const [isAllowed = false] = await access.allows(caller, "write", "agent", [agent]);

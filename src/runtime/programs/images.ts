@@ -13,7 +13,7 @@ import { type Image, PlatformChanged, type ProgramWorkers } from "../../sandboxe
 import { setupInputs } from "../../sandboxes/programs/setup-inputs.ts";
 import { type AgentOwner, agentOwner, prefixOf } from "../../sandboxes/snapshots/store.ts";
 import { SnapshotFailure } from "../../sandboxes/snapshots/workspace-snapshots.ts";
-import { fault } from "./faults.ts";
+import { fault } from "../scope-fault.ts";
 import type { Serving } from "./serving.ts";
 import type { Setups } from "./setup.ts";
 

@@ -15,10 +15,11 @@ import { noteSnapshot, ownerOf, workspaceNoteOf } from "../../sandboxes/snapshot
 import type { WorkspaceSnapshots } from "../../sandboxes/snapshots/workspace-snapshots.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { Suspended } from "../run.ts";
+import { fault } from "../scope-fault.ts";
 import { diverged } from "./calls.ts";
 import { layOutCaseFiles } from "./case-files.ts";
 import { failureOf } from "./exits.ts";
-import { fault, MAX_LOG_CHARACTERS, NOT_REPLAYABLE, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
+import { MAX_LOG_CHARACTERS, NOT_REPLAYABLE, QUOTED_LOG_CHARACTERS, withLog } from "./faults.ts";
 import type { Images } from "./images.ts";
 import { inputOf } from "./input.ts";
 import type { ProcessPlan } from "./process.ts";

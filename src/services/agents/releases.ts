@@ -4,6 +4,7 @@ import type { Access } from "../../access/access.ts";
 import { fingerprint } from "../../agents/fingerprint.ts";
 import { Snapshots, snapshotName } from "../../agents/snapshots.ts";
 import type { AgentDocument, Version } from "../../agents/versions.ts";
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
@@ -22,7 +23,7 @@ import { restoring } from "./restoring.ts";
 import { readFigures } from "./version-figures.ts";
 
 const LISTED_VERSIONS = 20;
-const WEEK_MILLISECONDS = 7 * 86_400_000;
+const WEEK_MILLISECONDS = 7 * DAY_MILLISECONDS;
 
 export const releaseSchema = z.object({
   live_version: z.int(),

@@ -1,7 +1,8 @@
 // What it takes to make an agent one of its versions again.
 import { readDraft, savedFields } from "../../agents/validation/draft.ts";
-import { SHARING_FIELDS, type Version } from "../../agents/versions.ts";
+import type { Version } from "../../agents/versions.ts";
 import type { AgentDialect } from "../../domain/agent.ts";
+import { SHARING_FIELDS } from "../../domain/agent.ts";
 import { type BoundReference, boundIn, type Referrer } from "../../domain/incarnation.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 

@@ -5,7 +5,7 @@ import { EngineError } from "../../common/errors.ts";
 import type { AgentDialect } from "../../domain/agent.ts";
 import type { Caller } from "../../domain/caller.ts";
 import type { JsonObject } from "../../domain/messages.ts";
-import { type ModelChoice, type ModelGateway, providerId } from "../../domain/model.ts";
+import { type ModelChoice, type ModelGateway, providerId, unknownProvider } from "../../domain/model.ts";
 import type { Harnesses } from "../../harnesses/harnesses.ts";
 import { configuredModels } from "../../models/default-model.ts";
 import { SCRIPTED_MODEL } from "../../models/providers/scripted.ts";
@@ -113,8 +113,7 @@ export class ModelRegistry extends Registry<ModelView> {
     const { providers } = this.parts.models;
     const fields = parseFields(modelFields, merged(stored, changes));
     if (!providers.includes(fields.provider)) {
-      const message = `Unknown provider '${fields.provider}'. Use one of: ${providers.join(", ")}`;
-      throw new EngineError(400, message, { data: { field: "provider" } });
+      throw new EngineError(400, unknownProvider(fields.provider, providers), { data: { field: "provider" } });
     }
     const { model_id } = stored ? registered(stored) : parseFields(idField, changes);
     // An entry that another program wrote may have no `model_id` but its `_id`.

@@ -2,6 +2,7 @@
 // of its messages, so that it keeps its tool results and files, and each message is stored once.
 import { randomUUID } from "node:crypto";
 import type { InputFile } from "../../attachments/screening.ts";
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 import { digest } from "../../common/hash.ts";
 import type { Log } from "../../common/log.ts";
 import type { Caller } from "../../domain/caller.ts";
@@ -23,7 +24,7 @@ function chatDigest({ subject }: Caller, agentId: string, messages: readonly Lis
 
 /** The official clients wait for at most 8 s before they retry. */
 const RETRY_WITHIN_MILLISECONDS = 10_000;
-const SEARCHED_MILLISECONDS = 86_400_000;
+const SEARCHED_MILLISECONDS = DAY_MILLISECONDS;
 
 export class StatelessChats {
   constructor(private readonly parts: { records: RunRecords; agents: AgentReader; log: Log }) {}

@@ -9,7 +9,7 @@ import type { Caller } from "../../domain/caller.ts";
 import { type Authority, formatAuthority, parseAuthority } from "../../domain/network.ts";
 import type { Store } from "../../store/store.ts";
 import { suggestion } from "../../tools/misnamed.ts";
-import { type Page, pageFrom, type Search } from "../paging.ts";
+import { matching, type Page, pageFrom, type Search } from "../paging.ts";
 import type { SecretFields, SecretOwner, SecretRotation, SecretView } from "./schemas.ts";
 import { usesOf } from "./uses.ts";
 
@@ -39,10 +39,8 @@ export class Secrets {
     const owners = (await access.isAdmin(caller))
       ? undefined
       : [{ subject: caller.subject }, ...(await teamsOf(access, caller)).map((team) => ({ team }))];
-    const wanted = query.search?.toLowerCase() ?? "";
-    const records = (await vault.list(owners))
-      .filter(({ name }) => name.toLowerCase().includes(wanted))
-      .sort((one, other) => one.name.localeCompare(other.name) || one._id.localeCompare(other._id));
+    const records = matching(await vault.list(owners), query, ({ name }) => [name]);
+    records.sort((one, other) => one.name.localeCompare(other.name) || one._id.localeCompare(other._id));
     return pageFrom(records, query, (some) => this.#views(caller, some));
   }
 

@@ -1,7 +1,7 @@
 import type { Access } from "../../access/access.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import type { ModelGateway } from "../../domain/model.ts";
+import { type ModelGateway, unknownProvider } from "../../domain/model.ts";
 import type { SpendRules } from "../../spend/rules.ts";
 import type { AllowedModelList } from "./schemas.ts";
 
@@ -24,7 +24,7 @@ export class AllowedModels {
     await access.requireAdmin(caller);
     const unknown = listed?.find(({ provider }) => !models.providers.includes(provider));
     if (unknown) {
-      const message = `Unknown provider '${unknown.provider}'. Use one of: ${models.providers.join(", ")}`;
+      const message = unknownProvider(unknown.provider, models.providers);
       throw new EngineError(400, message, { code: "invalid_field", data: { field: "models" } });
     }
     const act = { action: "allowed_models.set", details: { models: listed } } as const;

@@ -17,7 +17,7 @@ import { requireOn } from "../../triggers/dispatcher.ts";
 import type { TriggerEvent, TriggerEvents } from "../../triggers/events.ts";
 import type { Intake, Target } from "../../triggers/intake.ts";
 import type { TriggerRegistry } from "../../triggers/registry.ts";
-import { type Page, type Paging, pageFrom, pageOf, type Search, windowOf } from "../paging.ts";
+import { matching, type Page, type Paging, pageFrom, pageOf, type Search, windowOf } from "../paging.ts";
 import type { Runs } from "../runs/runs.ts";
 import { latestRunOfTurn } from "../runs/turn-state.ts";
 import type { EventView, TriggerView } from "./schemas.ts";
@@ -63,10 +63,10 @@ export class Triggers {
             fields: ["name", "triggers"],
           })
         ).items;
-    const wanted = query.search?.toLowerCase() ?? "";
-    const names = listed
-      .flatMap(({ _id, name, triggers }) => [triggers ?? []].flat().map((one) => ({ _id, name, id: one?.id })))
-      .filter(({ _id, name, id }) => `${_id}/${id} ${name}`.toLowerCase().includes(wanted));
+    const all = listed.flatMap(({ _id, name, triggers }) =>
+      [triggers ?? []].flat().map((one) => ({ _id, name, id: one?.id })),
+    );
+    const names = matching(all, query, ({ _id, name, id }) => [`${_id}/${id} ${name}`]);
     const view = async ({ _id, name, id }: (typeof names)[number]): Promise<TriggerView> => {
       const agent = await agentIfAny({ get: agents.reread }, _id);
       const trigger = agent?.triggers?.find((one) => one.id === id);

@@ -6,7 +6,7 @@ import { actOnUser, rightsOf } from "../../access/audit/acts.ts";
 import { groupName } from "../../access/teams.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
-import { type Page, pageFrom, type Search } from "../paging.ts";
+import { matching, type Page, pageFrom, type Search } from "../paging.ts";
 import type { Invitation, NewUser, TeamChange, TeamView, UserChange, UserView } from "./schemas.ts";
 import { viewUser } from "./users.ts";
 
@@ -17,9 +17,7 @@ function searchPage<Item>(
   query: Search,
   textsOf: (item: Item) => (string | null)[],
 ): Promise<Page<Item>> {
-  const wanted = query.search?.toLowerCase() ?? "";
-  const found = items.filter((item) => textsOf(item).some((text) => text?.toLowerCase().includes(wanted)));
-  return pageFrom(found, query, (some) => some);
+  return pageFrom(matching(items, query, textsOf), query, (some) => some);
 }
 
 /** `who` is an email or a subject, and came in the request's `field`. */

@@ -3,6 +3,7 @@
 // the old page's unused space, and only rewriting the whole file with VACUUM removes those.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DatabaseSyncInstance } from "@photostructure/sqlite";
+import { DAY_MILLISECONDS } from "../../common/day.ts";
 
 /** A cautious guess at how fast VACUUM is. Nothing else runs in the process meanwhile. */
 const BYTES_PER_MILLISECOND = 100_000;
@@ -12,7 +13,7 @@ const LONGEST_PAUSE_MILLISECONDS = 150;
 const WORK_PER_PAUSE = 20;
 const CHECK_MILLISECONDS = 10_000;
 /** An engine that is never quiet takes the pause after this long, and so at most once in this time. */
-const LONGEST_OWED_MILLISECONDS = 86_400_000;
+const LONGEST_OWED_MILLISECONDS = DAY_MILLISECONDS;
 
 export class Purger {
   #wroteAt = performance.now();

@@ -1,4 +1,6 @@
 // Which of a server's tools an agent gets, and which of them the server's owner makes wait for approval.
+
+import { firstFew } from "../../common/first-few.ts";
 import { DECISIONS } from "../../domain/agent.ts";
 import { incarnationOf } from "../../domain/incarnation.ts";
 import type { Tool, ToolSet } from "../../domain/tool.ts";
@@ -11,11 +13,7 @@ import type { BoundServer } from "./target.ts";
 
 const MAX_SHOWN = 5;
 
-function shown(items: readonly string[]): string {
-  const more = items.length > MAX_SHOWN ? ` and ${items.length - MAX_SHOWN} more` : "";
-  return items.slice(0, MAX_SHOWN).join(", ") + more;
-}
-
+const shown = (items: readonly string[]): string => firstFew(items, MAX_SHOWN);
 const quoted = (names: readonly string[]): string => shown(names.map((name) => `'${name}'`));
 
 const requiredNames = ({ require_approval }: McpServer): string[] => serverGate(require_approval).tools;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Reserve } from "../../common/byte-budget.ts";
 import { chunksOf } from "../../common/chunks.ts";
 import { EngineError } from "../../common/errors.ts";
+import { firstFew } from "../../common/first-few.ts";
 import { digest } from "../../common/hash.ts";
 import type { Writers } from "../../files/writers.ts";
 import type { WorkerLink } from "../../sandboxes/link.ts";
@@ -49,8 +50,7 @@ const changesSchema: z.ZodType<Changes> = z.object({
 });
 
 function note(about: string, named: readonly string[]): string[] {
-  const rest = named.length > MAX_NAMED ? ` and ${named.length - MAX_NAMED} more` : "";
-  return named.length > 0 ? [`${about}: ${named.slice(0, MAX_NAMED).join(", ")}${rest}`] : [];
+  return named.length > 0 ? [`${about}: ${firstFew(named, MAX_NAMED)}`] : [];
 }
 
 const changedMeanwhile = (): EngineError => new EngineError(409, "something else changed it while the command ran");

@@ -1,4 +1,6 @@
 // The Changes tab: a coding harness's workspace against its repository. It is fetched when the tab is first opened.
+
+import { hunkHeader } from "@engine/common/hunk-header.ts";
 import { Button, Code, Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { parsePatch, type StructuredPatch } from "diff";
@@ -30,10 +32,7 @@ interface Changes {
 function fileOf(file: StructuredPatch): ChangedFile {
   const { isCreate, isDelete, isRename, oldMode, newMode, hunks } = file;
   const [from, to] = [file.oldFileName, file.newFileName].map((name = "") => withVisibleBidi(name.slice("a/".length)));
-  const lines = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-    `@@ -${oldLines ? oldStart : oldStart - 1},${oldLines} +${newLines ? newStart : newStart - 1},${newLines} @@`,
-    ...lines,
-  ]);
+  const lines = hunks.flatMap((hunk) => [hunkHeader(hunk), ...hunk.lines]);
   const note = dotted(
     isCreate && "New",
     isDelete && "Deleted",

@@ -1,6 +1,7 @@
 // A blueprint is the format in which CAIPE's runs API reads and saves an agent. Unknown keys are refused at any depth.
 import { z } from "zod";
 import { agentIdSchema, limitsSchema, memoryPolicySchema, workspaceSchema } from "../../../domain/agent.ts";
+import { HARNESS_ID } from "../../../harnesses/definition.ts";
 
 const nullable = <Schema extends z.ZodType>(schema: Schema): z.ZodDefault<z.ZodNullable<Schema>> =>
   schema.nullable().default(null);
@@ -51,7 +52,7 @@ export const blueprintSchema = z.strictObject({
   name: z.string().min(1).max(128),
   description: z.string().max(2000).default(""),
   harness: z.strictObject({
-    id: z.string().regex(/^[a-z][a-z0-9_]{1,63}$/),
+    id: z.string().regex(HARNESS_ID),
     profile_id: agentIdSchema.max(64),
     options: z.record(z.string(), z.unknown()).default({}),
   }),

@@ -3,6 +3,7 @@
 import { LRUCache } from "lru-cache";
 import type { Dispatcher } from "undici";
 import { z } from "zod";
+import { keycloakRealm } from "../../../access/identity/issuer.ts";
 import { digest } from "../../../common/hash.ts";
 import type { Log } from "../../../common/log.ts";
 import type { Caller } from "../../../domain/caller.ts";
@@ -29,7 +30,7 @@ function notConnected(server: McpServer, provider: string): ServerFault {
 }
 
 function serviceTokenOf(settings: CaipeSettings, dispatcher: Dispatcher): (() => Promise<string>) | undefined {
-  const realm = settings.KEYCLOAK_URL && `${settings.KEYCLOAK_URL}/realms/${settings.KEYCLOAK_REALM}`;
+  const realm = keycloakRealm(settings);
   const tokenUrl = settings.MCP_SERVICE_OIDC_TOKEN_URL ?? (realm && `${realm}/protocol/openid-connect/token`);
   const id = settings.MCP_SERVICE_OIDC_CLIENT_ID ?? settings.INGESTOR_OIDC_CLIENT_ID;
   const secret = settings.MCP_SERVICE_OIDC_CLIENT_SECRET ?? settings.INGESTOR_OIDC_CLIENT_SECRET;
