@@ -107,7 +107,10 @@ test("Ctrl-C cancels the evaluation", async () => {
   await stack.until(() => stack.model.requests.length > before && output.stderr);
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining("cancelled: 0 of 1") });
-  expect((await run("evaluations", "list")).stdout.split("\n")[1]).toContain("cancelled");
+  const [id, ...columns] = (await run("evaluations", "list")).stdout.split("\n")[1].split(/ +/);
+  expect(columns).toContain("cancelled");
+  const again = await run("evaluations", "cancel", id, "--json");
+  expect(JSON.parse(again.stdout)).toMatchObject({ id, status: "cancelled" });
 });
 
 test("a rated turn is stored as a case, runs, and comes back the same from its file", async () => {
@@ -120,6 +123,8 @@ test("a rated turn is stored as a case, runs, and comes back the same from its f
   expect((await run("cases", "apply", ".got/cases.yaml")).stdout).toBe("stored 1 for support\n");
   expect(await run("eval", "--stored", "support")).toMatchObject({ code: 0 });
   expect(stack.tickets.calls).toHaveLength(1);
+  const deleted = await run("cases", "delete", "support", "finds", "--json");
+  expect(JSON.parse(deleted.stdout)).toEqual({ deleted: "finds" });
 });
 
 test("a file is staged, tried, rolled out, promoted and rolled back", async () => {

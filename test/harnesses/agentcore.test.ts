@@ -61,6 +61,23 @@ describe("InvokeHarness", () => {
     expect(standIn.requests.at(-1).text).toContain(`"input":${args}`);
   });
 
+  test("the tokens that it read from the cache and wrote to it are counted apart", async () => {
+    const usage = { inputTokens: 1, outputTokens: 2, cacheReadInputTokens: 30, cacheWriteInputTokens: 400 };
+    const frames = [
+      awsFrame("contentBlockDelta", { contentBlockIndex: 0, delta: { text: "Done." } }),
+      awsFrame("messageStop", { stopReason: "end_turn" }),
+      awsFrame("metadata", { usage }),
+    ];
+    answerWith("application/vnd.amazon.eventstream", Buffer.concat(frames));
+    const { runId } = await alice.chat({ ...(await addAgent("default")), message: "Go." });
+    expect((await alice.run(runId)).usage).toMatchObject({
+      input_tokens: 431,
+      output_tokens: 2,
+      cached_input_tokens: 30,
+      cache_write_tokens: 400,
+    });
+  });
+
   test("a regenerated turn gets a session that has not heard the old answer", async () => {
     const target = await addAgent("default", "Branches.");
     model.scriptFor("Branches.").replies.push({ text: ["A"] }, { text: ["B"] }, { text: ["C"] });

@@ -276,7 +276,7 @@ describe("Who may use each route", () => {
     const target = await stack.addAgent({ harness: { id: "native" }, builtin_tools: { wait: { enabled: true } } });
     stack.model.script({ calls: [{ name: "wait", args: { seconds: 100 } }] });
     const stream = await owner.openChat({ ...target, message: "Wait" });
-    const list = "/api/harness-engine/runs?status=running";
+    const list = `/api/harness-engine/runs?status=running&agent_id=${target.agent_id}`;
     expect((await guest.get(`${list}&all=true`)).status).toBe(403);
     expect((await admin.get(list)).body.data.items).toEqual([]);
     expect((await admin.get(`${list}&all=true`)).body.data.items).toMatchObject([{ run_id: stream.runId }]);

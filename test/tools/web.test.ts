@@ -33,7 +33,11 @@ const site = await serve(async (request, response) => {
   else if (pathname === "/latin")
     send(200, { "content-type": 'text/plain; Charset="ISO-8859-1"' }, Buffer.from([0xe9, 0x80]));
   else if (pathname === "/zeros")
-    send(200, { "content-encoding": "gzip" }, gzipSync("0".repeat(Number(searchParams.get("n")))));
+    send(
+      200,
+      { "content-encoding": searchParams.get("as") ?? "gzip" },
+      gzipSync("0".repeat(Number(searchParams.get("n")))),
+    );
   else if (pathname === "/go")
     send(Number(searchParams.get("status") ?? 302), { location: searchParams.get("to") ?? "/go" });
   else if (pathname === "/missing") send(404, {}, "Nothing here");
@@ -76,6 +80,7 @@ describe("fetch_url", () => {
     expect(await fetchUrl("http://a.test/page", { format: "raw" })).toBe(PAGE);
     expect(await fetchUrl("http://a.test/latin")).toBe("é€");
     expect(await fetchUrl("http://a.test/zeros?n=3")).toBe("000");
+    expect(await fetchUrl("http://a.test/zeros?n=3&as=X-Gzip")).toBe("000");
   });
 
   test.each([

@@ -59,6 +59,7 @@ async function readReply(events: AsyncIterable<InvokeHarnessStreamOutput>, sink:
   // A stream may use an index again for another call.
   const idAt = new Map<number | undefined, string>();
   const usage = { input_tokens: 0, output_tokens: 0, cached_input_tokens: 0 };
+  let written = 0;
   let isCounted = false;
   let ending: string | undefined;
   for await (const { messageStart, contentBlockStart, contentBlockDelta, messageStop, metadata } of events) {
@@ -83,11 +84,13 @@ async function readReply(events: AsyncIterable<InvokeHarnessStreamOutput>, sink:
       usage.input_tokens += inputTokens + cacheReadInputTokens + cacheWriteInputTokens;
       usage.output_tokens += outputTokens;
       usage.cached_input_tokens += cacheReadInputTokens;
+      written += cacheWriteInputTokens;
       isCounted = true;
     }
   }
   if (!REPLY_ENDINGS.includes(ending ?? "")) throw new Error(`AgentCore's reply ended with ${ending ?? "nothing"}`);
-  return { calls: ending === "tool_use" ? [...calls.values()] : [], usage: isCounted ? usage : undefined };
+  const counted = { ...usage, ...(written > 0 && { cache_write_tokens: written }) };
+  return { calls: ending === "tool_use" ? [...calls.values()] : [], usage: isCounted ? counted : undefined };
 }
 
 /** The last turn's session serves if it lacks only the new message. Otherwise a new one is told the whole history. */
