@@ -10,7 +10,7 @@ import { hasExpired, type Interrupt } from "../domain/interrupt.ts";
 import { findPause } from "../journal/decisions.ts";
 import type { RunEnd } from "../journal/entry.ts";
 import { headOf, type Journal } from "../journal/journal.ts";
-import type { RunRecord } from "../journal/records.ts";
+import type { RunRecord, RunRecords } from "../journal/records.ts";
 import type { Entered } from "./entrance.ts";
 import { type Resume, sessionConflict } from "./run-request.ts";
 
@@ -37,7 +37,9 @@ export function keysOf({ subject, email, teams = [] }: Approver): string[] {
 }
 
 export class Answerers {
-  constructor(private readonly parts: { access: Pick<Access, "teams">; journal: Journal }) {}
+  constructor(
+    private readonly parts: { access: Pick<Access, "teams">; journal: Journal; records: Pick<RunRecords, "progress"> },
+  ) {}
 
   /** A service account's teams do not count. Any member could make one, and approve their own calls with its key. */
   async identify(caller: Caller): Promise<Approver> {
@@ -46,8 +48,11 @@ export class Answerers {
   }
 
   /** Whether a run waits for the caller as one of its named approvers. */
-  async isAwaited(caller: Caller, { waits_for, superseded }: RunRecord): Promise<boolean> {
-    if (!waits_for || superseded) return false;
+  async isAwaited(caller: Caller, record: RunRecord): Promise<boolean> {
+    if (record.superseded) return false;
+    // A pause is announced a moment before the run's record has it, and after a crash for some seconds.
+    const { waits_for } = (record.status ? record : (await this.parts.records.progress(record)).ended) ?? {};
+    if (!waits_for) return false;
     return keysOf(await this.identify(caller)).some((key) => waits_for.includes(key));
   }
 

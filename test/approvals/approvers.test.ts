@@ -1,14 +1,17 @@
 // Approvals by someone other than the requester, who has no right to the agent or the conversation.
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { deferred } from "../../src/common/deferred.ts";
 import { environmentOf, useFolder } from "../cli/support.ts";
 import { typed } from "../console-api/chats.ts";
 import { AGENTS, data, draft, failure, RUNS, remove, runTurn } from "../console-api/support.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
+import { interceptStoreCalls } from "../support/store-calls.ts";
 
 const ONCALL = { teams: ["oncall"], self: false };
 const INBOX = "/api/harness-engine/approvals";
 const folder = useFolder();
+const storeCalls = interceptStoreCalls();
 
 describeStores("Approvers", (storeEnv, store) => {
   let stack, replica, other, mcp, alice, bob, carol, dana, admin;
@@ -29,6 +32,7 @@ describeStores("Approvers", (storeEnv, store) => {
     admin = replica.as("root", { groups: ["admins"] });
   });
   beforeEach(() => {
+    storeCalls.reset();
     stack.model.reset();
     stack.model.reply = { chunks: ["Done."] };
     mcp.calls.length = 0;
@@ -176,6 +180,20 @@ describeStores("Approvers", (storeEnv, store) => {
       expect(mcp.calls).toHaveLength(1);
     },
   );
+
+  test("an approver may read a paused run before its record says that it has paused", async () => {
+    const settling = deferred();
+    storeCalls.around = async ({ method, args: [, changes] }, proceed) => {
+      if (method === "update" && changes.waits_for) await settling.promise;
+      return proceed();
+    };
+    stack.model.script({ calls: [call()] });
+    const { runId, events } = await alice.openChat({ ...(await agentWith(ONCALL)), message: "Close ticket 7." });
+    await expect.poll(events).toContain("input_required");
+    const statuses = await Promise.all([bob, dana].map(async (one) => (await one.get(`/api/v1/runs/${runId}`)).status));
+    settling.resolve();
+    expect(statuses).toEqual([200, 404]);
+  });
 
   test("the command line lists, shows and approves, and follows the turn to its end", async () => {
     const run = await pause(await agentWith({ users: ["Dana@example.com"] }));
