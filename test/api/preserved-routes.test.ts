@@ -108,7 +108,7 @@ describe("service routes", () => {
     const stream = await alice.openChat({ ...target, message: "Hello" });
     await expect.poll(stream.text).toBe("One");
     for (const client of [replica.anonymous, alice]) {
-      expect((await client.get("/debug/runtimes")).body).toMatchObject({ count: 1, runtimes: [] });
+      await expect.poll(() => client.get("/debug/runtimes")).toMatchObject({ body: { count: 1, runtimes: [] } });
     }
     expect((await admin.get("/debug/runtimes")).body.runtimes).toMatchObject([
       { session_id: target.conversation_id, memory_proxies: { mcp_server_count: 1 } },

@@ -35,7 +35,7 @@ describe("metrics", () => {
     const held = await replica.alice.openChat({ ...target, message: "Three" });
     await expect.poll(held.text).toBe("A");
     expect((await replica.alice.chat({ ...(await addAgent()), message: "Four" })).status).toBe(503);
-    expect(await scrape()).toEqual(expect.arrayContaining(["da_active_streams 1", "da_active_requests 1"]));
+    await expect.poll(scrape).toEqual(expect.arrayContaining(["da_active_streams 1", "da_active_requests 1"]));
     await replica.alice.post("/api/v1/chat/stream/cancel", target);
     await replica.alice.request("GET", "/api/v1/runs/run-1", undefined, { "x-agent-name": "Forged" });
     await replica.alice.get("/no/such/path");
