@@ -60,7 +60,8 @@ describeWith(spawnSync("prlimit", ["--version"]).stdout?.toString(), "no prlimit
       expect((await alice.chat({ ...target, message: "Three." })).text()).toMatch(/^One.\|One.\|Two.\s*\|?Three.$/);
       expect((await alice.run(caught.runId)).status).toBe("failed");
       expect([mcp.calls, integrityOf(stack.directory)]).toEqual([[], "ok"]);
-      expect((await replica.anonymous.get("/metrics")).body).toContain("harness_engine_recoveries_total 1");
+      const metrics = async () => (await replica.anonymous.get("/metrics")).body;
+      await expect.poll(metrics).toContain("harness_engine_recoveries_total 1");
     });
   },
 );

@@ -87,7 +87,9 @@ test("events of a busy conversation wait, in order, and leave its approval alone
   expect((await stranger.get(`/api/v1/runs/${run_id}`)).status).toBe(404);
   expect((await stranger.get(history)).status).toBe(403);
   expect((await data(bob.get(history))).interrupt).not.toBeNull();
-  expect((await data(bob.get("/api/harness-engine/approvals"))).items.map(({ run }) => run.run_id)).toEqual([run_id]);
+  await expect
+    .poll(() => data(bob.get("/api/harness-engine/approvals")))
+    .toMatchObject({ items: [{ run: { run_id } }] });
   expect((await data(stranger.get("/api/harness-engine/approvals"))).items).toEqual([]);
   const resumed = await bob.resume(target, APPROVE);
   expect((await alice.run(resumed.runId)).owner_subject).toMatch(`agent:${hook.id}:`);
