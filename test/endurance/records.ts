@@ -1,6 +1,8 @@
 // What the chaos run expects of the ledger and of the audit log, which it reads through the API as an admin.
+
 import { expect } from "vitest";
-import { report, succeed } from "../spend/support.ts";
+import { data } from "../console-api/support.ts";
+import { report } from "../spend/support.ts";
 import { USAGE } from "../support/model-server/format.ts";
 import { type Observations, runsOf, tally } from "../support/workload/checker.ts";
 import type { World } from "../support/workload/world.ts";
@@ -21,7 +23,7 @@ export async function checkLedger(admin, { billed }: World, began: Date, mayBeCu
 async function rowsOf(admin, action: string) {
   const rows = [];
   for (let page = { cursor: 0, has_more: true, items: [] }; page.has_more; rows.push(...page.items)) {
-    page = await succeed(admin.get(`/api/v1/audit?action=${action}&limit=500&after=${page.cursor}`));
+    page = await data(admin.get(`/api/v1/audit?action=${action}&limit=500&after=${page.cursor}`));
   }
   return rows;
 }

@@ -1,14 +1,15 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { outcomeOf, turn } from "../spend/support.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, uniqueId } from "../support/stack.ts";
-import { AGENTS, agentFields, calls, evaluate, obedient, saveAgent, startEvaluationStack, succeed } from "./support.ts";
+import { AGENTS, agentFields, calls, evaluate, obedient, saveAgent, startEvaluationStack } from "./support.ts";
 
 describeStores("stored cases and ratings", (storeEnv) => {
   let stack;
   let replica;
   let alice;
-  const casesOf = async (agent_id) => (await succeed(alice.get(`/api/cases?agent_id=${agent_id}`))).items;
+  const casesOf = async (agent_id) => (await data(alice.get(`/api/cases?agent_id=${agent_id}`))).items;
   const fromRun = (run_id, more = {}, client = alice) => client.post("/api/cases/from-run", { run_id, ...more });
   const rate = (client, run_id, rating) => client.request("PUT", `/api/ratings/${run_id}`, rating);
   const chatWith = async (fields) => ({
@@ -37,7 +38,7 @@ describeStores("stored cases and ratings", (storeEnv) => {
     const heard = () => stack.model.requests.at(-1).messages.map(({ role, text }) => [role, text]);
     const really = heard();
     await turn(alice, target, { message: "Later, and private" });
-    const made = await succeed(fromRun(paused.run_id, { expect: { equals: "Really closed" } }));
+    const made = await data(fromRun(paused.run_id, { expect: { equals: "Really closed" } }));
     expect(made.case).toMatchObject({
       tools: { tickets_close: [{ args: { id: 1 }, result: "Really closed" }] },
       expect: { calls: ["tickets_close"] },
@@ -51,7 +52,7 @@ describeStores("stored cases and ratings", (storeEnv) => {
   test("a case made of a turn can be run, and names what it lacks", async () => {
     const target = await chatWith({ system_prompt: "Help {{ client_context.room }}." });
     const more = { message: "call made_up {}", context: "Be terse.", config_override: { system_prompt: "Once" } };
-    const { warnings } = await succeed(fromRun((await turn(alice, target, more)).run_id));
+    const { warnings } = await data(fromRun((await turn(alice, target, more)).run_id));
     for (const lack of ["`context`", "`client_context`", "made_up", "`config_override`"]) {
       expect(warnings).toContainEqual(expect.stringContaining(lack));
     }
@@ -65,7 +66,7 @@ describeStores("stored cases and ratings", (storeEnv) => {
     const resume_data = { type: "tool_approval", decision: "edit", edited_args: { id: 2 } };
     await outcomeOf(alice, alice.post("/api/v1/runs", { ...target, command: "resume", interrupt_id, resume_data }));
     expect(stack.tickets.calls.at(-1)).toMatchObject({ args: { id: 2 } });
-    expect((await succeed(fromRun(paused.run_id))).case.tools.tickets_close).toMatchObject([{ args: { id: 1 } }]);
+    expect((await data(fromRun(paused.run_id))).case.tools.tickets_close).toMatchObject([{ args: { id: 1 } }]);
   });
 
   test("an agent with many tools really searches for them in an evaluation", async ({ onTestFinished }) => {
@@ -75,7 +76,7 @@ describeStores("stored cases and ratings", (storeEnv) => {
     const target = await chatWith({ allowed_tools: { many: true } });
     const script = () => stack.model.script(calls("search_tools", { query: "many_t7" }), calls("many_t7"));
     script();
-    const made = await succeed(fromRun((await turn(alice, target)).run_id));
+    const made = await data(fromRun((await turn(alice, target)).run_id));
     expect([Object.keys(made.case.tools), made.warnings]).toEqual([["many_t7"], []]);
     script();
     expect((await evaluate(stack, alice, target.agent_id)).variants).toMatchObject([{ passed: 1, unanswered: 0 }]);
@@ -88,19 +89,19 @@ describeStores("stored cases and ratings", (storeEnv) => {
     const target = await chatWith();
     const { run_id } = await turn(bob, target, { message: "call tickets_close {}" });
     expect((await rate(alice, run_id, { value: "up", shared: true })).status).toBe(404);
-    await succeed(rate(bob, run_id, { value: "down", comment: "Too hasty" }));
+    await data(rate(bob, run_id, { value: "down", comment: "Too hasty" }));
     expect((await fromRun(run_id)).status).toBe(404);
-    const listed = await succeed(alice.get(`/api/ratings?agent_id=${target.agent_id}`));
+    const listed = await data(alice.get(`/api/ratings?agent_id=${target.agent_id}`));
     expect(listed.items).toEqual([
       { run_id, agent_version: 1, value: "down", comment: "Too hasty", shared: false, created_at: expect.any(String) },
     ]);
-    await succeed(rate(bob, run_id, { value: "down", comment: "Too hasty", shared: true }));
+    await data(rate(bob, run_id, { value: "down", comment: "Too hasty", shared: true }));
     expect((await fromRun(run_id, {}, replica.as("carol"))).status).toBe(403);
-    expect((await succeed(fromRun(run_id))).case.expect).toEqual({ judge: expect.stringContaining("Too hasty") });
-    await succeed(bob.request("DELETE", `/api/ratings/${run_id}`));
+    expect((await data(fromRun(run_id))).case.expect).toEqual({ judge: expect.stringContaining("Too hasty") });
+    await data(bob.request("DELETE", `/api/ratings/${run_id}`));
     expect((await fromRun(run_id, { dry_run: true })).status).toBe(404);
     expect(await casesOf(target.agent_id)).toHaveLength(1);
-    await succeed(alice.request("DELETE", "/api/admin/users?id=user-bob&erase=true"));
+    await data(alice.request("DELETE", "/api/admin/users?id=user-bob&erase=true"));
     expect(await casesOf(target.agent_id)).toEqual([]);
   });
 
@@ -108,19 +109,19 @@ describeStores("stored cases and ratings", (storeEnv) => {
     const target = await chatWith();
     const { agent_id } = target;
     const { run_id } = await turn(alice, target);
-    await succeed(rate(alice, run_id, { value: "up" }));
-    await succeed(alice.post("/api/v1/sessions/clear", target));
-    expect((await succeed(alice.get(`/api/ratings?agent_id=${agent_id}`))).total).toBe(0);
+    await data(rate(alice, run_id, { value: "up" }));
+    await data(alice.post("/api/v1/sessions/clear", target));
+    expect((await data(alice.get(`/api/ratings?agent_id=${agent_id}`))).total).toBe(0);
     expect([(await rate(alice, run_id, { value: "up" })).status, (await fromRun(run_id)).status]).toEqual([404, 404]);
     const cases = [
       { name: "é/b", message: "Hi" },
       { name: "a", message: "Hi" },
     ];
-    await succeed(alice.request("PUT", "/api/cases", { agent_id, cases }));
+    await data(alice.request("PUT", "/api/cases", { agent_id, cases }));
     expect(await casesOf(agent_id)).toEqual(cases.toReversed());
     expect((await alice.request("PUT", "/api/cases", { agent_id, cases, replace: false })).status).toBe(409);
-    await succeed(alice.request("DELETE", `${AGENTS}?id=${agent_id}`));
-    await succeed(alice.post(`${AGENTS}?id=${agent_id}`, agentFields()));
+    await data(alice.request("DELETE", `${AGENTS}?id=${agent_id}`));
+    await data(alice.post(`${AGENTS}?id=${agent_id}`, agentFields()));
     expect(await casesOf(agent_id)).toEqual([]);
   });
 });

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { DomUtils, parseDocument } from "htmlparser2";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { environmentOf, useFolder } from "../cli/support.ts";
+import { data } from "../console-api/support.ts";
 import { turn } from "../spend/support.ts";
-import { AGENTS, agentFields, obedient, says, startEvaluationStack, succeed } from "./support.ts";
+import { AGENTS, agentFields, obedient, says, startEvaluationStack } from "./support.ts";
 
 const folder = useFolder();
 let stack;
@@ -16,7 +17,7 @@ beforeAll(async () => {
   stack = await startEvaluationStack();
   ({ alice } = await stack.start());
   env = environmentOf(alice);
-  await succeed(alice.post(`${AGENTS}?id=support`, agentFields()));
+  await data(alice.post(`${AGENTS}?id=support`, agentFields()));
   stack.model.reply = (request) => (request.system.startsWith("Refuse") ? says("No <way> \u0007") : obedient(request));
   folder.write(
     "worse.yaml",
@@ -88,7 +89,7 @@ test("a mistake is told by file and line, before any agent's cases run", async (
     ".bad/a.yaml:6: cases.0.expect.contain: Unknown field. Did you mean contains?",
     expect.stringContaining(".bad/a.yaml:7: cases.0.expect.matches: Invalid regular expression"),
   ]);
-  await succeed(alice.post(`${AGENTS}?id=other`, agentFields()));
+  await data(alice.post(`${AGENTS}?id=other`, agentFields()));
   folder.write(
     ".bad/b.yaml",
     "agent: other\ncases:\n  - name: a\n    message: Hi\n    tools:\n      tickets_clos: x\n",

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { rowOf, setBudget, turn, withHelper } from "../spend/support.ts";
 import { describeStores } from "../support/stack.ts";
 import {
@@ -13,7 +14,6 @@ import {
   saveAgent,
   says,
   startEvaluationStack,
-  succeed,
 } from "./support.ts";
 
 describe("an evaluation", () => {
@@ -124,7 +124,7 @@ describe("an evaluation", () => {
     const { trials } = await run(cases, {}, id);
     expect(trials.map(({ unanswered }) => unanswered.length)).toEqual([1, 1, 0, 1, 1, 0]);
     expect(await traces()).toEqual([0, 0, 0, 0, 0]);
-    expect((await succeed(alice.get(`/api/harness-engine/runs?agent_id=${id}`))).items).toEqual([]);
+    expect((await data(alice.get(`/api/harness-engine/runs?agent_id=${id}`))).items).toEqual([]);
     // The same messages in real turns leave each of those.
     for (const { message } of cases.slice(0, 3))
       await turn(alice, { agent_id: id, conversation_id: "real" }, { message });
@@ -191,7 +191,7 @@ describe("an evaluation", () => {
 
   test("compares stored versions and an unsaved one, and says which difference could be chance", async () => {
     const id = await saveAgent(alice, { system_prompt: "Say yes." });
-    await succeed(alice.request("PUT", `${AGENTS}?id=${id}`, { system_prompt: "Say no." }));
+    await data(alice.request("PUT", `${AGENTS}?id=${id}`, { system_prompt: "Say no." }));
     stack.model.reply = ({ system }) => says(system.split("\n")[0]);
     const variants = [{ version: 1 }, {}, { config: { system_prompt: "Yes, yes." } }];
     const evaluation = await run(Array(4).fill({ expect: { contains: "yes" } }), { variants, repeats: 2 }, id);
@@ -201,7 +201,7 @@ describe("an evaluation", () => {
       { label: "unsaved", version: null, difference: { pass_rate: 0, could_be_chance: true } },
     ]);
     expect(await alice.run(evaluation.trials[0].run_id)).toMatchObject({ agent_version: 1 });
-    expect(await succeed(alice.get(`${AGENTS}/agents/${id}`))).toMatchObject({ version: 2, system_prompt: "Say no." });
+    expect(await data(alice.get(`${AGENTS}/agents/${id}`))).toMatchObject({ version: 2, system_prompt: "Say no." });
   });
 
   test("runs an agent that was never saved, with no more reach than a save would give it", async () => {
@@ -240,13 +240,13 @@ describe("an evaluation", () => {
   test("leaves room for live runs, starts once for one request, and can be cancelled", async () => {
     stack.model.reply = ({ messages }) => ({ chunks: ["Hi"], ...(messages[0].text === "Go." && { holdAfter: 0 }) });
     const request = { agent_id: agent, cases: named(Array(20).fill({})), concurrency: 20, client_request_id: "once" };
-    const { id } = await succeed(alice.post(EVALUATIONS, request));
-    expect((await succeed(alice.post(EVALUATIONS, request))).id).toBe(id);
+    const { id } = await data(alice.post(EVALUATIONS, request));
+    expect((await data(alice.post(EVALUATIONS, request))).id).toBe(id);
     await stack.until(() => stack.model.requests.length === 4);
     expect((await turn(alice, { agent_id: agent, conversation_id: "live" }, { message: "Live" })).status).toBe(
       "completed",
     );
-    await succeed(alice.post(`${EVALUATIONS}/${id}/cancel`));
+    await data(alice.post(`${EVALUATIONS}/${id}/cancel`));
     expect(await ended(stack, alice, id)).toMatchObject({ status: "cancelled", done: 0 });
     expect(stack.model.requests).toHaveLength(5);
     await expect.poll(() => stack.model.requests.every(({ wire }) => wire.closed)).toBe(true);
@@ -256,14 +256,14 @@ describe("an evaluation", () => {
     const carol = replica.as("carol");
     const agent_id = await saveAgent(carol);
     stack.model.reply = { chunks: ["Hi"], holdAfter: 0 };
-    const { id } = await succeed(carol.post(EVALUATIONS, { agent_id, cases: named([{}]) }));
+    const { id } = await data(carol.post(EVALUATIONS, { agent_id, cases: named([{}]) }));
     await stack.until(() => stack.model.requests.length === 1);
-    await succeed(carol.request("DELETE", `${AGENTS}?id=${agent_id}`));
+    await data(carol.request("DELETE", `${AGENTS}?id=${agent_id}`));
     expect(await ended(stack, carol, id)).toMatchObject({
       status: "failed",
       notes: [expect.stringContaining("deleted")],
     });
-    await succeed(
+    await data(
       replica.as("root", { groups: ["admins"] }).request("DELETE", "/api/admin/users?id=user-carol&erase=true"),
     );
     expect(await stack.store.collection("harness_evaluation_items").count({ _id: { $gte: id, $lt: `${id}~` } })).toBe(
@@ -286,14 +286,14 @@ describeStores("an evaluation during a deploy", (storeEnv) => {
       })),
     );
     const request = { agent_id: "unsaved", variants: [{ config: agentFields() }], cases, concurrency: 1 };
-    const { id } = await succeed(old.alice.post(EVALUATIONS, request));
+    const { id } = await data(old.alice.post(EVALUATIONS, request));
     await stack.until(() => stack.model.requests.length === 5);
     await old.stop();
     stack.model.reply = obedient;
     const { alice } = await stack.start();
     expect(await ended(stack, alice, id)).toMatchObject({ status: "completed", variants: [{ passed: 4 }] });
     expect([stack.model.requests.length, stack.tickets.calls.length]).toEqual([9, 0]);
-    expect((await succeed(alice.get(`/api/harness-engine/runs?conversation_id=${id}`))).items).toHaveLength(4);
+    expect((await data(alice.get(`/api/harness-engine/runs?conversation_id=${id}`))).items).toHaveLength(4);
   });
 });
 
@@ -311,7 +311,7 @@ test("an evaluation goes on after a SIGKILL, and repeats only the trial that was
     })),
   );
   const agent_id = await saveAgent(old.alice);
-  const { id } = await succeed(old.alice.post(EVALUATIONS, { agent_id, cases, concurrency: 1 }));
+  const { id } = await data(old.alice.post(EVALUATIONS, { agent_id, cases, concurrency: 1 }));
   await stack.until(() => stack.model.requests.length === 3);
   await old.kill();
   stack.model.reply = obedient;

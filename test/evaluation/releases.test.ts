@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { outcomeOf, turn } from "../spend/support.ts";
 import { describeStores, uniqueId } from "../support/stack.ts";
-import { AGENTS, calls, evaluate, saveAgent, says, startEvaluationStack, succeed } from "./support.ts";
+import { AGENTS, calls, evaluate, saveAgent, says, startEvaluationStack } from "./support.ts";
 
 describeStores("releases", (storeEnv) => {
   let stack;
@@ -13,10 +14,10 @@ describeStores("releases", (storeEnv) => {
     const at = `${AGENTS}/agents/${id}`;
     return {
       id,
-      read: () => succeed(alice.get(at)),
-      release: () => succeed(alice.get(`${at}/release`)),
+      read: () => data(alice.get(at)),
+      release: () => data(alice.get(`${at}/release`)),
       save: (fields) => alice.request("PUT", `${AGENTS}?id=${id}`, fields),
-      stage: async (fields) => (await succeed(alice.post(`${at}/versions`, fields))).version,
+      stage: async (fields) => (await data(alice.post(`${at}/versions`, fields))).version,
       step: (name, body = {}) => alice.post(`${at}/${name}`, body),
       rollOut: (version, percent) => alice.request("PUT", `${at}/rollout`, { version, percent }),
       /** What the model was prompted with, and the version that the run records. */
@@ -47,7 +48,7 @@ describeStores("releases", (storeEnv) => {
     });
     expect((await replica.as("bob").post("/api/v1/runs", named(2))).status).toBe(403);
     expect((await alice.post("/api/v1/runs", named(9))).status).toBe(404);
-    await succeed(agent.save({ system_prompt: "Three", expected_revision: 1 }));
+    await data(agent.save({ system_prompt: "Three", expected_revision: 1 }));
     expect(await agent.chat()).toBe("Three 3");
   });
 
@@ -55,17 +56,17 @@ describeStores("releases", (storeEnv) => {
     const agent = await anAgent();
     await agent.chat(`${agent.id}-old`);
     await agent.stage({ system_prompt: "Two" });
-    await succeed(agent.rollOut(2, 50));
+    await data(agent.rollOut(2, 50));
     const chats = Array.from({ length: 30 }, (_, at) => `${agent.id}-${at}`);
     const all = () => Promise.all(chats.map((chat) => agent.chat(chat)));
     const first = await all();
     expect(new Set(first)).toEqual(new Set(["One 1", "Two 2"]));
-    await succeed(agent.rollOut(2, 100));
+    await data(agent.rollOut(2, 100));
     expect(await all()).toEqual(first);
     expect(await agent.chat(`${agent.id}-old`)).toBe("One 1");
     stack.model.script({ status: 401 });
     const { run_id } = await turn(alice, { agent_id: agent.id, conversation_id: `${agent.id}-new` });
-    await succeed(alice.request("PUT", `/api/ratings/${run_id}`, { value: "down" }));
+    await data(alice.request("PUT", `/api/ratings/${run_id}`, { value: "down" }));
     const runs = 2 * first.filter((one) => one === "Two 2").length;
     await expect
       .poll(async () => (await agent.release()).versions)
@@ -73,18 +74,18 @@ describeStores("releases", (storeEnv) => {
         { version: 2, state: "rollout", runs: runs + 1, errors: 1, down: 1, usage: { cost_usd: runs / 100 } },
         { version: 1, state: "live", runs: 61 - runs, errors: 0, down: 0 },
       ]);
-    expect(await succeed(agent.step("rollback"))).toMatchObject({ live_version: 1, rollout: null });
+    expect(await data(agent.step("rollback"))).toMatchObject({ live_version: 1, rollout: null });
     expect(await agent.chat(`${agent.id}-new`)).toBe("One 1");
   });
 
   test("a paused turn stays on its version, under the guards of a save that has ended the rollout", async () => {
     const agent = await anAgent();
     await agent.stage({ system_prompt: "Two", interrupt_on: { tickets: { close: true } } });
-    await succeed(agent.rollOut(2, 100));
+    await data(agent.rollOut(2, 100));
     const target = { agent_id: agent.id, conversation_id: uniqueId("chat") };
     stack.model.script(calls("tickets_close"));
     const [{ interrupt_id }] = (await turn(alice, target)).of("interrupt.requested");
-    expect((await succeed(agent.save({ allowed_tools: {} }))).warnings).toMatchObject([{ code: "rollout_ends" }]);
+    expect((await data(agent.save({ allowed_tools: {} }))).warnings).toMatchObject([{ code: "rollout_ends" }]);
     const resume = { command: "resume", interrupt_id, resume_data: { type: "tool_approval", decision: "approve" } };
     const { run_id, of } = await outcomeOf(alice, alice.post("/api/v1/runs", { ...target, ...resume }));
     expect([of("content.delta")[0].text, (await alice.run(run_id)).agent_version, stack.tickets.calls]).toEqual([
@@ -97,12 +98,12 @@ describeStores("releases", (storeEnv) => {
 
   test("a rollback restores all of a version but its sharing, and the next goes further back", async () => {
     const agent = await anAgent({ limits: { max_tool_calls: 3 } });
-    await succeed(agent.save({ system_prompt: "Two" }));
+    await data(agent.save({ system_prompt: "Two" }));
     const second = await agent.read();
     await agent.stage({ system_prompt: "Three", limits: null, allowed_tools: {}, memory: { enabled: true } });
-    expect(await succeed(agent.step("promote"))).toMatchObject({ live_version: 4, previous_version: 2 });
-    await succeed(agent.save({ visibility: "private" }));
-    await succeed(agent.step("rollback", { expected_revision: 5 }));
+    expect(await data(agent.step("promote"))).toMatchObject({ live_version: 4, previous_version: 2 });
+    await data(agent.save({ visibility: "private" }));
+    await data(agent.step("rollback", { expected_revision: 5 }));
     expect((await agent.step("rollback", { expected_revision: 5 })).status).toBe(409);
     expect(await agent.read()).toEqual({
       ...second,
@@ -110,7 +111,7 @@ describeStores("releases", (storeEnv) => {
       visibility: "private",
       updated_at: expect.any(String),
     });
-    await succeed(agent.step("rollback"));
+    await data(agent.step("rollback"));
     expect(await agent.chat()).toBe("One 7");
     expect([(await agent.step("rollback")).status, (await agent.step("rollback", { version: 3 })).status]).toEqual([
       409, 409,
@@ -129,7 +130,7 @@ describeStores("releases", (storeEnv) => {
   ])("only a rollback lifts %j from a version that is older, and it says so", async (guard, field) => {
     const agent = await anAgent();
     const version = await agent.stage({ system_prompt: "Two" });
-    await succeed(agent.save(guard));
+    await data(agent.save(guard));
     const named = (agent_version) =>
       alice.post("/api/v1/runs", {
         agent_id: agent.id,
@@ -142,23 +143,23 @@ describeStores("releases", (storeEnv) => {
       expect([status, JSON.stringify(body)]).toEqual([409, expect.stringContaining(field)]);
     }
     expect((await agent.release()).versions.map(({ lifts }) => lifts.includes(field))).toEqual([false, true, true]);
-    await succeed(agent.rollOut(await agent.stage({ system_prompt: "Two" }), 5));
-    expect((await succeed(agent.step("rollback", { version: 1 }))).lifted).toContain(field);
+    await data(agent.rollOut(await agent.stage({ system_prompt: "Two" }), 5));
+    expect((await data(agent.step("rollback", { version: 1 }))).lifted).toContain(field);
   });
 
   test("a rollback of an agent that was turned off leaves it off, and undoes the change before that", async () => {
     const agent = await anAgent();
-    await succeed(agent.save({ system_prompt: "Bad" }));
+    await data(agent.save({ system_prompt: "Bad" }));
     const version = await agent.stage({ system_prompt: "Staged" });
-    await succeed(agent.save({ enabled: false, require_cases: true }));
+    await data(agent.save({ enabled: false, require_cases: true }));
     expect((await agent.step("promote", { version })).body.code).toBe("lifts_guards");
-    expect((await succeed(agent.step("rollback"))).lifted).toEqual([]);
+    expect((await data(agent.step("rollback"))).lifted).toEqual([]);
     expect(await agent.read()).toMatchObject({ system_prompt: "One", enabled: false, require_cases: true });
   });
 
   test("required cases hold back each way of going live, until they pass on that very version", async () => {
     const agent = await anAgent({ require_cases: true });
-    const store = (cases) => succeed(alice.request("PUT", "/api/cases", { agent_id: agent.id, cases }));
+    const store = (cases) => data(alice.request("PUT", "/api/cases", { agent_id: agent.id, cases }));
     const [bad, good] = [await agent.stage({ system_prompt: "Bad" }), await agent.stage({ system_prompt: "Good" })];
     const refusals = async (version, system_prompt) =>
       [
@@ -171,13 +172,13 @@ describeStores("releases", (storeEnv) => {
     await store([{ name: "a", message: "Hi", expect: { contains: "Good" } }]);
     await evaluate(stack, alice, agent.id, undefined, { variants: [{ version: bad }, { version: good }] });
     expect(await refusals(bad, "Bad")).toEqual(REFUSED);
-    await succeed(agent.rollOut(good, 5));
+    await data(agent.rollOut(good, 5));
     await store([{ name: "b", message: "Hi" }]);
     expect((await agent.step("promote")).status).toBe(409);
     await evaluate(stack, alice, agent.id, undefined, { variants: [{ config: { system_prompt: "Good" } }] });
-    await succeed(agent.step("promote"));
-    await succeed(agent.save({ description: "No case can tell" }));
-    await succeed(agent.step("rollback", { version: 1 }));
+    await data(agent.step("promote"));
+    await data(agent.save({ description: "No case can tell" }));
+    await data(agent.step("rollback", { version: 1 }));
   });
 
   test("a run records its override, and the version that another writer's edit became", async () => {
@@ -191,7 +192,7 @@ describeStores("releases", (storeEnv) => {
     ];
     const { run_id } = await turn(alice, target, { config_override });
     expect(await alice.run(run_id)).toMatchObject({ config_override });
-    await succeed(alice.post("/api/v1/sessions/clear", target));
+    await data(alice.post("/api/v1/sessions/clear", target));
     expect(await stack.journalText()).not.toContain("Just once");
   });
 });

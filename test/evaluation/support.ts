@@ -1,8 +1,8 @@
-import { SPEND_ENV, succeed } from "../spend/support.ts";
+import { data } from "../console-api/support.ts";
+import { SPEND_ENV } from "../spend/support.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
 
-export { succeed };
 export const EVALUATIONS = "/api/evaluations";
 export const AGENTS = "/api/dynamic-agents";
 export const says = (text) => ({ chunks: [text] });
@@ -35,20 +35,20 @@ export const agentFields = (fields = {}) => ({
   ...fields,
 });
 
-export const saveAgent = async (client, fields = {}) => (await succeed(client.post(AGENTS, agentFields(fields))))._id;
+export const saveAgent = async (client, fields = {}) => (await data(client.post(AGENTS, agentFields(fields))))._id;
 
 export async function ended(stack, client, id) {
   const evaluation = await stack.until(async () => {
-    const now = await succeed(client.get(`${EVALUATIONS}/${id}`));
+    const now = await data(client.get(`${EVALUATIONS}/${id}`));
     return now.status !== "running" && now;
   });
-  const { items } = await succeed(client.get(`${EVALUATIONS}/${id}/results?page_size=100`));
+  const { items } = await data(client.get(`${EVALUATIONS}/${id}/results?page_size=100`));
   return { ...evaluation, items, trials: items.flatMap(({ trials }) => trials) };
 }
 
 export const named = (cases) => cases.map((one, at) => ({ name: `case ${at}`, message: "Go.", ...one }));
 
 export async function evaluate(stack, client, agent_id, cases, more = {}) {
-  const { id } = await succeed(client.post(EVALUATIONS, { agent_id, cases: cases && named(cases), ...more }));
+  const { id } = await data(client.post(EVALUATIONS, { agent_id, cases: cases && named(cases), ...more }));
   return ended(stack, client, id);
 }

@@ -1,8 +1,10 @@
 // Promise 12, for what the engine has made from an erased user's words in places that others own.
+
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { eventsOf } from "../../src/journal/packed-events.ts";
 import { answer, chatOf, newChat } from "../console-api/chats.ts";
-import { AGENTS, EVALUATIONS, ended, saveAgent, startEvaluationStack, succeed } from "../evaluation/support.ts";
+import { data } from "../console-api/support.ts";
+import { AGENTS, EVALUATIONS, ended, saveAgent, startEvaluationStack } from "../evaluation/support.ts";
 import { describeStores, uniqueId } from "../support/stack.ts";
 import { interceptStoreCalls } from "../support/store-calls.ts";
 
@@ -53,7 +55,7 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
   }
 
   const request = () => admin.request("DELETE", `/api/admin/users?id=${subject}&erase=true`);
-  const erase = async () => (await succeed(request())).erased;
+  const erase = async () => (await data(request())).erased;
 
   /** Each request fails at the first write that no earlier one has tried, until one gets through. */
   async function eraseThroughFailures() {
@@ -205,7 +207,7 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
     await chat.say("Hello");
     const namespaceOf = (id) => [chat.target.agent_id, id, "filesystem"];
     const write = (client, id, path, content) =>
-      succeed(client.request("PUT", "/api/v1/files/content", { fs_namespace: namespaceOf(id), path, content }));
+      data(client.request("PUT", "/api/v1/files/content", { fs_namespace: namespaceOf(id), path, content }));
     await write(user, chat.id, "/theirs", secret);
     await write(user, chat.id, "/changed", "Before");
     await write(alice, chat.id, "/mine", "Mine");
@@ -226,9 +228,9 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
   async function caseWithGuest() {
     const agent_id = await saveAgent(alice, { visibility: "global" });
     const begun = { agent_id, title: "Chat", client_type: "webui" };
-    const chat = chatOf(world, (await succeed(alice.post("/api/chat/conversations", begun))).conversation);
+    const chat = chatOf(world, (await data(alice.post("/api/chat/conversations", begun))).conversation);
     await chat.share(name, "comment");
-    const save = async ({ run_id }, name) => (await succeed(alice.post("/api/cases/from-run", { run_id, name }))).case;
+    const save = async ({ run_id }, name) => (await data(alice.post("/api/cases/from-run", { run_id, name }))).case;
     const before = await chat.say("Before");
     await chat.as(user).say(secret);
     const after = await chat.say("After");
@@ -241,13 +243,13 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
     const ids = [];
     // The command line sends copies of the stored cases.
     for (const body of [{ agent_id }, { agent_id, cases }]) {
-      ids.push((await succeed(alice.post(EVALUATIONS, body))).id);
+      ids.push((await data(alice.post(EVALUATIONS, body))).id);
       expect((await ended(stack, alice, ids.at(-1))).trials[1].answer).toContain(secret);
     }
 
     await eraseThroughFailures();
     expect(await traces()).toEqual([]);
-    expect((await succeed(alice.get(`/api/cases?agent_id=${agent_id}`))).items).toEqual([cases[0]]);
+    expect((await data(alice.get(`/api/cases?agent_id=${agent_id}`))).items).toEqual([cases[0]]);
     for (const id of ids) {
       expect(await ended(stack, alice, id)).toMatchObject({
         variants: [{ passed: 2 }],
@@ -263,7 +265,7 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
     const { agent_id } = await caseWithGuest();
     stack.model.reset();
     stack.model.reply = { chunks: ["a"], holdAfter: 0 };
-    const { id } = await succeed(alice.post(EVALUATIONS, { agent_id }));
+    const { id } = await data(alice.post(EVALUATIONS, { agent_id }));
     await stack.until(() => stack.model.requests.length === 2);
     expect((await erase()).kept).toContainEqual({ type: "evaluation", id });
     expect((await ended(stack, alice, id)).status).toBe("cancelled");
@@ -274,7 +276,7 @@ describeStores("12. Erasing a user reaches the copies of their words", (storeEnv
     const chat = await newChat(world, { owner_subject: "user-alice" });
     await chat.say("I am old@example.com");
     const features = { middleware: [{ type: "pii", enabled: true, params: { pii_type: "email" } }] };
-    await succeed(alice.request("PUT", `${AGENTS}?id=${chat.target.agent_id}`, { features }));
+    await data(alice.request("PUT", `${AGENTS}?id=${chat.target.agent_id}`, { features }));
     const { conversation } = await chat.api.conversations.fork(chat.id);
     for (const one of [chat, chatOf(world, conversation)]) {
       await one.say("Now new@example.com");

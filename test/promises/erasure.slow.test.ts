@@ -1,10 +1,11 @@
 // Promise 12: what is deleted is gone.
+
 import { execFile, execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { promisify } from "node:util";
 import { MongoClient } from "mongodb";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { succeed } from "../spend/support.ts";
+import { data } from "../console-api/support.ts";
 import { createClient } from "../support/client.ts";
 import { COMMAND, describeStores, startStack, uniqueId } from "../support/stack.ts";
 
@@ -86,7 +87,7 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
   /** Puts `secret` wherever a user can store something of their own. Resolves to the run that is left at work. */
   async function storeEverywhere(user, secret) {
     const binary_files = [{ path: "a.bin", base64: btoa(secret) }];
-    const skill = await succeed(user.post("/api/skills", { name: secret, skill_content: secret, binary_files }));
+    const skill = await data(user.post("/api/skills", { name: secret, skill_content: secret, binary_files }));
     const server = {
       id: secret,
       name: secret,
@@ -94,24 +95,24 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
       endpoint: `https://${secret}.example/mcp`,
       enabled: false,
     };
-    await succeed(user.post("/api/mcp-servers", server));
+    await data(user.post("/api/mcp-servers", server));
     const own = { skills: [skill.id], backend: { config: { fs_namespace: ["own", secret, "files"] } } };
-    const { _id: mine } = await succeed(user.post("/api/dynamic-agents", agentFields(secret, own)));
+    const { _id: mine } = await data(user.post("/api/dynamic-agents", agentFields(secret, own)));
     const open = await stack.addAgent({ harness: { id: "native" }, builtin_tools: { wait: { enabled: true } } });
     const begun = { title: secret, client_type: "webui", agent_id: open.agent_id };
-    const { _id: listed } = (await succeed(user.post("/api/chat/conversations", begun))).conversation;
+    const { _id: listed } = (await data(user.post("/api/chat/conversations", begun))).conversation;
     const files = [{ name: "a.txt", mime_type: "text/plain", data: btoa(secret) }];
     for (const target of [{ ...open, conversation_id: listed }, open, { agent_id: mine, conversation_id: secret }])
       expect((await user.chat({ ...target, message: secret, files })).text()).toBe("Saved.");
     // As retention leaves an old run.
     await replica.engine.records.forget({ conversation_id: open.conversation_id });
-    await succeed(user.post("/api/v1/chat/invoke", { ...open, conversation_id: uniqueId("once"), message: secret }));
-    await succeed(
+    await data(user.post("/api/v1/chat/invoke", { ...open, conversation_id: uniqueId("once"), message: secret }));
+    await data(
       user.post(`/api/chat/conversations/${listed}/messages`, { message_id: "a", role: "user", content: secret }),
     );
-    await succeed(user.request("PUT", "/api/v1/memories", { agent_id: open.agent_id, key: secret, content: secret }));
+    await data(user.request("PUT", "/api/v1/memories", { agent_id: open.agent_id, key: secret, content: secret }));
     const loose = { fs_namespace: ["loose", secret, "files"], path: "/a", content: secret.repeat(5000) };
-    await succeed(user.request("PUT", "/api/v1/files/content", loose));
+    await data(user.request("PUT", "/api/v1/files/content", loose));
     stack.model.script({ calls: [{ name: "wait", args: { seconds: 100 } }] });
     const live = await user.openChat({ ...open, conversation_id: uniqueId("live"), message: secret });
     await stack.until(() => live.events().includes("tool_start"));
@@ -121,7 +122,7 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
   const ERASERS = {
     "the command line": (email) => users("remove", email, "--erase"),
     "the API": (email) =>
-      succeed(replica.as("admin", { groups: ["admins"] }).request("DELETE", `/api/admin/users?id=${email}&erase=true`)),
+      data(replica.as("admin", { groups: ["admins"] }).request("DELETE", `/api/admin/users?id=${email}&erase=true`)),
   };
 
   test.each(Object.entries(ERASERS))(
@@ -130,7 +131,7 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
       const [email, secret, others] = [`${uniqueId("dee")}@example.com`, uniqueId("secret"), uniqueId("secret")];
       const { subject, client } = await addUser(email);
       const teams = agentFields(uniqueId("shared"), { visibility: "team", owner_team_slug: "ops" });
-      const { _id: shared } = await succeed(client.post("/api/dynamic-agents", teams));
+      const { _id: shared } = await data(client.post("/api/dynamic-agents", teams));
       const colleague = replica.as("colleague", { groups: ["ops"] });
       const theirs = { agent_id: shared, conversation_id: uniqueId("chat") };
       await colleague.chat({ ...theirs, message: others });
@@ -156,7 +157,7 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     const { agent_id } = await stack.addAgent({ harness: { id: "native" }, interrupt_on: { builtin: { ls: true } } });
     const target = { agent_id, conversation_id: await conversationWith(agent_id) };
     const users = [{ email, permission: "comment" }];
-    await succeed(alice.request("PUT", `/api/chat/conversations/${target.conversation_id}/share`, { users }));
+    await data(alice.request("PUT", `/api/chat/conversations/${target.conversation_id}/share`, { users }));
     const [list, answer] = [{ calls: [{ name: "ls", args: {} }] }, { chunks: ["Noted."] }];
     const approve = { type: "tool_approval", decision: "approve" };
     stack.model.script(list, answer, { chunks: ["a", "b"], holdAfter: 1 }, list);
@@ -165,13 +166,13 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     const files = [{ name: `${secret}.txt`, mime_type: "text/plain", data: btoa(secret) }];
     const live = await guest.openChat({ ...target, message: secret, files });
     await expect.poll(live.text).toBe("a");
-    await succeed(guest.post("/api/v1/runs", { ...target, message: secret, on_conflict: "steer" }));
-    await succeed(guest.request("DELETE", `/api/v1/runs/${live.runId}`));
+    await data(guest.post("/api/v1/runs", { ...target, message: secret, on_conflict: "steer" }));
+    await data(guest.request("DELETE", `/api/v1/runs/${live.runId}`));
     expect((await guest.chat({ ...target, message: secret, context: secret })).events().at(-1)).toBe("input_required");
     // As retention leaves old runs.
     await replica.engine.records.forget({ conversation_id: target.conversation_id });
     // The replica now has the conversation cached.
-    await succeed(alice.get(`/api/chat/conversations/${target.conversation_id}/history`));
+    await data(alice.get(`/api/chat/conversations/${target.conversation_id}/history`));
 
     await ERASERS["the command line"](email);
     const stored = (await everything()) + (await stack.journalText());
@@ -193,7 +194,7 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     });
     const target = { agent_id, conversation_id: await conversationWith(agent_id) };
     const path = `/api/chat/conversations/${target.conversation_id}`;
-    await succeed(alice.request("PUT", `${path}/share`, { users: [{ email, permission: "comment" }] }));
+    await data(alice.request("PUT", `${path}/share`, { users: [{ email, permission: "comment" }] }));
     const form = { calls: [{ name: "request_user_input", args: { prompt: "Who?", fields: [{ field_name: "who" }] } }] };
     const [list, answer] = [{ calls: [{ name: "ls", args: {} }] }, { chunks: ["Noted."] }];
     stack.model.script(form, form, list, list, answer, answer, answer);
@@ -204,12 +205,12 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     await alice.resume(target, { type: "tool_approval", decision: "reject", reason: `${kept}-reason` });
     const files = [{ name: `${secret}.txt`, mime_type: "text/plain", data: btoa(secret) }];
     await guest.chat({ ...target, message: secret, files });
-    const { turns } = await succeed(alice.get(`${path}/history`));
-    const edit = await succeed(alice.post("/api/v1/runs", { ...target, edit: turns[1].id, message: "Again" }));
+    const { turns } = await data(alice.get(`${path}/history`));
+    const edit = await data(alice.post("/api/v1/runs", { ...target, edit: turns[1].id, message: "Again" }));
     await alice.replay(edit.run_id);
-    const { conversation: fork } = await succeed(alice.post(`${path}/fork`, {}));
+    const { conversation: fork } = await data(alice.post(`${path}/fork`, {}));
     stack.model.script(answer);
-    await alice.replay((await succeed(alice.post("/api/v1/runs", { ...target, regenerate: turns[0].id }))).run_id);
+    await alice.replay((await data(alice.post("/api/v1/runs", { ...target, regenerate: turns[0].id }))).run_id);
 
     await ERASERS["the API"](email);
     const stored = (await everything()) + (await stack.journalText());
@@ -229,22 +230,20 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     const [email, secret] = [`${uniqueId("dee")}@example.com`, uniqueId("secret")];
     const { subject, client: owner } = await addUser(email);
     const { agent_id } = await stack.addAgent({ harness: { id: "native" } });
-    const begun = await succeed(
-      owner.post("/api/chat/conversations", { title: secret, client_type: "webui", agent_id }),
-    );
+    const begun = await data(owner.post("/api/chat/conversations", { title: secret, client_type: "webui", agent_id }));
     const path = `/api/chat/conversations/${begun.conversation._id}`;
     stack.model.script({ chunks: ["Noted."] });
     const files = [{ mime_type: "text/plain", data: btoa(secret) }];
     await owner.chat({ agent_id, conversation_id: begun.conversation._id, message: secret, files });
-    await succeed(
+    await data(
       owner.request("PUT", `${path}/share`, { users: [{ email: "alice@example.com", permission: "comment" }] }),
     );
-    const [own, guests] = await Promise.all([owner, alice].map((user) => succeed(user.post(`${path}/fork`, {}))));
+    const [own, guests] = await Promise.all([owner, alice].map((user) => data(user.post(`${path}/fork`, {}))));
 
     await ERASERS["the command line"](email);
     const stored = await everything();
     expect([secret, subject, own.conversation._id].filter((trace) => stored.includes(trace))).toEqual([]);
-    const { turns } = await succeed(alice.get(`/api/chat/conversations/${guests.conversation._id}/history`));
+    const { turns } = await data(alice.get(`/api/chat/conversations/${guests.conversation._id}/history`));
     expect(turns).toMatchObject([
       { message: { text: expect.stringContaining("Erased") }, parts: [{ text: "Noted." }] },
     ]);
@@ -257,9 +256,9 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     const byEmail = await stack.addAgent({ owner_id: email, visibility: "private", harness: { id: "native" } });
     await first.client.chat({ ...byEmail, message: secret });
     const fs_namespace = ["loose", uniqueId("place"), "files"];
-    await succeed(first.client.request("PUT", "/api/v1/files/content", { fs_namespace, path: "/a", content: secret }));
+    await data(first.client.request("PUT", "/api/v1/files/content", { fs_namespace, path: "/a", content: secret }));
     const shared = await conversationWith((await stack.addAgent()).agent_id);
-    await succeed(alice.request("PUT", `/api/chat/conversations/${shared}/share`, { users: [{ email }] }));
+    await data(alice.request("PUT", `/api/chat/conversations/${shared}/share`, { users: [{ email }] }));
     const paths = [
       `/api/dynamic-agents/agents/${byEmail.agent_id}`,
       `/api/chat/conversations/${byEmail.conversation_id}/history?agent_id=${byEmail.agent_id}`,
@@ -272,9 +271,9 @@ describeStores("12. Nothing changes or vanishes unsaid, and what is deleted is g
     await users("remove", email);
     const second = await addUser(email);
     expect(await statuses(second)).toEqual([404, 403, 403, 403]);
-    const own = await succeed(second.client.post("/api/dynamic-agents", agentFields(uniqueId("second"))));
+    const own = await data(second.client.post("/api/dynamic-agents", agentFields(uniqueId("second"))));
     await users("remove", first.subject, "--erase");
     expect(await everything()).not.toContain(secret);
-    await succeed(second.client.get(`/api/dynamic-agents/agents/${own._id}`));
+    await data(second.client.get(`/api/dynamic-agents/agents/${own._id}`));
   });
 });

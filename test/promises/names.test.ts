@@ -1,6 +1,7 @@
 // A name can be used again, and inherits nothing.
+
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { succeed } from "../spend/support.ts";
+import { data } from "../console-api/support.ts";
 import { startMcpServer } from "../support/mcp-server.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
 
@@ -35,7 +36,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
     ...BASICS,
     ...more,
   });
-  const create = (user, id, more = {}) => succeed(user.post(`${AGENTS}?id=${id}`, fieldsOf(more)));
+  const create = (user, id, more = {}) => data(user.post(`${AGENTS}?id=${id}`, fieldsOf(more)));
   const edit = (user, id, fields) => user.request("PUT", `${AGENTS}?id=${id}`, fields);
   const chat = (user, agent_id, conversation_id = uniqueId("chat"), more = {}) =>
     user.chat({ agent_id, conversation_id, message: "Hello", ...more });
@@ -45,7 +46,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
   /** Each deletes an agent, and gives its id to one of Bob's. */
   const REPLACEMENTS = {
     async "the engine"(id, more) {
-      await succeed(alice.request("DELETE", `${AGENTS}?id=${id}`));
+      await data(alice.request("DELETE", `${AGENTS}?id=${id}`));
       await create(bob, id, more);
     },
     async "another writer"(_id, more) {
@@ -67,7 +68,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
       `/api/chat/conversations/${target.conversation_id}/history?agent_id=${target.agent_id}`,
     );
     expect(JSON.stringify(history.body)).toContain("Old words");
-    await succeed(alice.post("/api/v1/sessions/clear", target));
+    await data(alice.post("/api/v1/sessions/clear", target));
     expect((await alice.chat({ ...target, message: "Hello" })).text()).toBe("Done.");
     expect(lastRequest()).not.toContain("Old words");
   });
@@ -92,7 +93,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
     const more = { backend: { config: { fs_namespace } }, memory: { enabled: true, retrieval: "startup_bounded" } };
     await create(alice, id, more);
     await alice.request("PUT", "/api/v1/files/content", { fs_namespace, path: "/a.txt", content: "Hers" });
-    await succeed(alice.request("PUT", "/api/v1/memories", { agent_id: id, key: "a", content: "Old memory" }));
+    await data(alice.request("PUT", "/api/v1/memories", { agent_id: id, key: "a", content: "Old memory" }));
     await chat(alice, id);
     expect(lastRequest()).toContain("Old memory");
     await replace(id, more);
@@ -108,8 +109,8 @@ describeStores("A name inherits nothing", (storeEnv) => {
     const { version } = await create(alice, id);
     await replace(id);
     expect((await edit(alice, id, { system_prompt: "Stale.", expected_revision: version })).status).toBe(409);
-    const fresh = await succeed(alice.get(`${AGENTS}/agents/${id}`));
-    await succeed(edit(alice, id, { system_prompt: "Fresh.", expected_revision: fresh.version }));
+    const fresh = await data(alice.get(`${AGENTS}/agents/${id}`));
+    await data(edit(alice, id, { system_prompt: "Fresh.", expected_revision: fresh.version }));
   });
 
   eachWriter("an agent replaced through %s is no subagent until it is added again", async (_, replace) => {
@@ -129,13 +130,11 @@ describeStores("A name inherits nothing", (storeEnv) => {
     }
     for (const id of [parent, unbound]) {
       expect(await delegates(id)).toBe(false);
-      expect((await succeed(edit(alice, id, { description: "Edited" }))).warnings).toMatchObject([
-        { code: "not_found" },
-      ]);
+      expect((await data(edit(alice, id, { description: "Edited" }))).warnings).toMatchObject([{ code: "not_found" }]);
       expect(await delegates(id)).toBe(false);
     }
-    await succeed(edit(alice, parent, { subagents: [] }));
-    await succeed(edit(alice, parent, { subagents }));
+    await data(edit(alice, parent, { subagents: [] }));
+    await data(edit(alice, parent, { subagents }));
     expect(await delegates(parent)).toBe(true);
 
     const { agent_id: older } = await stack.addAgent({ ...BASICS, updated_at: new Date(1000) });
@@ -145,7 +144,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
   test("a fork does not bring a deleted agent's conversation to the one that has its id", async () => {
     const id = uniqueId("agent");
     await create(alice, id);
-    const begun = await succeed(
+    const begun = await data(
       alice.post("/api/chat/conversations", { title: "Chat", client_type: "webui", agent_id: id }),
     );
     await chat(alice, id, begun.conversation._id);
@@ -157,12 +156,12 @@ describeStores("A name inherits nothing", (storeEnv) => {
   test("a new server gets no calls meant for the old one, nor a save from its editor", async () => {
     const [id, agent] = [uniqueId("mcp"), uniqueId("agent")];
     const server = { id, name: "Tickets", transport: "http", endpoint: mcp.url, visibility: "global" };
-    const { version } = await succeed(admin.post("/api/mcp-servers", server));
+    const { version } = await data(admin.post("/api/mcp-servers", server));
     await create(alice, agent, { allowed_tools: { [id]: true } });
     await chat(alice, agent);
     expect(lastRequest()).toContain(`${id}_lookup`);
-    await succeed(admin.request("DELETE", `/api/mcp-servers?id=${id}`));
-    await succeed(admin.post("/api/mcp-servers", server));
+    await data(admin.request("DELETE", `/api/mcp-servers?id=${id}`));
+    await data(admin.post("/api/mcp-servers", server));
     expect(warningsOf(await chat(alice, agent))).toContain("another has taken its id");
     expect(lastRequest()).not.toContain(`${id}_lookup`);
     const stale = await admin.request("PUT", `/api/mcp-servers?id=${id}`, { name: "Old", expected_revision: version });
@@ -171,7 +170,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
 
   test("a skill that another writer stores under a deleted one's id is not used", async () => {
     const agent = uniqueId("agent");
-    const { id } = await succeed(alice.post("/api/skills", { name: "Hers" }));
+    const { id } = await data(alice.post("/api/skills", { name: "Hers" }));
     await create(alice, agent, { skills: [id] });
     const skill = { _id: id, id, name: "Planted", visibility: "global", owner_id: "bob@example.com" };
     await stack.store.collection("agent_skills").put({ ...skill, created_at: new Date() });
@@ -193,7 +192,7 @@ describeStores("A name inherits nothing", (storeEnv) => {
   test("an agent that was created by a writer whose clock is ahead keeps its conversations and memories", async () => {
     const memory = { enabled: true, retrieval: "startup_bounded" };
     const target = await stack.addAgent({ ...BASICS, memory, created_at: new Date(Date.now() + 3_600_000) });
-    await succeed(alice.request("PUT", "/api/v1/memories", { agent_id: target.agent_id, key: "a", content: "Kept" }));
+    await data(alice.request("PUT", "/api/v1/memories", { agent_id: target.agent_id, key: "a", content: "Kept" }));
     await alice.chat({ ...target, message: "Old words" });
     // A new process, which has not yet looked for inherited memories.
     await replica.stop();

@@ -1,8 +1,10 @@
 // Approvers, budgets, the audit log and typed output, as each protocol carries them.
+
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { close, LOCATE, useTickets } from "../clients/support.ts";
-import { SPEND_ENV, setBudget, succeed } from "../spend/support.ts";
+import { data } from "../console-api/support.ts";
+import { SPEND_ENV, setBudget } from "../spend/support.ts";
 import { a2aMessage, bearer, Chat, CLIENTS, connectA2a, connectMcp } from "./clients.ts";
 
 const engine = await useTickets(() => SPEND_ENV);
@@ -14,7 +16,7 @@ const addPrivateAgent = () => addAgent({ approvers: ONCALL, visibility: "private
 const settings = (agent, name?) => ({ url: engine.replica.url, token: engine.token(name), agent });
 const openai = (name?) =>
   new OpenAI({ baseURL: `${engine.replica.url}/v1`, apiKey: engine.token(name), maxRetries: 0 });
-const audited = async (agent_id) => (await succeed(admin().get(`/api/v1/audit?after=0&agent_id=${agent_id}`))).items;
+const audited = async (agent_id) => (await data(admin().get(`/api/v1/audit?after=0&agent_id=${agent_id}`))).items;
 const actsOf = async (agent) => (await audited(agent)).map(({ action, target }) => `${action} ${target}`);
 
 describe.each(Object.entries(CLIENTS))("%s", (_, client) => {

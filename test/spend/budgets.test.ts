@@ -1,15 +1,17 @@
 // Budgets and the list of allowed models.
+
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { ENV, reference, setSecret } from "../secrets/support.ts";
 import { startReceiver } from "../support/receiver.ts";
 import { startStack, uniqueId } from "../support/stack.ts";
-import { delegationTo, keepToOneDay, outcomeOf, SPEND_ENV, setBudget, succeed, turn, withHelper } from "./support.ts";
+import { delegationTo, keepToOneDay, outcomeOf, SPEND_ENV, setBudget, turn, withHelper } from "./support.ts";
 
 let stack;
 let replica;
 let admin;
 
-const budgetsOf = async (client) => (await succeed(client.get("/api/v1/budgets"))).items;
+const budgetsOf = async (client) => (await data(client.get("/api/v1/budgets"))).items;
 const allow = (models) => admin.request("PUT", "/api/v1/allowed-models", { models });
 const anew = ({ agent_id }) => ({ agent_id, conversation_id: uniqueId("chat") });
 
@@ -24,7 +26,7 @@ beforeEach(() => {
   stack.model.reply = { chunks: ["Done."] };
 });
 afterEach(async () => {
-  for (const { id } of await budgetsOf(admin)) await succeed(admin.request("DELETE", `/api/v1/budgets/${id}`));
+  for (const { id } of await budgetsOf(admin)) await data(admin.request("DELETE", `/api/v1/budgets/${id}`));
   await allow(null);
 });
 afterAll(() => stack.close());
@@ -59,11 +61,11 @@ test("past a budget no call starts, the failure says whose it is and when it res
 test("a budget's targets and its agent's are told once at 80% and once at 100%", async () => {
   const receiver = await startReceiver();
   onTestFinished(() => receiver.close());
-  await succeed(setSecret(admin, "finance", `${receiver.url}/finance`));
+  await data(setSecret(admin, "finance", `${receiver.url}/finance`));
   const model = { provider: "openai", id: "example-model" };
   const owners = [{ on: ["budget"], url: `${receiver.url}/owners`, format: "slack" }];
   const agent = { name: "Watched", system_prompt: "Help.", model, harness: { id: "native" }, notify: owners };
-  const { _id: agent_id } = await succeed(admin.post("/api/dynamic-agents", agent));
+  const { _id: agent_id } = await data(admin.post("/api/dynamic-agents", agent));
   const notify = [{ on: ["warning", "exhausted"], url: reference("finance"), host: receiver.host }];
   await setBudget(admin, "watched", { agent: agent_id }, 0.012, { notify });
 
@@ -80,8 +82,8 @@ test("a budget's targets and its agent's are told once at 80% and once at 100%",
     expect.stringContaining("is nearly used up"),
     expect.stringContaining("is used up"),
   ]);
-  expect((await succeed(admin.get("/api/notifications"))).total).toBe(4);
-  expect((await succeed(admin.get("/api/secrets"))).items).toMatchObject([{ used_by: [{ type: "budget" }] }]);
+  expect((await data(admin.get("/api/notifications"))).total).toBe(4);
+  expect((await data(admin.get("/api/secrets"))).items).toMatchObject([{ used_by: [{ type: "budget" }] }]);
 
   await setBudget(admin, "everyone", { each_user: true }, 5, { notify });
   expect((await budgetsOf(replica.alice)).map((budget) => budget.notify)).toEqual([undefined]);
@@ -91,7 +93,7 @@ test("a team's budget is told to its agents' owners, at their targets and in the
   const receiver = await startReceiver();
   onTestFinished(() => receiver.close());
   const owner = replica.as("admin", { groups: ["admins", "desk"] });
-  const { _id: agent_id } = await succeed(
+  const { _id: agent_id } = await data(
     owner.post("/api/dynamic-agents", {
       ...{ name: "Of a team", system_prompt: "Help.", model: { provider: "openai", id: "example-model" } },
       ...{
@@ -194,7 +196,7 @@ test("only allowed models are offered, saved, overridden to and called", async (
   const other = { provider: "openai", id: "home-made" };
   const [allowed, earlier] = [await stack.addAgent(), await stack.addAgent({ model: other })];
   expect((await allow([{ provider: "opnai", id: "*" }])).status).toBe(400);
-  await succeed(
+  await data(
     allow([
       { provider: "OpenAI", id: "example-*" },
       { provider: "openai", id: "small-model" },
@@ -213,6 +215,6 @@ test("only allowed models are offered, saved, overridden to and called", async (
 
   const saved = await alice.post("/api/dynamic-agents", { name: "New", system_prompt: "New.", model: other });
   expect([saved.status, JSON.stringify(saved.body)]).toEqual([400, expect.stringContaining("has allowed")]);
-  await succeed(alice.request("PUT", `/api/dynamic-agents?id=${earlier.agent_id}`, { description: "Still editable." }));
-  expect(await succeed(alice.get("/api/dynamic-agents/models"))).toMatchObject([{ model_id: "small-model" }]);
+  await data(alice.request("PUT", `/api/dynamic-agents?id=${earlier.agent_id}`, { description: "Still editable." }));
+  expect(await data(alice.get("/api/dynamic-agents/models"))).toMatchObject([{ model_id: "small-model" }]);
 });

@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll } from "vitest";
-import { data as succeed } from "../console-api/support.ts";
+import { data } from "../console-api/support.ts";
 import { USAGE } from "../support/model-server/format.ts";
-
-export { succeed };
 
 /** At these prices, each call of the scripted model costs a cent. */
 const RATE = 10_000 / (USAGE.input + USAGE.output);
@@ -27,17 +25,17 @@ export function keepToOneDay() {
 }
 
 export const report = (client, group_by, more = {}) =>
-  succeed(client.get(`/api/v1/usage?${new URLSearchParams({ group_by, ...more })}`));
+  data(client.get(`/api/v1/usage?${new URLSearchParams({ group_by, ...more })}`));
 
 export const rowOf = async (client, group_by, key) =>
   (await report(client, group_by)).rows.find((row) => row.key === key);
 
 export const setBudget = (admin, id, scope, usd, more = {}) =>
-  succeed(admin.request("PUT", `/api/v1/budgets/${id}`, { scope, usd, period: "month", ...more }));
+  data(admin.request("PUT", `/api/v1/budgets/${id}`, { scope, usd, period: "month", ...more }));
 
 /** Follows a run to its end. */
 export async function outcomeOf(client, opening) {
-  const { run_id } = await succeed(opening);
+  const { run_id } = await data(opening);
   const { frames, dataOf: of } = await client.replay(run_id);
   return { run_id, of, status: frames.at(-1).event.replace("run.", ""), error: of("run.failed")[0] };
 }

@@ -1,8 +1,10 @@
 // What is charged, to whom, and who may see it.
+
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { data } from "../console-api/support.ts";
 import { dataFrame } from "../support/model-server/format.ts";
 import { describeStores, startStack, uniqueId } from "../support/stack.ts";
-import { delegationTo, keepToOneDay, report, rowOf, SPEND_ENV, succeed, turn, withHelper } from "./support.ts";
+import { delegationTo, keepToOneDay, report, rowOf, SPEND_ENV, turn, withHelper } from "./support.ts";
 
 keepToOneDay();
 
@@ -147,7 +149,7 @@ describeStores("Usage", (storeEnv) => {
     const [gina, hank] = [replica.as("gina"), replica.as("hank")];
     const target = await stack.addAgent({ created_at: new Date(1000), owner_subject: "user-gina" });
     await turn(gina, target, { message: "A private word" });
-    await succeed(gina.post("/api/v1/sessions/clear", target));
+    await data(gina.post("/api/v1/sessions/clear", target));
     await stack.addAgent({ _id: target.agent_id, created_at: new Date(), owner_subject: "user-hank" });
 
     expect((await report(gina, "agent")).rows).toMatchObject([{ key: target.agent_id, deleted: true, cost_usd: 0.01 }]);
@@ -160,7 +162,7 @@ describeStores("Usage", (storeEnv) => {
     const { total } = await report(admin, "user");
     const target = await stack.addAgent({ owner_subject: "user-owner" });
     await turn(replica.as("leaver"), target);
-    await succeed(admin.request("DELETE", "/api/admin/users?id=user-leaver&erase=true"));
+    await data(admin.request("DELETE", "/api/admin/users?id=user-leaver&erase=true"));
     const { rows } = await report(replica.as("owner"), "user");
     expect(rows).toMatchObject([{ deleted: true, cost_usd: 0.01 }]);
     expect(JSON.stringify(rows)).not.toContain("leaver");
