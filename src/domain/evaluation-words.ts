@@ -1,6 +1,6 @@
 // An evaluation's figures in words, for the command line and the console. It imports nothing.
 
-export const percent = (share: number): string => `${Math.round(share * 100)}%`;
+const percent = (share: number): string => `${Math.round(share * 100)}%`;
 
 export const labelWithRate = ({ label, pass_rate }: { label: string; pass_rate: number | null }): string =>
   pass_rate === null ? label : `${label}: ${percent(pass_rate)}`;
