@@ -1,6 +1,5 @@
 import type { Start } from "../runtime/run-request.ts";
-import type { Answer } from "../tools/answers.ts";
-import { refuseAnswer } from "../tools/answers.ts";
+import { type Answer, refuseAnswer } from "../tools/answers.ts";
 
 const PART_ID = /^[a-z]{2,4}_([0-9a-f]{32})(?:_(\d{1,6}))?$/;
 

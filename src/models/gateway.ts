@@ -8,16 +8,17 @@ import { digest } from "../common/hash.ts";
 import type { Log } from "../common/log.ts";
 import { formsOf, removeAll } from "../common/redact.ts";
 import type { Attachment, SignedReasoning } from "../domain/messages.ts";
-import type {
-  DeltaSink,
-  ModelChoice,
-  ModelGateway,
-  ModelLimits,
-  ModelReply,
-  ModelRequest,
-  OptionalSetting,
+import {
+  type DeltaSink,
+  type ModelChoice,
+  type ModelGateway,
+  type ModelLimits,
+  type ModelReply,
+  type ModelRequest,
+  modelKey,
+  type OptionalSetting,
+  providerId,
 } from "../domain/model.ts";
-import { modelKey, providerId } from "../domain/model.ts";
 import { createDispatcher } from "../network/outbound.ts";
 import type { Settings } from "../settings/settings.ts";
 import { corrections, type Dialect, guessDialect, refusesReasoning } from "./dialect.ts";

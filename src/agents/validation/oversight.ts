@@ -11,8 +11,7 @@ import { serverGate } from "../../tools/mcp/gate.ts";
 import { type McpServer, parseStoredServer } from "../../tools/mcp/server.ts";
 import { findReferred } from "../bound-references.ts";
 import type { Draft } from "./draft.ts";
-import type { Finding } from "./findings.ts";
-import { noEffect } from "./findings.ts";
+import { type Finding, noEffect } from "./findings.ts";
 import type { FieldPath } from "./report.ts";
 
 const NO_RULES = "Approvers decide only on calls that wait, and this agent has no rule in `interrupt_on`.";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { Issuer } from "../../access/identity/issuer.ts";
-import { discoveryUrl } from "../../access/identity/issuer.ts";
+import { discoveryUrl, type Issuer } from "../../access/identity/issuer.ts";
 import type { Agent } from "../../domain/agent.ts";
 
 export const OUTPUT_MODES = ["text/plain", "application/json"];

@@ -7,8 +7,7 @@ import { LONG_NUMBER, longNumbers } from "../../domain/case-text.ts";
 import { type Case, caseSchema, MAX_CASES } from "../../domain/cases.ts";
 import { readAll } from "./agent-paths.ts";
 import { readEach } from "./documents.ts";
-import type { KnownFields } from "./schema-mistakes.ts";
-import { mistakesOf } from "./schema-mistakes.ts";
+import { type KnownFields, mistakesOf } from "./schema-mistakes.ts";
 import { FileMistakes, refuseMistakes } from "./text.ts";
 
 const fileSchema = z.strictObject({ agent: agentIdSchema, cases: z.array(caseSchema).min(1).max(MAX_CASES) });

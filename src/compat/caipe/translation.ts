@@ -2,8 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { type Fact, said, type TranscriptFact } from "../../domain/facts.ts";
-import type { GatedCall, Interrupt } from "../../domain/interrupt.ts";
-import { FORM_TOOL } from "../../domain/interrupt.ts";
+import { FORM_TOOL, type GatedCall, type Interrupt } from "../../domain/interrupt.ts";
 import type { Attachment, Namespace, UserMessage } from "../../domain/messages.ts";
 import { NEVER_STARTED, type OpenCall, resultFact, Transcript, UNKNOWN_OUTCOME } from "../../domain/transcript.ts";
 import type { Conversation } from "../../journal/conversation.ts";

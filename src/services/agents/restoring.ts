@@ -1,8 +1,7 @@
 // What it takes to make an agent one of its versions again.
 import { readDraft, savedFields } from "../../agents/validation/draft.ts";
 import type { Version } from "../../agents/versions.ts";
-import type { AgentDialect } from "../../domain/agent.ts";
-import { SHARING_FIELDS } from "../../domain/agent.ts";
+import { type AgentDialect, SHARING_FIELDS } from "../../domain/agent.ts";
 import { type BoundReference, boundIn, type Referrer } from "../../domain/incarnation.ts";
 import type { JsonObject } from "../../domain/messages.ts";
 

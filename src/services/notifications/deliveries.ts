@@ -5,8 +5,12 @@ import { type Holder, holderOf } from "../../access/secrets/places.ts";
 import { EngineError } from "../../common/errors.ts";
 import type { Caller } from "../../domain/caller.ts";
 import { type Delivery, holderKey } from "../../notifications/delivery.ts";
-import type { NoticeSource, Notifications, Notifier } from "../../notifications/notifications.ts";
-import { KEPT_MILLISECONDS } from "../../notifications/notifications.ts";
+import {
+  KEPT_MILLISECONDS,
+  type NoticeSource,
+  type Notifications,
+  type Notifier,
+} from "../../notifications/notifications.ts";
 import { type Page, type Paging, pageOf, windowOf } from "../paging.ts";
 import type { DeliveryFilter, DeliveryView } from "./schemas.ts";
 
