@@ -91,6 +91,13 @@ describe("Agent files", () => {
     expect(() => read(Buffer.from(CLEAN, "latin1"))).toThrow("a.yaml:3: This is not UTF-8.");
   });
 
+  test("a workspace is written with its persistence only where that is not the default", () => {
+    const network = ["pypi.org"];
+    const written = (workspace) => asWritten("helper", { ...HELPER, workspace }).workspace;
+    expect(written({ persistence: "none", network })).toEqual({ network });
+    expect(written({ persistence: "run", network })).toEqual({ persistence: "run", network });
+  });
+
   test("the examples fit the published schema, and read back the same once written", () => {
     const fits = new Ajv().compile(JSON.parse(readFileSync("agent.schema.json", "utf8")));
     const agents = readAgents(readAll(["examples/agents"]));

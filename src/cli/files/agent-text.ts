@@ -33,6 +33,8 @@ export function asWritten(id: string, agent: object): Mapping {
     const given = name === "builtin_tools" ? withoutNulls(stored[name]) : stored[name];
     const value = JSON.parse(JSON.stringify(schema.safeParse(given).data ?? given ?? null));
     if (value === null || isDeepStrictEqual(value, (stored.program ? PROGRAM_DEFAULTS : DEFAULTS)[name])) return [];
+    // `none` only means that there is no `execute`. Beside a program, it would read as if its folder were not kept.
+    if (name === "workspace" && value.persistence === "none") delete value.persistence;
     const isPlainHarness = name === "harness" && isDeepStrictEqual(value, schema.safeParse(value.id).data);
     return [[name, isPlainHarness ? value.id : value]];
   });
