@@ -68,7 +68,9 @@ export function outputOf({
 }
 
 /** OpenAI's agent SDKs set it unasked, so refusing it would refuse all their requests. */
-export const VERBOSITY_WARNING = "The program's `verbosity` was not passed on: its provider has no such setting.";
+export const VERBOSITY_WARNING =
+  "The program's `verbosity` was not passed on: its provider has no such setting. " +
+  "OpenAI's Agents SDK sets it by default, and the call works without it.";
 
 /** A file that is given by a data URL or by its address. */
 export function attachmentAt(url: string, mimeType: string, name?: string): Attachment {

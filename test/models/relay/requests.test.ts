@@ -231,6 +231,15 @@ describe("translation", () => {
     expect(host.warnings).toEqual([]);
   });
 
+  test.each([
+    ["/v1/responses", { input: "Hi", text: { verbosity: "low" } }],
+    ["/v1/chat/completions", { messages: hello, verbosity: "low" }],
+  ])("leaves `verbosity` out, and says who may have set it: %s", async (path, body) => {
+    const { post, host } = await stage({}, "scripted");
+    expect(await (await post(path, body)).text()).toContain("You said");
+    expect(host.warnings).toEqual([expect.stringMatching(/`verbosity` was not passed on.*Agents SDK/)]);
+  });
+
   const schema = { type: "object", properties: { ok: { type: "boolean" } } };
   const function_ = { name: "refund" };
   test.each([
