@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { CACHE } from "../support/programs.mjs";
+import { cached } from "../support/programs.mjs";
 
 const CHECKOUT = join(import.meta.dirname, "../..");
 
@@ -11,17 +11,14 @@ export function buildRelease(commit: string): string {
   if (found.status !== 0) {
     throw new Error(`This clone lacks the release ${commit}. If it is shallow, run: git fetch --unshallow`);
   }
-  const folder = join(CACHE, "releases", found.stdout.trim());
-  const mark = join(folder, ".built");
-  if (existsSync(mark)) return folder;
-
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder, { recursive: true });
-  const run = (program: string, ...given: string[]) => execFileSync(program, given, { cwd: folder, stdio: "inherit" });
-  run("git", "-C", CHECKOUT, "archive", "--output", join(folder, "source.tar"), commit);
-  run("tar", "-xf", "source.tar");
-  run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error");
-  run("node_modules/.bin/tsc", "--build", "src");
-  writeFileSync(mark, "");
-  return folder;
+  return cached(`release-${found.stdout.trim()}`, (folder) => {
+    mkdirSync(folder);
+    const run = (program: string, ...given: string[]) =>
+      execFileSync(program, given, { cwd: folder, stdio: "inherit" });
+    run("git", "-C", CHECKOUT, "archive", "--output", join(folder, "source.tar"), commit);
+    run("tar", "-xf", "source.tar");
+    run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error");
+    run("node_modules/.bin/tsc", "--build", "src");
+    return true;
+  });
 }
