@@ -1,8 +1,8 @@
 // Measures mongo-predeploy with its default settings against a bare `updateMany` and against migrate-mongo.
 // Usage: node bench/migrations.mjs [--documents 500000] [--rounds 3] [--only backfill|noop]
 //   [--server replica-set|standalone]
-import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFile, execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs, promisify } from "node:util";
 import { ObjectId } from "mongodb";
 import { startMongo } from "../test/support/mongod-servers.mjs";
-import { CACHE } from "../test/support/programs.mjs";
+import { cached } from "../test/support/programs.mjs";
 import { cpuOf } from "./lib/processes.mjs";
 import { table } from "./lib/publish.mjs";
 import { median, quantile } from "./lib/statistics.mjs";
@@ -215,7 +215,7 @@ async function benchmarkNothingToDo() {
   await node([bin, "lock", "--dir", dir], db);
 
   const contenders = [
-    { name: `migrate-mongo ${peerVersion}`, args: [await installPeer(), "up", "--file", config], times: [] },
+    { name: `migrate-mongo ${peerVersion}`, args: [installPeer(), "up", "--file", config], times: [] },
     { name: "mongo-predeploy", args: [bin, "up", "--dir", dir], times: [] },
   ];
   for (const { args } of contenders) await node(args, db);
@@ -238,16 +238,14 @@ async function benchmarkNothingToDo() {
 }
 
 /** The peer is no dependency of ours, so it is installed once into a cache, with the same driver. */
-async function installPeer() {
-  const prefix = join(CACHE, `migrate-mongo-${peerVersion}`);
-  const peer = join(prefix, "node_modules", "migrate-mongo", "bin", "migrate-mongo.js");
-  if (!existsSync(peer)) {
-    mkdirSync(prefix, { recursive: true });
+function installPeer() {
+  const folder = cached(`migrate-mongo-${peerVersion}`, (prefix) => {
     const driver = createRequire(import.meta.url)("mongodb/package.json");
     const packages = [`migrate-mongo@${peerVersion}`, `mongodb@${driver.version}`];
-    await execute("npm", ["install", "--prefix", prefix, "--ignore-scripts", "--no-audit", ...packages]);
-  }
-  return peer;
+    execFileSync("npm", ["install", "--prefix", prefix, "--ignore-scripts", "--no-audit", ...packages]);
+    return true;
+  });
+  return join(folder, "node_modules", "migrate-mongo", "bin", "migrate-mongo.js");
 }
 
 function node(args, db) {

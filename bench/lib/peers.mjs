@@ -1,11 +1,11 @@
 // What the engine is measured against, and how each is installed, started and spoken to.
 import { execFile, execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { CACHE } from "../../test/support/programs.mjs";
+import { cached } from "../../test/support/programs.mjs";
 import { chatProtocol } from "./engine.mjs";
 import { startServer } from "./processes.mjs";
 import { sqliteBytes } from "./stored-size.mjs";
@@ -22,18 +22,16 @@ function installed(path) {
   const files = readdirSync(SOURCE, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const contents = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name)));
   const version = createHash("sha256").update(Buffer.concat(contents)).digest("hex");
-  const folder = join(CACHE, "peers");
-  const stamp = join(folder, "installed");
-  if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== version) {
+  const peers = cached(`peers-${version}`, (folder) => {
     cpSync(SOURCE, folder, { recursive: true });
     const stdio = ["ignore", 2, 2];
     execFileSync("npm", ["ci", "--ignore-scripts", "--no-audit", "--loglevel=error"], { cwd: folder, stdio });
     const PATH = [dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter);
     const env = { ...QUIET, PATH, HOME: folder, MASTRA_BUILD_SKIP_INSTALL: "1" };
     execFileSync(join(folder, "node_modules/.bin/mastra"), ["build"], { cwd: join(folder, "mastra"), env, stdio });
-    writeFileSync(stamp, version);
-  }
-  return join(folder, path);
+    return true;
+  });
+  return join(peers, path);
 }
 
 function start({ url }, program, readyPath, more) {

@@ -6,7 +6,7 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
 /** Where tests and benchmarks keep what they download or build. */
-export const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "harness-engine");
+const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "harness-engine");
 
 /** By folder in the cache. A new version takes a new folder. */
 const BUNDLES = {
